@@ -1,0 +1,125 @@
+//! The one rule that bounds what the model sees of a result. What it does not see is saved, and
+//! the model is told where.
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use harness_models::Content;
+
+use crate::{Part, Session};
+
+const MAX_PICTURES: usize = 8;
+/// In base64 this is the 5 MB that the strictest provider takes.
+const MAX_PICTURE_BYTES: usize = 3_750_000;
+const MAX_SAVED_PARTS: usize = 64;
+/// Room for the words of the note on a cut, without its path.
+const NOTE_CHARS: usize = 200;
+
+/// Text first, as one piece of at most `max_chars`, then the pictures.
+pub(crate) fn for_model(parts: Vec<Part>, max_chars: usize, session: &Session) -> Vec<Content> {
+    let (mut texts, mut pictures, mut others) = (Vec::new(), Vec::new(), 0);
+    for part in parts {
+        let picture_type = picture_type(&part).filter(|_| pictures.len() < MAX_PICTURES);
+        if part.is_text() {
+            texts.push(
+                String::from_utf8(part.data)
+                    .unwrap_or_else(|bad| String::from_utf8_lossy(bad.as_bytes()).into_owned()),
+            );
+        } else if let Some(media_type) = picture_type {
+            pictures.push(Content::Image {
+                media_type: media_type.to_owned(),
+                data: STANDARD.encode(&part.data),
+            });
+        } else {
+            others += 1;
+            if others <= MAX_SAVED_PARTS {
+                let extension = part.media_type.rsplit('/').next().unwrap_or_default();
+                let saved = whereabouts(session, &format!("output.{extension}"), &part.data);
+                texts.push(format!(
+                    "[{} bytes of {} cannot be shown. It {saved}]",
+                    part.data.len(),
+                    part.media_type
+                ));
+            }
+        }
+    }
+    if others > MAX_SAVED_PARTS {
+        texts.push(format!("[{} more parts were dropped.]", others - MAX_SAVED_PARTS));
+    }
+    let text = (!texts.is_empty()).then(|| {
+        let text = texts.join("\n");
+        if text.chars().nth(max_chars).is_none() {
+            return Content::text(text);
+        }
+        Content::text(head_and_tail(
+            &text,
+            max_chars,
+            &whereabouts(session, "result.txt", text.as_bytes()),
+        ))
+    });
+    text.into_iter().chain(pictures).collect()
+}
+
+fn whereabouts(session: &Session, name: &str, data: &[u8]) -> String {
+    match session.save_output(name, data) {
+        Ok(path) => format!("is saved in {}", path.display()),
+        Err(error) => format!("could not be saved: {error}"),
+    }
+}
+
+/// Judged by the bytes: one false label would make the provider refuse every later request.
+fn picture_type(part: &Part) -> Option<&'static str> {
+    if !part.media_type.starts_with("image/") || part.data.len() > MAX_PICTURE_BYTES {
+        return None;
+    }
+    match part.data.as_slice() {
+        [0x89, b'P', b'N', b'G', ..] => Some("image/png"),
+        [0xFF, 0xD8, 0xFF, ..] => Some("image/jpeg"),
+        [b'G', b'I', b'F', b'8', ..] => Some("image/gif"),
+        [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'E', b'B', b'P', ..] => Some("image/webp"),
+        _ => None,
+    }
+}
+
+fn head_and_tail(text: &str, max_chars: usize, whereabouts: &str) -> String {
+    let room = max_chars.saturating_sub(NOTE_CHARS + whereabouts.chars().count());
+    let head = &text[..text.char_indices().nth(room - room / 3).map_or(text.len(), |(at, _)| at)];
+    let tail =
+        &text[text.char_indices().rev().take(room / 3).last().map_or(text.len(), |(at, _)| at)..];
+    // Whole lines, unless that would cost half of the piece.
+    let head =
+        head.rfind('\n').filter(|&end| end >= head.len() / 2).map_or(head, |end| &head[..=end]);
+    let tail =
+        tail.find('\n').filter(|&end| end <= tail.len() / 2).map_or(tail, |end| &tail[end + 1..]);
+
+    let middle = &text[head.len()..text.len() - tail.len()];
+    let first = head.matches('\n').count() + 1;
+    let last = first + middle.lines().count().saturating_sub(1);
+    let (chars, head) = (middle.chars().count(), head.strip_suffix('\n').unwrap_or(head));
+    format!(
+        "{head}\n[{chars} characters are left out here: lines {first} to {last} of the whole result, which {whereabouts} ]\n{tail}"
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_note_names_the_lines_that_are_missing() {
+        let text: String = (1..=1000).map(|line| format!("line {line:04}\n")).collect();
+        let cut = head_and_tail(&text, 1000, "is saved in /x");
+        assert!(
+            cut.contains("line 0052\n[9220 characters are left out here: lines 53 to 974 of"),
+            "{cut}"
+        );
+        assert!(cut.contains("/x ]\nline 0975\n") && cut.ends_with("line 1000\n"));
+    }
+
+    #[test]
+    fn a_cut_fits_the_limit_and_splits_no_character() {
+        for limit in 300..400 {
+            let cut = head_and_tail(&"é漢🦀".repeat(500), limit, "is saved in /x");
+            assert!(cut.chars().count() <= limit && cut.starts_with('é') && cut.ends_with('🦀'));
+        }
+    }
+}

@@ -1,0 +1,187 @@
+//! The command line, as it is typed.
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand};
+use harness::Options;
+
+const EXAMPLES: &str = "\
+Examples:
+  harness demo
+  harness run \"Find and fix the bug in the cart's total\" --folder ~/shop
+  harness call grep '{\"pattern\": \"fn main\"}'
+
+Exit status: 0 done, 1 failed, 2 wrong usage or settings, 3 stopped at a limit, 130 cancelled.";
+
+/// Run a language model on a task, with every tool in a sandbox that holds only what you granted.
+#[derive(Debug, Parser)]
+#[command(name = "harness", version, after_help = EXAMPLES)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Debug, Subcommand)]
+pub enum Command {
+    /// Run one task. The answer goes to stdout, the steps to stderr
+    Run(Run),
+    /// Fix a bug in a scratch folder with the real tools and a scripted model. Needs no key or network
+    Demo(Format),
+    /// List the tools
+    Tools {
+        #[command(flatten)]
+        place: Place,
+        #[command(flatten)]
+        choice: ToolChoice,
+        #[command(flatten)]
+        format: Format,
+    },
+    /// Call one tool with no model, and print its whole result
+    Call(Call),
+    /// Install a package from a registry, a package folder or an archive
+    Install {
+        /// NAME, NAME@RANGE, or a path
+        package: String,
+        /// Consent to the package's capabilities without being asked
+        #[arg(long, short)]
+        yes: bool,
+        #[command(flatten)]
+        registry: Registry,
+        #[command(flatten)]
+        format: Format,
+    },
+    /// Remove a package and its grants
+    Uninstall { name: String },
+    /// List the installed packages
+    List(Format),
+    /// Show a package's versions, capabilities and tools
+    Info {
+        name: String,
+        #[command(flatten)]
+        registry: Registry,
+        #[command(flatten)]
+        format: Format,
+    },
+    /// Check installed packages against their sha256
+    Verify {
+        /// [default: all]
+        name: Option<String>,
+        #[command(flatten)]
+        format: Format,
+    },
+    /// Run a package's build command, and pack it into its dist/ folder
+    Build {
+        #[arg(default_value = ".")]
+        dir: PathBuf,
+        #[command(flatten)]
+        format: Format,
+    },
+    /// Build a package and add it to a registry
+    Publish {
+        dir: PathBuf,
+        /// The registry's folder; it is made if need be
+        #[arg(long, value_name = "PATH")]
+        registry: PathBuf,
+        #[command(flatten)]
+        format: Format,
+    },
+}
+
+#[derive(Debug, Args)]
+pub struct Run {
+    /// What to do, or - to read that from stdin
+    pub task: String,
+    #[command(flatten)]
+    pub place: Place,
+    /// The model's name [env: HARNESS_MODEL]
+    #[arg(long)]
+    pub model: Option<String>,
+    /// An OpenAI-compatible endpoint [env: HARNESS_BASE_URL]
+    #[arg(long, value_name = "URL")]
+    pub base_url: Option<String>,
+    /// Stop after this many model calls [default: 200]
+    #[arg(long, value_name = "N")]
+    pub max_steps: Option<u32>,
+    /// Stop after this long
+    #[arg(long, value_name = "N")]
+    pub max_seconds: Option<u32>,
+    #[command(flatten)]
+    pub choice: ToolChoice,
+    /// Go on with this session
+    #[arg(long, value_name = "ID")]
+    pub session: Option<String>,
+    /// Print events, one a line; the last is turn_result
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Debug, Args)]
+pub struct Call {
+    pub tool: String,
+    /// A JSON object, or - to read it from stdin
+    #[arg(value_name = "JSON", default_value = "{}")]
+    pub arguments: String,
+    #[command(flatten)]
+    pub place: Place,
+    #[command(flatten)]
+    pub choice: ToolChoice,
+    /// Use the state and saved outputs of this session
+    #[arg(long, value_name = "ID")]
+    pub session: Option<String>,
+    #[command(flatten)]
+    pub format: Format,
+}
+
+/// The folders that tools get.
+#[derive(Debug, Args)]
+pub struct Place {
+    /// The project [default: the current folder]
+    #[arg(long, value_name = "DIR")]
+    folder: Option<PathBuf>,
+    /// Grant another folder, read-only with :ro. Repeatable
+    #[arg(long, value_name = "PATH[:ro]")]
+    dir: Vec<String>,
+    /// Let no tool change a file
+    #[arg(long)]
+    read_only: bool,
+}
+
+#[derive(Debug, Args)]
+pub struct ToolChoice {
+    /// Offer exactly these tools
+    #[arg(long, value_name = "NAME,NAME", value_delimiter = ',')]
+    tools: Option<Vec<String>>,
+    /// Also offer an opt-in tool. Repeatable
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    extra_tool: Vec<String>,
+}
+
+#[derive(Debug, Args)]
+pub struct Registry {
+    /// A registry's folder, to look in before the built-in one
+    #[arg(long = "registry", value_name = "PATH")]
+    pub folder: Option<PathBuf>,
+}
+
+#[derive(Debug, Clone, Copy, Args)]
+pub struct Format {
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+pub fn options(place: Place, choice: ToolChoice) -> Options {
+    let names = |names: Vec<String>| {
+        names.iter().map(|name| name.trim().to_owned()).filter(|name| !name.is_empty()).collect()
+    };
+    let mut options = Options::default();
+    (options.folder, options.read_only) = (place.folder, place.read_only);
+    (options.tools, options.extra_tools) = (choice.tools.map(names), names(choice.extra_tool));
+    for dir in place.dir {
+        match dir.strip_suffix(":ro") {
+            Some(path) => options.read_only_dirs.push(path.into()),
+            None => options.dirs.push(dir.into()),
+        }
+    }
+    options
+}

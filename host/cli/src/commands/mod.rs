@@ -1,0 +1,58 @@
+//! One module for each group of commands.
+
+mod demo;
+mod packages;
+mod run;
+mod tools;
+
+use std::io::Read;
+
+use harness::{Agent, Error, Event, Result, Settings, Status};
+
+use crate::arguments::{self, Command};
+
+pub async fn execute(command: Command) -> Result<Status> {
+    match command {
+        Command::Run(run) => return run::run(run).await,
+        Command::Demo(format) => return demo::demo(format).await,
+        Command::Call(call) => return tools::call(call).await,
+        Command::Verify { name, format } => return packages::verify(name.as_deref(), format),
+        Command::Tools { place, choice, format } => {
+            tools::list(arguments::options(place, choice), format)
+        }
+        Command::Install { package, yes, registry, format } => {
+            packages::install(&package, yes, &registry, format).await
+        }
+        Command::Uninstall { name } => packages::uninstall(&name),
+        Command::List(format) => packages::list(format),
+        Command::Info { name, registry, format } => packages::info(&name, &registry, format),
+        Command::Build { dir, format } => packages::build(&dir, format).await,
+        Command::Publish { dir, registry, format } => {
+            packages::publish(&dir, &registry, format).await
+        }
+    }
+    .map(|()| Status::Done)
+}
+
+fn open_agent(
+    settings: &Settings,
+    session: Option<&str>,
+    on_event: impl Fn(&Event) + Send + Sync + 'static,
+) -> Result<Agent> {
+    match session {
+        Some(session) => Agent::resume(settings, session, on_event),
+        None => Agent::start(settings, on_event),
+    }
+}
+
+/// The argument itself, or stdin if it is `-`.
+fn or_stdin(argument: String) -> Result<String> {
+    if argument != "-" {
+        return Ok(argument);
+    }
+    let mut text = String::new();
+    std::io::stdin().read_to_string(&mut text).map_err(|error| {
+        Error::usage(format_args!("stdin cannot be read: {error}\nGive it UTF-8 text."))
+    })?;
+    Ok(text.trim_start_matches('\u{FEFF}').to_owned())
+}

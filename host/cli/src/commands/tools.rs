@@ -1,0 +1,71 @@
+//! `harness tools` and `harness call`.
+
+use harness::model::Content;
+use harness::{Catalog, Error, Event, Options, Result, Settings, Status, Tool};
+use serde_json::json;
+
+use crate::arguments::{self, Call, Format};
+use crate::{interrupt, terminal};
+
+pub fn list(options: Options, format: Format) -> Result<()> {
+    let catalog = Catalog::load(&Settings::load(options)?)?;
+    catalog.notices().iter().for_each(|notice| terminal::note(notice));
+    if format.json {
+        return Ok(terminal::json(&catalog.tools())?);
+    } else if catalog.tools().is_empty() {
+        terminal::note("There are no tools. Add some with `harness install NAME`.");
+    }
+    let row = |tool: &Tool| {
+        let about = match &tool.note {
+            Some(note) => format!("Not offered: it {note}"),
+            None => terminal::excerpt(
+                tool.description.split_inclusive(". ").next().unwrap_or_default(),
+                80,
+            ),
+        };
+        [
+            tool.name.clone(),
+            tool.package.clone(),
+            if tool.read_only { "read-only" } else { "" }.to_owned(),
+            about,
+        ]
+    };
+    Ok(terminal::table(catalog.tools().iter().map(row))?)
+}
+
+pub async fn call(call: Call) -> Result<Status> {
+    let arguments = serde_json::from_str(&super::or_stdin(call.arguments)?).map_err(|error| {
+        Error::usage(format_args!("the arguments are not a JSON object: {error}\nQuote them for the shell: '{{\"path\": \"README.md\"}}'"))
+    })?;
+    let mut options = arguments::options(call.place, call.choice);
+    options.opt_in_to_all = true;
+    let cancel = interrupt::on_signal()?;
+    let agent = super::open_agent(&Settings::load(options)?, call.session.as_deref(), |event| {
+        if let Event::Notice { message } | Event::CallProgress { message, .. } = event {
+            terminal::note(message);
+        }
+    })?;
+    let result = agent.call(&call.tool, arguments, &cancel).await?;
+
+    if call.format.json {
+        terminal::json(
+            &json!({"content": result.content, "is_error": result.is_error, "session": agent.session()}),
+        )?;
+    } else if result.is_error {
+        terminal::problem("error", &Content::text_of(&result.content));
+    } else {
+        for content in &result.content {
+            match content {
+                Content::Text { text } => terminal::data(text)?,
+                Content::Image { media_type, .. } => terminal::data(&format!(
+                    "[A picture, {media_type}. --json prints it in base64.]"
+                ))?,
+            }
+        }
+    }
+    Ok(match (result.is_error, cancel.is_cancelled()) {
+        (false, _) => Status::Done,
+        (true, false) => Status::Failed,
+        (true, true) => Status::Cancelled,
+    })
+}

@@ -1,0 +1,148 @@
+//! Shows a turn's events to a person, on stderr: a line for each call, and on a terminal one more
+//! that says what is happening right now.
+
+use std::collections::HashMap;
+use std::io::{self, IsTerminal, Write};
+use std::sync::{Mutex, PoisonError};
+
+use anstyle::Style;
+use harness::model::{Content, ToolResult};
+use harness::{Event, Status, TurnResult};
+use serde_json::{Map, Value};
+
+use crate::terminal::{self, BAD, BOLD, DIM, GOOD, WARNING, excerpt};
+
+const LIVE_CHARS: usize = 70;
+const ERASE_LINE: &str = "\r\x1b[K";
+
+#[derive(Default)]
+struct Steps {
+    /// Whether there is a terminal to keep a live line on.
+    live: bool,
+    /// The end of the text that is streaming in.
+    streamed: String,
+    folder: String,
+    /// The arguments of each running call, by its id.
+    running: HashMap<String, String>,
+}
+
+pub fn listener() -> impl Fn(&Event) + Send + Sync + 'static {
+    let live =
+        io::stderr().is_terminal() && std::env::var_os("TERM").is_none_or(|term| term != "dumb");
+    let steps = Mutex::new(Steps { live, ..Steps::default() });
+    move |event| steps.lock().unwrap_or_else(PoisonError::into_inner).show(event)
+}
+
+impl Steps {
+    fn show(&mut self, event: &Event) {
+        match event {
+            Event::SessionOpened { folder, .. } => self.folder.clone_from(folder),
+            Event::TurnStarted { model, .. } => {
+                self.say(&[(DIM, &format!("{model} in {}", self.folder))])
+            }
+            Event::StepStarted { .. } => {
+                self.streamed.clear();
+                self.set_live("waiting for the model");
+            }
+            Event::TextDelta { text } | Event::ReasoningDelta { text } if self.live => {
+                self.streamed.push_str(text);
+                self.streamed.drain(
+                    ..self
+                        .streamed
+                        .floor_char_boundary(self.streamed.len().saturating_sub(LIVE_CHARS)),
+                );
+                self.set_live(&self.streamed);
+            }
+            Event::Retry { attempt, max_retries, wait_ms, reason } => {
+                let (cause, seconds) =
+                    (reason.lines().next().unwrap_or_default(), *wait_ms as f64 / 1000.0);
+                self.streamed.clear();
+                self.say(&[(
+                    WARNING,
+                    &format!("Retry {attempt} of {max_retries} in {seconds:.1} s: {cause}"),
+                )]);
+            }
+            // A reply with no calls is the answer, which goes to stdout.
+            Event::Reply(reply) if !reply.calls.is_empty() && !reply.text.trim().is_empty() => {
+                self.say(&[(Style::new(), reply.text.trim())]);
+            }
+            Event::CallStarted { id, name, arguments } => {
+                let arguments = summarise(arguments);
+                self.set_live(&format!("{name} {arguments}"));
+                self.running.insert(id.clone(), arguments);
+            }
+            Event::CallProgress { message, .. } => self.set_live(message),
+            Event::CallFinished { result, duration_ms } => self.show_result(result, *duration_ms),
+            Event::Reminder { text } => self.say(&[(WARNING, &format!("To the model: {text}"))]),
+            Event::Notice { message } => self.say(&[(WARNING, message)]),
+            Event::TurnResult(result) => self.show_end(result),
+            _ => {}
+        }
+    }
+
+    fn show_result(&mut self, result: &ToolResult, duration_ms: u64) {
+        let arguments = self.running.remove(&result.id).unwrap_or_default();
+        let (style, mark) = if result.is_error { (BAD, "  ✗ ") } else { (GOOD, "  ✓ ") };
+        let (name, time) = (excerpt(&result.name, 64), format!(" ({duration_ms} ms)"));
+        self.say(&[(style, mark), (BOLD, &name), (Style::new(), &arguments), (DIM, &time)]);
+
+        let text = Content::text_of(&result.content);
+        let more = match text.lines().count() {
+            0 | 1 => String::new(),
+            lines => format!(" (+{} lines)", lines - 1),
+        };
+        let first = excerpt(
+            text.lines().next().unwrap_or_default(),
+            if result.is_error { 200 } else { LIVE_CHARS },
+        );
+        self.say(&[(if result.is_error { BAD } else { DIM }, &format!("    {first}{more}"))]);
+    }
+
+    fn show_end(&self, TurnResult { status, reason, session, steps, usage, .. }: &TurnResult) {
+        let tokens = match (usage.input_tokens, usage.output_tokens) {
+            (0, 0) => String::new(),
+            (input, output) => format!(", {input} tokens in and {output} out"),
+        };
+        self.say(&[(
+            DIM,
+            &format!(
+                "{steps} step{}{tokens}, session {session}",
+                if *steps == 1 { "" } else { "s" }
+            ),
+        )]);
+        match (status, reason) {
+            (Status::Cancelled, _) => self.say(&[(WARNING, "Cancelled.")]),
+            (Status::Limit, Some(reason)) => terminal::problem("limit", reason),
+            (_, Some(reason)) => terminal::problem("error", reason),
+            (_, None) => {}
+        }
+    }
+
+    fn say(&self, pieces: &[(Style, &str)]) {
+        if self.live {
+            let _ = io::stderr().write_all(ERASE_LINE.as_bytes());
+        }
+        terminal::say(pieces);
+    }
+
+    /// Wrapping is off meanwhile, so that the line can be erased however narrow the terminal is.
+    fn set_live(&self, text: &str) {
+        if self.live {
+            let _ = io::stderr().write_all(
+                format!("{ERASE_LINE}\x1b[?7l  … {}\x1b[?7h", excerpt(text, LIVE_CHARS)).as_bytes(),
+            );
+        }
+    }
+}
+
+/// The first three values, shortened, each after a space.
+fn summarise(arguments: &Map<String, Value>) -> String {
+    let show = |(name, value): (&String, &Value)| match value.as_str() {
+        Some(text) if text.contains(char::is_whitespace) || text.is_empty() => {
+            format!(" \"{}\"", excerpt(text, 32))
+        }
+        Some(text) => format!(" {}", excerpt(text, 60)),
+        None => format!(" {}", excerpt(&format!("{name}={value}"), 32)),
+    };
+    arguments.iter().take(3).map(show).collect()
+}

@@ -1,0 +1,148 @@
+//! Wires a session, the granted folders and the packages' tools to the loop.
+
+use std::fmt::Write;
+use std::path::Path;
+use std::sync::Arc;
+
+use harness_agent::{Conversation, PackageUsed, Session};
+use harness_models::{Content, Model, ToolCall, ToolResult, ToolSpec};
+use harness_packaging::Access;
+use harness_sandbox::{Folders, FoldersSpec};
+use serde_json::{Map, Value};
+use tokio_util::sync::CancellationToken;
+
+use crate::toolbox::Toolbox;
+use crate::{Catalog, Error, Event, Result, Settings, TurnResult};
+
+const SYSTEM_PROMPT: &str = include_str!("../prompts/system.md");
+
+/// One stored conversation in one project, with its tools.
+#[derive(Debug)]
+pub struct Agent {
+    inner: harness_agent::Agent,
+    catalog: Arc<Catalog>,
+    session: Arc<Session>,
+    system_prompt: String,
+}
+
+impl Agent {
+    /// Starts a new session. `on_event` gets every event in order, from any thread.
+    ///
+    /// Fails as [`Catalog::load`] does, or if a folder cannot be opened or the session stored.
+    pub fn start(
+        settings: &Settings,
+        on_event: impl Fn(&Event) + Send + Sync + 'static,
+    ) -> Result<Self> {
+        Self::open(settings, |root, project| {
+            Ok((Session::create(root, project, Box::new(on_event))?, Conversation::default()))
+        })
+    }
+
+    /// Goes on with a stored session. Also fails if that is unknown, in use, or another project's.
+    pub fn resume(
+        settings: &Settings,
+        session: &str,
+        on_event: impl Fn(&Event) + Send + Sync + 'static,
+    ) -> Result<Self> {
+        Self::open(settings, |root, project| {
+            Ok(Session::resume(root, session, project, Box::new(on_event))?)
+        })
+    }
+
+    /// The session's id.
+    pub fn session(&self) -> &str {
+        self.session.id()
+    }
+
+    /// Runs one turn. However it ends, the conversation can go on with another.
+    pub async fn run(
+        &mut self,
+        model: &dyn Model,
+        task: &str,
+        cancel: &CancellationToken,
+    ) -> TurnResult {
+        let spec = |tool: &crate::Tool| ToolSpec {
+            name: tool.name.clone(),
+            description: tool.description.clone(),
+            parameters: tool.parameters.clone(),
+        };
+        let tools = self.catalog.tools.iter().filter(|tool| tool.offered).map(spec).collect();
+        let task = harness_agent::Task {
+            system_prompt: self.system_prompt.clone(),
+            tools,
+            content: vec![Content::text(task)],
+        };
+        self.inner.run(model, task, cancel).await
+    }
+
+    /// Calls one offered tool with no model, and returns its whole result. Fails if there is no such
+    /// tool, or the call cannot be logged.
+    pub async fn call(
+        &self,
+        tool: &str,
+        arguments: Map<String, Value>,
+        cancel: &CancellationToken,
+    ) -> Result<ToolResult> {
+        if let Some(note) =
+            &self.catalog.tools[self.catalog.find(tool, false).map_err(Error::usage)?].note
+        {
+            return Err(Error::usage(format_args!("{tool} {note}")));
+        }
+        let call =
+            ToolCall { id: "direct".to_owned(), name: tool.to_owned(), arguments, malformed: None };
+        Ok(self.inner.call(&call, cancel).await?)
+    }
+
+    fn open(
+        settings: &Settings,
+        open_session: impl FnOnce(&Path, &Path) -> Result<(Session, Conversation)>,
+    ) -> Result<Self> {
+        // What can be wrong with the request comes first, so that it leaves no session behind.
+        let mut folders = Folders::open(&FoldersSpec {
+            project: settings.folder.clone(),
+            others: settings.dirs.clone(),
+            private: settings.home.private_paths(),
+            hide: settings.hide.value.clone(),
+        })
+        .map_err(Error::usage)?;
+        let catalog = Arc::new(Catalog::load(settings)?);
+        let system_prompt = system_prompt(&folders, settings.read_only);
+
+        let (session, conversation) = open_session(&settings.home.sessions(), folders.project())?;
+        let session = Arc::new(session);
+        folders.grant(&session.outputs(), Access::Read).map_err(Error::failed)?;
+        session.announce(
+            catalog.packages.iter().map(|provider| package_used(&provider.package)).collect(),
+        )?;
+        catalog.notices().iter().for_each(|notice| session.notify(notice));
+
+        let toolbox =
+            Toolbox::new(Arc::clone(&catalog), &settings.home, folders, Arc::clone(&session));
+        let inner = harness_agent::Agent::new(
+            Arc::clone(&session),
+            conversation,
+            Arc::new(toolbox),
+            settings.budget(),
+        );
+        Ok(Self { inner, catalog, session, system_prompt })
+    }
+}
+
+fn package_used(package: &harness_packaging::Package) -> PackageUsed {
+    let about = &package.manifest.package;
+    PackageUsed {
+        name: about.name.to_string(),
+        version: about.version.to_string(),
+        sha256: package.digest.to_string(),
+    }
+}
+
+fn system_prompt(folders: &Folders, read_only: bool) -> String {
+    let mut prompt = SYSTEM_PROMPT.to_owned();
+    for (index, (path, access)) in folders.list().enumerate() {
+        let role = if index == 0 { "Project" } else { "Granted" };
+        let limit = if read_only || access == Access::Read { " (read-only)" } else { "" };
+        let _ = write!(prompt, "\n{role}: {}{limit}", path.display());
+    }
+    prompt
+}

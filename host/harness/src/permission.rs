@@ -1,0 +1,29 @@
+//! The one way that the user is asked to allow something.
+
+/// Something that only the user can allow.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct PermissionRequest {
+    /// A question to answer with yes or no.
+    pub question: String,
+    /// What a yes allows, in plain words.
+    pub details: Vec<String>,
+}
+
+/// Asks the user. Each front end has its own.
+#[async_trait::async_trait]
+pub trait Permissions: Send + Sync {
+    /// Whether the user said yes.
+    async fn allows(&self, request: &PermissionRequest) -> bool;
+}
+
+/// With nobody to ask, the answer is no.
+#[derive(Debug, Clone, Copy)]
+pub struct Nobody;
+
+#[async_trait::async_trait]
+impl Permissions for Nobody {
+    async fn allows(&self, _request: &PermissionRequest) -> bool {
+        false
+    }
+}

@@ -1,0 +1,38 @@
+//! The user's `config.toml`, as it is written.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use harness_packaging::document::{self, Format};
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use crate::{Error, Result};
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct ConfigFile {
+    #[serde(default, rename = "format")]
+    _format: Format,
+    pub(super) model: Option<String>,
+    pub(super) base_url: Option<String>,
+    pub(super) api_key: Option<String>,
+    pub(super) context_tokens: Option<usize>,
+    pub(super) max_output_tokens: Option<u64>,
+    pub(super) max_retries: Option<u32>,
+    pub(super) model_timeout_seconds: Option<u32>,
+    pub(super) max_steps: Option<u32>,
+    pub(super) max_seconds: Option<u32>,
+    pub(super) max_result_chars: Option<usize>,
+    pub(super) hide: Option<Vec<String>>,
+    pub(super) extra_tools: Option<Vec<String>>,
+    pub(super) extra_body: Option<Map<String, Value>>,
+    pub(super) packages: Option<BTreeMap<String, Map<String, Value>>>,
+}
+
+impl ConfigFile {
+    pub(super) fn read(path: &Path) -> Result<Self> {
+        document::read_or_default(path, "Correct it; docs/settings.md describes each key.")
+            .map_err(Error::usage)
+    }
+}

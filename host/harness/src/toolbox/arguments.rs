@@ -1,0 +1,51 @@
+//! Checks a call's arguments against its tool's JSON Schema.
+
+use jsonschema::Validator;
+use serde_json::{Map, Value};
+
+const MAX_PROBLEMS: usize = 5;
+
+pub(crate) struct ArgumentCheck(Validator);
+
+impl ArgumentCheck {
+    /// A `$ref` that leads outside the schema fails: no file or URL is ever fetched for one.
+    pub(crate) fn new(schema: &Value) -> Result<Self, String> {
+        jsonschema::validator_for(schema).map(Self).map_err(|error| error.to_string())
+    }
+
+    /// The arguments as JSON text, or what is wrong with them.
+    pub(crate) fn apply(&self, arguments: Map<String, Value>) -> Result<String, String> {
+        let mut arguments = Value::Object(arguments);
+        // Models send null for a parameter that they mean to leave out.
+        if !self.0.is_valid(&arguments)
+            && let Some(fields) = arguments.as_object_mut()
+        {
+            fields.retain(|_, value| !value.is_null());
+        }
+        let describe = |error: jsonschema::ValidationError<'_>| match error
+            .instance_path()
+            .as_str()
+            .strip_prefix('/')
+        {
+            Some(parameter) => error.masked_with(parameter).to_string(),
+            None => error.masked_with("the arguments").to_string(),
+        };
+        let problems: Vec<_> =
+            self.0.iter_errors(&arguments).take(MAX_PROBLEMS).map(describe).collect();
+        if problems.is_empty() { Ok(arguments.to_string()) } else { Err(problems.join("; ")) }
+    }
+}
+
+/// Such as `Use: read_file(path: string, start_line?: integer)`.
+pub(super) fn usage(tool: &str, schema: &Value) -> String {
+    let describe = |(name, property): (&String, &Value)| {
+        let is_required = schema["required"]
+            .as_array()
+            .is_some_and(|required| required.iter().any(|other| other == name));
+        let kind = property["type"].as_str().map(|kind| format!(": {kind}")).unwrap_or_default();
+        format!("{name}{}{kind}", if is_required { "" } else { "?" })
+    };
+    let parameters: Vec<_> =
+        schema["properties"].as_object().into_iter().flatten().map(describe).collect();
+    format!("Use: {tool}({})", parameters.join(", "))
+}

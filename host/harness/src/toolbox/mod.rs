@@ -1,0 +1,118 @@
+//! Takes a call to its component: find the tool, check the arguments, load the program, and run it
+//! with just the rights that this call should have.
+
+mod arguments;
+mod context;
+mod programs;
+
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use harness_agent::{Part, Session};
+use harness_models::ToolCall;
+use harness_sandbox::{Call, CallError, Folders};
+use tokio_util::sync::CancellationToken;
+
+pub(crate) use self::arguments::ArgumentCheck;
+use self::context::CallContext;
+use self::programs::Programs;
+use crate::{Catalog, Home};
+
+/// A stranger's schema can be made to take for ever.
+const CHECK_TIMEOUT: Duration = Duration::from_secs(10);
+
+pub(crate) struct Toolbox {
+    catalog: Arc<Catalog>,
+    /// For each tool, made on its first call.
+    checks: Arc<[OnceLock<Result<ArgumentCheck, String>>]>,
+    programs: Programs,
+    folders: Arc<Folders>,
+    session: Arc<Session>,
+}
+
+impl Toolbox {
+    pub(crate) fn new(
+        catalog: Arc<Catalog>,
+        home: &Home,
+        folders: Folders,
+        session: Arc<Session>,
+    ) -> Self {
+        Self {
+            checks: catalog.tools.iter().map(|_| OnceLock::new()).collect(),
+            programs: Programs::new(home, catalog.packages.len(), Arc::clone(&session)),
+            folders: Arc::new(folders),
+            catalog,
+            session,
+        }
+    }
+
+    /// The arguments as the tool gets them.
+    async fn checked_arguments(&self, tool: usize, call: &ToolCall) -> Result<String, String> {
+        let (catalog, checks, arguments) =
+            (Arc::clone(&self.catalog), Arc::clone(&self.checks), call.arguments.clone());
+        let checking = tokio::task::spawn_blocking(move || {
+            let (name, schema) = (&catalog.tools[tool].name, &catalog.tools[tool].parameters);
+            let check = checks[tool].get_or_init(|| ArgumentCheck::new(schema)).as_ref();
+            let check = check.map_err(|cause| {
+                format!("{name} cannot be used, as its schema is invalid: {cause}")
+            })?;
+            check.apply(arguments).map_err(|problems| {
+                format!(
+                    "Invalid arguments for {name}: {problems}\n{}",
+                    arguments::usage(name, schema)
+                )
+            })
+        });
+        match tokio::time::timeout(CHECK_TIMEOUT, checking).await {
+            Ok(Ok(checked)) => checked,
+            _ => Err(format!(
+                "{} cannot be used, as its schema could not be checked in time.",
+                call.name
+            )),
+        }
+    }
+}
+
+#[async_trait::async_trait]
+impl harness_agent::Toolbox for Toolbox {
+    fn is_read_only(&self, tool: &str) -> bool {
+        self.catalog
+            .tools
+            .iter()
+            .any(|known| known.offered && known.name == tool && known.read_only)
+    }
+
+    async fn call(&self, call: &ToolCall, cancel: &CancellationToken) -> Result<Vec<Part>, String> {
+        let index = self.catalog.find(&call.name, true)?;
+        let tool = &self.catalog.tools[index];
+        let provider = &self.catalog.packages[tool.provider];
+
+        let prepare = async {
+            let arguments = self.checked_arguments(index, call).await?;
+            Ok::<_, String>((self.programs.get(tool.provider, &provider.package).await?, arguments))
+        };
+        let (program, arguments) = cancel
+            .run_until_cancelled(prepare)
+            .await
+            .ok_or_else(|| CallError::Cancelled.to_string())??;
+        let rights = Call {
+            capabilities: if tool.read_only {
+                provider.capabilities.read_only()
+            } else {
+                provider.capabilities.clone()
+            },
+            limits: provider.package.manifest.limits,
+            folders: Some(Arc::clone(&self.folders)),
+            context: Arc::new(CallContext::new(Arc::clone(&self.session), provider, &call.id)),
+            cancel: cancel.clone(),
+        };
+        let parts = program
+            .call(call.name.clone(), arguments, rights)
+            .await
+            .map_err(|error| error.to_string())?;
+        Ok(parts
+            .into_iter()
+            .map(|part| Part { media_type: part.media_type, data: part.data })
+            .collect())
+    }
+}

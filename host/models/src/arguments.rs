@@ -1,0 +1,65 @@
+//! Reads a call's arguments as models really write them. What was cut off is never completed: the
+//! guess could be half a file.
+
+use serde_json::{Map, Value};
+
+/// Fails with the reason, for the model.
+pub(crate) fn parse(text: &str) -> Result<Map<String, Value>, String> {
+    if text.trim().is_empty() {
+        return Ok(Map::new());
+    }
+    let parsed = serde_json::from_str(text)
+        .or_else(|error| serde_json::from_str(&mend(text)).map_err(|_| error));
+    match parsed {
+        Ok(Value::Object(arguments)) => Ok(arguments),
+        Ok(Value::Null) => Ok(Map::new()),
+        Ok(Value::String(encoded_twice)) => parse(&encoded_twice),
+        Ok(_) => Err("they are not a JSON object".to_owned()),
+        Err(error) if error.is_eof() => Err(format!("they are cut off after {} bytes", text.len())),
+        Err(error) => Err(format!("they are not valid JSON: {error}")),
+    }
+}
+
+/// Drops trailing commas, and escapes raw newlines and tabs in strings. Neither changes the meaning.
+fn mend(text: &str) -> String {
+    let mut mended = String::with_capacity(text.len());
+    let (mut in_string, mut escaped) = (false, false);
+    for (at, letter) in text.char_indices() {
+        match letter {
+            ',' if !in_string && text[at + 1..].trim_start().starts_with(['}', ']']) => {}
+            '\n' | '\r' | '\t' if in_string && !escaped => mended.extend(letter.escape_default()),
+            _ => mended.push(letter),
+        }
+        in_string ^= letter == '"' && !escaped;
+        escaped = letter == '\\' && !escaped;
+    }
+    mended
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn harmless_slips_are_accepted() {
+        let cases = [
+            ("", json!({})),
+            ("null", json!({})),
+            (r#""{\"a\": 1}""#, json!({"a": 1})),
+            (r#"{"a": [1, ], "b": "x\",}", }"#, json!({"a": [1], "b": "x\",}"})),
+            ("{\"a\": \"one\n\ttwo\\\\\",}", json!({"a": "one\n\ttwo\\"})),
+        ];
+        for (text, expected) in cases {
+            assert_eq!(Value::Object(parse(text).unwrap()), expected, "{text}");
+        }
+    }
+
+    #[test]
+    fn the_rest_is_refused_with_its_reason() {
+        assert!(parse(r#"{"content": "half a fi"#).unwrap_err().contains("cut off"));
+        assert!(parse("[1]").unwrap_err().contains("not a JSON object"));
+        assert!(parse("{path: a}").unwrap_err().contains("not valid JSON"));
+    }
+}

@@ -1,0 +1,173 @@
+//! Puts tool calls together from their deltas.
+//!
+//! Servers leave out `index`, count it from 1 or give every call the same one. They leave out `id`
+//! and `name` after the first delta, send them empty, or repeat them.
+
+use serde::de::IgnoredAny;
+use serde_json::{Map, Value, json};
+
+use crate::{ToolCall, ToolSpec, arguments, portable};
+
+#[derive(Debug, Default)]
+pub(super) struct Calls(Vec<Partial>);
+
+#[derive(Debug, Default)]
+struct Partial {
+    index: Option<u64>,
+    id: String,
+    name: String,
+    arguments: String,
+    /// Gemini's signature of the thought behind the call.
+    extra_content: Option<Value>,
+}
+
+impl Calls {
+    pub(super) fn add_delta(&mut self, delta: &Value) {
+        let delta = Partial::from(delta);
+        let same_index = |call: &Partial| delta.index.is_none() || call.index == delta.index;
+        let by_id = self.0.iter().rposition(|call| same_index(call) && call.has_id_of(&delta));
+        let open = by_id.or_else(|| self.0.iter().rposition(same_index));
+        match open.map(|at| &mut self.0[at]).filter(|call| !call.is_followed_by(&delta)) {
+            Some(call) => call.extend(delta),
+            None => self.0.push(delta),
+        }
+    }
+
+    pub(super) fn add_whole(&mut self, call: &Value) {
+        self.0.push(call.into());
+    }
+
+    /// The calls, and by id the fields that must go back with them.
+    pub(super) fn finish(self, tools: &[ToolSpec]) -> (Vec<ToolCall>, Map<String, Value>) {
+        let (mut calls, mut opaque) = (Vec::<ToolCall>::new(), Map::new());
+        let is_call = |call: &Partial| !call.name.is_empty() || !call.arguments.is_empty();
+        for Partial { mut id, name, arguments, extra_content, .. } in
+            self.0.into_iter().filter(is_call)
+        {
+            if id.is_empty() || calls.iter().any(|earlier| earlier.id == id) {
+                // Nine letters or digits, which is all that the strictest server takes.
+                id = std::iter::repeat_with(fastrand::alphanumeric).take(9).collect();
+            }
+            opaque.extend(extra_content.map(|extra| (id.clone(), json!({"extra_content": extra}))));
+            let name = tools
+                .iter()
+                .find(|tool| portable::name(&tool.name) == name)
+                .map_or(name, |tool| tool.name.clone());
+            calls.push(match arguments::parse(&arguments) {
+                Ok(arguments) => ToolCall { id, name, arguments, malformed: None },
+                Err(reason) => {
+                    ToolCall { id, name, arguments: Map::new(), malformed: Some(reason) }
+                }
+            });
+        }
+        (calls, opaque)
+    }
+}
+
+impl Partial {
+    fn has_id_of(&self, delta: &Self) -> bool {
+        !self.id.is_empty() && self.id == delta.id
+    }
+
+    /// Whether `delta` starts the next call, although nothing in its index says so.
+    fn is_followed_by(&self, delta: &Self) -> bool {
+        if self.name.is_empty() || delta.name.is_empty() {
+            return false;
+        }
+        let has_other_id = !self.id.is_empty() && !delta.id.is_empty() && self.id != delta.id;
+        let starts_over = || {
+            delta.arguments.trim_start().starts_with('{')
+                && serde_json::from_str::<IgnoredAny>(&self.arguments).is_ok()
+        };
+        has_other_id || self.name != delta.name || starts_over()
+    }
+
+    fn extend(&mut self, delta: Self) {
+        for (own, new) in [(&mut self.id, delta.id), (&mut self.name, delta.name)] {
+            if own.is_empty() {
+                *own = new;
+            }
+        }
+        self.arguments.push_str(&delta.arguments);
+        self.extra_content = delta.extra_content.or(self.extra_content.take());
+    }
+}
+
+impl From<&Value> for Partial {
+    fn from(delta: &Value) -> Self {
+        let text = |value: &Value| match value {
+            Value::String(text) => text.clone(),
+            Value::Null => String::new(),
+            other => other.to_string(),
+        };
+        Self {
+            index: delta["index"].as_u64(),
+            id: text(&delta["id"]),
+            name: text(&delta["function"]["name"]),
+            arguments: text(&delta["function"]["arguments"]),
+            extra_content: delta.get("extra_content").filter(|extra| !extra.is_null()).cloned(),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn assemble(deltas: &[(Option<u64>, &str, &str, &str)]) -> Vec<ToolCall> {
+        let mut calls = Calls::default();
+        for (index, id, name, arguments) in deltas {
+            calls.add_delta(&json!({"index": index, "id": id, "function": {"name": name, "arguments": arguments}}));
+        }
+        calls.finish(&[]).0
+    }
+
+    #[test]
+    fn every_style_of_delta_gives_the_same_two_calls() {
+        let (start, one, two, whole_one, whole_two) =
+            (r#"{"n":"#, "1}", "2}", r#"{"n":1}"#, r#"{"n":2}"#);
+        let styles: [&[_]; 7] = [
+            &[
+                (Some(1), "a", "f", start),
+                (Some(2), "b", "f", start),
+                (Some(1), "", "", one),
+                (Some(2), "", "", two),
+            ],
+            &[
+                (None, "a", "f", start),
+                (None, "", "", one),
+                (None, "b", "f", start),
+                (None, "", "", two),
+            ],
+            &[
+                (None, "a", "f", start),
+                (None, "b", "f", start),
+                (None, "a", "", one),
+                (None, "b", "", two),
+            ],
+            &[(Some(0), "a", "f", whole_one), (Some(0), "b", "f", whole_two)],
+            &[
+                (Some(0), "a", "f", start),
+                (Some(0), "a", "f", one),
+                (Some(0), "a", "f", ""),
+                (Some(1), "a", "f", whole_two),
+            ],
+            &[(None, "", "f", whole_one), (None, "", "f", whole_two)],
+            &[
+                (Some(0), "a", "f", start),
+                (Some(0), "x", "", one),
+                (Some(1), "", "f", whole_two),
+                (Some(2), "", "", ""),
+            ],
+        ];
+        for deltas in styles {
+            let calls = assemble(deltas);
+            let seen: Vec<_> =
+                calls.iter().map(|call| json!([call.name, call.arguments])).collect();
+            assert_eq!(seen, [json!(["f", {"n": 1}]), json!(["f", {"n": 2}])], "{deltas:?}");
+            assert!(
+                !calls[0].id.is_empty() && !calls[1].id.is_empty() && calls[0].id != calls[1].id
+            );
+        }
+    }
+}

@@ -1,0 +1,126 @@
+//! The parts of a conversation, in no wire dialect's shape.
+
+use std::ops::AddAssign;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Message {
+    User(Vec<Content>),
+    Assistant(Reply),
+    ToolResult(ToolResult),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Content {
+    Text {
+        text: String,
+    },
+    Image {
+        media_type: String,
+        /// In base64, which is how every dialect and the log carry it.
+        data: String,
+    },
+}
+
+/// A tool as the model is told of it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ToolSpec {
+    pub name: String,
+    pub description: String,
+    /// A JSON Schema.
+    pub parameters: Value,
+}
+
+/// One message from a model.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Reply {
+    pub text: String,
+    /// For people to read. What the model needs back is in `opaque`.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub reasoning: String,
+    pub calls: Vec<ToolCall>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub opaque: Option<Opaque>,
+    pub finish: Finish,
+    pub usage: Usage,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct ToolCall {
+    pub id: String,
+    pub name: String,
+    pub arguments: Map<String, Value>,
+    /// Why the arguments could not be read. Such a call is not run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub malformed: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ToolResult {
+    /// The call's.
+    pub id: String,
+    pub name: String,
+    pub content: Vec<Content>,
+    pub is_error: bool,
+}
+
+/// A provider's reasoning and signatures. They go back to the model that made them, and to no other.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Opaque {
+    pub model: String,
+    pub dialect: String,
+    pub data: Value,
+}
+
+/// Why a reply ended. Whether it calls tools is told by its calls alone.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Finish {
+    #[default]
+    Complete,
+    /// Cut off by the limit on output tokens.
+    Length,
+    /// Cut off by the provider's content filter.
+    Filtered,
+}
+
+/// Tokens as the provider reported them; 0 where it did not.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Usage {
+    /// Includes `cached_tokens`.
+    pub input_tokens: u64,
+    pub cached_tokens: u64,
+    /// Includes reasoning.
+    pub output_tokens: u64,
+}
+
+impl Content {
+    pub fn text(text: impl Into<String>) -> Self {
+        Self::Text { text: text.into() }
+    }
+
+    pub fn as_text(&self) -> Option<&str> {
+        match self {
+            Self::Text { text } => Some(text),
+            Self::Image { .. } => None,
+        }
+    }
+
+    /// The text among `content`, joined by newlines.
+    pub fn text_of(content: &[Self]) -> String {
+        content.iter().filter_map(Self::as_text).collect::<Vec<_>>().join("\n")
+    }
+}
+
+impl AddAssign for Usage {
+    fn add_assign(&mut self, more: Self) {
+        self.input_tokens = self.input_tokens.saturating_add(more.input_tokens);
+        self.cached_tokens = self.cached_tokens.saturating_add(more.cached_tokens);
+        self.output_tokens = self.output_tokens.saturating_add(more.output_tokens);
+    }
+}

@@ -1,0 +1,201 @@
+//! A package as one `.tar.gz`. The same files always give the same bytes, and an archive is
+//! checked whole, in memory, before anything of it reaches the disk.
+
+use std::collections::BTreeMap;
+use std::fmt::Display;
+use std::io::{self, Read};
+use std::path::Path;
+
+use flate2::Compression;
+use flate2::read::GzDecoder;
+use flate2::write::GzEncoder;
+
+use crate::package::{COMPONENT_FILE, CONTENTS_FILE};
+use crate::{Contents, Digest, Error, MANIFEST_FILE, Manifest, Package, Result};
+
+const MAX_UNPACKED_MIB: u64 = 256;
+const MAX_FILES: usize = 4096;
+/// Packed when they stand beside the manifest.
+const OPTIONAL: [&str; 2] = ["CHANGELOG.md", "skills"];
+
+type Files = BTreeMap<String, Vec<u8>>;
+
+#[derive(Debug)]
+pub struct Archive {
+    bytes: Vec<u8>,
+    files: Files,
+    package: Package,
+}
+
+impl Archive {
+    /// Packs a package folder with its built component.
+    pub fn pack(
+        folder: &Path,
+        manifest: &Manifest,
+        component: Vec<u8>,
+        contents: &Contents,
+    ) -> Result<Self> {
+        let mut files = Files::from([
+            (MANIFEST_FILE.to_owned(), manifest.bytes.clone()),
+            (CONTENTS_FILE.to_owned(), serde_json::to_vec(contents).map_err(io::Error::from)?),
+            (COMPONENT_FILE.to_owned(), component),
+        ]);
+        for name in OPTIONAL.into_iter().filter(|name| folder.join(name).exists()) {
+            collect(folder, name, &mut files)?;
+        }
+        Self::open(compress(&files)?, folder.display())
+    }
+
+    /// Reads and checks an archive that no index vouches for.
+    pub fn read(path: &Path) -> Result<Self> {
+        Self::open(read_bytes(path)?, path.display())
+    }
+
+    pub(crate) fn open(bytes: Vec<u8>, file: impl Display) -> Result<Self> {
+        let refuse = |cause: &dyn Display| {
+            Error::invalid(
+                &file,
+                cause,
+                "Nothing was unpacked. Get it again, or make it with `harness build`.",
+            )
+        };
+        let files = decompress(&bytes)
+            .map_err(|error| refuse(&format_args!("not a valid package archive: {error}")))?;
+        let required =
+            |name| files.get(name).ok_or_else(|| refuse(&format_args!("it has no {name}")));
+        let package = Package::parse(
+            Digest::of(&bytes),
+            required(MANIFEST_FILE)?,
+            required(CONTENTS_FILE)?,
+            &file.to_string(),
+        )?;
+        // Compiled code is cached under this digest, so a false one could borrow another package's.
+        if Digest::of(required(COMPONENT_FILE)?) != package.contents.component_sha256 {
+            return Err(refuse(&format_args!(
+                "{COMPONENT_FILE} does not have the sha256 in {CONTENTS_FILE}"
+            )));
+        }
+        Ok(Self { bytes, files, package })
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    pub fn package(&self) -> &Package {
+        &self.package
+    }
+
+    pub fn file_name(&self) -> String {
+        let about = &self.package.manifest.package;
+        file_name(&about.name, &about.version)
+    }
+
+    /// Each path is relative and has no `..`.
+    pub(crate) fn files(&self) -> &Files {
+        &self.files
+    }
+}
+
+pub(crate) fn file_name(name: &crate::PackageName, version: &semver::Version) -> String {
+    format!("{name}-{version}.tar.gz")
+}
+
+/// Reads an archive's file, unless it is too large to be one.
+pub(crate) fn read_bytes(path: &Path) -> Result<Vec<u8>> {
+    let metadata = fs_err::metadata(path)?;
+    if !metadata.is_file() || metadata.len() > MAX_UNPACKED_MIB << 20 {
+        let cause = format_args!("it is not a file of at most {MAX_UNPACKED_MIB} MiB");
+        return Err(Error::invalid(path.display(), cause, "Name a package archive."));
+    }
+    Ok(fs_err::read(path)?)
+}
+
+fn collect(folder: &Path, name: &str, files: &mut Files) -> Result<()> {
+    let path = folder.join(name);
+    let kind = fs_err::symlink_metadata(&path)?.file_type();
+    if kind.is_file() {
+        files.insert(name.to_owned(), fs_err::read(&path)?);
+    } else if kind.is_dir() {
+        for entry in fs_err::read_dir(&path)? {
+            collect(folder, &format!("{name}/{}", entry?.file_name().display()), files)?;
+        }
+    } else {
+        return Err(Error::invalid(
+            path.display(),
+            "a package holds only plain files",
+            "Put a copy in its place.",
+        ));
+    }
+    Ok(())
+}
+
+/// Files go in by name, with no time, owner or mode of their own.
+fn compress(files: &Files) -> io::Result<Vec<u8>> {
+    let mut tar = tar::Builder::new(GzEncoder::new(Vec::new(), Compression::best()));
+    for (path, content) in files {
+        let mut header = tar::Header::new_gnu();
+        header.set_size(content.len() as u64);
+        header.set_mode(0o644);
+        header.set_mtime(0);
+        header.set_uid(0);
+        header.set_gid(0);
+        tar.append_data(&mut header, path, content.as_slice())?;
+    }
+    tar.into_inner()?.finish()
+}
+
+fn decompress(bytes: &[u8]) -> io::Result<Files> {
+    let limit = MAX_UNPACKED_MIB << 20;
+    let too_large = || {
+        io::Error::other(format!(
+            "it unpacks to more than {MAX_UNPACKED_MIB} MiB or {MAX_FILES} files"
+        ))
+    };
+    // The cap on the stream also bounds long names, which the tar reader keeps in memory.
+    let mut tar = tar::Archive::new(GzDecoder::new(bytes).take(limit));
+    let mut files = Files::new();
+    for (count, entry) in tar.entries()?.enumerate() {
+        let mut entry = entry?;
+        if count >= MAX_FILES || entry.raw_file_position().saturating_add(entry.size()) > limit {
+            return Err(too_large());
+        }
+        let path = String::from_utf8_lossy(&entry.path_bytes()).into_owned();
+        let refuse = |why| Err(io::Error::other(format!("{path:?} {why}")));
+        let kind = entry.header().entry_type();
+        if !is_plain_relative(if kind.is_dir() { path.trim_end_matches('/') } else { &path }) {
+            return refuse("is not a plain path inside the package");
+        } else if kind.is_dir() {
+            continue;
+        } else if !kind.is_file() {
+            return refuse("is a link or a special file");
+        } else if clashes(&files, &path) {
+            return refuse("clashes with another entry");
+        }
+        let mut content = Vec::new();
+        entry.read_to_end(&mut content)?;
+        files.insert(path, content);
+    }
+    // Reading on to the end checks gzip's own checksum, and finds a cut.
+    let mut rest = tar.into_inner();
+    io::copy(&mut rest, &mut io::sink())?;
+    if rest.limit() == 0 { Err(too_large()) } else { Ok(files) }
+}
+
+fn is_plain_relative(path: &str) -> bool {
+    let is_odd = |letter: char| {
+        letter.is_control() || matches!(letter, '\\' | ':' | char::REPLACEMENT_CHARACTER)
+    };
+    path.len() <= 255
+        && !path.contains(is_odd)
+        && path.split('/').all(|part| !matches!(part, "" | "." | ".."))
+}
+
+/// Whether `path` is there already, also in another case, or as a file where a folder is needed.
+fn clashes(files: &Files, path: &str) -> bool {
+    let covers = |outer: &str, inner: &str| {
+        inner.get(..outer.len()).is_some_and(|start| start.eq_ignore_ascii_case(outer))
+            && matches!(inner.as_bytes().get(outer.len()), None | Some(b'/'))
+    };
+    files.keys().any(|other| covers(other, path) || covers(path, other))
+}

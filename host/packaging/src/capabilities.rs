@@ -1,0 +1,154 @@
+//! What a package asks for, and what the user granted.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Access {
+    Read,
+    Write,
+}
+
+/// All off unless named.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Capabilities {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub files: Option<Access>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mount: Option<Access>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub hosts: Vec<String>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub process: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub data: bool,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub tools: Vec<String>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub secrets: BTreeMap<String, Secret>,
+}
+
+/// A key that the host adds to requests for one host.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Secret {
+    pub env: Vec<String>,
+    pub host: String,
+    pub header: String,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub prefix: String,
+}
+
+impl Capabilities {
+    pub fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+
+    /// These capabilities, cut down to what `granted` allows.
+    #[must_use]
+    pub fn within(&self, granted: &Self) -> Self {
+        let mut secrets = self.secrets.clone();
+        secrets.retain(|name, secret| granted.secrets.get(name) == Some(secret));
+        Self {
+            files: self.files.min(granted.files),
+            mount: self.mount.min(granted.mount),
+            hosts: common_names(&self.hosts, &granted.hosts),
+            process: self.process && granted.process,
+            data: self.data && granted.data,
+            tools: common_names(&self.tools, &granted.tools),
+            secrets,
+        }
+    }
+
+    /// What is left for a call that may not change the project or start a process.
+    #[must_use]
+    pub fn read_only(&self) -> Self {
+        let read = Some(Access::Read);
+        Self {
+            files: self.files.min(read),
+            mount: self.mount.min(read),
+            process: false,
+            ..self.clone()
+        }
+    }
+
+    /// One plain sentence for each capability, for the user who is asked to grant it.
+    pub fn in_words(&self) -> Vec<String> {
+        let verb = |access| if access == Access::Write { "read and change" } else { "read" };
+        let listed = |names: &[String], all: &str| {
+            (!names.is_empty()).then(|| {
+                if names.iter().any(|name| name == "*") { all.to_owned() } else { names.join(", ") }
+            })
+        };
+        let sentences = [
+            self.files.map(|access| {
+                format!("files: {} files in the granted folders, except hidden ones such as .env and keys", verb(access))
+            }),
+            self.mount.map(|access| {
+                format!("mount: {} everything in the granted folders, including .env, keys and .git", verb(access))
+            }),
+            listed(&self.hosts, "any public address").map(|hosts| format!("hosts: send web requests to {hosts}")),
+            self.process.then(|| "process: run commands".to_owned()),
+            self.data.then(|| "data: keep a private folder for caches".to_owned()),
+            listed(&self.tools, "every other tool").map(|tools| format!("tools: call {tools}")),
+        ];
+        let secrets = self.secrets.values().map(|secret| {
+            format!(
+                "secrets: have the value of {} sent to {}, without seeing it",
+                secret.env.join(" or "),
+                secret.host
+            )
+        });
+        sentences.into_iter().flatten().chain(secrets).collect()
+    }
+
+    /// Every name that a package's author chose here, which all end up in the consent prompt.
+    pub(crate) fn names(&self) -> impl Iterator<Item = &String> {
+        let secrets = self
+            .secrets
+            .values()
+            .flat_map(|secret| secret.env.iter().chain([&secret.host, &secret.header]));
+        self.hosts.iter().chain(&self.tools).chain(secrets)
+    }
+}
+
+/// The names that both lists allow. A `*` covers only itself: for hosts it means public addresses,
+/// so it must not let in a name that the user never saw.
+fn common_names(wanted: &[String], granted: &[String]) -> Vec<String> {
+    let everything_wanted = wanted.iter().any(|name| name == "*");
+    let narrowed = granted.iter().filter(|name| everything_wanted && !wanted.contains(name));
+    wanted.iter().filter(|name| granted.contains(name)).chain(narrowed).cloned().collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parse(text: &str) -> Capabilities {
+        toml::from_str(text).unwrap()
+    }
+
+    #[test]
+    fn a_call_gets_only_what_is_both_declared_and_granted() {
+        let declared =
+            parse("files='write'\nmount='read'\nhosts=['a','b']\nprocess=true\ntools=['*']");
+        let granted = parse("files='read'\nhosts=['b','c']\ndata=true\ntools=['grep']");
+        assert_eq!(declared.within(&granted), parse("files='read'\nhosts=['b']\ntools=['grep']"));
+        assert_eq!(declared.within(&declared), declared);
+    }
+
+    #[test]
+    fn a_secret_that_moves_to_another_host_is_not_granted() {
+        let secret = |host| parse(&format!("secrets.key={{env=['KEY'],host='{host}',header='X'}}"));
+        assert!(secret("b.example").within(&secret("a.example")).is_empty());
+    }
+
+    #[test]
+    fn read_only_drops_writing_and_processes() {
+        let all = parse("files='write'\nmount='write'\nprocess=true\ndata=true");
+        assert_eq!(all.read_only(), parse("files='read'\nmount='read'\ndata=true"));
+    }
+}

@@ -1,0 +1,143 @@
+//! Reads and writes the TOML files that people edit or that `harness` keeps.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+use std::path::Path;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, Result};
+
+/// The newest version of each TOML format. A file says its own in a top-level `format` key.
+pub const FORMAT: u32 = 1;
+
+/// The `format` key. It is 1 when left out, and a newer one than [`FORMAT`] does not parse.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "u32", into = "u32")]
+pub struct Format;
+
+impl TryFrom<u32> for Format {
+    type Error = String;
+
+    fn try_from(format: u32) -> Result<Self, String> {
+        (format == FORMAT).then_some(Self).ok_or_else(|| format!("there is no format {format}"))
+    }
+}
+
+impl From<Format> for u32 {
+    fn from(_: Format) -> Self {
+        FORMAT
+    }
+}
+
+/// Parses a document as an editor on any system may have saved it. `fix` ends the message of a
+/// failure, unless there is a better one.
+pub fn parse<T: DeserializeOwned>(bytes: &[u8], file: impl Display, fix: &str) -> Result<T> {
+    let text = decode(bytes)
+        .ok_or_else(|| Error::invalid(&file, "it is not UTF-8 text", "Save it as UTF-8."))?;
+    toml::from_str(&text).map_err(|error| explain(&text, &error, &file, fix))
+}
+
+/// Like [`parse`], from a file that need not exist.
+pub fn read_or_default<T: DeserializeOwned + Default>(path: &Path, fix: &str) -> Result<T> {
+    match fs_err::read(path) {
+        Ok(bytes) => parse(&bytes, path.display(), fix),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(T::default()),
+        Err(error) => Err(error.into()),
+    }
+}
+
+pub(crate) fn write(path: &Path, document: &impl Serialize) -> Result<()> {
+    let text = toml::to_string(document).map_err(io::Error::other)?;
+    Ok(replace_file(path, text.as_bytes())?)
+}
+
+/// Writes a file so that a reader, or a crash, finds the old content or the new.
+pub fn replace_file(path: &Path, content: &[u8]) -> io::Result<()> {
+    let folder = path.parent().unwrap_or(Path::new("."));
+    fs_err::create_dir_all(folder)?;
+    // Made by `File::create`, so that it gets the umask's mode and not a temporary file's.
+    let mut staged =
+        tempfile::Builder::new().make_in(folder, |path| std::fs::File::create_new(path))?;
+    staged.write_all(content)?;
+    staged.as_file().sync_all()?;
+    fs_err::rename(staged.path(), path)
+}
+
+/// Waits for the sole right to change what is in `folder`. It lasts until the file is dropped.
+pub(crate) fn lock_folder(folder: &Path) -> io::Result<std::fs::File> {
+    fs_err::create_dir_all(folder)?;
+    let lock = fs_err::File::open(folder)?.into_parts().0;
+    lock.lock()?;
+    Ok(lock)
+}
+
+/// The candidate that `word` is most likely a slip for.
+pub fn closest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let scored =
+        candidates.into_iter().map(|candidate| (strsim::jaro_winkler(word, candidate), candidate));
+    scored
+        .filter(|(score, _)| *score > 0.8)
+        .max_by(|a, b| a.0.total_cmp(&b.0))
+        .map(|(_, candidate)| candidate)
+}
+
+/// UTF-8, or UTF-16 with a BOM, which is what Windows PowerShell writes.
+fn decode(bytes: &[u8]) -> Option<String> {
+    let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
+        let (pairs, []) = rest.as_chunks() else { return None };
+        char::decode_utf16(pairs.iter().copied().map(unit)).collect::<Result<_, _>>().ok()
+    };
+    match bytes {
+        [0xFF, 0xFE, rest @ ..] => utf16(rest, u16::from_le_bytes),
+        [0xFE, 0xFF, rest @ ..] => utf16(rest, u16::from_be_bytes),
+        [0xEF, 0xBB, 0xBF, rest @ ..] | rest => String::from_utf8(rest.to_vec()).ok(),
+    }
+}
+
+fn explain(text: &str, error: &toml::de::Error, file: &impl Display, fix: &str) -> Error {
+    let format =
+        text.parse::<toml::Table>().ok().and_then(|table| table.get("format")?.as_integer());
+    if let Some(newer) = format.filter(|&format| format > FORMAT.into()) {
+        let cause =
+            format!("it is in format {newer}, and this release of harness reads format {FORMAT}");
+        return Error::invalid(file, cause, "Upgrade harness.");
+    }
+    let before = error.span().and_then(|span| text.get(..span.start));
+    let place = match before {
+        Some(before) => format!("{file}, line {}", before.matches('\n').count() + 1),
+        None => file.to_string(),
+    };
+    let message = error.message().trim_end();
+    match misspelt(message) {
+        Some(meant) => Error::invalid(place, message, format_args!("Did you mean `{meant}`?")),
+        None => Error::invalid(place, message, fix),
+    }
+}
+
+/// Serde says "unknown field `a`, expected one of `b`, `c`", and the same of variants.
+fn misspelt(message: &str) -> Option<&str> {
+    let mut quoted = message.strip_prefix("unknown ")?.split('`').skip(1).step_by(2);
+    closest(quoted.next()?, quoted)
+}
+
+/// The conversions that `#[serde(try_from = "String", into = "String")]` needs.
+macro_rules! stored_as_string {
+    ($type:ty) => {
+        impl TryFrom<String> for $type {
+            type Error = String;
+
+            fn try_from(text: String) -> Result<Self, String> {
+                text.parse()
+            }
+        }
+
+        impl From<$type> for String {
+            fn from(value: $type) -> Self {
+                value.to_string()
+            }
+        }
+    };
+}
+pub(crate) use stored_as_string;

@@ -1,0 +1,75 @@
+//! `index.toml`: every version that a registry holds.
+
+use std::collections::BTreeMap;
+
+use semver::Version;
+use serde::{Deserialize, Serialize};
+
+use crate::document::Format;
+use crate::{Archive, Capabilities, Digest, Package, PackageName, Range};
+
+/// Unknown keys are let through, so that the format can gain some without a new version.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Index {
+    pub format: Format,
+    /// What the first task installs. Only the first-party registry's counts.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub default: Vec<PackageName>,
+    #[serde(default, rename = "package", skip_serializing_if = "Vec::is_empty")]
+    pub releases: Vec<Release>,
+}
+
+/// One version of a package.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Release {
+    pub name: PackageName,
+    pub version: Version,
+    pub description: String,
+    /// The host versions that can run it.
+    pub harness: Range,
+    /// The version of `harness:tools` that it was built against.
+    pub interface: Version,
+    #[serde(default)]
+    pub platforms: Vec<String>,
+    /// Of the archive, in bytes.
+    pub size: u64,
+    pub sha256: Digest,
+    /// When it was published, as `YYYY-MM-DD` in UTC.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub date: String,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub dependencies: BTreeMap<PackageName, Range>,
+    #[serde(default, skip_serializing_if = "Capabilities::is_empty")]
+    pub capabilities: Capabilities,
+}
+
+impl Index {
+    pub fn releases_of<'a>(&'a self, name: &PackageName) -> impl Iterator<Item = &'a Release> {
+        self.releases.iter().filter(move |release| release.name == *name)
+    }
+}
+
+impl Release {
+    /// The entry that an index would have for `archive`, without a date.
+    pub fn of(archive: &Archive) -> Self {
+        let Package { digest, manifest, contents } = archive.package();
+        Self {
+            name: manifest.package.name.clone(),
+            version: manifest.package.version.clone(),
+            description: manifest.package.description.clone(),
+            harness: manifest.package.harness.clone(),
+            interface: contents.interface.clone(),
+            platforms: manifest.package.platforms.clone(),
+            size: archive.bytes().len() as u64,
+            sha256: *digest,
+            date: String::new(),
+            dependencies: manifest.dependencies.clone(),
+            capabilities: manifest.capabilities.clone(),
+        }
+    }
+
+    /// Where the archive is, below the registry's root.
+    pub fn path(&self) -> String {
+        format!("{}/{}", self.name, crate::archive::file_name(&self.name, &self.version))
+    }
+}

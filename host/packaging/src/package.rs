@@ -1,0 +1,96 @@
+//! A package's description: its manifest, and what was learnt from its component when it was packed.
+
+use std::collections::BTreeSet;
+
+use semver::Version;
+use serde::{Deserialize, Serialize};
+
+use crate::document::Format;
+use crate::{Digest, Error, MANIFEST_FILE, Manifest, Result};
+
+pub(crate) const CONTENTS_FILE: &str = "contents.json";
+pub(crate) const COMPONENT_FILE: &str = "component.wasm";
+
+const MAX_TOOL_NAME: usize = 128;
+
+#[derive(Debug, Clone)]
+pub struct Package {
+    /// The sha256 of the archive.
+    pub digest: Digest,
+    pub manifest: Manifest,
+    pub contents: Contents,
+}
+
+/// Travels in the archive, so that starting a task compiles and runs nothing.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Contents {
+    pub format: Format,
+    /// The version of `harness:tools` that the component was built against.
+    pub interface: Version,
+    pub component_sha256: Digest,
+    pub tools: Vec<ToolInfo>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct ToolInfo {
+    pub name: String,
+    pub description: String,
+    /// A JSON Schema.
+    pub parameters: serde_json::Value,
+    pub hints: Vec<String>,
+}
+
+impl ToolInfo {
+    pub fn is_read_only(&self) -> bool {
+        self.hints.iter().any(|hint| hint == "read-only")
+    }
+
+    pub fn is_opt_in(&self) -> bool {
+        self.hints.iter().any(|hint| hint == "opt-in")
+    }
+}
+
+impl Package {
+    /// `place` is the archive or folder that the two files came from.
+    pub(crate) fn parse(
+        digest: Digest,
+        manifest: &[u8],
+        contents: &[u8],
+        place: &str,
+    ) -> Result<Self> {
+        let manifest = Manifest::parse(manifest, format_args!("{place}/{MANIFEST_FILE}"))?;
+        let contents: Contents = serde_json::from_slice(contents).map_err(|error| {
+            let fix = "Upgrade harness, or pack the package again with `harness build`.";
+            Error::invalid(format_args!("{place}/{CONTENTS_FILE}"), error, fix)
+        })?;
+        let package = Self { digest, manifest, contents };
+        package.check_tools().map_err(|cause| {
+            Error::invalid(place, cause, "Correct the package and build it again.")
+        })?;
+        Ok(package)
+    }
+
+    fn check_tools(&self) -> Result<(), String> {
+        let allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"_-.".contains(&byte);
+        let mut names = BTreeSet::new();
+        for ToolInfo { name, parameters, .. } in &self.contents.tools {
+            if !(1..=MAX_TOOL_NAME).contains(&name.len()) || !name.bytes().all(allowed) {
+                return Err(format!(
+                    "the tool name {name:?} must be 1 to {MAX_TOOL_NAME} of letters, digits, `_`, `-` and `.`"
+                ));
+            }
+            if !names.insert(name) {
+                return Err(format!("it has two tools named `{name}`"));
+            }
+            if !parameters.is_object() {
+                return Err(format!("the parameters of `{name}` are not a JSON Schema object"));
+            }
+        }
+        match self.manifest.tools.keys().find(|name| !names.contains(name)) {
+            Some(name) => Err(format!(
+                "{MANIFEST_FILE} has [tools.{name}], but the component has no such tool"
+            )),
+            None => Ok(()),
+        }
+    }
+}

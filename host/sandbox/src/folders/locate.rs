@@ -1,0 +1,109 @@
+//! The first phase of the guard: where a path really leads, and whether a tool may go there.
+
+use std::ffi::OsString;
+use std::path::{Component, Path, PathBuf};
+
+use super::place::Place;
+use super::{FileError, Folders, rules};
+
+const MAX_PATH_BYTES: usize = 4096;
+const MAX_LINKS: usize = 40;
+
+/// A path with its links and dots resolved. It need not exist.
+struct Resolved {
+    real: PathBuf,
+    links: usize,
+    /// Whether the last name, as given, is a link.
+    ends_in_link: bool,
+}
+
+impl Folders {
+    pub(crate) fn locate(&self, path: &str) -> Result<Place<'_>, FileError> {
+        if path.len() > MAX_PATH_BYTES || path.contains('\0') {
+            return Err(FileError::Invalid(format!(
+                "A path has at most {MAX_PATH_BYTES} bytes, and no NUL."
+            )));
+        }
+        let named = || path.to_owned();
+        // It is not expanded, but whoever wrote it meant the home folder.
+        if path == "~" || path.starts_with("~/") {
+            return Err(FileError::Outside(named()));
+        }
+
+        let mut protected = false;
+        let resolved = resolve(self.project(), Path::new(path), |passed, links| {
+            protected |= passed.file_name().is_some_and(rules::is_protected_name);
+            match (self.hides(passed), links) {
+                (false, _) => Ok(()),
+                (true, 0) => Err(FileError::Hidden(named())),
+                (true, _) => Err(FileError::LinkHidden(named())),
+            }
+        });
+        let Resolved { real, links, ends_in_link } = resolved?;
+
+        // Where folders nest, the innermost decides; where one is granted twice, the stricter grant.
+        let holders = self.granted().filter(|folder| real.starts_with(&folder.path));
+        let Some(folder) = holders
+            .max_by_key(|folder| (folder.path.as_os_str().len(), std::cmp::Reverse(folder.access)))
+        else {
+            // Links outside are not ours to tell of.
+            let starts_inside = Path::new(path).is_relative() && !path.contains("..")
+                || Path::new(path).starts_with(self.project());
+            return Err(if links > 0 && starts_inside {
+                FileError::LinkOutside(named())
+            } else {
+                FileError::Outside(named())
+            });
+        };
+        if self
+            .private
+            .iter()
+            .any(|private| real.starts_with(private) && private.starts_with(&folder.path))
+        {
+            return Err(FileError::Private(named()));
+        }
+        protected |= real.iter().any(rules::is_protected_name);
+        Ok(Place { shown: self.shown(&real), folders: self, folder, real, protected, ends_in_link })
+    }
+}
+
+/// Like `canonicalize`, for a path that may not exist.
+pub(super) fn real_path(path: &Path) -> PathBuf {
+    let absolute = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
+    resolve(Path::new("/"), &absolute, |_, _| Ok(())).map_or(absolute, |resolved| resolved.real)
+}
+
+/// Follows `path` from the real path `start`. `visit` sees each place that it passes, with the
+/// number of links followed so far.
+fn resolve(
+    start: &Path,
+    path: &Path,
+    mut visit: impl FnMut(&Path, usize) -> Result<(), FileError>,
+) -> Result<Resolved, FileError> {
+    let reversed = |path: &Path| path.iter().rev().map(OsString::from).collect::<Vec<_>>();
+    let mut pending = reversed(path);
+    let mut resolved = Resolved { real: start.to_owned(), links: 0, ends_in_link: false };
+    while let Some(name) = pending.pop() {
+        match Path::new(&name).components().next() {
+            Some(Component::RootDir) => resolved.real = PathBuf::from("/"),
+            Some(Component::ParentDir) => _ = resolved.real.pop(),
+            Some(Component::Normal(name)) => {
+                resolved.real.push(name);
+                visit(&resolved.real, resolved.links)?;
+                let Ok(target) = resolved.real.read_link() else { continue };
+                resolved.links += 1;
+                if resolved.links > MAX_LINKS {
+                    return Err(FileError::Invalid(format!(
+                        "{} leads into a loop of symbolic links.",
+                        path.display()
+                    )));
+                }
+                resolved.ends_in_link |= pending.is_empty();
+                resolved.real.pop();
+                pending.extend(reversed(&target));
+            }
+            _ => {}
+        }
+    }
+    Ok(resolved)
+}

@@ -1,0 +1,202 @@
+//! Lists the folders of a walk, by descriptor, so that no link can lead it astray.
+
+use std::ffi::OsString;
+use std::mem;
+use std::os::fd::OwnedFd;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
+
+use super::ignore_rules::IgnoreRules;
+use super::place::{self, Place};
+use super::walk::{Batch, Found, Outlet, Skipped};
+use super::{FileError, Folders};
+use crate::bindings::files::{Kind, WalkOptions};
+
+const BATCH_FILES: usize = 64;
+const BATCH_NAMES: usize = 1024;
+/// A batch keeps its folders open until its files are read.
+const BATCH_FOLDERS: usize = 16;
+const MAX_DEPTH: u32 = 128;
+const MAX_GLOB_BYTES: usize = 4096;
+
+pub(super) struct Walker {
+    folders: Arc<Folders>,
+    options: WalkOptions,
+    globs: Globs,
+    /// `None` when ignored files are wanted too.
+    rules: Option<IgnoreRules>,
+    granted: PathBuf,
+    /// The entry at hand: its real path, and the path that the guest gets.
+    real: PathBuf,
+    shown: String,
+    /// Where the part of `shown` below the start of the walk begins.
+    below_start: usize,
+    batch: Batch<Found>,
+    batch_folders: usize,
+    outlet: Outlet,
+}
+
+impl Walker {
+    pub(super) fn new(
+        folders: Arc<Folders>,
+        start: &Place<'_>,
+        options: WalkOptions,
+        outlet: Outlet,
+    ) -> Result<Self, FileError> {
+        let shown = if start.shown == "." {
+            String::new()
+        } else {
+            format!("{}/", start.shown.trim_end_matches('/'))
+        };
+        Ok(Self {
+            globs: Globs::new(&options.globs)?,
+            rules: (!options.ignored).then(|| IgnoreRules::above(&start.real, &start.folder.path)),
+            granted: start.folder.path.clone(),
+            real: start.real.clone(),
+            below_start: shown.len(),
+            batch: Batch { entries: Vec::new(), skipped: Skipped::default() },
+            batch_folders: 0,
+            shown,
+            folders,
+            options,
+            outlet,
+        })
+    }
+
+    pub(super) fn run(mut self, start: OwnedFd) {
+        self.walk_folder(start, 1);
+        self.flush();
+    }
+
+    /// `depth` is that of the folder's entries.
+    fn walk_folder(&mut self, folder: OwnedFd, depth: u32) {
+        let Ok(names) = place::list_folder(&folder) else {
+            self.batch.skipped.unreadable += 1;
+            return;
+        };
+        let has = |wanted: &str| {
+            names.binary_search_by(|(name, _)| name.as_os_str().cmp(wanted.as_ref())).is_ok()
+        };
+        let entered = self.rules.as_mut().map(|rules| rules.enter(&folder, &self.real, has));
+        if depth == 1 {
+            // Whoever names an ignored folder wants what is in it.
+            self.rules.take_if(|rules| rules.covers(&self.real, &self.granted));
+        }
+
+        let (folder, length) = (Arc::new(folder), self.shown.len());
+        for (name, kind) in names.into_iter().filter(|(name, _)| name != ".git") {
+            if self.outlet.is_closed() {
+                break;
+            }
+            self.real.push(&name);
+            self.shown.push_str(&name.to_string_lossy());
+            self.visit(&folder, name, kind, depth);
+            self.real.pop();
+            self.shown.truncate(length);
+        }
+        if let (Some(rules), Some(entered)) = (&mut self.rules, entered) {
+            rules.leave(entered);
+        }
+    }
+
+    fn visit(&mut self, folder: &Arc<OwnedFd>, name: OsString, kind: Kind, depth: u32) {
+        let is_folder = kind == Kind::Folder;
+        let path = &self.shown[self.below_start..];
+        let wanted = self.globs.includes(path) && (!is_folder || self.options.folders);
+        if self.globs.excludes(path) || !(wanted || is_folder) {
+            return;
+        }
+        if self.folders.hides(&self.real) || self.folders.is_private_root(&self.real) {
+            self.batch.skipped.hidden += 1;
+            return;
+        }
+        if self.rules.as_ref().is_some_and(|rules| rules.ignores(&self.real, is_folder)) {
+            self.batch.skipped.ignored += 1;
+            return;
+        }
+
+        let descend = is_folder && self.options.max_depth.is_none_or(|max| depth < max);
+        let inner = descend.then(|| place::open_folder(folder, &name));
+        if wanted {
+            self.add(Found { folder: Arc::clone(folder), name, path: self.shown.clone(), kind });
+        }
+        match inner {
+            Some(Ok(inner)) if depth < MAX_DEPTH => {
+                self.shown.push('/');
+                self.walk_folder(inner, depth + 1);
+            }
+            Some(_) => self.batch.skipped.unreadable += 1,
+            None => {}
+        }
+    }
+
+    fn add(&mut self, found: Found) {
+        if self.batch.entries.last().is_none_or(|last| !Arc::ptr_eq(&last.folder, &found.folder)) {
+            self.batch_folders += 1;
+        }
+        self.batch.entries.push(found);
+        let full = if self.options.contents { BATCH_FILES } else { BATCH_NAMES };
+        if self.batch.entries.len() == full || self.batch_folders == BATCH_FOLDERS {
+            self.flush();
+        }
+    }
+
+    fn flush(&mut self) {
+        self.batch_folders = 0;
+        self.outlet.send(Batch {
+            entries: mem::take(&mut self.batch.entries),
+            skipped: mem::take(&mut self.batch.skipped),
+        });
+    }
+}
+
+/// Matched against the path below the start of the walk.
+struct Globs {
+    include: GlobSet,
+    exclude: GlobSet,
+}
+
+impl Globs {
+    fn new(patterns: &[String]) -> Result<Self, FileError> {
+        if patterns.iter().map(|pattern| pattern.len() + 1).sum::<usize>() > MAX_GLOB_BYTES {
+            return Err(FileError::Invalid(format!(
+                "The globs are longer than {MAX_GLOB_BYTES} bytes."
+            )));
+        }
+        let malformed = |error: globset::Error| {
+            FileError::Invalid(format!("The glob is malformed: {}.", error.kind()))
+        };
+        let (mut include, mut exclude) = (GlobSetBuilder::new(), GlobSetBuilder::new());
+        for pattern in patterns {
+            let (set, pattern) = pattern
+                .strip_prefix('!')
+                .map_or((&mut include, pattern.as_str()), |rest| (&mut exclude, rest));
+            let anchored = if pattern.contains('/') {
+                pattern.trim_start_matches("./").to_owned()
+            } else {
+                format!("**/{pattern}")
+            };
+            set.add(
+                GlobBuilder::new(&anchored)
+                    .literal_separator(true)
+                    .empty_alternates(true)
+                    .build()
+                    .map_err(malformed)?,
+            );
+        }
+        Ok(Self {
+            include: include.build().map_err(malformed)?,
+            exclude: exclude.build().map_err(malformed)?,
+        })
+    }
+
+    fn includes(&self, path: &str) -> bool {
+        self.include.is_empty() || self.include.is_match(path)
+    }
+
+    fn excludes(&self, path: &str) -> bool {
+        !self.exclude.is_empty() && self.exclude.is_match(path)
+    }
+}

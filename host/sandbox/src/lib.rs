@@ -1,0 +1,35 @@
+//! Runs components. Each call gets a fresh instance that holds only what was granted.
+//!
+//! [`Sandbox`] narrows wasmtime to the one way it is used, `capability` has one module for each
+//! import, and [`Folders`] is the guard on the user's files. Nothing here knows of models or of
+//! any one tool. Internal to `harness`: this API may change in any release.
+
+mod cache;
+mod call;
+mod capability;
+mod engine;
+mod folders;
+mod instance;
+mod limits;
+
+pub use call::{Call, CallError, Part};
+pub use capability::context::Context;
+pub use engine::{DeclaredTool, Description, INTERFACE_VERSION, LoadError, Program, Sandbox};
+pub use folders::{Folders, FoldersError, FoldersSpec};
+pub use limits::Limit;
+
+#[allow(missing_debug_implementations, reason = "generated code")]
+mod bindings {
+    wasmtime::component::bindgen!({
+        path: "../../wit",
+        world: "tool-package",
+        imports: {
+            "harness:tools/files.[method]walk.next-batch": async | trappable,
+            default: trappable,
+        },
+        exports: { default: async },
+        with: { "harness:tools/files.walk": crate::folders::Walk },
+    });
+
+    pub use self::harness::tools::{context, files, process, tools};
+}

@@ -1,0 +1,93 @@
+//! `edit_file`.
+
+use harness_sdk::{Result, bail, tool};
+
+use crate::file::{self, TextFile};
+use crate::text::{self, Splice};
+
+const LISTED_LINES: usize = 20;
+
+/// Replace exact text in a file. Give old_str without line numbers, and with enough around it to
+/// stand only once.
+#[tool]
+pub fn edit_file(
+    path: String,
+    old_str: String,
+    new_str: String,
+    /// Replace every place where it stands.
+    replace_all: Option<bool>,
+    /// Edit only if the file still has this sha256.
+    expected_hash: Option<String>,
+) -> Result<String> {
+    let file = TextFile::load(&path)?;
+    if file::given(expected_hash).is_some_and(|expected| {
+        !expected.trim().trim_start_matches("sha256:").eq_ignore_ascii_case(&file.hash)
+    }) {
+        bail!(
+            "{path} does not have the expected hash: it has changed since it was read. Read it again, then redo the change."
+        );
+    }
+    let splices = replacements(&file, &old_str, &new_str, replace_all.unwrap_or(false))?;
+    let hash = file.splice(&splices)?;
+    Ok(report(&file, &splices, &hash))
+}
+
+/// Fails if there is nothing to replace, or more than one place and `all` is not set.
+pub fn replacements(file: &TextFile, old: &str, new: &str, all: bool) -> Result<Vec<Splice>> {
+    let (path, text) = (&file.path, file.document.text());
+    let (old, new) = (text::with_lf(old), text::with_lf(new));
+    if old == new {
+        bail!(
+            "old_str and new_str are equal, so there is nothing to change. Line endings follow the file's."
+        );
+    } else if old.is_empty() && !text.is_empty() {
+        bail!(
+            "old_str is empty. To insert, give the text beside that place in both old_str and new_str."
+        );
+    }
+    let mut starts: Vec<_> = memchr::memmem::find_iter(text.as_bytes(), old.as_bytes()).collect();
+    if let (&[only], false) = (starts.as_slice(), all) {
+        // A second place may overlap the first, as "aa" does in "aaa".
+        let next = text.ceil_char_boundary(only + 1);
+        starts
+            .extend(text[next..].find(&*old).map(|at| next + at).filter(|&second| second != only));
+    }
+    match starts.len() {
+        0 => bail!(
+            "old_str is not in {path}. {}",
+            text::nearest(text, &old.lines().collect::<Vec<_>>())
+        ),
+        times @ 2.. if !all => bail!(
+            "old_str stands {times} times in {path}, at {}. Add the text around the one you mean, or set replace_all in edit_file.",
+            line_numbers(text, starts.into_iter())
+        ),
+        _ => Ok(starts
+            .into_iter()
+            .map(|start| Splice { range: start..start + old.len(), new: new.to_string() })
+            .collect()),
+    }
+}
+
+pub fn report(file: &TextFile, splices: &[Splice], hash: &str) -> String {
+    let lines = line_numbers(file.document.text(), splices.iter().map(|splice| splice.range.start));
+    format!(
+        "Edited {}: {} at {lines}. sha256 {hash}",
+        file.path,
+        text::count(splices.len(), "change")
+    )
+}
+
+/// Such as "line 3" or "lines 3, 9", for offsets in ascending order.
+fn line_numbers(text: &str, offsets: impl Iterator<Item = usize>) -> String {
+    let (mut numbers, mut line, mut counted) = (Vec::new(), 1, 0);
+    for offset in offsets {
+        line += memchr::memchr_iter(b'\n', &text.as_bytes()[counted..offset]).count();
+        counted = offset;
+        if numbers.last() != Some(&line) {
+            numbers.push(line);
+        }
+    }
+    let listed: Vec<_> = numbers.iter().take(LISTED_LINES).map(usize::to_string).collect();
+    let more = if numbers.len() > LISTED_LINES { " and more" } else { "" };
+    format!("line{} {}{more}", if numbers.len() == 1 { "" } else { "s" }, listed.join(", "))
+}

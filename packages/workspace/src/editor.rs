@@ -1,0 +1,176 @@
+//! `str_replace_editor`, for models that were trained on a tool of that name.
+
+use harness_sdk::files::{self, Change, Kind, Removal, Walk, WalkOptions};
+use harness_sdk::{Result, bail, context, tool};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::file::{self, TextFile};
+use crate::skipped::Skipped;
+use crate::text::{self, Splice};
+use crate::{edit, glob, read};
+
+const UNDO_DEPTH: usize = 20;
+const LISTED_ENTRIES: usize = 1000;
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Command {
+    View,
+    Create,
+    StrReplace,
+    Insert,
+    UndoEdit,
+}
+
+/// An edit that can be undone. Each file's are kept in the session's state.
+#[derive(Serialize, Deserialize)]
+struct Revision {
+    /// The artifact that holds what the file was, unless the edit created it.
+    before: Option<String>,
+    hash_after: String,
+}
+
+/// View a file or a folder, create a file, replace text that stands once, insert lines, or undo this
+/// tool's last edit of a file.
+#[tool(opt_in)]
+#[expect(clippy::too_many_arguments, reason = "the parameters that models know this tool by")]
+pub fn str_replace_editor(
+    command: Command,
+    path: String,
+    /// For create.
+    file_text: Option<String>,
+    /// For str_replace.
+    old_str: Option<String>,
+    /// For str_replace and insert.
+    new_str: Option<String>,
+    /// For insert: the line to insert after, or 0 for the top.
+    insert_line: Option<usize>,
+    /// For insert, in place of new_str.
+    insert_text: Option<String>,
+    /// For view: the first and last line, with -1 for the end.
+    view_range: Option<[i32; 2]>,
+) -> Result<String> {
+    match command {
+        Command::View => view(path, view_range),
+        Command::Create => create(&path, file_text.ok_or("create needs file_text.")?),
+        Command::StrReplace => {
+            let (old, file) =
+                (old_str.ok_or("str_replace needs old_str.")?, TextFile::load(&path)?);
+            change(&file, &edit::replacements(&file, &old, &new_str.unwrap_or_default(), false)?)
+        }
+        Command::Insert => {
+            let after = insert_line.ok_or("insert needs insert_line.")?;
+            let (new, file) =
+                (insert_text.or(new_str).ok_or("insert needs new_str.")?, TextFile::load(&path)?);
+            change(&file, &[insertion(&file, after, &new)?])
+        }
+        Command::UndoEdit => undo(&path),
+    }
+}
+
+fn view(path: String, range: Option<[i32; 2]>) -> Result<String> {
+    if files::stat(&path)?.kind == Kind::Folder {
+        let mut walk = Walk::start(
+            &path,
+            &WalkOptions { folders: true, max_depth: Some(2), ..WalkOptions::default() },
+        )?;
+        let (listing, is_cut) = glob::list(&mut walk, LISTED_ENTRIES);
+        let cut = if is_cut {
+            format!("[Stopped at {LISTED_ENTRIES} entries. View a folder inside.]\n")
+        } else {
+            String::new()
+        };
+        return Ok(format!(
+            "{path}, two levels deep:\n{listing}{cut}{}",
+            Skipped::by(&walk).note()
+        ));
+    }
+    match range {
+        None => read::read_file(path, None, None),
+        Some([first @ (1..), last @ (-1 | 1..)]) => {
+            read::read_file(path, first.try_into().ok(), last.try_into().ok())
+        }
+        Some(_) => bail!("view_range counts lines from 1, as in [1, 20] or [100, -1]."),
+    }
+}
+
+fn create(path: &str, content: String) -> Result<String> {
+    if file::find(path)?.is_some() {
+        bail!("{path} already exists, and create does not overwrite. Use str_replace or insert.");
+    }
+    let hash = file::write(path, content.into_bytes(), None)?;
+    let remark =
+        remember(&files::stat(path)?.path, Revision { before: None, hash_after: hash.clone() });
+    Ok(format!("Created {path}. sha256 {hash}{remark}"))
+}
+
+fn insertion(file: &TextFile, after: usize, new: &str) -> Result<Splice> {
+    let (text, new) = (file.document.text(), text::with_lf(new));
+    let lines = text.lines().count();
+    if after > lines {
+        bail!(
+            "{} has {}, so insert_line must be from 0 to {lines}.",
+            file.path,
+            text::count(lines, "line")
+        );
+    }
+    let at = text.split_inclusive('\n').take(after).map(str::len).sum();
+    let new = match (at > 0 && !text[..at].ends_with('\n'), new.ends_with('\n')) {
+        (true, _) => format!("\n{new}"),
+        (false, true) => new.into_owned(),
+        (false, false) => format!("{new}\n"),
+    };
+    Ok(Splice { range: at..at, new })
+}
+
+fn change(file: &TextFile, splices: &[Splice]) -> Result<String> {
+    let before = context::save_artifact("before-edit", &file.document.bytes())?;
+    let hash = file.splice(splices)?;
+    let remark = remember(&file.path, Revision { before: Some(before), hash_after: hash.clone() });
+    Ok(edit::report(file, splices, &hash) + &remark)
+}
+
+/// The edit is made by now, so a failure here is only remarked on.
+fn remember(path: &str, revision: Revision) -> String {
+    let stored = revisions(path).and_then(|mut revisions| {
+        revisions.push(revision);
+        context::set_state(path, &&revisions[revisions.len().saturating_sub(UNDO_DEPTH)..])
+    });
+    stored
+        .err()
+        .map(|error| format!("\nThis edit cannot be undone: {}", error.message()))
+        .unwrap_or_default()
+}
+
+fn revisions(path: &str) -> Result<Vec<Revision>> {
+    Ok(context::state(path)?.unwrap_or_default())
+}
+
+fn undo(path: &str) -> Result<String> {
+    let path = files::stat(path)?.path;
+    let mut revisions = revisions(&path)?;
+    let Some(Revision { before, hash_after }) = revisions.pop() else {
+        bail!("This tool has no edit of {path} to undo in this session.");
+    };
+    if files::hash(&path)? != hash_after {
+        bail!(
+            "{path} has changed since this tool's last edit, and undoing would lose that. Edit it instead."
+        );
+    }
+    let report = match before {
+        Some(artifact) => format!(
+            "Undid the last edit of {path}. sha256 {}",
+            file::write(&path, files::read(&artifact)?, Some(&hash_after))?
+        ),
+        None => {
+            files::commit(&[Change::Remove(Removal {
+                path: path.clone(),
+                expected_hash: hash_after,
+            })])?;
+            format!("Undid the creation of {path}.")
+        }
+    };
+    context::set_state(&path, &revisions)?;
+    Ok(report)
+}

@@ -1,0 +1,44 @@
+//! File names as diffs write them.
+
+const NO_FILE: &str = "/dev/null";
+
+/// The names after `---` and `+++`. `None` stands for no file.
+pub fn names(old: &str, new: &str) -> (Option<String>, Option<String>) {
+    let [old, new] = [old, new].map(|field| Some(name(field)).filter(|name| name != NO_FILE));
+    let has_prefix =
+        |name: &Option<String>, prefix| name.as_ref().is_none_or(|name| name.starts_with(prefix));
+    if has_prefix(&old, "a/") && has_prefix(&new, "b/") {
+        return (old.map(|name| name[2..].to_owned()), new.map(|name| name[2..].to_owned()));
+    }
+    (old, new)
+}
+
+/// The file in `diff --git a/NAME b/NAME`. Names may hold spaces, so this works only where both are
+/// the same; where they differ, other lines give them.
+pub fn git_name(both: &str) -> Option<String> {
+    let (old, new) = both.split_at_checked(both.len() / 2)?;
+    let (old, new) = names(old, new.strip_prefix(' ')?);
+    old.filter(|old| Some(old) == new.as_ref())
+}
+
+/// One name, without git's quoting, or the date that follows it after a tab.
+pub fn name(field: &str) -> String {
+    let field = field.split('\t').next().unwrap_or_default().trim();
+    let Some(quoted) = field.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) else {
+        return field.to_owned();
+    };
+    let (mut bytes, mut rest) = (Vec::new(), quoted.as_bytes());
+    loop {
+        let (byte, after) = match rest {
+            [b'\\', a @ b'0'..=b'3', b @ b'0'..=b'7', c @ b'0'..=b'7', after @ ..] => {
+                ((a - b'0') * 64 + (b - b'0') * 8 + (c - b'0'), after)
+            }
+            [b'\\', b't', after @ ..] => (b'\t', after),
+            [b'\\', b'n', after @ ..] => (b'\n', after),
+            [b'\\', byte, after @ ..] | [byte, after @ ..] => (*byte, after),
+            [] => return String::from_utf8_lossy(&bytes).into_owned(),
+        };
+        bytes.push(byte);
+        rest = after;
+    }
+}

@@ -1,0 +1,236 @@
+//! Finds where each hunk belongs, by its lines. Its number only chooses among places that match.
+
+use harness_sdk::{Result, bail};
+
+use super::parse::{Hunk, Line, Role};
+use crate::text::{self, Splice};
+
+pub struct Located {
+    pub splices: Vec<Splice>,
+    /// For the model, on each hunk that could have gone elsewhere.
+    pub remarks: String,
+}
+
+/// The content of a new file, unless a hunk expects old lines.
+pub fn new_file(hunks: &[Hunk]) -> Option<String> {
+    let content = |line: &Line| {
+        let is_new =
+            line.role == Role::Added || (line.role == Role::Context && line.text.is_empty());
+        is_new.then(|| {
+            if line.is_unterminated { line.text.clone() } else { format!("{}\n", line.text) }
+        })
+    };
+    hunks.iter().flat_map(|hunk| &hunk.lines).map(content).collect()
+}
+
+/// `path` is only for messages.
+pub fn locate(path: &str, text: &str, hunks: &[Hunk]) -> Result<Located> {
+    let file = Lines::new(text);
+    let mut located = Located { splices: Vec::new(), remarks: String::new() };
+    let (mut drift, mut previous_end) = (0, 0);
+    for (number, hunk) in (1..).zip(hunks) {
+        let old: Vec<_> =
+            hunk.lines.iter().filter(|line| line.role != Role::Added).map(content).collect();
+        // A hunk with no old lines is numbered by the line before it.
+        let stated = hunk.stated_line.map(|line| line.saturating_sub(usize::from(!old.is_empty())));
+        let expected = stated.map(|index| index.saturating_add_signed(drift));
+        let start = match (file.matches(&old).as_slice(), expected) {
+            ([], _) => bail!("Hunk {number} does not match {path}. {}", text::nearest(text, &old)),
+            (&[only], _) => only,
+            (_, Some(expected)) if old.is_empty() && expected <= file.lines.len() => expected,
+            _ if old.is_empty() => {
+                bail!("Hunk {number} for {path} has no place to go. Give it lines of context.")
+            }
+            (starts, _) => {
+                let later: Vec<_> =
+                    starts.iter().copied().filter(|&start| start >= previous_end).collect();
+                let lines: Vec<_> =
+                    starts.iter().take(10).map(|start| (start + 1).to_string()).collect();
+                let Some(start) = choose(if later.is_empty() { starts } else { &later }, expected)
+                else {
+                    bail!(
+                        "Hunk {number} matches {path} at lines {}. Give it more context, or its right line number.",
+                        lines.join(", ")
+                    );
+                };
+                if Some(start) != stated {
+                    located.remarks += &format!(
+                        "; hunk {number} matches at lines {} and went to {}",
+                        lines.join(", "),
+                        start + 1
+                    );
+                }
+                start
+            }
+        };
+        drift = stated.map_or(drift, |stated| start.wrapping_sub(stated).cast_signed());
+        previous_end = start + old.len();
+        located.splices.extend(file.splices(hunk, start));
+    }
+    located.splices.sort_by_key(|splice| (splice.range.start, splice.range.end));
+    if located.splices.windows(2).any(|pair| pair[0].range.end > pair[1].range.start) {
+        bail!("Two hunks change the same lines of {path}. Make them one.");
+    }
+    Ok(located)
+}
+
+/// The only place, or the one that is clearly the nearest to where the hunk was expected.
+fn choose(starts: &[usize], expected: Option<usize>) -> Option<usize> {
+    if let &[only] = starts {
+        return Some(only);
+    }
+    let expected = expected?;
+    let nearest = starts.iter().copied().min_by_key(|start| start.abs_diff(expected))?;
+    starts
+        .iter()
+        .all(|&other| {
+            other == nearest || other.abs_diff(expected) / 2 >= nearest.abs_diff(expected)
+        })
+        .then_some(nearest)
+}
+
+/// A line as it would stand in a document's text.
+fn content(line: &Line) -> &str {
+    line.text.strip_suffix('\r').unwrap_or(&line.text).trim_start_matches('\u{FEFF}')
+}
+
+struct Lines<'a> {
+    text: &'a str,
+    /// Each with its offset, and without its ending.
+    lines: Vec<(usize, &'a str)>,
+}
+
+impl<'a> Lines<'a> {
+    fn new(text: &'a str) -> Self {
+        let with_offset = |offset: &mut usize, line: &'a str| {
+            Some((std::mem::replace(offset, *offset + line.len() + 1), line))
+        };
+        Self { text, lines: text.split_terminator('\n').scan(0, with_offset).collect() }
+    }
+
+    fn offset(&self, index: usize) -> usize {
+        self.lines.get(index).map_or(self.text.len(), |(offset, _)| *offset)
+    }
+
+    /// Where `old` stands exactly, or failing that, but for white space at the ends of lines.
+    fn matches(&self, old: &[&str]) -> Vec<usize> {
+        let find = |is_same: fn(&str, &str) -> bool| -> Vec<usize> {
+            let starts = 0..(self.lines.len() + 1).saturating_sub(old.len());
+            starts
+                .filter(|&start| {
+                    old.iter().zip(&self.lines[start..]).all(|(old, (_, line))| is_same(old, line))
+                })
+                .collect()
+        };
+        Some(find(|a, b| a == b))
+            .filter(|exact| !exact.is_empty())
+            .unwrap_or_else(|| find(|a, b| a.trim_end() == b.trim_end()))
+    }
+
+    /// One for each run of changed lines, so that the context keeps its own bytes.
+    fn splices(&self, hunk: &Hunk, mut index: usize) -> Vec<Splice> {
+        let mut splices = Vec::new();
+        for run in
+            hunk.lines.chunk_by(|a, b| (a.role == Role::Context) == (b.role == Role::Context))
+        {
+            let start = index;
+            index += run.iter().filter(|line| line.role != Role::Added).count();
+            if run[0].role != Role::Context {
+                let added = run.iter().filter(|line| line.role == Role::Added);
+                let new = added.flat_map(|line| [content(line), "\n"]).collect();
+                let splice = Splice { range: self.offset(start)..self.offset(index), new };
+                splices.push(if index == self.lines.len() {
+                    self.at_the_end(splice, hunk)
+                } else {
+                    splice
+                });
+            }
+        }
+        splices
+    }
+
+    /// The file ends with a newline as before, unless the hunk says otherwise.
+    fn at_the_end(&self, mut splice: Splice, hunk: &Hunk) -> Splice {
+        let is_marked =
+            |role| hunk.lines.iter().any(|line| line.role == role && line.is_unterminated);
+        let was_unterminated = !self.text.is_empty() && !self.text.ends_with('\n');
+        if is_marked(Role::Added) || (was_unterminated && !is_marked(Role::Removed)) {
+            splice.new.pop();
+        }
+        if was_unterminated && splice.range.is_empty() {
+            splice.new.insert(0, '\n');
+        }
+        splice
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::parse::parse;
+    use super::*;
+    use crate::text::Document;
+
+    fn apply(file: &str, hunks: &str) -> Result<String, String> {
+        let run = || {
+            let (document, patch) =
+                (Document::decode(file.into())?, parse(&format!("--- a/f\n+++ b/f\n{hunks}"))?);
+            document.spliced(&locate("f", document.text(), &patch[0].hunks)?.splices)
+        };
+        run()
+            .map(|bytes| String::from_utf8(bytes).unwrap())
+            .map_err(|error| error.message().to_owned())
+    }
+
+    #[test]
+    fn hunks_land_where_their_lines_are() {
+        let twice = "x\n1\n2\n3\n4\n5\n6\n7\nx\n";
+        let cases = [
+            ("a\nb\nc\n", "@@ -90,7 +90,1 @@\n a\n-b\n+B\n c\n", "a\nB\nc\n"),
+            ("a\nb\nc\n", "@@ @@\n-c\n+C\n@@\n-a\n+A\n", "A\nb\nC\n"),
+            ("a\n\nb\n", "@@ -1,3 +1,3 @@\n a\n\n-b\n+B\n\n\n```\n", "a\n\nB\n"),
+            ("a  \r\nb\r\n", "@@ -1,2 +1,3 @@\n a\n+new\n b\n", "a  \r\nnew\r\nb\r\n"),
+            ("a\r\nb\r\n", "@@ -1,2 +1,2 @@\n a\r\n-b\r\n+B\r\n", "a\r\nB\r\n"),
+            ("a\nb\n", "@@ -1,0 +2 @@\n+new\n", "a\nnew\nb\n"),
+            ("", "@@ -0,0 +1 @@\n+new\n", "new\n"),
+            (twice, "@@ -8 +8 @@\n-x\n+y\n", "x\n1\n2\n3\n4\n5\n6\n7\ny\n"),
+            (twice, "@@\n-1\n+one\n@@\n-x\n+y\n", "x\none\n2\n3\n4\n5\n6\n7\ny\n"),
+            ("-- a\nb\n", "@@ -1 +1 @@\n--- a\n+++ c\n@@ -2 +2 @@\n-b\n+B\n", "++ c\nB\n"),
+            ("a\nb\n", "@@ -1,2 +1,2 @@\n a\n-b\n+B\n-- \n2.47.3\n\n", "a\nB\n"),
+        ];
+        for (file, hunks, expected) in cases {
+            assert_eq!(apply(file, hunks).as_deref(), Ok(expected), "{hunks}");
+        }
+    }
+
+    #[test]
+    fn the_last_newline_changes_only_when_the_patch_says_so() {
+        let marker = "\\ No newline at end of file\n";
+        assert_eq!(apply("a", "@@ -1 +1 @@\n-a\n+b\n").unwrap(), "b");
+        assert_eq!(apply("a", "@@ -1 +1,2 @@\n a\n+b\n").unwrap(), "a\nb");
+        assert_eq!(apply("a", &format!("@@ -1 +1 @@\n-a\n{marker}+a\n")).unwrap(), "a\n");
+        assert_eq!(apply("a\n", &format!("@@ -1 +1 @@\n-a\n+a\n{marker}")).unwrap(), "a");
+    }
+
+    #[test]
+    fn what_is_unclear_is_refused() {
+        let cases = [
+            ("x\n1\n2\n3\nx\n", "@@ -3 +3 @@\n-x\n+y\n", "matches f at lines 1, 5"),
+            (
+                "let total = 1;\n",
+                "@@ -1 +1 @@\n-let total = 2;\n+y\n",
+                "nearest match is at line 1",
+            ),
+            (
+                "a\nb\n",
+                "@@ -1 +1 @@\n-a\n+A\n@@ -1 +1 @@\n-a\n+B\n",
+                "Two hunks change the same lines",
+            ),
+            ("a\nb\nc\n", "@@ -1,3 +1,3 @@\n-a\n+A\nb\n-c\n+C\n", "Line 6 of the patch, \"b\""),
+            ("a\n", "@@ -9,0 +10 @@\n+new\n", "no place to go"),
+        ];
+        for (file, hunks, expected) in cases {
+            let error = apply(file, hunks).unwrap_err();
+            assert!(error.contains(expected), "{error}");
+        }
+    }
+}

@@ -1,0 +1,45 @@
+//! `write_file`.
+
+use harness_sdk::{Result, bail, files, tool};
+
+use crate::file::{self, TextFile};
+use crate::text;
+
+/// Create a file, with its folders, or replace one whole. For a small change use edit_file.
+#[tool]
+pub fn write_file(
+    path: String,
+    content: String,
+    /// To replace a file: its sha256, from read_file.
+    expected_hash: Option<String>,
+) -> Result<String> {
+    let lines = text::count(content.lines().count(), "line");
+    let Some(expected_hash) = file::given(expected_hash) else {
+        if file::find(&path)?.is_some_and(|found| found.kind == files::Kind::File) {
+            bail!(
+                "{path} already exists. To replace it, read it and pass its sha256 as expected_hash."
+            );
+        }
+        return Ok(format!(
+            "Created {path} with {lines}. sha256 {}",
+            file::write(&path, content.into_bytes(), None)?
+        ));
+    };
+
+    // The model saw no BOM, encoding or CR, so it cannot be expected to write them.
+    let old = TextFile::load(&path).ok().map(|old| old.document);
+    let (bytes, remark) = match old.map(|old| (old.restyle(&content), old.encoding())) {
+        Some((Some((bytes, kept)), _)) if !kept.is_empty() => {
+            (bytes, format!(", still in {}", kept.join(" and ")))
+        }
+        Some((None, encoding)) => (
+            content.into_bytes(),
+            format!(", now in UTF-8, since {} cannot hold it", encoding.name()),
+        ),
+        _ => (content.into_bytes(), String::new()),
+    };
+    Ok(format!(
+        "Replaced {path} with {lines}{remark}. sha256 {}",
+        file::write(&path, bytes, Some(&expected_hash))?
+    ))
+}

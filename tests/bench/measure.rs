@@ -1,0 +1,64 @@
+//! What a run of a program costs, as the kernel counts it.
+
+use std::fmt;
+use std::io::Read;
+use std::process::{Command, Stdio};
+use std::time::Instant;
+
+use wait4::Wait4;
+
+#[derive(Debug)]
+pub struct Cost {
+    pub wall_ms: f64,
+    /// User and system time, of all threads.
+    pub cpu_ms: f64,
+    pub peak_mib: f64,
+    pub stdout: Vec<u8>,
+}
+
+#[derive(Debug)]
+pub struct Figure {
+    pub name: String,
+    pub value: f64,
+    pub unit: &'static str,
+    /// The most that it may be; none for a figure that is only reported.
+    pub target: Option<f64>,
+}
+
+#[expect(clippy::zombie_processes, reason = "wait4 reaps it")]
+pub fn cost_of(command: &mut Command) -> Cost {
+    let start = Instant::now();
+    let mut child = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().expect("the program to be installed");
+    let mut stdout = Vec::new();
+    child.stdout.take().unwrap().read_to_end(&mut stdout).unwrap();
+    let used = child.wait4().unwrap();
+    assert!(used.status.success(), "{command:?} ended with {}", used.status);
+    Cost {
+        wall_ms: start.elapsed().as_secs_f64() * 1000.0,
+        cpu_ms: (used.rusage.utime + used.rusage.stime).as_secs_f64() * 1000.0,
+        peak_mib: used.rusage.maxrss as f64 / f64::from(1 << 20),
+        stdout,
+    }
+}
+
+pub fn median(values: impl IntoIterator<Item = f64>) -> f64 {
+    let mut values: Vec<_> = values.into_iter().collect();
+    values.sort_by(f64::total_cmp);
+    values[values.len() / 2]
+}
+
+impl Figure {
+    pub fn is_met(&self) -> bool {
+        self.target.is_none_or(|target| self.value <= target)
+    }
+}
+
+impl fmt::Display for Figure {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{:<72} {:>7.2} {:<3}", self.name, self.value, self.unit)?;
+        match self.target {
+            Some(target) => write!(formatter, "  target {target}: {}", if self.is_met() { "met" } else { "MISSED" }),
+            None => Ok(()),
+        }
+    }
+}

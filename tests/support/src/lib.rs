@@ -1,0 +1,16 @@
+//! What tests and benchmarks share: a scripted model behind real HTTP, and a scratch home and
+//! project to run the real binary in.
+
+#![allow(
+    clippy::unwrap_used,
+    clippy::expect_used,
+    reason = "a test should stop where its set-up fails"
+)]
+
+mod response;
+mod scratch;
+mod server;
+
+pub use response::Response;
+pub use scratch::{Outcome, Scratch, sha256};
+pub use server::{ModelServer, Request};

@@ -1,0 +1,179 @@
+//! A scripted model on loopback. It is written on bare sockets so that it can misbehave at will.
+
+use std::collections::BTreeMap;
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::net::{TcpListener, TcpStream};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
+
+use serde_json::Value;
+
+use crate::Response;
+use crate::response::End;
+
+type Script = dyn Fn(&Request) -> Response + Send + Sync;
+
+#[derive(Debug)]
+pub struct ModelServer {
+    address: String,
+    requests: Arc<Mutex<Vec<Request>>>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Request {
+    /// How many came before it.
+    pub number: usize,
+    pub path: String,
+    /// By lower-case name.
+    pub headers: BTreeMap<String, String>,
+    pub bytes: Vec<u8>,
+}
+
+impl ModelServer {
+    /// Gives these responses in order.
+    pub fn scripted(responses: impl IntoIterator<Item = Response>) -> Self {
+        let responses: Vec<_> = responses.into_iter().collect();
+        Self::reacting(move |request| {
+            responses
+                .get(request.number)
+                .cloned()
+                .unwrap_or_else(|| Response::error(400, "the script has ended"))
+        })
+    }
+
+    /// Like a real provider, it refuses a request in which a call lacks its result.
+    pub fn reacting(script: impl Fn(&Request) -> Response + Send + Sync + 'static) -> Self {
+        let requests = Arc::<Mutex<Vec<Request>>>::default();
+        let seen = Arc::clone(&requests);
+        let server = Self::unchecked(move |request| {
+            seen.lock().unwrap().push(request.clone());
+            if request.pairs_calls_with_results() {
+                script(request)
+            } else {
+                Response::error(400, "a call and its result are not paired")
+            }
+        });
+        Self { requests, ..server }
+    }
+
+    /// Neither parses nor keeps requests, and so stays out of a benchmark's way.
+    pub fn unchecked(script: impl Fn(&Request) -> Response + Send + Sync + 'static) -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let address = listener.local_addr().unwrap().to_string();
+        let (script, count): (Arc<Script>, _) = (Arc::new(script), Arc::new(AtomicUsize::new(0)));
+        std::thread::spawn(move || {
+            for stream in listener.incoming().flatten() {
+                let (script, count) = (Arc::clone(&script), Arc::clone(&count));
+                std::thread::spawn(move || serve(&stream, &*script, &count));
+            }
+        });
+        Self { address, requests: Arc::default() }
+    }
+
+    /// Such as `127.0.0.1:4000`.
+    pub fn address(&self) -> &str {
+        &self.address
+    }
+
+    pub fn base_url(&self) -> String {
+        format!("http://{}/v1", self.address)
+    }
+
+    pub fn requests(&self) -> Vec<Request> {
+        self.requests.lock().unwrap().clone()
+    }
+
+    pub fn last_request(&self) -> Request {
+        self.requests().pop().expect("a request")
+    }
+}
+
+impl Request {
+    pub fn body(&self) -> Value {
+        serde_json::from_slice(&self.bytes).unwrap_or_default()
+    }
+
+    pub fn messages(&self) -> Vec<Value> {
+        self.body()["messages"].as_array().cloned().unwrap_or_default()
+    }
+
+    /// The text of each tool result, in order.
+    pub fn results(&self) -> Vec<String> {
+        let results = self.messages().into_iter().filter(|message| message["role"] == "tool");
+        results.map(|result| result["content"].as_str().unwrap().to_owned()).collect()
+    }
+
+    pub fn tool_names(&self) -> Vec<String> {
+        let tools = self.body()["tools"].as_array().cloned().unwrap_or_default();
+        tools.iter().map(|tool| tool["function"]["name"].as_str().unwrap().to_owned()).collect()
+    }
+
+    fn pairs_calls_with_results(&self) -> bool {
+        let mut awaited = Vec::new();
+        for message in self.messages() {
+            if awaited.pop() != message.get("tool_call_id").cloned() {
+                return false;
+            }
+            awaited.extend(
+                message["tool_calls"]
+                    .as_array()
+                    .into_iter()
+                    .flatten()
+                    .rev()
+                    .map(|call| call["id"].clone()),
+            );
+        }
+        awaited.is_empty()
+    }
+}
+
+fn serve(mut stream: &TcpStream, script: &Script, count: &AtomicUsize) -> io::Result<()> {
+    stream.set_nodelay(true)?;
+    let mut reader = BufReader::new(stream);
+    loop {
+        let request = read_request(&mut reader, count)?;
+        let Response { status, headers, pieces, end } = script(&request);
+        let headers: String =
+            headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
+        stream.write_all(
+            format!("HTTP/1.1 {status} Scripted\r\ntransfer-encoding: chunked\r\n{headers}\r\n")
+                .as_bytes(),
+        )?;
+        for piece in pieces.iter().filter(|piece| !piece.is_empty()) {
+            stream.write_all(
+                &[format!("{:x}\r\n", piece.len()).as_bytes(), piece, b"\r\n"].concat(),
+            )?;
+        }
+        match end {
+            End::Clean => stream.write_all(b"0\r\n\r\n")?,
+            End::Cut => return Ok(()),
+            End::Stall => return io::copy(&mut reader, &mut io::sink()).map(drop),
+        }
+    }
+}
+
+fn read_request(reader: &mut impl BufRead, count: &AtomicUsize) -> io::Result<Request> {
+    let mut head = Vec::new();
+    while !head.ends_with(b"\r\n\r\n") {
+        if reader.read_until(b'\n', &mut head)? == 0 {
+            return Err(io::ErrorKind::UnexpectedEof.into());
+        }
+    }
+    let mut slots = [httparse::EMPTY_HEADER; 32];
+    let mut parsed = httparse::Request::new(&mut slots);
+    parsed.parse(&head).map_err(io::Error::other)?;
+    let text = |header: &httparse::Header<'_>| {
+        (header.name.to_lowercase(), String::from_utf8_lossy(header.value).into_owned())
+    };
+    let headers: BTreeMap<_, _> = parsed.headers.iter().map(text).collect();
+
+    let length = headers.get("content-length").map_or(0, |length| length.parse().unwrap());
+    let mut bytes = Vec::with_capacity(length);
+    reader.take(length as u64).read_to_end(&mut bytes)?;
+    Ok(Request {
+        number: count.fetch_add(1, Ordering::Relaxed),
+        path: parsed.path.unwrap_or_default().to_owned(),
+        headers,
+        bytes,
+    })
+}
