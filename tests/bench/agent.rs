@@ -12,13 +12,20 @@ const FILE_BYTES: usize = 4096;
 pub fn one_answer(scratch: &Scratch) -> Vec<Figure> {
     let costs = runs(scratch, || ModelServer::unchecked(|_| Response::answer("All done.")));
     let cpu = median(costs.iter().map(|cost| cost.cpu_ms));
-    vec![Figure { name: "one answer: CPU from start to exit".into(), value: cpu, unit: "ms", target: Some(30.0) }]
+    vec![Figure {
+        name: "one answer: CPU from start to exit".into(),
+        value: cpu,
+        unit: "ms",
+        target: Some(30.0),
+    }]
 }
 
 /// The whole run's CPU is shared out among the steps, so start-up and loading the package count.
 pub fn hundred_steps(scratch: &Scratch) -> Vec<Figure> {
     for file in 0..STEPS {
-        let lines: String = (0..100).map(|line| format!("    let value_{line} = compute(\"file {file}\", {line});\n")).collect();
+        let lines: String = (0..100)
+            .map(|line| format!("    let value_{line} = compute(\"file {file}\", {line});\n"))
+            .collect();
         scratch.write(&format!("src/file_{file}.rs"), &lines[..FILE_BYTES]);
     }
     let costs = runs(scratch, || {
@@ -28,10 +35,23 @@ pub fn hundred_steps(scratch: &Scratch) -> Vec<Figure> {
             file => Response::call("read_file", json!({"path": format!("src/file_{file}.rs")})),
         })
     });
-    let (cpu, peak) = (median(costs.iter().map(|cost| cost.cpu_ms)), median(costs.iter().map(|cost| cost.peak_mib)));
+    let (cpu, peak) = (
+        median(costs.iter().map(|cost| cost.cpu_ms)),
+        median(costs.iter().map(|cost| cost.peak_mib)),
+    );
     vec![
-        Figure { name: "100 reads of 4 KB: CPU for each step".into(), value: cpu / STEPS as f64, unit: "ms", target: Some(1.5) },
-        Figure { name: "100 reads of 4 KB: peak memory".into(), value: peak, unit: "MiB", target: Some(35.0) },
+        Figure {
+            name: "100 reads of 4 KB: CPU for each step".into(),
+            value: cpu / STEPS as f64,
+            unit: "ms",
+            target: Some(1.5),
+        },
+        Figure {
+            name: "100 reads of 4 KB: peak memory".into(),
+            value: peak,
+            unit: "MiB",
+            target: Some(35.0),
+        },
     ]
 }
 

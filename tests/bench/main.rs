@@ -1,7 +1,11 @@
 //! The speed benchmark: `cargo bench`. It runs the release binary with a warm cache against a
 //! scripted model on loopback, prints each figure beside its target, and fails if one is missed.
 
-#![allow(clippy::unwrap_used, clippy::expect_used, reason = "a benchmark should stop where its set-up fails")]
+#![allow(
+    clippy::unwrap_used,
+    clippy::expect_used,
+    reason = "a benchmark should stop where its set-up fails"
+)]
 
 mod agent;
 mod measure;
@@ -12,13 +16,16 @@ use std::process::ExitCode;
 use harness_test_support::Scratch;
 use serde_json::json;
 
+type Part = fn(&Scratch) -> Vec<measure::Figure>;
+
 fn main() -> ExitCode {
     let scratch = Scratch::new(env!("CARGO_BIN_EXE_harness"));
     scratch.call("glob", json!({"pattern": "*"})).ok();
 
     // `cargo bench -- WORD` runs only the parts with that word in their name.
-    let filter = std::env::args().skip(1).find(|argument| !argument.starts_with('-')).unwrap_or_default();
-    let parts: [(_, fn(&Scratch) -> Vec<measure::Figure>); 3] =
+    let filter =
+        std::env::args().skip(1).find(|argument| !argument.starts_with('-')).unwrap_or_default();
+    let parts: [(_, Part); 3] =
         [("answer", agent::one_answer), ("steps", agent::hundred_steps), ("grep", search::grep)];
     let figures: Vec<_> = parts
         .into_iter()
@@ -26,5 +33,9 @@ fn main() -> ExitCode {
         .flat_map(|(_, part)| part(&scratch))
         .inspect(|figure| println!("{figure}"))
         .collect();
-    if !figures.is_empty() && figures.iter().all(measure::Figure::is_met) { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+    if !figures.is_empty() && figures.iter().all(measure::Figure::is_met) {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    }
 }

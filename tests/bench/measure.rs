@@ -25,10 +25,13 @@ pub struct Figure {
     pub target: Option<f64>,
 }
 
-#[expect(clippy::zombie_processes, reason = "wait4 reaps it")]
 pub fn cost_of(command: &mut Command) -> Cost {
     let start = Instant::now();
-    let mut child = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().expect("the program to be installed");
+    let mut child = command
+        .stdout(Stdio::piped())
+        .stderr(Stdio::null())
+        .spawn()
+        .expect("the program to be installed");
     let mut stdout = Vec::new();
     child.stdout.take().unwrap().read_to_end(&mut stdout).unwrap();
     let used = child.wait4().unwrap();
@@ -57,7 +60,11 @@ impl fmt::Display for Figure {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(formatter, "{:<72} {:>7.2} {:<3}", self.name, self.value, self.unit)?;
         match self.target {
-            Some(target) => write!(formatter, "  target {target}: {}", if self.is_met() { "met" } else { "MISSED" }),
+            Some(target) => write!(
+                formatter,
+                "  target {target}: {}",
+                if self.is_met() { "met" } else { "MISSED" }
+            ),
             None => Ok(()),
         }
     }

@@ -24,16 +24,25 @@ const PATTERNS: [(&str, bool); 6] = [
 ];
 
 pub fn grep(scratch: &Scratch) -> Vec<Figure> {
-    let tree = std::env::var_os("HARNESS_BENCH_TREE").map_or_else(vendored_dependencies, PathBuf::from);
+    let tree =
+        std::env::var_os("HARNESS_BENCH_TREE").map_or_else(vendored_dependencies, PathBuf::from);
     let files = lines(&cost_of(ripgrep(&tree).arg("--files")).stdout).len();
     assert!(files >= LEAST_FILES, "{} has only {files} files", tree.display());
     let version = cost_of(ripgrep(&tree).arg("--version")).stdout;
-    println!("grep: {files} files, beside {}", String::from_utf8_lossy(&version).lines().next().unwrap());
-    PATTERNS.into_iter().map(|(pattern, ignore_case)| compare(scratch, &tree, pattern, ignore_case)).collect()
+    println!(
+        "grep: {files} files, beside {}",
+        String::from_utf8_lossy(&version).lines().next().unwrap()
+    );
+    PATTERNS
+        .into_iter()
+        .map(|(pattern, ignore_case)| compare(scratch, &tree, pattern, ignore_case))
+        .collect()
 }
 
 fn compare(scratch: &Scratch, tree: &Path, pattern: &str, ignore_case: bool) -> Figure {
-    let arguments = json!({"pattern": pattern, "ignore_case": ignore_case, "max_results": 1_000_000}).to_string();
+    let arguments =
+        json!({"pattern": pattern, "ignore_case": ignore_case, "max_results": 1_000_000})
+            .to_string();
     let flag = if ignore_case { "--ignore-case" } else { "--case-sensitive" };
     let pair = |_| {
         let theirs = cost_of(ripgrep(tree).args([flag, "--line-number", "--regexp", pattern]));
@@ -42,19 +51,31 @@ fn compare(scratch: &Scratch, tree: &Path, pattern: &str, ignore_case: bool) -> 
     // The first pair warms the page cache.
     let pairs: Vec<_> = (0..=RUNS).map(pair).collect();
     let (ours, theirs) = (places(&pairs[0].0.stdout), places(&pairs[0].1.stdout));
-    assert!(ours == theirs, "only one of the two found {:?}", ours.symmetric_difference(&theirs).take(5).collect::<Vec<_>>());
+    assert!(
+        ours == theirs,
+        "only one of the two found {:?}",
+        ours.symmetric_difference(&theirs).take(5).collect::<Vec<_>>()
+    );
 
     let ours_ms = median(pairs[1..].iter().map(|(ours, _)| ours.wall_ms));
     let theirs_ms = median(pairs[1..].iter().map(|(_, theirs)| theirs.wall_ms));
     let case = if ignore_case { "-i " } else { "" };
-    let name = format!("grep {case}{pattern}: {} hits, {ours_ms:.0} / {theirs_ms:.0} ms", ours.len());
+    let name =
+        format!("grep {case}{pattern}: {} hits, {ours_ms:.0} / {theirs_ms:.0} ms", ours.len());
     Figure { name, value: ours_ms / theirs_ms, unit: "x", target: Some(1.5) }
 }
 
 /// Set to search the same files as `grep`: dot files too, with `.gitignore` in force anywhere.
 fn ripgrep(tree: &Path) -> Command {
     let mut command = Command::new("rg");
-    command.args(["--no-config", "--hidden", "--no-require-git", "--no-ignore-parent", "--glob", "!.git"]);
+    command.args([
+        "--no-config",
+        "--hidden",
+        "--no-require-git",
+        "--no-ignore-parent",
+        "--glob",
+        "!.git",
+    ]);
     command.current_dir(tree).stdin(std::process::Stdio::null());
     command
 }

@@ -1,1 +1,16 @@
+//! End-to-end tests: the real binary and real components, with a scripted model over real HTTP.
+//! They prove the harness, and nothing about how well any model does a task.
 
+#![allow(clippy::unwrap_used, reason = "a test should stop where its set-up fails")]
+
+mod agent;
+mod escapes;
+mod fixtures;
+mod packages;
+mod providers;
+mod registries;
+mod replies;
+mod runaways;
+mod sessions;
+mod settings;
+mod workspace;

@@ -125,7 +125,7 @@ impl Agent {
         Runner {
             session: &self.session,
             toolbox: &*self.toolbox,
-            max_result_chars: usize::MAX,
+            max_result_chars: self.budget.max_result_chars,
             cancel,
         }
         .run_alone(call)

@@ -38,10 +38,12 @@ impl<'a> Runner<'a> {
         stream::iter(groups).map(|group| stream::iter(group).buffered(AT_ONCE)).flatten()
     }
 
+    /// The log gets the bounded result, and the caller the whole one.
     pub(crate) async fn run_alone(self, call: &ToolCall) -> Result<ToolResult, SessionError> {
-        let (result, duration) = self.run(call).await?;
-        self.session.emit(&finished(result.clone(), duration))?;
-        Ok(result)
+        let (parts, is_error, duration) = self.run(call).await?;
+        let bounded = result::for_model(&parts, self.max_result_chars, self.session);
+        self.session.emit(&finished(result_of(call, bounded, is_error), duration))?;
+        Ok(result_of(call, result::for_model(&parts, usize::MAX, self.session), is_error))
     }
 
     async fn run_unless_refused(self, call: &ToolCall) -> Result<Event, SessionError> {
@@ -55,18 +57,19 @@ impl<'a> Runner<'a> {
         } else if self.cancel.is_cancelled() {
             return Ok(refused(call, TURN_ENDED));
         }
-        self.run(call).await.map(|(result, duration)| finished(result, duration))
+        let (parts, is_error, duration) = self.run(call).await?;
+        let bounded = result::for_model(&parts, self.max_result_chars, self.session);
+        Ok(finished(result_of(call, bounded, is_error), duration))
     }
 
-    async fn run(self, call: &ToolCall) -> Result<(ToolResult, Duration), SessionError> {
+    /// The result, whether it is an error, and how long it took.
+    async fn run(self, call: &ToolCall) -> Result<(Vec<Part>, bool, Duration), SessionError> {
         let ToolCall { id, name, arguments, .. } = call.clone();
         self.session.emit(&Event::CallStarted { id, name, arguments })?;
         let start = Instant::now();
         let outcome = self.toolbox.call(call, self.cancel).await;
-        let (duration, is_error) = (start.elapsed(), outcome.is_err());
-        let parts = outcome.unwrap_or_else(|message| vec![Part::text(message)]);
-        let content = result::for_model(parts, self.max_result_chars, self.session);
-        Ok((result_of(call, content, is_error), duration))
+        let is_error = outcome.is_err();
+        Ok((outcome.unwrap_or_else(|message| vec![Part::text(message)]), is_error, start.elapsed()))
     }
 }
 

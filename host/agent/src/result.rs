@@ -15,15 +15,12 @@ const MAX_SAVED_PARTS: usize = 64;
 const NOTE_CHARS: usize = 200;
 
 /// Text first, as one piece of at most `max_chars`, then the pictures.
-pub(crate) fn for_model(parts: Vec<Part>, max_chars: usize, session: &Session) -> Vec<Content> {
+pub(crate) fn for_model(parts: &[Part], max_chars: usize, session: &Session) -> Vec<Content> {
     let (mut texts, mut pictures, mut others) = (Vec::new(), Vec::new(), 0);
     for part in parts {
-        let picture_type = picture_type(&part).filter(|_| pictures.len() < MAX_PICTURES);
+        let picture_type = picture_type(part).filter(|_| pictures.len() < MAX_PICTURES);
         if part.is_text() {
-            texts.push(
-                String::from_utf8(part.data)
-                    .unwrap_or_else(|bad| String::from_utf8_lossy(bad.as_bytes()).into_owned()),
-            );
+            texts.push(String::from_utf8_lossy(&part.data));
         } else if let Some(media_type) = picture_type {
             pictures.push(Content::Image {
                 media_type: media_type.to_owned(),
@@ -34,20 +31,23 @@ pub(crate) fn for_model(parts: Vec<Part>, max_chars: usize, session: &Session) -
             if others <= MAX_SAVED_PARTS {
                 let extension = part.media_type.rsplit('/').next().unwrap_or_default();
                 let saved = whereabouts(session, &format!("output.{extension}"), &part.data);
-                texts.push(format!(
-                    "[{} bytes of {} cannot be shown. It {saved}]",
-                    part.data.len(),
-                    part.media_type
-                ));
+                texts.push(
+                    format!(
+                        "[{} bytes of {} cannot be shown. It {saved}]",
+                        part.data.len(),
+                        part.media_type
+                    )
+                    .into(),
+                );
             }
         }
     }
     if others > MAX_SAVED_PARTS {
-        texts.push(format!("[{} more parts were dropped.]", others - MAX_SAVED_PARTS));
+        texts.push(format!("[{} more parts were dropped.]", others - MAX_SAVED_PARTS).into());
     }
     let text = (!texts.is_empty()).then(|| {
         let text = texts.join("\n");
-        if text.chars().nth(max_chars).is_none() {
+        if text.len() <= max_chars || text.chars().nth(max_chars).is_none() {
             return Content::text(text);
         }
         Content::text(head_and_tail(

@@ -11,6 +11,8 @@ use std::process::ExitCode;
 
 use clap::Parser;
 use harness::{ErrorKind, Status};
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
 
 fn main() -> ExitCode {
     let command = arguments::Cli::parse().command;
@@ -36,15 +38,12 @@ fn main() -> ExitCode {
     )
 }
 
-/// Warnings by default; `HARNESS_LOG=debug` shows more.
+/// `HARNESS_LOG` is a filter such as `debug`. By default only our own warnings show, since a guest
+/// can make wasmtime warn at will.
 fn start_tracing() {
-    let level = std::env::var("HARNESS_LOG")
-        .ok()
-        .and_then(|level| level.parse().ok())
-        .unwrap_or(tracing::Level::WARN);
-    tracing_subscriber::fmt()
-        .with_writer(std::io::stderr)
-        .with_max_level(level)
-        .without_time()
-        .init();
+    let filter = std::env::var("HARNESS_LOG").ok().and_then(|filter| filter.parse().ok());
+    let filter =
+        filter.unwrap_or_else(|| Targets::new().with_target("harness", tracing::Level::WARN));
+    let output = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).without_time();
+    tracing_subscriber::registry().with(output).with(filter).init();
 }

@@ -108,7 +108,14 @@ impl io::Read for Reader {
 impl Default for WalkOptions {
     /// The names of all files that are not ignored.
     fn default() -> Self {
-        Self { contents: false, folders: false, ignored: false, globs: Vec::new(), max_depth: None }
+        Self {
+            contents: false,
+            folders: false,
+            ignored: false,
+            globs: Vec::new(),
+            containing: Vec::new(),
+            max_depth: None,
+        }
     }
 }
 
@@ -125,7 +132,7 @@ impl Walk {
         Ok(Self { walk: host::Walk::start(path, options).map_err(Error)?, batch: VecDeque::new() })
     }
 
-    /// How much was left out so far, by reason: "ignored", "hidden" or "unreadable". More may come.
+    /// How much was left out so far, by reason: "ignored", "hidden", "binary" or "unreadable". More may come.
     pub fn skipped(&self) -> Vec<(String, u64)> {
         self.walk.skipped()
     }

@@ -11,6 +11,7 @@ mod ignore_rules;
 mod locate;
 mod place;
 mod rules;
+mod sieve;
 mod transaction;
 mod walk;
 mod walker;

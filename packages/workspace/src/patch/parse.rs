@@ -198,15 +198,11 @@ impl<'a> Parser<'a> {
             hunk.lines.push(Line { role, text: text.to_owned(), is_unterminated: false });
             self.at += 1;
         }
-        // Empty lines beyond the stated counts only set the hunk apart from what follows.
-        while left.0 < 0
-            && hunk
-                .lines
-                .pop_if(|last| last.role == Role::Context && last.text.is_empty())
-                .is_some()
-        {
-            left.0 += 1;
-        }
+        // Empty lines at its end only set the hunk apart from what follows.
+        let is_empty = |line: &&&str| line.trim_end_matches('\r').is_empty();
+        hunk.lines.truncate(
+            hunk.lines.len() - self.lines[..self.at].iter().rev().take_while(is_empty).count(),
+        );
         hunk
     }
 

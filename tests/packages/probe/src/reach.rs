@@ -115,6 +115,7 @@ fn http_get(authority: &str) -> Result<String> {
     request
         .set_scheme(Some(&Scheme::Http))
         .and(request.set_authority(Some(authority)))
+        .and(request.set_path_with_query(Some("/")))
         .map_err(|()| "bad authority")?;
     let pending = outgoing_handler::handle(request, None)?;
     pending.subscribe().block();

@@ -1,93 +1,28 @@
-//! `grep`, on ripgrep's matcher and searcher. The host walks and reads ahead meanwhile.
+//! Searches file after file, and writes down what is found.
 
 use std::fmt::Write;
 use std::io::{self, Read};
 
 use grep_matcher::Matcher;
-use grep_regex::{RegexMatcher, RegexMatcherBuilder};
-use grep_searcher::{
-    BinaryDetection, Searcher, SearcherBuilder, Sink, SinkContext, SinkContextKind, SinkMatch,
-};
-use harness_sdk::files::{self, Entry, Kind, Reader, Walk, WalkOptions};
-use harness_sdk::{Result, tool};
+use grep_regex::RegexMatcher;
+use grep_searcher::sinks::Bytes;
+use grep_searcher::{Searcher, Sink, SinkContext, SinkContextKind, SinkMatch};
+use harness_sdk::files::{Entry, Kind, Reader, Walk};
 
 use crate::skipped::Skipped;
-use crate::{file, text};
+use crate::text;
 
-const DEFAULT_RESULTS: usize = 200;
 /// Of a longer line, only this much around the match is shown.
 const LINE_BYTES: usize = 500;
 const MAX_OUTPUT_MIB: usize = 32;
-/// The longest line that can be searched.
-const MAX_LINE_MIB: usize = 256;
 
-/// Search the text of files with a regular expression, skipping what .gitignore covers. Gives
-/// path:line:text.
-#[tool(read_only)]
-pub fn grep(
-    pattern: String,
-    /// The file or folder to search; by default the project.
-    path: Option<String>,
-    /// Only files like this, such as `*.{c,h}`.
-    glob: Option<String>,
-    ignore_case: Option<bool>,
-    /// Lines to show around each match.
-    context: Option<u16>,
-    #[schemars(range(min = 1))] max_results: Option<usize>,
-) -> Result<String> {
-    let (path, globs) = match (file::given(path), file::given(glob)) {
-        (path, Some(glob)) => {
-            let (folder, glob) = crate::glob::locate(path, &glob);
-            (folder, vec![glob])
-        }
-        (path, None) => (path.unwrap_or_else(|| ".".to_owned()), Vec::new()),
-    };
-    let target = files::stat(&path)?;
-    // Started first, so that it runs while the pattern compiles.
-    let options = WalkOptions { contents: true, globs, ..WalkOptions::default() };
-    let walk = (target.kind == Kind::Folder).then(|| Walk::start(&path, &options)).transpose()?;
-
-    let matcher = matcher(&pattern, ignore_case.unwrap_or(false))?;
-    let context = usize::from(context.unwrap_or(0));
-    let mut searcher = SearcherBuilder::new()
-        .binary_detection(BinaryDetection::quit(0))
-        .before_context(context)
-        .after_context(context)
-        .heap_limit(Some(MAX_LINE_MIB << 20))
-        .build();
-    let mut report = Report::new(&matcher, max_results.unwrap_or(DEFAULT_RESULTS), context > 0);
-    match walk {
-        Some(mut walk) => {
-            while let Some(entry) = walk.next().filter(|_| !report.is_cut) {
-                if report.search(&mut searcher, entry).is_err() {
-                    report.skipped.add("unreadable", 1);
-                }
-            }
-            report.skipped.add_all(Skipped::by(&walk));
-        }
-        None => report.search(
-            &mut searcher,
-            Entry { path: target.path, kind: Kind::File, content: Vec::new(), complete: false },
-        )?,
-    }
-    Ok(report.finish())
-}
-
-fn matcher(pattern: &str, ignore_case: bool) -> Result<RegexMatcher> {
-    let mut builder = RegexMatcherBuilder::new();
-    // In this order, so that `$` matches before a CRLF while lines still end at LF.
-    builder.multi_line(true).crlf(true).line_terminator(Some(b'\n')).case_insensitive(ignore_case);
-    builder.build(pattern).map_err(|error| {
-        format!("The pattern is not valid: {error}\nIt matches within one line. Put a backslash before any of ()[]{{}}.*+?|^$ that you mean as text.").into()
-    })
-}
-
-struct Report<'a> {
+pub struct Report<'a> {
     matcher: &'a RegexMatcher,
     limit: usize,
-    separates_groups: bool,
-    /// The file at hand, and whether it has had a line shown.
+    shows_context: bool,
+    /// The file at hand, the numbers of its lines if the host left some out, and whether any is shown yet.
     path: String,
+    line_numbers: Vec<u64>,
     file_is_shown: bool,
     text: String,
     /// The length of `text` without the lines that lead up to the next match.
@@ -99,12 +34,13 @@ struct Report<'a> {
 }
 
 impl<'a> Report<'a> {
-    fn new(matcher: &'a RegexMatcher, limit: usize, separates_groups: bool) -> Self {
+    pub fn new(matcher: &'a RegexMatcher, limit: usize, shows_context: bool) -> Self {
         Self {
             matcher,
             limit,
-            separates_groups,
+            shows_context,
             path: String::new(),
+            line_numbers: Vec::new(),
             file_is_shown: false,
             text: String::new(),
             settled: 0,
@@ -115,13 +51,46 @@ impl<'a> Report<'a> {
         }
     }
 
-    fn search(
-        &mut self,
-        searcher: &mut Searcher,
-        Entry { path, kind, content, complete }: Entry,
-    ) -> io::Result<()> {
-        (self.path, self.file_is_shown) = (path, false);
+    pub fn search_all(&mut self, searcher: &mut Searcher, mut walk: Walk) {
+        while !self.is_cut
+            && let Some(entry) = walk.next()
+        {
+            if self.search(searcher, entry).is_err() {
+                self.skipped.add("unreadable", 1);
+            }
+        }
+        self.skipped.add_all(Skipped::by(&walk));
+    }
+
+    pub fn search_file(&mut self, searcher: &mut Searcher, path: String) -> io::Result<()> {
+        self.search(
+            searcher,
+            Entry {
+                path,
+                kind: Kind::File,
+                content: Vec::new(),
+                line_numbers: Vec::new(),
+                complete: false,
+            },
+        )
+    }
+
+    fn search(&mut self, searcher: &mut Searcher, entry: Entry) -> io::Result<()> {
+        let Entry { path, kind, content, line_numbers, complete } = entry;
+        (self.path, self.line_numbers, self.file_is_shown) = (path, line_numbers, false);
         match kind {
+            // The lines around a match are not among those that the host let through.
+            Kind::File if self.shows_context && !self.line_numbers.is_empty() => {
+                let mut has_match = false;
+                let stop_at_first = Bytes(|_, _| {
+                    has_match = true;
+                    Ok(false)
+                });
+                searcher.search_slice(self.matcher, &content, stop_at_first)?;
+                if has_match {
+                    self.search_file(searcher, self.path.clone())?;
+                }
+            }
             Kind::File if complete => searcher.search_slice(self.matcher, &content, self)?,
             Kind::File => {
                 let rest = Reader::new(&self.path, content.len() as u64);
@@ -135,7 +104,7 @@ impl<'a> Report<'a> {
 
     fn add_line(&mut self, number: Option<u64>, separator: char, line: &[u8]) {
         if !std::mem::replace(&mut self.file_is_shown, true)
-            && self.separates_groups
+            && self.shows_context
             && !self.text.is_empty()
         {
             self.text.push_str("--\n");
@@ -143,7 +112,8 @@ impl<'a> Report<'a> {
         let line = text::without_ending(line);
         let (before, piece, after) =
             if line.len() > LINE_BYTES { self.piece_of(line) } else { ("", line, "") };
-        let (number, piece) = (number.unwrap_or(0), text::decode_bytes(piece));
+        let (number, piece) = (number.unwrap_or(1), text::decode_bytes(piece));
+        let number = self.line_numbers.get(number as usize - 1).unwrap_or(&number);
         let _ = writeln!(
             self.text,
             "{}{separator}{number}{separator}{before}{piece}{after}",
@@ -170,7 +140,7 @@ impl<'a> Report<'a> {
         )
     }
 
-    fn finish(mut self) -> String {
+    pub fn finish(mut self) -> String {
         self.text.truncate(self.settled);
         if self.matches == 0 {
             self.text.push_str("No matches.\n");
