@@ -23,6 +23,10 @@ const PATTERNS: [(&str, bool); 6] = [
     (r"\b[0-9]{4}-[0-9]{2}-[0-9]{2}T", false),
 ];
 
+/// Known to miss the target, since the guest's one thread does the work: the first holds no literal
+/// to sift for, and the second matches all over.
+const WORST_CASES: [&str; 2] = ["[A-Z]{30}", "self"];
+
 pub fn grep(scratch: &Scratch) -> Vec<Figure> {
     let tree =
         std::env::var_os("HARNESS_BENCH_TREE").map_or_else(vendored_dependencies, PathBuf::from);
@@ -33,10 +37,11 @@ pub fn grep(scratch: &Scratch) -> Vec<Figure> {
         "grep: {files} files, beside {}",
         String::from_utf8_lossy(&version).lines().next().unwrap()
     );
-    PATTERNS
-        .into_iter()
-        .map(|(pattern, ignore_case)| compare(scratch, &tree, pattern, ignore_case))
-        .collect()
+    let usual =
+        PATTERNS.map(|(pattern, ignore_case)| compare(scratch, &tree, pattern, ignore_case));
+    let worst = WORST_CASES
+        .map(|pattern| Figure { target: None, ..compare(scratch, &tree, pattern, false) });
+    usual.into_iter().chain(worst).collect()
 }
 
 fn compare(scratch: &Scratch, tree: &Path, pattern: &str, ignore_case: bool) -> Figure {

@@ -1,6 +1,6 @@
 //! `glob`.
 
-use harness_sdk::files::{Kind, Walk, WalkOptions};
+use harness_sdk::files::{self, Kind, Walk, WalkOptions};
 use harness_sdk::{Result, tool};
 
 use crate::file;
@@ -17,7 +17,7 @@ pub fn glob(
     path: Option<String>,
     #[schemars(range(min = 1))] max_results: Option<usize>,
 ) -> Result<String> {
-    let (folder, pattern) = locate(file::given(path), &pattern);
+    let (folder, pattern) = locate(file::given(path), &pattern)?;
     let limit = max_results.unwrap_or(DEFAULT_RESULTS);
     let mut walk =
         Walk::start(&folder, &WalkOptions { globs: vec![pattern], ..WalkOptions::default() })?;
@@ -42,20 +42,27 @@ pub fn list(walk: &mut Walk, limit: usize) -> (String, bool) {
     (listing, walk.next().is_some())
 }
 
-/// The folder to walk, and the pattern relative to it. Models also write a pattern that is
-/// absolute, or that repeats the folder.
-pub fn locate(folder: Option<String>, pattern: &str) -> (String, String) {
-    let folder = folder.unwrap_or_else(|| ".".to_owned());
-    if let Some(below) =
-        pattern.strip_prefix(folder.trim_end_matches('/')).and_then(|rest| rest.strip_prefix('/'))
-    {
-        return (folder, format!("./{below}"));
+/// The folder to walk, and the pattern relative to it. Folders that the pattern spells out are
+/// entered like a `path`, so they may be ignored, linked, or have `[` in their name.
+pub fn locate(folder: Option<String>, pattern: &str) -> Result<(String, String)> {
+    let folder = files::stat(folder.as_deref().unwrap_or("."))?.path;
+    if pattern.starts_with('!') {
+        return Ok((folder, pattern.trim_end_matches('/').to_owned()));
     }
-    let literal = &pattern[..pattern.find(['*', '?', '[', '{']).unwrap_or(pattern.len())];
-    match literal.rfind('/') {
-        Some(slash) if pattern.starts_with('/') => {
-            (pattern[..=slash].to_owned(), format!(".{}", &pattern[slash..]))
+    let pattern = if pattern.ends_with('/') { format!("{pattern}**") } else { pattern.to_owned() };
+    for (slash, _) in pattern.rmatch_indices('/') {
+        let (spelt, rest) = (&pattern[..=slash], &pattern[slash..]);
+        // Models also write a pattern that is absolute, or that repeats the folder.
+        let below = (!spelt.starts_with('/')).then(|| format!("{folder}/{spelt}"));
+        let whole = (below.is_none()
+            || spelt.trim_start_matches("./").starts_with(&format!("{folder}/")))
+        .then(|| spelt.to_owned());
+        for candidate in below.into_iter().chain(whole) {
+            if let Some(found) = file::find(&candidate)?.filter(|found| found.kind == Kind::Folder)
+            {
+                return Ok((found.path, format!(".{rest}")));
+            }
         }
-        _ => (folder, pattern.to_owned()),
     }
+    Ok((folder, pattern))
 }

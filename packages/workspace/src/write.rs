@@ -28,15 +28,20 @@ pub fn write_file(
 
     // The model saw no BOM, encoding or CR, so it cannot be expected to write them.
     let old = TextFile::load(&path).ok().map(|old| old.document);
-    let (bytes, remark) = match old.map(|old| (old.restyle(&content), old.encoding())) {
+    let (bytes, remark) = match old.map(|old| (old.restyle(&content), old)) {
+        // The same text again can only be meant to change those.
+        Some((Some((bytes, kept)), old)) if bytes == old.bytes() && !kept.is_empty() => {
+            (content.into_bytes(), format!(", no longer in {}", kept.join(" and ")))
+        }
         Some((Some((bytes, kept)), _)) if !kept.is_empty() => {
             (bytes, format!(", still in {}", kept.join(" and ")))
         }
-        Some((None, encoding)) => (
+        Some((Some((bytes, _)), _)) => (bytes, String::new()),
+        Some((None, _)) => (
             content.into_bytes(),
-            format!(", now in UTF-8, since {} cannot hold it", encoding.name()),
+            ", now in UTF-8, since its old encoding cannot hold that".to_owned(),
         ),
-        _ => (content.into_bytes(), String::new()),
+        None => (content.into_bytes(), String::new()),
     };
     Ok(format!(
         "Replaced {path} with {lines}{remark}. sha256 {}",

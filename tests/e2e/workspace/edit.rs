@@ -104,7 +104,9 @@ fn of_many_writers_with_one_hash_exactly_one_wins() {
 #[test]
 fn a_replaced_file_keeps_its_encoding_and_line_endings() {
     let scratch = with_workspace();
-    let cases: [(&[u8], _, &[u8], _); 4] = [
+    let cases: [(&[u8], _, &[u8], _); 6] = [
+        (b"a\r\n", "a\n", b"a\n", "no longer in CRLF"),
+        (b"\xC3\xBC \xE9", "ü é!", b"\xC3\xBC \xE9!", "Replaced"),
         (&utf16("a\r\n"), "é\n", &utf16("é\r\n"), "still in UTF-16 and CRLF"),
         (b"\xEF\xBB\xBFa\n", "b\n", b"\xEF\xBB\xBFb\n", "still in UTF-8 with a BOM"),
         (b"\xE9\n", "é!\n", b"\xE9!\n", "still in Latin-1"),

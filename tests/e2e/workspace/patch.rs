@@ -115,3 +115,41 @@ fn what_git_diff_writes_applies_exactly() {
     git("add -A");
     assert_eq!((git("write-tree"), mode(&scratch, "there.sh")), (expected, 0o755));
 }
+
+#[test]
+fn loose_headers_neither_move_a_file_nor_drop_a_change() {
+    let scratch = with_workspace();
+    let change = "@@ -1 +1 @@\n-old\n+new\n";
+    let cases: [(String, &[&str]); 6] = [
+        (format!("--- f\n+++ b/f\n{change}"), &["f", "other"]),
+        (format!("--- a/f\n+++ b/f (modified)\n{change}"), &["f", "other"]),
+        (format!("--- f.orig\n+++ f\n{change}"), &["f", "other"]),
+        (format!("--- a/f\n+++ b/g\n{change}"), &["g", "other"]),
+        (format!("--- a/other\n+++ b/dev/null\n--- a/f\n+++ b/f\n{change}"), &["f"]),
+        (
+            format!(
+                "diff --git a/other b/moved\nrename from other\nrename to moved\n--- a/f\n+++ b/f\n{change}"
+            ),
+            &["f", "moved"],
+        ),
+    ];
+    for (patch, names) in cases {
+        scratch
+            .snapshot(&scratch.project)
+            .keys()
+            .for_each(|path| std::fs::remove_file(path).unwrap());
+        ["f", "other"].into_iter().for_each(|path| _ = scratch.write(path, "old\n"));
+        apply(&scratch, &patch).ok();
+        assert!(
+            scratch
+                .snapshot(&scratch.project)
+                .into_keys()
+                .eq(names.iter().map(|name| scratch.project.join(name))),
+            "{patch}"
+        );
+        assert_eq!(scratch.text(names[0]), "new\n");
+    }
+    apply(&scratch, &format!("*** Delete File: moved\n--- a/f\n+++ b/f\n{change}"))
+        .fails("Line 1 of the patch");
+    apply(&scratch, "--- a/f\n+++ b/f\n@@ -1 +1 @@\n-new\n+new\r\n").fails("change nothing");
+}

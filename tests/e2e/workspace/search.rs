@@ -156,3 +156,26 @@ fn grep_finds_what_ripgrep_finds() {
         assert!(ours.lines().collect::<BTreeSet<_>>() == theirs.lines().collect(), "{pattern}");
     }
 }
+
+#[test]
+fn folders_that_a_glob_spells_out_are_entered() {
+    let scratch = project(&[
+        (".gitignore", "*\n!*/\n!*.*\nvendor/\n"),
+        ("app/[id]/page.tsx", "x"),
+        ("app/vendor/a.js", "x"),
+        ("tests/b.js", "x"),
+    ]);
+    scratch.link("linked", "tests");
+    let first =
+        |tool, arguments| scratch.call(tool, arguments).ok().lines().next().unwrap().to_owned();
+    assert_eq!(first("glob", json!({"pattern": "app/[id]/page.tsx"})), "app/[id]/page.tsx");
+    assert_eq!(first("glob", json!({"pattern": "linked/*.js"})), "tests/b.js");
+    assert_eq!(first("glob", json!({"pattern": "tests/", "path": "./tests"})), "tests/b.js");
+    assert_eq!(first("glob", json!({"pattern": "app/vendor/*.js"})), "app/vendor/a.js");
+    assert_eq!(first("glob", json!({"pattern": "*.js", "path": "app"})), "No files match.");
+    assert_eq!(first("grep", json!({"pattern": "^x", "glob": "!app/"})), "tests/b.js:1:x");
+    scratch.call("glob", json!({"pattern": "../*"})).fails("outside the granted folders");
+
+    scratch.write("odd.log", "\0\nx\n");
+    assert_eq!(first("grep", json!({"pattern": "x", "path": "odd.log"})), "odd.log:2:x");
+}

@@ -87,10 +87,11 @@ impl IgnoreRules {
             let outer = self.layers.partition_point(|layer| !layer.rules.path().starts_with(path));
             self.ignored_by(&self.layers[..outer], path, true)
         };
-        // No rule names this file, so only a rule for everything can match it.
-        let any_file = folder.join("\u{1}");
+        // No rule has this name, so only a rule for everything matches it as both file and folder.
+        let anything = folder.join("\u{1}");
+        let ignores_all = self.ignores(&anything, false) && self.ignores(&anything, true);
         folder != granted
-            && (self.ignores(&any_file, false)
+            && (ignores_all
                 || folder.ancestors().take_while(|path| *path != granted).any(is_ignored))
     }
 

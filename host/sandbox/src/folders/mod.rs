@@ -19,6 +19,7 @@ mod walker;
 use std::io;
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use harness_packaging::Access;
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
@@ -54,8 +55,7 @@ pub struct Folders {
     others: Vec<Folder>,
     private: Vec<PathBuf>,
     hide: Gitignore,
-    /// Where the project's `.env` leads, if it is a link.
-    env_target: Option<PathBuf>,
+    hidden_targets: OnceLock<Vec<PathBuf>>,
 }
 
 #[derive(Debug)]
@@ -79,11 +79,10 @@ impl Folders {
         for pattern in &spec.hide {
             hide.add_line(None, pattern)?;
         }
-        let env = project.path.join(".env");
         Ok(Self {
             private: spec.private.iter().map(|path| locate::real_path(path)).collect(),
             hide: hide.build()?,
-            env_target: env.is_symlink().then(|| locate::real_path(&env)),
+            hidden_targets: OnceLock::new(),
             project,
             others,
         })

@@ -7,13 +7,14 @@ use std::path::{Path, PathBuf};
 use super::Folders;
 use super::locate::real_path;
 
-const HIDDEN_NAMES: [&str; 10] = [
+const HIDDEN_NAMES: [&str; 11] = [
     ".aws",
     ".envrc",
     ".git-credentials",
     ".gnupg",
     ".netrc",
     "_netrc",
+    ".npmrc",
     ".pgpass",
     ".pypirc",
     ".ssh",
@@ -23,6 +24,7 @@ const HIDDEN_SUFFIXES: [&str; 8] =
     [".env", ".jks", ".key", ".keystore", ".p12", ".pem", ".pfx", ".ppk"];
 const ENV_PREFIXES: [&str; 3] = [".env.", ".env-", ".env_"];
 const KEY_PREFIXES: [&str; 4] = ["id_dsa", "id_ecdsa", "id_ed25519", "id_rsa"];
+const NOT_KEY_SUFFIXES: [&str; 8] = [".pub", ".c", ".go", ".js", ".md", ".py", ".rs", ".ts"];
 const SAMPLE_SUFFIXES: [&str; 4] = ["example", "sample", "template", "dist"];
 const PROTECTED_NAMES: [&str; 3] = [".git", "harness.toml", "harness.lock"];
 
@@ -39,7 +41,7 @@ fn is_hidden_name(name: &OsStr) -> bool {
     HIDDEN_NAMES.iter().any(|hidden| is(Some(name), hidden))
         || HIDDEN_SUFFIXES.iter().any(ends)
         || (ENV_PREFIXES.iter().any(starts) && !SAMPLE_SUFFIXES.iter().any(ends))
-        || (KEY_PREFIXES.iter().any(starts) && !ends(&".pub"))
+        || (KEY_PREFIXES.iter().any(starts) && !NOT_KEY_SUFFIXES.iter().any(ends))
 }
 
 pub(super) fn is_protected_name(name: &OsStr) -> bool {
@@ -50,7 +52,7 @@ impl Folders {
     /// Whether the last name of the real path `path` is hidden. Its parents are not looked at.
     pub(super) fn hides(&self, path: &Path) -> bool {
         let by_name = path.file_name().is_some_and(is_hidden_name)
-            || self.env_target.as_deref() == Some(path);
+            || self.hidden_targets().iter().any(|target| target == path);
         if !by_name && self.hide.is_empty() {
             return false;
         }
@@ -59,6 +61,18 @@ impl Folders {
         inside.any(|inside| {
             !inside.as_os_str().is_empty()
                 && (by_name || self.hide.matched(inside, true).is_ignore())
+        })
+    }
+
+    /// Where the links with hidden names lead, of those at the top of the project.
+    fn hidden_targets(&self) -> &[PathBuf] {
+        self.hidden_targets.get_or_init(|| {
+            let entries = self.project().read_dir().into_iter().flatten().flatten();
+            let links = entries.filter(|entry| {
+                entry.file_type().is_ok_and(|kind| kind.is_symlink())
+                    && is_hidden_name(&entry.file_name())
+            });
+            links.map(|link| real_path(&link.path())).collect()
         })
     }
 
@@ -116,6 +130,7 @@ mod tests {
             "env",
             ".environment",
             "id_rsa.pub",
+            "id_rsa_parser.py",
             "key.rs",
             "monkey",
             ".github",

@@ -31,7 +31,7 @@ pub fn grep(
 ) -> Result<String> {
     let (path, globs) = match (file::given(path), file::given(glob)) {
         (path, Some(glob)) => {
-            let (folder, glob) = crate::glob::locate(path, &glob);
+            let (folder, glob) = crate::glob::locate(path, &glob)?;
             (folder, vec![glob])
         }
         (path, None) => (path.unwrap_or_else(|| ".".to_owned()), Vec::new()),
@@ -49,7 +49,12 @@ pub fn grep(
     let matcher = matcher(&pattern, ignore_case)?;
     let context = usize::from(context.unwrap_or(0));
     let mut searcher = SearcherBuilder::new()
-        .binary_detection(BinaryDetection::quit(0))
+        // A file that is named is searched whatever it holds.
+        .binary_detection(if walk.is_some() {
+            BinaryDetection::quit(0)
+        } else {
+            BinaryDetection::none()
+        })
         .before_context(context)
         .after_context(context)
         .heap_limit(Some(MAX_LINE_MIB << 20))

@@ -27,36 +27,44 @@ pub fn new_file(hunks: &[Hunk]) -> Option<String> {
 pub fn locate(path: &str, text: &str, hunks: &[Hunk]) -> Result<Located> {
     let file = Lines::new(text);
     let mut located = Located { splices: Vec::new(), remarks: String::new() };
-    let (mut drift, mut previous_end) = (0, 0);
+    let (mut drift, mut earliest) = (0, 0);
     for (number, hunk) in (1..).zip(hunks) {
         let old: Vec<_> =
             hunk.lines.iter().filter(|line| line.role != Role::Added).map(content).collect();
         // A hunk with no old lines is numbered by the line before it.
         let stated = hunk.stated_line.map(|line| line.saturating_sub(usize::from(!old.is_empty())));
         let expected = stated.map(|index| index.saturating_add_signed(drift));
-        let start = match (file.matches(&old).as_slice(), expected) {
-            ([], _) => bail!("Hunk {number} does not match {path}. {}", text::nearest(text, &old)),
-            (&[only], _) => only,
-            (_, Some(expected)) if old.is_empty() && expected <= file.lines.len() => expected,
+        let start = match file.matches(&old, stated).as_slice() {
+            [] => bail!("Hunk {number} does not match {path}. {}", text::nearest(text, &old)),
+            &[only] => only,
             _ if old.is_empty() => {
-                bail!("Hunk {number} for {path} has no place to go. Give it lines of context.")
+                match stated.filter(|&index| drift == 0 && index <= file.lines.len()) {
+                    Some(0) if hunk.lines.first().map(content) == text.lines().next() => {
+                        bail!(
+                            "Hunk {number} would put a second copy on top of {path}. To replace a file, use write_file."
+                        )
+                    }
+                    Some(index) => index,
+                    None => bail!(
+                        "Hunk {number} for {path} has no place to go. Give it lines of context."
+                    ),
+                }
             }
-            (starts, _) => {
-                let later: Vec<_> =
-                    starts.iter().copied().filter(|&start| start >= previous_end).collect();
-                let lines: Vec<_> =
-                    starts.iter().take(10).map(|start| (start + 1).to_string()).collect();
-                let Some(start) = choose(if later.is_empty() { starts } else { &later }, expected)
-                else {
+            starts => {
+                let lines = starts
+                    .iter()
+                    .take(10)
+                    .map(|start| (start + 1).to_string())
+                    .collect::<Vec<_>>()
+                    .join(", ");
+                let Some(start) = choose(starts, stated, expected, earliest) else {
                     bail!(
-                        "Hunk {number} matches {path} at lines {}. Give it more context, or its right line number.",
-                        lines.join(", ")
+                        "Hunk {number} matches {path} at lines {lines}. Give it more context, or give every hunk its right line number."
                     );
                 };
                 if Some(start) != stated {
                     located.remarks += &format!(
-                        "; hunk {number} matches at lines {} and went to {}",
-                        lines.join(", "),
+                        "; hunk {number} matches at lines {lines} and went to {}",
                         start + 1
                     );
                 }
@@ -64,7 +72,7 @@ pub fn locate(path: &str, text: &str, hunks: &[Hunk]) -> Result<Located> {
             }
         };
         drift = stated.map_or(drift, |stated| start.wrapping_sub(stated).cast_signed());
-        previous_end = start + old.len();
+        earliest = start + 1;
         located.splices.extend(file.splices(hunk, start));
     }
     located.splices.sort_by_key(|splice| (splice.range.start, splice.range.end));
@@ -74,11 +82,24 @@ pub fn locate(path: &str, text: &str, hunks: &[Hunk]) -> Result<Located> {
     Ok(located)
 }
 
-/// The only place, or the one that is clearly the nearest to where the hunk was expected.
-fn choose(starts: &[usize], expected: Option<usize>) -> Option<usize> {
-    if let &[only] = starts {
-        return Some(only);
+/// Picks among several places. `expected` is the stated one, moved as far as the previous hunk was;
+/// `earliest` is the first after that hunk.
+fn choose(
+    starts: &[usize],
+    stated: Option<usize>,
+    expected: Option<usize>,
+    earliest: usize,
+) -> Option<usize> {
+    if let Some(stated) = stated.filter(|stated| starts.contains(stated)) {
+        return expected
+            .is_none_or(|expected| expected == stated || !starts.contains(&expected))
+            .then_some(stated);
     }
+    let starts = match &starts[starts.partition_point(|&start| start < earliest)..] {
+        [] => starts,
+        &[only] => return Some(only),
+        later => later,
+    };
     let expected = expected?;
     let nearest = starts.iter().copied().min_by_key(|start| start.abs_diff(expected))?;
     starts
@@ -112,8 +133,9 @@ impl<'a> Lines<'a> {
         self.lines.get(index).map_or(self.text.len(), |(offset, _)| *offset)
     }
 
-    /// Where `old` stands exactly, or failing that, but for white space at the ends of lines.
-    fn matches(&self, old: &[&str]) -> Vec<usize> {
+    /// Where `old` stands exactly. If nowhere, or if that fits the stated line, where it stands but
+    /// for white space at the ends of lines.
+    fn matches(&self, old: &[&str], stated: Option<usize>) -> Vec<usize> {
         let find = |is_same: fn(&str, &str) -> bool| -> Vec<usize> {
             let starts = 0..(self.lines.len() + 1).saturating_sub(old.len());
             starts
@@ -122,9 +144,12 @@ impl<'a> Lines<'a> {
                 })
                 .collect()
         };
-        Some(find(|a, b| a == b))
-            .filter(|exact| !exact.is_empty())
-            .unwrap_or_else(|| find(|a, b| a.trim_end() == b.trim_end()))
+        let (exact, loose) = (find(|a, b| a == b), find(|a, b| a.trim_end() == b.trim_end()));
+        if exact.is_empty() || stated.is_some_and(|stated| loose.contains(&stated)) {
+            loose
+        } else {
+            exact
+        }
     }
 
     /// One for each run of changed lines, so that the context keeps its own bytes.
@@ -192,6 +217,19 @@ mod tests {
             ("a\r\nb\r\n", "@@ -1,2 +1,2 @@\n a\r\n-b\r\n+B\r\n", "a\r\nB\r\n"),
             ("a\nb\n", "@@ -1,0 +2 @@\n+new\n", "a\nnew\nb\n"),
             ("", "@@ -0,0 +1 @@\n+new\n", "new\n"),
+            ("a\n", "@@ -0,0 +1 @@\n+new\n", "new\na\n"),
+            ("a\n\nb\n", "@@ -2,1 +2,2 @@\n+new\n\n", "a\nnew\n\nb\n"),
+            ("x \nx\n", "@@ -1 +1 @@\n-x\n+y\n", "y\nx\n"),
+            (
+                "a\n1\n2\nb\n1\n2\n",
+                "@@ -1,2 +1,2 @@\n-a\n+A\n 1\n@@ -2,2 +2,2 @@\n 1\n-2\n+two\n",
+                "A\n1\ntwo\nb\n1\n2\n",
+            ),
+            (
+                "a\nb\n",
+                "@@ -1 +1 @@\n-a\n+A\n-- \n2.47.3\n\nFrom x\n---\n--- a/f\n+++ b/f\n@@ -2 +2 @@\n-b\n+B\n",
+                "A\nB\n",
+            ),
             (twice, "@@ -8 +8 @@\n-x\n+y\n", "x\n1\n2\n3\n4\n5\n6\n7\ny\n"),
             (twice, "@@\n-1\n+one\n@@\n-x\n+y\n", "x\none\n2\n3\n4\n5\n6\n7\ny\n"),
             ("-- a\nb\n", "@@ -1 +1 @@\n--- a\n+++ c\n@@ -2 +2 @@\n-b\n+B\n", "++ c\nB\n"),
@@ -226,6 +264,8 @@ mod tests {
                 "Two hunks change the same lines",
             ),
             ("a\nb\nc\n", "@@ -1,3 +1,3 @@\n-a\n+A\nb\n-c\n+C\n", "Line 6 of the patch, \"b\""),
+            ("1\n2\n3\n4\n5\n", "@@ -3 +3 @@\n-1\n+one\n@@ -5,0 +6 @@\n+new\n", "no place to go"),
+            ("a\nb\n", "@@ -0,0 +1,2 @@\n+a\n+B\n", "a second copy"),
             ("a\n", "@@ -9,0 +10 @@\n+new\n", "no place to go"),
         ];
         for (file, hunks, expected) in cases {

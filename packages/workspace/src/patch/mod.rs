@@ -34,9 +34,11 @@ fn plan(patch: &FilePatch) -> Result<(Change, String)> {
         (None, None) => bail!("A file's old and new name are both /dev/null."),
         (None, Some(path)) => create(path, patch),
         (Some(path), None) => remove(path, patch),
-        // Two names without git's "rename" may be those of a file and of its backup.
-        (Some(old), Some(new)) if old != new && (patch.is_rename || file::find(new)?.is_none()) => {
-            rename(old, new, patch)
+        (Some(old), Some(new)) if patch.is_rename => rename(old, new, patch),
+        (Some(old), Some(new))
+            if old != new && file::find(new)?.is_none() && file::find(old)?.is_some() =>
+        {
+            modify(old, patch)
         }
         (Some(_), Some(path)) if patch.only_adds_to_nothing() && file::find(path)?.is_none() => {
             create(path, patch)
@@ -115,8 +117,11 @@ fn modify(path: &str, patch: &FilePatch) -> Result<(Change, String)> {
 fn patched(path: &str, patch: &FilePatch) -> Result<(String, Vec<u8>, String)> {
     let file = TextFile::load(path)?;
     let located = hunks::locate(path, file.document.text(), &patch.hunks)?;
-    if located.splices.is_empty() {
-        bail!("The hunks for {path} have no line that starts with + or -.");
+    let content = file.document.spliced(&located.splices)?;
+    if content == file.document.bytes() {
+        bail!(
+            "The hunks for {path} change nothing. Line endings follow the file's; write_file can change them."
+        );
     }
-    Ok((file.hash, file.document.spliced(&located.splices)?, located.remarks))
+    Ok((file.hash, content, located.remarks))
 }

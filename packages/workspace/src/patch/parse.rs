@@ -1,7 +1,7 @@
 //! Reads a unified diff. The counts in a hunk's header are often wrong, so a hunk ends where the
 //! next thing starts. A line that fits nowhere is an error: to pass over it could drop a change.
 
-use harness_sdk::{Result, bail};
+use harness_sdk::{Error, Result, bail};
 
 use super::header;
 
@@ -58,14 +58,7 @@ pub fn parse(patch: &str) -> Result<Vec<FilePatch>> {
         at: 0,
     };
 
-    // Whatever comes before the first file, such as a commit's message, is not part of the diff.
-    while parser
-        .peek()
-        .is_some_and(|line| !line.starts_with("diff --git ") && !line.starts_with("@@"))
-        && parser.names().is_none()
-    {
-        parser.at += 1;
-    }
+    parser.skip_prose()?;
     let mut files = Vec::<FilePatch>::new();
     while let Some(file) = parser.file()? {
         match files.iter_mut().find(|earlier| {
@@ -105,23 +98,50 @@ impl<'a> Parser<'a> {
         ))
     }
 
+    /// What comes before a commit's first file, such as its message, is not part of the diff.
+    fn skip_prose(&mut self) -> Result<()> {
+        while let Some(line) = self.peek().filter(|line| {
+            !line.starts_with("diff --git ") && !line.starts_with("@@") && self.names().is_none()
+        }) {
+            if line.starts_with("*** ") && line.contains(" File: ") {
+                return Err(self.unexpected(line));
+            }
+            self.at += 1;
+        }
+        Ok(())
+    }
+
+    fn unexpected(&self, line: &str) -> Error {
+        format!(
+            "Line {} of the patch, {line:?}, is not part of a unified diff. {SHAPE}",
+            self.at + 1
+        )
+        .into()
+    }
+
     fn file(&mut self) -> Result<Option<FilePatch>> {
         while self.peek().is_some_and(|line| {
             line.trim().is_empty() || is_between_files(line) && !line.starts_with("diff --git ")
         }) {
             self.at += 1;
         }
-        let Some(line) = self.peek().filter(|_| !self.is_at_signature()) else { return Ok(None) };
+        if self.is_at_signature() {
+            self.skip_prose()?;
+        }
+        let Some(line) = self.peek() else { return Ok(None) };
         let mut file = match self.take("diff --git ") {
             Some(both) => self.git_header(both)?,
             None if self.names().is_some() => FilePatch::default(),
-            None => bail!(
-                "Line {} of the patch, {line:?}, is not part of a unified diff. {SHAPE}",
-                self.at + 1
-            ),
+            None => return Err(self.unexpected(line)),
         };
-        if let Some(names) = self.names() {
-            (file.old, file.new) = names;
+        // After a git header that is a whole change by itself, other names start the next file.
+        let is_whole =
+            file.is_rename || file.executable.is_some() || file.old.is_some() != file.new.is_some();
+        if let Some((old, new)) =
+            self.names().filter(|(old, new)| !is_whole || (old, new) == (&file.old, &file.new))
+        {
+            file.is_rename |= header::is_move(self.lines[self.at], self.lines[self.at + 1]);
+            (file.old, file.new) = (old, new);
             self.at += 2;
         }
         while let Some(ranges) = self.take("@@") {
@@ -198,11 +218,15 @@ impl<'a> Parser<'a> {
             hunk.lines.push(Line { role, text: text.to_owned(), is_unterminated: false });
             self.at += 1;
         }
-        // Empty lines at its end only set the hunk apart from what follows.
-        let is_empty = |line: &&&str| line.trim_end_matches('\r').is_empty();
-        hunk.lines.truncate(
-            hunk.lines.len() - self.lines[..self.at].iter().rev().take_while(is_empty).count(),
-        );
+        // Empty lines at its end only set the hunk apart, unless its counts add up with them.
+        let empty = self.lines[..self.at]
+            .iter()
+            .rev()
+            .take_while(|line| line.trim_end_matches('\r').is_empty())
+            .count();
+        let uncounted =
+            usize::try_from(-left.0).ok().filter(|&beyond| left.0 == left.1 && beyond <= empty);
+        hunk.lines.truncate(hunk.lines.len() - uncounted.unwrap_or(empty));
         hunk
     }
 

@@ -3,11 +3,12 @@
 //! An edit is found in the text and made in the bytes. The text is never written back, so whatever
 //! decoding did to it cannot reach the file.
 
+use std::collections::{HashMap, VecDeque};
 use std::ops::Range;
 
 use harness_sdk::{Result, bail};
 
-use super::encoding::{Encoding, is_binary, stray_byte};
+use super::encoding::{Alphabet, Encoding, is_binary, stray_byte};
 
 #[derive(Debug)]
 pub struct Document {
@@ -59,10 +60,6 @@ impl Document {
         &self.text
     }
 
-    pub fn encoding(&self) -> Encoding {
-        self.encoding
-    }
-
     /// The file as it is.
     pub fn bytes(&self) -> Vec<u8> {
         self.encoding.wrap(&self.body)
@@ -74,23 +71,11 @@ impl Document {
         let (mut body, mut copied) = (Vec::with_capacity(self.body.len()), 0);
         for splice in splices {
             let (range, new) = self.narrowed(splice);
-            let range = self.body_offset(range.start)..self.body_offset(range.end);
-            body.extend_from_slice(&self.body[copied..range.start]);
-            // Each new line ends like the line that it replaces, and beyond those, like the last one.
-            let mut endings = memchr::memchr_iter(b'\n', &self.body[range.clone()])
-                .map(|at| self.ending_at(range.start + at));
-            let mut ending = None;
-            for line in new.split_inclusive('\n') {
-                let content = line.strip_suffix('\n');
-                body.extend_from_slice(&self.encode(content.unwrap_or(line))?);
-                if content.is_some() {
-                    ending = endings.next().or(ending);
-                    body.extend_from_slice(
-                        ending.get_or_insert_with(|| self.ending_near(range.start)),
-                    );
-                }
-            }
-            copied = range.end;
+            body.extend_from_slice(&self.body[copied..self.body_offset(range.start)]);
+            copied = self.body_offset(range.end);
+            self.write_in_place_of(range, new, &mut body).map_err(|letter| {
+                format!("The file is not UTF-8, and {letter:?} cannot be written at that place. Use an escape, or a smaller edit.")
+            })?;
         }
         body.extend_from_slice(&self.body[copied..]);
         Ok(self.encoding.wrap(&body))
@@ -114,10 +99,45 @@ impl Document {
             (self.encoding != Encoding::Utf8).then(|| self.encoding.name()),
             to_crlf.then_some("CRLF"),
         ];
-        Some((
-            self.encoding.wrap(&self.encoding.encode(&content).ok()?),
-            kept.into_iter().flatten().collect(),
-        ))
+        let mut body = Vec::new();
+        Alphabet::new(self.encoding, &self.body).encode(&content, &mut body).ok()?;
+        Some((self.encoding.wrap(&body), kept.into_iter().flatten().collect()))
+    }
+
+    /// Appends the bytes of `new`. Fails with a character that has none.
+    fn write_in_place_of(
+        &self,
+        old: Range<usize>,
+        new: &str,
+        body: &mut Vec<u8>,
+    ) -> Result<(), char> {
+        let in_body =
+            |range: Range<usize>| self.body_offset(range.start)..self.body_offset(range.end);
+        let replaced = in_body(old.clone());
+        let alphabet = Alphabet::new(self.encoding, &self.body[replaced.clone()]);
+        let (mut old_lines, mut start) = (HashMap::<_, VecDeque<_>>::new(), old.start);
+        for line in self.text[old].split_inclusive('\n') {
+            old_lines.entry(line).or_default().push_back(in_body(start..start + line.len()));
+            start += line.len();
+        }
+        let mut endings = memchr::memchr_iter(b'\n', &self.body[replaced.clone()])
+            .map(|at| self.ending_at(replaced.start + at));
+        let mut ending = None;
+        for line in new.split_inclusive('\n') {
+            // A new line ends like the line that it replaces, and beyond those, like the last one.
+            ending = endings.next().or(ending);
+            match (old_lines.get_mut(line).and_then(VecDeque::pop_front), line.strip_suffix('\n')) {
+                (Some(unchanged), _) => body.extend_from_slice(&self.body[unchanged]),
+                (None, None) => alphabet.encode(line, body)?,
+                (None, Some(content)) => {
+                    alphabet.encode(content, body)?;
+                    body.extend_from_slice(
+                        ending.get_or_insert_with(|| self.ending_near(replaced.start)),
+                    );
+                }
+            }
+        }
+        Ok(())
     }
 
     /// The splice without the start and end that it leaves as they are.
@@ -147,12 +167,6 @@ impl Document {
         next.or_else(|| memchr::memrchr(b'\n', &self.body))
             .map_or(b"\n", |newline| self.ending_at(newline))
     }
-
-    fn encode<'a>(&self, text: &'a str) -> Result<std::borrow::Cow<'a, [u8]>> {
-        self.encoding.encode(text).map_err(|letter| {
-            format!("The file is not UTF-8, and {} has no {letter:?}. Use an escape, or other characters.", self.encoding.name()).into()
-        })
-    }
 }
 
 #[cfg(test)]
@@ -179,7 +193,7 @@ mod tests {
     fn new_text_takes_the_files_encoding() {
         assert_eq!(edit(b"caf\xE9 x", "é x", "é €ü").unwrap(), b"caf\xE9 \x80\xFC");
         assert!(
-            edit(b"caf\xE9 x", "x", "漢").unwrap_err().message().contains("Latin-1 has no '漢'")
+            edit(b"caf\xE9 x", "x", "漢").unwrap_err().message().contains("'漢' cannot be written")
         );
         assert_eq!(edit(b"\xC3\xA9 \xFF x", "x", "ü").unwrap(), b"\xC3\xA9 \xFF \xC3\xBC");
         assert_eq!(
@@ -187,6 +201,14 @@ mod tests {
             b"\xFE\xFF\0b\0\r\0\n\0c\0\r\0\n"
         );
         assert!(Document::decode(b"\xFF\xFEa\0\0\xD8".to_vec()).is_err());
+    }
+
+    #[test]
+    fn what_an_edit_only_passes_over_keeps_its_bytes() {
+        let mixed = b"\xC3\xA9\nx=1\ncaf\xE9\r\ny=1 \xFF 1\n";
+        let edited = edit(mixed, "1\ncafé\ny=1 ÿ 1", "2\nnew\ncafé\ny=2 ÿ 2").unwrap();
+        assert_eq!(edited, b"\xC3\xA9\nx=2\nnew\r\ncaf\xE9\r\ny=2 \xFF 2\n");
+        assert!(edit(b"1 \xC3\xA9 \xE9 1", "1 é é 1", "2 é é 2").is_err());
     }
 
     #[test]

@@ -1,6 +1,7 @@
 //! The encodings that a text file may be in.
 
 use std::borrow::Cow;
+use std::collections::{BTreeMap, BTreeSet};
 
 use encoding_rs::WINDOWS_1252;
 use harness_sdk::{Result, bail};
@@ -82,19 +83,44 @@ impl Encoding {
         }
         bytes
     }
+}
 
-    /// New text as a part of a body. Fails with a character that this encoding does not have.
-    pub(super) fn encode(self, text: &str) -> Result<Cow<'_, [u8]>, char> {
-        if self != Self::Latin1 || text.is_ascii() {
-            return Ok(text.as_bytes().into());
-        }
-        let high: Vec<_> = (0x80..=0xFF).map(|byte| (stray_byte(byte), byte)).collect();
-        let byte_of = |letter: char| match high.iter().find(|(known, _)| *known == letter) {
-            Some((_, byte)) => Ok(*byte),
-            None if letter.is_ascii() => Ok(letter as u8),
-            None => Err(letter),
+/// The bytes that new text gets where it replaces some of a body.
+pub(super) struct Alphabet {
+    is_utf8: bool,
+    /// Characters that stand for one byte there. `None` if also for themselves, so that either could be meant.
+    single_bytes: BTreeMap<char, Option<u8>>,
+}
+
+impl Alphabet {
+    pub(super) fn new(encoding: Encoding, replaced: &[u8]) -> Self {
+        let is_utf8 = encoding != Encoding::Latin1;
+        let strays: BTreeSet<u8> = if is_utf8 {
+            replaced.utf8_chunks().flat_map(|chunk| chunk.invalid()).copied().collect()
+        } else {
+            (0x80..=0xFF).collect()
         };
-        text.chars().map(byte_of).collect()
+        let entry = |byte| {
+            let letter = stray_byte(byte);
+            let is_also_itself =
+                is_utf8 && replaced.utf8_chunks().any(|chunk| chunk.valid().contains(letter));
+            (letter, (!is_also_itself).then_some(byte))
+        };
+        Self { is_utf8, single_bytes: strays.into_iter().map(entry).collect() }
+    }
+
+    /// Fails with a character that has no bytes here.
+    pub(super) fn encode(&self, text: &str, body: &mut Vec<u8>) -> Result<(), char> {
+        for letter in text.chars() {
+            match self.single_bytes.get(&letter) {
+                Some(byte) => body.push(byte.ok_or(letter)?),
+                None if self.is_utf8 || letter.is_ascii() => {
+                    body.extend(letter.encode_utf8(&mut [0; 4]).bytes())
+                }
+                None => return Err(letter),
+            }
+        }
+        Ok(())
     }
 }
 
