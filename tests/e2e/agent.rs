@@ -1,6 +1,6 @@
 //! The loop, through `harness run` and a scripted model.
 
-use std::io::{BufRead, BufReader, Write};
+use std::io::{BufRead, BufReader, Read, Write};
 use std::process::Stdio;
 
 use harness_test_support::{ModelServer, Outcome, Response, Scratch};
@@ -310,4 +310,34 @@ fn a_closed_pipe_is_no_error_but_a_full_disk_is() {
     assert_eq!(Outcome::of(scratch.command(&["tools"]).stdout(writer)).exits(0).stderr, "");
     let full = std::fs::File::options().write(true).open("/dev/full").unwrap();
     Outcome::of(scratch.command(&["tools"]).stdout(full)).fails("stdout cannot be written");
+}
+
+#[test]
+fn the_middle_of_one_long_line_can_be_reached() {
+    let scratch = with_workspace();
+    scratch.write("min.js", format!("{0}middle{0}", "é".repeat(50_000)));
+    let server = ModelServer::scripted([
+        Response::call("read_file", json!({"path": "min.js"})),
+        Response::answer("Done."),
+    ]);
+    scratch.run(&server, &[]).ok();
+    let result = server.last_request().results().remove(0);
+    let wrapped = scratch
+        .text(result.split("broken, is saved in ").nth(1).unwrap().split(' ').next().unwrap());
+    assert!(
+        wrapped.lines().all(|line| line.len() <= 400)
+            && wrapped.replace('\n', "").ends_with(&scratch.text("min.js"))
+    );
+}
+
+#[test]
+fn a_second_signal_ends_it_even_while_stdout_is_blocked() {
+    let server = ModelServer::scripted([Response::answer(&"x".repeat(1 << 20))]);
+    let scratch = with_workspace();
+    let mut child = spawn(&mut scratch.run_command(&server, &[]));
+    child.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
+    for signal in [Signal::INT, Signal::TERM] {
+        kill_process(Pid::from_child(&child), signal).unwrap();
+    }
+    assert_eq!(child.wait().unwrap().code(), Some(130));
 }

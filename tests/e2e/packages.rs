@@ -2,7 +2,6 @@
 
 use std::fs;
 use std::io::{Read, Write};
-use std::path::Path;
 
 use flate2::write::GzEncoder;
 use harness_test_support::{Outcome, Scratch, sha256};
@@ -180,12 +179,19 @@ fn a_changed_store_is_found_never_run_and_repaired_by_an_install() {
     let folder = versioned(&scratch, "notes", "1.0.0", "");
     let installed = scratch.harness(&["install", &folder, "--yes", "--json"]).json();
     let entry = scratch.home.join("packages/store").join(installed["sha256"].as_str().unwrap());
-    for file in
-        ["archive.tar.gz", "package/package.toml", "package/extra", "package/component.wasm"]
-    {
+    for file in [
+        "archive.tar.gz",
+        "seal",
+        "package/package.toml",
+        "package/contents.json",
+        "package/extra",
+        "package/component.wasm",
+    ] {
         fs::write(entry.join(file), Tiny::default().component()).unwrap();
         scratch.harness(&["verify", "notes"]).fails("Install the package again");
-        if Path::new(file).ends_with("component.wasm") {
+        if file.ends_with(".json") || file.ends_with(".toml") {
+            scratch.harness(&["tools"]).fails("notes 1.0.0: ").says("was changed");
+        } else if file.ends_with(".wasm") {
             fs::remove_dir_all(scratch.home.join("cache")).unwrap();
             scratch.call("version", json!({})).fails("component.wasm: it was changed");
         }

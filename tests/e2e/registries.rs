@@ -105,6 +105,7 @@ fn a_version_is_never_overwritten_even_by_publishers_that_race() {
     assert_eq!(scratch.text("registry/index.toml").matches("[[package]]").count(), 4);
 
     let before = scratch.snapshot(&scratch.project);
+    fs::remove_file(scratch.project.join("registry/notes/notes-1.0.0.tar.gz")).unwrap();
     publish(&scratch, "notes", "1.0.0", "").says("Already published").ok();
     publish(&scratch, "notes", "1.0.0", "license = 'MIT'").fails("Raise `version`");
     assert_eq!(scratch.snapshot(&scratch.project), before);

@@ -117,6 +117,13 @@ fn an_answer_that_was_cut_off_is_asked_for_again_and_never_called_done() {
     assert_eq!(scratch.run(&server, &[]).ok(), "Short.\n");
     assert_has(server.last_request().messages()[3]["content"].as_str().unwrap(), "was cut off");
 
+    let step = || Response::call("glob", json!({"pattern": "*"}));
+    let server = ModelServer::scripted([cut.clone(), step(), cut.clone(), step()]);
+    assert_eq!(
+        scratch.run(&server, &["--max-steps", "4"]).exits(3).says("limit of 4 steps").stdout,
+        ""
+    );
+
     let outcome = scratch
         .run(&ModelServer::scripted([cut.clone(), cut]), &[])
         .exits(3)
@@ -139,6 +146,12 @@ fn framing_makes_no_difference() {
     for response in [
         Response::answer("Grüß 🦀").in_pieces_of(1),
         Response::answer("Grüß 🦀").then_stall(),
+        Response::events([text_event("Grüß 🦀"), finish.clone()]).then_stall(),
+        Response::events([text_event("Grüß 🦀"), plain.clone()]),
+        Response::events([
+            json!({"choices": [{"delta": {}, "message": {"content": "Grüß 🦀"}}]}),
+            finish.clone(),
+        ]),
         Response::raw(200, noisy).in_pieces_of(3),
         Response::raw(200, format!("{plain:#}")).in_pieces_of(7),
         Response::events([text_event("Grüß 🦀"), finish]).then_cut(),
@@ -166,6 +179,7 @@ fn a_broken_stream_is_dropped_and_tried_again() {
     for broken in [
         Response::events([text_event("Lost "), json!({"error": {"message": "Overloaded"}})]),
         Response::events([text_event("Lost "), half_a_call]),
+        Response::deltas([json!({"content": "Lost "})], "abort"),
         Response::events([text_event("Lost ")]).then_cut(),
         Response::events([text_event("Lost ")]).then_stall(),
         Response::raw(502, "<html><title>Bad Gateway</title></html>"),

@@ -141,10 +141,13 @@ fn a_package_gets_its_own_settings_and_a_tool_can_require_one() {
 #[test]
 fn two_packages_with_one_tool_name_are_both_named() {
     let scratch = with_workspace();
-    ["one", "two"]
-        .into_iter()
-        .for_each(|name| _ = install(&scratch, &versioned(&scratch, name, "1.0.0", "")).ok());
+    install(&scratch, &versioned(&scratch, "one", "1.0.0", "")).ok();
+    install(&scratch, &versioned(&scratch, "two", "1.0.0", "[dependencies]\none = '^1'"))
+        .says("one has a tool named version too")
+        .ok();
     scratch.harness(&["tools"]).exits(2).says("both one and two have a tool named version");
+    scratch.harness(&["uninstall", "one"]).ok();
+    scratch.harness(&["tools"]).says("two needs one ^1, which is no longer installed").ok();
 }
 
 #[test]

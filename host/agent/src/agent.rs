@@ -13,7 +13,6 @@ use crate::calls::{self, Runner};
 use crate::{Conversation, Event, Session, SessionError, Status, Toolbox, TurnResult};
 
 const CUT_REPLY: &str = include_str!("../prompts/cut-reply.md");
-const MAX_CUT_ANSWERS: u32 = 2;
 /// Real text has about 4 bytes a token. At twice that, the server did not read it all.
 const SUSPECT_BYTES_PER_TOKEN: u64 = 8;
 const SUSPECT_FROM_BYTES: u64 = 16_000;
@@ -49,7 +48,8 @@ struct Turn {
     steps: u32,
     usage: Usage,
     answer: String,
-    cut_answers: u32,
+    /// Whether the last reply was an answer that was cut off.
+    was_cut: bool,
     warned_of_truncation: bool,
 }
 
@@ -143,11 +143,13 @@ impl Agent {
         while turn.steps < self.budget.max_steps {
             let reply =
                 stop.run_until_cancelled(self.ask(model, turn)).await.ok_or(Stop::Cancelled)??;
+            let was_cut = std::mem::take(&mut turn.was_cut);
+            turn.answer.clear();
             match (reply.finish, reply.calls.is_empty()) {
                 (Finish::Complete, false) => self.run_calls(&reply.calls, stop).await?,
                 (Finish::Complete, true) => return self.conclude(reply.text, turn),
                 (Finish::Length, false) => self.refuse_calls(&reply.calls, calls::REPLY_WAS_CUT)?,
-                (Finish::Length, true) => self.ask_for_shorter_answer(reply.text, turn)?,
+                (Finish::Length, true) => self.ask_for_shorter_answer(reply.text, was_cut, turn)?,
                 (Finish::Filtered, _) => return Err(Stop::Filtered),
             }
         }
@@ -216,9 +218,14 @@ impl Agent {
         Ok(())
     }
 
-    fn ask_for_shorter_answer(&mut self, cut_answer: String, turn: &mut Turn) -> Result<(), Stop> {
-        (turn.answer, turn.cut_answers) = (cut_answer, turn.cut_answers + 1);
-        if turn.cut_answers == MAX_CUT_ANSWERS {
+    fn ask_for_shorter_answer(
+        &mut self,
+        cut_answer: String,
+        asked_before: bool,
+        turn: &mut Turn,
+    ) -> Result<(), Stop> {
+        (turn.answer, turn.was_cut) = (cut_answer, true);
+        if asked_before {
             return Err(Stop::OutputTokens);
         }
         Ok(self.record(Event::Reminder { text: CUT_REPLY.trim_end().to_owned() })?)

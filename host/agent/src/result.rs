@@ -11,6 +11,7 @@ const MAX_PICTURES: usize = 8;
 /// In base64 this is the 5 MB that the strictest provider takes.
 const MAX_PICTURE_BYTES: usize = 3_750_000;
 const MAX_SAVED_PARTS: usize = 64;
+const WRAP_BYTES: usize = 400;
 /// Room for the words of the note on a cut, without its path.
 const NOTE_CHARS: usize = 200;
 
@@ -50,11 +51,15 @@ pub(crate) fn for_model(parts: &[Part], max_chars: usize, session: &Session) -> 
         if text.len() <= max_chars || text.chars().nth(max_chars).is_none() {
             return Content::text(text);
         }
-        Content::text(head_and_tail(
-            &text,
-            max_chars,
-            &whereabouts(session, "result.txt", text.as_bytes()),
-        ))
+        let mut saved = whereabouts(session, "result.txt", text.as_bytes());
+        // Files are read by lines, so the middle of a line this long would stay out of reach.
+        if text.lines().any(|line| line.len() > max_chars / 2) {
+            saved += &format!(
+                " and, with long lines broken, {}",
+                whereabouts(session, "wrapped.txt", wrapped(&text).as_bytes())
+            );
+        }
+        Content::text(head_and_tail(&text, max_chars, &saved))
     });
     text.into_iter().chain(pictures).collect()
 }
@@ -64,6 +69,19 @@ fn whereabouts(session: &Session, name: &str, data: &[u8]) -> String {
         Ok(path) => format!("is saved in {}", path.display()),
         Err(error) => format!("could not be saved: {error}"),
     }
+}
+
+fn wrapped(text: &str) -> String {
+    let mut wrapped = String::with_capacity(text.len() + text.len() / WRAP_BYTES);
+    for mut line in text.split_inclusive('\n') {
+        while line.len() > WRAP_BYTES {
+            let (start, rest) = line.split_at(line.floor_char_boundary(WRAP_BYTES));
+            wrapped.extend([start, "\n"]);
+            line = rest;
+        }
+        wrapped.push_str(line);
+    }
+    wrapped
 }
 
 /// Judged by the bytes: one false label would make the provider refuse every later request.

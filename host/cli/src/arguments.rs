@@ -80,7 +80,7 @@ pub enum Command {
     Publish {
         dir: PathBuf,
         /// The registry's folder; it is made if need be
-        #[arg(long, value_name = "PATH")]
+        #[arg(long, value_name = "PATH", default_value = "registry")]
         registry: PathBuf,
         #[command(flatten)]
         format: Format,

@@ -65,12 +65,16 @@ impl Catalog {
         }
 
         let inventory = settings.home.inventory();
-        for installed in inventory.installed()? {
-            catalog.add(
-                inventory.store().package(installed.sha256)?,
-                &installed.granted,
-                settings,
-            )?;
+        let installed = inventory.installed()?;
+        for one in &installed {
+            let package = inventory.package(one)?;
+            if let Some((name, range)) = package.manifest.unmet_dependency(&installed) {
+                catalog.notices.push(format!(
+                    "{} needs {name} {range}, which is no longer installed.",
+                    one.name
+                ));
+            }
+            catalog.add(package, &one.granted, settings)?;
         }
         for names in settings.tools.iter().chain(&settings.extra_tools) {
             catalog.check_chosen(names)?;

@@ -3,6 +3,9 @@
 
 use serde_json::{Map, Value};
 
+/// Well within what a JSON reader takes, also once they are nested in an event of the log.
+const MAX_DEPTH: usize = 64;
+
 /// Fails with the reason, for the model.
 pub(crate) fn parse(text: &str) -> Result<Map<String, Value>, String> {
     if text.trim().is_empty() {
@@ -11,6 +14,9 @@ pub(crate) fn parse(text: &str) -> Result<Map<String, Value>, String> {
     let parsed = serde_json::from_str(text)
         .or_else(|error| serde_json::from_str(&mend(text)).map_err(|_| error));
     match parsed {
+        Ok(deep) if depth(&deep) > MAX_DEPTH => {
+            Err(format!("they are nested more than {MAX_DEPTH} deep"))
+        }
         Ok(Value::Object(arguments)) => Ok(arguments),
         Ok(Value::Null) => Ok(Map::new()),
         Ok(Value::String(encoded_twice)) => parse(&encoded_twice),
@@ -18,6 +24,15 @@ pub(crate) fn parse(text: &str) -> Result<Map<String, Value>, String> {
         Err(error) if error.is_eof() => Err(format!("they are cut off after {} bytes", text.len())),
         Err(error) => Err(format!("they are not valid JSON: {error}")),
     }
+}
+
+fn depth(value: &Value) -> usize {
+    let items = value
+        .as_array()
+        .into_iter()
+        .flatten()
+        .chain(value.as_object().into_iter().flat_map(Map::values));
+    items.map(|item| depth(item) + 1).max().unwrap_or(0)
 }
 
 /// Drops trailing commas, and escapes raw newlines and tabs in strings. Neither changes the meaning.
@@ -59,6 +74,11 @@ mod tests {
     #[test]
     fn the_rest_is_refused_with_its_reason() {
         assert!(parse(r#"{"content": "half a fi"#).unwrap_err().contains("cut off"));
+        assert!(
+            parse(&format!("{{\"a\":{}{}}}", "[".repeat(99), "]".repeat(99)))
+                .unwrap_err()
+                .contains("nested")
+        );
         assert!(parse("[1]").unwrap_err().contains("not a JSON object"));
         assert!(parse("{path: a}").unwrap_err().contains("not valid JSON"));
     }

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::document::{self, Format};
 use crate::grants::Grants;
-use crate::{Archive, Capabilities, Digest, Error, PackageName, Result, Store};
+use crate::{Archive, Capabilities, Digest, Error, Package, PackageName, Result, Store};
 
 const INSTALLED_FILE: &str = "installed.toml";
 const GRANTS_FILE: &str = "grants.toml";
@@ -84,6 +84,18 @@ impl Inventory {
             granted: grants.of(sha256),
         };
         Ok(record.packages.into_iter().map(join).collect())
+    }
+
+    /// An installed package's description. A failure names the package, as the store's paths do not.
+    pub fn package(&self, installed: &Installed) -> Result<Package> {
+        self.store.package(installed.sha256).map_err(|error| match error {
+            Error::Invalid { file, cause, fix } => Error::invalid(
+                format_args!("{} {}: {file}", installed.name, installed.version),
+                cause,
+                fix,
+            ),
+            other => other,
+        })
     }
 
     /// Those of `names` that were never installed, and so never uninstalled either.

@@ -9,7 +9,7 @@ use semver::Version;
 use serde::{Deserialize, Serialize};
 
 use crate::document::{self, Format};
-use crate::{Capabilities, Error, PackageName, Range, Result};
+use crate::{Capabilities, Error, Installed, PackageName, Range, Result};
 
 pub const MANIFEST_FILE: &str = "package.toml";
 
@@ -139,6 +139,12 @@ impl Manifest {
         let manifest: Self = document::parse(bytes, &file, FIX)?;
         manifest.check().map_err(|cause| Error::invalid(file, cause, FIX))?;
         Ok(Self { bytes: bytes.to_vec(), ..manifest })
+    }
+
+    pub fn unmet_dependency(&self, installed: &[Installed]) -> Option<(&PackageName, &Range)> {
+        self.dependencies.iter().find(|(name, range)| {
+            !installed.iter().any(|other| other.name == **name && range.contains(&other.version))
+        })
     }
 
     fn check(&self) -> Result<(), String> {

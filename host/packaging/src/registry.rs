@@ -20,7 +20,7 @@ pub enum Registry {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Publication {
     Added,
-    /// The registry already has these very bytes.
+    /// The index already lists these very bytes. A lost or damaged archive was put back.
     Unchanged,
 }
 
@@ -83,6 +83,10 @@ impl Registry {
             index.releases_of(&release.name).find(|other| other.version == release.version)
         {
             if published.sha256 == release.sha256 {
+                let path = root.join(release.path());
+                if archive::read_bytes(&path).ok().as_deref() != Some(archive.bytes()) {
+                    document::replace_file(&path, archive.bytes())?;
+                }
                 return Ok(Publication::Unchanged);
             }
             let cause = format!(

@@ -10,6 +10,8 @@ use crate::package::{COMPONENT_FILE, CONTENTS_FILE};
 use crate::{Archive, Digest, Error, MANIFEST_FILE, Package, Result};
 
 const ARCHIVE_FILE: &str = "archive.tar.gz";
+/// A digest of the description, which is checked at every start, where the archive is too large to be.
+const SEAL_FILE: &str = "seal";
 const UNPACKED_FOLDER: &str = "package";
 const STAGING_FOLDER: &str = ".staging";
 const REPAIR: &str = "Install the package again to repair it.";
@@ -24,17 +26,19 @@ impl Store {
         Self { root }
     }
 
-    /// Reads a package's description, and not its component.
+    /// Reads a package's description, and not its component. Fails if it was changed.
     pub fn package(&self, digest: Digest) -> Result<Package> {
         let folder = self.unpacked(digest);
         let (manifest, contents) =
             (read(&folder.join(MANIFEST_FILE))?, read(&folder.join(CONTENTS_FILE))?);
-        Package::parse(digest, &manifest, &contents, &folder.display().to_string()).map_err(
-            |error| match error {
-                Error::Invalid { file, cause, .. } => Error::invalid(file, cause, REPAIR),
-                other => other,
-            },
-        )
+        if read(&self.entry(digest).join(SEAL_FILE))? != seal(digest, &manifest, &contents) {
+            return Err(Error::invalid(
+                folder.display(),
+                format_args!("{MANIFEST_FILE} or {CONTENTS_FILE} was changed"),
+                REPAIR,
+            ));
+        }
+        Package::parse(digest, &manifest, &contents, &folder.display().to_string())
     }
 
     /// Reads a package's component. Fails if it is not the one that was packed.
@@ -60,7 +64,7 @@ impl Store {
                 REPAIR,
             ));
         }
-        Ok(())
+        self.package(digest).map(drop)
     }
 
     /// Adds a package, or repairs a damaged copy. The caller holds the inventory's lock.
@@ -72,7 +76,12 @@ impl Store {
         self.remove(digest)?;
         let staged = self.empty_staging()?;
         write_synced(&staged.join(ARCHIVE_FILE), archive.bytes())?;
-        for (name, content) in archive.files() {
+        let files = archive.files();
+        write_synced(
+            &staged.join(SEAL_FILE),
+            &seal(digest, &files[MANIFEST_FILE], &files[CONTENTS_FILE]),
+        )?;
+        for (name, content) in files {
             write_synced(&staged.join(UNPACKED_FOLDER).join(name), content)?;
         }
         Ok(fs_err::rename(staged, self.entry(digest))?)
@@ -103,6 +112,10 @@ impl Store {
     fn unpacked(&self, digest: Digest) -> PathBuf {
         self.entry(digest).join(UNPACKED_FOLDER)
     }
+}
+
+fn seal(archive: Digest, manifest: &[u8], contents: &[u8]) -> Vec<u8> {
+    format!("{archive} {} {}\n", Digest::of(manifest), Digest::of(contents)).into_bytes()
 }
 
 fn read(path: &Path) -> Result<Vec<u8>> {

@@ -45,7 +45,7 @@ pub enum CallError {
     Crashed(String),
     #[error("The tool could not start: {0}")]
     Refused(String),
-    #[error("The call was cancelled.")]
+    #[error("The call was cancelled. If it changes anything, check whether it already had.")]
     Cancelled,
 }
 

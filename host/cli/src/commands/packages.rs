@@ -29,6 +29,7 @@ pub async fn install(package: &str, yes: bool, registry: &Registry, format: Form
     } else {
         terminal::note(&format!("{name} {version} is already installed."));
     }
+    installation.warnings.iter().for_each(|warning| terminal::problem("warning", warning));
     Ok(())
 }
 

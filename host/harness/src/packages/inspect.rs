@@ -132,10 +132,6 @@ impl Packages {
     }
 
     fn summary(&self, installed: &Installed) -> Result<Summary> {
-        Ok(Summary::of(
-            &self.inventory.store().package(installed.sha256)?,
-            &installed.source,
-            &installed.granted,
-        ))
+        Ok(Summary::of(&self.inventory.package(installed)?, &installed.source, &installed.granted))
     }
 }

@@ -2,7 +2,9 @@
 
 use std::path::Path;
 
-use harness_packaging::{Archive, Index, MANIFEST_FILE, Manifest, Registry, Request, Source};
+use harness_packaging::{
+    Archive, Index, Installed, MANIFEST_FILE, Manifest, Registry, Request, Source,
+};
 use semver::Version;
 use serde::Serialize;
 
@@ -18,6 +20,8 @@ pub struct Installation {
     pub package: Summary,
     /// False if these very bytes were installed already, and whole.
     pub changed: bool,
+    /// What the user should know of it.
+    pub warnings: Vec<String>,
 }
 
 impl Packages {
@@ -133,13 +137,10 @@ impl Packages {
             )));
         }
         let installed = self.inventory.installed()?;
-        for (name, range) in &manifest.dependencies {
-            if !installed.iter().any(|other| other.name == *name && range.contains(&other.version))
-            {
-                return Err(Error::failed(format_args!(
-                    "{file}: {label} needs {name} {range}\nRun `harness install '{name}@{range}'` first."
-                )));
-            }
+        if let Some((name, range)) = manifest.unmet_dependency(&installed) {
+            return Err(Error::failed(format_args!(
+                "{file}: {label} needs {name} {range}\nRun `harness install '{name}@{range}'` first."
+            )));
         }
 
         let wanted = &manifest.capabilities;
@@ -172,13 +173,28 @@ impl Packages {
 
     fn add(&self, archive: &Archive, source: Source) -> Result<Installation> {
         let package = archive.package();
+        let (installed, wanted) = (self.inventory.installed()?, &package.manifest.capabilities);
         let was_installed =
-            self.inventory.installed()?.iter().any(|old| old.sha256 == package.digest);
+            installed.iter().any(|old| old.sha256 == package.digest && old.granted == *wanted);
         let changed = !was_installed || self.inventory.store().verify(package.digest).is_err();
         self.inventory.install(archive, source.clone())?;
-        Ok(Installation {
-            package: Summary::of(package, &source, &package.manifest.capabilities),
-            changed,
-        })
+
+        let summary = Summary::of(package, &source, wanted);
+        let others = installed.iter().filter(|other| other.name.as_str() != summary.name);
+        let clash = |other: &Installed| {
+            let tool = self
+                .inventory
+                .package(other)
+                .ok()?
+                .contents
+                .tools
+                .into_iter()
+                .find(|tool| summary.tools.contains(&tool.name))?;
+            Some(format!(
+                "{} has a tool named {} too. A task cannot offer both, so uninstall one.",
+                other.name, tool.name
+            ))
+        };
+        Ok(Installation { warnings: others.filter_map(clash).collect(), package: summary, changed })
     }
 }

@@ -24,13 +24,18 @@ struct Partial {
 impl Calls {
     pub(super) fn add_delta(&mut self, delta: &Value) {
         let delta = Partial::from(delta);
-        let same_index = |call: &Partial| delta.index.is_none() || call.index == delta.index;
+        let same_index =
+            |call: &Partial| call.index.zip(delta.index).is_none_or(|(own, new)| own == new);
         let by_id = self.0.iter().rposition(|call| same_index(call) && call.has_id_of(&delta));
         let open = by_id.or_else(|| self.0.iter().rposition(same_index));
         match open.map(|at| &mut self.0[at]).filter(|call| !call.is_followed_by(&delta)) {
             Some(call) => call.extend(delta),
             None => self.0.push(delta),
         }
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.0.is_empty()
     }
 
     pub(super) fn add_whole(&mut self, call: &Value) {
@@ -79,14 +84,22 @@ impl Partial {
             delta.arguments.trim_start().starts_with('{')
                 && serde_json::from_str::<IgnoredAny>(&self.arguments).is_ok()
         };
-        has_other_id || self.name != delta.name || starts_over()
+        let may_finish_name =
+            self.index.is_some() && self.index == delta.index && self.arguments.is_empty();
+        has_other_id || (self.name != delta.name && !may_finish_name) || starts_over()
     }
 
     fn extend(&mut self, delta: Self) {
-        for (own, new) in [(&mut self.id, delta.id), (&mut self.name, delta.name)] {
-            if own.is_empty() {
-                *own = new;
-            }
+        self.index = self.index.or(delta.index);
+        if self.id.is_empty() {
+            self.id = delta.id;
+        }
+        if self.name != delta.name {
+            self.name.push_str(&delta.name);
+        }
+        // A placeholder from the first delta.
+        if self.arguments == "{}" && !delta.arguments.trim().is_empty() {
+            self.arguments.clear();
         }
         self.arguments.push_str(&delta.arguments);
         self.extra_content = delta.extra_content.or(self.extra_content.take());
@@ -123,10 +136,27 @@ mod tests {
     }
 
     #[test]
+    fn a_name_may_come_in_pieces() {
+        let calls = assemble(&[(Some(0), "a", "read_", ""), (Some(0), "", "file", "{}")]);
+        assert_eq!(calls.iter().map(|call| call.name.as_str()).collect::<Vec<_>>(), ["read_file"]);
+    }
+
+    #[test]
     fn every_style_of_delta_gives_the_same_two_calls() {
         let (start, one, two, whole_one, whole_two) =
             (r#"{"n":"#, "1}", "2}", r#"{"n":1}"#, r#"{"n":2}"#);
-        let styles: [&[_]; 7] = [
+        let styles: [&[_]; 10] = [
+            &[
+                (Some(0), "a", "f", "{}"),
+                (Some(0), "", "", whole_one),
+                (Some(1), "b", "f", whole_two),
+            ],
+            &[(None, "a", "f", ""), (Some(0), "", "", whole_one), (Some(1), "b", "f", whole_two)],
+            &[
+                (Some(0), "a", "", ""),
+                (Some(0), "", "f", whole_one),
+                (Some(1), "b", "f", whole_two),
+            ],
             &[
                 (Some(1), "a", "f", start),
                 (Some(2), "b", "f", start),

@@ -123,8 +123,12 @@ impl<'a> Decoder<'a> {
             self.reply.usage = usage_of(usage);
         }
 
+        // Some servers end a stream with the whole message again.
+        let is_blank = self.reply.text.is_empty() && self.calls.is_empty();
         let (message, add_call): (_, fn(&mut Calls, &Value)) = match &choice["delta"] {
-            Value::Null => (&choice["message"], Calls::add_whole),
+            delta if is_blank && delta.as_object().is_none_or(Map::is_empty) => {
+                (&choice["message"], Calls::add_whole)
+            }
             delta => (delta, Calls::add_delta),
         };
         self.reasoning(message);
@@ -136,7 +140,13 @@ impl<'a> Decoder<'a> {
 
         self.reply.finish = match choice["finish_reason"].as_str() {
             None | Some("") => return Ok(()),
-            Some(reason @ ("error" | "network_error" | "insufficient_system_resource")) => {
+            Some(
+                reason @ ("error"
+                | "abort"
+                | "cancelled"
+                | "network_error"
+                | "insufficient_system_resource"),
+            ) => {
                 return Err(ModelError::transient(format!(
                     "the model's server broke off its reply ({reason})"
                 )));

@@ -5,6 +5,7 @@ mod decode;
 mod encode;
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
 
 use serde_json::{Map, Value, json};
 
@@ -13,6 +14,7 @@ use crate::http::{Answer, Client, Refusal};
 use crate::{Endpoint, Model, ModelError, OnProgress, Reply, Transcript};
 
 const DIALECT: &str = "chat";
+const USAGE_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// The fields that [`ChatOptions::extra_body`] must not have.
 pub const RESERVED_BODY_FIELDS: [&str; 3] = ["model", "messages", "tools"];
@@ -97,15 +99,18 @@ impl ChatCompletions {
     ) -> Result<Reply, ModelError> {
         let mut answer = self.send(transcript).await?;
         let mut decoder = Decoder::new(on_progress);
-        while !decoder.is_done() {
-            match answer.next().await {
-                Ok(Some(bytes)) => decoder.feed(&bytes)?,
-                Ok(None) => break,
-                // Only the token counts can have been lost.
-                Err(_) if decoder.has_finish_reason() => break,
-                Err(error) => return Err(error),
-            }
+        while !decoder.is_done() && !decoder.has_finish_reason() {
+            let Some(bytes) = answer.next().await? else { break };
+            decoder.feed(&bytes)?;
         }
+        // Only the token counts can follow, and they are not worth a failure or a long wait.
+        let rest = async {
+            while !decoder.is_done()
+                && let Ok(Some(bytes)) = answer.next().await
+                && decoder.feed(&bytes).is_ok()
+            {}
+        };
+        let _ = tokio::time::timeout(USAGE_TIMEOUT, rest).await;
         answer.drain().await;
         decoder.finish(&self.options.model, transcript.tools())
     }

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use harness_packaging::Access;
-use wasmtime::Result;
 use wasmtime::component::Resource;
+use wasmtime::{Result, Trap};
 
 use crate::bindings::files::{self, Change, Entry, Metadata, WalkOptions};
 use crate::folders::{FileError, Folders, Walk};
@@ -24,6 +24,10 @@ impl Instance {
             (_, Some(_)) => Err(FileError::ReadOnlyCall),
             (_, None) => Err(FileError::NotGranted),
         };
+        // Otherwise the guest could pass its own stop off as an error of the file's.
+        if result.is_err() && self.call.cancel.is_cancelled() {
+            return Err(Trap::Interrupt.into());
+        }
         Ok(result.map_err(|error| files::Error {
             code: error.code().to_owned(),
             message: error.to_string(),

@@ -4,7 +4,9 @@ use std::io;
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum FileError {
-    #[error("The `files` capability was not granted to this package.")]
+    #[error(
+        "The `files` capability was not granted to this package. If it declares it, the user can install it again."
+    )]
     NotGranted,
     #[error(
         "This call may read files but not change them: the tool, its grant or this run is read-only."
