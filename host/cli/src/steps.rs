@@ -89,7 +89,7 @@ impl Steps {
         let text = Content::text_of(&result.content);
         let more = match text.lines().count() {
             0 | 1 => String::new(),
-            lines => format!(" (+{} lines)", lines - 1),
+            lines => format!(" (+{} more)", lines - 1),
         };
         let first = excerpt(
             text.lines().next().unwrap_or_default(),
