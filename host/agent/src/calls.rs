@@ -23,6 +23,13 @@ pub(crate) struct Runner<'a> {
     pub(crate) cancel: &'a CancellationToken,
 }
 
+/// A call's whole result, and its `CallFinished` with the bounded one.
+struct Ran {
+    parts: Vec<Part>,
+    is_error: bool,
+    finished: Event,
+}
+
 impl<'a> Runner<'a> {
     /// Yields each call's `CallFinished`, for the caller to record. A call that must run alone
     /// starts only once all before it have been taken.
@@ -40,9 +47,8 @@ impl<'a> Runner<'a> {
 
     /// The log gets the bounded result, and the caller the whole one.
     pub(crate) async fn run_alone(self, call: &ToolCall) -> Result<ToolResult, SessionError> {
-        let (parts, is_error, duration) = self.run(call).await?;
-        let bounded = result::for_model(&parts, self.max_result_chars, self.session);
-        self.session.emit(&finished(result_of(call, bounded, is_error), duration))?;
+        let Ran { parts, is_error, finished } = self.run(call).await?;
+        self.session.emit(&finished)?;
         Ok(result_of(call, result::for_model(&parts, usize::MAX, self.session), is_error))
     }
 
@@ -57,19 +63,22 @@ impl<'a> Runner<'a> {
         } else if self.cancel.is_cancelled() {
             return Ok(refused(call, TURN_ENDED));
         }
-        let (parts, is_error, duration) = self.run(call).await?;
-        let bounded = result::for_model(&parts, self.max_result_chars, self.session);
-        Ok(finished(result_of(call, bounded, is_error), duration))
+        Ok(self.run(call).await?.finished)
     }
 
-    /// The result, whether it is an error, and how long it took.
-    async fn run(self, call: &ToolCall) -> Result<(Vec<Part>, bool, Duration), SessionError> {
+    async fn run(self, call: &ToolCall) -> Result<Ran, SessionError> {
         let ToolCall { id, name, arguments, .. } = call.clone();
         self.session.emit(&Event::CallStarted { id, name, arguments })?;
         let start = Instant::now();
         let outcome = self.toolbox.call(call, self.cancel).await;
-        let is_error = outcome.is_err();
-        Ok((outcome.unwrap_or_else(|message| vec![Part::text(message)]), is_error, start.elapsed()))
+        let (duration, is_error) = (start.elapsed(), outcome.is_err());
+        let parts = outcome.unwrap_or_else(|message| vec![Part::text(message)]);
+        let bounded = result::for_model(&parts, self.max_result_chars, self.session);
+        Ok(Ran {
+            parts,
+            is_error,
+            finished: finished(result_of(call, bounded, is_error), duration),
+        })
     }
 }
 
