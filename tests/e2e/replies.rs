@@ -138,6 +138,11 @@ fn an_answer_that_was_cut_off_is_asked_for_again_and_never_called_done() {
 fn framing_makes_no_difference() {
     let scratch = with_workspace();
     let finish = json!({"choices": [{"delta": {}, "finish_reason": "stop"}]});
+    let late_error = Response::events([
+        text_event("Grüß 🦀"),
+        finish.clone(),
+        json!({"error": {"message": "Late"}}),
+    ]);
     let noisy = format!(
         ": hi\r\n\r\ndata:\r\n\r\nevent: ping\r\ndata: x\r\n\r\ndata:{}\r\n\r\ndata: {finish}",
         text_event("Grüß 🦀")
@@ -146,6 +151,8 @@ fn framing_makes_no_difference() {
     for response in [
         Response::answer("Grüß 🦀").in_pieces_of(1),
         Response::answer("Grüß 🦀").then_stall(),
+        late_error.clone().in_pieces_of(1),
+        late_error.in_pieces_of(4096),
         Response::events([text_event("Grüß 🦀"), finish.clone()]).then_stall(),
         Response::events([text_event("Grüß 🦀"), plain.clone()]),
         Response::events([

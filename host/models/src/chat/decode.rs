@@ -45,16 +45,13 @@ impl<'a> Decoder<'a> {
     }
 
     pub(super) fn feed(&mut self, bytes: &[u8]) -> Result<(), ModelError> {
-        self.parser.feed(bytes).iter().try_for_each(|event| self.event(event))
+        let events = self.parser.feed(bytes);
+        self.events(&events)
     }
 
     pub(super) fn finish(mut self, model: &str, tools: &[ToolSpec]) -> Result<Reply, ModelError> {
         match mem::take(&mut self.parser).finish() {
-            // A last event that was cut off does not spoil a reply that is already whole.
-            Rest::Events(events) => match events.iter().try_for_each(|event| self.event(event)) {
-                Err(error) if !self.has_finish_reason => return Err(error),
-                _ => {}
-            },
+            Rest::Events(events) => self.events(&events)?,
             Rest::NotAStream(body) => self.plain(&body)?,
         }
         if !self.has_finish_reason && !self.is_done {
@@ -68,6 +65,14 @@ impl<'a> Decoder<'a> {
             data: json!({"message": self.opaque, "calls": opaque_calls}),
         });
         Ok(Reply { calls, opaque, ..self.reply })
+    }
+
+    /// Whatever goes wrong after the finish reason does not spoil a reply that is already whole.
+    fn events(&mut self, events: &[sse::Event]) -> Result<(), ModelError> {
+        events.iter().try_for_each(|event| match self.event(event) {
+            Err(_) if self.has_finish_reason => Ok(()),
+            outcome => outcome,
+        })
     }
 
     fn event(&mut self, event: &sse::Event) -> Result<(), ModelError> {
