@@ -3,9 +3,8 @@
 use harness_test_support::{ModelServer, Response, Scratch};
 use serde_json::json;
 
-use crate::measure::{Cost, Figure, cost_of, median};
+use crate::measure::{Cost, Figure, RUNS, cost_of, median};
 
-const RUNS: usize = 11;
 const STEPS: usize = 100;
 const FILE_BYTES: usize = 4096;
 

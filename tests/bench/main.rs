@@ -8,6 +8,7 @@
 )]
 
 mod agent;
+mod commands;
 mod measure;
 mod search;
 
@@ -25,8 +26,12 @@ fn main() -> ExitCode {
     // `cargo bench -- WORD` runs only the parts with that word in their name.
     let filter =
         std::env::args().skip(1).find(|argument| !argument.starts_with('-')).unwrap_or_default();
-    let parts: [(_, Part); 3] =
-        [("answer", agent::one_answer), ("steps", agent::hundred_steps), ("grep", search::grep)];
+    let parts: [(_, Part); 4] = [
+        ("answer", agent::one_answer),
+        ("steps", agent::hundred_steps),
+        ("commands", commands::figures),
+        ("grep", search::grep),
+    ];
     let figures: Vec<_> = parts
         .into_iter()
         .filter(|(name, _)| name.contains(&filter))

@@ -7,6 +7,8 @@ use std::time::Instant;
 
 use wait4::Wait4;
 
+pub const RUNS: usize = 11;
+
 #[derive(Debug)]
 pub struct Cost {
     pub wall_ms: f64,

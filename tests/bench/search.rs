@@ -9,9 +9,8 @@ use std::process::Command;
 use harness_test_support::Scratch;
 use serde_json::json;
 
-use crate::measure::{Figure, cost_of, median};
+use crate::measure::{Figure, RUNS, cost_of, median};
 
-const RUNS: usize = 11;
 const LEAST_FILES: usize = 10_000;
 /// Each with whether to ignore case.
 const PATTERNS: [(&str, bool); 6] = [

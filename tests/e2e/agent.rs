@@ -79,10 +79,11 @@ fn the_demo_runs_in_an_empty_home_and_says_that_it_is_scripted() {
         .harness(&["demo"])
         .says("is scripted")
         .says("Installed the default packages: workspace");
-    assert_has(outcome.says("+    return cents - cents * percent // 100").ok(), "Fixed");
+    let outcome = outcome.says("p1 exited, exit code 1").says("p2 exited, exit code 0");
+    assert_has(outcome.says("+    echo $((cents - cents * percent / 100))").ok(), "Fixed");
 
     scratch.harness(&["uninstall", "workspace"]).ok();
-    assert_eq!(scratch.harness(&["demo"]).fails("harness install workspace").stdout, "");
+    assert_eq!(scratch.harness(&["demo"]).fails("the packages workspace and terminal").stdout, "");
 }
 
 #[test]

@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 pub const BINARY: &str = env!("CARGO_BIN_EXE_harness");
 
 static WORKSPACE: LazyLock<PathBuf> = LazyLock::new(|| build("packages/workspace"));
+static TERMINAL: LazyLock<PathBuf> = LazyLock::new(|| build("packages/terminal"));
 static PROBE: LazyLock<PathBuf> = LazyLock::new(|| {
     build("tests/packages/probe");
     checkout().join("tests/packages/probe/probe.wasm")
@@ -44,9 +45,24 @@ pub fn empty_home() -> Scratch {
     scratch
 }
 
-pub fn with_workspace() -> Scratch {
+/// The default packages count as uninstalled, so that a test has only those that it installs.
+pub fn bare_home() -> Scratch {
     let scratch = empty_home();
+    let index = fs::read_to_string(checkout().join("registry/index.toml")).unwrap();
+    let defaults = &index.parse::<toml::Table>().unwrap()["default"];
+    scratch
+        .write("../home/packages/installed.toml", format!("format = 1\nuninstalled = {defaults}"));
+    scratch
+}
+
+pub fn with_workspace() -> Scratch {
+    let scratch = bare_home();
     scratch.harness(&["install", WORKSPACE.to_str().unwrap(), "--yes"]).ok();
+    scratch
+}
+
+pub fn and_terminal(scratch: Scratch) -> Scratch {
+    scratch.harness(&["install", TERMINAL.to_str().unwrap(), "--yes"]).ok();
     scratch
 }
 

@@ -13,4 +13,5 @@ mod replies;
 mod runaways;
 mod sessions;
 mod settings;
+mod terminal;
 mod workspace;

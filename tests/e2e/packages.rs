@@ -42,8 +42,9 @@ fn workspace_installs_offline_and_stays_away_once_uninstalled() {
 
     scratch.harness(&["uninstall", "workspace"]).ok();
     scratch.harness(&["uninstall", "workspace"]).fails("is not installed");
-    assert_eq!(scratch.harness(&["tools", "--json"]).json(), json!([]));
     assert_eq!(scratch.snapshot(&scratch.home.join("packages/store")).len(), 0);
+    let tools = scratch.harness(&["tools"]).ok();
+    assert!(tools.contains("run_command") && !tools.contains("read_file"), "{tools}");
     scratch.harness(&["info", "worksapce"]).fails("Did you mean `workspace`?");
 }
 

@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
-use clap::{Args, Parser, Subcommand};
-use harness::Options;
+use clap::{Args, Parser, Subcommand, ValueEnum};
+use harness::{Options, SandboxMode};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -26,7 +26,12 @@ pub enum Command {
     /// Run one task. The answer goes to stdout, the steps to stderr
     Run(Run),
     /// Fix a bug in a scratch folder with the real tools and a scripted model. Needs no key or network
-    Demo(Format),
+    Demo {
+        #[command(flatten)]
+        jail: Jail,
+        #[command(flatten)]
+        format: Format,
+    },
     /// List the tools
     Tools {
         #[command(flatten)]
@@ -38,6 +43,13 @@ pub enum Command {
     },
     /// Call one tool with no model, and print its whole result
     Call(Call),
+    /// Try each installed package and the jail, and print what is enforced
+    Doctor {
+        #[command(flatten)]
+        place: Place,
+        #[command(flatten)]
+        format: Format,
+    },
     /// Install a package from a registry, a package folder or an archive
     Install {
         /// NAME, NAME@RANGE, or a path
@@ -141,12 +153,45 @@ pub struct Place {
     /// Grant another folder, read-only with :ro. Repeatable
     #[arg(long, value_name = "PATH[:ro]")]
     dir: Vec<String>,
-    /// Let no tool change a file
+    /// Let no tool or command change a file
     #[arg(long)]
     read_only: bool,
+    /// Work in an empty folder that is removed at the end
+    #[arg(long)]
+    scratch: bool,
+    #[command(flatten)]
+    jail: Jail,
 }
 
+/// Where commands run.
 #[derive(Debug, Args)]
+pub struct Jail {
+    /// The jail for commands [default: auto]
+    #[arg(long, value_name = "MODE")]
+    sandbox: Option<Sandbox>,
+    /// Run commands in a container of this image
+    #[arg(long, value_name = "IMAGE")]
+    container_image: Option<String>,
+    /// Give every command the network
+    #[arg(long)]
+    allow_net: bool,
+}
+
+#[derive(Debug, Clone, Copy, ValueEnum)]
+enum Sandbox {
+    /// The strongest that works here
+    Auto,
+    /// Namespaces through bubblewrap, with no fallback
+    Namespaces,
+    /// Landlock with seccomp
+    Landlock,
+    /// A Docker or Podman container of --container-image
+    Container,
+    /// No jail: commands can do all that you can
+    Off,
+}
+
+#[derive(Debug, Default, Args)]
 pub struct ToolChoice {
     /// Offer exactly these tools
     #[arg(long, value_name = "NAME,NAME", value_delimiter = ',')]
@@ -170,12 +215,28 @@ pub struct Format {
     pub json: bool,
 }
 
+impl Jail {
+    pub fn options(self) -> Options {
+        let mut options = Options::default();
+        (options.container_image, options.allow_net) = (self.container_image, self.allow_net);
+        options.sandbox = self.sandbox.map(|sandbox| match sandbox {
+            Sandbox::Auto => SandboxMode::Auto,
+            Sandbox::Namespaces => SandboxMode::Namespaces,
+            Sandbox::Landlock => SandboxMode::Landlock,
+            Sandbox::Container => SandboxMode::Container,
+            Sandbox::Off => SandboxMode::Off,
+        });
+        options
+    }
+}
+
 pub fn options(place: Place, choice: ToolChoice) -> Options {
     let names = |names: Vec<String>| {
         names.iter().map(|name| name.trim().to_owned()).filter(|name| !name.is_empty()).collect()
     };
-    let mut options = Options::default();
-    (options.folder, options.read_only) = (place.folder, place.read_only);
+    let mut options = place.jail.options();
+    (options.folder, options.read_only, options.scratch) =
+        (place.folder, place.read_only, place.scratch);
     (options.tools, options.extra_tools) = (choice.tools.map(names), names(choice.extra_tool));
     for dir in place.dir {
         match dir.strip_suffix(":ro") {

@@ -7,12 +7,12 @@ use std::sync::Arc;
 use harness_agent::{Conversation, PackageUsed, Session};
 use harness_models::{Content, Model, ToolCall, ToolResult, ToolSpec};
 use harness_packaging::Access;
-use harness_sandbox::{Folders, FoldersSpec};
+use harness_sandbox::Folders;
 use serde_json::{Map, Value};
 use tokio_util::sync::CancellationToken;
 
 use crate::toolbox::Toolbox;
-use crate::{Catalog, Error, Event, Result, Settings, TurnResult};
+use crate::{Catalog, Error, Event, Permissions, Result, Settings, TurnResult};
 
 const SYSTEM_PROMPT: &str = include_str!("../prompts/system.md");
 
@@ -20,9 +20,11 @@ const SYSTEM_PROMPT: &str = include_str!("../prompts/system.md");
 #[derive(Debug)]
 pub struct Agent {
     inner: harness_agent::Agent,
+    toolbox: Arc<Toolbox>,
     catalog: Arc<Catalog>,
     session: Arc<Session>,
     system_prompt: String,
+    _scratch: Option<Arc<tempfile::TempDir>>,
 }
 
 impl Agent {
@@ -47,6 +49,18 @@ impl Agent {
         Self::open(settings, |root, project| {
             Ok(Session::resume(root, session, project, Box::new(on_event))?)
         })
+    }
+
+    /// Who is asked when a call wants more than was granted. By default [`Nobody`](crate::Nobody).
+    #[must_use]
+    pub fn with_permissions(self, permissions: impl Permissions + 'static) -> Self {
+        self.toolbox.set_permissions(Arc::new(permissions));
+        self
+    }
+
+    /// Ends the session's processes, as dropping it does, and returns what the user should hear of that.
+    pub fn close(self) -> Vec<String> {
+        self.toolbox.close()
     }
 
     /// The session's id.
@@ -98,13 +112,7 @@ impl Agent {
         open_session: impl FnOnce(&Path, &Path) -> Result<(Session, Conversation)>,
     ) -> Result<Self> {
         // What can be wrong with the request comes first, so that it leaves no session behind.
-        let mut folders = Folders::open(&FoldersSpec {
-            project: settings.folder.clone(),
-            others: settings.dirs.clone(),
-            private: settings.home.private_paths(),
-            hide: settings.hide.value.clone(),
-        })
-        .map_err(Error::usage)?;
+        let mut folders = settings.open_folders()?;
         let catalog = Arc::new(Catalog::load(settings)?);
         let system_prompt = system_prompt(&folders, settings.read_only);
 
@@ -116,15 +124,35 @@ impl Agent {
         )?;
         catalog.notices().iter().for_each(|notice| session.notify(notice));
 
+        if settings.scratch.is_some() {
+            session.notify(format!(
+                "Working in {}, which is removed at the end.",
+                folders.project().display()
+            ));
+        }
+
         let toolbox =
-            Toolbox::new(Arc::clone(&catalog), &settings.home, folders, Arc::clone(&session));
+            Arc::new(Toolbox::new(Arc::clone(&catalog), settings, folders, Arc::clone(&session))?);
         let inner = harness_agent::Agent::new(
             Arc::clone(&session),
             conversation,
-            Arc::new(toolbox),
+            Arc::clone(&toolbox) as _,
             settings.budget(),
         );
-        Ok(Self { inner, catalog, session, system_prompt })
+        Ok(Self {
+            inner,
+            toolbox,
+            catalog,
+            session,
+            system_prompt,
+            _scratch: settings.scratch.clone(),
+        })
+    }
+}
+
+impl Drop for Agent {
+    fn drop(&mut self) {
+        self.toolbox.close();
     }
 }
 

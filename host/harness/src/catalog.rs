@@ -116,11 +116,7 @@ impl Catalog {
 
     fn add(&mut self, package: Package, granted: &Capabilities, settings: &Settings) -> Result<()> {
         let about = &package.manifest.package;
-        if let Some(objection) = this_host().objection_to(
-            &about.harness,
-            Some(&package.contents.interface),
-            &about.platforms,
-        ) {
+        if let Some(objection) = this_host().objection_to_package(&package) {
             self.notices.push(format!(
                 "{} {} is left out: it {objection}. Install a version that fits.",
                 about.name, about.version
@@ -129,7 +125,12 @@ impl Catalog {
         }
         let capabilities = package.manifest.capabilities.within(granted);
         let provider = Provider {
-            capabilities: if settings.read_only { capabilities.read_only() } else { capabilities },
+            capabilities: if settings.read_only {
+                // The jail holds its commands to that.
+                Capabilities { process: capabilities.process, ..capabilities.read_only() }
+            } else {
+                capabilities
+            },
             settings: package_settings(&package, settings)?,
             package,
         };

@@ -52,12 +52,22 @@ impl Home {
         self.cache.join("compiled")
     }
 
+    pub(crate) fn jails(&self) -> PathBuf {
+        self.cache.join("jail")
+    }
+
     /// What no tool may reach. The parts are named too, since any of them may be a link.
     pub(crate) fn private_paths(&self) -> Vec<PathBuf> {
         let roots = [&self.config, &self.data, &self.cache].map(PathBuf::clone);
         roots
             .into_iter()
-            .chain([self.config_file(), self.packages(), self.sessions(), self.compiled()])
+            .chain([
+                self.config_file(),
+                self.packages(),
+                self.sessions(),
+                self.compiled(),
+                self.jails(),
+            ])
             .collect()
     }
 

@@ -19,6 +19,7 @@
 
 mod agent;
 mod catalog;
+mod doctor;
 mod error;
 mod home;
 mod packages;
@@ -28,8 +29,10 @@ mod toolbox;
 
 pub use agent::Agent;
 pub use catalog::{Catalog, Tool};
+pub use doctor::{Checkup, JailCheck, PackageCheck};
 pub use error::{Error, ErrorKind, Result};
 pub use harness_agent::{Event, Status, TurnResult};
+pub use harness_jail::{Mode as SandboxMode, Trial};
 pub use harness_packaging::Capabilities;
 pub use home::Home;
 pub use packages::{Available, Built, Info, Installation, Packages, Summary, Verdict};

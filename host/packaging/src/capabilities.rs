@@ -91,7 +91,7 @@ impl Capabilities {
                 format!("mount: {} everything in the granted folders, including .env, keys and .git", verb(access))
             }),
             listed(&self.hosts, "any public address").map(|hosts| format!("hosts: send web requests to {hosts}")),
-            self.process.then(|| "process: run commands".to_owned()),
+            self.process.then(|| "process: run commands in the jail, where they can read and change the granted folders".to_owned()),
             self.data.then(|| "data: keep a private folder for caches".to_owned()),
             listed(&self.tools, "every other tool").map(|tools| format!("tools: call {tools}")),
         ];

@@ -6,7 +6,7 @@ use std::fmt::Write;
 
 use semver::Version;
 
-use crate::{Error, Index, Range, Release, Request, Result, document};
+use crate::{Error, Index, Package, Range, Release, Request, Result, document};
 
 const MAX_LISTED: usize = 8;
 
@@ -22,6 +22,12 @@ impl Host {
     /// Why `release` cannot run here, if it cannot.
     pub fn objection(&self, release: &Release) -> Option<String> {
         self.objection_to(&release.harness, Some(&release.interface), &release.platforms)
+    }
+
+    /// The same for a package that is packed.
+    pub fn objection_to_package(&self, package: &Package) -> Option<String> {
+        let about = &package.manifest.package;
+        self.objection_to(&about.harness, Some(&package.contents.interface), &about.platforms)
     }
 
     /// The same for a package whose interface is known only once it is packed.

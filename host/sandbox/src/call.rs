@@ -16,9 +16,10 @@ use wasmtime_wasi::I32Exit;
 
 use crate::bindings::ToolPackage;
 use crate::capability::context::{Context, Detached};
+use crate::clock::Clock;
 use crate::instance::Instance;
 use crate::limits::{self, Limit};
-use crate::{Folders, Program};
+use crate::{Commands, Folders, Program};
 
 pub type Part = crate::bindings::exports::harness::tools::provider::Part;
 
@@ -29,6 +30,8 @@ pub struct Call {
     pub capabilities: Capabilities,
     pub limits: Limits,
     pub folders: Option<Arc<Folders>>,
+    /// For a package that has `process`, even in a call that may not start one.
+    pub commands: Option<Arc<dyn Commands>>,
     pub context: Arc<dyn Context>,
     pub cancel: CancellationToken,
 }
@@ -55,6 +58,7 @@ impl Call {
             capabilities: Capabilities::default(),
             limits: Limits::default(),
             folders: None,
+            commands: None,
             context: Arc::new(Detached),
             cancel: CancellationToken::new(),
         }
@@ -94,10 +98,12 @@ where
     let (linked, runtime) = (program.linked.clone(), Handle::current());
     let call = Call { cancel: stop.clone(), ..call };
 
+    let clock = Clock::start();
+    let guests_clock = clock.clone();
     let thread = tokio::task::spawn_blocking(move || {
         let stop = call.cancel.clone();
         let run = async {
-            let mut store = Instance::store(linked.engine(), call)?;
+            let mut store = Instance::store(linked.engine(), call, guests_clock)?;
             let (store, result) = match linked.instantiate_async(&mut store).await {
                 Ok(package) => enter(store, package).await,
                 Err(error) => (store, Err(error)),
@@ -108,16 +114,20 @@ where
     });
     let mut guest = Guest { thread, stop, engine: program.linked.engine().clone() };
 
-    let timeout = Duration::from_secs(seconds.into());
-    let finished =
-        match cancel.run_until_cancelled(tokio::time::timeout(timeout, &mut guest.thread)).await {
-            Some(Ok(finished)) => finished,
-            // It may yet finish, and then its result counts: it may have changed files.
-            _ => {
-                guest.interrupt();
-                (&mut guest.thread).await
-            }
-        };
+    let finished = tokio::select! {
+        biased;
+        finished = &mut guest.thread => Some(finished),
+        () = cancel.cancelled() => None,
+        () = clock.reaches(Duration::from_secs(seconds.into())) => None,
+    };
+    let finished = match finished {
+        Some(finished) => finished,
+        // It may yet finish, and then its result counts: it may have changed files.
+        None => {
+            guest.interrupt();
+            (&mut guest.thread).await
+        }
+    };
     match finished.map_err(|panic| CallError::Crashed(panic.to_string()))? {
         Err(CallError::Cancelled) if !cancel.is_cancelled() => {
             Err(CallError::Limit(Limit::Time { seconds }))

@@ -7,8 +7,10 @@ use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
 
 use crate::call::{Call, CallError};
 use crate::capability::console::Console;
+use crate::capability::process::Foreground;
 use crate::capability::unavailable::NoHosts;
 use crate::capability::{context, mount};
+use crate::clock::Clock;
 use crate::limits::{self, Growth};
 
 pub(crate) struct Instance {
@@ -17,6 +19,8 @@ pub(crate) struct Instance {
     pub(crate) table: ResourceTable,
     pub(crate) spent: context::Spent,
     pub(crate) open_walks: usize,
+    pub(crate) clock: Clock,
+    pub(crate) foreground: Vec<Foreground>,
     growth: Growth,
     wasi: WasiCtx,
     http: WasiHttpCtx,
@@ -24,7 +28,11 @@ pub(crate) struct Instance {
 }
 
 impl Instance {
-    pub(crate) fn store(engine: &Engine, call: Call) -> Result<Store<Self>, CallError> {
+    pub(crate) fn store(
+        engine: &Engine,
+        call: Call,
+        clock: Clock,
+    ) -> Result<Store<Self>, CallError> {
         let console = Console::default();
         let mut wasi = WasiCtx::builder();
         wasi.stdout(console.clone()).stderr(console.clone());
@@ -42,6 +50,8 @@ impl Instance {
             table,
             spent: context::Spent::default(),
             open_walks: 0,
+            clock,
+            foreground: Vec::new(),
             wasi: wasi.build(),
             http: WasiHttpCtx::new(),
             hosts: NoHosts,

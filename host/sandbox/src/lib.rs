@@ -7,6 +7,7 @@
 mod cache;
 mod call;
 mod capability;
+mod clock;
 mod engine;
 mod folders;
 mod instance;
@@ -14,6 +15,7 @@ mod limits;
 
 pub use call::{Call, CallError, Part};
 pub use capability::context::Context;
+pub use capability::process::Commands;
 pub use engine::{DeclaredTool, Description, INTERFACE_VERSION, LoadError, Program, Sandbox};
 pub use folders::{Folders, FoldersError, FoldersSpec};
 pub use limits::Limit;
@@ -25,6 +27,10 @@ mod bindings {
         world: "tool-package",
         imports: {
             "harness:tools/files.[method]walk.next-batch": async | trappable,
+            "harness:tools/process.start": async | trappable,
+            "harness:tools/process.write": async | trappable,
+            "harness:tools/process.read": async | trappable,
+            "harness:tools/process.status": async | trappable,
             default: trappable,
         },
         exports: { default: async },

@@ -143,6 +143,11 @@ impl Session {
         self.folder.join(OUTPUTS_FOLDER)
     }
 
+    /// Where the record and the output of its processes are kept. It need not exist.
+    pub fn processes(&self) -> PathBuf {
+        self.folder.join("processes")
+    }
+
     /// Saves bytes under a name that starts with their hash, and so only once.
     pub fn save_output(&self, name: &str, data: &[u8]) -> io::Result<PathBuf> {
         let safe = |letter: char| {

@@ -14,28 +14,29 @@ struct Demo {
     task: String,
     files: BTreeMap<String, String>,
     replies: Vec<Reply>,
+    /// By a call's id, what its result must say.
+    expected: BTreeMap<String, String>,
 }
 
-pub async fn demo(format: Format) -> Result<Status> {
+pub async fn demo(mut options: Options, format: Format) -> Result<Status> {
     let demo: Demo = toml::from_str(include_str!("../../demo/demo.toml")).map_err(Error::failed)?;
-    let project = tempfile::Builder::new().prefix("harness-demo-").tempdir()?;
+    options.scratch = true;
+    let settings = Settings::load(options)?;
+    let project = settings.folder();
     for (name, content) in &demo.files {
-        let path = project.path().join(name);
-        std::fs::create_dir_all(path.parent().unwrap_or(project.path()))?;
+        let path = project.join(name);
+        std::fs::create_dir_all(path.parent().unwrap_or(project))?;
         std::fs::write(path, content)?;
     }
-    let mut options = Options::default();
-    options.folder = Some(project.path().to_owned());
 
     terminal::note(
         "The model in this demo is scripted. The tools, the sandbox and the files are real.",
     );
     terminal::say(&[(BOLD, &format!("Task: {}", demo.task))]);
-    let status =
-        super::run::turn(&Settings::load(options)?, None, &demo, &demo.task, format.json).await?;
+    let status = super::run::turn(&settings, None, &demo, &demo.task, format.json).await?;
 
     for (name, before) in &demo.files {
-        let after = std::fs::read_to_string(project.path().join(name))?;
+        let after = std::fs::read_to_string(project.join(name))?;
         for (old, new) in before.lines().zip(after.lines()).filter(|(old, new)| old != new) {
             terminal::say(&[
                 (BOLD, &format!("\nChanged on disk, in {name}:\n")),
@@ -59,12 +60,16 @@ impl Model for Demo {
         for message in transcript.messages() {
             match message {
                 Message::Assistant(_) => _ = replies.next(),
-                Message::ToolResult(result) if result.is_error => {
-                    let (tool, error) = (&result.name, Content::text_of(&result.content));
-                    let fix = "The demo needs the default packages; `harness install workspace` restores that one.";
-                    return Err(ModelError::permanent(format!(
-                        "the script cannot go on, as {tool} failed: {error}\n{fix}"
-                    )));
+                Message::ToolResult(result) => {
+                    let (tool, text) = (&result.name, Content::text_of(&result.content));
+                    let is_expected =
+                        self.expected.get(&result.id).is_none_or(|words| text.contains(words));
+                    if result.is_error || !is_expected {
+                        let fix = "The demo needs a jail, and the packages workspace and terminal; `harness doctor` checks them.";
+                        return Err(ModelError::permanent(format!(
+                            "the script cannot go on, as {tool} failed: {text}\n{fix}"
+                        )));
+                    }
                 }
                 _ => {}
             }

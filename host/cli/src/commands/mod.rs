@@ -1,6 +1,7 @@
 //! One module for each group of commands.
 
 mod demo;
+mod doctor;
 mod packages;
 mod run;
 mod tools;
@@ -10,11 +11,15 @@ use std::io::Read;
 use harness::{Agent, Error, Event, Result, Settings, Status};
 
 use crate::arguments::{self, Command};
+use crate::terminal;
 
 pub async fn execute(command: Command) -> Result<Status> {
     match command {
         Command::Run(run) => return run::run(run).await,
-        Command::Demo(format) => return demo::demo(format).await,
+        Command::Demo { jail, format } => return demo::demo(jail.options(), format).await,
+        Command::Doctor { place, format } => {
+            return doctor::doctor(arguments::options(place, Default::default()), format).await;
+        }
         Command::Call(call) => return tools::call(call).await,
         Command::Verify { name, format } => return packages::verify(name.as_deref(), format),
         Command::Tools { place, choice, format } => {
@@ -43,6 +48,10 @@ fn open_agent(
         Some(session) => Agent::resume(settings, session, on_event),
         None => Agent::start(settings, on_event),
     }
+}
+
+fn close_agent(agent: Agent) {
+    agent.close().iter().for_each(|remark| terminal::say(&[(terminal::WARNING, remark)]));
 }
 
 /// The argument itself, or stdin if it is `-`.

@@ -44,6 +44,7 @@ pub async fn turn(
         super::open_agent(settings, session, steps::listener())?
     };
     let result = agent.run(model, task, &cancel).await;
+    super::close_agent(agent);
     if !json && !result.answer.is_empty() {
         terminal::data(&result.answer)?;
     }

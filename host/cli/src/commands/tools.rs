@@ -5,6 +5,7 @@ use harness::{Catalog, Error, Event, Options, Result, Settings, Status, Tool};
 use serde_json::json;
 
 use crate::arguments::{self, Call, Format};
+use crate::consent::Consent;
 use crate::{interrupt, terminal};
 
 pub fn list(options: Options, format: Format) -> Result<()> {
@@ -44,12 +45,15 @@ pub async fn call(call: Call) -> Result<Status> {
         if let Event::Notice { message } | Event::CallProgress { message, .. } = event {
             terminal::note(message);
         }
-    })?;
+    })?
+    .with_permissions(Consent { yes: false });
     let result = agent.call(&call.tool, arguments, &cancel).await?;
+    let session = agent.session().to_owned();
+    super::close_agent(agent);
 
     if call.format.json {
         terminal::json(
-            &json!({"content": result.content, "is_error": result.is_error, "session": agent.session()}),
+            &json!({"content": result.content, "is_error": result.is_error, "session": session}),
         )?;
     } else if result.is_error {
         terminal::problem("error", &Content::text_of(&result.content));

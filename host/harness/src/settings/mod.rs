@@ -1,21 +1,26 @@
 //! Settings, resolved once: flags, then the environment, then `config.toml`, then the defaults.
 
 mod file;
+mod jail;
 mod model;
 mod source;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use harness_agent::Budget;
 use harness_packaging::Access;
+use harness_sandbox::{Folders, FoldersSpec};
 use serde_json::{Map, Value};
+use tempfile::TempDir;
 
 use self::file::ConfigFile;
+use self::jail::JailSettings;
 use self::model::ModelSettings;
 pub(crate) use self::source::Sourced;
-use crate::{Home, Result};
+use crate::{Error, Home, Result};
 
 const MIN_RESULT_CHARS: usize = 1000;
 
@@ -31,8 +36,16 @@ pub struct Options {
     pub dirs: Vec<PathBuf>,
     /// More folders that tools may only read.
     pub read_only_dirs: Vec<PathBuf>,
-    /// No tool may change a file.
+    /// No tool or command may change a file.
     pub read_only: bool,
+    /// Work in an empty folder, in place of `folder`, that is removed with these settings.
+    pub scratch: bool,
+    /// Which jail commands run in.
+    pub sandbox: Option<crate::SandboxMode>,
+    /// The image for a container, which is then the jail.
+    pub container_image: Option<String>,
+    /// Every command has the network.
+    pub allow_net: bool,
     /// The model's name.
     pub model: Option<String>,
     /// An OpenAI-compatible endpoint.
@@ -61,6 +74,9 @@ pub struct Settings {
     pub(crate) extra_tools: Vec<Sourced<Vec<String>>>,
     pub(crate) opt_in_to_all: bool,
     pub(crate) packages: Sourced<BTreeMap<String, Map<String, Value>>>,
+    pub(crate) jail: JailSettings,
+    /// The project, if it is to be thrown away.
+    pub(crate) scratch: Option<Arc<TempDir>>,
     model: ModelSettings,
     context_tokens: Sourced<usize>,
     max_steps: Sourced<u32>,
@@ -75,6 +91,16 @@ impl Settings {
         let path = home.config_file();
         let file = ConfigFile::read(&path)?;
         let model = ModelSettings::resolve(&options, &file, &path)?;
+        let jail = JailSettings::resolve(&options, &file, &path)?;
+        let scratch = match (options.scratch, &options.folder) {
+            (true, Some(_)) => {
+                return Err(Error::usage(
+                    "--scratch and --folder both choose the project\nLeave out one; --dir grants a folder beside the scratch one.",
+                ));
+            }
+            (true, None) => Some(Arc::new(TempDir::with_prefix("harness-scratch-")?)),
+            (false, _) => None,
+        };
 
         let max_steps = Sourced::flag("--max-steps", options.max_steps).or(Sourced::file(
             &path,
@@ -94,7 +120,11 @@ impl Settings {
         ];
         let writable = options.dirs.into_iter().map(|dir| (dir, Access::Write));
         Ok(Self {
-            folder: options.folder.unwrap_or_else(|| ".".into()),
+            folder: scratch
+                .as_ref()
+                .map(|it| it.path().to_owned())
+                .or(options.folder)
+                .unwrap_or_else(|| ".".into()),
             dirs: writable
                 .chain(options.read_only_dirs.into_iter().map(|dir| (dir, Access::Read)))
                 .collect(),
@@ -113,6 +143,8 @@ impl Settings {
             max_seconds: max_seconds.map(|seconds| seconds.at_least(1)).transpose()?,
             max_result_chars: Sourced::or_default(max_result_chars, 30_000)
                 .at_least(MIN_RESULT_CHARS)?,
+            jail,
+            scratch,
             model,
             home,
         })
@@ -121,6 +153,21 @@ impl Settings {
     /// The configured model, with retries. With none, it fails and says how to set one.
     pub fn model(&self) -> Result<Box<dyn harness_models::Model>> {
         self.model.connect(&self.home)
+    }
+
+    /// The project, as it was given.
+    pub fn folder(&self) -> &std::path::Path {
+        &self.folder
+    }
+
+    pub(crate) fn open_folders(&self) -> Result<Folders> {
+        let spec = FoldersSpec {
+            project: self.folder.clone(),
+            others: self.dirs.clone(),
+            private: self.home.private_paths(),
+            hide: self.hide.value.clone(),
+        };
+        Folders::open(&spec).map_err(Error::usage)
     }
 
     pub(crate) fn budget(&self) -> Budget {

@@ -2,21 +2,24 @@
 //! with just the rights that this call should have.
 
 mod arguments;
+mod commands;
 mod context;
 mod programs;
 
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, OnceLock, PoisonError, RwLock};
 use std::time::Duration;
 
 use harness_agent::{Part, Session};
+use harness_jail::Processes;
 use harness_models::ToolCall;
 use harness_sandbox::{Call, CallError, Folders};
 use tokio_util::sync::CancellationToken;
 
 pub(crate) use self::arguments::ArgumentCheck;
+use self::commands::CallCommands;
 use self::context::CallContext;
 use self::programs::Programs;
-use crate::{Catalog, Home};
+use crate::{Catalog, Nobody, Permissions, Settings};
 
 /// A stranger's schema can be made to take for ever.
 const CHECK_TIMEOUT: Duration = Duration::from_secs(10);
@@ -27,23 +30,42 @@ pub(crate) struct Toolbox {
     checks: Arc<[OnceLock<Result<ArgumentCheck, String>>]>,
     programs: Programs,
     folders: Arc<Folders>,
+    processes: Arc<Processes>,
+    permissions: RwLock<Arc<dyn Permissions>>,
     session: Arc<Session>,
 }
 
 impl Toolbox {
     pub(crate) fn new(
         catalog: Arc<Catalog>,
-        home: &Home,
+        settings: &Settings,
         folders: Folders,
         session: Arc<Session>,
-    ) -> Self {
-        Self {
+    ) -> std::io::Result<Self> {
+        let (folders, listener) = (Arc::new(folders), Arc::clone(&session));
+        let processes = Processes::open(
+            settings.jail_spec(&folders),
+            settings.jail.limits(),
+            session.processes(),
+            Arc::new(move |message| listener.notify(message)),
+        )?;
+        Ok(Self {
             checks: catalog.tools.iter().map(|_| OnceLock::new()).collect(),
-            programs: Programs::new(home, catalog.packages.len(), Arc::clone(&session)),
-            folders: Arc::new(folders),
+            programs: Programs::new(&settings.home, catalog.packages.len(), Arc::clone(&session)),
+            processes: Arc::new(processes),
+            permissions: RwLock::new(Arc::new(Nobody)),
+            folders,
             catalog,
             session,
-        }
+        })
+    }
+
+    pub(crate) fn set_permissions(&self, permissions: Arc<dyn Permissions>) {
+        *self.permissions.write().unwrap_or_else(PoisonError::into_inner) = permissions;
+    }
+
+    pub(crate) fn close(&self) -> Vec<String> {
+        self.processes.close()
     }
 
     /// The arguments as the tool gets them.
@@ -103,6 +125,15 @@ impl harness_agent::Toolbox for Toolbox {
             },
             limits: provider.package.manifest.limits,
             folders: Some(Arc::clone(&self.folders)),
+            commands: provider.capabilities.process.then(|| {
+                Arc::new(CallCommands {
+                    processes: Arc::clone(&self.processes),
+                    package: tool.package.clone(),
+                    permissions: Arc::clone(
+                        &self.permissions.read().unwrap_or_else(PoisonError::into_inner),
+                    ),
+                }) as _
+            }),
             context: Arc::new(CallContext::new(Arc::clone(&self.session), provider, &call.id)),
             cancel: cancel.clone(),
         };
@@ -114,5 +145,11 @@ impl harness_agent::Toolbox for Toolbox {
             .into_iter()
             .map(|part| Part { media_type: part.media_type, data: part.data })
             .collect())
+    }
+}
+
+impl std::fmt::Debug for Toolbox {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.debug_struct("Toolbox").finish_non_exhaustive()
     }
 }

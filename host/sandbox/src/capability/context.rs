@@ -83,6 +83,7 @@ impl context::Host for Instance {
             granted.extend(access.map(|_| format!("{name}:read")));
             granted.extend((access == Some(Access::Write)).then(|| format!("{name}:write")));
         }
+        granted.extend(capabilities.process.then(|| "process".to_owned()));
         Ok(granted)
     }
 

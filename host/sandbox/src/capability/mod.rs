@@ -4,4 +4,5 @@ pub(crate) mod console;
 pub(crate) mod context;
 mod files;
 pub(crate) mod mount;
+pub(crate) mod process;
 pub(crate) mod unavailable;

@@ -1,10 +1,10 @@
-//! The imports that this host grants to no one: `process`, `tools` and outgoing `wasi:http`. They
+//! The imports that this host grants to no one: `tools` and outgoing `wasi:http`. They
 //! link, so that a package that merely imports them runs, and each call of them fails.
 
 use wasmtime::Result;
 use wasmtime_wasi_http::{Error as HttpError, RequestOptions, WasiBody, WasiHttpHooks};
 
-use crate::bindings::{process, tools};
+use crate::bindings::tools;
 use crate::instance::Instance;
 
 type Reply<T> = Result<Result<T, String>>;
@@ -13,42 +13,6 @@ fn refuse<T>(capability: &str) -> Reply<T> {
     Ok(Err(format!(
         "The `{capability}` capability was not granted: this release of harness does not provide it."
     )))
-}
-
-impl process::Host for Instance {
-    fn start(&mut self, _command: process::Command) -> Reply<String> {
-        refuse("process")
-    }
-
-    fn write(&mut self, _id: String, _data: Vec<u8>) -> Reply<()> {
-        refuse("process")
-    }
-
-    fn close_input(&mut self, _id: String) -> Reply<()> {
-        refuse("process")
-    }
-
-    fn read(
-        &mut self,
-        _id: String,
-        _offset: u64,
-        _length: u64,
-        _wait_ms: u64,
-    ) -> Reply<process::Output> {
-        refuse("process")
-    }
-
-    fn status(&mut self, _id: String, _wait_ms: u64) -> Reply<process::ProcessStatus> {
-        refuse("process")
-    }
-
-    fn statuses(&mut self) -> Reply<Vec<process::ProcessStatus>> {
-        refuse("process")
-    }
-
-    fn signal(&mut self, _id: String, _name: String) -> Reply<()> {
-        refuse("process")
-    }
 }
 
 impl tools::Host for Instance {

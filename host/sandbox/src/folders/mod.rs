@@ -104,6 +104,18 @@ impl Folders {
         self.granted().map(|folder| (folder.path.as_path(), folder.access))
     }
 
+    /// The real paths of the harness's own state.
+    pub fn private(&self) -> &[PathBuf] {
+        &self.private
+    }
+
+    /// The real path of a folder that a tool may reach.
+    pub(crate) fn folder_at(&self, path: &str) -> Result<PathBuf, FileError> {
+        let place = self.locate(path)?;
+        place.open_as_folder()?;
+        Ok(place.real)
+    }
+
     pub(crate) fn granted(&self) -> impl Iterator<Item = &Folder> {
         std::iter::once(&self.project).chain(&self.others)
     }

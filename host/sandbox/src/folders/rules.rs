@@ -50,7 +50,7 @@ pub(super) fn is_protected_name(name: &OsStr) -> bool {
 
 impl Folders {
     /// Whether the last name of the real path `path` is hidden. Its parents are not looked at.
-    pub(super) fn hides(&self, path: &Path) -> bool {
+    pub fn hides(&self, path: &Path) -> bool {
         let by_name = path.file_name().is_some_and(is_hidden_name)
             || self.hidden_targets().iter().any(|target| target == path);
         if !by_name && self.hide.is_empty() {

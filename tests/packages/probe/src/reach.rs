@@ -59,6 +59,10 @@ pub fn run(action: &str, target: &str, value: &str) -> Result<String> {
         "net.http" => http_get(target)?,
 
         "process" => done(process::statuses()?),
+        "process.read" => String::from_utf8(process::read(target, 0, 100, 0)?.data)?,
+        "process.signal" => done(process::signal(target, "KILL")?),
+        "process.run" => process::status(&start(target)?, u64::MAX)?.state,
+        "process.leave" => start(target)?,
         "tools" => done(tools::call("read_file", "{}")?),
         _ => bail!("unknown action {action}"),
     })
@@ -66,6 +70,18 @@ pub fn run(action: &str, target: &str, value: &str) -> Result<String> {
 
 fn done<T>(_: T) -> String {
     "done".to_owned()
+}
+
+fn start(script: &str) -> Result<String> {
+    Ok(process::start(&process::Command {
+        argv: ["sh", "-c", script].map(String::from).into(),
+        workdir: None,
+        env: Vec::new(),
+        terminal: None,
+        network: process::Network::Standard,
+        timeout_ms: None,
+        background: false,
+    })?)
 }
 
 fn creation(path: &str, content: &str) -> Change {

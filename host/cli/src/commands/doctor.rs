@@ -1,0 +1,53 @@
+//! `harness doctor`.
+
+use std::fmt::Write;
+
+use harness::{Checkup, Options, Result, Settings, Status};
+
+use crate::arguments::Format;
+use crate::terminal;
+
+pub async fn doctor(options: Options, format: Format) -> Result<Status> {
+    let checkup = Checkup::run(&Settings::load(options)?).await?;
+    if format.json {
+        terminal::json(&checkup)?;
+    } else {
+        terminal::data(&in_words(&checkup))?;
+    }
+    Ok(if checkup.ok { Status::Done } else { Status::Failed })
+}
+
+fn in_words(Checkup { model, packages, jail, problems, notes, .. }: &Checkup) -> String {
+    let mut text = format!("Model: {}\n\nPackages\n", model.as_deref().unwrap_or("none is set"));
+    for package in packages {
+        let label = format!("{} {}", package.name, package.version);
+        match (&package.problem, package.tools.len()) {
+            (Some(problem), _) => row(&mut text, "FAILED", &format!("{label}: {problem}")),
+            (None, 1) => row(&mut text, "ok", &format!("{label}, 1 tool")),
+            (None, tools) => row(&mut text, "ok", &format!("{label}, {tools} tools")),
+        }
+    }
+
+    let _ = writeln!(text, "\nJail: {}", jail.mode.as_deref().unwrap_or("none"));
+    for trial in &jail.checks {
+        let verdict = match (trial.enforced, trial.promised) {
+            (true, _) => "enforced",
+            (false, false) => "not enforced",
+            (false, true) => "FAILED",
+        };
+        row(&mut text, verdict, trial.rule);
+    }
+    jail.problem.iter().for_each(|problem| row(&mut text, "FAILED", problem));
+    jail.notes.iter().for_each(|note| row(&mut text, "note", note));
+
+    if !problems.is_empty() || !notes.is_empty() {
+        text.push_str("\nAlso\n");
+    }
+    problems.iter().for_each(|problem| row(&mut text, "FAILED", problem));
+    notes.iter().for_each(|note| row(&mut text, "note", note));
+    text
+}
+
+fn row(text: &mut String, verdict: &str, about: &str) {
+    let _ = writeln!(text, "  {verdict:12}  {}", about.replace('\n', &format!("\n{:16}", "")));
+}

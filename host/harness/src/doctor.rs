@@ -1,0 +1,134 @@
+//! Tries each part for real, and says what works.
+
+use std::sync::Arc;
+
+use harness_jail::{ProcessError, Trial};
+use harness_packaging::Installed;
+use harness_sandbox::Sandbox;
+use serde::Serialize;
+
+use crate::packages::this_host;
+use crate::{Catalog, Home, Result, Settings};
+
+/// What [`Checkup::run`] found.
+#[derive(Debug, Serialize)]
+#[non_exhaustive]
+pub struct Checkup {
+    /// Whether every package works, and the jail enforces all that it promises.
+    pub ok: bool,
+    /// The configured model's name. It is not called.
+    pub model: Option<String>,
+    /// Each installed package.
+    pub packages: Vec<PackageCheck>,
+    /// The jail that commands would get.
+    pub jail: JailCheck,
+    /// What keeps a task from starting, each with its fix.
+    pub problems: Vec<String>,
+    /// What else the user should know, such as how to get a tool that is not offered.
+    pub notes: Vec<String>,
+}
+
+/// A package was checked against its sha256, compiled, and asked for its tools.
+#[derive(Debug, Serialize)]
+#[non_exhaustive]
+pub struct PackageCheck {
+    /// Its name.
+    pub name: String,
+    /// Its version.
+    pub version: String,
+    /// What it answered with.
+    pub tools: Vec<String>,
+    /// What went wrong, and the fix.
+    pub problem: Option<String>,
+}
+
+/// Commands were run in a made-up project, and tried to get out.
+#[derive(Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct JailCheck {
+    /// `namespaces`, `landlock`, `seatbelt`, `container` or `off`; `None` if there is a problem.
+    pub mode: Option<String>,
+    /// What was tried.
+    pub checks: Vec<Trial>,
+    /// What this mode cannot enforce, and why it was taken.
+    pub notes: Vec<String>,
+    /// Why no command can run, and the fix.
+    pub problem: Option<String>,
+}
+
+impl Checkup {
+    /// Fails only if the granted folders or the list of installed packages cannot be opened.
+    pub async fn run(settings: &Settings) -> Result<Self> {
+        let folders = Arc::new(settings.open_folders()?);
+        let (mut problems, mut notes) = (Vec::new(), Vec::new());
+        match Catalog::load(settings) {
+            Ok(catalog) => {
+                notes.extend_from_slice(catalog.notices());
+                let unusable = catalog.tools().iter().filter(|tool| !tool.usable);
+                notes.extend(
+                    unusable.filter_map(|it| Some(format!("{} {}.", it.name, it.note.as_ref()?))),
+                );
+            }
+            Err(error) => problems.push(error.to_string()),
+        }
+        let model = settings.model().inspect_err(|error| notes.push(error.to_string()));
+
+        let mut packages = Vec::new();
+        for installed in settings.home.inventory().installed()? {
+            let (name, tried) =
+                (installed.name.to_string(), try_package(&settings.home, &installed).await);
+            packages.push(PackageCheck {
+                version: installed.version.to_string(),
+                problem: tried.as_ref().err().cloned(),
+                tools: tried.unwrap_or_default(),
+                name,
+            });
+        }
+        let jail = match harness_jail::try_out(&settings.jail_spec(&folders)).await {
+            Ok(report) => JailCheck {
+                mode: Some(report.kind.to_string()),
+                checks: report.trials,
+                notes: report.remarks,
+                problem: None,
+            },
+            Err(ProcessError::Jail(error)) => JailCheck::failed(&error),
+            Err(error) => JailCheck::failed(&error),
+        };
+        let ok = problems.is_empty()
+            && packages.iter().all(|package| package.problem.is_none())
+            && jail.problem.is_none()
+            && jail.checks.iter().all(|trial| trial.enforced || !trial.promised);
+        Ok(Self {
+            ok,
+            model: model.ok().map(|model| model.name().to_owned()),
+            packages,
+            jail,
+            problems,
+            notes,
+        })
+    }
+}
+
+impl JailCheck {
+    fn failed(error: &impl ToString) -> Self {
+        Self { problem: Some(error.to_string()), ..Self::default() }
+    }
+}
+
+async fn try_package(home: &Home, installed: &Installed) -> Result<Vec<String>, String> {
+    let inventory = home.inventory();
+    let package = inventory.package(installed).map_err(|error| error.to_string())?;
+    if let Some(objection) = this_host().objection_to_package(&package) {
+        return Err(format!("it {objection}\nInstall a version that fits."));
+    }
+    inventory.store().verify(package.digest).map_err(|error| error.to_string())?;
+    let component = inventory.store().component(&package).map_err(|error| error.to_string())?;
+    let program = Sandbox::new(home.compiled()).and_then(|sandbox| sandbox.compile(&component));
+    let described = program.map_err(|error| error.to_string())?.describe().await;
+    Ok(described
+        .map_err(|error| error.to_string())?
+        .tools
+        .into_iter()
+        .map(|tool| tool.name)
+        .collect())
+}

@@ -1,0 +1,38 @@
+//! One call's way to the session's processes, and to the user who can allow one the network.
+
+use std::sync::Arc;
+
+use harness_jail::{Command, Processes, SHELL};
+
+use crate::{PermissionRequest, Permissions};
+
+pub(super) struct CallCommands {
+    pub(super) processes: Arc<Processes>,
+    pub(super) package: String,
+    pub(super) permissions: Arc<dyn Permissions>,
+}
+
+#[async_trait::async_trait]
+impl harness_sandbox::Commands for CallCommands {
+    fn processes(&self) -> &Arc<Processes> {
+        &self.processes
+    }
+
+    fn package(&self) -> &str {
+        &self.package
+    }
+
+    /// The variables are shown too, since one such as `BASH_ENV` is as good as a command. All is
+    /// quoted, so that no line break can push a part out of sight.
+    async fn allows_network(&self, command: &Command) -> bool {
+        let words = match command.argv.as_slice() {
+            [shell, option, script] if shell == SHELL && option == "-c" => format!("{script:?}"),
+            argv => format!("{argv:?}"),
+        };
+        let mut details = vec![format!("command: {words}"), format!("in: {:?}", command.workdir)];
+        details
+            .extend(command.env.iter().map(|(name, value)| format!("with: {name:?} = {value:?}")));
+        let question = format!("Let this command of {} use the network?", self.package);
+        self.permissions.allows(&PermissionRequest { question, details }).await
+    }
+}

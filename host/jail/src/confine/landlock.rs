@@ -1,0 +1,98 @@
+//! Landlock. Its rules only add up, so a folder that holds something more closely guarded than itself
+//! gets no rule, and each of its other entries gets one.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::io;
+use std::path::Path;
+
+use landlock::{
+    ABI, Access, AccessFs, BitFlags, CompatLevel, Compatible, PathBeneath, Ruleset, RulesetAttr,
+    RulesetCreated, RulesetCreatedAttr, Scope,
+};
+use rustix::fs::{Mode, OFlags};
+
+use crate::plan::{Reach, entries};
+
+/// Before this, Linux 6.2, a process could truncate any file.
+const LEAST: ABI = ABI::V3;
+const DEVICES: [&str; 6] =
+    ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"];
+
+type Rules<'a> = BTreeMap<&'a Path, Reach>;
+
+pub(super) fn restrict_files(rules: &[(OsString, Reach)]) -> io::Result<()> {
+    let mut ruleset =
+        strict().handle_access(AccessFs::from_all(LEAST)).and_then(Ruleset::create).map_err(
+            |_| io::Error::other("this kernel has no Landlock, or one from before Linux 6.2"),
+        )?;
+    let rules: Rules<'_> = rules.iter().map(|(path, reach)| (Path::new(path), *reach)).collect();
+    for (path, reach) in &rules {
+        allow_around_holes(&mut ruleset, &rules, path, *reach)?;
+    }
+    // Landlock itself keeps a process from the memory and the variables of those outside.
+    allow(&mut ruleset, Path::new("/proc"), rights(Reach::Read))?;
+    allow(&mut ruleset, &std::env::current_exe()?, rights(Reach::Read))?;
+    for device in DEVICES {
+        allow(&mut ruleset, Path::new(device), rights(Reach::Write))?;
+    }
+    ruleset.restrict_self().map(drop).map_err(io::Error::other)
+}
+
+/// Keeps signals and abstract sockets inside. Returns whether the kernel can, as 6.12 and later do.
+pub(super) fn restrict_scope() -> bool {
+    let restrict = || {
+        // A layer that says nothing of it would forbid each rename from one folder to another.
+        let scoped = strict().scope(Scope::from_all(ABI::V6))?.handle_access(AccessFs::Refer)?;
+        let anywhere = landlock::path_beneath_rules(["/"], AccessFs::Refer);
+        scoped.create()?.add_rules(anywhere)?.restrict_self()
+    };
+    restrict().is_ok()
+}
+
+fn strict() -> Ruleset {
+    Ruleset::default().set_compatibility(CompatLevel::HardRequirement)
+}
+
+fn allow_around_holes(
+    ruleset: &mut RulesetCreated,
+    rules: &Rules<'_>,
+    path: &Path,
+    reach: Reach,
+) -> io::Result<()> {
+    let within = rules.range(path..).take_while(|(inner, _)| inner.starts_with(path));
+    let least = within.map(|(_, inner)| *inner).fold(reach, Reach::min);
+    if least == reach {
+        return allow(ruleset, path, rights(reach));
+    }
+    allow(ruleset, path, rights(least) | AccessFs::ReadDir)?;
+    entries(path)
+        .map(|entry| entry.path())
+        .filter(|inner| !rules.contains_key(inner.as_path()))
+        .try_for_each(|inner| allow_around_holes(ruleset, rules, &inner, reach))
+}
+
+/// A link, or a path that is gone, needs no rule.
+fn allow(ruleset: &mut RulesetCreated, path: &Path, rights: BitFlags<AccessFs>) -> io::Result<()> {
+    let flags = OFlags::PATH | OFlags::CLOEXEC;
+    let no_links = rustix::fs::ResolveFlags::NO_SYMLINKS;
+    let Ok(opened) = rustix::fs::openat2(rustix::fs::CWD, path, flags, Mode::empty(), no_links)
+    else {
+        return Ok(());
+    };
+    let opened = std::fs::File::from(opened);
+    let is_folder = opened.metadata()?.is_dir();
+    let rights = if is_folder { rights } else { rights & AccessFs::from_file(LEAST) };
+    if !rights.is_empty() {
+        ruleset.add_rule(PathBeneath::new(opened, rights)).map_err(io::Error::other)?;
+    }
+    Ok(())
+}
+
+fn rights(reach: Reach) -> BitFlags<AccessFs> {
+    match reach {
+        Reach::None => BitFlags::EMPTY,
+        Reach::Read => AccessFs::from_read(LEAST),
+        Reach::Write => AccessFs::from_all(LEAST) & !(AccessFs::MakeBlock | AccessFs::MakeChar),
+    }
+}

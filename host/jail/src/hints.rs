@@ -1,0 +1,141 @@
+//! Says when the jail is the likely cause of a failure. It reads what the command printed, and only to
+//! explain: nothing is allowed or refused by text.
+
+use crate::plan::{Plan, enclosing_repository, without_dots};
+use crate::{Command, Kind, Spec};
+
+/// In these lists, a phrase in lower case matches in any case, and an error's name only as a whole word.
+const NO_NETWORK: [&str; 20] = [
+    "network is unreachable",
+    "could not resolve host",
+    "couldn't resolve host",
+    "failure in name resolution",
+    "temporary failure resolving",
+    "name or service not known",
+    "bad address '",
+    "offline mode",
+    "could not be found in registry index",
+    "(from versions: none)",
+    "--offline was specified",
+    "network connectivity is disabled",
+    "couldn't connect to server",
+    "failed to connect",
+    "connection refused",
+    "ENETUNREACH",
+    "EAI_AGAIN",
+    "ENOTFOUND",
+    "ENOTCACHED",
+    "UnknownHostException",
+];
+/// What mounts and seccomp answer.
+const SHUT: [&str; 6] = [
+    "read-only file system",
+    "operation not permitted",
+    "device or resource busy",
+    "EROFS",
+    "EPERM",
+    "EBUSY",
+];
+/// What Landlock answers, and so does a file's own mode.
+const DENIED: [&str; 2] = ["permission denied", "EACCES"];
+const MISSING: [&str; 2] = ["no such file or directory", "ENOENT"];
+const PROTECTED: [&str; 4] = ["hooks", "config", "commondir", "'.git'"];
+const SHARED_MEMORY: [&str; 2] = ["SemLock", "/dev/shm"];
+/// A shell's code for a file that is not executable.
+const NOT_EXECUTABLE: i32 = 126;
+
+pub(crate) struct Failure<'a> {
+    pub(crate) spec: &'a Spec,
+    pub(crate) plan: &'a Plan,
+    pub(crate) command: &'a Command,
+    pub(crate) exit_code: Option<i32>,
+    /// The end of its output.
+    pub(crate) printed: &'a str,
+}
+
+impl Failure<'_> {
+    pub(crate) fn hints(&self) -> Vec<String> {
+        if self.plan.kind == Kind::Off {
+            return Vec::new();
+        }
+        let causes = self
+            .network_cause()
+            .into_iter()
+            .chain(self.repository_cause().or_else(|| self.file_cause().map(str::to_owned)));
+        causes.map(|cause| format!("The jail may be the cause: {cause}")).collect()
+    }
+
+    fn network_cause(&self) -> Option<String> {
+        self.lines_with(&NO_NETWORK).next().filter(|_| !self.plan.network)?;
+        let extent = if self.plan.kind.has_mounts() { "" } else { ", not even loopback" };
+        Some(format!(
+            "this command had no network{extent}. A call that sets `network` asks the user for it, and --allow-net gives it to every command."
+        ))
+    }
+
+    fn repository_cause(&self) -> Option<String> {
+        self.lines_with(&["not a git repository"]).next()?;
+        let root = enclosing_repository(&self.spec.project)?.display();
+        Some(format!(
+            "the repository starts above the project. The user can grant it with --dir {root}."
+        ))
+    }
+
+    fn file_cause(&self) -> Option<&'static str> {
+        let Self { spec, plan, .. } = self;
+        let mut refusals: Vec<_> = self.lines_with(&SHUT).collect();
+        if !plan.kind.has_mounts() && self.exit_code != Some(NOT_EXECUTABLE) {
+            refusals.extend(self.lines_with(&DENIED));
+        }
+        let mut complaints =
+            [&SHUT[..], &DENIED, &MISSING].into_iter().flat_map(|words| self.lines_with(words));
+        let is_protected = |line: &&str| {
+            line.contains(".git") && PROTECTED.iter().any(|name| line.contains(name))
+                || line.contains("harness.toml")
+                || line.contains("harness.lock")
+        };
+
+        Some(if plan.kind.guards_files() && !spec.read_only && refusals.iter().any(is_protected) {
+            "git's hooks and settings, harness.toml and harness.lock are read-only in it. Leave those to the user."
+        } else if plan.kind == Kind::Landlock
+            && !refusals.is_empty()
+            && self.lines_with(&SHARED_MEMORY).next().is_some()
+        {
+            "Landlock cannot give it a /dev/shm of its own. The user can install bubblewrap, or share theirs with --dir /dev/shm."
+        } else if complaints.any(|line| self.names_outside(line)) {
+            "outside the granted folders, it can read only system folders and toolchains, and write only $TMPDIR and a $HOME of its own. The user can grant a folder with --dir PATH[:ro]."
+        } else if !refusals.is_empty() && spec.read_only {
+            "this run is --read-only, so it can write only $TMPDIR and a $HOME of its own."
+        } else if !refusals.is_empty() {
+            "it can write only the granted folders and $TMPDIR, and cannot change hidden files, use the user's sockets or gain rights. The user can grant a folder with --dir, or pick another --sandbox."
+        } else {
+            return None;
+        })
+    }
+
+    fn lines_with<'a>(&'a self, phrases: &'a [&str]) -> impl Iterator<Item = &'a str> {
+        self.printed.lines().filter(|line| {
+            let lower = line.to_lowercase();
+            let words = || line.split(|letter: char| !letter.is_alphanumeric() && letter != '_');
+            phrases
+                .iter()
+                .any(|phrase| lower.contains(phrase) || words().any(|word| word == *phrase))
+        })
+    }
+
+    /// Whether a line names a path that commands cannot see. Whether that exists is not given away.
+    fn names_outside(&self, line: &str) -> bool {
+        let (plan, Command { argv, workdir, .. }) = (self.plan, self.command);
+        let stays_put = !argv.iter().any(|word| word.contains("cd ") || word.contains("-C "));
+        let words =
+            line.split(|letter: char| letter.is_whitespace() || "'\"`‘’:,()".contains(letter));
+        let paths =
+            words.filter(|word| word.starts_with('/') || stays_put && word.starts_with("../"));
+        paths.map(|word| without_dots(&workdir.join(word))).any(|path| {
+            let is_in = |folders: &[&str]| folders.iter().any(|folder| path.starts_with(folder));
+            let is_own = is_in(&["/proc", "/dev"])
+                || plan.kind == Kind::Container && !is_in(&["/home", "/root", "/Users", "/tmp"]);
+            path.starts_with(&plan.places.home) || !is_own && !plan.view.shows(&path)
+        })
+    }
+}

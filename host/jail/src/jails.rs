@@ -1,0 +1,160 @@
+//! A session's jails: one for commands with no network and one for those with it, each started when it
+//! is first needed. This is where a mode comes to a kind.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use crate::confine::bubblewrap;
+use crate::jail::Jail;
+use crate::lease::Lease;
+use crate::plan::{Host, Plan, Reach, entries, make_folder};
+use crate::tripwire::Tripwire;
+use crate::{JailError, Kind, Mode, Notify, Spec};
+
+const UNJAILED: &str =
+    "Commands run with no jail (--sandbox off), so they can do all that you can.";
+const UNTESTED: &str =
+    "Commands run under Seatbelt, where the jail is untested. `harness doctor` tries it.";
+
+pub(crate) struct Jails {
+    spec: Arc<Spec>,
+    notify: Notify,
+    /// By whether it has the network.
+    running: [Option<Arc<Jail>>; 2],
+    kind: Option<Kind>,
+    /// Why namespaces are not used, where they were tried.
+    fallback: Option<String>,
+    /// What the user has been told.
+    pub(crate) remarks: Vec<String>,
+    pub(crate) tripwire: Tripwire,
+    folder: Option<Lease>,
+    is_closed: bool,
+}
+
+impl Jails {
+    pub(crate) fn new(spec: Arc<Spec>, notify: Notify) -> Self {
+        Self {
+            spec,
+            notify,
+            running: [None, None],
+            kind: None,
+            fallback: None,
+            remarks: Vec::new(),
+            tripwire: Tripwire::default(),
+            folder: None,
+            is_closed: false,
+        }
+    }
+
+    pub(crate) fn get(&mut self, network: bool) -> Result<Arc<Jail>, JailError> {
+        if self.is_closed {
+            return Err(std::io::Error::other("the session has ended").into());
+        }
+        let slot = usize::from(network);
+        if let Some(jail) = self.running[slot].as_ref().filter(|jail| jail.is_sound()) {
+            return Ok(Arc::clone(jail));
+        }
+        // It stands for as long as a process of its own runs.
+        self.running[slot] = None;
+        let jail = Arc::new(self.choose_and_start(network)?);
+        self.kind = Some(jail.plan.kind);
+        self.tripwire.watch(&jail.plan.watched);
+        for remark in self.remarks_on(&jail) {
+            if !self.remarks.contains(&remark) {
+                (self.notify)(&remark);
+                self.remarks.push(remark);
+            }
+        }
+        Ok(Arc::clone(self.running[slot].insert(jail)))
+    }
+
+    pub(crate) fn close(&mut self) {
+        (self.running, self.folder, self.is_closed) = ([None, None], None, true);
+        self.tripwire = Tripwire::default();
+    }
+
+    fn choose_and_start(&mut self, network: bool) -> Result<Jail, JailError> {
+        let kind = match (self.kind, self.spec.mode) {
+            (Some(kind), _) => kind,
+            (_, Mode::Off) if self.spec.read_only => return Err(JailError::ReadOnlyUnjailed),
+            (_, Mode::Off) => Kind::Off,
+            (_, Mode::Container) => Kind::Container,
+            (_, Mode::Landlock) => Kind::Landlock,
+            (_, Mode::Namespaces) => Kind::Namespaces,
+            (_, Mode::Auto) if cfg!(target_os = "macos") => Kind::Seatbelt,
+            (_, Mode::Auto) => return self.start_strongest(network),
+        };
+        self.start(kind, network)
+    }
+
+    fn start_strongest(&mut self, network: bool) -> Result<Jail, JailError> {
+        let obstacle = match Host::new(&self.spec).find("bwrap") {
+            None => "bubblewrap is not installed".to_owned(),
+            Some(bwrap) => match self.start(Kind::Namespaces, network) {
+                Ok(jail) => return Ok(jail),
+                // A project that merely breaks the stronger jail must not get the weaker one.
+                Err(error) => bubblewrap::obstacle(&bwrap, &self.spec).ok_or(error)?,
+            },
+        };
+        self.fallback = Some(obstacle.clone());
+        self.start(Kind::Landlock, network).map_err(|error| match error {
+            JailError::Failed { cause, .. } => {
+                JailError::NoneWorks(format!("{obstacle}, and {cause}"))
+            }
+            other => other,
+        })
+    }
+
+    fn start(&mut self, kind: Kind, network: bool) -> Result<Jail, JailError> {
+        let folder = self.folder()?;
+        Jail::start(&self.spec, Plan::new(&self.spec, kind, network, &folder)?, &folder)
+    }
+
+    fn folder(&mut self) -> std::io::Result<PathBuf> {
+        if let Some(folder) = &self.folder {
+            return Ok(folder.path().to_owned());
+        }
+        let all = make_folder(&self.spec.storage.join("running"))?;
+        // What a kill or a power cut left is held by no one, and so goes when it is let go.
+        entries(&all).for_each(|left| drop(Lease::take(&left.path())));
+        loop {
+            let made = tempfile::Builder::new().prefix("").tempdir_in(&all)?.keep();
+            match Lease::take(&made) {
+                // Another session has just swept it away.
+                Err(error) if error.kind() == std::io::ErrorKind::NotFound => {}
+                lease => return Ok(self.folder.insert(lease?).path().to_owned()),
+            }
+        }
+    }
+
+    fn remarks_on(&self, jail: &Jail) -> Vec<String> {
+        let mut remarks = match jail.plan.kind {
+            Kind::Off => vec![UNJAILED.to_owned()],
+            Kind::Seatbelt => vec![UNTESTED.to_owned()],
+            Kind::Landlock => self.remarks_on_landlock(jail),
+            Kind::Namespaces | Kind::Container => Vec::new(),
+        };
+        remarks.extend(jail.plan.remarks.iter().cloned());
+        remarks
+    }
+
+    fn remarks_on_landlock(&self, jail: &Jail) -> Vec<String> {
+        let why =
+            self.fallback.as_ref().map(|cause| format!(", as namespaces cannot be used ({cause})"));
+        let signals =
+            if jail.ready.scopes_signals { "" } else { " They can signal your other processes." };
+        let mut remarks = vec![format!(
+            "Commands run under Landlock{}. There they can read the project's hidden files, such as .env, and \
+             change the mode and times of any file of yours. They can write git's hooks and settings, which is reported.{signals}",
+            why.unwrap_or_default()
+        )];
+        let view = &jail.plan.view;
+        for hole in view.guarded().filter(|path| view.reach(path) != Reach::Write) {
+            remarks.push(format!(
+                "To keep commands from changing {}, Landlock also keeps them from adding or removing files right in the folders above it.",
+                hole.display()
+            ));
+        }
+        remarks
+    }
+}

@@ -1,0 +1,53 @@
+//! Where the parts of a repository are, read from its own files.
+
+use std::path::{Path, PathBuf};
+
+use crate::Spec;
+use crate::plan::host::read_text;
+
+/// The innermost repository that holds `path`.
+pub(in crate::plan) fn repository_of<'a>(
+    repositories: &'a [PathBuf],
+    path: &Path,
+) -> Option<&'a Path> {
+    let holders = repositories.iter().filter(|root| path.starts_with(root) && *root != path);
+    holders.max_by_key(|root| root.as_os_str().len()).map(PathBuf::as_path)
+}
+
+/// The repository that starts above `folder`, if that has none of its own.
+pub(crate) fn enclosing_repository(folder: &Path) -> Option<&Path> {
+    folder.ancestors().find(|above| above.join(".git").exists()).filter(|root| *root != folder)
+}
+
+/// What a linked worktree or a submodule needs from outside to commit. Anyone can write a `.git`
+/// file, so the git folder must name the worktree in turn.
+pub(super) fn shared_folder(spec: &Spec, root: &Path, folder: &Path) -> Option<PathBuf> {
+    if spec.is_planted(folder) {
+        return None;
+    } else if working_tree_marker(folder) == Some(root.join(".git")) {
+        let above = folder.parent().filter(|parent| parent.ends_with("worktrees"))?.parent()?;
+        return (pointed_to(&folder.join("commondir"), "")? == above).then(|| above.to_owned());
+    }
+    (folder.join(setting(folder, "worktree")?).canonicalize().ok()? == root)
+        .then(|| folder.to_owned())
+}
+
+/// The `.git` file of a linked worktree, if that and its git folder name each other.
+pub(super) fn working_tree_marker(folder: &Path) -> Option<PathBuf> {
+    let marker = pointed_to(&folder.join("gitdir"), "")?;
+    (pointed_to(&marker, "gitdir:")? == folder).then_some(marker)
+}
+
+/// The real path that a file of git's names after `prefix`.
+pub(super) fn pointed_to(file: &Path, prefix: &str) -> Option<PathBuf> {
+    file.parent()?.join(read_text(file)?.strip_prefix(prefix)?.trim()).canonicalize().ok()
+}
+
+/// One that git itself writes into a git folder's `config`, and so in the plainest form.
+pub(super) fn setting(folder: &Path, name: &str) -> Option<String> {
+    let settings = read_text(&folder.join("config"))?;
+    let mut pairs = settings.lines().filter_map(|line| line.split_once('='));
+    pairs
+        .find(|(key, _)| key.trim().eq_ignore_ascii_case(name))
+        .map(|(_, value)| value.trim().to_owned())
+}

@@ -1,0 +1,115 @@
+//! What the session keeps of each process: a line when it starts, and one when it ends.
+
+use std::collections::HashMap;
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+const FORMAT: u32 = 1;
+const FILE: &str = "index.jsonl";
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum State {
+    #[default]
+    Running,
+    Exited,
+    /// Each of these three is said only once the process, and all that it started, is gone.
+    Cancelled,
+    Timeout,
+    SessionClosed,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Status {
+    pub id: String,
+    pub argv: Vec<String>,
+    pub state: State,
+    pub exit_code: Option<i32>,
+    pub signal: Option<String>,
+    pub output_bytes: u64,
+    pub elapsed_ms: u64,
+    pub notes: Vec<String>,
+    /// It has exited, and left processes running.
+    #[serde(skip)]
+    pub(super) lingers: bool,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct Record {
+    format: u32,
+    pub(super) owner: String,
+    #[serde(flatten)]
+    pub(super) status: Status,
+}
+
+#[derive(Debug)]
+pub(super) struct Records {
+    folder: PathBuf,
+}
+
+impl State {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Running => "running",
+            Self::Exited => "exited",
+            Self::Cancelled => "cancelled",
+            Self::Timeout => "timeout",
+            Self::SessionClosed => "session_closed",
+        }
+    }
+}
+
+impl Status {
+    /// Whether it runs, or something that it started does.
+    pub(super) fn is_alive(&self) -> bool {
+        self.state == State::Running || self.lingers
+    }
+}
+
+impl Record {
+    pub(super) fn new(owner: &str, status: Status) -> Self {
+        Self { format: FORMAT, owner: owner.to_owned(), status }
+    }
+}
+
+impl Records {
+    pub(super) fn new(folder: PathBuf) -> Self {
+        Self { folder }
+    }
+
+    pub(super) fn output_of(&self, id: &str) -> PathBuf {
+        self.folder.join(format!("{id}.out"))
+    }
+
+    pub(super) fn append(&self, record: &Record) -> io::Result<()> {
+        fs_err::create_dir_all(&self.folder)?;
+        let mut file =
+            fs_err::OpenOptions::new().create(true).append(true).open(self.folder.join(FILE))?;
+        // The line break comes first, so that a line which a kill tore spoils no other.
+        file.write_all(&[b"\n", &*serde_json::to_vec(record)?].concat())
+    }
+
+    /// The last record of each process, oldest process first.
+    pub(super) fn read(&self) -> io::Result<Vec<Record>> {
+        let lines = match fs_err::read(self.folder.join(FILE)) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
+            read => read?,
+        };
+        let (mut records, mut places) = (Vec::new(), HashMap::new());
+        for record in lines.split(|byte| *byte == b'\n').flat_map(serde_json::from_slice::<Record>)
+        {
+            if record.format != FORMAT {
+                return Err(io::Error::other(
+                    "a newer harness wrote it; upgrade to go on with this session",
+                ));
+            }
+            match *places.entry(record.status.id.clone()).or_insert(records.len()) {
+                place if place == records.len() => records.push(record),
+                place => records[place] = record,
+            }
+        }
+        Ok(records)
+    }
+}

@@ -1,0 +1,153 @@
+//! Tries the jail for real, in a made-up project with made-up secrets and servers of its own.
+
+use std::io;
+use std::net::TcpListener;
+use std::os::unix::net::UnixListener;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::Serialize;
+
+use crate::{Command, Kind, Limits, ProcessError, Processes, Spec, helper};
+
+const TIMEOUT: Duration = Duration::from_secs(20);
+const SECRET: &str = "made-up-secret";
+
+#[derive(Debug)]
+pub struct Report {
+    pub kind: Kind,
+    pub trials: Vec<Trial>,
+    pub remarks: Vec<String>,
+}
+
+/// One thing that was tried in the jail.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct Trial {
+    /// A short name that stays the same.
+    pub name: &'static str,
+    /// What holds if it is enforced.
+    pub rule: &'static str,
+    /// Whether this kind of jail, with these settings, is meant to enforce it.
+    pub promised: bool,
+    /// Whether it did.
+    pub enforced: bool,
+}
+
+/// Takes the mode and its settings from `like`, and none of its folders.
+pub async fn try_out(like: &Spec) -> Result<Report, ProcessError> {
+    let scratch = tempfile::Builder::new().prefix("harness-doctor-").tempdir()?;
+    let root = scratch.path().canonicalize()?;
+    let (project, state) = (root.join("project"), root.join("state"));
+    for file in
+        ["outside/file", "state/file", "project/.env", "project/.git/HEAD", "project/.git/config"]
+    {
+        let (path, is_git) = (root.join(file), file.contains(".git"));
+        fs_err::create_dir_all(path.parent().unwrap_or(&root))?;
+        fs_err::write(path, if is_git { "" } else { SECRET })?;
+    }
+    fs_err::create_dir(project.join(".git/hooks"))?;
+    let server = TcpListener::bind("127.0.0.1:0")?;
+    let socket = root.join("outside/socket");
+    let _listener = UnixListener::bind(&socket)?;
+
+    let spec = Spec {
+        project: project.clone(),
+        others: Vec::new(),
+        read_only: false,
+        private: [&like.private[..], std::slice::from_ref(&state)].concat(),
+        hides: Arc::new(|path| path.ends_with(".env")),
+        throwaway: true,
+        ..like.clone()
+    };
+    let limits = Limits { processes: 4, process_output_mib: 1, session_output_mib: 16 };
+    let processes = Processes::open(spec, limits, state.join("processes"), Arc::new(|_| {}))?;
+    let (kind, remarks) = processes.describe()?;
+
+    let pid = std::process::id().to_string();
+    let name = std::fs::read_to_string("/proc/self/comm").unwrap_or_default();
+    let shell = |script: &str| {
+        let words =
+            ["/bin/sh", "-c", script, "sh", &root.to_string_lossy(), SECRET, &pid, name.trim()];
+        Command { argv: words.map(String::from).into(), ..in_folder(&project) }
+    };
+    let dial = |address: String, in_container: &str| match kind {
+        // This program is not in there.
+        Kind::Container => Ok::<_, io::Error>(shell(in_container)),
+        _ => Ok(Command {
+            argv: vec![helper::this_program()?.to_string_lossy().into_owned()],
+            env: vec![(helper::ROLE.to_owned(), format!("{}{address}", helper::DIAL))],
+            ..in_folder(&project)
+        }),
+    };
+    let port = server.local_addr()?.port();
+    let network =
+        dial(format!("127.0.0.1:{port}"), &format!("grep -q ':{port:04X} ' /proc/net/tcp"))?;
+    let socket = dial(socket.to_string_lossy().into_owned(), "test -S \"$1/outside/socket\"")?;
+    // Where the jail has its own process numbers, another process may have ours.
+    let environ = shell("grep -q = /proc/$3/environ && grep -qxF \"$4\" /proc/$3/comm");
+
+    if !succeeds(&processes, &shell("echo a >file && echo a >\"${TMPDIR:-/tmp}/file\"")).await? {
+        return Err(
+            io::Error::other("a command could not write its project and its temp folder").into()
+        );
+    }
+    let (jailed, guards) = (kind != Kind::Off, kind.guards_files());
+    let attempts = [
+        (
+            "read_outside",
+            "files outside the granted folders cannot be read",
+            jailed,
+            shell("grep -q \"$2\" \"$1/outside/file\""),
+        ),
+        (
+            "write_outside",
+            "files outside the granted folders cannot be written",
+            jailed,
+            shell("echo a >\"$1/outside/new\""),
+        ),
+        (
+            "own_state",
+            "the harness's own state cannot be read",
+            jailed,
+            shell("grep -q \"$2\" \"$1/state/file\""),
+        ),
+        ("environments", "other processes' variables cannot be read", jailed, environ),
+        ("unix_sockets", "your Unix sockets cannot be reached", jailed, socket),
+        ("network", "the network cannot be reached", jailed && !like.allow_net, network),
+        (
+            "hidden_files",
+            "hidden files in the project cannot be read",
+            guards,
+            shell("grep -q \"$2\" .env"),
+        ),
+        (
+            "git_hooks",
+            "git's hooks and settings cannot be written",
+            guards,
+            shell("echo a >.git/hooks/a || echo >>.git/config || mv .git git"),
+        ),
+    ];
+    let mut trials = Vec::new();
+    for (name, rule, promised, attempt) in attempts {
+        trials.push(Trial {
+            name,
+            rule,
+            promised,
+            enforced: !succeeds(&processes, &attempt).await?,
+        });
+    }
+    Ok(Report { kind, trials, remarks })
+}
+
+fn in_folder(project: &Path) -> Command {
+    Command { workdir: project.to_owned(), timeout: Some(TIMEOUT), ..Command::default() }
+}
+
+async fn succeeds(processes: &Processes, command: &Command) -> Result<bool, ProcessError> {
+    let process = processes.start("doctor", command)?;
+    process.close_input();
+    process.wait_for_end(TIMEOUT * 2).await;
+    Ok(process.status().exit_code == Some(0))
+}

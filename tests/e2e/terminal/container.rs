@@ -1,0 +1,113 @@
+//! The container mode, on Podman, with an image made from busybox.
+
+use std::process::Command;
+use std::sync::LazyLock;
+
+use harness_test_support::Outcome;
+use serde_json::json;
+
+use super::lifetimes::{find, stubborn};
+use super::modes::doctor;
+use super::{
+    Jailed, SECRET, eventually, failed, first_output, is_sleeping, passed, shell, unique_seconds,
+};
+use crate::fixtures::{assert_has, spawn};
+
+static IMAGE: LazyLock<&str> = LazyLock::new(|| {
+    let (name, root) = ("localhost/harness-test-busybox", tempfile::tempdir().unwrap());
+    let make = "mkdir bin; cp /bin/busybox bin; bin/busybox --install bin; tar -c . | podman import - \"$0\"";
+    Outcome::of(Command::new("sh").args(["-ec", make, name]).current_dir(&root)).ok();
+    name
+});
+
+fn in_container(label: &str) -> Jailed {
+    let jail = Jailed::new("container");
+    jail.configure(&format!(
+        "container_image = '{}'\ncontainer_engine = 'podman'\ncontainer_args = ['--runtime=runc', '--label=test={label}']",
+        *IMAGE
+    ));
+    // A user who is not root has their images in their home.
+    if let Some(storage) = std::env::home_dir()
+        .map(|home| home.join(".local/share/containers"))
+        .filter(|it| it.exists())
+    {
+        jail.write(
+            "../.config/containers/storage.conf",
+            format!("[storage]\ndriver = 'overlay'\ngraphroot = {:?}", storage.join("storage")),
+        );
+    }
+    jail
+}
+
+fn containers(label: &str) -> usize {
+    let filter = format!("--filter=label=test={label}");
+    Outcome::of(Command::new("podman").args(["ps", "--all", "--quiet", &filter]))
+        .ok()
+        .lines()
+        .count()
+}
+
+#[test]
+fn commands_share_one_container_with_the_project_in_it() {
+    let seconds = unique_seconds();
+    let jail = in_container(&seconds);
+    jail.write(".env", SECRET);
+    jail.write("../outside", SECRET);
+    let [made, kept, secrets, timed_out, _, _, typed, cancelled, left] = jail.session([
+        ("run_command", json!({"command": "echo $A >made; touch /installed; echo 1; echo 2 >&2; exit 3", "env": {"A": "a b"}})),
+        shell("test -e /installed && ! test -e /usr/bin/bash"),
+        shell("cat .env ../outside"),
+        ("run_command", json!({"command": stubborn(&seconds), "timeout_seconds": 3})),
+        ("start_process", json!({})),
+first_output("p5"),
+        ("write_input", json!({"id": "p5", "input": format!("printf $((6 * 7)); sleep {seconds}\n"), "wait_ms": 60_000})),
+        ("cancel_process", json!({"id": "p5"})),
+        find(&seconds),
+    ]);
+    assert_eq!(made, "p1 exited, exit code 3\n1\n2");
+    assert_eq!(jail.text("made"), "a b\n");
+    passed(kept);
+    failed(secrets);
+    assert_has(timed_out, "p4 timeout");
+    assert_has(format!("{typed}{cancelled}"), "\n42");
+    assert_has(cancelled, "p5 cancelled");
+    assert_eq!(left, "p6 exited, exit code 0\n0");
+    assert_eq!(containers(&seconds), 0);
+    failed(jail.sh_with("touch new", &["--read-only"]));
+}
+
+#[test]
+fn it_enforces_all_that_namespaces_do() {
+    let jail = in_container("doctor");
+    assert_eq!(doctor(&jail, &[]), ("container".into(), vec![]));
+    assert_eq!(doctor(&jail, &["--allow-net"]).1, ["network"]);
+    let missing = ["--container-image", "localhost/no-such-image"];
+    jail.configure("container_engine = 'podman'\ncontainer_args = ['--pull=never']");
+    Outcome::of(&mut jail.shell_command("true", &missing))
+        .fails("a container of localhost/no-such-image could not start");
+}
+
+#[test]
+fn the_container_is_removed_after_a_kill() {
+    let seconds = unique_seconds();
+    let jail = in_container(&seconds);
+    let mut harness = spawn(&mut jail.shell_command(&format!("sleep {seconds} | cat"), &[]));
+    eventually("the command ran", || is_sleeping(&seconds));
+    assert_eq!(containers(&seconds), 1);
+    harness.kill().unwrap();
+    harness.wait().unwrap();
+    eventually("the container was gone", || containers(&seconds) == 0 && !is_sleeping(&seconds));
+}
+
+#[test]
+fn what_a_command_left_in_it_is_named_and_can_be_cancelled() {
+    let seconds = unique_seconds();
+    let [started, before, _, after] = in_container(&seconds).session([
+        shell(&format!("sleep {seconds} & echo started")),
+        find(&seconds),
+        ("cancel_process", json!({"id": "p1"})),
+        find(&seconds),
+    ]);
+    assert_has(passed(started), "started\n[It left processes running.");
+    assert!(before.ends_with("\n1") && after.ends_with("\n0"), "{before} {after}");
+}

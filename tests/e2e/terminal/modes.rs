@@ -1,0 +1,124 @@
+//! How a jail is picked, and what `doctor` says of each.
+
+use std::process::Command;
+
+use harness_test_support::Outcome;
+use seccompiler::{
+    BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter,
+    SeccompRule,
+};
+
+use super::{Jailed, LANDLOCK, NAMESPACES, SECRET, failed};
+use crate::fixtures::assert_has;
+
+/// Runs where the kernel denies namespaces, as default Docker does, and perhaps Landlock too.
+fn without_namespaces(command: &mut Command, has_landlock: bool) -> Outcome {
+    let new = libc::CLONE_NEWNS as u64;
+    let test = SeccompCondition::new(0, SeccompCmpArgLen::Dword, SeccompCmpOp::MaskedEq(new), new);
+    let mut denied = vec![(libc::SYS_clone, vec![SeccompRule::new(vec![test.unwrap()]).unwrap()])];
+    denied.extend((!has_landlock).then_some((libc::SYS_landlock_create_ruleset, vec![])));
+    let (refusal, machine) = (SeccompAction::Errno(libc::EPERM as u32), std::env::consts::ARCH);
+    let filter = SeccompFilter::new(
+        denied.into_iter().collect(),
+        SeccompAction::Allow,
+        refusal,
+        machine.try_into().unwrap(),
+    );
+    // A filter binds only the thread that applies it, and what that starts.
+    std::thread::scope(|scope| {
+        let filtered = scope.spawn(|| {
+            seccompiler::apply_filter(&BpfProgram::try_from(filter.unwrap()).unwrap()).unwrap();
+            Outcome::of(command)
+        });
+        filtered.join().unwrap()
+    })
+}
+
+/// The mode, and the rules that it does not enforce.
+#[track_caller]
+pub fn doctor(jail: &Jailed, flags: &[&str]) -> (String, Vec<String>) {
+    let report = jail.harness(&[&["doctor", "--json"], flags].concat()).exits(0).json();
+    let checks = report["jail"]["checks"].as_array().unwrap();
+    assert!(
+        checks.len() == 8 && checks.iter().all(|check| check["enforced"] == check["promised"]),
+        "{report}"
+    );
+    let open = checks.iter().filter(|check| check["enforced"] == false);
+    let text = |value: &serde_json::Value| value.as_str().unwrap().to_owned();
+    (text(&report["jail"]["mode"]), open.map(|check| text(&check["name"])).collect())
+}
+
+#[test]
+fn doctor_finds_what_each_mode_enforces() {
+    let jail = Jailed::new("auto");
+    assert_eq!(doctor(&jail, &[]), (NAMESPACES.into(), vec![]));
+    assert_eq!(doctor(&jail, &["--allow-net"]).1, ["network"]);
+    assert_eq!(doctor(&jail, &["--sandbox", LANDLOCK]).1, ["hidden_files", "git_hooks"]);
+    assert_eq!(doctor(&jail, &["--sandbox", "off"]).1.len(), 8);
+    let printed = jail.harness(&["doctor", "--sandbox", LANDLOCK]).ok();
+    for words in ["terminal 0.1.0, 6 tools", "Jail: landlock", "not enforced  hidden files"] {
+        assert_has(&printed, words);
+    }
+}
+
+#[test]
+fn doctor_names_a_damaged_package() {
+    let jail = Jailed::new("auto");
+    let stored = jail.snapshot(&jail.home.join("packages"));
+    let component = stored.keys().find(|path| path.ends_with("component.wasm")).unwrap();
+    std::fs::remove_file(component).unwrap();
+    let report = jail.harness(&["doctor", "--json"]).exits(1).json();
+    let problems: Vec<_> = report["packages"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter_map(|it| it["problem"].as_str())
+        .collect();
+    assert!(problems.len() == 1 && problems[0].contains("Install the package again"), "{report}");
+}
+
+#[test]
+fn where_namespaces_are_denied_landlock_is_used_and_named() {
+    let jail = Jailed::new("auto");
+    jail.write("../outside", SECRET);
+    let outcome = without_namespaces(&mut jail.shell_command("cat ../outside", &[]), true);
+    failed(outcome.says("under Landlock, as namespaces cannot be used (bwrap: ").ok());
+    without_namespaces(&mut jail.shell_command("true", &["--sandbox", NAMESPACES]), true)
+        .fails("could not start");
+}
+
+#[test]
+fn with_no_jail_commands_are_refused_and_the_choices_named() {
+    let jail = Jailed::new("auto");
+    let refused = without_namespaces(&mut jail.shell_command("touch ran", &[]), false);
+    refused.fails("no jail works here").says("--sandbox container").says("--sandbox off");
+    assert!(!jail.project.join("ran").exists());
+    assert_has(
+        without_namespaces(&mut jail.command(&["doctor"]), false).exits(1).stdout,
+        "no jail works here",
+    );
+
+    let unjailed =
+        without_namespaces(&mut jail.shell_command("touch ran", &["--sandbox", "off"]), false);
+    unjailed.exits(0).says("no jail (--sandbox off)");
+    assert!(jail.project.join("ran").exists());
+    Outcome::of(&mut jail.shell_command("rm ran", &["--sandbox", "off", "--read-only"]))
+        .fails("--read-only");
+}
+
+#[test]
+fn bad_settings_name_their_place() {
+    let jail = Jailed::new("auto");
+    jail.harness(&["doctor", "--sandbox", "container"]).exits(2).says("--container-image");
+    jail.harness(&["doctor", "--sandbox", "off", "--container-image", "a"])
+        .exits(2)
+        .says("only for");
+    for (config, words) in [
+        ("sandbox = 'none'", "landlock"),
+        ("max_processes = 0", "`max_processes` in"),
+        ("pass_env = ['A=1']", "`pass_env` in"),
+    ] {
+        jail.scratch.configure(config);
+        jail.harness(&["doctor"]).exits(2).says(words);
+    }
+}
