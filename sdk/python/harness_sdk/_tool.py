@@ -1,0 +1,107 @@
+"""The `@tool` decorator, and what it makes of a function."""
+
+import inspect
+import json
+import re
+from collections.abc import Callable
+from typing import TypeVar, get_type_hints, overload
+
+from wit_world.exports import provider
+
+from ._schema import Schema, fit_numbers, schema_of, without_null
+
+F = TypeVar("F", bound=Callable[..., object])
+
+
+class Tool:
+    """Made while the package is built, so a mistake in a signature fails the build."""
+
+    def __init__(self, function: Callable[..., object], hints: list[str]) -> None:
+        if inspect.iscoroutinefunction(function):
+            raise TypeError("a tool cannot be async")
+        self.function = function
+        self.hints = hints
+        self.description = _unwrap_lines(inspect.getdoc(function) or "")
+        if not self.description:
+            raise TypeError("add a docstring: it tells the model what the tool does")
+        self.properties: dict[str, Schema] = {}
+        self.required: list[str] = []
+        # For each `T | None` that has no default of its own.
+        self.implied: dict[str, object] = {}
+        types = get_type_hints(function, include_extras=True)
+        for name, parameter in inspect.signature(function).parameters.items():
+            if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
+                raise TypeError(f"`{parameter}` cannot be passed by its name")
+            if name not in types:
+                raise TypeError(f"give `{name}` a type hint")
+            self._add_parameter(name, schema_of(types[name]), parameter.default)
+
+    def _add_parameter(self, name: str, hinted: Schema, default: object) -> None:
+        # An optional parameter is left out rather than null.
+        schema = self.properties[name] = without_null(hinted)
+        if default is not inspect.Parameter.empty:
+            if default is not None and _is_json(default):
+                schema["default"] = default
+        elif schema == hinted:
+            self.required.append(name)
+        else:
+            self.implied[name] = None
+
+    def describe(self) -> provider.Tool:
+        schema: Schema = {"type": "object", "properties": self.properties}
+        if self.required:
+            schema["required"] = self.required
+        schema["additionalProperties"] = False
+        name = self.function.__name__
+        return provider.Tool(name, self.description, json.dumps(schema), self.hints)
+
+    def call(self, arguments: str) -> object:
+        """The host has checked `arguments` against the schema."""
+        given = {
+            name: fit_numbers(value, self.properties[name])
+            for name, value in json.loads(arguments).items()
+        }
+        return self.function(**(self.implied | given))
+
+
+TOOLS: dict[str, Tool] = {}
+
+
+@overload
+def tool(function: F, /) -> F: ...
+@overload
+def tool(*, read_only: bool = False, opt_in: bool = False) -> Callable[[F], F]: ...
+def tool(
+    function: F | None = None, /, *, read_only: bool = False, opt_in: bool = False
+) -> F | Callable[[F], F]:
+    """Makes a tool of a typed function with a docstring, and leaves the function as it is.
+
+    `read_only`: may run beside other read-only calls, and gets no right to write.
+    `opt_in`: offered to the model only when the user asks for it.
+    """
+    hints = [hint for hint, wanted in [("read-only", read_only), ("opt-in", opt_in)] if wanted]
+
+    def register(function: F) -> F:
+        name = function.__name__
+        try:
+            if name in TOOLS:
+                raise TypeError("another tool has this name")
+            TOOLS[name] = Tool(function, hints)
+        except TypeError as error:
+            raise TypeError(f"tool {name}: {error}") from None
+        return function
+
+    return register if function is None else register(function)
+
+
+def _is_json(value: object) -> bool:
+    try:
+        json.dumps(value, allow_nan=False)
+    except (TypeError, ValueError):
+        return False
+    return True
+
+
+def _unwrap_lines(docstring: str) -> str:
+    """Joins the lines of each paragraph. List items and indented lines keep their own."""
+    return re.sub(r"(?<=\S)\n(?!\s|- )", " ", docstring.strip())
