@@ -1,5 +1,7 @@
 """The module that componentize-py wraps: the `provider` export, for the tools in `tools.py`."""
 
+from importlib import import_module
+
 from componentize_py_types import Err
 from harness_sdk import ToolError
 from harness_sdk._error import message_of
@@ -9,9 +11,11 @@ from wit_world import exports
 from wit_world.exports.provider import Part, Tool
 
 # Only what is imported during the build exists in the component.
-from wit_world.imports import context, files, process, tools as other_tools  # noqa: F401
+for interface in ("context", "files", "process", "tools"):
+    import_module(f"wit_world.imports.{interface}")
 
-import tools  # noqa: F401 (its decorators fill TOOLS)
+# The package's own module, whose decorators fill TOOLS.
+import_module("tools")
 
 
 class Provider(exports.Provider):

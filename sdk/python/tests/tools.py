@@ -45,7 +45,8 @@ def fail(how: Literal["politely", "by accident", "in the host", "by exit"]) -> N
         # The SDK has no wrapper for this import.
         from wit_world.imports import process
 
-        process.start(process.Command(["true"], None, [], None, process.Network.STANDARD, None, False))
+        network = process.Network.STANDARD
+        process.start(process.Command(["true"], None, [], None, network, None, False))
     sys.exit(3)
 
 
