@@ -16,6 +16,7 @@ command -v componentize-py >/dev/null ||
 or, where pip may not change the system's Python:
     pipx install componentize-py==0.25.1"
 
-componentize-py --quiet --wit-path wit --world tool-package \
+# Its own backtrace would bury the traceback of a mistake in tools.py.
+RUST_BACKTRACE=0 componentize-py --quiet --wit-path wit --world tool-package \
     componentize --python-path sdk/python --python-path . --output component.wasm.new harness_entry
 mv component.wasm.new component.wasm
