@@ -1,32 +1,48 @@
-//! Embeds the first-party registry: its index, and each package's archives.
+//! Embeds the first-party registry, and all that `harness new` writes.
 
 use std::fmt::Write;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::{env, fs};
 
-fn main() -> Result<(), Box<dyn std::error::Error>> {
-    let root = Path::new(&env::var("CARGO_MANIFEST_DIR")?).join("../../registry");
-    println!("cargo::rerun-if-changed=../../registry");
+type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
-    let mut files = vec![root.join("index.toml")];
-    for package in entries(&root)?.into_iter().filter(|path| path.is_dir()) {
-        files.extend(entries(&package)?);
-    }
-    let mut code = String::new();
-    for file in files {
-        let name = file.strip_prefix(&root)?.to_string_lossy();
-        writeln!(
-            code,
-            r#"({name:?}, include_bytes!(concat!(env!("CARGO_MANIFEST_DIR"), "/../../registry/", {name:?}))),"#
+const NOT_SOURCE: [&str; 4] = ["tests", "target", "node_modules", "__pycache__"];
+
+fn main() -> Result<()> {
+    let root = Path::new(&env::var("CARGO_MANIFEST_DIR")?).join("../..");
+    for folder in ["registry", "sdk", "wit"] {
+        println!("cargo::rerun-if-changed=../../{folder}");
+        let mut code = String::new();
+        for file in files(&root.join(folder), "")? {
+            let path = format!("/../../{folder}/{file}");
+            writeln!(
+                code,
+                r#"({file:?}, include_bytes!(concat!(env!("CARGO_MANIFEST_DIR"), {path:?}))),"#
+            )?;
+        }
+        fs::write(
+            Path::new(&env::var("OUT_DIR")?).join(format!("{folder}.rs")),
+            format!("&[{code}]"),
         )?;
     }
-    Ok(fs::write(Path::new(&env::var("OUT_DIR")?).join("registry.rs"), format!("&[{code}]"))?)
+    Ok(())
 }
 
-fn entries(folder: &Path) -> std::io::Result<Vec<PathBuf>> {
-    let mut paths = fs::read_dir(folder)?
-        .map(|entry| Ok(entry?.path()))
-        .collect::<std::io::Result<Vec<_>>>()?;
-    paths.sort();
-    Ok(paths)
+/// The files beneath `folder`, sorted, each after `prefix`. A hidden one counts only as a template.
+fn files(folder: &Path, prefix: &str) -> Result<Vec<String>> {
+    let mut found = Vec::new();
+    for entry in fs::read_dir(folder)? {
+        let entry = entry?;
+        let name = entry.file_name().to_string_lossy().into_owned();
+        if NOT_SOURCE.contains(&name.as_str()) || (name.starts_with('.') && !name.ends_with(".in"))
+        {
+            continue;
+        } else if entry.file_type()?.is_dir() {
+            found.extend(files(&entry.path(), &format!("{prefix}{name}/"))?);
+        } else {
+            found.push(format!("{prefix}{name}"));
+        }
+    }
+    found.sort();
+    Ok(found)
 }

@@ -10,6 +10,7 @@
 mod agent;
 mod commands;
 mod measure;
+mod packages;
 mod search;
 
 use std::process::ExitCode;
@@ -26,10 +27,11 @@ fn main() -> ExitCode {
     // `cargo bench -- WORD` runs only the parts with that word in their name.
     let filter =
         std::env::args().skip(1).find(|argument| !argument.starts_with('-')).unwrap_or_default();
-    let parts: [(_, Part); 4] = [
+    let parts: [(_, Part); 5] = [
         ("answer", agent::one_answer),
         ("steps", agent::hundred_steps),
         ("commands", commands::figures),
+        ("packages", packages::figures),
         ("grep", search::grep),
     ];
     let figures: Vec<_> = parts

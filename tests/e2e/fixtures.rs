@@ -2,11 +2,14 @@
 //! test shares one compile cache.
 
 use std::fs;
+use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Command, Output, Stdio};
 use std::sync::LazyLock;
 
-use harness_test_support::{Outcome, Scratch};
+use harness_test_support::{Outcome, Scratch, Tiny};
+use rustix::fs::{Mode, OFlags};
+use rustix::pty;
 use serde_json::{Value, json};
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_harness");
@@ -28,7 +31,7 @@ fn shared_home() -> PathBuf {
     home
 }
 
-fn build(folder: &str) -> PathBuf {
+pub fn build(folder: &str) -> PathBuf {
     let mut command = Command::new(BINARY);
     Outcome::of(
         command.arg("build").arg(checkout().join(folder)).env("HARNESS_HOME", shared_home()),
@@ -69,7 +72,7 @@ pub fn and_terminal(scratch: Scratch) -> Scratch {
 /// Has the probe too, with `more` at the end of its manifest.
 pub fn with_probe(more: &str) -> Scratch {
     let scratch = with_workspace();
-    install(&scratch, &package(&scratch, "probe", "0.1.0", more, &fs::read(&*PROBE).unwrap())).ok();
+    install(&scratch, &scratch.package("probe", "0.1.0", more, &fs::read(&*PROBE).unwrap())).ok();
     scratch
 }
 
@@ -82,106 +85,36 @@ pub fn install(scratch: &Scratch, package: &str) -> Outcome {
     scratch.harness(&["install", package, "--yes"])
 }
 
-/// Makes a package folder beside the project, and returns its path.
-pub fn package(
-    scratch: &Scratch,
-    name: &str,
-    version: &str,
-    more: &str,
-    component: &[u8],
-) -> String {
-    let folder = format!("../sources/{name}-{version}");
-    let range = if more.contains("harness =") { "" } else { "harness = '>=0.1'\n" };
-    let about = format!(
-        "name = '{name}'\nversion = '{version}'\ndescription = 'A test'\ncomponent = 'c.wasm'\n{range}"
-    );
-    scratch.write(&format!("{folder}/package.toml"), format!("[package]\n{about}{more}"));
-    scratch.write(&format!("{folder}/c.wasm"), component).parent().unwrap().display().to_string()
-}
-
 /// A package whose one tool, `version`, answers with the package's version.
 pub fn versioned(scratch: &Scratch, name: &str, version: &str, more: &str) -> String {
-    package(scratch, name, version, more, &Tiny { answer: version, ..Tiny::default() }.component())
+    scratch.package(name, version, more, &Tiny { answer: version, ..Tiny::default() }.component())
 }
 
 pub fn spawn(command: &mut Command) -> Child {
     command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
 }
 
+/// Runs a command with stdin and stderr on a terminal, where `keys` are typed.
+pub fn in_terminal(command: &mut Command, keys: &str) -> Outcome {
+    let ours =
+        pty::openpt(pty::OpenptFlags::RDWR | pty::OpenptFlags::NOCTTY | pty::OpenptFlags::CLOEXEC)
+            .unwrap();
+    pty::unlockpt(&ours).unwrap();
+    let (name, flags) =
+        (pty::ptsname(&ours, Vec::new()).unwrap(), OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC);
+    let theirs = || rustix::fs::open(&name, flags, Mode::empty()).unwrap();
+    let child = command.stdin(theirs()).stderr(theirs()).stdout(Stdio::piped()).spawn().unwrap();
+    // The screen ends only once our copies of the other side are closed too.
+    command.stdin(Stdio::null()).stderr(Stdio::null());
+    let (mut terminal, mut screen) = (fs::File::from(ours), Vec::new());
+    terminal.write_all(keys.as_bytes()).unwrap();
+    let _ = terminal.read_to_end(&mut screen);
+    Outcome::from(Output { stderr: screen, ..child.wait_with_output().unwrap() })
+}
+
 pub fn make_fifo(path: &Path) {
     rustix::fs::mknodat(rustix::fs::CWD, path, rustix::fs::FileType::Fifo, 0o600.into(), 0)
         .unwrap();
-}
-
-/// A component of one tool, written in WAT to do what no compiler would.
-pub struct Tiny<'a> {
-    pub interface: &'a str,
-    pub tool: &'a str,
-    pub schema: &'a str,
-    pub answer: &'a str,
-    /// Added to the component, to its core module, and to the start of its call.
-    pub imports: &'a str,
-    pub fields: &'a str,
-    pub code: &'a str,
-}
-
-impl Default for Tiny<'_> {
-    fn default() -> Self {
-        Self {
-            interface: "1.0.0",
-            tool: "version",
-            schema: "{}",
-            answer: "ok",
-            imports: "",
-            fields: "",
-            code: "",
-        }
-    }
-}
-
-impl Tiny<'_> {
-    pub fn component(&self) -> Vec<u8> {
-        let Self { interface, tool, schema, answer, imports, fields, code } = *self;
-        let escape =
-            |bytes: &[u8]| bytes.iter().map(|byte| format!("\\{byte:02x}")).collect::<String>();
-        let words = |words: &[usize]| {
-            escape(&words.iter().flat_map(|&word| (word as u32).to_le_bytes()).collect::<Vec<_>>())
-        };
-        let data = [
-            (0, words(&[8, 1, 256, tool.len(), 0, 0, 1024, schema.len(), 0, 0])),
-            (64, words(&[0, 76, 1, 128, 10, 512, answer.len()])),
-            (128, "text/plain".to_owned()),
-            (256, escape(tool.as_bytes())),
-            (512, escape(answer.as_bytes())),
-            (1024, escape(schema.as_bytes())),
-        ];
-        let data: String = data
-            .iter()
-            .map(|(at, bytes)| format!(r#"(data (i32.const {at}) "{bytes}")"#))
-            .collect();
-        let options = r#"(memory $memory) (realloc $realloc)"#;
-        wat::parse_str(format!(
-            r#"(component {imports}
-              (core module $module
-                (memory (export "memory") 1) {fields} {data}
-                (func (export "realloc") (param i32 i32 i32 i32) (result i32) i32.const 32768)
-                (func (export "list") (result i32) i32.const 0)
-                (func (export "call") (param i32 i32 i32 i32) (result i32) {code} i32.const 64))
-              (core instance $core (instantiate $module))
-              (alias core export $core "memory" (core memory $memory))
-              (alias core export $core "realloc" (core func $realloc))
-              (type $tool (record (field "name" string) (field "description" string)
-                (field "parameters" string) (field "hints" (list string))))
-              (type $part (record (field "media-type" string) (field "data" (list u8))))
-              (func $list (result (list $tool)) (canon lift (core func $core "list") {options}))
-              (func $call (param "name" string) (param "arguments" string)
-                (result (result (list $part) (error string))) (canon lift (core func $core "call") {options}))
-              (instance $provider (export "tool" (type $tool)) (export "part" (type $part))
-                (export "list-tools" (func $list)) (export "call" (func $call)))
-              (export "harness:tools/provider@{interface}" (instance $provider)))"#
-        ))
-        .unwrap()
-    }
 }
 
 /// Checks that `text` has these words, and shows it if not.

@@ -8,7 +8,6 @@ mod escapes;
 mod fixtures;
 mod packages;
 mod providers;
-mod registries;
 mod replies;
 mod runaways;
 mod sessions;

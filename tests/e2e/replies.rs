@@ -2,10 +2,10 @@
 
 use std::time::{Duration, SystemTime};
 
-use harness_test_support::{ModelServer, Outcome, Response};
+use harness_test_support::{ModelServer, Outcome, Response, Tiny};
 use serde_json::{Value, json};
 
-use crate::fixtures::{Tiny, assert_has, install, package, with_workspace};
+use crate::fixtures::{assert_has, install, with_workspace};
 
 fn call_delta(name: &str, arguments: Value) -> Value {
     json!({"tool_calls": [{"function": {"name": name, "arguments": arguments}}]})
@@ -69,7 +69,7 @@ fn settings_add_fields_to_the_body() {
 #[test]
 fn arguments_in_any_harmless_form_are_run_and_a_made_up_id_is_kept() {
     let scratch = with_workspace();
-    install(&scratch, &package(&scratch, "tiny", "1.0.0", "", &Tiny::default().component())).ok();
+    install(&scratch, &scratch.package("tiny", "1.0.0", "", &Tiny::default().component())).ok();
     let forms = [
         json!(""),
         Value::Null,
@@ -369,8 +369,7 @@ fn an_odd_name_and_a_schema_with_references_are_mapped_there_and_back() {
     let name = format!("notes.{}", "long".repeat(20));
     install(
         &scratch,
-        &package(
-            &scratch,
+        &scratch.package(
             "odd",
             "1.0.0",
             "",

@@ -2,10 +2,10 @@
 
 use std::fs;
 
-use harness_test_support::{ModelServer, Response, Scratch};
+use harness_test_support::{ModelServer, Response, Scratch, Tiny};
 use serde_json::{Value, json};
 
-use crate::fixtures::{BINARY, Tiny, action, assert_has, install, package, versioned, with_probe};
+use crate::fixtures::{BINARY, action, assert_has, install, versioned, with_probe};
 
 /// Makes each call in one run, with a harmless one after each.
 fn assert_stopped(scratch: &Scratch, cases: &[(&str, Value, &str)]) {
@@ -74,11 +74,10 @@ fn limits_hold_over_all_of_a_components_memories_and_tables() {
     );
     let grow = |table| format!("(drop (table.grow {table} (ref.null func) (i32.const 600000)))");
     let code = grow("$a") + &grow("$b");
-    install(&scratch, &package(&scratch, "memories", "1.0.0", "", &memories)).ok();
+    install(&scratch, &scratch.package("memories", "1.0.0", "", &memories)).ok();
     install(
         &scratch,
-        &package(
-            &scratch,
+        &scratch.package(
             "tables",
             "1.0.0",
             "",
@@ -92,7 +91,7 @@ fn limits_hold_over_all_of_a_components_memories_and_tables() {
     );
 
     let many = "(memory 1)".repeat(20);
-    install(&scratch, &package(&scratch, "many", "1.0.0", "", &tiny("many", &many, "")))
+    install(&scratch, &scratch.package("many", "1.0.0", "", &tiny("many", &many, "")))
         .fails("instance limit");
 }
 
@@ -100,7 +99,7 @@ fn limits_hold_over_all_of_a_components_memories_and_tables() {
 fn a_schema_can_neither_crash_the_host_nor_make_it_fetch() {
     let (scratch, server) = (with_probe(""), ModelServer::scripted([]));
     let with_schema = |schema: &str| {
-        package(&scratch, "odd", "1.0.0", "", &Tiny { schema, ..Tiny::default() }.component())
+        scratch.package("odd", "1.0.0", "", &Tiny { schema, ..Tiny::default() }.component())
     };
     let local = scratch.write("schema.json", "{}");
     for target in [server.base_url(), format!("file://{}", local.display())] {

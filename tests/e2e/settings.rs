@@ -3,9 +3,7 @@
 use harness_test_support::{ModelServer, Outcome, Response};
 use serde_json::json;
 
-use crate::fixtures::{
-    action, assert_has, empty_home, install, versioned, with_probe, with_workspace,
-};
+use crate::fixtures::{action, assert_has, empty_home, with_probe, with_workspace};
 
 #[test]
 fn with_no_model_it_says_how_to_set_one_and_does_nothing() {
@@ -136,18 +134,6 @@ fn a_package_gets_its_own_settings_and_a_tool_can_require_one() {
         scratch.call("peek", settings).json(),
         json!({"size": 3, "server": "https://notes.example"})
     );
-}
-
-#[test]
-fn two_packages_with_one_tool_name_are_both_named() {
-    let scratch = with_workspace();
-    install(&scratch, &versioned(&scratch, "one", "1.0.0", "")).ok();
-    install(&scratch, &versioned(&scratch, "two", "1.0.0", "[dependencies]\none = '^1'"))
-        .says("one has a tool named version too")
-        .ok();
-    scratch.harness(&["tools"]).exits(2).says("both one and two have a tool named version");
-    scratch.harness(&["uninstall", "one"]).ok();
-    scratch.harness(&["tools"]).says("two needs one ^1, which is no longer installed").ok();
 }
 
 #[test]

@@ -11,12 +11,20 @@ pub struct Consent {
     pub yes: bool,
 }
 
+impl Consent {
+    pub fn can_ask() -> bool {
+        io::stdin().is_terminal() && io::stderr().is_terminal()
+    }
+}
+
 #[async_trait::async_trait]
 impl Permissions for Consent {
     async fn allows(&self, request: &PermissionRequest) -> bool {
         terminal::say(&[(BOLD, &request.question)]);
-        request.details.iter().for_each(|detail| terminal::note(&format!("  - {detail}")));
-        if self.yes || !io::stdin().is_terminal() || !io::stderr().is_terminal() {
+        for detail in &request.details {
+            terminal::note(&format!("  - {}", detail.replace('\n', "\n      ")));
+        }
+        if self.yes || !Self::can_ask() {
             return self.yes;
         }
         let _ = write!(io::stderr(), "[y/N] ");

@@ -4,6 +4,7 @@ mod arguments;
 mod commands;
 mod consent;
 mod interrupt;
+mod reports;
 mod steps;
 mod terminal;
 
@@ -27,15 +28,13 @@ fn main() -> ExitCode {
             runtime.shutdown_background();
             outcome
         });
-    ExitCode::from(
-        match outcome.inspect_err(|error| terminal::problem("error", &error.to_string())) {
-            Ok(Status::Done) => 0,
-            Err(error) if error.kind() == ErrorKind::Usage => 2,
-            Ok(Status::Failed) | Err(_) => 1,
-            Ok(Status::Limit) => 3,
-            Ok(Status::Cancelled) => 130,
-        },
-    )
+    ExitCode::from(match outcome.inspect_err(|error| terminal::error(&error.to_string())) {
+        Ok(Status::Done) => 0,
+        Err(error) if error.kind() == ErrorKind::Usage => 2,
+        Ok(Status::Failed) | Err(_) => 1,
+        Ok(Status::Limit) => 3,
+        Ok(Status::Cancelled) => 130,
+    })
 }
 
 /// `HARNESS_LOG` is a filter such as `debug`. By default only our own warnings show, since a guest

@@ -112,8 +112,8 @@ impl Steps {
         )]);
         match (status, reason) {
             (Status::Cancelled, _) => self.say(&[(WARNING, "Cancelled.")]),
-            (Status::Limit, Some(reason)) => terminal::problem("limit", reason),
-            (_, Some(reason)) => terminal::problem("error", reason),
+            (Status::Limit, Some(reason)) => terminal::labelled(BAD, "limit", reason),
+            (_, Some(reason)) => terminal::error(reason),
             (_, None) => {}
         }
     }

@@ -86,8 +86,16 @@ pub fn note(text: &str) {
 }
 
 /// Prints a cause, and beneath it the lines of its fix.
-pub fn problem(label: &str, message: &str) {
-    say(&[(BAD.bold(), &format!("{label}: ")), (Style::new(), &message.replace('\n', "\n  "))]);
+pub fn error(message: &str) {
+    labelled(BAD, "error", message);
+}
+
+pub fn warning(message: &str) {
+    labelled(WARNING, "warning", message);
+}
+
+pub fn labelled(style: Style, label: &str, message: &str) {
+    say(&[(style.bold(), &format!("{label}: ")), (Style::new(), &message.replace('\n', "\n  "))]);
 }
 
 #[cfg(test)]

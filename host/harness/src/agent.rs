@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use harness_agent::{Conversation, PackageUsed, Session};
 use harness_models::{Content, Model, ToolCall, ToolResult, ToolSpec};
-use harness_packaging::Access;
+use harness_packaging::{Access, SKILL_FILE, Skill};
 use harness_sandbox::Folders;
 use serde_json::{Map, Value};
 use tokio_util::sync::CancellationToken;
@@ -15,6 +15,7 @@ use crate::toolbox::Toolbox;
 use crate::{Catalog, Error, Event, Permissions, Result, Settings, TurnResult};
 
 const SYSTEM_PROMPT: &str = include_str!("../prompts/system.md");
+const SKILLS_PROMPT: &str = include_str!("../prompts/skills.md");
 
 /// One stored conversation in one project, with its tools.
 #[derive(Debug)]
@@ -31,17 +32,18 @@ impl Agent {
     /// Starts a new session. `on_event` gets every event in order, from any thread.
     ///
     /// Fails as [`Catalog::load`] does, or if a folder cannot be opened or the session stored.
-    pub fn start(
+    pub async fn start(
         settings: &Settings,
         on_event: impl Fn(&Event) + Send + Sync + 'static,
     ) -> Result<Self> {
         Self::open(settings, |root, project| {
             Ok((Session::create(root, project, Box::new(on_event))?, Conversation::default()))
         })
+        .await
     }
 
     /// Goes on with a stored session. Also fails if that is unknown, in use, or another project's.
-    pub fn resume(
+    pub async fn resume(
         settings: &Settings,
         session: &str,
         on_event: impl Fn(&Event) + Send + Sync + 'static,
@@ -49,6 +51,7 @@ impl Agent {
         Self::open(settings, |root, project| {
             Ok(Session::resume(root, session, project, Box::new(on_event))?)
         })
+        .await
     }
 
     /// Who is asked when a call wants more than was granted. By default [`Nobody`](crate::Nobody).
@@ -107,14 +110,15 @@ impl Agent {
         Ok(self.inner.call(&call, cancel).await?)
     }
 
-    fn open(
+    async fn open(
         settings: &Settings,
         open_session: impl FnOnce(&Path, &Path) -> Result<(Session, Conversation)>,
     ) -> Result<Self> {
         // What can be wrong with the request comes first, so that it leaves no session behind.
         let mut folders = settings.open_folders()?;
-        let catalog = Arc::new(Catalog::load(settings)?);
-        let system_prompt = system_prompt(&folders, settings.read_only);
+        let catalog = Arc::new(Catalog::load(settings).await?);
+        let mut system_prompt = system_prompt(&folders, settings.read_only);
+        system_prompt += &grant_skills(&catalog, settings, &mut folders)?;
 
         let (session, conversation) = open_session(&settings.home.sessions(), folders.project())?;
         let session = Arc::new(session);
@@ -173,4 +177,23 @@ fn system_prompt(folders: &Folders, read_only: bool) -> String {
         let _ = write!(prompt, "\n{role}: {}{limit}", path.display());
     }
     prompt
+}
+
+/// Lets tools read the packages' skills, and returns their index for the prompt.
+fn grant_skills(catalog: &Catalog, settings: &Settings, folders: &mut Folders) -> Result<String> {
+    let mut index = String::new();
+    let packages = catalog.packages.iter().map(|provider| &provider.package);
+    for package in packages.filter(|package| !package.contents.skills.is_empty()) {
+        let folder =
+            fs_err::canonicalize(settings.home.inventory().store().skills(package.digest))?;
+        folders.grant(&folder, Access::Read).map_err(Error::failed)?;
+        for Skill { name, description } in &package.contents.skills {
+            let _ = write!(
+                index,
+                "\n- {name}: {description} ({})",
+                folder.join(name).join(SKILL_FILE).display()
+            );
+        }
+    }
+    Ok(if index.is_empty() { index } else { format!("\n\n{}{index}", SKILLS_PROMPT.trim_end()) })
 }

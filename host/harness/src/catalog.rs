@@ -1,14 +1,17 @@
 //! Which tools there are, and which of them the model is offered. Nothing is compiled for this.
 
+use std::collections::HashMap;
+use std::sync::mpsc;
+
 use harness_packaging::{Capabilities, Package, ToolInfo, document};
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use crate::packages::this_host;
+use crate::packages::InUse;
 use crate::settings::Sourced;
-use crate::{Error, Packages, Result, Settings};
+use crate::{Error, Packages, Report, Result, Settings};
 
-/// The tools of the installed packages, as the settings select them.
+/// The tools of the packages in use, as the settings select them.
 #[derive(Debug)]
 pub struct Catalog {
     pub(crate) packages: Vec<Provider>,
@@ -16,7 +19,7 @@ pub struct Catalog {
     notices: Vec<String>,
 }
 
-/// An installed package, with what it runs with.
+/// A package in use, with what it runs with.
 #[derive(Debug)]
 pub(crate) struct Provider {
     pub(crate) package: Package,
@@ -24,7 +27,7 @@ pub(crate) struct Provider {
     pub(crate) settings: Map<String, Value>,
 }
 
-/// A tool of an installed package.
+/// A tool of a package.
 #[derive(Debug, Clone, Serialize)]
 #[non_exhaustive]
 pub struct Tool {
@@ -51,35 +54,24 @@ pub struct Tool {
 }
 
 impl Catalog {
-    /// Reads the installed packages, after installing the default ones that the user never had.
-    /// Fails if one is damaged, two offer the same name, or the settings name a tool that is not there.
-    pub fn load(settings: &Settings) -> Result<Self> {
-        let mut catalog = Self { packages: Vec::new(), tools: Vec::new(), notices: Vec::new() };
-        let defaults = Packages::new(settings.home.clone()).install_defaults()?;
-        if !defaults.is_empty() {
-            let labels: Vec<_> = defaults
-                .iter()
-                .map(|package| format!("{} {}", package.name, package.version))
-                .collect();
-            catalog.notices.push(format!("Installed the default packages: {}.", labels.join(", ")));
-        }
-
-        let inventory = settings.home.inventory();
-        let installed = inventory.installed()?;
-        for one in &installed {
-            let package = inventory.package(one)?;
-            if let Some((name, range)) = package.manifest.unmet_dependency(&installed) {
-                catalog.notices.push(format!(
-                    "{} needs {name} {range}, which is no longer installed.",
-                    one.name
-                ));
+    /// Reads the project's pinned packages, or with none the installed ones. First it fetches those
+    /// that are locked, or are defaults that the user never had. Fails if one is damaged, the lock does
+    /// not match the pins, two offer the same name, or the settings name a tool that is not there.
+    pub async fn load(settings: &Settings) -> Result<Self> {
+        let (sender, notices) = mpsc::channel();
+        let packages = Packages::new(settings, move |report| {
+            if let Report::Note(notice) | Report::Warning(notice) = report {
+                let _ = sender.send(notice.to_owned());
             }
-            catalog.add(package, &one.granted, settings)?;
-        }
+        });
+        let in_use = packages.prepare().await?;
+        let mut catalog =
+            Self { packages: Vec::new(), tools: Vec::new(), notices: notices.try_iter().collect() };
+        in_use.into_iter().try_for_each(|package| catalog.add(package, settings))?;
         for names in settings.tools.iter().chain(&settings.extra_tools) {
             catalog.check_chosen(names)?;
         }
-        catalog.check_clashes()?;
+        catalog.settle_clashes(settings)?;
         Ok(catalog)
     }
 
@@ -114,16 +106,11 @@ impl Catalog {
         Err(format!("There is no tool named {name:?}.{}\n{known}", guess.unwrap_or_default()))
     }
 
-    fn add(&mut self, package: Package, granted: &Capabilities, settings: &Settings) -> Result<()> {
-        let about = &package.manifest.package;
-        if let Some(objection) = this_host().objection_to_package(&package) {
-            self.notices.push(format!(
-                "{} {} is left out: it {objection}. Install a version that fits.",
-                about.name, about.version
-            ));
-            return Ok(());
-        }
-        let capabilities = package.manifest.capabilities.within(granted);
+    fn add(
+        &mut self,
+        InUse { package, capabilities, .. }: InUse,
+        settings: &Settings,
+    ) -> Result<()> {
         let provider = Provider {
             capabilities: if settings.read_only {
                 // The jail holds its commands to that.
@@ -131,7 +118,7 @@ impl Catalog {
             } else {
                 capabilities
             },
-            settings: package_settings(&package, settings)?,
+            settings: settings.packages.values_for(&package)?,
             package,
         };
         self.tools.extend(
@@ -158,17 +145,33 @@ impl Catalog {
         Ok(())
     }
 
-    fn check_clashes(&self) -> Result<()> {
-        let mut packages = std::collections::HashMap::new();
+    fn settle_clashes(&mut self, settings: &Settings) -> Result<()> {
+        for (name, chosen) in &settings.packages.prefer {
+            let is_rival = |tool: &Tool| tool.offered && tool.name == *name;
+            if self.tools.iter().any(|tool| is_rival(tool) && tool.package == chosen.as_str()) {
+                for tool in
+                    self.tools.iter_mut().filter(|it| is_rival(it) && it.package != chosen.as_str())
+                {
+                    tool.offered = false;
+                    tool.note = Some(format!("gives way to that of {chosen}, by [prefer]"));
+                }
+            }
+        }
+        let mut packages = HashMap::new();
         for Tool { name, package, .. } in self.tools.iter().filter(|tool| tool.offered) {
             if let Some(other) = packages.insert(name, package) {
-                return Err(Error::usage(format_args!(
-                    "both {other} and {package} have a tool named {name}\nUninstall one of them."
-                )));
+                return Err(Error::usage(clash(name, other, package)));
             }
         }
         Ok(())
     }
+}
+
+pub(crate) fn clash(tool: &str, one: &str, other: &str) -> String {
+    format!(
+        "both {one} and {other} have a tool named {tool}\n\
+         Remove one of them, or choose under [prefer] in config.toml: {tool:?} = \"{other}\""
+    )
 }
 
 impl Provider {
@@ -208,31 +211,4 @@ impl Provider {
             usable,
         }
     }
-}
-
-/// The manifest's defaults, with the user's values over them.
-fn package_settings(package: &Package, settings: &Settings) -> Result<Map<String, Value>> {
-    let (name, declared) = (&package.manifest.package.name, &package.manifest.settings);
-    let mut values: Map<_, _> = declared
-        .iter()
-        .filter_map(|(key, setting)| Some((key.clone(), setting.default.clone()?)))
-        .collect();
-    for (key, value) in settings.packages.value.get(name.as_str()).into_iter().flatten() {
-        let refuse = |problem: String| {
-            settings.packages.refuse(format_args!("sets {name}.{key}, {problem}"))
-        };
-        let setting = declared.get(key).ok_or_else(|| {
-            let known: Vec<_> = declared.keys().map(String::as_str).collect();
-            refuse(format!(
-                "which that package does not have\nIts settings are: {}.",
-                if known.is_empty() { "none".to_owned() } else { known.join(", ") }
-            ))
-        })?;
-        setting
-            .kind
-            .check(value)
-            .map_err(|expected| refuse(format!("which must be {expected}\nCorrect it.")))?;
-        values.insert(key.clone(), value.clone());
-    }
-    Ok(values)
 }

@@ -3,12 +3,11 @@
 use std::sync::Arc;
 
 use harness_jail::{ProcessError, Trial};
-use harness_packaging::Installed;
 use harness_sandbox::Sandbox;
 use serde::Serialize;
 
-use crate::packages::this_host;
-use crate::{Catalog, Home, Result, Settings};
+use crate::packages::{Stored, this_host};
+use crate::{Catalog, Home, Packages, Result, Settings};
 
 /// What [`Checkup::run`] found.
 #[derive(Debug, Serialize)]
@@ -18,7 +17,7 @@ pub struct Checkup {
     pub ok: bool,
     /// The configured model's name. It is not called.
     pub model: Option<String>,
-    /// Each installed package.
+    /// Each package in use.
     pub packages: Vec<PackageCheck>,
     /// The jail that commands would get.
     pub jail: JailCheck,
@@ -61,7 +60,7 @@ impl Checkup {
     pub async fn run(settings: &Settings) -> Result<Self> {
         let folders = Arc::new(settings.open_folders()?);
         let (mut problems, mut notes) = (Vec::new(), Vec::new());
-        match Catalog::load(settings) {
+        match Catalog::load(settings).await {
             Ok(catalog) => {
                 notes.extend_from_slice(catalog.notices());
                 let unusable = catalog.tools().iter().filter(|tool| !tool.usable);
@@ -74,11 +73,11 @@ impl Checkup {
         let model = settings.model().inspect_err(|error| notes.push(error.to_string()));
 
         let mut packages = Vec::new();
-        for installed in settings.home.inventory().installed()? {
+        for stored in Packages::new(settings, |_| {}).stored_here()? {
             let (name, tried) =
-                (installed.name.to_string(), try_package(&settings.home, &installed).await);
+                (stored.name.to_string(), try_package(&settings.home, &stored).await);
             packages.push(PackageCheck {
-                version: installed.version.to_string(),
+                version: stored.version.to_string(),
                 problem: tried.as_ref().err().cloned(),
                 tools: tried.unwrap_or_default(),
                 name,
@@ -115,9 +114,9 @@ impl JailCheck {
     }
 }
 
-async fn try_package(home: &Home, installed: &Installed) -> Result<Vec<String>, String> {
+async fn try_package(home: &Home, stored: &Stored) -> Result<Vec<String>, String> {
     let inventory = home.inventory();
-    let package = inventory.package(installed).map_err(|error| error.to_string())?;
+    let package = inventory.store().package(stored.sha256).map_err(|error| error.to_string())?;
     if let Some(objection) = this_host().objection_to_package(&package) {
         return Err(format!("it {objection}\nInstall a version that fits."));
     }

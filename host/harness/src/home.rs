@@ -52,6 +52,10 @@ impl Home {
         self.cache.join("compiled")
     }
 
+    pub(crate) fn indexes(&self) -> PathBuf {
+        self.cache.join("indexes")
+    }
+
     pub(crate) fn jails(&self) -> PathBuf {
         self.cache.join("jail")
     }
@@ -66,6 +70,7 @@ impl Home {
                 self.packages(),
                 self.sessions(),
                 self.compiled(),
+                self.indexes(),
                 self.jails(),
             ])
             .collect()

@@ -6,36 +6,45 @@
 //! # async fn example() -> harness::Result<()> {
 //! let settings = Settings::load(Options::default())?;
 //! let model = settings.model()?;
-//! let mut agent = Agent::start(&settings, |event| eprintln!("{event:?}"))?;
+//! let mut agent = Agent::start(&settings, |event| eprintln!("{event:?}")).await?;
 //! let result = agent.run(&*model, "Fix the failing test", &CancellationToken::new()).await;
 //! println!("{}", result.answer);
 //! # Ok(())
 //! # }
 //! ```
 //!
-//! [`Packages`] installs, inspects and publishes the packages that the tools come from.
+//! [`Packages`] installs, pins and inspects the packages that the tools come from, and [`Author`] makes them.
 
 #![warn(missing_docs)]
 
 mod agent;
+mod author;
 mod catalog;
 mod doctor;
+mod embedded;
 mod error;
 mod home;
 mod packages;
 mod permission;
+mod project;
 mod settings;
 mod toolbox;
 
 pub use agent::Agent;
+pub use author::{Author, Built, Language};
 pub use catalog::{Catalog, Tool};
 pub use doctor::{Checkup, JailCheck, PackageCheck};
+#[doc(hidden)]
+pub use error::shell_word;
 pub use error::{Error, ErrorKind, Result};
 pub use harness_agent::{Event, Status, TurnResult};
 pub use harness_jail::{Mode as SandboxMode, Trial};
 pub use harness_packaging::Capabilities;
 pub use home::Home;
-pub use packages::{Available, Built, Info, Installation, Packages, Summary, Verdict};
+pub use packages::{
+    Available, Change, Details, Found, Grant, Info, InstallOptions, Installation, Packages, Report,
+    Summary, Verdict,
+};
 pub use permission::{Nobody, PermissionRequest, Permissions};
 pub use settings::{Options, Settings};
 pub use tokio_util::sync::CancellationToken;

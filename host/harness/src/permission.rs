@@ -6,7 +6,7 @@
 pub struct PermissionRequest {
     /// A question to answer with yes or no.
     pub question: String,
-    /// What a yes allows, in plain words.
+    /// What a yes allows, in plain words. One may have several lines.
     pub details: Vec<String>,
 }
 

@@ -91,8 +91,7 @@ impl Failure<'_> {
             [&SHUT[..], &DENIED, &MISSING].into_iter().flat_map(|words| self.lines_with(words));
         let is_protected = |line: &&str| {
             line.contains(".git") && PROTECTED.iter().any(|name| line.contains(name))
-                || line.contains("harness.toml")
-                || line.contains("harness.lock")
+                || crate::plan::PROTECTED_FILES.iter().any(|name| line.contains(name))
         };
 
         Some(if plan.kind.guards_files() && !spec.read_only && refusals.iter().any(is_protected) {

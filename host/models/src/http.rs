@@ -2,19 +2,19 @@
 
 use std::collections::VecDeque;
 use std::convert::Infallible;
+use std::fmt;
 use std::pin::Pin;
 use std::task::{Context, Poll};
-use std::time::{Duration, SystemTime};
-use std::{fmt, iter};
+use std::time::Duration;
 
 use bytes::Bytes;
+use harness_http::{retry_after, root_cause};
 use http_body::{Frame, SizeHint};
 use reqwest::header::{self, HeaderMap, HeaderValue};
-use url::{Host, Url};
+use url::Url;
 
 use crate::ModelError;
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
 /// Reading a body to its end lets the next request use the same connection.
 const DRAIN_TIMEOUT: Duration = Duration::from_millis(50);
 const MAX_REPLY_MIB: usize = 128;
@@ -69,26 +69,8 @@ impl Client {
             bearer.set_sensitive(true);
             headers.insert(header::AUTHORIZATION, bearer);
         }
-        // An error means that the program which embeds us has chosen its own.
-        #[allow(
-            deprecated,
-            reason = "ring has no post-quantum key exchange, but builds in seconds anywhere"
-        )]
-        let _ = rustls::crypto::ring::default_provider().install_default();
-        let mut builder = reqwest::Client::builder()
-            .user_agent(concat!("harness/", env!("CARGO_PKG_VERSION")))
-            .default_headers(headers)
-            .redirect(reqwest::redirect::Policy::none())
-            .retry(reqwest::retry::never())
-            .connect_timeout(CONNECT_TIMEOUT)
-            .read_timeout(endpoint.timeout);
-        if is_loopback(&url) {
-            builder = builder.no_proxy();
-        }
-        if url.scheme() == "http" {
-            // Loading the system's certificates would take longer than all the rest of start-up.
-            builder = builder.tls_certs_only([]);
-        }
+        let builder =
+            harness_http::client_for(&url).default_headers(headers).read_timeout(endpoint.timeout);
         let http = builder.build().map_err(|error| {
             ModelError::permanent(format!("HTTP cannot be set up: {}", root_cause(&error)))
         })?;
@@ -189,35 +171,6 @@ impl Answer<'_> {
         })
         .await;
     }
-}
-
-fn is_loopback(url: &Url) -> bool {
-    match url.host() {
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        host => host == Some(Host::Domain("localhost")),
-    }
-}
-
-fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
-    iter::successors(Some(error), |error| error.source()).last().unwrap_or(error).to_string()
-}
-
-/// `Retry-After` in seconds, with a fraction or as a date; or the `Retry-After-Ms` that some add.
-fn retry_after(headers: &HeaderMap) -> Option<Duration> {
-    let text = |name| Some(headers.get(name)?.to_str().ok()?.trim());
-    let seconds = |name, scale: f64| {
-        Duration::try_from_secs_f64(text(name)?.parse::<f64>().ok()? * scale).ok()
-    };
-    let until_date = || {
-        Some(
-            httpdate::parse_http_date(text("retry-after")?)
-                .ok()?
-                .duration_since(SystemTime::now())
-                .unwrap_or_default(),
-        )
-    };
-    seconds("retry-after-ms", 0.001).or_else(|| seconds("retry-after", 1.0)).or_else(until_date)
 }
 
 struct Pieces(VecDeque<Bytes>);

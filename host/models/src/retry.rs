@@ -5,7 +5,6 @@ use std::time::Duration;
 use crate::{ErrorKind, Model, ModelError, OnProgress, Progress, Reply, Transcript};
 
 const FIRST_WAIT: Duration = Duration::from_millis(500);
-const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
 /// A server that asks for more has a quota that is not worth waiting for.
 const LONGEST_WAIT: Duration = Duration::from_secs(600);
 
@@ -36,7 +35,7 @@ impl<M: Model> Model for Retrying<M> {
             let give_up = |why: String| {
                 Err(ModelError { kind: error.kind, message: format!("{error}\n{why}") })
             };
-            let wait = retry_after.unwrap_or_else(|| backoff(attempt));
+            let wait = retry_after.unwrap_or_else(|| harness_http::backoff(FIRST_WAIT, attempt));
             if attempt == self.max_retries {
                 return give_up(format!("Gave up after {attempt} retries (max_retries)."));
             } else if wait > LONGEST_WAIT {
@@ -50,12 +49,4 @@ impl<M: Model> Model for Retrying<M> {
             tokio::time::sleep(wait).await;
         }
     }
-}
-
-/// Doubles each time. The jitter keeps runs that failed together from retrying together.
-fn backoff(attempt: u32) -> Duration {
-    FIRST_WAIT
-        .saturating_mul(2_u32.saturating_pow(attempt))
-        .min(LONGEST_BACKOFF)
-        .mul_f64(0.75 + fastrand::f64() / 4.0)
 }

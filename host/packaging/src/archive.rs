@@ -11,12 +11,18 @@ use flate2::read::GzDecoder;
 use flate2::write::GzEncoder;
 
 use crate::package::{COMPONENT_FILE, CONTENTS_FILE};
-use crate::{Contents, Digest, Error, MANIFEST_FILE, Manifest, Package, Result};
+use crate::skill::SKILLS_FOLDER;
+use crate::{
+    Contents, Digest, Error, MANIFEST_FILE, Manifest, Package, PackageName, Result, SKILL_FILE,
+    Skill, document,
+};
 
-const MAX_UNPACKED_MIB: u64 = 256;
+/// Packed or unpacked.
+pub const MAX_ARCHIVE_MIB: u64 = 256;
 const MAX_FILES: usize = 4096;
 /// Packed when they stand beside the manifest.
-const OPTIONAL: [&str; 2] = ["CHANGELOG.md", "skills"];
+pub const EXTRAS: [&str; 2] = [CHANGELOG_FILE, SKILLS_FOLDER];
+const CHANGELOG_FILE: &str = "CHANGELOG.md";
 
 type Files = BTreeMap<String, Vec<u8>>;
 
@@ -28,22 +34,24 @@ pub struct Archive {
 }
 
 impl Archive {
-    /// Packs a package folder with its built component.
+    /// Packs a built component. If `place` is a folder, its changelog and skills go in too.
     pub fn pack(
-        folder: &Path,
+        place: &Path,
         manifest: &Manifest,
         component: Vec<u8>,
-        contents: &Contents,
+        mut contents: Contents,
     ) -> Result<Self> {
-        let mut files = Files::from([
+        let mut files = Files::new();
+        for name in EXTRAS.into_iter().filter(|name| place.join(name).exists()) {
+            collect(place, name, &mut files)?;
+        }
+        contents.skills = files.iter().filter_map(skill).collect();
+        files.extend([
             (MANIFEST_FILE.to_owned(), manifest.bytes.clone()),
-            (CONTENTS_FILE.to_owned(), serde_json::to_vec(contents).map_err(io::Error::from)?),
+            (CONTENTS_FILE.to_owned(), serde_json::to_vec(&contents).map_err(io::Error::from)?),
             (COMPONENT_FILE.to_owned(), component),
         ]);
-        for name in OPTIONAL.into_iter().filter(|name| folder.join(name).exists()) {
-            collect(folder, name, &mut files)?;
-        }
-        Self::open(compress(&files)?, folder.display())
+        Self::open(compress(&files)?, place.display())
     }
 
     /// Reads and checks an archive that no index vouches for.
@@ -91,24 +99,44 @@ impl Archive {
         file_name(&about.name, &about.version)
     }
 
+    pub fn changelog(&self) -> Option<String> {
+        self.files.get(CHANGELOG_FILE).map(|bytes| document::decode_lossy(bytes))
+    }
+
     /// Each path is relative and has no `..`.
     pub(crate) fn files(&self) -> &Files {
         &self.files
     }
 }
 
-pub(crate) fn file_name(name: &crate::PackageName, version: &semver::Version) -> String {
+/// Where an archive is, below a registry's root.
+pub fn path_in_registry(name: &PackageName, version: &semver::Version) -> String {
+    format!("{name}/{}", file_name(name, version))
+}
+
+fn file_name(name: &PackageName, version: &semver::Version) -> String {
     format!("{name}-{version}.tar.gz")
 }
 
-/// Reads an archive's file, unless it is too large to be one.
-pub(crate) fn read_bytes(path: &Path) -> Result<Vec<u8>> {
+/// Reads an archive or a component, unless the file is too large to be one.
+pub fn read_bytes(path: &Path) -> Result<Vec<u8>> {
     let metadata = fs_err::metadata(path)?;
-    if !metadata.is_file() || metadata.len() > MAX_UNPACKED_MIB << 20 {
-        let cause = format_args!("it is not a file of at most {MAX_UNPACKED_MIB} MiB");
-        return Err(Error::invalid(path.display(), cause, "Name a package archive."));
+    if !metadata.is_file() || metadata.len() > MAX_ARCHIVE_MIB << 20 {
+        let cause = format_args!("it is not a file of at most {MAX_ARCHIVE_MIB} MiB");
+        return Err(Error::invalid(
+            path.display(),
+            cause,
+            "Name a package archive or a component.",
+        ));
     }
     Ok(fs_err::read(path)?)
+}
+
+fn skill((path, content): (&String, &Vec<u8>)) -> Option<Skill> {
+    let [SKILLS_FOLDER, name, SKILL_FILE] = path.split('/').collect::<Vec<_>>()[..] else {
+        return None;
+    };
+    Some(Skill::parse(name, &document::decode_lossy(content)))
 }
 
 fn collect(folder: &Path, name: &str, files: &mut Files) -> Result<()> {
@@ -146,10 +174,10 @@ fn compress(files: &Files) -> io::Result<Vec<u8>> {
 }
 
 fn decompress(bytes: &[u8]) -> io::Result<Files> {
-    let limit = MAX_UNPACKED_MIB << 20;
+    let limit = MAX_ARCHIVE_MIB << 20;
     let too_large = || {
         io::Error::other(format!(
-            "it unpacks to more than {MAX_UNPACKED_MIB} MiB or {MAX_FILES} files"
+            "it unpacks to more than {MAX_ARCHIVE_MIB} MiB or {MAX_FILES} files"
         ))
     };
     // The cap on the stream also bounds long names, which the tar reader keeps in memory.
@@ -182,7 +210,7 @@ fn decompress(bytes: &[u8]) -> io::Result<Files> {
     if rest.limit() == 0 { Err(too_large()) } else { Ok(files) }
 }
 
-fn is_plain_relative(path: &str) -> bool {
+pub(crate) fn is_plain_relative(path: &str) -> bool {
     let is_odd = |letter: char| {
         letter.is_control() || matches!(letter, '\\' | ':' | char::REPLACEMENT_CHARACTER)
     };

@@ -63,6 +63,25 @@ impl Capabilities {
         }
     }
 
+    /// The part of these capabilities that `granted` does not cover.
+    #[must_use]
+    pub fn beyond(&self, granted: &Self) -> Self {
+        let missing = |wanted: &[String], granted: &[String]| {
+            wanted.iter().filter(|name| !granted.contains(name)).cloned().collect()
+        };
+        let mut secrets = self.secrets.clone();
+        secrets.retain(|name, secret| granted.secrets.get(name) != Some(secret));
+        Self {
+            files: self.files.filter(|_| self.files > granted.files),
+            mount: self.mount.filter(|_| self.mount > granted.mount),
+            hosts: missing(&self.hosts, &granted.hosts),
+            process: self.process && !granted.process,
+            data: self.data && !granted.data,
+            tools: missing(&self.tools, &granted.tools),
+            secrets,
+        }
+    }
+
     /// What is left for a call that may not change the project or start a process.
     #[must_use]
     pub fn read_only(&self) -> Self {
@@ -105,14 +124,20 @@ impl Capabilities {
         sentences.into_iter().flatten().chain(secrets).collect()
     }
 
-    /// Every name that a package's author chose here, which all end up in the consent prompt.
-    pub(crate) fn names(&self) -> impl Iterator<Item = &String> {
-        let secrets = self
-            .secrets
-            .values()
-            .flat_map(|secret| secret.env.iter().chain([&secret.host, &secret.header]));
-        self.hosts.iter().chain(&self.tools).chain(secrets)
+    /// Checks every name that an author chose here, as they all end up in the consent prompt.
+    pub(crate) fn check(&self) -> Result<(), String> {
+        let secrets = self.secrets.iter().flat_map(|(name, secret)| {
+            secret.env.iter().chain([name, &secret.host, &secret.header])
+        });
+        match self.hosts.iter().chain(&self.tools).chain(secrets).find(|name| !is_word(name)) {
+            Some(name) => Err(format!("{name:?} in [capabilities] must be one word of ASCII")),
+            None => Ok(()),
+        }
     }
+}
+
+pub(crate) fn is_word(name: &str) -> bool {
+    !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_graphic())
 }
 
 /// The names that both lists allow. A `*` covers only itself: for hosts it means public addresses,

@@ -17,7 +17,7 @@ impl Digest {
 }
 
 /// Takes a digest of whatever is written to it.
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct Hasher(Sha256);
 
 impl Hasher {

@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 use std::io::{self, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -11,6 +11,9 @@ use crate::{Error, Result};
 
 /// The newest version of each TOML format. A file says its own in a top-level `format` key.
 pub const FORMAT: u32 = 1;
+
+/// The largest file. An index of 10,000 versions has about 3 MiB.
+pub const MAX_MIB: u64 = 64;
 
 /// The `format` key. It is 1 when left out, and a newer one than [`FORMAT`] does not parse.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -34,23 +37,75 @@ impl From<Format> for u32 {
 /// Parses a document as an editor on any system may have saved it. `fix` ends the message of a
 /// failure, unless there is a better one.
 pub fn parse<T: DeserializeOwned>(bytes: &[u8], file: impl Display, fix: &str) -> Result<T> {
-    let text = decode(bytes)
-        .ok_or_else(|| Error::invalid(&file, "it is not UTF-8 text", "Save it as UTF-8."))?;
+    let text = decode(bytes).ok_or_else(|| not_text(&file))?;
     toml::from_str(&text).map_err(|error| explain(&text, &error, &file, fix))
 }
 
 /// Like [`parse`], from a file that need not exist.
 pub fn read_or_default<T: DeserializeOwned + Default>(path: &Path, fix: &str) -> Result<T> {
-    match fs_err::read(path) {
-        Ok(bytes) => parse(&bytes, path.display(), fix),
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(T::default()),
-        Err(error) => Err(error.into()),
+    parse_or_default(read_if_there(path)?.as_deref(), path, fix)
+}
+
+pub(crate) fn parse_or_default<T: DeserializeOwned + Default>(
+    bytes: Option<&[u8]>,
+    path: &Path,
+    fix: &str,
+) -> Result<T> {
+    bytes.map_or_else(|| Ok(T::default()), |bytes| parse(bytes, path.display(), fix))
+}
+
+/// A cloned project can have a link to a device or a pipe under any name.
+pub fn read_if_there(path: &Path) -> Result<Option<Vec<u8>>> {
+    use io::ErrorKind::{NotADirectory, NotFound};
+
+    match fs_err::metadata(path) {
+        Err(error) if matches!(error.kind(), NotFound | NotADirectory) => Ok(None),
+        Ok(metadata) if !metadata.is_file() || metadata.len() > MAX_MIB << 20 => {
+            let cause = format_args!("it is not a file of at most {MAX_MIB} MiB");
+            Err(Error::invalid(path.display(), cause, "Move it out of the way."))
+        }
+        _ => Ok(Some(fs_err::read(path)?)),
     }
 }
 
+pub(crate) fn to_text(document: &impl Serialize) -> Result<String> {
+    Ok(toml::to_string(document).map_err(io::Error::other)?)
+}
+
 pub(crate) fn write(path: &Path, document: &impl Serialize) -> Result<()> {
-    let text = toml::to_string(document).map_err(io::Error::other)?;
-    Ok(replace_file(path, text.as_bytes())?)
+    Ok(replace_file(path, to_text(document)?.as_bytes())?)
+}
+
+/// Changes a file's text, which is empty if there is no file. Its encoding and line endings stay.
+pub(crate) fn edit(path: &Path, change: impl FnOnce(String) -> Result<String>) -> Result<()> {
+    let old = read_if_there(path)?.unwrap_or_default();
+    let text = decode(&old).ok_or_else(|| not_text(&path.display()))?;
+    let mut new = change(text.replace("\r\n", "\n"))?;
+    if text.contains("\r\n") {
+        new = new.replace('\n', "\r\n");
+    }
+    let units = || "\u{FEFF}".encode_utf16().chain(new.encode_utf16());
+    let new = match old[..] {
+        [0xFF, 0xFE, ..] => units().flat_map(u16::to_le_bytes).collect(),
+        [0xFE, 0xFF, ..] => units().flat_map(u16::to_be_bytes).collect(),
+        [0xEF, 0xBB, 0xBF, ..] => format!("\u{FEFF}{new}").into_bytes(),
+        _ => new.into_bytes(),
+    };
+    if new == old { Ok(()) } else { Ok(replace_file(path, &new)?) }
+}
+
+/// Where to write a project's file: through a link only if that stays in the project, which may be a
+/// stranger's.
+pub fn in_project(folder: &Path, name: &str) -> Result<PathBuf> {
+    let path = folder.join(name);
+    match path.canonicalize() {
+        Ok(real) if !real.starts_with(folder.canonicalize()?) => Err(Error::invalid(
+            path.display(),
+            "it is a link that leaves the project, and is not written through",
+            "Put a copy in its place.",
+        )),
+        real => Ok(real.unwrap_or(path)),
+    }
 }
 
 /// Writes a file so that a reader, or a crash, finds the old content or the new.
@@ -60,13 +115,16 @@ pub fn replace_file(path: &Path, content: &[u8]) -> io::Result<()> {
     // Made by `File::create`, so that it gets the umask's mode and not a temporary file's.
     let mut staged =
         tempfile::Builder::new().make_in(folder, |path| std::fs::File::create_new(path))?;
+    if let Ok(old) = path.metadata() {
+        staged.as_file().set_permissions(old.permissions())?;
+    }
     staged.write_all(content)?;
     staged.as_file().sync_all()?;
     fs_err::rename(staged.path(), path)
 }
 
 /// Waits for the sole right to change what is in `folder`. It lasts until the file is dropped.
-pub(crate) fn lock_folder(folder: &Path) -> io::Result<std::fs::File> {
+pub fn lock_folder(folder: &Path) -> io::Result<std::fs::File> {
     fs_err::create_dir_all(folder)?;
     let lock = fs_err::File::open(folder)?.into_parts().0;
     lock.lock()?;
@@ -96,7 +154,23 @@ fn decode(bytes: &[u8]) -> Option<String> {
     }
 }
 
+/// For prose, where a wrong letter does no harm.
+pub(crate) fn decode_lossy(bytes: &[u8]) -> String {
+    decode(bytes).unwrap_or_else(|| String::from_utf8_lossy(bytes).into_owned())
+}
+
+fn not_text(file: &dyn Display) -> Error {
+    Error::invalid(file, "it is not UTF-8 text", "Save it as UTF-8.")
+}
+
 fn explain(text: &str, error: &toml::de::Error, file: &impl Display, fix: &str) -> Error {
+    let is_mark =
+        |line: &str| ["<<<<<<<", "=======", ">>>>>>>"].iter().any(|it| line.starts_with(it));
+    if let Some(line) = text.lines().position(is_mark) {
+        let (place, fix) =
+            (format!("{file}, line {}", line + 1), format!("Finish the merge. Or else: {fix}"));
+        return Error::invalid(place, "it has the marks of a merge conflict", fix);
+    }
     let format =
         text.parse::<toml::Table>().ok().and_then(|table| table.get("format")?.as_integer());
     if let Some(newer) = format.filter(|&format| format > FORMAT.into()) {

@@ -15,8 +15,9 @@ pub enum Error {
     )]
     WrongDigest { file: String, listed_in: String, expected: Digest, actual: Digest },
 
-    #[error("{index} has no package named `{name}`\n{fix}")]
-    UnknownPackage { index: String, name: PackageName, fix: String },
+    /// No set of versions meets every range.
+    #[error("{0}")]
+    Conflict(String),
 
     #[error("`{0}` is not installed\n`harness list` shows what is.")]
     NotInstalled(PackageName),
@@ -29,5 +30,16 @@ pub enum Error {
 impl Error {
     pub fn invalid(file: impl Display, cause: impl Display, fix: impl Display) -> Self {
         Self::Invalid { file: file.to_string(), cause: cause.to_string(), fix: fix.to_string() }
+    }
+
+    /// Says what the file belongs to, where its path does not.
+    #[must_use]
+    pub fn about(self, owner: impl Display) -> Self {
+        match self {
+            Self::Invalid { file, cause, fix } => {
+                Self::Invalid { file: format!("{owner}: {file}"), cause, fix }
+            }
+            other => other,
+        }
     }
 }

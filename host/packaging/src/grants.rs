@@ -1,18 +1,24 @@
 //! `grants.toml`: what the user allowed each package.
 //!
-//! A grant belongs to one archive's sha256, so other bytes under the same name inherit nothing.
+//! A grant belongs to one archive's sha256, so other bytes under the same name inherit nothing. A
+//! narrowing belongs to the name, so neither an update nor a project's pin gets around it.
+
+use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
 use crate::document::Format;
-use crate::{Capabilities, Digest, Package, PackageName};
+use crate::{Capabilities, Digest, Narrowing, Package, PackageName};
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Grants {
     format: Format,
+    /// Oldest first.
     #[serde(default, rename = "grant", skip_serializing_if = "Vec::is_empty")]
     grants: Vec<Grant>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) narrowed: BTreeMap<PackageName, Narrowing>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -30,21 +36,17 @@ impl Grants {
         grant.map(|grant| grant.capabilities.clone()).unwrap_or_default()
     }
 
-    /// Grants all that the package declares.
-    pub(crate) fn allow(&mut self, package: &Package) {
+    pub(crate) fn allow(&mut self, package: &Package, capabilities: Capabilities) {
         self.grants.retain(|grant| grant.sha256 != package.digest);
-        self.grants.push(Grant {
-            package: package.manifest.package.name.clone(),
-            sha256: package.digest,
-            capabilities: package.manifest.capabilities.clone(),
-        });
+        let name = package.manifest.package.name.clone();
+        self.grants.push(Grant { package: name, sha256: package.digest, capabilities });
     }
 
-    /// Revokes the grants of every version of a package, and returns their digests.
-    pub(crate) fn revoke(&mut self, name: &PackageName) -> Vec<Digest> {
-        self.grants
-            .extract_if(.., |grant| grant.package == *name)
-            .map(|grant| grant.sha256)
-            .collect()
+    /// Forgets all but the `keep` latest grants of a package, and returns their digests.
+    pub(crate) fn forget(&mut self, name: &PackageName, keep: usize) -> Vec<Digest> {
+        let is_its = |grant: &Grant| grant.package == *name;
+        let count = self.grants.iter().filter(|grant| is_its(grant)).count().saturating_sub(keep);
+        let forgotten = self.grants.extract_if(.., |grant| is_its(grant)).take(count);
+        forgotten.map(|grant| grant.sha256).collect()
     }
 }

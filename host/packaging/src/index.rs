@@ -3,10 +3,12 @@
 use std::collections::BTreeMap;
 
 use semver::Version;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::document::Format;
-use crate::{Archive, Capabilities, Digest, Package, PackageName, Range};
+use crate::{Archive, Capabilities, Digest, Exact, Package, PackageName, Range, Source};
+
+pub const INDEX_FILE: &str = "index.toml";
 
 /// Unknown keys are let through, so that the format can gain some without a new version.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -37,10 +39,26 @@ pub struct Release {
     /// When it was published, as `YYYY-MM-DD` in UTC.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub date: String,
+    /// Withdrawn: a lock file may still name it, but nothing chooses it anew.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub yanked: bool,
+    /// The names of its tools, for a search.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tools: Vec<String>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub dependencies: BTreeMap<PackageName, Range>,
-    #[serde(default, skip_serializing_if = "Capabilities::is_empty")]
+    #[serde(
+        default,
+        deserialize_with = "if_known",
+        skip_serializing_if = "Capabilities::is_empty"
+    )]
     pub capabilities: Capabilities,
+}
+
+/// One package for a newer harness must not close the registry to this one. Nothing is granted by
+/// this: an archive that differs from its entry is refused.
+fn if_known<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Capabilities, D::Error> {
+    Ok(Capabilities::deserialize(deserializer).unwrap_or_default())
 }
 
 impl Index {
@@ -63,13 +81,22 @@ impl Release {
             size: archive.bytes().len() as u64,
             sha256: *digest,
             date: String::new(),
+            yanked: false,
+            tools: archive.package().tool_names(),
             dependencies: manifest.dependencies.clone(),
             capabilities: manifest.capabilities.clone(),
         }
     }
 
-    /// Where the archive is, below the registry's root.
-    pub fn path(&self) -> String {
-        format!("{}/{}", self.name, crate::archive::file_name(&self.name, &self.version))
+    /// This release, as the registry at `source` has it.
+    pub fn exact(&self, source: Source) -> Exact {
+        Exact {
+            name: self.name.clone(),
+            version: self.version.clone(),
+            source,
+            sha256: self.sha256,
+            dependencies: self.dependencies.clone(),
+            capabilities: self.capabilities.clone(),
+        }
     }
 }

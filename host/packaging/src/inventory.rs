@@ -1,22 +1,30 @@
-//! What the user has installed.
+//! What the user has installed, granted and trusted.
 //!
 //! An install adds to the store, then to the grants, and only then rewrites `installed.toml`, by
-//! one rename. Until that rename the old version is in force, whole; after it, the new one.
+//! one rename. Until that rename the old versions are in force, whole; after it, the new ones.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use semver::Version;
 use serde::{Deserialize, Serialize};
 
 use crate::document::{self, Format};
 use crate::grants::Grants;
-use crate::{Archive, Capabilities, Digest, Error, Package, PackageName, Result, Store};
+use crate::snapshot::Snapshot;
+use crate::trust::Trust;
+use crate::{
+    Archive, Capabilities, Digest, Error, Narrowing, Package, PackageName, Range, Result, Source,
+    Store, Trusted,
+};
 
 const INSTALLED_FILE: &str = "installed.toml";
 const GRANTS_FILE: &str = "grants.toml";
+const TRUST_FILE: &str = "trust.toml";
+const SNAPSHOT_FILE: &str = "snapshot";
 const FIX: &str = "Correct it, or delete it and install the packages again.";
+/// A session that is running may not have loaded the build before the newest yet.
+const LINKED_BUILDS_KEPT: usize = 2;
 
 #[derive(Debug, Clone)]
 pub struct Inventory {
@@ -24,43 +32,75 @@ pub struct Inventory {
     store: Store,
 }
 
-/// An installed package.
-#[derive(Debug, Clone, Serialize)]
+/// `installed.toml` and `grants.toml`, joined.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct State {
+    /// Sorted by name.
+    pub installed: Vec<Installed>,
+    /// Remembered so that a default package does not come back by itself.
+    pub uninstalled: BTreeSet<PackageName>,
+    pub narrowed: BTreeMap<PackageName, Narrowing>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Installed {
     pub name: PackageName,
-    pub version: Version,
-    pub sha256: Digest,
-    pub source: Source,
+    pub entry: Entry,
+    /// Before any narrowing.
     pub granted: Capabilities,
 }
 
-/// Where a package came from.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(try_from = "String", into = "String")]
-pub enum Source {
-    FirstParty,
-    Registry(PathBuf),
-    /// A package folder or an archive.
-    Path(PathBuf),
+#[serde(deny_unknown_fields)]
+pub struct Entry {
+    pub version: Version,
+    pub sha256: Digest,
+    pub source: Source,
+    /// What the user asked for, which an update stays within.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub range: Option<Range>,
+    /// For a link: of the sizes and times of its files when they were packed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stamp: Option<Digest>,
+}
+
+/// A package to install.
+#[derive(Debug)]
+pub struct Addition {
+    pub archive: Archive,
+    pub entry: Entry,
+    pub granted: Capabilities,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Record {
     format: Format,
-    /// Remembered so that a default package does not come back by itself.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     uninstalled: BTreeSet<PackageName>,
     #[serde(default)]
     packages: BTreeMap<PackageName, Entry>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Entry {
-    version: Version,
-    sha256: Digest,
-    source: Source,
+impl State {
+    pub fn get(&self, name: &PackageName) -> Option<&Installed> {
+        self.installed.iter().find(|installed| installed.name == *name)
+    }
+
+    /// What is left of a grant after the user's narrowing.
+    pub fn narrow(&self, name: &PackageName, granted: Capabilities) -> Capabilities {
+        self.narrowed.get(name).map_or(granted.clone(), |narrowing| narrowing.apply(&granted))
+    }
+}
+
+impl Addition {
+    /// Grants all that the package declares.
+    pub fn new(archive: Archive, source: Source) -> Self {
+        let Package { digest, manifest, .. } = archive.package();
+        let version = manifest.package.version.clone();
+        let entry = Entry { version, sha256: *digest, source, range: None, stamp: None };
+        Self { granted: manifest.capabilities.clone(), entry, archive }
+    }
 }
 
 impl Inventory {
@@ -72,75 +112,135 @@ impl Inventory {
         &self.store
     }
 
-    /// Sorted by name.
-    pub fn installed(&self) -> Result<Vec<Installed>> {
-        // In the reverse of the order of writing, so that no lock is needed.
-        let (record, grants) = (self.record()?, self.grants()?);
-        let join = |(name, Entry { version, sha256, source })| Installed {
-            name,
-            version,
-            sha256,
-            source,
-            granted: grants.of(sha256),
-        };
-        Ok(record.packages.into_iter().map(join).collect())
+    pub fn state(&self) -> Result<State> {
+        self.parse_state(&self.state_files()?)
+    }
+
+    /// The state with each installed package's description, in the same order. It is one read
+    /// however many there are, unless the state has changed since the last time.
+    pub fn described(&self) -> Result<(State, Vec<Package>)> {
+        let files = self.state_files()?;
+        let snapshot = Snapshot::new(self.folder.join(SNAPSHOT_FILE), files.iter().flatten());
+        if let Some(described) = snapshot.read() {
+            return Ok(described);
+        }
+        let state = self.parse_state(&files)?;
+        let packages = state.installed.iter().map(|it| self.package(it)).collect::<Result<_>>()?;
+        let described = (state, packages);
+        if !described.0.installed.is_empty() {
+            snapshot.write(&described);
+        }
+        Ok(described)
     }
 
     /// An installed package's description. A failure names the package, as the store's paths do not.
     pub fn package(&self, installed: &Installed) -> Result<Package> {
-        self.store.package(installed.sha256).map_err(|error| match error {
-            Error::Invalid { file, cause, fix } => Error::invalid(
-                format_args!("{} {}: {file}", installed.name, installed.version),
-                cause,
-                fix,
-            ),
-            other => other,
-        })
+        let Installed { name, entry, .. } = installed;
+        let package = self.store.package(entry.sha256);
+        package.map_err(|error| error.about(format_args!("{name} {}", entry.version)))
     }
 
-    /// Those of `names` that were never installed, and so never uninstalled either.
-    pub fn never_installed(&self, names: &[PackageName]) -> Result<Vec<PackageName>> {
-        let record = self.record()?;
-        let is_new = |name: &&PackageName| {
-            !record.packages.contains_key(name) && !record.uninstalled.contains(name)
-        };
-        Ok(names.iter().filter(is_new).cloned().collect())
-    }
-
-    /// Installs a package in place of any other version, and grants what it declares.
-    pub fn install(&self, archive: &Archive, source: Source) -> Result<()> {
+    /// Installs each in place of any other version: all of them, or none.
+    pub fn install(&self, additions: &[Addition]) -> Result<()> {
         let _lock = document::lock_folder(&self.folder)?;
         let (mut record, mut grants) = (self.record()?, self.grants()?);
-        let package = archive.package();
-        let about = &package.manifest.package;
-
-        self.store.add(archive)?;
-        grants.allow(package);
+        let mut outdated = Vec::new();
+        for Addition { archive, entry, granted } in additions {
+            let name = &archive.package().manifest.package.name;
+            self.store.add(archive)?;
+            grants.allow(archive.package(), granted.clone());
+            record.uninstalled.remove(name);
+            record.packages.insert(name.clone(), entry.clone());
+            if matches!(entry.source, Source::Link(_)) {
+                outdated.extend(grants.forget(name, LINKED_BUILDS_KEPT));
+            }
+        }
         document::write(&self.folder.join(GRANTS_FILE), &grants)?;
-        record.uninstalled.remove(&about.name);
-        let entry = Entry { version: about.version.clone(), sha256: package.digest, source };
-        record.packages.insert(about.name.clone(), entry);
-        document::write(&self.folder.join(INSTALLED_FILE), &record)
+        document::write(&self.folder.join(INSTALLED_FILE), &record)?;
+        self.discard(outdated)
     }
 
-    /// Removes every stored version of a package, with its grants. Returns the one that was in use.
+    /// Stores archives without installing them, as for a project's pins.
+    pub fn keep<'a>(&self, archives: impl IntoIterator<Item = &'a Archive>) -> Result<()> {
+        let _lock = document::lock_folder(&self.folder)?;
+        archives.into_iter().try_for_each(|archive| self.store.add(archive))
+    }
+
+    /// Removes a package with its grants, and every stored version that no trusted project has
+    /// locked. Returns the one that was in use.
     pub fn uninstall(&self, name: &PackageName) -> Result<Version> {
         let not_installed = || Error::NotInstalled(name.clone());
         if !self.folder.exists() {
             return Err(not_installed());
         }
         let _lock = document::lock_folder(&self.folder)?;
-        let (mut record, mut grants) = (self.record()?, self.grants()?);
+        let (mut record, mut grants, trust) = (self.record()?, self.grants()?, self.trust()?);
         let entry = record.packages.remove(name).ok_or_else(not_installed)?;
 
         record.uninstalled.insert(name.clone());
         document::write(&self.folder.join(INSTALLED_FILE), &record)?;
-        let stored = grants.revoke(name);
-        document::write(&self.folder.join(GRANTS_FILE), &grants)?;
-        for digest in stored.into_iter().chain([entry.sha256]) {
-            self.store.remove(digest)?;
+        let stored = grants.forget(name, 0);
+        if !trust.projects.values().flat_map(|it| &it.packages).any(|it| it.name == *name) {
+            grants.narrowed.remove(name);
         }
+        document::write(&self.folder.join(GRANTS_FILE), &grants)?;
+        self.discard(stored.into_iter().chain([entry.sha256]).collect())?;
         Ok(entry.version)
+    }
+
+    /// Changes what the user took from a package. Nothing is written if `change` fails.
+    pub fn narrow<E: From<Error>>(
+        &self,
+        name: &PackageName,
+        change: impl FnOnce(&mut Narrowing) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let _lock = document::lock_folder(&self.folder).map_err(Error::from)?;
+        let mut grants = self.grants()?;
+        change(grants.narrowed.entry(name.clone()).or_default())?;
+        grants.narrowed.retain(|_, narrowing| *narrowing != Narrowing::default());
+        Ok(document::write(&self.folder.join(GRANTS_FILE), &grants)?)
+    }
+
+    /// `project` is a real path.
+    pub fn trusted(&self, project: &Path) -> Result<Trusted> {
+        Ok(self.trust()?.projects.remove(&*project.to_string_lossy()).unwrap_or_default())
+    }
+
+    pub fn set_trusted(&self, project: &Path, trusted: Trusted) -> Result<()> {
+        let _lock = document::lock_folder(&self.folder)?;
+        let mut trust = self.trust()?;
+        trust.projects.insert(project.to_string_lossy().into_owned(), trusted);
+        trust.projects.retain(|_, trusted| *trusted != Trusted::default());
+        document::write(&self.folder.join(TRUST_FILE), &trust)
+    }
+
+    fn discard(&self, mut digests: Vec<Digest>) -> Result<()> {
+        if !digests.is_empty() {
+            let trust = self.trust()?;
+            let locked = || trust.projects.values().flat_map(|trusted| &trusted.packages);
+            digests.retain(|digest| !locked().any(|package| package.sha256 == *digest));
+        }
+        digests.into_iter().try_for_each(|digest| self.store.remove(digest))
+    }
+
+    /// In the reverse of the order of writing, so that no lock is needed.
+    fn state_files(&self) -> Result<[Option<Vec<u8>>; 2]> {
+        let read = |name| document::read_if_there(&self.folder.join(name));
+        Ok([read(INSTALLED_FILE)?, read(GRANTS_FILE)?])
+    }
+
+    fn parse_state(&self, [record, grants]: &[Option<Vec<u8>>; 2]) -> Result<State> {
+        let record: Record =
+            document::parse_or_default(record.as_deref(), &self.folder.join(INSTALLED_FILE), FIX)?;
+        let grants: Grants =
+            document::parse_or_default(grants.as_deref(), &self.folder.join(GRANTS_FILE), FIX)?;
+        let join =
+            |(name, entry): (_, Entry)| Installed { name, granted: grants.of(entry.sha256), entry };
+        Ok(State {
+            installed: record.packages.into_iter().map(join).collect(),
+            uninstalled: record.uninstalled,
+            narrowed: grants.narrowed,
+        })
     }
 
     fn record(&self) -> Result<Record> {
@@ -150,29 +250,9 @@ impl Inventory {
     fn grants(&self) -> Result<Grants> {
         document::read_or_default(&self.folder.join(GRANTS_FILE), FIX)
     }
-}
 
-impl fmt::Display for Source {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::FirstParty => formatter.write_str("first-party"),
-            Self::Registry(root) => write!(formatter, "registry+{}", root.display()),
-            Self::Path(path) => write!(formatter, "path+{}", path.display()),
-        }
+    fn trust(&self) -> Result<Trust> {
+        let fix = "Correct it, or delete it and run `harness trust` in each project again.";
+        document::read_or_default(&self.folder.join(TRUST_FILE), fix)
     }
 }
-
-impl std::str::FromStr for Source {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        match text.split_once('+') {
-            None if text == "first-party" => Ok(Self::FirstParty),
-            Some(("registry", root)) => Ok(Self::Registry(root.into())),
-            Some(("path", path)) => Ok(Self::Path(path.into())),
-            _ => Err(format!("{text:?} is not a source of packages")),
-        }
-    }
-}
-
-document::stored_as_string!(Source);

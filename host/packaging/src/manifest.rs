@@ -9,7 +9,7 @@ use semver::Version;
 use serde::{Deserialize, Serialize};
 
 use crate::document::{self, Format};
-use crate::{Capabilities, Error, Installed, PackageName, Range, Result};
+use crate::{Capabilities, Error, PackageName, Range, Result};
 
 pub const MANIFEST_FILE: &str = "package.toml";
 
@@ -17,7 +17,7 @@ const FIX: &str = "Correct it; docs/packages.md describes each key.";
 const MEMORY_MIB: RangeInclusive<u32> = 1..=4096;
 const TIMEOUT_SECONDS: RangeInclusive<u32> = 1..=3600;
 
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Manifest {
     #[serde(default)]
@@ -39,7 +39,7 @@ pub struct Manifest {
     pub(crate) bytes: Vec<u8>,
 }
 
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct About {
     pub name: PackageName,
@@ -55,7 +55,7 @@ pub struct About {
     pub license: Option<String>,
 }
 
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Build {
     /// Run by the shell, in the package's folder.
@@ -63,7 +63,7 @@ pub struct Build {
 }
 
 /// A value that the user can give the package.
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Setting {
     #[serde(rename = "type")]
@@ -73,7 +73,7 @@ pub struct Setting {
     pub default: Option<serde_json::Value>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum SettingType {
     String,
@@ -81,6 +81,12 @@ pub enum SettingType {
     Integer,
     Number,
     Boolean,
+}
+
+impl Display for SettingType {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(formatter)
+    }
 }
 
 impl SettingType {
@@ -99,7 +105,7 @@ impl SettingType {
     }
 }
 
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct ToolRules {
     /// The tool is offered only when one of these secrets or settings is set.
@@ -121,16 +127,20 @@ impl Default for Limits {
     }
 }
 
+/// Whether `path` names a component, and not a package folder or an archive.
+pub fn is_component_file(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("wasm"))
+}
+
 impl Manifest {
     /// Reads the manifest of a package folder.
     pub fn read(folder: &Path) -> Result<Self> {
         let path = folder.join(MANIFEST_FILE);
-        let bytes = std::fs::read(&path).map_err(|error| {
-            Error::invalid(
-                path.display(),
-                error,
-                format_args!("Name a folder that holds a {MANIFEST_FILE}."),
-            )
+        let bytes = document::read_if_there(&path)?.ok_or_else(|| {
+            let fix = format_args!(
+                "Name a folder that holds a {MANIFEST_FILE}; `harness new` makes one."
+            );
+            Error::invalid(path.display(), "there is no such file", fix)
         })?;
         Self::parse(&bytes, path.display())
     }
@@ -141,21 +151,33 @@ impl Manifest {
         Ok(Self { bytes: bytes.to_vec(), ..manifest })
     }
 
-    pub fn unmet_dependency(&self, installed: &[Installed]) -> Option<(&PackageName, &Range)> {
-        self.dependencies.iter().find(|(name, range)| {
-            !installed.iter().any(|other| other.name == **name && range.contains(&other.version))
-        })
+    /// A manifest for a component that came with none, named after its file.
+    pub fn for_component(path: &Path, capabilities: &Capabilities) -> Result<Self> {
+        let stem = path.file_stem().unwrap_or_default().to_string_lossy().to_lowercase();
+        let name =
+            stem.replace(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_', "-");
+        let name: PackageName = name.parse().map_err(|cause| {
+            Error::invalid(
+                path.display(),
+                cause,
+                "The package is named after the file, so rename it.",
+            )
+        })?;
+        let mut text = format!(
+            "[package]\nname = \"{name}\"\nversion = \"0.0.0\"\ndescription = \"A bare component\"\n\
+             harness = \">=0.1\"\ncomponent = \"{name}.wasm\"\n"
+        );
+        if !capabilities.is_empty() {
+            text += &document::to_text(&BTreeMap::from([("capabilities", capabilities)]))?;
+        }
+        Self::parse(text.as_bytes(), path.display())
     }
 
     fn check(&self) -> Result<(), String> {
         if self.package.description.contains(char::is_control) {
             return Err("`description` must be one line of plain text".to_owned());
         }
-        let is_word =
-            |name: &str| !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_graphic());
-        if let Some(name) = self.capabilities.names().find(|name| !is_word(name)) {
-            return Err(format!("{name:?} in [capabilities] must be one word of ASCII"));
-        }
+        self.capabilities.check()?;
         let limits = [
             ("memory_mib", self.limits.memory_mib, MEMORY_MIB),
             ("timeout_seconds", self.limits.timeout_seconds, TIMEOUT_SECONDS),

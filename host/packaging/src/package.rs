@@ -6,14 +6,14 @@ use semver::Version;
 use serde::{Deserialize, Serialize};
 
 use crate::document::Format;
-use crate::{Digest, Error, MANIFEST_FILE, Manifest, Result};
+use crate::{Digest, Error, MANIFEST_FILE, Manifest, Result, Skill};
 
 pub(crate) const CONTENTS_FILE: &str = "contents.json";
 pub(crate) const COMPONENT_FILE: &str = "component.wasm";
 
 const MAX_TOOL_NAME: usize = 128;
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Package {
     /// The sha256 of the archive.
     pub digest: Digest,
@@ -29,6 +29,11 @@ pub struct Contents {
     pub interface: Version,
     pub component_sha256: Digest,
     pub tools: Vec<ToolInfo>,
+    /// Each export of a bare component that is no tool, with the reason.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub left_out: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub skills: Vec<Skill>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -64,10 +69,23 @@ impl Package {
             Error::invalid(format_args!("{place}/{CONTENTS_FILE}"), error, fix)
         })?;
         let package = Self { digest, manifest, contents };
-        package.check_tools().map_err(|cause| {
+        package.check_tools().and(package.check_skills()).map_err(|cause| {
             Error::invalid(place, cause, "Correct the package and build it again.")
         })?;
         Ok(package)
+    }
+
+    pub fn tool_names(&self) -> Vec<String> {
+        self.contents.tools.iter().map(|tool| tool.name.clone()).collect()
+    }
+
+    fn check_skills(&self) -> Result<(), String> {
+        match self.contents.skills.iter().find(|skill| !skill.is_plain()) {
+            Some(Skill { name, .. }) => {
+                Err(format!("the skill {name:?} is not described in plain text"))
+            }
+            None => Ok(()),
+        }
     }
 
     fn check_tools(&self) -> Result<(), String> {

@@ -1,21 +1,15 @@
-//! A registry is static files: an index, and the archives that it lists.
+//! Changes to a registry in a folder. A registry is static files: an index, and the archives that it
+//! lists. The index is edited as text, so what a newer release or a person wrote in it stays.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use crate::{Archive, Digest, Error, Index, Release, Result, Source, archive, document};
+use semver::Version;
+use serde::Serialize;
+use toml_edit::DocumentMut;
 
-const INDEX_FILE: &str = "index.toml";
-const INDEX_FIX: &str = "Get a fresh copy of the registry, or tell its owner.";
+use crate::{Archive, Error, INDEX_FILE, Index, PackageName, Release, Result, archive, document};
 
-/// Paths below a registry's root, with their contents.
-pub type EmbeddedFiles = &'static [(&'static str, &'static [u8])];
-
-#[derive(Debug)]
-pub enum Registry {
-    /// The first-party registry, inside the binary.
-    Embedded(EmbeddedFiles),
-    Folder(PathBuf),
-}
+const FIX: &str = "Correct it, or restore it from a copy.";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Publication {
@@ -24,107 +18,71 @@ pub enum Publication {
     Unchanged,
 }
 
-impl Registry {
-    pub fn source(&self) -> Source {
-        match self {
-            Self::Embedded(_) => Source::FirstParty,
-            Self::Folder(root) => Source::Registry(root.clone()),
-        }
+/// Adds an archive to the registry in `root`, which is made if need be. A version is never replaced.
+pub fn publish(root: &Path, archive: &Archive) -> Result<Publication> {
+    #[derive(Serialize)]
+    struct Entry<'a> {
+        package: [&'a Release; 1],
     }
 
-    /// The index's name in a message.
-    pub fn index_name(&self) -> String {
-        self.name_of(INDEX_FILE)
-    }
+    let _lock = document::lock_folder(root)?;
+    let index_path = root.join(INDEX_FILE);
+    let index: Index = document::read_or_default(&index_path, FIX)?;
+    let today = jiff::Timestamp::now().strftime("%Y-%m-%d").to_string();
+    let release = Release { date: today, ..Release::of(archive) };
+    let path = root.join(archive::path_in_registry(&release.name, &release.version));
 
-    pub fn index(&self) -> Result<Index> {
-        let fix = format!("Name a folder that holds an {INDEX_FILE}; `harness publish` makes one.");
-        document::parse(&self.read(INDEX_FILE, &fix)?, self.index_name(), INDEX_FIX)
+    // Versions that differ only after a `+` are one version to a range.
+    let is_same = |other: &&Release| other.version.cmp_precedence(&release.version).is_eq();
+    let published = index.releases_of(&release.name).find(is_same);
+    if let Some(other) = published.filter(|other| other.sha256 != release.sha256) {
+        let cause =
+            format!("{} {} is already published, with other content", other.name, other.version);
+        return Err(Error::invalid(
+            index_path.display(),
+            cause,
+            "Raise `version` in package.toml.",
+        ));
     }
-
-    /// Reads an archive. Its sha256 is checked before a byte of it is parsed.
-    pub fn fetch(&self, release: &Release) -> Result<Archive> {
-        let file = self.name_of(&release.path());
-        let bytes = self.read(&release.path(), INDEX_FIX)?;
-        let actual = Digest::of(&bytes);
-        if actual != release.sha256 {
-            return Err(Error::WrongDigest {
-                file,
-                listed_in: self.index_name(),
-                expected: release.sha256,
-                actual,
-            });
-        }
-        let archive = Archive::open(bytes, &file)?;
-        let found = Release::of(&archive);
-        if (&found.name, &found.version, &found.capabilities)
-            != (&release.name, &release.version, &release.capabilities)
-        {
-            let cause = format!(
-                "its name, version or capabilities differ from what {} lists",
-                self.index_name()
-            );
-            return Err(Error::invalid(file, cause, INDEX_FIX));
-        }
-        Ok(archive)
+    // The archive goes first, so that the index never lists what is not there.
+    if archive::read_bytes(&path).ok().as_deref() != Some(archive.bytes()) {
+        document::replace_file(&path, archive.bytes())?;
     }
-
-    /// Adds an archive to the registry in `root`, which is made if need be. A version is never
-    /// replaced.
-    pub fn publish(root: &Path, archive: &Archive) -> Result<Publication> {
-        let _lock = document::lock_folder(root)?;
-        let index_path = root.join(INDEX_FILE);
-        let mut index: Index =
-            document::read_or_default(&index_path, "Correct it, or restore it from a copy.")?;
-        let today = jiff::Timestamp::now().strftime("%Y-%m-%d").to_string();
-        let release = Release { date: today, ..Release::of(archive) };
-
-        if let Some(published) =
-            index.releases_of(&release.name).find(|other| other.version == release.version)
-        {
-            if published.sha256 == release.sha256 {
-                let path = root.join(release.path());
-                if archive::read_bytes(&path).ok().as_deref() != Some(archive.bytes()) {
-                    document::replace_file(&path, archive.bytes())?;
-                }
-                return Ok(Publication::Unchanged);
-            }
-            let cause = format!(
-                "{} {} is already published, with other content",
-                release.name, release.version
-            );
-            return Err(Error::invalid(
-                index_path.display(),
-                cause,
-                "Raise `version` in package.toml.",
-            ));
-        }
-        // The archive goes first, so that the index never lists what is not there.
-        document::replace_file(&root.join(release.path()), archive.bytes())?;
-        index.releases.push(release);
-        index.releases.sort_by(|a, b| (&a.name, &a.version).cmp(&(&b.name, &b.version)));
-        document::write(&index_path, &index)?;
-        Ok(Publication::Added)
+    if published.is_some() {
+        return Ok(Publication::Unchanged);
     }
+    document::edit(&index_path, |text| {
+        let start = if text.is_empty() { document::to_text(&Index::default())? } else { text };
+        let entry = document::to_text(&Entry { package: [&release] })?;
+        let text = format!("{}\n\n{entry}", start.trim_end());
+        document::parse::<Index>(text.as_bytes(), index_path.display(), FIX).map(|_| text)
+    })?;
+    Ok(Publication::Added)
+}
 
-    fn read(&self, path: &str, fix_if_missing: &str) -> Result<Vec<u8>> {
-        let missing =
-            || Error::invalid(self.name_of(path), "there is no such file", fix_if_missing);
-        match self {
-            Self::Embedded(files) => files
-                .iter()
-                .find(|(name, _)| *name == path)
-                .map(|(_, bytes)| bytes.to_vec())
-                .ok_or_else(missing),
-            Self::Folder(root) if root.join(path).exists() => archive::read_bytes(&root.join(path)),
-            Self::Folder(_) => Err(missing()),
-        }
+/// Marks a version as one that nobody should newly choose, or takes that back. Its archive stays.
+pub fn set_yanked(root: &Path, name: &PackageName, version: &Version, yanked: bool) -> Result<()> {
+    let path = root.join(INDEX_FILE);
+    let missing = || {
+        let cause = format_args!("it does not list {name} {version}");
+        Error::invalid(path.display(), cause, format_args!("`harness info {name}` shows what is."))
+    };
+    if !path.exists() {
+        return Err(Error::invalid(path.display(), "there is no such file", "Name a registry."));
     }
-
-    fn name_of(&self, path: &str) -> String {
-        match self {
-            Self::Embedded(_) => format!("the built-in {path}"),
-            Self::Folder(root) => root.join(path).display().to_string(),
-        }
-    }
+    let _lock = document::lock_folder(root)?;
+    let index: Index = document::read_or_default(&path, FIX)?;
+    let place = index.releases.iter().position(|it| it.name == *name && it.version == *version);
+    document::edit(&path, |text| {
+        let mut index: DocumentMut =
+            text.parse().map_err(|error| Error::invalid(path.display(), error, FIX))?;
+        let release = place.and_then(|place| index["package"].get_mut(place)?.as_table_like_mut());
+        let release = release.ok_or_else(missing)?;
+        if yanked {
+            release.insert("yanked", true.into())
+        } else {
+            release.remove("yanked")
+        };
+        Ok(index.to_string())
+    })
 }

@@ -10,7 +10,7 @@ use crate::package::{COMPONENT_FILE, CONTENTS_FILE};
 use crate::{Archive, Digest, Error, MANIFEST_FILE, Package, Result};
 
 const ARCHIVE_FILE: &str = "archive.tar.gz";
-/// A digest of the description, which is checked at every start, where the archive is too large to be.
+/// A digest of the description, which is checked before each use, where the archive is too large to be.
 const SEAL_FILE: &str = "seal";
 const UNPACKED_FOLDER: &str = "package";
 const STAGING_FOLDER: &str = ".staging";
@@ -49,11 +49,24 @@ impl Store {
         )
     }
 
+    pub fn has(&self, digest: Digest) -> bool {
+        self.entry(digest).exists()
+    }
+
+    /// Fails if it is not there, or does not have this sha256.
+    pub fn archive(&self, digest: Digest) -> Result<Archive> {
+        let path = self.entry(digest).join(ARCHIVE_FILE);
+        Archive::open(read_checked(&path, digest)?, path.display())
+    }
+
+    /// Where a package's skills are, if it has any.
+    pub fn skills(&self, digest: Digest) -> PathBuf {
+        self.unpacked(digest).join(crate::skill::SKILLS_FOLDER)
+    }
+
     /// Checks the archive against its sha256, and the unpacked files against the archive.
     pub fn verify(&self, digest: Digest) -> Result<()> {
-        let path = self.entry(digest).join(ARCHIVE_FILE);
-        let archive = Archive::open(read_checked(&path, digest)?, path.display())?;
-        let folder = self.unpacked(digest);
+        let (archive, folder) = (self.archive(digest)?, self.unpacked(digest));
         for (name, content) in archive.files() {
             read_checked(&folder.join(name), Digest::of(content))?;
         }
@@ -89,7 +102,7 @@ impl Store {
 
     /// The caller holds the inventory's lock.
     pub(crate) fn remove(&self, digest: Digest) -> Result<()> {
-        if self.entry(digest).exists() {
+        if self.has(digest) {
             fs_err::rename(self.entry(digest), self.empty_staging()?)?;
             self.empty_staging()?;
         }

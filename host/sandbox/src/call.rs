@@ -11,15 +11,15 @@ use harness_packaging::{Capabilities, Limits};
 use tokio::runtime::Handle;
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
-use wasmtime::{Engine, Store, Trap};
+use wasmtime::{Engine, Store, Trap, component};
 use wasmtime_wasi::I32Exit;
 
-use crate::bindings::ToolPackage;
 use crate::capability::context::{Context, Detached};
 use crate::clock::Clock;
+use crate::engine::Entry;
 use crate::instance::Instance;
 use crate::limits::{self, Limit};
-use crate::{Commands, Folders, Program};
+use crate::{Commands, Folders, Program, bare};
 
 pub type Part = crate::bindings::exports::harness::tools::provider::Part;
 
@@ -74,25 +74,42 @@ impl Program {
         arguments: String,
         call: Call,
     ) -> Result<Vec<Part>, CallError> {
-        let result = supervise(self, call, |mut store, package| async move {
-            let result =
-                package.harness_tools_provider().call_call(&mut store, &tool, &arguments).await;
-            (store, result)
-        });
-        result.await?.map_err(CallError::Tool)
+        let result = match self.entry.clone() {
+            Entry::Provider(indices) => {
+                supervise(self, call, async move |store, instance| {
+                    let package = indices.load(&mut *store, &instance)?;
+                    package.harness_tools_provider().call_call(store, &tool, &arguments).await
+                })
+                .await?
+            }
+            Entry::Bare(exports) => {
+                let function = exports.functions.iter().find(|function| function.tool == tool);
+                let function = function
+                    .ok_or_else(|| CallError::Refused(format!("it has no function {tool}")))?;
+                let arguments = function.arguments(&arguments).map_err(CallError::Tool)?;
+                let (index, mut results) = (function.index, function.results());
+                supervise(self, call, async move |store, instance| {
+                    let function = instance.get_func(&mut *store, index);
+                    let function =
+                        function.ok_or_else(|| wasmtime::Error::msg("its export is gone"))?;
+                    function.call_async(store, &arguments, &mut results).await?;
+                    Ok(bare::output(results.pop()).map(|part| vec![part]))
+                })
+                .await?
+            }
+        };
+        result.map_err(CallError::Tool)
     }
 }
 
 /// Instantiates `program` and runs `enter` on it, within the call's limits.
-pub(crate) async fn supervise<T, Entered>(
+pub(crate) async fn supervise<T: Send + 'static>(
     program: &Program,
     call: Call,
-    enter: impl FnOnce(Store<Instance>, ToolPackage) -> Entered + Send + 'static,
-) -> Result<T, CallError>
-where
-    T: Send + 'static,
-    Entered: Future<Output = (Store<Instance>, wasmtime::Result<T>)>,
-{
+    enter: impl AsyncFnOnce(&mut Store<Instance>, component::Instance) -> wasmtime::Result<T>
+    + Send
+    + 'static,
+) -> Result<T, CallError> {
     let (cancel, stop) = (call.cancel.clone(), call.cancel.child_token());
     let seconds = call.limits.timeout_seconds;
     let (linked, runtime) = (program.linked.clone(), Handle::current());
@@ -104,9 +121,9 @@ where
         let stop = call.cancel.clone();
         let run = async {
             let mut store = Instance::store(linked.engine(), call, guests_clock)?;
-            let (store, result) = match linked.instantiate_async(&mut store).await {
-                Ok(package) => enter(store, package).await,
-                Err(error) => (store, Err(error)),
+            let result = match linked.instantiate_async(&mut store).await {
+                Ok(instance) => enter(&mut store, instance).await,
+                Err(error) => Err(error),
             };
             result.map_err(|error| explain(&error, store.data()))
         };

@@ -4,6 +4,7 @@
 //! import, and [`Folders`] is the guard on the user's files. Nothing here knows of models or of
 //! any one tool. Internal to `harness`: this API may change in any release.
 
+mod bare;
 mod cache;
 mod call;
 mod capability;

@@ -1,6 +1,5 @@
 //! The network and Unix sockets.
 
-use std::io::Write;
 use std::net::{TcpListener, UdpSocket};
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixDatagram, UnixListener};
@@ -8,13 +7,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use harness::model::Content;
 use harness::{Agent, CancellationToken, Home, Options, PermissionRequest, Permissions, Settings};
-use harness_test_support::Outcome;
-use rustix::fs::{Mode, OFlags};
-use rustix::pty;
 use serde_json::json;
 
 use super::{Jailed, LANDLOCK, NAMESPACES, failed, first_output, in_both, passed, shell};
-use crate::fixtures::assert_has;
+use crate::fixtures::{assert_has, in_terminal};
 
 fn python(code: &str) -> String {
     format!("/usr/bin/python3 -c \"from socket import *\n{code}\"")
@@ -53,26 +49,8 @@ fn a_call_can_ask_and_only_a_yes_gives_it() {
         let [unasked] = jail.session([("run_command", asking.clone())]);
         assert!(unasked.contains("Not run") && unasked.contains("--allow-net"), "{unasked}");
 
-        let answering = |answer: &str| {
-            let ours = pty::openpt(
-                pty::OpenptFlags::RDWR | pty::OpenptFlags::NOCTTY | pty::OpenptFlags::CLOEXEC,
-            )
-            .unwrap();
-            pty::unlockpt(&ours).unwrap();
-            let name = pty::ptsname(&ours, Vec::new()).unwrap();
-            let theirs = || {
-                rustix::fs::open(
-                    &name,
-                    OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC,
-                    Mode::empty(),
-                )
-                .unwrap()
-            };
-            let mut command = jail.command(&["call", "run_command", &asking.to_string()]);
-            command.stdin(theirs()).stderr(theirs());
-            let mut keyboard = std::fs::File::from(ours);
-            keyboard.write_all(answer.as_bytes()).unwrap();
-            Outcome::of(&mut command)
+        let answering = |answer| {
+            in_terminal(&mut jail.command(&["call", "run_command", &asking.to_string()]), answer)
         };
         answering("n\n").exits(1);
         passed(answering("y\n").ok());
@@ -140,7 +118,7 @@ async fn a_program_on_the_library_has_the_jail_and_is_asked() {
     let mut options = Options::default();
     (options.home, options.folder) =
         (Some(Home::at(&jail.home).unwrap()), Some(jail.project.clone()));
-    let agent = Agent::start(&Settings::load(options).unwrap(), |_| {}).unwrap();
+    let agent = Agent::start(&Settings::load(options).unwrap(), |_| {}).await.unwrap();
     let agent = agent.with_permissions(OnlyOnce(true.into()));
     for (network, expected) in [(true, "exit code 0"), (false, "exit code 1"), (true, "Not run")] {
         let arguments =

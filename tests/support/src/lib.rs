@@ -10,7 +10,9 @@
 mod response;
 mod scratch;
 mod server;
+mod tiny;
 
 pub use response::Response;
 pub use scratch::{Outcome, Scratch, sha256};
 pub use server::{ModelServer, Request};
+pub use tiny::Tiny;

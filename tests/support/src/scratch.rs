@@ -62,6 +62,17 @@ impl Scratch {
         String::from_utf8(self.bytes(path)).unwrap()
     }
 
+    /// Makes a package folder beside the project, and returns its path.
+    pub fn package(&self, name: &str, version: &str, more: &str, component: &[u8]) -> String {
+        let folder = format!("../sources/{name}-{version}");
+        let range = if more.contains("harness =") { "" } else { "harness = '>=0.1'\n" };
+        let about = format!(
+            "name = '{name}'\nversion = '{version}'\ndescription = 'A test'\ncomponent = 'c.wasm'\n{range}"
+        );
+        self.write(&format!("{folder}/package.toml"), format!("[package]\n{about}{more}"));
+        self.write(&format!("{folder}/c.wasm"), component).parent().unwrap().display().to_string()
+    }
+
     pub fn configure(&self, config: &str) {
         fs::write(self.home.join("config.toml"), config).unwrap();
     }

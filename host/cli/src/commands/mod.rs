@@ -1,7 +1,9 @@
 //! One module for each group of commands.
 
+mod author;
 mod demo;
 mod doctor;
+mod inspect;
 mod packages;
 mod run;
 mod tools;
@@ -21,32 +23,23 @@ pub async fn execute(command: Command) -> Result<Status> {
             return doctor::doctor(arguments::options(place, Default::default()), format).await;
         }
         Command::Call(call) => return tools::call(call).await,
-        Command::Verify { name, format } => return packages::verify(name.as_deref(), format),
+        Command::Packages(command) => return packages::execute(command).await,
+        Command::Author(command) => author::execute(command).await,
         Command::Tools { place, choice, format } => {
-            tools::list(arguments::options(place, choice), format)
-        }
-        Command::Install { package, yes, registry, format } => {
-            packages::install(&package, yes, &registry, format).await
-        }
-        Command::Uninstall { name } => packages::uninstall(&name),
-        Command::List(format) => packages::list(format),
-        Command::Info { name, registry, format } => packages::info(&name, &registry, format),
-        Command::Build { dir, format } => packages::build(&dir, format).await,
-        Command::Publish { dir, registry, format } => {
-            packages::publish(&dir, &registry, format).await
+            tools::list(arguments::options(place, choice), format).await
         }
     }
     .map(|()| Status::Done)
 }
 
-fn open_agent(
+async fn open_agent(
     settings: &Settings,
     session: Option<&str>,
     on_event: impl Fn(&Event) + Send + Sync + 'static,
 ) -> Result<Agent> {
     match session {
-        Some(session) => Agent::resume(settings, session, on_event),
-        None => Agent::start(settings, on_event),
+        Some(session) => Agent::resume(settings, session, on_event).await,
+        None => Agent::start(settings, on_event).await,
     }
 }
 

@@ -1,134 +1,134 @@
-//! The commands that manage and author packages.
+//! The commands that change which packages are in use, and what they may do.
 
-use std::path::Path;
+use harness::{Change, InstallOptions, Options, Packages, Result, Settings, Status, Summary};
 
-use harness::{Available, Built, Home, Packages, Result, Status, Summary, Verdict};
-
-use crate::arguments::{Format, Registry};
+use super::inspect;
+use crate::arguments::{Asking, Format, GrantAction, Install, PackageCommand, Scope};
 use crate::consent::Consent;
-use crate::terminal;
+use crate::{reports, terminal};
 
-fn packages() -> Result<Packages> {
-    Ok(Packages::new(Home::locate()?))
+pub async fn execute(command: PackageCommand) -> Result<Status> {
+    match command {
+        PackageCommand::Verify { name, scope } => {
+            return inspect::verify(&open(&scope)?.verify(name.as_deref())?, scope.format);
+        }
+        PackageCommand::List(scope) => inspect::list(open(&scope)?.list().await?, scope.format),
+        PackageCommand::Search { words, scope } => {
+            inspect::search(open(&scope)?.search(&words).await?, scope.format)
+        }
+        PackageCommand::Info { package, scope } => {
+            inspect::info(&open(&scope)?.info(&package).await?, scope.format)
+        }
+        PackageCommand::Install(arguments) => install(arguments).await,
+        PackageCommand::Uninstall { name, scope } => uninstall(&name, &scope),
+        PackageCommand::Pin { package, grant, asking: Asking { yes, scope } } => {
+            let changes = open(&scope)?.pin(&package, &grant.rights, &Consent { yes }).await?;
+            report(&changes, "Pinned", "The locked versions stay as they are.", scope.format)
+        }
+        PackageCommand::Unpin { name, asking: Asking { yes, scope } } => {
+            let changes = open(&scope)?.unpin(&name, &Consent { yes }).await?;
+            report(&changes, "Added", "The pin is removed.", scope.format)
+        }
+        PackageCommand::Update { names, asking: Asking { yes, scope } } => {
+            let changes = open(&scope)?.update(&names, &Consent { yes }).await?;
+            report(&changes, "Added", "There is nothing to update.", scope.format)
+        }
+        PackageCommand::Grants { action, name, scope } => {
+            grants(action.unwrap_or(GrantAction::List { name }), &scope).await
+        }
+        PackageCommand::Trust { revoke, asking } => trust(revoke, &asking).await,
+    }
+    .map(|()| Status::Done)
 }
 
-fn packages_with(registry: &Registry) -> Result<Packages> {
-    registry.folder.as_deref().map_or_else(packages, |folder| packages()?.with_registry(folder))
+fn open(scope: &Scope) -> Result<Packages> {
+    let settings = Settings::load(scope.project.add_to(Options::default()))?;
+    Ok(Packages::new(&settings, reports::listener()))
 }
 
-pub async fn install(package: &str, yes: bool, registry: &Registry, format: Format) -> Result<()> {
-    let installation = packages_with(registry)?.install(package, &Consent { yes }).await?;
+async fn install(Install { package, link, locked, grant, asking }: Install) -> Result<()> {
+    let (mut packages, format) = (open(&asking.scope)?, asking.scope.format);
+    let consent = Consent { yes: asking.yes };
+    let Some(package) = package else {
+        let changes = packages.install_locked(locked, &consent).await?;
+        return report(&changes, "Installed", "All that is locked is installed.", format);
+    };
+    let mut options = InstallOptions::default();
+    (options.link, options.grant) = (link, grant.rights);
+    let installation = packages.install(&package, &options, &consent).await?;
+    if format.json {
+        return Ok(terminal::json(&installation)?);
+    }
+    installation.dependencies.iter().for_each(|change| tell(change, "Installed"));
     let Summary { name, version, tools, .. } = &installation.package;
-    if format.json {
-        terminal::json(&installation)?;
-    } else if installation.changed {
-        terminal::note(&format!(
-            "Installed {name} {version}, with the tools {}.",
-            tools.join(", ")
-        ));
-    } else {
-        terminal::note(&format!("{name} {version} is already installed."));
-    }
-    installation.warnings.iter().for_each(|warning| terminal::problem("warning", warning));
+    terminal::note(&match (installation.changed, tools.as_slice()) {
+        (false, _) => format!("{name} {version} is already installed."),
+        (true, []) => format!("Installed {name} {version}."),
+        (true, [tool]) => format!("Installed {name} {version}, with the tool {tool}."),
+        (true, _) => format!("Installed {name} {version}, with the tools {}.", tools.join(", ")),
+    });
     Ok(())
 }
 
-pub fn uninstall(name: &str) -> Result<()> {
-    terminal::note(&format!("Uninstalled {name} {}.", packages()?.uninstall(name)?));
+fn uninstall(name: &str, scope: &Scope) -> Result<()> {
+    let version = open(scope)?.uninstall(name)?;
+    if scope.format.json {
+        return Ok(terminal::json(&serde_json::json!({"name": name, "version": version}))?);
+    }
+    terminal::note(&format!("Uninstalled {name} {version}."));
     Ok(())
 }
 
-pub fn list(format: Format) -> Result<()> {
-    let installed = packages()?.list()?;
-    if format.json {
-        return Ok(terminal::json(&installed)?);
-    } else if installed.is_empty() {
-        terminal::note("No package is installed. Add one with `harness install NAME`.");
-    }
-    Ok(terminal::table(
-        installed
-            .into_iter()
-            .map(|package| [package.name, package.version, package.source, package.description]),
-    )?)
+async fn grants(action: GrantAction, scope: &Scope) -> Result<()> {
+    let packages = open(scope)?;
+    let name = match action {
+        GrantAction::List { name } => name,
+        GrantAction::Narrow { name, rights } => {
+            packages.narrow(&name, &rights).await.and(Ok(Some(name)))?
+        }
+        GrantAction::Revoke { name, rights } => {
+            packages.revoke(&name, &rights).await.and(Ok(Some(name)))?
+        }
+        GrantAction::Reset { name } => packages.reset_grant(&name).await.and(Ok(Some(name)))?,
+    };
+    inspect::grants(packages.grants(name.as_deref()).await?, scope.format)
 }
 
-pub fn info(name: &str, registry: &Registry, format: Format) -> Result<()> {
-    let info = packages_with(registry)?.info(name)?;
-    if format.json {
-        return Ok(terminal::json(&info)?);
-    }
-    let mut rows = Vec::new();
-    let mut add = |label: &str, value: String| rows.push([label.to_owned(), value]);
-    add("name", info.name.clone());
-    let newest = info
-        .versions
-        .first()
-        .map(|newest| (&newest.release.description, &newest.release.capabilities));
-    if let Some((description, capabilities)) = info
-        .installed
-        .as_ref()
-        .map(|package| (&package.description, &package.capabilities))
-        .or(newest)
-    {
-        add("description", description.clone());
-        capabilities.in_words().into_iter().for_each(|sentence| add("may use", sentence));
-    }
-    match &info.installed {
-        Some(Summary { version, source, sha256, tools, .. }) => {
-            add("tools", tools.join(", "));
-            add("installed", format!("{version}, {source}"));
-            add("", format!("sha256 {sha256}"));
-        }
-        None => add("installed", "no".to_owned()),
-    }
-    for Available { release, unfit, .. } in &info.versions {
-        let fit = unfit.clone().unwrap_or_else(|| format!("for harness {}", release.harness));
-        add(
-            "available",
-            format!("{}, {}, {} bytes, {fit}", release.version, release.date, release.size),
-        );
-        add("", format!("sha256 {}", release.sha256));
-    }
-    Ok(terminal::table(rows)?)
-}
-
-pub fn verify(name: Option<&str>, format: Format) -> Result<Status> {
-    let verdicts = packages()?.verify(name)?;
-    if format.json {
-        terminal::json(&verdicts)?;
-    } else if verdicts.is_empty() {
-        terminal::note("No package is installed.");
-    }
-    for Verdict { name, version, sha256, problem, .. } in verdicts.iter().filter(|_| !format.json) {
-        match problem {
-            Some(problem) => terminal::problem("error", &format!("{name} {version}: {problem}")),
-            None => terminal::data(&format!("{name} {version} ok, sha256 {sha256}"))?,
-        }
-    }
-    Ok(if verdicts.iter().any(|verdict| verdict.problem.is_some()) {
-        Status::Failed
+async fn trust(revoke: bool, Asking { yes, scope }: &Asking) -> Result<()> {
+    let mut packages = open(scope)?;
+    let (trusted, note) = if revoke {
+        packages.distrust()?;
+        (Vec::new(), "Nothing of this project is trusted now.")
     } else {
-        Status::Done
-    })
-}
-
-pub async fn build(folder: &Path, format: Format) -> Result<()> {
-    report("Built", &packages()?.build(folder).await?, format)
-}
-
-pub async fn publish(folder: &Path, registry: &Path, format: Format) -> Result<()> {
-    let published = packages()?.publish(folder, registry).await?;
-    report(if published.changed { "Published" } else { "Already published:" }, &published, format)
-}
-
-/// The archive's path is the data, so that a script can take it.
-fn report(verb: &str, built: &Built, format: Format) -> Result<()> {
-    if format.json {
-        return Ok(terminal::json(built)?);
+        match packages.trust(&Consent { yes: *yes }).await? {
+            trusted if trusted.is_empty() => (trusted, "This project has nothing more to trust."),
+            trusted => (trusted, "Trusted. You are asked again if any of it changes."),
+        }
+    };
+    if scope.format.json {
+        return Ok(terminal::json(&trusted)?);
     }
-    terminal::note(&format!(
-        "{verb} {} {}, {} bytes, sha256 {}",
-        built.name, built.version, built.size, built.sha256
-    ));
-    Ok(terminal::data(&built.archive.display().to_string())?)
+    terminal::note(note);
+    Ok(())
+}
+
+fn report(changes: &[Change], added: &str, if_none: &str, format: Format) -> Result<()> {
+    if format.json {
+        return Ok(terminal::json(&changes)?);
+    } else if changes.is_empty() {
+        terminal::note(if_none);
+    }
+    changes.iter().for_each(|change| tell(change, added));
+    Ok(())
+}
+
+fn tell(Change { name, previous, version, .. }: &Change, added: &str) {
+    terminal::note(&match (previous, version) {
+        (Some(previous), Some(version)) if previous == version => {
+            format!("Replaced {name} {version}.")
+        }
+        (Some(previous), Some(version)) => format!("Moved {name} from {previous} to {version}."),
+        (None, Some(version)) => format!("{added} {name} {version}."),
+        (_, None) => format!("Removed {name}."),
+    });
 }

@@ -39,9 +39,10 @@ pub async fn turn(
             if let Err(error) = terminal::json(event) {
                 unprinted.get_or_init(|| Error::from(error));
             }
-        })?
+        })
+        .await?
     } else {
-        super::open_agent(settings, session, steps::listener())?
+        super::open_agent(settings, session, steps::listener()).await?
     };
     let result = agent.run(model, task, &cancel).await;
     super::close_agent(agent);

@@ -1,15 +1,15 @@
 //! `harness tools` and `harness call`.
 
 use harness::model::Content;
-use harness::{Catalog, Error, Event, Options, Result, Settings, Status, Tool};
+use harness::{Catalog, Error, Event, Options, Packages, Result, Settings, Status, Tool};
 use serde_json::json;
 
 use crate::arguments::{self, Call, Format};
 use crate::consent::Consent;
 use crate::{interrupt, terminal};
 
-pub fn list(options: Options, format: Format) -> Result<()> {
-    let catalog = Catalog::load(&Settings::load(options)?)?;
+pub async fn list(options: Options, format: Format) -> Result<()> {
+    let catalog = Catalog::load(&Settings::load(options)?).await?;
     catalog.notices().iter().for_each(|notice| terminal::note(notice));
     if format.json {
         return Ok(terminal::json(&catalog.tools())?);
@@ -40,12 +40,14 @@ pub async fn call(call: Call) -> Result<Status> {
     })?;
     let mut options = arguments::options(call.place, call.choice);
     options.opt_in_to_all = true;
+    let settings = load_after_asking(options).await?;
     let cancel = interrupt::on_signal()?;
-    let agent = super::open_agent(&Settings::load(options)?, call.session.as_deref(), |event| {
+    let agent = super::open_agent(&settings, call.session.as_deref(), |event| {
         if let Event::Notice { message } | Event::CallProgress { message, .. } = event {
             terminal::note(message);
         }
-    })?
+    })
+    .await?
     .with_permissions(Consent { yes: false });
     let result = agent.call(&call.tool, arguments, &cancel).await?;
     let session = agent.session().to_owned();
@@ -56,7 +58,7 @@ pub async fn call(call: Call) -> Result<Status> {
             &json!({"content": result.content, "is_error": result.is_error, "session": session}),
         )?;
     } else if result.is_error {
-        terminal::problem("error", &Content::text_of(&result.content));
+        terminal::error(&Content::text_of(&result.content));
     } else {
         for content in &result.content {
             match content {
@@ -72,4 +74,16 @@ pub async fn call(call: Call) -> Result<Status> {
         (true, false) => Status::Failed,
         (true, true) => Status::Cancelled,
     })
+}
+
+/// In a terminal, offers to trust the project first. After a no, the call goes on without.
+async fn load_after_asking(options: Options) -> Result<Settings> {
+    let settings = Settings::load(options.clone())?;
+    if !Consent::can_ask() {
+        return Ok(settings);
+    }
+    match Packages::new(&settings, |_| {}).trust(&Consent { yes: false }).await {
+        Ok(trusted) if !trusted.is_empty() => Settings::load(options),
+        _ => Ok(settings),
+    }
 }

@@ -1,200 +1,278 @@
-//! Installing: find the package, check that it fits, ask the user, and only then write.
+//! The user's own packages, which every project with no pins gets.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use harness_packaging::{
-    Archive, Index, Installed, MANIFEST_FILE, Manifest, Registry, Request, Source,
+    Addition, Archive, Capabilities, Exact, Installed, MANIFEST_FILE, Need, PackageName, Range,
+    Request, Source, State, is_component_file,
 };
-use semver::Version;
 use serde::Serialize;
 
-use super::{Packages, Summary, first_party, this_host};
-use crate::{Error, PermissionRequest, Permissions, Result};
+use super::solve::Problem;
+use super::{Change, InUse, Packages, Summary, consent, fetch, link, listed, parse, parse_all};
+use crate::{Error, Permissions, Result, shell_word};
+
+/// How to install a path.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct InstallOptions {
+    /// Follow the path's rebuilds.
+    pub link: bool,
+    /// What a bare component may use, each such as `mount=read`.
+    pub grant: Vec<String>,
+}
 
 /// What an install did.
 #[derive(Debug, Serialize)]
 #[non_exhaustive]
 pub struct Installation {
-    /// The package now in use.
+    /// The package now installed.
     #[serde(flatten)]
     pub package: Summary,
     /// False if these very bytes were installed already, and whole.
     pub changed: bool,
-    /// What the user should know of it.
-    pub warnings: Vec<String>,
+    /// The dependencies that came or moved with it.
+    pub dependencies: Vec<Change>,
+}
+
+/// What the user typed after `install` or `pin`.
+pub(super) enum Target {
+    Named(Request),
+    /// A real path, and what it gets if it is a bare component.
+    Path(PathBuf, Capabilities),
 }
 
 impl Packages {
-    /// Installs `NAME[@RANGE]`, or the package folder or archive at a path. Any but a first-party
-    /// package needs the user's consent. No code of the package runs outside the sandbox.
+    /// Installs `NAME[@RANGE]`, or the package folder, archive or bare component at a path, with all
+    /// that it depends on. Any but a first-party package needs the user's consent. No code of a
+    /// package runs outside the sandbox, and a failure installs nothing.
     pub async fn install(
-        &self,
+        &mut self,
         target: &str,
+        options: &InstallOptions,
         permissions: &dyn Permissions,
     ) -> Result<Installation> {
-        let path = Path::new(target);
-        let (archive, source) = if !self.is_path(target)? {
-            self.fetch(&target.parse().map_err(Error::usage)?)?
-        } else if path.is_file() {
-            (Archive::read(path)?, Source::Path(fs_err::canonicalize(path)?))
-        } else {
-            let (manifest, source) =
-                (Manifest::read(path)?, Source::Path(fs_err::canonicalize(path)?));
-            self.admit(
-                &manifest,
-                None,
-                &source,
-                &path.join(MANIFEST_FILE).display().to_string(),
-                permissions,
-            )
-            .await?;
-            return self.add(&self.pack(path, &manifest).await?, source);
+        let (state, mut packed) = (self.inventory.state()?, None);
+        let (name, range) = match self.target(target, options).await? {
+            Target::Named(Request { name, range }) => (name, range),
+            Target::Path(path, grant) => {
+                let addition = if options.link {
+                    link::pack(&self.author, &path, &grant).await?
+                } else {
+                    Addition::new(self.author.pack(&path, &grant).await?, Source::Path(path))
+                };
+                (packed.insert(addition).archive.package().manifest.package.name.clone(), None)
+            }
         };
-        let package = archive.package();
-        self.admit(
-            &package.manifest,
-            Some(&package.contents.interface),
-            &source,
-            target,
-            permissions,
-        )
-        .await?;
-        self.add(&archive, source)
+        let mut problem = self.problem_of(&state, Some(&name));
+        let exact =
+            packed.as_ref().map(|it| Exact::of(it.archive.package(), it.entry.source.clone()));
+        let wanted = exact.as_ref().map(|it| Range::exactly(&it.version)).or(range.clone());
+        problem.needs.insert(
+            0,
+            Need { name: name.clone(), range: wanted.unwrap_or_default(), by: "you asked for" },
+        );
+        problem.fresh.insert(name.clone());
+        exact.into_iter().for_each(|exact| problem.fix(exact));
+
+        let mut changes =
+            self.carry_out(&state, &problem, packed, Some((&name, range)), permissions).await?;
+        let own = changes.iter().position(|change| change.name == name.as_str());
+        let changed = own.map(|place| changes.remove(place)).is_some();
+        let state = self.inventory.state()?;
+        let installed =
+            state.get(&name).ok_or_else(|| harness_packaging::Error::NotInstalled(name.clone()))?;
+        if self.project.has_pins() {
+            self.reporter.warn(format_args!(
+                "this project has pins, and gets only those\nTo use it here too, run `harness pin {}`.", shell_word(target)
+            ));
+        }
+        let package =
+            Summary::of(&InUse::installed(installed, self.inventory.package(installed)?, &state));
+        Ok(Installation { package, changed, dependencies: changes })
     }
 
-    /// Installs the default packages that the user never had, and returns them.
-    pub(crate) fn install_defaults(&self) -> Result<Vec<Summary>> {
-        let missing = self.inventory.never_installed(&first_party().index()?.default)?;
-        let install = |name| {
-            let (archive, source) = self.fetch(&Request { name, range: Default::default() })?;
-            Ok(self.add(&archive, source)?.package)
-        };
-        missing.into_iter().map(install).collect()
+    /// Removes an installed package and its grants, and returns its version. Fails if it is not installed.
+    pub fn uninstall(&self, name: &str) -> Result<String> {
+        let name = parse(name)?;
+        let removed = self.inventory.uninstall(&name);
+        if self.project.lock.get(&name).is_some() {
+            self.reporter
+                .warn(format_args!("{name} is pinned here\n`harness unpin {name}` removes that."));
+        }
+        let (version, state) = (removed?, self.inventory.state()?);
+        let needs_it = |other: &&Installed| self.held(other).dependencies.contains_key(&name);
+        for Installed { name: other, .. } in state.installed.iter().filter(needs_it) {
+            self.reporter
+                .warn(format_args!("{other} needs {name}\nUninstall it too, or install it again."));
+        }
+        Ok(version.to_string())
     }
 
-    /// The registry that answers for a request, with the part of its index that counts.
-    pub(super) fn registry_for(&self, request: &Request) -> Result<(Registry, Index)> {
-        let (own, name) = (first_party().index()?, &request.name);
-        let Some(registry) = self.registry.clone().map(Registry::Folder) else {
-            return Ok((first_party(), own));
-        };
-        let mut index = registry.index()?;
-        if own.releases_of(name).next().is_none() {
-            return Ok((registry, index));
-        } else if index.releases_of(name).next().is_none() {
-            return Ok((first_party(), own));
+    /// Moves these installed packages, or with none all, to the newest versions in their ranges.
+    pub(super) async fn update_installed(
+        &mut self,
+        names: Vec<PackageName>,
+        permissions: &dyn Permissions,
+    ) -> Result<Vec<Change>> {
+        let state = self.inventory.state()?;
+        let mut problem = self.problem_of(&state, None);
+        let has_registry =
+            |it: &&Installed| matches!(it.entry.source, Source::FirstParty | Source::Registry(_));
+        for name in &names {
+            let installed = state
+                .get(name)
+                .ok_or_else(|| harness_packaging::Error::NotInstalled(name.clone()))?;
+            if !has_registry(&installed) {
+                return Err(Error::usage(format_args!(
+                    "{name} is from {}, and not from a registry\nInstall that path again.",
+                    installed.entry.source
+                )));
+            }
         }
-        // Another registry may mirror a first-party package, but not put its own bytes under that name.
-        index.releases.retain(|release| {
-            own.releases_of(name).any(|genuine| genuine.sha256 == release.sha256)
-        });
-        if index.releases_of(name).next().is_none() {
-            return Err(Error::failed(format_args!(
-                "{}: it lists `{name}`, a first-party package, with a sha256 that no first-party release has\n\
-                 Leave out --registry to get the real one.",
-                registry.index_name()
-            )));
-        }
-        Ok((registry, index))
+        let all = state.installed.iter().filter(has_registry).map(|it| it.name.clone());
+        problem.fresh = if names.is_empty() { all.collect() } else { names.into_iter().collect() };
+        self.carry_out(&state, &problem, None, None, permissions).await
     }
 
     /// A bare word is a name if a registry has it, even where a folder of that name is at hand.
-    fn is_path(&self, target: &str) -> Result<bool> {
-        let Ok(request) = target.parse::<Request>() else {
-            return Ok(target.contains('/') || Path::new(target).exists());
-        };
-        Ok(Path::new(target).join(MANIFEST_FILE).exists()
-            && self.registry_for(&request)?.1.releases_of(&request.name).next().is_none())
+    pub(super) async fn target(&mut self, text: &str, options: &InstallOptions) -> Result<Target> {
+        let path = Path::new(text);
+        let grant = Capabilities::from_rights(&parse_all(&options.grant)?)
+            .map_err(|cause| Error::usage(format_args!("--grant is wrong: {cause}")))?;
+        if !options.grant.is_empty() && !is_component_file(path) {
+            return Err(Error::usage(
+                "--grant is for a bare component, FILE.wasm\n\
+                 Any other package says what it needs. `harness grants narrow` gives it less.",
+            ));
+        }
+        match text.parse::<Request>() {
+            Ok(request) if !options.link => {
+                let is_folder = path.join(MANIFEST_FILE).exists()
+                    && self.releases(&request.name, &self.known_registries()).await?.is_none();
+                if !is_folder {
+                    return Ok(Target::Named(request));
+                }
+            }
+            Err(cause) if !(path.exists() || text.contains('/') || is_component_file(path)) => {
+                return Err(Error::usage(cause));
+            }
+            _ => {}
+        }
+        Ok(Target::Path(path.canonicalize().or_else(|_| std::path::absolute(path))?, grant))
     }
 
-    fn fetch(&self, request: &Request) -> Result<(Archive, Source)> {
-        let (registry, index) = self.registry_for(request)?;
-        let release = this_host().resolve(&index, &registry.index_name(), request)?;
-        let is_first_party =
-            first_party().index()?.releases.iter().any(|own| own.sha256 == release.sha256);
-        Ok((
-            registry.fetch(release)?,
-            if is_first_party { Source::FirstParty } else { registry.source() },
-        ))
+    /// What is installed stays, within the range that it was installed with; all but `asked_for`.
+    fn problem_of(&self, state: &State, asked_for: Option<&PackageName>) -> Problem {
+        let mut problem = Problem::default();
+        for installed @ Installed { name, entry, .. } in &state.installed {
+            let mut package = self.held(installed);
+            // What the user removed does not come back for an old package's sake.
+            package.dependencies.retain(|name, range| {
+                asked_for == Some(name)
+                    || state.get(name).is_some_and(|it| range.contains(&it.entry.version))
+            });
+            problem.held.insert(name.clone(), package);
+            if asked_for != Some(name) {
+                let range = entry.range.clone().unwrap_or_else(|| Range::any_with(&entry.version));
+                problem.needs.push(Need { name: name.clone(), range, by: "you installed" });
+            }
+        }
+        problem
     }
 
-    /// Checks that a package can run here, and that the user allows it.
-    async fn admit(
-        &self,
-        manifest: &Manifest,
-        interface: Option<&Version>,
-        source: &Source,
-        file: &str,
+    /// With what was granted as its capabilities. A damaged one has no dependencies, so that it does
+    /// not keep others from being installed.
+    pub(super) fn held(&self, installed: &Installed) -> Exact {
+        let Installed { name, entry, granted } = installed.clone();
+        let package = self.inventory.store().package(entry.sha256);
+        Exact {
+            name,
+            version: entry.version,
+            source: entry.source,
+            sha256: entry.sha256,
+            dependencies: package.map(|it| it.manifest.dependencies).unwrap_or_default(),
+            capabilities: granted,
+        }
+    }
+
+    async fn carry_out(
+        &mut self,
+        state: &State,
+        problem: &Problem,
+        mut packed: Option<Addition>,
+        asked_for: Option<(&PackageName, Option<Range>)>,
         permissions: &dyn Permissions,
-    ) -> Result<()> {
-        let about = &manifest.package;
-        let label = format!("{} {}", about.name, about.version);
-        if let Some(objection) =
-            this_host().objection_to(&about.harness, interface, &about.platforms)
-        {
-            return Err(Error::failed(format_args!(
-                "{file}: {label} {objection}\nUse a version of the package that fits, or another harness."
-            )));
-        }
-        let installed = self.inventory.installed()?;
-        if let Some((name, range)) = manifest.unmet_dependency(&installed) {
-            return Err(Error::failed(format_args!(
-                "{file}: {label} needs {name} {range}\nRun `harness install '{name}@{range}'` first."
-            )));
+    ) -> Result<Vec<Change>> {
+        let before: Vec<_> = state.installed.iter().map(|installed| self.held(installed)).collect();
+        let (mut packages, mut additions, mut changes) = (Vec::new(), Vec::new(), Vec::new());
+        for package in self.solve(problem).await? {
+            let old = before.iter().find(|old| old.name == package.name);
+            let is_same = old
+                .is_some_and(|old| (old.sha256, &old.source) == (package.sha256, &package.source));
+            let asked_range = asked_for.as_ref().filter(|(name, _)| **name == package.name);
+            if is_same && asked_range.is_none() {
+                continue;
+            }
+            let mut addition = match packed.take_if(|it| it.entry.sha256 == package.sha256) {
+                Some(addition) => addition,
+                None => Addition::new(self.fetch(&package).await?, package.source.clone()),
+            };
+            fetch::check_fit(&addition.archive, &package.source)?;
+            addition.entry.range = match asked_range {
+                Some((_, range)) => range.clone(),
+                None => state.get(&package.name).and_then(|it| it.entry.range.clone()),
+            };
+            if old != Some(&package) || self.inventory.store().verify(package.sha256).is_err() {
+                changes.extend(Change::between(old, Some(&package)));
+            }
+            packages.push(package);
+            additions.push(addition);
         }
 
-        let wanted = &manifest.capabilities;
-        let already_allowed = installed.iter().any(|old| {
-            old.name == about.name
-                && old.source == *source
-                && wanted.within(&old.granted) == *wanted
-        });
-        if *source == Source::FirstParty || already_allowed {
-            return Ok(());
+        let wanted: Vec<_> = packages.iter().zip(additions.iter().map(|it| &it.archive)).collect();
+        consent::ask("Install", &wanted, &before, permissions).await?;
+        if !additions.is_empty() {
+            self.inventory.install(&additions)?;
         }
-        let details = if wanted.is_empty() {
-            vec!["no capabilities: it can only compute".to_owned()]
-        } else {
-            wanted.in_words()
-        };
-        if permissions
-            .allows(&PermissionRequest {
-                question: format!("Install {label} from {source}?"),
-                details,
-            })
-            .await
-        {
-            return Ok(());
-        }
-        Err(Error::failed(format_args!(
-            "{label} was not installed, as that needs your consent\nAnswer yes in a terminal, or pass --yes."
-        )))
+        let now =
+            self.inventory.state()?.installed.iter().map(|it| it.entry.sha256).collect::<Vec<_>>();
+        wanted.iter().for_each(|(_, archive)| self.remark_on(archive, state, &now));
+        Ok(changes)
     }
 
-    fn add(&self, archive: &Archive, source: Source) -> Result<Installation> {
+    /// Says what the user may not expect of a package that just joined those with the digests in `all`.
+    pub(super) fn remark_on(
+        &self,
+        archive: &Archive,
+        state: &State,
+        all: &[harness_packaging::Digest],
+    ) {
         let package = archive.package();
-        let (installed, wanted) = (self.inventory.installed()?, &package.manifest.capabilities);
-        let was_installed =
-            installed.iter().any(|old| old.sha256 == package.digest && old.granted == *wanted);
-        let changed = !was_installed || self.inventory.store().verify(package.digest).is_err();
-        self.inventory.install(archive, source.clone())?;
-
-        let summary = Summary::of(package, &source, wanted);
-        let others = installed.iter().filter(|other| other.name.as_str() != summary.name);
-        let clash = |other: &Installed| {
-            let tool = self
-                .inventory
-                .package(other)
-                .ok()?
-                .contents
-                .tools
-                .into_iter()
-                .find(|tool| summary.tools.contains(&tool.name))?;
-            Some(format!(
-                "{} has a tool named {} too. A task cannot offer both, so uninstall one.",
-                other.name, tool.name
-            ))
-        };
-        Ok(Installation { warnings: others.filter_map(clash).collect(), package: summary, changed })
+        let (name, declared) = (&package.manifest.package.name, &package.manifest.capabilities);
+        if !package.contents.left_out.is_empty() {
+            let exports = listed(&package.contents.left_out, "\n");
+            self.reporter.warn(format_args!(
+                "these exports of {name} cannot be offered as tools:\n{exports}"
+            ));
+        }
+        let withheld = declared.beyond(&state.narrow(name, declared.clone()));
+        if !withheld.is_empty() {
+            self.reporter.warn(format_args!(
+                "you took {} from {name}, and that still holds\n`harness grants reset {name}` gives it back.",
+                withheld.in_short()
+            ));
+        }
+        let (tools, others) =
+            (package.tool_names(), all.iter().filter(|it| **it != package.digest));
+        for other in others.filter_map(|digest| self.inventory.store().package(*digest).ok()) {
+            if let Some(tool) = other.tool_names().iter().find(|tool| tools.contains(tool)) {
+                self.reporter.warn(crate::catalog::clash(
+                    tool,
+                    other.manifest.package.name.as_str(),
+                    name.as_str(),
+                ));
+            }
+        }
     }
 }

@@ -1,12 +1,13 @@
 //! The user's `config.toml`, as it is written.
 
-use std::collections::BTreeMap;
 use std::path::Path;
 
+use harness_packaging::Location;
 use harness_packaging::document::{self, Format};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
+use crate::project::{PackageSettings, Preferences};
 use crate::{Error, Result};
 
 #[derive(Default, Deserialize)]
@@ -36,7 +37,9 @@ pub(super) struct ConfigFile {
     pub(super) max_session_output_mib: Option<u32>,
     pub(super) extra_tools: Option<Vec<String>>,
     pub(super) extra_body: Option<Map<String, Value>>,
-    pub(super) packages: Option<BTreeMap<String, Map<String, Value>>>,
+    pub(super) registries: Option<Vec<Location>>,
+    pub(super) prefer: Option<Preferences>,
+    pub(super) packages: Option<PackageSettings>,
 }
 
 impl ConfigFile {

@@ -1,11 +1,12 @@
-//! Settings, resolved once: flags, then the environment, then `config.toml`, then the defaults.
+//! Settings, resolved once: flags, then the environment, then the project's `harness.toml`, then
+//! `config.toml`, then the defaults.
 
 mod file;
 mod jail;
 mod model;
+mod packages;
 mod source;
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,13 +14,14 @@ use std::time::Duration;
 use harness_agent::Budget;
 use harness_packaging::Access;
 use harness_sandbox::{Folders, FoldersSpec};
-use serde_json::{Map, Value};
 use tempfile::TempDir;
 
 use self::file::ConfigFile;
 use self::jail::JailSettings;
 use self::model::ModelSettings;
+use self::packages::PackagingSettings;
 pub(crate) use self::source::Sourced;
+use crate::project::Project;
 use crate::{Error, Home, Result};
 
 const MIN_RESULT_CHARS: usize = 1000;
@@ -60,6 +62,12 @@ pub struct Options {
     pub extra_tools: Vec<String>,
     /// Offer every opt-in tool, as when the user is the one who calls.
     pub opt_in_to_all: bool,
+    /// Trust all that the project's files say, for these settings only.
+    pub trust: bool,
+    /// Registries to look in first, each a folder or a URL.
+    pub registries: Vec<String>,
+    /// Download nothing from a registry.
+    pub offline: bool,
 }
 
 /// Every setting in force, checked, each with where it came from.
@@ -73,7 +81,8 @@ pub struct Settings {
     pub(crate) tools: Option<Sourced<Vec<String>>>,
     pub(crate) extra_tools: Vec<Sourced<Vec<String>>>,
     pub(crate) opt_in_to_all: bool,
-    pub(crate) packages: Sourced<BTreeMap<String, Map<String, Value>>>,
+    pub(crate) project: Project,
+    pub(crate) packages: PackagingSettings,
     pub(crate) jail: JailSettings,
     /// The project, if it is to be thrown away.
     pub(crate) scratch: Option<Arc<TempDir>>,
@@ -101,6 +110,10 @@ impl Settings {
             (true, None) => Some(Arc::new(TempDir::with_prefix("harness-scratch-")?)),
             (false, _) => None,
         };
+        let folder = scratch.as_ref().map(|it| it.path().to_owned()).or(options.folder.clone());
+        let folder = folder.unwrap_or_else(|| ".".into());
+        let project = Project::open(&folder, &home.inventory(), options.trust)?;
+        let packages = PackagingSettings::resolve(&options, &file, &path, &project)?;
 
         let max_steps = Sourced::flag("--max-steps", options.max_steps).or(Sourced::file(
             &path,
@@ -120,11 +133,6 @@ impl Settings {
         ];
         let writable = options.dirs.into_iter().map(|dir| (dir, Access::Write));
         Ok(Self {
-            folder: scratch
-                .as_ref()
-                .map(|it| it.path().to_owned())
-                .or(options.folder)
-                .unwrap_or_else(|| ".".into()),
             dirs: writable
                 .chain(options.read_only_dirs.into_iter().map(|dir| (dir, Access::Read)))
                 .collect(),
@@ -133,16 +141,15 @@ impl Settings {
             tools: Sourced::flag("--tools", options.tools),
             extra_tools: extra_tools.into_iter().flatten().collect(),
             opt_in_to_all: options.opt_in_to_all,
-            packages: Sourced::or_default(
-                Sourced::file(&path, "packages", file.packages),
-                BTreeMap::new(),
-            ),
             context_tokens: Sourced::or_default(context_tokens, 128_000)
                 .at_least(MIN_RESULT_CHARS)?,
             max_steps: Sourced::or_default(max_steps, 200).at_least(1)?,
             max_seconds: max_seconds.map(|seconds| seconds.at_least(1)).transpose()?,
             max_result_chars: Sourced::or_default(max_result_chars, 30_000)
                 .at_least(MIN_RESULT_CHARS)?,
+            folder,
+            project,
+            packages,
             jail,
             scratch,
             model,

@@ -17,10 +17,8 @@ impl ArgumentCheck {
     pub(crate) fn apply(&self, arguments: Map<String, Value>) -> Result<String, String> {
         let mut arguments = Value::Object(arguments);
         // Models send null for a parameter that they mean to leave out.
-        if !self.0.is_valid(&arguments)
-            && let Some(fields) = arguments.as_object_mut()
-        {
-            fields.retain(|_, value| !value.is_null());
+        if !self.0.is_valid(&arguments) {
+            drop_nulls(&mut arguments);
         }
         let describe = |error: jsonschema::ValidationError<'_>| match error
             .instance_path()
@@ -33,6 +31,17 @@ impl ArgumentCheck {
         let problems: Vec<_> =
             self.0.iter_errors(&arguments).take(MAX_PROBLEMS).map(describe).collect();
         if problems.is_empty() { Ok(arguments.to_string()) } else { Err(problems.join("; ")) }
+    }
+}
+
+fn drop_nulls(value: &mut Value) {
+    match value {
+        Value::Object(fields) => {
+            fields.retain(|_, value| !value.is_null());
+            fields.values_mut().for_each(drop_nulls);
+        }
+        Value::Array(items) => items.iter_mut().for_each(drop_nulls),
+        _ => {}
     }
 }
 

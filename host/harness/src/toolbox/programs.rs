@@ -51,6 +51,8 @@ impl Programs {
 
 impl Loader {
     fn load(&self, package: &Package) -> Result<Program, String> {
+        // A start reads a snapshot of the descriptions, so this is where a changed store is noticed.
+        self.store.package(package.digest).map_err(|error| error.to_string())?;
         let sandbox = self
             .sandbox
             .get_or_init(|| Sandbox::new(self.cache.clone()).map_err(|error| error.to_string()))

@@ -30,7 +30,8 @@ pub(crate) type Environment = BTreeMap<OsString, OsString>;
 
 /// What a masked file reads as. It is a comment in most files that hold keys.
 const MASK: &str = "# This file may hold secrets, so the jail of harness hides it.\n";
-const PROTECTED_FILES: [&str; 2] = ["harness.toml", "harness.lock"];
+pub(crate) const PROTECTED_FILES: [&str; 2] =
+    [harness_packaging::PROJECT_FILE, harness_packaging::LOCK_FILE];
 
 #[derive(Debug)]
 pub(crate) struct Plan {

@@ -4,6 +4,8 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use harness_packaging::{LOCK_FILE, PROJECT_FILE};
+
 use super::Folders;
 use super::locate::real_path;
 
@@ -26,7 +28,7 @@ const ENV_PREFIXES: [&str; 3] = [".env.", ".env-", ".env_"];
 const KEY_PREFIXES: [&str; 4] = ["id_dsa", "id_ecdsa", "id_ed25519", "id_rsa"];
 const NOT_KEY_SUFFIXES: [&str; 8] = [".pub", ".c", ".go", ".js", ".md", ".py", ".rs", ".ts"];
 const SAMPLE_SUFFIXES: [&str; 4] = ["example", "sample", "template", "dist"];
-const PROTECTED_NAMES: [&str; 3] = [".git", "harness.toml", "harness.lock"];
+const PROTECTED_NAMES: [&str; 3] = [".git", PROJECT_FILE, LOCK_FILE];
 
 fn is_hidden_name(name: &OsStr) -> bool {
     let name = name.as_bytes();

@@ -31,6 +31,7 @@ pub fn run(action: &str, target: &str, value: &str) -> Result<String> {
         "files.stat" => files::stat(target)?.path,
         "files.hash" => files::hash(target)?,
         "files.walk" => walk(target)?,
+        "files.skipped" => done(Walk::start(target, &WalkOptions::default())?.skipped()),
         "files.create" => done(files::commit(
             &target.split(',').map(|path| creation(path, value)).collect::<Vec<_>>(),
         )?),
@@ -63,6 +64,10 @@ pub fn run(action: &str, target: &str, value: &str) -> Result<String> {
         "process.signal" => done(process::signal(target, "KILL")?),
         "process.run" => process::status(&start(target)?, u64::MAX)?.state,
         "process.leave" => start(target)?,
+        "process.write" => {
+            done(process::write(target, value.as_bytes()).and(process::close_input(target))?)
+        }
+        "tools.list" => done(tools::list_tools()?),
         "tools" => done(tools::call("read_file", "{}")?),
         _ => bail!("unknown action {action}"),
     })

@@ -27,6 +27,10 @@ pub fn run(action: &str, target: &str, value: &str) -> Result<Output> {
             std::thread::sleep(Duration::from_millis(200));
             return run("set", target, value);
         }
+        "progress" => {
+            context::report_progress(value);
+            "reported".to_owned()
+        }
         "save" => context::save_artifact(target, value.as_bytes())?,
         "part" => return Ok(Output::default().with(target, value)),
         _ => bail!("unknown action {action}"),

@@ -4,19 +4,11 @@ use std::fs;
 use std::io::{Read, Write};
 
 use flate2::write::GzEncoder;
-use harness_test_support::{Outcome, Scratch, sha256};
+use harness_test_support::{Outcome, Scratch, Tiny, sha256};
 use serde_json::json;
 
-use crate::fixtures::{Tiny, assert_has, empty_home, install, package, spawn, versioned};
-
-/// Checks that an install fails with these words, and changes nothing in the home.
-#[track_caller]
-pub fn assert_refused(scratch: &Scratch, arguments: &[&str], words: &str) -> Outcome {
-    let before = scratch.snapshot(&scratch.home);
-    let outcome = Outcome::of(scratch.command(&["install"]).args(arguments)).fails(words);
-    assert_eq!(scratch.snapshot(&scratch.home), before);
-    outcome
-}
+use super::assert_refused;
+use crate::fixtures::{assert_has, empty_home, install, spawn, versioned};
 
 #[test]
 fn workspace_installs_offline_and_stays_away_once_uninstalled() {
@@ -52,13 +44,14 @@ fn workspace_installs_offline_and_stays_away_once_uninstalled() {
 fn a_strangers_package_needs_consent_and_more_rights_need_it_again() {
     let scratch = empty_home();
     let folder = versioned(&scratch, "notes", "1.0.0", "[capabilities]\nmount = 'read'\n");
-    assert_refused(&scratch, &[&folder], "pass --yes")
+    assert_refused(&scratch, &format!("install {folder}"), "pass --yes")
         .says("mount: read everything in the granted folders, including .env");
     install(&scratch, &folder).ok();
     scratch.harness(&["install", &folder]).says("already installed").ok();
 
     versioned(&scratch, "notes", "1.0.0", "[capabilities]\nmount = 'write'\n");
-    assert_refused(&scratch, &[&folder], "pass --yes").says("mount: read and change");
+    assert_refused(&scratch, &format!("install {folder}"), "pass --yes")
+        .says("mount: read and change");
 }
 
 #[test]
@@ -76,7 +69,7 @@ fn only_build_runs_the_build_command_and_its_archive_is_reproducible() {
             file.set_modified(std::time::UNIX_EPOCH + std::time::Duration::from_secs(copy))
                 .unwrap();
         }
-        assert_refused(&scratch, &[&folder, "--yes"], "Run `harness build");
+        assert_refused(&scratch, &format!("install {folder} --yes"), "Run `harness build");
         let archive = scratch.harness(&["build", &folder]).says("noise").ok().trim().to_owned();
         scratch.harness(&["build", &folder]).fails("its build command failed");
         archive
@@ -102,12 +95,12 @@ fn a_bad_package_names_its_file_and_cause() {
             tiny().component(),
             "package.toml, line 8: unknown field `file`",
         ),
-        ("harness = '>=9'", tiny().component(), "package.toml: bad 1.0.0 needs harness >=9"),
+        ("harness = '>=9'", tiny().component(), "bad 1.0.0 needs harness >=9"),
         ("platforms = ['plan9']", tiny().component(), "runs on plan9"),
         (
             "[dependencies]\nnotes = '^1'",
             tiny().component(),
-            "Run `harness install 'notes@^1'` first",
+            "bad 1.0.0 needs notes ^1, which no registry has",
         ),
         ("[tools.other]", tiny().component(), "the component has no such tool"),
         ("", b"text".to_vec(), "c.wasm: it is not a WebAssembly component"),
@@ -126,11 +119,11 @@ fn a_bad_package_names_its_file_and_cause() {
     for (more, component, words) in cases {
         assert_refused(
             &scratch,
-            &[&package(&scratch, "bad", "1.0.0", more, &component), "--yes"],
+            &format!("install {} --yes", scratch.package("bad", "1.0.0", more, &component)),
             words,
         );
     }
-    assert_refused(&scratch, &["./nowhere", "--yes"], "nowhere/package.toml");
+    assert_refused(&scratch, "install ./nowhere --yes", "nowhere/package.toml");
 }
 
 #[test]
@@ -169,7 +162,7 @@ fn a_hostile_archive_is_refused_and_nothing_is_written() {
         (good[..good.len() - 4].to_vec(), "not a valid package archive"),
     ] {
         scratch.write("a.tar.gz", archive);
-        assert_refused(&scratch, &["a.tar.gz", "--yes"], words);
+        assert_refused(&scratch, "install a.tar.gz --yes", words);
     }
     assert!(!planted.exists());
 }
@@ -179,6 +172,7 @@ fn a_changed_store_is_found_never_run_and_repaired_by_an_install() {
     let scratch = Scratch::new(crate::fixtures::BINARY);
     let folder = versioned(&scratch, "notes", "1.0.0", "");
     let installed = scratch.harness(&["install", &folder, "--yes", "--json"]).json();
+    scratch.harness(&["tools"]).ok();
     let entry = scratch.home.join("packages/store").join(installed["sha256"].as_str().unwrap());
     for file in [
         "archive.tar.gz",
@@ -191,7 +185,7 @@ fn a_changed_store_is_found_never_run_and_repaired_by_an_install() {
         fs::write(entry.join(file), Tiny::default().component()).unwrap();
         scratch.harness(&["verify", "notes"]).fails("Install the package again");
         if file.ends_with(".json") || file.ends_with(".toml") {
-            scratch.harness(&["tools"]).fails("notes 1.0.0: ").says("was changed");
+            scratch.call("version", json!({})).fails("notes").says("was changed");
         } else if file.ends_with(".wasm") {
             fs::remove_dir_all(scratch.home.join("cache")).unwrap();
             scratch.call("version", json!({})).fails("component.wasm: it was changed");
@@ -237,4 +231,14 @@ fn installs_that_race_or_are_killed_leave_one_whole_version() {
         assert_eq!(listed["capabilities"], json!({"files": "read"}));
         assert_eq!(listed["version"], scratch.call("version", json!({})).ok().trim());
     }
+}
+
+#[test]
+fn a_damaged_snapshot_is_made_again() {
+    let scratch = empty_home();
+    install(&scratch, &versioned(&scratch, "notes", "1.0.0", "[capabilities]\nfiles = 'read'"))
+        .ok();
+    let before = super::listed(&scratch, "notes");
+    super::replace_in(&scratch, "../home/packages/snapshot", "\"read\"", "\"write\"");
+    assert_eq!(super::listed(&scratch, "notes"), before);
 }

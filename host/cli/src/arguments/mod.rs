@@ -1,9 +1,13 @@
 //! The command line, as it is typed.
 
-use std::path::PathBuf;
+mod packages;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use harness::{Options, SandboxMode};
+
+pub use self::packages::{
+    Asking, AuthorCommand, GrantAction, Install, PackageCommand, Project, Scope,
+};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -43,60 +47,17 @@ pub enum Command {
     },
     /// Call one tool with no model, and print its whole result
     Call(Call),
-    /// Try each installed package and the jail, and print what is enforced
+    /// Try each package and the jail, and print what is enforced
     Doctor {
         #[command(flatten)]
         place: Place,
         #[command(flatten)]
         format: Format,
     },
-    /// Install a package from a registry, a package folder or an archive
-    Install {
-        /// NAME, NAME@RANGE, or a path
-        package: String,
-        /// Consent to the package's capabilities without being asked
-        #[arg(long, short)]
-        yes: bool,
-        #[command(flatten)]
-        registry: Registry,
-        #[command(flatten)]
-        format: Format,
-    },
-    /// Remove a package and its grants
-    Uninstall { name: String },
-    /// List the installed packages
-    List(Format),
-    /// Show a package's versions, capabilities and tools
-    Info {
-        name: String,
-        #[command(flatten)]
-        registry: Registry,
-        #[command(flatten)]
-        format: Format,
-    },
-    /// Check installed packages against their sha256
-    Verify {
-        /// [default: all]
-        name: Option<String>,
-        #[command(flatten)]
-        format: Format,
-    },
-    /// Run a package's build command, and pack it into its dist/ folder
-    Build {
-        #[arg(default_value = ".")]
-        dir: PathBuf,
-        #[command(flatten)]
-        format: Format,
-    },
-    /// Build a package and add it to a registry
-    Publish {
-        dir: PathBuf,
-        /// The registry's folder; it is made if need be
-        #[arg(long, value_name = "PATH", default_value = "registry")]
-        registry: PathBuf,
-        #[command(flatten)]
-        format: Format,
-    },
+    #[command(flatten)]
+    Packages(PackageCommand),
+    #[command(flatten)]
+    Author(AuthorCommand),
 }
 
 #[derive(Debug, Args)]
@@ -147,9 +108,8 @@ pub struct Call {
 /// The folders that tools get.
 #[derive(Debug, Args)]
 pub struct Place {
-    /// The project [default: the current folder]
-    #[arg(long, value_name = "DIR")]
-    folder: Option<PathBuf>,
+    #[command(flatten)]
+    project: Project,
     /// Grant another folder, read-only with :ro. Repeatable
     #[arg(long, value_name = "PATH[:ro]")]
     dir: Vec<String>,
@@ -201,17 +161,10 @@ pub struct ToolChoice {
     extra_tool: Vec<String>,
 }
 
-#[derive(Debug, Args)]
-pub struct Registry {
-    /// A registry's folder, to look in before the built-in one
-    #[arg(long = "registry", value_name = "PATH")]
-    pub folder: Option<PathBuf>,
-}
-
 #[derive(Debug, Clone, Copy, Args)]
 pub struct Format {
     /// Print JSON
-    #[arg(long)]
+    #[arg(long, global = true)]
     pub json: bool,
 }
 
@@ -234,9 +187,8 @@ pub fn options(place: Place, choice: ToolChoice) -> Options {
     let names = |names: Vec<String>| {
         names.iter().map(|name| name.trim().to_owned()).filter(|name| !name.is_empty()).collect()
     };
-    let mut options = place.jail.options();
-    (options.folder, options.read_only, options.scratch) =
-        (place.folder, place.read_only, place.scratch);
+    let mut options = place.project.add_to(place.jail.options());
+    (options.read_only, options.scratch) = (place.read_only, place.scratch);
     (options.tools, options.extra_tools) = (choice.tools.map(names), names(choice.extra_tool));
     for dir in place.dir {
         match dir.strip_suffix(":ro") {

@@ -3,23 +3,16 @@
 use std::fs;
 use std::process::Command;
 
-use harness_test_support::{Outcome, Scratch, sha256};
+use harness_test_support::{Outcome, sha256};
 use serde_json::json;
 
-use crate::fixtures::{assert_has, checkout, empty_home, spawn, versioned};
-use crate::packages::assert_refused;
+use super::{answer, assert_refused, listed, named, publish, replace_in, sh};
+use crate::fixtures::{assert_has, checkout, empty_home, spawn};
 
-fn publish(scratch: &Scratch, name: &str, version: &str, more: &str) -> Outcome {
-    scratch.harness(&[
-        "publish",
-        &versioned(scratch, name, version, more),
-        "--registry",
-        "registry",
-    ])
-}
+const INDEX: &str = "../registry/index.toml";
 
-fn from_registry(request: &str) -> [&str; 4] {
-    [request, "--registry", "registry", "--yes"]
+fn from_registry(request: &str) -> String {
+    format!("install {request} --registry ../registry --yes")
 }
 
 #[test]
@@ -37,21 +30,19 @@ fn install_takes_the_newest_version_that_fits() {
     for (request, expected) in
         [("notes", "1.10.0\n"), ("notes@<1.10", "1.2.0\n"), ("notes@4.0.0-rc.1", "4.0.0-rc.1\n")]
     {
-        Outcome::of(scratch.command(&["install"]).args(from_registry(request))).ok();
-        assert_eq!(scratch.call("version", json!({})).ok(), expected);
+        sh(&scratch, &from_registry(request)).ok();
+        assert_eq!(scratch.call("notes", json!({})).ok(), expected);
     }
-    assert_has(scratch.harness(&["info", "notes", "--registry", "registry"]).ok(), "runs on plan9");
+    assert_has(
+        scratch.harness(&["info", "notes", "--registry", "../registry"]).ok(),
+        "runs on plan9",
+    );
 
     // With no archive there, the refusal can come only from the index.
-    fs::remove_dir_all(scratch.project.join("registry/notes")).unwrap();
+    fs::remove_dir_all(scratch.root.join("registry/notes")).unwrap();
     assert_refused(&scratch, &from_registry("notes@2"), "2.0.0 needs harness >=9")
         .says("These would fit: 4.0.0-rc.1, 1.10.0, 1.2.0");
-    scratch.write(
-        "registry/index.toml",
-        scratch
-            .text("registry/index.toml")
-            .replace("interface = \"1.0.0\"", "interface = \"2.0.0\""),
-    );
+    replace_in(&scratch, INDEX, "interface = \"1.0.0\"", "interface = \"2.0.0\"");
     assert_refused(&scratch, &from_registry("notes"), "1.10.0 is built for interface 2.0.0");
 }
 
@@ -62,7 +53,7 @@ fn a_damaged_registry_is_named_and_changes_nothing() {
         .ok()
         .trim()
         .to_owned();
-    let (index, bytes) = (scratch.text("registry/index.toml"), scratch.bytes(&archive));
+    let (index, bytes) = (scratch.text(INDEX), scratch.bytes(&archive));
     for (text, words) in [
         (index.replace("files = \"write\"", ""), "capabilities differ from what"),
         (index.replace("sha256 = \"", "sha256 = \"x"), "is not a sha256"),
@@ -70,10 +61,10 @@ fn a_damaged_registry_is_named_and_changes_nothing() {
         (index.replace("format = 1", "format = 2"), "Upgrade harness"),
         ("<<<<<<< HEAD\n".to_owned() + &index, "index.toml, line 1"),
     ] {
-        scratch.write("registry/index.toml", text);
+        scratch.write(INDEX, text);
         assert_refused(&scratch, &from_registry("notes"), words);
     }
-    scratch.write("registry/index.toml", index);
+    scratch.write(INDEX, index);
     scratch.write(&archive, &bytes[1..]);
     assert_refused(
         &scratch,
@@ -83,39 +74,41 @@ fn a_damaged_registry_is_named_and_changes_nothing() {
     .says(&sha256(&bytes));
     assert_refused(
         &scratch,
-        &["notes", "--registry", "nowhere"],
+        "install notes --registry nowhere",
         "nowhere/index.toml: there is no such file",
     );
-    scratch
-        .harness(&["install", "notes", "--registry", "https://registry.example"])
-        .exits(2)
-        .says("only from a folder");
+    assert_refused(&scratch, "install notes --registry ftp://localhost", "an http or https URL");
 }
 
 #[test]
 fn a_version_is_never_overwritten_even_by_publishers_that_race() {
     let scratch = empty_home();
-    let folders = ["1.0.0", "1.1.0", "1.2.0", "1.3.0"]
-        .map(|version| versioned(&scratch, "notes", version, ""));
-    for publisher in folders
-        .map(|folder| spawn(&mut scratch.command(&["publish", &folder, "--registry", "registry"])))
-    {
+    let folders =
+        ["1.0.0", "1.1.0", "1.2.0", "1.3.0"].map(|version| named(&scratch, "notes", version, ""));
+    for publisher in folders.map(|folder| {
+        spawn(&mut scratch.command(&["publish", &folder, "--registry", "../registry"]))
+    }) {
         Outcome::from(publisher.wait_with_output().unwrap()).ok();
     }
-    assert_eq!(scratch.text("registry/index.toml").matches("[[package]]").count(), 4);
+    assert_eq!(scratch.text(INDEX).matches("[[package]]").count(), 4);
 
-    let before = scratch.snapshot(&scratch.project);
-    fs::remove_file(scratch.project.join("registry/notes/notes-1.0.0.tar.gz")).unwrap();
+    let before = scratch.snapshot(&scratch.root.join("registry"));
+    fs::remove_file(scratch.root.join("registry/notes/notes-1.0.0.tar.gz")).unwrap();
     publish(&scratch, "notes", "1.0.0", "").says("Already published").ok();
     publish(&scratch, "notes", "1.0.0", "license = 'MIT'").fails("Raise `version`");
-    assert_eq!(scratch.snapshot(&scratch.project), before);
+    publish(&scratch, "notes", "1.0.0+again", "").fails("Raise `version`");
+    assert_eq!(scratch.snapshot(&scratch.root.join("registry")), before);
 }
 
 #[test]
 fn another_registry_can_mirror_a_first_party_package_but_not_replace_it() {
     let scratch = empty_home();
     publish(&scratch, "workspace", "99.0.0", "").ok();
-    assert_refused(&scratch, &from_registry("workspace"), "a first-party package");
+    sh(&scratch, &from_registry("workspace"))
+        .says("has its own `workspace`, which is passed over")
+        .ok();
+    assert_eq!(listed(&scratch, "workspace")["source"], "first-party");
+    assert_refused(&scratch, &from_registry("workspace@99"), "a first-party package");
 
     Outcome::of(
         Command::new("cp")
@@ -128,6 +121,20 @@ fn another_registry_can_mirror_a_first_party_package_but_not_replace_it() {
         scratch.harness(&["install", "workspace", "--registry", "mirror", "--json"]).json()["source"],
         "first-party"
     );
+}
+
+#[test]
+fn what_a_newer_release_wrote_in_an_index_harms_nothing_and_is_kept() {
+    let scratch = empty_home();
+    publish(&scratch, "notes", "1.0.0", "").ok();
+    publish(&scratch, "notes", "2.0.0", "harness = '>=9'\n[capabilities]\ndata = true").ok();
+    replace_in(&scratch, INDEX, "data = true", "camera = true # New.");
+    replace_in(&scratch, INDEX, "platforms = []", "platforms = []\nsignature = 'abc'");
+    let index = scratch.text(INDEX);
+    publish(&scratch, "notes", "1.1.0", "").ok();
+    assert!(scratch.text(INDEX).starts_with(&index));
+    sh(&scratch, &from_registry("notes")).ok();
+    assert_eq!(answer(&scratch, "notes"), "1.1.0");
 }
 
 #[test]

@@ -1,0 +1,228 @@
+//! The commands that manage and author packages, as they are typed.
+
+use std::path::PathBuf;
+
+use clap::{Args, Subcommand, ValueEnum};
+use harness::Options;
+
+use super::Format;
+
+#[derive(Debug, Subcommand)]
+pub enum PackageCommand {
+    /// Install a package; or with none named, what the project's lock file names
+    Install(Install),
+    /// Remove an installed package and its grants
+    Uninstall {
+        name: String,
+        #[command(flatten)]
+        scope: Scope,
+    },
+    /// List the packages in use: the project's pins, or with none, those installed
+    List(Scope),
+    /// Find packages by their name, description or tools
+    Search {
+        /// [default: list all]
+        words: Vec<String>,
+        #[command(flatten)]
+        scope: Scope,
+    },
+    /// Show a package's versions, capabilities, tools and changelog
+    Info {
+        #[arg(value_name = "NAME[@RANGE]")]
+        package: String,
+        #[command(flatten)]
+        scope: Scope,
+    },
+    /// Check stored packages against their sha256
+    Verify {
+        /// [default: all]
+        name: Option<String>,
+        #[command(flatten)]
+        scope: Scope,
+    },
+    /// Pin a package for this project, in harness.toml and harness.lock
+    Pin {
+        /// NAME, NAME@RANGE, or a path in the project
+        package: String,
+        #[command(flatten)]
+        grant: BareGrant,
+        #[command(flatten)]
+        asking: Asking,
+    },
+    /// Remove a pin
+    Unpin {
+        name: String,
+        #[command(flatten)]
+        asking: Asking,
+    },
+    /// Move the pins, or with none the installed packages, to the newest versions in their ranges
+    Update {
+        /// [default: all]
+        names: Vec<String>,
+        #[command(flatten)]
+        asking: Asking,
+    },
+    /// List what each package may use, or give one less
+    Grants {
+        #[command(subcommand)]
+        action: Option<GrantAction>,
+        /// [default: all]
+        name: Option<String>,
+        #[command(flatten)]
+        scope: Scope,
+    },
+    /// Trust the packages, registries and settings that this project's files name
+    Trust {
+        /// Forget what was trusted of this project
+        #[arg(long)]
+        revoke: bool,
+        #[command(flatten)]
+        asking: Asking,
+    },
+}
+
+#[derive(Debug, Args)]
+pub struct Install {
+    /// NAME, NAME@RANGE, or the path of a package folder, an archive or a bare component
+    pub package: Option<String>,
+    /// Follow the path's rebuilds
+    #[arg(long, requires = "package")]
+    pub link: bool,
+    /// Fail if the lock file does not match the pins, and never write it
+    #[arg(long, conflicts_with_all = ["package", "rights"])]
+    pub locked: bool,
+    #[command(flatten)]
+    pub grant: BareGrant,
+    #[command(flatten)]
+    pub asking: Asking,
+}
+
+#[derive(Debug, Subcommand)]
+pub enum GrantAction {
+    /// Show what each package may use (the default)
+    List { name: Option<String> },
+    /// Cut a capability down, as in files=read or hosts=example.com
+    Narrow {
+        name: String,
+        #[arg(value_name = "CAPABILITY=VALUE", required = true)]
+        rights: Vec<String>,
+    },
+    /// Take capabilities away, as in process or files=write
+    Revoke {
+        name: String,
+        /// [default: all]
+        #[arg(value_name = "CAPABILITY[=VALUE]")]
+        rights: Vec<String>,
+    },
+    /// Give back all that was narrowed or revoked
+    Reset { name: String },
+}
+
+#[derive(Debug, Subcommand)]
+pub enum AuthorCommand {
+    /// Start a package with one working tool
+    New {
+        /// Its name, and the folder to make
+        name: PathBuf,
+        #[arg(long, default_value = "rust")]
+        lang: Language,
+    },
+    /// Run a package's build command, and pack it into its dist/ folder
+    Build {
+        #[arg(default_value = ".")]
+        dir: PathBuf,
+        #[command(flatten)]
+        format: Format,
+    },
+    /// Build a package and add it to a registry
+    Publish {
+        #[arg(default_value = ".")]
+        dir: PathBuf,
+        /// The registry's folder; it is made if need be
+        #[arg(long, value_name = "PATH", default_value = "registry")]
+        registry: String,
+        #[command(flatten)]
+        format: Format,
+    },
+    /// Withdraw a published version. Lock files that name it keep working
+    Yank {
+        #[arg(value_name = "NAME@VERSION")]
+        release: String,
+        /// The registry's folder
+        #[arg(long, value_name = "PATH", default_value = "registry")]
+        registry: String,
+        /// Restore it
+        #[arg(long)]
+        undo: bool,
+    },
+}
+
+#[derive(Debug, Clone, Copy, ValueEnum)]
+pub enum Language {
+    Rust,
+    #[value(alias = "py")]
+    Python,
+    #[value(alias = "javascript")]
+    Js,
+    C,
+}
+
+/// The project, and where its packages may come from.
+#[derive(Debug, Args)]
+pub struct Project {
+    /// The project [default: the current folder]
+    #[arg(long, value_name = "DIR", global = true)]
+    folder: Option<PathBuf>,
+    /// Trust what the project's files name, for this run only
+    #[arg(long, global = true)]
+    trust: bool,
+    /// A registry to look in first. Repeatable
+    #[arg(long, value_name = "PATH|URL")]
+    registry: Vec<String>,
+    /// Download no package or index, and use what is stored
+    #[arg(long)]
+    offline: bool,
+}
+
+#[derive(Debug, Args)]
+pub struct Scope {
+    #[command(flatten)]
+    pub project: Project,
+    #[command(flatten)]
+    pub format: Format,
+}
+
+#[derive(Debug, Args)]
+pub struct Asking {
+    /// Say yes to what is asked
+    #[arg(long, short)]
+    pub yes: bool,
+    #[command(flatten)]
+    pub scope: Scope,
+}
+
+#[derive(Debug, Args)]
+pub struct BareGrant {
+    /// Give a bare component a capability, as in mount=read. Repeatable
+    #[arg(long = "grant", value_name = "CAPABILITY", value_delimiter = ',', requires = "package")]
+    pub rights: Vec<String>,
+}
+
+impl Project {
+    pub fn add_to(&self, mut options: Options) -> Options {
+        (options.folder, options.trust) = (self.folder.clone(), self.trust);
+        (options.registries, options.offline) = (self.registry.clone(), self.offline);
+        options
+    }
+}
+
+impl From<Language> for harness::Language {
+    fn from(language: Language) -> Self {
+        match language {
+            Language::Rust => Self::Rust,
+            Language::Python => Self::Python,
+            Language::Js => Self::JavaScript,
+            Language::C => Self::C,
+        }
+    }
+}

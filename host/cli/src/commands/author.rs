@@ -1,0 +1,43 @@
+//! The commands that make packages.
+
+use harness::{Author, Built, Home, Result};
+
+use crate::arguments::{AuthorCommand, Format};
+use crate::terminal;
+
+pub async fn execute(command: AuthorCommand) -> Result<()> {
+    let author = Author::new(Home::locate()?);
+    match command {
+        AuthorCommand::New { name, lang } => {
+            author.create(&name, lang.into())?;
+            let folder = harness::shell_word(&name.to_string_lossy());
+            terminal::note(&format!(
+                "Made {folder}, with the tool greet. Next:\n  harness build {folder}\n  \
+                 harness install {folder} --link\n  harness call greet '{{\"name\": \"Ada\"}}'"
+            ));
+        }
+        AuthorCommand::Build { dir, format } => {
+            report("Built", &author.build(&dir).await?, format)?
+        }
+        AuthorCommand::Publish { dir, registry, format } => {
+            let built = author.publish(&dir, &registry).await?;
+            report(if built.changed { "Published" } else { "Already published:" }, &built, format)?;
+        }
+        AuthorCommand::Yank { release, registry, undo } => {
+            author.set_yanked(&release, &registry, !undo)?;
+            terminal::note(&format!("{} {release}.", if undo { "Restored" } else { "Yanked" }));
+        }
+    }
+    Ok(())
+}
+
+/// The archive's path is the data, so that a script can take it.
+fn report(verb: &str, built: &Built, format: Format) -> Result<()> {
+    if format.json {
+        return Ok(terminal::json(built)?);
+    }
+    let Built { name, version, size, sha256, archive, left_out, .. } = built;
+    left_out.iter().for_each(|export| terminal::warning(&format!("no tool is made of {export}")));
+    terminal::note(&format!("{verb} {name} {version}, {size} bytes, sha256 {sha256}"));
+    Ok(terminal::data(&archive.display().to_string())?)
+}

@@ -1,0 +1,147 @@
+//! Prints what is known of packages.
+
+use harness::{Available, Details, Found, Grant, Info, Result, Status, Summary, Verdict};
+use serde::Serialize;
+
+use crate::arguments::Format;
+use crate::terminal;
+
+const LINE_CHARS: usize = 100;
+
+pub fn list(packages: Vec<Summary>, format: Format) -> Result<()> {
+    let if_none = "No package is in use. Add one with `harness install NAME`.";
+    rows(packages, format, if_none, |it| {
+        let version = if it.pinned { format!("{} (pinned)", it.version) } else { it.version };
+        [it.name, version, it.source, it.description]
+    })
+}
+
+pub fn search(found: Vec<Found>, format: Format) -> Result<()> {
+    rows(found, format, "No package matches.", |Found { available, source, .. }| {
+        let release = &available.release;
+        let version = format!("{}{}", release.version, objections(&available));
+        [
+            release.name.to_string(),
+            version,
+            source,
+            terminal::excerpt(&release.description, LINE_CHARS),
+        ]
+    })
+}
+
+pub fn grants(grants: Vec<Grant>, format: Format) -> Result<()> {
+    rows(grants, format, "No package is in use.", |it| {
+        let withheld =
+            (!it.withheld.is_empty()).then(|| format!("(withheld: {})", it.withheld.in_short()));
+        [it.name, it.version, it.capabilities.in_short(), withheld.unwrap_or_default()]
+    })
+}
+
+pub fn verify(verdicts: &[Verdict], format: Format) -> Result<Status> {
+    if format.json {
+        terminal::json(&verdicts)?;
+    } else if verdicts.is_empty() {
+        terminal::note("No package is installed.");
+    }
+    for Verdict { name, version, sha256, problem, .. } in verdicts.iter().filter(|_| !format.json) {
+        match problem {
+            Some(problem) => terminal::error(&format!("{name} {version}: {problem}")),
+            None => terminal::data(&format!("{name} {version} ok, sha256 {sha256}"))?,
+        }
+    }
+    let is_whole = verdicts.iter().all(|verdict| verdict.problem.is_none());
+    Ok(if is_whole { Status::Done } else { Status::Failed })
+}
+
+pub fn info(info: &Info, format: Format) -> Result<()> {
+    if format.json {
+        return Ok(terminal::json(info)?);
+    }
+    let mut sheet = Sheet::default();
+    sheet.add("name", [info.name.clone()]);
+    info.details.iter().for_each(|details| sheet.add_details(details));
+    match &info.installed {
+        Some(Summary { version, source, sha256, pinned, capabilities, .. }) => {
+            let lines = [
+                format!("{version}, {source}"),
+                format!("sha256 {sha256}"),
+                format!("granted: {}", capabilities.in_short()),
+            ];
+            sheet.add(if *pinned { "pinned" } else { "installed" }, lines);
+        }
+        None => sheet.add("installed", ["no".to_owned()]),
+    }
+    sheet.add("registry", info.source.clone());
+    sheet.add("versions", info.versions.iter().flat_map(version_lines));
+    let changelog = info.details.iter().filter_map(|details| details.changelog.as_deref());
+    sheet.add("changelog", changelog.flat_map(|text| text.trim().lines()).map(str::to_owned));
+    Ok(terminal::table(sheet.0)?)
+}
+
+/// Labels, each with the lines beside it.
+#[derive(Default)]
+struct Sheet(Vec<[String; 2]>);
+
+impl Sheet {
+    fn add(&mut self, label: &str, lines: impl IntoIterator<Item = String>) {
+        let labels = std::iter::once(label).chain(std::iter::repeat(""));
+        self.0.extend(labels.zip(lines).map(|(label, line)| [label.to_owned(), line]));
+    }
+
+    fn add_details(&mut self, details: &Details) {
+        let line =
+            |name: &str, about: &str| terminal::excerpt(&format!("{name}: {about}"), LINE_CHARS);
+        self.add("version", [details.version.clone()]);
+        self.add("description", [details.description.clone()]);
+        self.add("license", details.license.iter().map(|it| terminal::excerpt(it, LINE_CHARS)));
+        self.add("asks for", details.capabilities.in_words());
+        self.add(
+            "needs",
+            details.dependencies.iter().map(|(name, range)| format!("{name} {range}")),
+        );
+        self.add("tools", details.tools.iter().map(|(name, about)| line(name, about)));
+        self.add(
+            "not offered",
+            details.left_out.iter().map(|it| terminal::excerpt(it, LINE_CHARS)),
+        );
+        let settings = details.settings.iter().map(|(name, setting)| {
+            let default = setting.default.as_ref().map(|value| format!(", {value} by default"));
+            line(
+                &format!("{name} ({}{})", setting.kind, default.unwrap_or_default()),
+                &setting.description,
+            )
+        });
+        self.add("settings", settings);
+        self.add(
+            "skills",
+            details.skills.iter().map(|skill| line(&skill.name, &skill.description)),
+        );
+    }
+}
+
+fn version_lines(available: &Available) -> impl Iterator<Item = String> {
+    let it = &available.release;
+    let date = terminal::excerpt(&it.date, 10);
+    let about = format!("{}, {date}, {} bytes, for harness {}", it.version, it.size, it.harness);
+    let needs = it.dependencies.iter().map(|(name, range)| format!("  needs {name} {range}"));
+    [about + &objections(available), format!("  sha256 {}", it.sha256)].into_iter().chain(needs)
+}
+
+fn objections(Available { release, unfit, .. }: &Available) -> String {
+    let all = release.yanked.then_some("yanked").into_iter().chain(unfit.as_deref());
+    all.map(|objection| format!(" ({})", terminal::excerpt(objection, LINE_CHARS))).collect()
+}
+
+fn rows<T: Serialize>(
+    items: Vec<T>,
+    format: Format,
+    if_none: &str,
+    row: impl Fn(T) -> [String; 4],
+) -> Result<()> {
+    if format.json {
+        return Ok(terminal::json(&items)?);
+    } else if items.is_empty() {
+        terminal::note(if_none);
+    }
+    Ok(terminal::table(items.into_iter().map(row))?)
+}

@@ -1,0 +1,76 @@
+//! Asks the user before a third-party package gets anything that it did not have.
+
+use std::fmt::Write;
+
+use harness_packaging::{Archive, Exact, Source};
+
+use super::listed;
+use crate::{Error, PermissionRequest, Permissions, Result};
+
+/// `before` has what the user already allowed. A package needs no new yes if it comes from the same
+/// place as one of those, and wants no more.
+pub(super) async fn ask(
+    verb: &str,
+    wanted: &[(&Exact, &Archive)],
+    before: &[Exact],
+    permissions: &dyn Permissions,
+) -> Result<()> {
+    let is_covered = |new: &Exact| {
+        let covers = |old: &Exact| {
+            (&old.name, &old.source) == (&new.name, &new.source)
+                && new.capabilities.beyond(&old.capabilities).is_empty()
+        };
+        new.source == Source::FirstParty || before.iter().any(covers)
+    };
+    let (mut packages, mut details) = (Vec::new(), Vec::new());
+    for (package, archive) in wanted.iter().filter(|(package, _)| !is_covered(package)) {
+        let mut detail = describe(package, before);
+        let skills = &archive.package().contents.skills;
+        if !skills.is_empty() {
+            let names = listed(skills.iter().map(|skill| &skill.name), ", ");
+            let _ = write!(detail, "\nskills: instructions that the model may follow: {names}");
+        }
+        details.push(detail);
+        packages.push(package);
+    }
+    let packages = listed(packages, ", ");
+    let request = PermissionRequest { question: format!("{verb} {packages}?"), details };
+    if request.details.is_empty() || permissions.allows(&request).await {
+        return Ok(());
+    }
+    Err(Error::failed(format_args!(
+        "nothing was changed, as {packages} needs your consent\nAnswer yes in a terminal, or pass --yes."
+    )))
+}
+
+/// What a package may do, line by line; and if a version of it is in `before`, how that differs.
+pub(super) fn describe(package: &Exact, before: &[Exact]) -> String {
+    let wanted = &package.capabilities;
+    let mut lines = vec![format!("{package}, from {}", package.source)];
+    match before.iter().find(|old| old.name == package.name) {
+        None => lines.extend(wanted.in_words()),
+        Some(old) => {
+            let _ = write!(lines[0], ", in place of {}", old.version);
+            if old.source != package.source {
+                let _ = write!(lines[0], " from {}", old.source);
+            }
+            let (had, has) = (old.capabilities.in_words(), wanted.in_words());
+            let new = wanted.beyond(&old.capabilities).in_words();
+            lines.extend(new.iter().map(|words| format!("NEW {words}")));
+            let same = wanted.beyond(&wanted.beyond(&old.capabilities)).in_words();
+            lines.extend(same.iter().map(|words| format!("as before, {words}")));
+            let gone = old.capabilities.beyond(wanted);
+            if !gone.is_empty() && had != has {
+                lines.push(format!("no longer: {}", gone.in_short()));
+            }
+        }
+    }
+    if wanted.is_empty() {
+        lines.push("no capabilities: it can only compute".to_owned());
+    }
+    if matches!(package.source, Source::Link(_)) {
+        lines
+            .push("link: whatever is built there later runs with these rights, unasked".to_owned());
+    }
+    lines.join("\n")
+}

@@ -1,0 +1,214 @@
+//! The packages that a task in this project gets: exactly its pins, or with none, those installed.
+
+use harness_packaging::{
+    Addition, Capabilities, Digest, Exact, Installed, LOCK_FILE, PROJECT_FILE, Package,
+    PackageName, Source, State,
+};
+use semver::Version;
+
+use super::{Packages, first_party, listed, this_host};
+use crate::{Error, Result};
+
+#[derive(Debug)]
+pub(crate) struct InUse {
+    pub(crate) package: Package,
+    pub(crate) source: Source,
+    /// What it declares, cut down to what the user granted and did not take away.
+    pub(crate) capabilities: Capabilities,
+    pub(crate) is_pinned: bool,
+}
+
+/// A package that should be in the store. Unlike [`InUse`], this is known even if it is damaged.
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) struct Stored {
+    pub(crate) name: PackageName,
+    pub(crate) version: Version,
+    pub(crate) sha256: Digest,
+}
+
+impl InUse {
+    pub(super) fn installed(installed: &Installed, package: Package, state: &State) -> Self {
+        let granted = package.manifest.capabilities.within(&installed.granted);
+        let capabilities = state.narrow(&installed.name, granted);
+        Self { package, source: installed.entry.source.clone(), capabilities, is_pinned: false }
+    }
+
+    pub(crate) fn name(&self) -> &PackageName {
+        &self.package.manifest.package.name
+    }
+}
+
+impl Stored {
+    pub(super) fn installed(Installed { name, entry, .. }: &Installed) -> Self {
+        Self { name: name.clone(), version: entry.version.clone(), sha256: entry.sha256 }
+    }
+}
+
+impl Packages {
+    /// Gets ready for a task: fetches what is locked or a default and still missing, and says what is
+    /// left out. Fails if the lock does not match the pins.
+    pub(crate) async fn prepare(&self) -> Result<Vec<InUse>> {
+        let (state, mut packages) = if self.project.has_pins() {
+            self.check_lock().map_err(Error::usage)?;
+            let state = self.inventory.state()?;
+            self.fetch_locked(&state).await?;
+            let packages = self.pinned(&state)?;
+            (state, packages)
+        } else {
+            let (state, packages) = self.installed().await?;
+            if self.install_defaults(&state)? { self.installed().await? } else { (state, packages) }
+        };
+        self.warn_of_distrust(&state);
+
+        let host = this_host();
+        packages.retain(|InUse { package, .. }| {
+            let (about, objection) =
+                (&package.manifest.package, host.objection_to_package(package));
+            if let Some(objection) = &objection {
+                self.reporter.warn(format_args!(
+                    "{} {} is left out: it {objection}. Install a version that fits.",
+                    about.name, about.version
+                ));
+            }
+            objection.is_none()
+        });
+        for one in &packages {
+            for (name, range) in &one.package.manifest.dependencies {
+                let meets = |it: &InUse| {
+                    it.name() == name && range.contains(&it.package.manifest.package.version)
+                };
+                if !packages.iter().any(meets) {
+                    self.reporter.warn(format_args!(
+                        "{} needs {name} {range}, which is not in use.",
+                        one.name()
+                    ));
+                }
+            }
+        }
+        Ok(packages)
+    }
+
+    /// The same as it stands, with nothing fetched.
+    pub(super) async fn in_use(&self) -> Result<Vec<InUse>> {
+        if !self.project.has_pins() {
+            return Ok(self.installed().await?.1);
+        }
+        let state = self.inventory.state()?;
+        self.check_lock().unwrap_or_else(|drift| self.reporter.warn(drift));
+        self.warn_of_distrust(&state);
+        self.pinned(&state)
+    }
+
+    pub(crate) fn stored_here(&self) -> Result<Vec<Stored>> {
+        let state = self.inventory.state()?;
+        let stored = |it: &Exact| Stored {
+            name: it.name.clone(),
+            version: it.version.clone(),
+            sha256: it.sha256,
+        };
+        Ok(if self.project.has_pins() {
+            self.allowed(&state).map(stored).collect()
+        } else {
+            state.installed.iter().map(Stored::installed).collect()
+        })
+    }
+
+    /// Fails with each way in which the lock has drifted.
+    pub(super) fn check_lock(&self) -> Result<(), String> {
+        match self.project.lock.drift(&self.project.pins).as_slice() {
+            [] => Ok(()),
+            drift => Err(format!(
+                "{LOCK_FILE} does not match {PROJECT_FILE}:\n{}\nRun `harness install`, and commit the lock file.",
+                listed(drift, "\n")
+            )),
+        }
+    }
+
+    /// The default packages that were never installed, and so never uninstalled either.
+    pub(super) fn missing_defaults(state: &State) -> impl Iterator<Item = &'static PackageName> {
+        let defaults = first_party::INDEX.default.iter();
+        defaults.filter(|name| state.get(name).is_none() && !state.uninstalled.contains(name))
+    }
+
+    pub(super) async fn installed(&self) -> Result<(State, Vec<InUse>)> {
+        let (mut state, mut packages) = self.inventory.described()?;
+        let mut has_changed = false;
+        for installed in &state.installed {
+            has_changed |= self.follow(installed).await;
+        }
+        if has_changed {
+            (state, packages) = self.inventory.described()?;
+        }
+        let join = |(installed, package): (&Installed, Package)| {
+            let more = package.manifest.capabilities.beyond(&installed.granted);
+            if !more.is_empty() {
+                self.reporter.warn(format_args!(
+                    "{} asks for {}, which you have not granted. Install it again to be asked.",
+                    installed.name,
+                    more.in_short()
+                ));
+            }
+            InUse::installed(installed, package, &state)
+        };
+        let packages = state.installed.iter().zip(packages).map(join).collect();
+        Ok((state, packages))
+    }
+
+    /// Whether there were any to install.
+    fn install_defaults(&self, state: &State) -> Result<bool> {
+        let newest = |name| first_party::INDEX.releases_of(name).max_by_key(|it| &it.version);
+        let missing: Vec<_> = Self::missing_defaults(state)
+            .filter_map(newest)
+            .map(|it| it.exact(Source::FirstParty))
+            .collect();
+        if missing.is_empty() {
+            return Ok(false);
+        }
+        let addition =
+            |package| Ok(Addition::new(first_party::archive(package)?, Source::FirstParty));
+        self.inventory.install(&missing.iter().map(addition).collect::<Result<Vec<_>>>()?)?;
+        self.reporter
+            .note(format_args!("Installed the default packages: {}.", listed(missing, ", ")));
+        Ok(true)
+    }
+
+    fn allowed<'a>(&'a self, state: &'a State) -> impl Iterator<Item = &'a Exact> {
+        self.project.lock.packages().iter().filter(|package| self.project.allows(package, state))
+    }
+
+    async fn fetch_locked(&self, state: &State) -> Result<()> {
+        let missing: Vec<_> =
+            self.allowed(state).filter(|it| !self.inventory.store().has(it.sha256)).collect();
+        for package in &missing {
+            self.inventory.keep([&self.fetch(package).await?])?;
+        }
+        if !missing.is_empty() {
+            self.reporter
+                .note(format_args!("Installed the pinned packages: {}.", listed(missing, ", ")));
+        }
+        Ok(())
+    }
+
+    fn pinned(&self, state: &State) -> Result<Vec<InUse>> {
+        let (store, mut packages) = (self.inventory.store(), Vec::new());
+        for locked in self.allowed(state) {
+            first_party::check(locked)?;
+            if !store.has(locked.sha256) {
+                self.reporter.warn(format_args!(
+                    "{locked} is pinned, but not here yet. Run `harness install`."
+                ));
+                continue;
+            }
+            let package = store.package(locked.sha256).map_err(|error| error.about(locked))?;
+            locked.check(&package, LOCK_FILE)?;
+            let capabilities = state.narrow(&locked.name, locked.capabilities.clone());
+            packages.push(InUse {
+                package,
+                source: locked.source.clone(),
+                capabilities,
+                is_pinned: true,
+            });
+        }
+        Ok(packages)
+    }
+}

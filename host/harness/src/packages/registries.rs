@@ -1,0 +1,186 @@
+//! Reads registries: a folder as it is, and a URL with a stored copy of its index to fall back on.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use harness_packaging::{
+    Digest, INDEX_FILE, Index, Location, MAX_ARCHIVE_MIB, PackageName, Release, Source, document,
+    read_bytes,
+};
+
+use super::download::{Failure, download};
+use super::{Packages, Reporter, first_party, listed};
+use crate::{Error, Result, Settings};
+
+const OWNERS_FIX: &str = "Get a fresh copy of the registry, or tell its owner.";
+
+/// An index, by name.
+pub(super) type Listing = BTreeMap<PackageName, Vec<Release>>;
+
+pub(super) struct Registries {
+    /// Named for this run.
+    pub(super) given: Vec<Location>,
+    /// In the user's settings.
+    pub(super) configured: Vec<Location>,
+    offline: bool,
+    copies: PathBuf,
+    /// Each index is read once, even if that fails.
+    read: Vec<(Location, Result<Arc<Listing>>)>,
+    reporter: Reporter,
+}
+
+impl Registries {
+    pub(super) fn new(settings: &Settings, reporter: Reporter) -> Self {
+        Self {
+            given: settings.packages.given_registries.clone(),
+            configured: settings.packages.registries.clone(),
+            offline: settings.packages.offline,
+            copies: settings.home.indexes(),
+            read: Vec::new(),
+            reporter,
+        }
+    }
+
+    pub(super) async fn listing(&mut self, root: &Location) -> Result<Arc<Listing>> {
+        if let Some((_, listing)) = self.read.iter().find(|(known, _)| known == root) {
+            return listing.clone();
+        }
+        let listing = self.index(root).await.map(|index| Arc::new(by_name(index)));
+        self.read.push((root.clone(), listing.clone()));
+        listing
+    }
+
+    /// An archive's bytes, or `None` if the registry has no such file.
+    pub(super) async fn archive(&self, root: &Location, path: &str) -> Result<Option<Vec<u8>>> {
+        match self.file(root, path, MAX_ARCHIVE_MIB).await {
+            Err(Failure::Missing) => Ok(None),
+            file => file.map(Some).map_err(|failure| unread(root, path, failure)),
+        }
+    }
+
+    async fn index(&self, root: &Location) -> Result<Index> {
+        let parse = |bytes: &[u8]| document::parse(bytes, root.name_of(INDEX_FILE), OWNERS_FIX);
+        let copy = self.copies.join(format!("{}.toml", Digest::of(root.to_string().as_bytes())));
+        let failure = match self.file(root, INDEX_FILE, document::MAX_MIB).await {
+            Ok(bytes) => {
+                let index = parse(&bytes)?;
+                if matches!(root, Location::Url(_)) {
+                    // Without a copy, only work offline is lost.
+                    let _ = document::replace_file(&copy, &bytes);
+                }
+                return Ok(index);
+            }
+            Err(failure) => failure,
+        };
+        if let Failure::Unreachable(cause, _) = &failure
+            && let Ok(Ok(index)) = std::fs::read(copy).map(|bytes| parse(&bytes))
+        {
+            self.reporter.warn(format_args!(
+                "{root}: {cause}\nThe stored copy of its index is used, which may be out of date."
+            ));
+            return Ok(index);
+        }
+        Err(unread(root, INDEX_FILE, failure))
+    }
+
+    async fn file(&self, root: &Location, path: &str, max_mib: u64) -> Result<Vec<u8>, Failure> {
+        match root {
+            Location::Folder(root) if !root.join(path).exists() => Err(Failure::Missing),
+            Location::Folder(root) => {
+                read_bytes(&root.join(path)).map_err(|error| Failure::Refused(error.to_string()))
+            }
+            Location::Url(_) if self.offline => {
+                Err(Failure::Unreachable("it is not downloaded with --offline".to_owned(), None))
+            }
+            Location::Url(root) => {
+                let url = root.join(path).map_err(|error| Failure::Refused(error.to_string()))?;
+                download(&url, max_mib, &self.reporter).await
+            }
+        }
+    }
+}
+
+impl Packages {
+    /// Where a name is looked for, in order.
+    pub(super) fn known_registries(&self) -> Vec<Location> {
+        let Registries { given, configured, .. } = &self.registries;
+        given.iter().chain(self.project.trusted_registries()).chain(configured).cloned().collect()
+    }
+
+    /// The releases of a name in the first of `places` that has it. A later registry is never tried
+    /// in place of one that fails, or it could take over a name whenever the first is down.
+    pub(super) async fn releases(
+        &mut self,
+        name: &PackageName,
+        places: &[Location],
+    ) -> Result<Option<(Source, Vec<Release>)>> {
+        if first_party::has(name) {
+            let genuine: Vec<_> = first_party::INDEX.releases_of(name).cloned().collect();
+            for root in self.registries.given.clone() {
+                let listing = self.registries.listing(&root).await?;
+                let is_genuine = |it: &Release| genuine.iter().any(|own| own.sha256 == it.sha256);
+                if !listing.get(name).into_iter().flatten().all(is_genuine) {
+                    self.reporter.warn(format_args!(
+                        "{root} has its own `{name}`, which is passed over\n\
+                         That is a first-party package, and no other registry can stand in for it."
+                    ));
+                }
+            }
+            return Ok(Some((Source::FirstParty, genuine)));
+        }
+        for root in places {
+            if let Some(releases) = self.registries.listing(root).await?.get(name) {
+                return Ok(Some((Source::Registry(root.clone()), releases.clone())));
+            }
+        }
+        Ok(None)
+    }
+
+    /// For a name that [`Self::releases`] did not find in `places`.
+    pub(super) fn unknown(&self, name: &PackageName, places: &[Location]) -> Error {
+        let read = self.registries.read.iter().flat_map(|(_, listing)| listing);
+        let names = read.flat_map(|listing| listing.keys());
+        let names = names.chain(first_party::INDEX.releases.iter().map(|release| &release.name));
+        let fix = match document::closest(name.as_str(), names.map(PackageName::as_str)) {
+            Some(meant) => format!("Did you mean `{meant}`?"),
+            None if self.project.trusted_registries().count()
+                < self.project.file.registries.len() =>
+            {
+                "The project names a registry that is not trusted yet. Run `harness trust`."
+                    .to_owned()
+            }
+            None => format!("Name its registry with --registry, or give a path such as ./{name}."),
+        };
+        let mut places: Vec<_> = places.iter().map(Location::to_string).collect();
+        places.insert(0, "the built-in registry".to_owned());
+        places.dedup();
+        Error::failed(format_args!(
+            "there is no package named `{name}` in {}\n{fix}",
+            listed(places, " or ")
+        ))
+    }
+}
+
+pub(super) fn by_name(index: Index) -> Listing {
+    let mut listing = Listing::new();
+    for release in index.releases {
+        listing.entry(release.name.clone()).or_default().push(release);
+    }
+    listing
+}
+
+pub(super) fn unread(root: &Location, path: &str, failure: Failure) -> Error {
+    let (cause, fix) = match failure {
+        Failure::Missing if path == INDEX_FILE => (
+            "there is no such file".to_owned(),
+            "Name a folder or URL that holds an index.toml; `harness publish` makes one.",
+        ),
+        Failure::Missing => ("there is no such file".to_owned(), OWNERS_FIX),
+        Failure::Unreachable(cause, _) => {
+            (cause, "Check the address and the network, and try again.")
+        }
+        Failure::Refused(cause) => (cause, "Check the address, or tell the registry's owner."),
+    };
+    Error::failed(format_args!("{}: {cause}\n{fix}", root.name_of(path)))
+}

@@ -1,0 +1,197 @@
+//! Takes a project from its lock to one that meets a new set of pins.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use harness_packaging::{
+    Archive, Exact, LOCK_FILE, Lock, Need, PROJECT_FILE, PackageName, Pin, Pins, Range, Source,
+    State, document, write_pins,
+};
+
+use super::pin::unlinked;
+use super::solve::{Problem, registry_of};
+use super::{Change, Packages, consent, fetch};
+use crate::project::{Claim, Project};
+use crate::{Error, Permissions, Result};
+
+#[derive(Debug, Default)]
+pub(super) struct Plan {
+    pub(super) pins: Pins,
+    /// What stays if the pins allow it.
+    pub(super) held: BTreeMap<PackageName, Exact>,
+    /// What moves all the same.
+    pub(super) fresh: BTreeSet<PackageName>,
+    /// What the user named, and so is asked about even if a stranger locked the same.
+    pub(super) named: BTreeSet<PackageName>,
+    /// The archives of paths that were just packed.
+    pub(super) packed: BTreeMap<PackageName, Archive>,
+}
+
+impl Plan {
+    /// Changes nothing.
+    pub(super) fn of(project: &Project) -> Self {
+        let held = project.lock.packages().iter().map(|it| (it.name.clone(), it.clone())).collect();
+        Self { pins: project.pins.clone(), held, ..Self::default() }
+    }
+}
+
+impl Packages {
+    /// Writes the store, the trust, the lock and the pins, in that order, so that `harness install`
+    /// mends whatever a kill leaves. What is not trusted stays in the lock as it is, and is not fetched.
+    pub(super) async fn relock(
+        &mut self,
+        mut plan: Plan,
+        permissions: &dyn Permissions,
+    ) -> Result<Vec<Change>> {
+        let state = self.inventory.state()?;
+        plan.named.extend(plan.packed.keys().cloned());
+        let problem = self.problem_for(&mut plan, &state).await?;
+        let (lock, old) = (Lock::new(self.solve(&problem).await?), self.project.lock.clone());
+
+        let (mut new, mut unchanged, mut changes) = (Vec::new(), Vec::new(), Vec::new());
+        for package in lock.packages() {
+            let previous = old.get(&package.name);
+            let is_new = previous != Some(package) || plan.named.contains(&package.name);
+            if !is_new && !self.project.allows(package, &state) {
+                continue;
+            }
+            let archive = match plan.packed.remove(&package.name) {
+                Some(archive) => archive,
+                None => self.fetch(package).await?,
+            };
+            if previous != Some(package) {
+                fetch::check_fit(&archive, &package.source)?;
+                changes.extend(Change::between(previous, Some(package)));
+            } else if self.inventory.store().verify(package.sha256).is_err() {
+                changes.extend(Change::between(None, Some(package)));
+            }
+            if is_new { &mut new } else { &mut unchanged }.push((package, archive));
+        }
+        let gone = old.packages().iter().filter(|package| lock.get(&package.name).is_none());
+        changes.extend(gone.filter_map(|package| Change::between(Some(package), None)));
+
+        if lock != old || plan.pins != self.project.pins {
+            // Before anything is asked or stored.
+            document::in_project(&self.project.folder, PROJECT_FILE)?;
+            document::in_project(&self.project.folder, LOCK_FILE)?;
+        }
+        let installed = state
+            .installed
+            .iter()
+            .map(|it| Exact { source: unlinked(&it.entry.source), ..self.held(it) });
+        let before: Vec<_> =
+            self.project.trusted.packages.iter().cloned().chain(installed).collect();
+        let wanted: Vec<_> = new.iter().map(|(package, archive)| (*package, archive)).collect();
+        consent::ask("Pin", &wanted, &before, permissions).await?;
+
+        self.inventory.keep(new.iter().chain(&unchanged).map(|(_, archive)| archive))?;
+        let mut trusted = self.project.trusted.clone();
+        new.iter().for_each(|(package, _)| Claim::Package(package).add_to(&mut trusted));
+        self.remember(trusted, &lock)?;
+        self.write(plan.pins, &lock)?;
+
+        let all: Vec<_> = lock.packages().iter().map(|package| package.sha256).collect();
+        for (package, archive) in &new {
+            self.remark_on(archive, &state, &all);
+            if matches!(&package.source, Source::Path(path) if !path.starts_with(&self.project.folder))
+            {
+                self.reporter.warn(format_args!(
+                    "{package} is pinned at {}, which other machines may not have\n\
+                     Move it into the project and pin it there, or run `harness unpin {}`.",
+                    package.source, package.name
+                ));
+            }
+        }
+        Ok(changes)
+    }
+
+    async fn problem_for(&self, plan: &mut Plan, state: &State) -> Result<Problem> {
+        let is_in_the_way = |claim: &&Claim<'_>| match claim {
+            Claim::Pin(name, _) => {
+                plan.pins.contains_key(name)
+                    && !plan.named.contains(name)
+                    && !self.project.trusts(claim)
+            }
+            _ => false,
+        };
+        if let Some(claim) = self.project.claims(state).iter().find(is_in_the_way) {
+            return Err(Error::failed(format_args!(
+                "{PROJECT_FILE} has {claim}, which you have not trusted\nRun `harness trust` first."
+            )));
+        }
+
+        let mut problem =
+            Problem { held: plan.held.clone(), fresh: plan.fresh.clone(), ..Problem::default() };
+        problem
+            .held
+            .retain(|name, held| plan.pins.get(name).is_none_or(|pin| pin.is_from(&held.source)));
+        let is_strangers = |held: &&Exact| {
+            self.project.lock.packages().contains(held)
+                && !self.project.allows(held, state)
+                && !plan.named.contains(&held.name)
+        };
+        problem.fixed =
+            problem.held.values().filter(is_strangers).map(|it| it.name.clone()).collect();
+
+        for (name, pin) in &plan.pins {
+            let held = problem.held.get(name);
+            let stays = held.filter(|held| {
+                problem.fixed.contains(name) || (pin.allows(held) && !problem.fresh.contains(name))
+            });
+            let range = match (pin, stays) {
+                (Pin::Path { .. }, Some(held)) => Range::exactly(&held.version),
+                (Pin::Path { path, grant }, None) => {
+                    let archive = match plan.packed.remove(name) {
+                        Some(archive) => archive,
+                        None => self.author.pack(path, grant).await?,
+                    };
+                    let package = Exact::of(archive.package(), Source::Path(path.clone()));
+                    if package.name != *name {
+                        return Err(Error::usage(format_args!(
+                            "{PROJECT_FILE} pins {name} at {pin}, but the package there is {}\nRename the pin.",
+                            package.name
+                        )));
+                    }
+                    plan.packed.insert(name.clone(), archive);
+                    let range = Range::exactly(&package.version);
+                    problem.fix(package);
+                    range
+                }
+                (Pin::Version { range, registry }, stays) => {
+                    if stays.is_none() {
+                        problem.fresh.insert(name.clone());
+                    }
+                    problem.homes.extend(registry.clone().map(|root| (name.clone(), root)));
+                    range.clone()
+                }
+            };
+            problem.needs.push(Need { name: name.clone(), range, by: "the project pins" });
+        }
+        // A path that is no longer pinned must not stay on as something's dependency, unchecked.
+        problem.held.retain(|name, held| {
+            plan.pins.contains_key(name) || !matches!(held.source, Source::Path(_))
+        });
+        Ok(problem)
+    }
+
+    fn write(&mut self, mut pins: Pins, lock: &Lock) -> Result<()> {
+        let project = &mut self.project;
+        // A new pin names its registry, so that it means the same to a teammate with other settings.
+        for (name, pin) in
+            pins.iter_mut().filter(|(name, pin)| project.file.pins.get(name) != Some(pin))
+        {
+            if let Pin::Version { registry, .. } = pin {
+                let root = lock.get(name).and_then(registry_of);
+                *registry =
+                    root.filter(|root| project.file.registries.first() != Some(root)).cloned();
+            }
+        }
+        if *lock != project.lock {
+            lock.write(&project.folder)?;
+        }
+        if pins != project.pins {
+            write_pins(&project.folder, &project.file.pins, &pins)?;
+        }
+        (project.file.pins, project.pins, project.lock) = (pins.clone(), pins, lock.clone());
+        Ok(())
+    }
+}

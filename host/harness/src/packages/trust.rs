@@ -1,0 +1,76 @@
+//! Asks the user to trust what a project's files say, and remembers the answer.
+
+use harness_packaging::{Lock, State, Trusted};
+
+use super::{Packages, consent, listed};
+use crate::project::Claim;
+use crate::{Error, PermissionRequest, Permissions, Result};
+
+impl Packages {
+    /// Asks the user to trust what this project says and is not trusted yet, and returns that, each in
+    /// a few words. Fails on a no. It takes effect in
+    /// [`Settings`](crate::Settings) that are loaded afterwards.
+    pub async fn trust(&mut self, permissions: &dyn Permissions) -> Result<Vec<String>> {
+        self.ask_for_trust(|_| true, permissions).await
+    }
+
+    /// Forgets all that was trusted of this project.
+    pub fn distrust(&mut self) -> Result<()> {
+        self.project.trusted = Trusted::default();
+        Ok(self.inventory.set_trusted(&self.project.folder, Trusted::default())?)
+    }
+
+    pub(super) async fn ask_for_trust(
+        &mut self,
+        matters: fn(&Claim<'_>) -> bool,
+        permissions: &dyn Permissions,
+    ) -> Result<Vec<String>> {
+        let project = &self.project;
+        let claims = project.claims(&self.inventory.state()?);
+        let new: Vec<_> = claims.iter().filter(|it| matters(it) && !project.trusts(it)).collect();
+        if new.is_empty() {
+            return Ok(Vec::new());
+        }
+        let describe = |claim: &&Claim<'_>| match claim {
+            Claim::Package(package) => consent::describe(package, &project.trusted.packages),
+            other => other.to_string(),
+        };
+        let request = PermissionRequest {
+            question: format!("Trust what {} asks for?", project.folder.display()),
+            details: new.iter().map(describe).collect(),
+        };
+        if !permissions.allows(&request).await {
+            return Err(Error::failed(
+                "the project is not trusted, and nothing was changed\n\
+                 Answer yes in a terminal, or run `harness trust --yes`.",
+            ));
+        }
+        let mut trusted = project.trusted.clone();
+        trusted.values.retain(|value| claims.iter().any(|claim| claim.digest() == *value));
+        new.iter().for_each(|claim| claim.add_to(&mut trusted));
+        let words = new.iter().map(|claim| claim.to_string()).collect();
+        self.remember(trusted, &self.project.lock.clone())?;
+        Ok(words)
+    }
+
+    /// Stores `trusted`, less the packages that the lock no longer has in any version.
+    pub(super) fn remember(&mut self, mut trusted: Trusted, lock: &Lock) -> Result<()> {
+        trusted.packages.retain(|package| lock.get(&package.name).is_some());
+        if trusted != self.project.trusted {
+            self.inventory.set_trusted(&self.project.folder, trusted.clone())?;
+            self.project.trusted = trusted;
+        }
+        Ok(())
+    }
+
+    pub(super) fn warn_of_distrust(&self, state: &State) {
+        let mut claims = self.project.claims(state);
+        claims.retain(|claim| !self.project.trusts(claim));
+        if !claims.is_empty() {
+            self.reporter.warn(format_args!(
+                "Left out, as you have not trusted it in this project: {}. Run `harness trust`, or pass --trust.",
+                listed(claims, "; ")
+            ));
+        }
+    }
+}

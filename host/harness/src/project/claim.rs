@@ -1,0 +1,81 @@
+//! One thing that a project's files say, which takes effect only once the user trusts it.
+
+use std::fmt;
+
+use harness_packaging::{Digest, Exact, Location, PackageName, Pin, Trusted};
+use serde_json::{Value, json};
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Claim<'a> {
+    Package(&'a Exact),
+    /// One that is not locked yet.
+    Pin(&'a PackageName, &'a Pin),
+    Registry(&'a Location),
+    Setting {
+        package: &'a str,
+        key: &'a str,
+        value: &'a Value,
+    },
+    Preference {
+        tool: &'a str,
+        package: &'a PackageName,
+    },
+}
+
+impl Claim<'_> {
+    /// Whether it says what to install, or from where.
+    pub(crate) fn is_for_installing(&self) -> bool {
+        matches!(self, Self::Package(_) | Self::Pin(..) | Self::Registry(_))
+    }
+
+    pub(crate) fn is_in(&self, trusted: &Trusted) -> bool {
+        match self {
+            Self::Package(package) => trusted.packages.contains(package),
+            _ => trusted.values.contains(&self.digest()),
+        }
+    }
+
+    pub(crate) fn add_to(&self, trusted: &mut Trusted) {
+        match self {
+            Self::Package(package) => {
+                trusted.packages.retain(|older| older.name != package.name);
+                trusted.packages.push((*package).clone());
+            }
+            _ => _ = trusted.values.insert(self.digest()),
+        }
+    }
+
+    /// It is stored, so it does not depend on the words that the user is shown.
+    pub(crate) fn digest(&self) -> Digest {
+        let parts = match self {
+            Self::Package(package) => json!(["package", package]),
+            Self::Pin(name, pin) => json!(["pin", name, pin.source()]),
+            Self::Registry(root) => json!(["registry", root]),
+            Self::Setting { package, key, value } => json!(["setting", package, key, value]),
+            Self::Preference { tool, package } => json!(["prefer", tool, package]),
+        };
+        Digest::of(parts.to_string().as_bytes())
+    }
+}
+
+/// One line, whatever the project's text holds.
+impl fmt::Display for Claim<'_> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Package(package) => write!(formatter, "the package {package}"),
+            Self::Pin(name, pin) => write!(formatter, "the pin of {name} to {pin}"),
+            Self::Registry(root) => write!(formatter, "the registry {root}"),
+            Self::Setting { package, key, value } => {
+                write!(
+                    formatter,
+                    "the setting {}.{} = {value}",
+                    package.escape_debug(),
+                    key.escape_debug()
+                )
+            }
+            Self::Preference { tool, package } => {
+                write!(formatter, "the choice of {package} for the tool {}", tool.escape_debug())
+            }
+        }
+    }
+}

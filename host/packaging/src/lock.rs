@@ -1,0 +1,158 @@
+//! `harness.lock`: the exact packages that a project's pins resolved to.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Display;
+use std::path::Path;
+
+use semver::Version;
+use serde::{Deserialize, Serialize};
+
+use crate::document::{self, Format};
+use crate::{
+    Archive, Capabilities, Digest, Error, PROJECT_FILE, Package, PackageName, Pins, Range, Result,
+    Source,
+};
+
+pub const LOCK_FILE: &str = "harness.lock";
+
+const HEADER: &str = "# Made by harness from the pins in harness.toml. Commit both.\n";
+const FIX: &str = "Restore it from version control, or delete it and run `harness install`.";
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Lock {
+    format: Format,
+    /// Sorted by name. In memory every path is absolute.
+    #[serde(default, rename = "package", skip_serializing_if = "Vec::is_empty")]
+    packages: Vec<Exact>,
+}
+
+/// One archive, with all that it takes to fetch it, check it and ask the user about it.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Exact {
+    pub name: PackageName,
+    pub version: Version,
+    pub source: Source,
+    pub sha256: Digest,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub dependencies: BTreeMap<PackageName, Range>,
+    #[serde(default, skip_serializing_if = "Capabilities::is_empty")]
+    pub capabilities: Capabilities,
+}
+
+impl Exact {
+    pub fn of(package: &Package, source: Source) -> Self {
+        let manifest = &package.manifest;
+        Self {
+            name: manifest.package.name.clone(),
+            version: manifest.package.version.clone(),
+            source,
+            sha256: package.digest,
+            dependencies: manifest.dependencies.clone(),
+            capabilities: manifest.capabilities.clone(),
+        }
+    }
+
+    /// Opens `bytes` as this archive. The sha256 is checked before a byte is parsed.
+    pub fn open(&self, bytes: Vec<u8>, file: String, listed_in: &str) -> Result<Archive> {
+        let actual = Digest::of(&bytes);
+        if actual != self.sha256 {
+            let listed_in = listed_in.to_owned();
+            return Err(Error::WrongDigest { file, listed_in, expected: self.sha256, actual });
+        }
+        let archive = Archive::open(bytes, file)?;
+        self.check(archive.package(), listed_in)?;
+        Ok(archive)
+    }
+
+    /// Fails if the package with this sha256 is not what the rest of the entry says.
+    pub fn check(&self, package: &Package, listed_in: &str) -> Result<()> {
+        if Self::of(package, self.source.clone()) == *self {
+            return Ok(());
+        }
+        let cause = format!(
+            "its name, version, dependencies or capabilities differ from what {listed_in} lists"
+        );
+        Err(Error::invalid(self, cause, "Restore that file, or tell its owner."))
+    }
+}
+
+impl Display for Exact {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(formatter, "{} {}", self.name, self.version)
+    }
+}
+
+impl Lock {
+    pub fn new(mut packages: Vec<Exact>) -> Self {
+        packages.sort_by(|a, b| a.name.cmp(&b.name));
+        Self { format: Format, packages }
+    }
+
+    /// The lock of the project in `folder`, which is empty if there is no such file.
+    pub fn read(folder: &Path) -> Result<Self> {
+        let path = folder.join(LOCK_FILE);
+        let Self { mut packages, .. } = document::read_or_default(&path, FIX)?;
+        let mut names = BTreeSet::new();
+        for package in &mut packages {
+            let refuse = |cause| Error::invalid(path.display(), cause, FIX);
+            if !names.insert(package.name.clone()) {
+                return Err(refuse(format!("it lists {} twice", package.name)));
+            } else if matches!(package.source, Source::Link(_)) {
+                return Err(refuse(format!("{package} is a link, which cannot be locked")));
+            }
+            package.capabilities.check().map_err(refuse)?;
+            package.source = package.source.anchored(folder);
+        }
+        Ok(Self::new(packages))
+    }
+
+    /// An empty lock is no file.
+    pub fn write(&self, folder: &Path) -> Result<()> {
+        let path = folder.join(LOCK_FILE);
+        if self.packages.is_empty() {
+            return if path.exists() { Ok(fs_err::remove_file(path)?) } else { Ok(()) };
+        }
+        let mut portable = self.clone();
+        portable.packages.iter_mut().for_each(|it| it.source = it.source.relative(folder));
+        let text = HEADER.to_owned() + &document::to_text(&portable)?;
+        document::edit(&document::in_project(folder, LOCK_FILE)?, |_| Ok(text))
+    }
+
+    pub fn packages(&self) -> &[Exact] {
+        &self.packages
+    }
+
+    pub fn get(&self, name: &PackageName) -> Option<&Exact> {
+        self.packages.iter().find(|package| package.name == *name)
+    }
+
+    /// Each way in which this is not what `pins` resolve to.
+    pub fn drift(&self, pins: &Pins) -> Vec<String> {
+        let mut drift = Vec::new();
+        for (name, pin) in pins {
+            match self.get(name) {
+                None => drift.push(format!("{name} is pinned, but not locked")),
+                Some(locked) if !pin.allows(locked) => drift.push(format!(
+                    "{name} is pinned to {pin}, but locked at {} from {}",
+                    locked.version, locked.source
+                )),
+                Some(_) => {}
+            }
+        }
+        let (mut needed, mut open) =
+            (BTreeSet::from_iter(pins.keys()), Vec::from_iter(pins.keys()));
+        while let Some(name) = open.pop() {
+            for (other, range) in self.get(name).iter().flat_map(|locked| &locked.dependencies) {
+                if !self.get(other).is_some_and(|locked| range.contains(&locked.version)) {
+                    drift.push(format!("{name} needs {other} {range}, which is not locked"));
+                }
+                open.extend(needed.insert(other).then_some(other));
+            }
+        }
+        let extra = self.packages.iter().filter(|locked| !needed.contains(&locked.name));
+        drift.extend(extra.map(|locked| format!("{locked} is locked, but not in {PROJECT_FILE}")));
+        drift
+    }
+}

@@ -1,0 +1,233 @@
+//! Picks one version of each package so that every range holds, with PubGrub.
+//!
+//! The solver never sees a version number. A package's candidates are put in the order in which they
+//! are wanted, and a range becomes a set of places in that list. So the rules for pre-releases are
+//! semver's own, and the best version in a set is its first.
+
+mod explain;
+mod places;
+
+use std::cell::{Cell, RefCell};
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, HashMap};
+use std::fmt;
+
+use pubgrub::{Dependencies, DependencyProvider, PackageResolutionStatistics, PubGrubError};
+
+use self::places::Places;
+use crate::{Error, Exact, PackageName, Range, Result};
+
+/// Choosing versions is NP-complete, and an index may be a stranger's.
+const MAX_STEPS: u32 = 100_000;
+
+/// A range that must hold.
+#[derive(Debug, Clone)]
+pub struct Need {
+    pub name: PackageName,
+    pub range: Range,
+    /// Whose it is, as in "harness.toml pins".
+    pub by: &'static str,
+}
+
+#[derive(Debug, Clone)]
+pub struct Candidate {
+    pub package: Exact,
+    pub standing: Standing,
+}
+
+/// From the most wanted to the least. Within each, the newest comes first.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Standing {
+    /// In use, and to stay if it can.
+    Kept,
+    Open,
+    /// In use, and since yanked.
+    LastResort,
+    /// Never chosen, for this reason.
+    Unfit(String),
+}
+
+pub type Candidates = BTreeMap<PackageName, Vec<Candidate>>;
+
+/// The packages that meet every need, with their dependencies, by name. A conflict fails with the
+/// ranges that make it.
+pub fn resolve(needs: &[Need], mut candidates: Candidates) -> Result<Vec<Exact>> {
+    for list in candidates.values_mut() {
+        list.sort_by(|a, b| a.order().cmp(&b.order()));
+    }
+    let solver = Solver { needs, candidates: &candidates, sets: <_>::default(), steps: 0.into() };
+    match pubgrub::resolve(&solver, Node::Root, 0_usize) {
+        Ok(chosen) => {
+            let package = |(node, place): (Node<'_>, usize)| match node {
+                Node::Root => None,
+                Node::Package(name) => Some(solver.of(name)[place].package.clone()),
+            };
+            let mut packages: Vec<_> = chosen.into_iter().filter_map(package).collect();
+            packages.sort_by(|a, b| a.name.cmp(&b.name));
+            Ok(packages)
+        }
+        Err(PubGrubError::NoSolution(proof)) => Err(explain::conflict(&solver, &proof)),
+        Err(_) => Err(Error::Conflict(format!(
+            "no set of versions was found in {MAX_STEPS} steps\nAsk for narrower ranges."
+        ))),
+    }
+}
+
+impl Candidate {
+    fn order(&self) -> impl Ord + '_ {
+        (!self.is_fit(), self.is_fit().then_some(&self.standing), Reverse(&self.package.version))
+    }
+
+    pub fn is_fit(&self) -> bool {
+        !matches!(self.standing, Standing::Unfit(_))
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+enum Node<'a> {
+    /// Has the needs as its dependencies.
+    Root,
+    Package(&'a PackageName),
+}
+
+struct Solver<'a> {
+    needs: &'a [Need],
+    candidates: &'a Candidates,
+    /// Many versions have the same dependency.
+    sets: RefCell<HashMap<(&'a PackageName, &'a Range), Places>>,
+    steps: Cell<u32>,
+}
+
+impl<'a> Solver<'a> {
+    fn of(&self, name: &PackageName) -> &'a [Candidate] {
+        self.candidates.get(name).map_or(&[], Vec::as_slice)
+    }
+
+    fn allowed(&self, name: &'a PackageName, range: &'a Range) -> Places {
+        let allows = |it: &Candidate| it.is_fit() && range.contains(&it.package.version);
+        let mut sets = self.sets.borrow_mut();
+        let set = sets.entry((name, range));
+        set.or_insert_with(|| Places::of(self.of(name).iter().map(allows))).clone()
+    }
+}
+
+impl<'a> DependencyProvider for Solver<'a> {
+    type P = Node<'a>;
+    type V = usize;
+    type VS = Places;
+    type Priority = (u32, bool);
+    type M = String;
+    type Err = fmt::Error;
+
+    /// What is to move is decided before what is to stay, so that it gets its newest version.
+    fn prioritize(
+        &self,
+        node: &Node<'a>,
+        _: &Places,
+        statistics: &PackageResolutionStatistics,
+    ) -> Self::Priority {
+        let is_kept = |name| self.of(name).first().is_some_and(|it| it.standing == Standing::Kept);
+        (statistics.conflict_count(), !matches!(node, Node::Package(name) if is_kept(name)))
+    }
+
+    fn choose_version(&self, _: &Node<'a>, places: &Places) -> Result<Option<usize>, fmt::Error> {
+        Ok(places.first())
+    }
+
+    fn get_dependencies(
+        &self,
+        node: &Node<'a>,
+        place: &usize,
+    ) -> Result<Dependencies<Node<'a>, Places, String>, fmt::Error> {
+        let ranges: Vec<_> = match node {
+            Node::Root => self.needs.iter().map(|need| (&need.name, &need.range)).collect(),
+            Node::Package(name) => self.of(name)[*place].package.dependencies.iter().collect(),
+        };
+        let sets =
+            ranges.into_iter().map(|(to, range)| (Node::Package(to), self.allowed(to, range)));
+        Ok(Dependencies::Available(sets.collect()))
+    }
+
+    fn should_cancel(&self) -> Result<(), fmt::Error> {
+        self.steps.update(|steps| steps + 1);
+        if self.steps.get() > MAX_STEPS { Err(fmt::Error) } else { Ok(()) }
+    }
+}
+
+impl fmt::Display for Node<'_> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(self, formatter)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Digest, Request, Source};
+
+    /// Each line is `NAME VERSION`, then `kept`, `unfit` or dependencies as `NAME@RANGE`.
+    fn solve(needs: &str, index: &str) -> Result<String, String> {
+        let mut candidates = Candidates::new();
+        for words in index.lines().map(|line| line.split_whitespace().collect::<Vec<_>>()) {
+            let needs = words.iter().filter(|word| word.contains('@'));
+            let needs = needs.map(|word| word.parse::<Request>().unwrap());
+            let package = Exact {
+                name: words[0].parse().unwrap(),
+                version: words[1].parse().unwrap(),
+                source: Source::FirstParty,
+                sha256: Digest::of(b""),
+                dependencies: needs.map(|need| (need.name, need.range.unwrap())).collect(),
+                capabilities: Default::default(),
+            };
+            let standing = match words.get(2) {
+                Some(&"kept") => Standing::Kept,
+                Some(&"unfit") => Standing::Unfit("was yanked".into()),
+                _ => Standing::Open,
+            };
+            candidates
+                .entry(package.name.clone())
+                .or_default()
+                .push(Candidate { package, standing });
+        }
+        let need = |word: &str| {
+            let Request { name, range } = word.parse().unwrap();
+            Need { name, range: range.unwrap_or_default(), by: "you asked for" }
+        };
+        let needs: Vec<_> = needs.split(' ').map(need).collect();
+        let chosen = resolve(&needs, candidates).map_err(|error| error.to_string())?;
+        Ok(chosen.iter().map(Exact::to_string).collect::<Vec<_>>().join(", "))
+    }
+
+    #[test]
+    fn the_newest_that_fits_wins_and_a_pre_release_must_be_asked_for() {
+        let index = "a 0.9.0\na 0.81.1\na 0.100.0\na 1.0.0-rc.1\na 1.0.0 unfit\na 2.0.0-beta";
+        assert_eq!(solve("a", index).unwrap(), "a 0.100.0");
+        assert_eq!(solve("a@>=0.81.1,<0.100", index).unwrap(), "a 0.81.1");
+        assert_eq!(solve("a@^1.0.0-rc", index).unwrap(), "a 1.0.0-rc.1");
+    }
+
+    #[test]
+    fn it_backtracks_follows_cycles_and_moves_what_is_kept_only_if_it_must() {
+        let index = "a 1.0.0 c@1\na 2.0.0 c@2\nb 1.0.0 c@1 a@*\nc 1.0.0 kept\nc 1.1.0\nc 2.0.0 c@2";
+        assert_eq!(solve("a b", index).unwrap(), "a 1.0.0, b 1.0.0, c 1.0.0");
+        assert_eq!(solve("c a", index).unwrap(), "a 2.0.0, c 2.0.0");
+    }
+
+    #[test]
+    fn a_conflict_names_every_range_in_it_and_no_other() {
+        let index = "a 1.0.0 c@^1\na 1.1.0 c@^1\na 1.2.0 c@^3\na 1.3.0 gone@1\nb 1.0.0 c@^2\n\
+            c 1.0.0\nc 2.0.0\nc 3.0.0 unfit\nd 1.0.0";
+        let message = solve("a b d", index).unwrap_err();
+        for line in [
+            "you asked for a *\n",
+            "you asked for b *\n",
+            "a 1.0.0 to 1.1.0 needs c ^1\n",
+            "a 1.2.0 needs c ^3, but no version in that range fits\n  c 3.0.0 was yanked\n",
+            "a 1.3.0 needs gone ^1, which no registry has\n",
+            "b 1.0.0 needs c ^2\n",
+        ] {
+            assert!(message.contains(line), "{message}");
+        }
+        assert!(!message.contains("for d"), "{message}");
+    }
+}

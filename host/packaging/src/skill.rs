@@ -1,0 +1,81 @@
+//! A skill is `NAME/SKILL.md`: instructions that the model reads when it needs them.
+
+use serde::{Deserialize, Serialize};
+
+pub const SKILL_FILE: &str = "SKILL.md";
+pub(crate) const SKILLS_FOLDER: &str = "skills";
+const MAX_DESCRIPTION_CHARS: usize = 1024;
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Skill {
+    /// The name of its folder.
+    pub name: String,
+    /// One line.
+    pub description: String,
+}
+
+impl Skill {
+    /// The description is the front matter's, or else the first line of the text.
+    pub(crate) fn parse(name: &str, text: &str) -> Self {
+        let lines: Vec<_> = text.lines().collect();
+        let is_fence = |line: &&str| line.trim_end() == "---";
+        let (front, body) = match lines.split_first() {
+            Some((first, rest)) if is_fence(first) => match rest.iter().position(is_fence) {
+                Some(end) => (&rest[..end], &rest[end + 1..]),
+                None => (rest, &[][..]),
+            },
+            _ => (&[][..], &lines[..]),
+        };
+        let first_line = || {
+            let mut lines = body.iter().map(|line| line.trim_start_matches(['#', ' ']));
+            lines.find(|line| !line.trim().is_empty()).unwrap_or_default().to_owned()
+        };
+        let description = described_in(front).unwrap_or_else(first_line);
+        let words: Vec<_> = description.split_whitespace().collect();
+        let line = words.join(" ");
+        let letters = line.chars().filter(|letter| !letter.is_control());
+        Self { name: name.to_owned(), description: letters.take(MAX_DESCRIPTION_CHARS).collect() }
+    }
+
+    /// Whether [`Self::parse`] could have made it, as a stranger's archive may say anything.
+    pub(crate) fn is_plain(&self) -> bool {
+        crate::archive::is_plain_relative(&self.name)
+            && !self.name.contains('/')
+            && !self.description.contains(char::is_control)
+            && self.description.chars().count() <= MAX_DESCRIPTION_CHARS
+    }
+}
+
+/// No YAML parser, since real files have unquoted colons that one would refuse.
+fn described_in(front: &[&str]) -> Option<String> {
+    let mut lines = front.iter();
+    let first = lines.find_map(|line| line.strip_prefix("description:"))?.trim();
+    let first = if matches!(first.trim_end_matches(['-', '+']), ">" | "|") { "" } else { first };
+    let more = lines.take_while(|line| line.is_empty() || line.starts_with([' ', '\t']));
+    let text = more.fold(first.to_owned(), |text, line| text + " " + line);
+    let text = text.trim();
+    let inside = |quote| text.strip_prefix(quote)?.strip_suffix(quote);
+    let unquoted = (inside('"').map(|text| text.replace("\\\"", "\"")))
+        .or_else(|| inside('\'').map(|text| text.replace("''", "'")));
+    Some(unquoted.unwrap_or_else(|| text.to_owned())).filter(|text| !text.is_empty())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_description_is_found_as_people_write_it() {
+        for (text, expected) in [
+            ("---\nname: a\ndescription: Use when: it rains\n---\nBody", "Use when: it rains"),
+            ("---\r\ndescription: >-\r\n  Two\r\n  lines\r\nname: a\r\n---\r\n", "Two lines"),
+            ("---\ndescription: \"Say \\\"hi\\\"\"\n---\n", "Say \"hi\""),
+            ("---\ndescription: 'It''s'\n---\n", "It's"),
+            ("---\nname: a\n---\n\n# Title\n", "Title"),
+            ("No front \x1b matter\ndescription: no", "No front  matter"),
+            ("", ""),
+        ] {
+            assert_eq!(Skill::parse("a", text).description, expected);
+        }
+    }
+}

@@ -1,0 +1,97 @@
+//! What many packages, and a large index, cost.
+
+use std::fmt::Write;
+
+use harness_test_support::{ModelServer, Response, Scratch, Tiny, sha256};
+
+use crate::measure::{Cost, Figure, RUNS, cost_of, median};
+
+const BINARY: &str = env!("CARGO_BIN_EXE_harness");
+/// The difference is a fraction of a millisecond, so it takes many runs to see.
+const START_RUNS: usize = 301;
+const SCHEMA: &str = r#"{"type":"object","properties":{"name":{"type":"string","description":"Who to greet."}},"required":["name"],"additionalProperties":false}"#;
+
+pub fn figures(_: &Scratch) -> Vec<Figure> {
+    start_up().into_iter().chain(SHAPES.map(resolving)).collect()
+}
+
+/// The two homes take turns at a one-answer run, which offers the model every tool.
+fn start_up() -> [Figure; 2] {
+    let (homes, server) =
+        ([4, 50].map(home_with), ModelServer::unchecked(|_| Response::answer("Done.")));
+    let both = |_| homes.each_ref().map(|home| cost_of(&mut home.run_command(&server, &[])));
+    let costs: Vec<_> = (0..START_RUNS).map(both).collect();
+    let ratio = |measure: &str, of: fn(&Cost) -> f64| {
+        let [few, many] = [0, 1].map(|home| median(costs.iter().map(|pair| of(&pair[home]))));
+        Figure {
+            name: format!(
+                "one answer with 50 packages, by that with 4: {measure} {many:.2} / {few:.2} ms"
+            ),
+            value: many / few,
+            unit: "x",
+            target: Some(1.2),
+        }
+    };
+    [ratio("wall", |cost| cost.wall_ms), ratio("CPU", |cost| cost.cpu_ms)]
+}
+
+/// The defaults, and as many packages of one tool as it takes.
+fn home_with(packages: usize) -> Scratch {
+    let scratch = Scratch::new(BINARY);
+    scratch.harness(&["tools"]).ok();
+    for number in scratch.harness(&["list"]).ok().lines().count()..packages {
+        let name = format!("p{number}");
+        scratch.harness(&["install", &package(&scratch, &name), "--yes"]).ok();
+    }
+    scratch
+}
+
+fn package(scratch: &Scratch, name: &str) -> String {
+    let component = Tiny { tool: name, schema: SCHEMA, ..Tiny::default() }.component();
+    scratch.package(name, "1.0.0", "[capabilities]\nfiles = 'read'", &component)
+}
+
+/// Its name; how many packages there are; and what version `minor` of package `number` depends on.
+type Shape = (&'static str, usize, fn(usize, usize) -> String);
+
+/// In each, only 1.0.0 of every package can be chosen, and it is the oldest.
+const SHAPES: [Shape; 2] = [
+    ("1 package, each version refused in turn", 1, |_, minor| format!("p0 = '<1.{minor}.0'")),
+    ("a chain of 100 packages, backtracked", 100, |number, minor| {
+        format!("p{} = '>=1.{minor}.0'", number + 1)
+    }),
+];
+
+/// `harness update`, from start to exit, with all installed that it can choose: it reads the index
+/// and resolves, and finds nothing to do.
+fn resolving((shape, packages, dependency): Shape) -> Figure {
+    let (scratch, mut index) = (Scratch::new(BINARY), String::new());
+    for number in 0..packages {
+        let name = format!("p{number}");
+        scratch.harness(&["publish", &package(&scratch, &name)]).ok();
+        scratch.harness(&["install", &name, "--registry", "registry", "--yes"]).ok();
+        for minor in 1..10_000 / packages {
+            let (hash, dependency) = (sha256(format!("{name} {minor}")), dependency(number, minor));
+            let _ = write!(
+                index,
+                "\n[[package]]\nname = \"{name}\"\nversion = \"1.{minor}.0\"\ndescription = \"A test\"\n\
+                 harness = \">=0.1\"\ninterface = \"1.0.0\"\nplatforms = []\nsize = 700\nsha256 = \"{hash}\"\n\
+                 date = \"2026-01-01\"\ntools = [\"{name}\"]\n\n[package.dependencies]\n{dependency}\n\n\
+                 [package.capabilities]\nfiles = \"read\"\n"
+            );
+        }
+    }
+    scratch.write("registry/index.toml", scratch.text("registry/index.toml") + &index);
+    assert_eq!(scratch.text("registry/index.toml").matches("[[package]]").count(), 10_000);
+    scratch.harness(&["update"]).says("p0 1.").says("is newer").ok();
+
+    let costs = (0..RUNS).map(|_| cost_of(&mut scratch.command(&["update", "--json"])));
+    Figure {
+        name: format!("resolving 10,000 versions: {shape}"),
+        value: median(
+            costs.inspect(|cost| assert_eq!(cost.stdout, b"[]\n")).map(|cost| cost.wall_ms),
+        ),
+        unit: "ms",
+        target: Some(200.0),
+    }
+}
