@@ -61,7 +61,7 @@ fn a_bad_setting_names_where_it_was_set() {
         ("hide = ['a[']", "`hide` setting has a bad pattern"),
         ("extra_tools = ['nope']", "There is no tool named \"nope\""),
         ("[extra_body]\nmessages = []", "sets `messages`"),
-        ("[packages.workspace]\nedge = 1", "Its settings are: image_max_bytes, image_max_edge"),
+        ("[packages.workspace]\nimage_max_egde = 1", "Did you mean `image_max_edge`?"),
         ("[packages.workspace]\nimage_max_edge = 'big'", "must be a whole number"),
     ] {
         scratch.configure(config);

@@ -7,6 +7,9 @@ use std::io::{self, IsTerminal, Write};
 use anstyle::{AnsiColor, Style};
 use serde::Serialize;
 
+/// A longer cell pushes its own row out, and no other.
+const WIDEST_COLUMN: usize = 120;
+
 pub const BOLD: Style = Style::new().bold();
 pub const DIM: Style = Style::new().dimmed();
 pub const GOOD: Style = AnsiColor::Green.on_default();
@@ -57,9 +60,11 @@ pub fn json(value: &impl Serialize) -> io::Result<()> {
 pub fn table<const COLUMNS: usize>(
     rows: impl IntoIterator<Item = [String; COLUMNS]>,
 ) -> io::Result<()> {
-    let rows: Vec<_> = rows.into_iter().collect();
+    let rows: Vec<_> =
+        rows.into_iter().map(|row| row.map(|cell| plain(&cell).into_owned())).collect();
     let widths: [_; COLUMNS] = std::array::from_fn(|column| {
-        rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0)
+        let widths = rows.iter().map(|row| row[column].chars().count());
+        widths.filter(|width| *width <= WIDEST_COLUMN).max().unwrap_or(0)
     });
     rows.iter().try_for_each(|row| {
         let cells: Vec<_> =

@@ -67,6 +67,8 @@ impl Catalog {
         let in_use = packages.prepare().await?;
         let mut catalog =
             Self { packages: Vec::new(), tools: Vec::new(), notices: notices.try_iter().collect() };
+        let names: Vec<_> = in_use.iter().map(|package| package.name().as_str()).collect();
+        catalog.notices.extend(settings.packages.misspelt_names(&names));
         in_use.into_iter().try_for_each(|package| catalog.add(package, settings))?;
         for names in settings.tools.iter().chain(&settings.extra_tools) {
             catalog.check_chosen(names)?;
@@ -118,7 +120,7 @@ impl Catalog {
             } else {
                 capabilities
             },
-            settings: settings.packages.values_for(&package)?,
+            settings: settings.packages.values_for(&package, &mut self.notices)?,
             package,
         };
         self.tools.extend(

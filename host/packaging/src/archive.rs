@@ -45,9 +45,21 @@ impl Archive {
         for name in EXTRAS.into_iter().filter(|name| place.join(name).exists()) {
             collect(place, name, &mut files)?;
         }
+        let is_stray = |path: &&String| {
+            let parts: Vec<_> = path.split('/').collect();
+            matches!(parts[..], [_, name] | [_, _, name] if name.eq_ignore_ascii_case(SKILL_FILE))
+                && !matches!(parts[..], [_, _, SKILL_FILE])
+        };
+        if let Some(path) = files.keys().find(is_stray) {
+            return Err(Error::invalid(
+                place.join(path).display(),
+                "it would be no skill",
+                "Move it to skills/NAME/SKILL.md.",
+            ));
+        }
         contents.skills = files.iter().filter_map(skill).collect();
         files.extend([
-            (MANIFEST_FILE.to_owned(), manifest.bytes.clone()),
+            (MANIFEST_FILE.to_owned(), with_plain_line_ends(manifest.bytes.clone())),
             (CONTENTS_FILE.to_owned(), serde_json::to_vec(&contents).map_err(io::Error::from)?),
             (COMPONENT_FILE.to_owned(), component),
         ]);
@@ -143,10 +155,14 @@ fn collect(folder: &Path, name: &str, files: &mut Files) -> Result<()> {
     let path = folder.join(name);
     let kind = fs_err::symlink_metadata(&path)?.file_type();
     if kind.is_file() {
-        files.insert(name.to_owned(), fs_err::read(&path)?);
+        files.insert(name.to_owned(), with_plain_line_ends(read_bytes(&path)?));
     } else if kind.is_dir() {
         for entry in fs_err::read_dir(&path)? {
-            collect(folder, &format!("{name}/{}", entry?.file_name().display()), files)?;
+            let inner = entry?.file_name().display().to_string();
+            // Such as .env, .git and .DS_Store. What is published cannot be taken back.
+            if !inner.starts_with('.') {
+                collect(folder, &format!("{name}/{inner}"), files)?;
+            }
         }
     } else {
         return Err(Error::invalid(
@@ -156,6 +172,14 @@ fn collect(folder: &Path, name: &str, files: &mut Files) -> Result<()> {
         ));
     }
     Ok(())
+}
+
+/// Git may check text out with CRLF, and a pinned folder must pack the same everywhere.
+fn with_plain_line_ends(content: Vec<u8>) -> Vec<u8> {
+    match str::from_utf8(&content) {
+        Ok(text) if !text.contains('\0') => text.replace("\r\n", "\n").into_bytes(),
+        _ => content,
+    }
 }
 
 /// Files go in by name, with no time, owner or mode of their own.

@@ -6,6 +6,10 @@ use semver::Version;
 
 use crate::{Package, Range, Release};
 
+/// What other tools call our platforms.
+const ALIASES: [(&str, &str); 4] =
+    [("amd64", "x86_64"), ("x64", "x86_64"), ("arm64", "aarch64"), ("darwin", "macos")];
+
 /// What a package must fit.
 #[derive(Debug, Clone)]
 pub struct Host {
@@ -32,7 +36,12 @@ impl Host {
         interface: &Version,
         platforms: &[String],
     ) -> Option<String> {
-        let is_this_one = |name: &String| name == OS || name.split_once('-') == Some((OS, ARCH));
+        let is_this_one = |name: &String| {
+            let name = ALIASES
+                .iter()
+                .fold(name.to_lowercase(), |name, (alias, ours)| name.replace(alias, ours));
+            name == OS || name.split_once('-') == Some((OS, ARCH))
+        };
         if !harness.contains(&self.version) {
             Some(format!("needs harness {harness}, and this is {}", self.version))
         } else if interface.major != self.interface.major || *interface > self.interface {
@@ -41,7 +50,10 @@ impl Host {
                 self.interface
             ))
         } else if !platforms.is_empty() && !platforms.iter().any(is_this_one) {
-            Some(format!("runs on {}, and this is {OS}-{ARCH}", platforms.join(", ")))
+            Some(format!(
+                "runs on {}, and this is {OS}-{ARCH}",
+                platforms.join(", ").escape_debug()
+            ))
         } else {
             None
         }

@@ -45,6 +45,8 @@ pub struct Release {
     /// The names of its tools, for a search.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub tools: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub skills: Vec<String>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub dependencies: BTreeMap<PackageName, Range>,
     #[serde(
@@ -83,6 +85,7 @@ impl Release {
             date: String::new(),
             yanked: false,
             tools: archive.package().tool_names(),
+            skills: archive.package().skill_names(),
             dependencies: manifest.dependencies.clone(),
             capabilities: manifest.capabilities.clone(),
         }
@@ -95,6 +98,7 @@ impl Release {
             version: self.version.clone(),
             source,
             sha256: self.sha256,
+            skills: self.skills.clone(),
             dependencies: self.dependencies.clone(),
             capabilities: self.capabilities.clone(),
         }

@@ -59,6 +59,9 @@ pub struct Entry {
     /// What the user asked for, which an update stays within.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub range: Option<Range>,
+    /// Whether it came only because another package needs it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_dependency: bool,
     /// For a link: of the sizes and times of its files when they were packed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stamp: Option<Digest>,
@@ -98,7 +101,14 @@ impl Addition {
     pub fn new(archive: Archive, source: Source) -> Self {
         let Package { digest, manifest, .. } = archive.package();
         let version = manifest.package.version.clone();
-        let entry = Entry { version, sha256: *digest, source, range: None, stamp: None };
+        let entry = Entry {
+            version,
+            sha256: *digest,
+            source,
+            range: None,
+            is_dependency: false,
+            stamp: None,
+        };
         Self { granted: manifest.capabilities.clone(), entry, archive }
     }
 }
@@ -140,10 +150,21 @@ impl Inventory {
         package.map_err(|error| error.about(format_args!("{name} {}", entry.version)))
     }
 
-    /// Installs each in place of any other version: all of them, or none.
-    pub fn install(&self, additions: &[Addition]) -> Result<()> {
+    /// Installs each in place of any other version: all of them, or none. Fails if one of the packages that
+    /// they were chosen to fit no longer has the digest in `relied_on`.
+    pub fn install(
+        &self,
+        additions: &[Addition],
+        relied_on: &[(&PackageName, Option<Digest>)],
+    ) -> Result<()> {
         let _lock = document::lock_folder(&self.folder)?;
         let (mut record, mut grants) = (self.record()?, self.grants()?);
+        let now = |name| record.packages.get(name).map(|entry| entry.sha256);
+        if let Some((name, _)) = relied_on.iter().find(|(name, digest)| now(*name) != *digest) {
+            return Err(Error::Conflict(format!(
+                "another command changed {name} meanwhile\nRun this one again."
+            )));
+        }
         let mut outdated = Vec::new();
         for Addition { archive, entry, granted } in additions {
             let name = &archive.package().manifest.package.name;
@@ -167,22 +188,19 @@ impl Inventory {
     }
 
     /// Removes a package with its grants, and every stored version that no trusted project has
-    /// locked. Returns the one that was in use.
+    /// locked. Returns the one that was in use. A narrowing stays, since a project may pin the name.
     pub fn uninstall(&self, name: &PackageName) -> Result<Version> {
         let not_installed = || Error::NotInstalled(name.clone());
         if !self.folder.exists() {
             return Err(not_installed());
         }
         let _lock = document::lock_folder(&self.folder)?;
-        let (mut record, mut grants, trust) = (self.record()?, self.grants()?, self.trust()?);
+        let (mut record, mut grants) = (self.record()?, self.grants()?);
         let entry = record.packages.remove(name).ok_or_else(not_installed)?;
 
         record.uninstalled.insert(name.clone());
         document::write(&self.folder.join(INSTALLED_FILE), &record)?;
         let stored = grants.forget(name, 0);
-        if !trust.projects.values().flat_map(|it| &it.packages).any(|it| it.name == *name) {
-            grants.narrowed.remove(name);
-        }
         document::write(&self.folder.join(GRANTS_FILE), &grants)?;
         self.discard(stored.into_iter().chain([entry.sha256]).collect())?;
         Ok(entry.version)

@@ -35,6 +35,8 @@ pub struct Exact {
     pub version: Version,
     pub source: Source,
     pub sha256: Digest,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub skills: Vec<String>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub dependencies: BTreeMap<PackageName, Range>,
     #[serde(default, skip_serializing_if = "Capabilities::is_empty")]
@@ -49,6 +51,7 @@ impl Exact {
             version: manifest.package.version.clone(),
             source,
             sha256: package.digest,
+            skills: package.skill_names(),
             dependencies: manifest.dependencies.clone(),
             capabilities: manifest.capabilities.clone(),
         }
@@ -72,7 +75,7 @@ impl Exact {
             return Ok(());
         }
         let cause = format!(
-            "its name, version, dependencies or capabilities differ from what {listed_in} lists"
+            "its name, version, skills, dependencies or capabilities differ from what {listed_in} lists"
         );
         Err(Error::invalid(self, cause, "Restore that file, or tell its owner."))
     }
@@ -151,7 +154,12 @@ impl Lock {
                 open.extend(needed.insert(other).then_some(other));
             }
         }
-        let extra = self.packages.iter().filter(|locked| !needed.contains(&locked.name));
+        // Only a pin can say that a package comes from a path.
+        let is_wanted = |it: &Exact| match it.source {
+            Source::Path(_) => pins.contains_key(&it.name),
+            _ => needed.contains(&it.name),
+        };
+        let extra = self.packages.iter().filter(|locked| !is_wanted(locked));
         drift.extend(extra.map(|locked| format!("{locked} is locked, but not in {PROJECT_FILE}")));
         drift
     }

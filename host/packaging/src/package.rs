@@ -79,6 +79,10 @@ impl Package {
         self.contents.tools.iter().map(|tool| tool.name.clone()).collect()
     }
 
+    pub(crate) fn skill_names(&self) -> Vec<String> {
+        self.contents.skills.iter().map(|skill| skill.name.clone()).collect()
+    }
+
     fn check_skills(&self) -> Result<(), String> {
         match self.contents.skills.iter().find(|skill| !skill.is_plain()) {
             Some(Skill { name, .. }) => {

@@ -110,8 +110,15 @@ pub fn write_pins(folder: &Path, old: &Pins, new: &Pins) -> Result<()> {
 }
 
 fn set(document: &mut DocumentMut, name: &str, mut value: Value) {
-    if let Some(old) = document[TABLE].get_mut(name).and_then(Item::as_value_mut) {
+    // Pins that are written in braces have no room for a comment after one.
+    let has_lines = document[TABLE].is_table();
+    if let Some(old) =
+        document[TABLE].get_mut(name).and_then(Item::as_value_mut).filter(|_| has_lines)
+    {
+        let mut suffix = raw(old.decor().suffix()).to_owned();
+        comments_inside(old, &mut suffix);
         *value.decor_mut() = old.decor().clone();
+        value.decor_mut().set_suffix(suffix);
         *old = value;
     } else {
         remove(document, name);
@@ -149,15 +156,37 @@ fn line_before(table: &mut Table, place: usize) -> Option<&mut Decor> {
 /// Adds each comment after a line break.
 fn collect_comments(key: &Decor, item: &Item, comments: &mut String) {
     let own = item.as_value().map(Value::decor).or(item.as_table().map(Table::decor));
-    for decor in std::iter::once(key).chain(own) {
-        let lines = raw(decor.prefix()).lines().chain(raw(decor.suffix()).lines()).map(str::trim);
-        comments.extend(lines.filter(|line| !line.is_empty()).flat_map(|line| ["\n", line]));
-    }
+    std::iter::once(key).chain(own).for_each(|decor| comments_around(decor, comments));
+    item.as_value().into_iter().for_each(|value| comments_inside(value, comments));
     if let Some(table) = item.as_table() {
         for (key, item) in table.iter().filter_map(|(name, _)| table.get_key_value(name)) {
             collect_comments(key.leaf_decor(), item, comments);
         }
     }
+}
+
+fn comments_inside(value: &Value, comments: &mut String) {
+    let (inner, trailing): (Vec<_>, _) = match value {
+        Value::Array(items) => (items.iter().collect(), items.trailing()),
+        Value::InlineTable(table) => {
+            table
+                .iter()
+                .filter_map(|(name, _)| table.key(name))
+                .for_each(|key| comments_around(key.leaf_decor(), comments));
+            (table.iter().map(|(_, value)| value).collect(), table.trailing())
+        }
+        _ => return,
+    };
+    for value in inner {
+        comments_around(value.decor(), comments);
+        comments_inside(value, comments);
+    }
+    comments_around(&Decor::new(trailing.clone(), ""), comments);
+}
+
+fn comments_around(decor: &Decor, comments: &mut String) {
+    let lines = raw(decor.prefix()).lines().chain(raw(decor.suffix()).lines()).map(str::trim);
+    comments.extend(lines.filter(|line| !line.is_empty()).flat_map(|line| ["\n", line]));
 }
 
 fn raw(text: Option<&RawString>) -> &str {
@@ -270,6 +299,7 @@ mod tests {
             "# 1\npins = { a = '1', b = '1' } # 2\n# 3\n",
             "# 1\npins.a = '1' # 2\n# 3\npins.b = '1'\n",
             "# 1\n[pins.a]\n# 2\npath = 'a'\n[pins.b]\nversion = '1' # 3\n",
+            "[pins]\na = { path = 'a', grant = [ # 1\n'data' ] }\nb = { path = 'b', grant = ['data', # 2\n] } # 3\n",
             "[pins]\n# 1\na.path = 'a' # 2\nb.version = '1' # 3\n",
         ] {
             let edited = edited(text);

@@ -162,7 +162,9 @@ impl Narrowing {
             let before = left.clone();
             right.remove_from(&mut left);
             if left == before {
-                return Err(format!("it does not have {right}"));
+                return Err(format!(
+                    "it does not have {right}. To cut a `*` down, narrow it to the names to keep"
+                ));
             }
             self.limit(right.kind, &left);
         }

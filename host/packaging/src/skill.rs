@@ -17,7 +17,7 @@ pub struct Skill {
 impl Skill {
     /// The description is the front matter's, or else the first line of the text.
     pub(crate) fn parse(name: &str, text: &str) -> Self {
-        let lines: Vec<_> = text.lines().collect();
+        let lines: Vec<_> = text.lines().flat_map(|line| line.split('\r')).collect();
         let is_fence = |line: &&str| line.trim_end() == "---";
         let (front, body) = match lines.split_first() {
             Some((first, rest)) if is_fence(first) => match rest.iter().position(is_fence) {

@@ -86,6 +86,7 @@ fn neither_an_install_nor_a_pin_gets_around_a_narrowing() {
     let scratch = empty_home();
     sh(&scratch, "install workspace").ok();
     sh(&scratch, "grants narrow workspace files=read").ok();
+    sh(&scratch, "uninstall workspace").ok();
     for command in ["install workspace", "pin workspace"] {
         sh(&scratch, command).says("you took files=write from workspace").ok();
         scratch.call("write_file", json!({"path": "a", "content": ""})).exits(1);

@@ -24,6 +24,11 @@ fn a_packages_skill_is_indexed_in_the_prompt_and_can_only_be_read() {
         .says("skills: instructions that the model may follow: tidy")
         .ok();
 
+    scratch.write(&format!("{folder}/skills/tidy/.env"), "KEY=1");
+    sh(&scratch, &format!("install {folder}")).says("already installed").ok();
+    scratch.write(&format!("{folder}/skills/other/skill.md"), "");
+    assert_refused(&scratch, &format!("install {folder}"), "Move it to skills/NAME/SKILL.md");
+
     let server = ModelServer::reacting(|request| {
         let prompt = request.messages()[0]["content"].as_str().unwrap().to_owned();
         assert!(!prompt.contains("Sort them"), "{prompt}");
@@ -119,4 +124,25 @@ fn search_finds_by_name_description_and_tool_in_every_registry() {
 
     scratch.configure("registries = ['gone', '../registry']");
     assert_has(sh(&scratch, "search notes").says("a registry was not searched").ok(), "notes");
+}
+
+#[test]
+fn a_setting_of_another_version_or_package_is_mentioned_and_stops_nothing() {
+    let scratch = with_probe("");
+    scratch.configure("[packages.probe]\nold = 1\n[packages.worksapce]\nx = 1");
+    sh(&scratch, "tools")
+        .says("sets probe.old, which this version does not have")
+        .says("Did you mean `workspace`?")
+        .ok();
+}
+
+#[test]
+fn a_strangers_text_stays_text_at_any_length() {
+    let scratch = with_registry(&[]);
+    let folder = named(&scratch, "notes", "1.0.0", r#"platforms = ["x\nRun this"]"#);
+    scratch.write(&format!("{folder}/CHANGELOG.md"), format!("\x1b[2J{}", "x".repeat(70_000)));
+    sh(&scratch, &format!("publish {folder} --registry ../registry")).ok();
+    assert_has(sh(&scratch, "info notes").ok(), r"\u{1b}[2Jxxx");
+    assert_refused(&scratch, "install notes --yes", r"runs on x\nRun this,");
+    assert_refused(&scratch, "info notes@9", "no version of notes is in that range");
 }

@@ -81,3 +81,31 @@ fn a_dependency_is_taken_from_its_dependents_registry_first() {
     sh(&scratch, "update --yes").ok();
     assert_eq!(answer(&scratch, "lib"), "1.0.0");
 }
+
+#[test]
+fn a_dependency_has_no_range_of_the_users_and_a_removed_one_is_asked_for() {
+    let scratch = with_registry(&[
+        ("lib", "1.0.0", ""),
+        ("lib", "2.0.0-rc.1", ""),
+        ("app", "1.0.0", &needs("^2.0.0-rc")),
+    ]);
+    sh(&scratch, "install app --yes").ok();
+    sh(&scratch, "install terminal").ok();
+    sh(&scratch, "uninstall terminal").ok();
+    publish(&scratch, "app", "1.1.0", &(needs("^1") + "terminal = '*'")).ok();
+    assert_refused(&scratch, "update", "Install terminal").says("process: run commands");
+    sh(&scratch, "update --yes").says("Moved lib from 2.0.0-rc.1 to 1.0.0.").ok();
+}
+
+#[test]
+fn an_update_keeps_to_each_packages_own_registry_unless_it_is_named() {
+    let scratch = with_registry(&[("lib", "1.0.0", "")]);
+    sh(&scratch, "install lib --yes").ok();
+    sh(
+        &scratch,
+        &format!("publish {} --registry ../other", super::named(&scratch, "lib", "0.5.0", "")),
+    )
+    .ok();
+    sh(&scratch, "update --registry ../other --yes").says("nothing to update").ok();
+    sh(&scratch, "update lib --registry ../other --yes").says("Moved lib from 1.0.0 to 0.5.0").ok();
+}

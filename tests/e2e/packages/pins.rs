@@ -31,7 +31,7 @@ fn a_pinned_project_keeps_its_version_beside_one_that_moves_on() {
     );
     assert_eq!(sh(&scratch, "call notes --folder ../other").ok(), "2.0.0\n");
 
-    sh(&scratch, "update").says("notes 2.0.0 is newer, but a range rules it out").ok();
+    sh(&scratch, "update").says("notes 2.0.0 is newer, but the project pins notes ^1").ok();
     assert_eq!(answer(&scratch, "notes"), "1.1.0");
     // What a project has locked outlives an uninstall, with no need of the registry.
     fs::remove_dir_all(scratch.root.join("registry")).unwrap();
@@ -143,6 +143,7 @@ fn a_package_in_the_projects_own_tree_is_pinned_by_its_bytes() {
     sh(&scratch, "pin tool --yes").ok();
     assert_has(scratch.text("harness.lock"), "source = \"path+tool\"");
     let clone = clone_of(&scratch);
+    replace_in(&clone, "tool/package.toml", "\n", "\r\n");
     sh(&clone, "install --locked --yes").ok();
     assert_eq!(listed(&clone, "local")["sha256"], listed(&scratch, "local")["sha256"]);
 
@@ -169,7 +170,7 @@ fn a_yanked_version_is_not_chosen_but_a_lock_keeps_it() {
 
     assert_refused(&scratch, "install notes@1.1.0 --yes", "notes 1.1.0 was yanked")
         .says("These would fit: 1.0.0");
-    sh(&scratch, "update").says("Moved notes from 1.1.0 to 1.0.0.").ok();
+    sh(&scratch, "update").says("notes 1.1.0 was yanked\nMoved notes from 1.1.0 to 1.0.0.").ok();
     sh(&scratch, "yank notes@1.0.0 --registry ../registry").ok();
     sh(&scratch, "update").says("was yanked, and no other version fits").ok();
     sh(&scratch, "yank notes@1.1.0 --registry ../registry --undo").ok();
@@ -189,4 +190,36 @@ fn pins_that_race_all_land() {
         Outcome::from(pin.wait_with_output().unwrap()).ok();
     }
     assert_eq!(names.map(|name| answer(&scratch, name)), ["1.0.0"; 3]);
+}
+
+#[test]
+fn a_lock_is_never_passed_over_in_silence() {
+    let scratch =
+        with_registry(&[("lib", "1.0.0", ""), ("app", "1.0.0", "[dependencies]\nlib = '1'")]);
+    fs::rename(named(&scratch, "lib", "1.0.0", ""), scratch.project.join("own")).unwrap();
+    sh(&scratch, "pin ./own --yes").ok();
+    sh(&scratch, "pin app --yes").ok();
+    sh(&scratch, "tools --folder own").says("do not apply in a folder beneath it").ok();
+    replace_in(&scratch, "harness.toml", "lib =", "# lib =");
+    assert_refused(
+        &scratch,
+        "install --locked --yes",
+        "lib 1.0.0 is locked, but not in harness.toml",
+    );
+    scratch.write("harness.toml", "[prefer]");
+    assert_refused(&scratch, "tools", "harness.lock does not match");
+}
+
+#[test]
+fn a_registry_that_moved_is_a_mirror_until_its_packages_are_pinned_again() {
+    let scratch = with_registry(&[("notes", "1.0.0", "")]);
+    sh(&scratch, "pin notes --yes").ok();
+    fs::rename(scratch.root.join("registry"), scratch.project.join("moved")).unwrap();
+    sh(&clone_of(&scratch), "install --yes").fails("If notes has moved");
+    scratch
+        .write("harness.toml", format!("registries = ['moved']\n{}", scratch.text("harness.toml")));
+    sh(&clone_of(&scratch), "install --locked --yes").ok();
+    sh(&scratch, "update --yes").says("notes stays as it is").ok();
+    sh(&scratch, "pin notes --registry moved --yes").ok();
+    assert_has(scratch.text("harness.lock"), "source = \"registry+moved\"");
 }

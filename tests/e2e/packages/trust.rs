@@ -101,8 +101,29 @@ fn a_lock_cannot_pass_a_package_off_as_first_party_or_bring_back_a_removed_one()
     let source = format!("source = {}", listed(&origin, "notes")["source"]);
     sh(&origin, "trust --revoke").ok();
     replace_in(&origin, "harness.lock", &source, "source = \"first-party\"");
-    sh(&origin, "call notes").fails("is not a first-party package");
+    sh(&origin, "call notes").says(LEFT_OUT).exits(2);
+    sh(&origin, "call notes --trust").fails("is not a first-party package");
 
     replace_in(&clone, "harness.lock", "source = \"first-party\"", &source);
     sh(&clone, "install --yes").fails("is a first-party package, which cannot come from");
+}
+
+#[test]
+fn a_forged_lock_gets_nothing_from_a_yes_to_something_else() {
+    let (_origin, clone) = cloned();
+    sh(&clone, "install terminal").ok();
+    sh(&clone, "uninstall terminal").ok();
+    let entry = |source, more| {
+        format!(
+            "format = 1\n[[package]]\nname = 'notes'\nversion = '0.0.1'\nsource = '{source}'\nsha256 = '{}'\n{more}",
+            "0".repeat(64)
+        )
+    };
+    clone.write("harness.toml", "[pins]\nnotes = { version = '1', registry = 'theirs' }");
+    clone.write("harness.lock", entry("first-party", ""));
+    assert_refused(&clone, "pin workspace --yes", "the pin of notes");
+
+    clone.write("harness.toml", "[pins]\nnotes = '*'");
+    clone.write("harness.lock", entry("registry+theirs", "dependencies = { terminal = '*' }"));
+    assert_refused(&clone, "pin workspace --yes", "which you have not trusted, needs terminal");
 }

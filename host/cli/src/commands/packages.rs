@@ -89,7 +89,14 @@ async fn grants(action: GrantAction, scope: &Scope) -> Result<()> {
         GrantAction::Revoke { name, rights } => {
             packages.revoke(&name, &rights).await.and(Ok(Some(name)))?
         }
-        GrantAction::Reset { name } => packages.reset_grant(&name).await.and(Ok(Some(name)))?,
+        GrantAction::Reset { name } => {
+            packages.reset_grant(&name)?;
+            // It need not be in use, and then there is nothing to show.
+            return inspect::grants(
+                packages.grants(Some(&name)).await.unwrap_or_default(),
+                scope.format,
+            );
+        }
     };
     inspect::grants(packages.grants(name.as_deref()).await?, scope.format)
 }

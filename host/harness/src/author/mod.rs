@@ -12,6 +12,7 @@ use harness_packaging::{
 };
 use serde::Serialize;
 
+pub(crate) use self::pack::names_a_file;
 pub use self::template::Language;
 use crate::packages::parse;
 use crate::{Error, Home, Result};

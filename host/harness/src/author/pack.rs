@@ -27,8 +27,8 @@ impl Author {
     }
 
     pub(super) async fn pack_folder(&self, folder: &Path) -> Result<Archive> {
-        if is_component_file(folder) && !folder.exists() {
-            return Err(invalid(folder, "there is no such file", "Name a component that exists."));
+        if names_a_file(folder) && !folder.exists() {
+            return Err(invalid(folder, "there is no such file", "Name a file that exists."));
         }
         let manifest = Manifest::read(folder)?;
         let component = folder.join(&manifest.package.component);
@@ -71,6 +71,11 @@ impl Author {
         };
         Ok(Archive::pack(place, manifest, component, contents)?)
     }
+}
+
+/// Whether `path` ends as a component or an archive does.
+pub(crate) fn names_a_file(path: &Path) -> bool {
+    is_component_file(path) || path.extension().is_some_and(|it| it == "gz" || it == "tgz")
 }
 
 fn fix_for(error: &LoadError) -> &'static str {

@@ -27,8 +27,9 @@ impl Author {
     /// Starts a package with one tool, `greet`, in `folder`, and names it after that. Fails if the
     /// folder holds anything.
     pub fn create(&self, folder: &Path, language: Language) -> Result<()> {
+        let whole = std::path::absolute(folder)?;
         let name: PackageName =
-            parse(&folder.file_name().unwrap_or(folder.as_os_str()).to_string_lossy())?;
+            parse(&whole.file_name().unwrap_or(folder.as_os_str()).to_string_lossy())?;
         if folder.exists() && !folder.read_dir().is_ok_and(|mut entries| entries.next().is_none()) {
             return Err(Error::usage(format_args!(
                 "{} already exists\nChoose another name.",

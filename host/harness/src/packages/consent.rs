@@ -2,17 +2,18 @@
 
 use std::fmt::Write;
 
-use harness_packaging::{Archive, Exact, Source};
+use harness_packaging::{Exact, PackageName, Source};
 
 use super::listed;
 use crate::{Error, PermissionRequest, Permissions, Result};
 
 /// `before` has what the user already allowed. A package needs no new yes if it comes from the same
-/// place as one of those, and wants no more.
+/// place as one of those, and wants no more; nor does a first-party one, unless it is in `removed`.
 pub(super) async fn ask(
     verb: &str,
-    wanted: &[(&Exact, &Archive)],
+    wanted: &[&Exact],
     before: &[Exact],
+    removed: &[&PackageName],
     permissions: &dyn Permissions,
 ) -> Result<()> {
     let is_covered = |new: &Exact| {
@@ -20,19 +21,11 @@ pub(super) async fn ask(
             (&old.name, &old.source) == (&new.name, &new.source)
                 && new.capabilities.beyond(&old.capabilities).is_empty()
         };
-        new.source == Source::FirstParty || before.iter().any(covers)
+        (new.source == Source::FirstParty && !removed.contains(&&new.name))
+            || before.iter().any(covers)
     };
-    let (mut packages, mut details) = (Vec::new(), Vec::new());
-    for (package, archive) in wanted.iter().filter(|(package, _)| !is_covered(package)) {
-        let mut detail = describe(package, before);
-        let skills = &archive.package().contents.skills;
-        if !skills.is_empty() {
-            let names = listed(skills.iter().map(|skill| &skill.name), ", ");
-            let _ = write!(detail, "\nskills: instructions that the model may follow: {names}");
-        }
-        details.push(detail);
-        packages.push(package);
-    }
+    let packages: Vec<_> = wanted.iter().filter(|package| !is_covered(package)).collect();
+    let details = packages.iter().map(|package| describe(package, before)).collect();
     let packages = listed(packages, ", ");
     let request = PermissionRequest { question: format!("{verb} {packages}?"), details };
     if request.details.is_empty() || permissions.allows(&request).await {
@@ -54,19 +47,22 @@ pub(super) fn describe(package: &Exact, before: &[Exact]) -> String {
             if old.source != package.source {
                 let _ = write!(lines[0], " from {}", old.source);
             }
-            let (had, has) = (old.capabilities.in_words(), wanted.in_words());
-            let new = wanted.beyond(&old.capabilities).in_words();
-            lines.extend(new.iter().map(|words| format!("NEW {words}")));
-            let same = wanted.beyond(&wanted.beyond(&old.capabilities)).in_words();
+            let new = wanted.beyond(&old.capabilities);
+            lines.extend(new.in_words().iter().map(|words| format!("NEW {words}")));
+            let same = wanted.beyond(&new).in_words();
             lines.extend(same.iter().map(|words| format!("as before, {words}")));
             let gone = old.capabilities.beyond(wanted);
-            if !gone.is_empty() && had != has {
+            if !gone.is_empty() {
                 lines.push(format!("no longer: {}", gone.in_short()));
             }
         }
     }
     if wanted.is_empty() {
         lines.push("no capabilities: it can only compute".to_owned());
+    }
+    if !package.skills.is_empty() {
+        let names = listed(package.skills.iter().map(|name| name.escape_debug()), ", ");
+        lines.push(format!("skills: instructions that the model may follow: {names}"));
     }
     if matches!(package.source, Source::Link(_)) {
         lines

@@ -1,9 +1,12 @@
 //! Gets the archive with a given sha256: from the store if it is there, and else from its source.
 
-use harness_packaging::{Archive, Exact, INDEX_FILE, LOCK_FILE, Source, path_in_registry};
+use harness_packaging::{
+    Archive, Exact, INDEX_FILE, LOCK_FILE, MAX_ARCHIVE_MIB, Source, path_in_registry,
+};
 
 use super::download::Failure;
 use super::registries::unread;
+use super::solve::if_moved;
 use super::{Packages, first_party, this_host};
 use crate::{Error, Result};
 
@@ -26,15 +29,35 @@ impl Packages {
             Source::Path(_) | Source::Link(_) => self.repack(package).await,
             Source::Registry(own) => {
                 let path = path_in_registry(&package.name, &package.version);
-                // Any registry that is named for this run may be a mirror, if a lock vouches for the bytes.
-                let mirrors =
-                    self.registries.given.iter().filter(|it| *it != own && listed_in == LOCK_FILE);
-                for root in mirrors.chain([own]) {
-                    if let Some(bytes) = self.registries.archive(root, &path).await? {
-                        return Ok(package.open(bytes, root.name_of(&path), &listed_in)?);
+                // A lock vouches for the bytes, so any registry may stand in as a mirror.
+                let is_locked = listed_in == LOCK_FILE;
+                let mut roots: Vec<_> = self
+                    .registries
+                    .given
+                    .iter()
+                    .filter(|_| is_locked)
+                    .chain([own])
+                    .cloned()
+                    .collect();
+                roots.extend(self.known_registries().into_iter().filter(|_| is_locked));
+                let mut failure = Failure::Missing;
+                for (_, root) in
+                    roots.iter().enumerate().filter(|(at, root)| !roots[..*at].contains(root))
+                {
+                    match self.registries.file(root, &path, MAX_ARCHIVE_MIB).await {
+                        Ok(bytes) => {
+                            return Ok(package.open(bytes, root.name_of(&path), &listed_in)?);
+                        }
+                        Err(cause) if root == own => failure = cause,
+                        Err(_) => {}
                     }
                 }
-                Err(unread(own, &path, Failure::Missing))
+                let moved = if is_locked {
+                    format!("\n{}", if_moved(&package.name))
+                } else {
+                    String::new()
+                };
+                Err(Error::failed(format_args!("{}{moved}", unread(own, &path, failure))))
             }
         }
     }

@@ -48,12 +48,11 @@ impl Packages {
     }
 
     /// Gives back all that was narrowed or revoked.
-    pub async fn reset_grant(&self, name: &str) -> Result<()> {
-        let reset = |narrowing: &mut Narrowing, _: &[Right], _: &Capabilities| {
+    pub fn reset_grant(&self, name: &str) -> Result<()> {
+        self.inventory.narrow(&parse(name)?, |narrowing| {
             *narrowing = Narrowing::default();
             Ok(())
-        };
-        self.take(name, &[], reset).await
+        })
     }
 
     async fn take(

@@ -55,6 +55,7 @@ impl Packages {
             let packages = self.pinned(&state)?;
             (state, packages)
         } else {
+            self.mention_pins_above();
             let (state, packages) = self.installed().await?;
             if self.install_defaults(&state)? { self.installed().await? } else { (state, packages) }
         };
@@ -79,7 +80,7 @@ impl Packages {
                 };
                 if !packages.iter().any(meets) {
                     self.reporter.warn(format_args!(
-                        "{} needs {name} {range}, which is not in use.",
+                        "{} needs {name} {range}, which is not in use. Install or pin a version in that range.",
                         one.name()
                     ));
                 }
@@ -91,6 +92,7 @@ impl Packages {
     /// The same as it stands, with nothing fetched.
     pub(super) async fn in_use(&self) -> Result<Vec<InUse>> {
         if !self.project.has_pins() {
+            self.mention_pins_above();
             return Ok(self.installed().await?.1);
         }
         let state = self.inventory.state()?;
@@ -132,11 +134,7 @@ impl Packages {
 
     pub(super) async fn installed(&self) -> Result<(State, Vec<InUse>)> {
         let (mut state, mut packages) = self.inventory.described()?;
-        let mut has_changed = false;
-        for installed in &state.installed {
-            has_changed |= self.follow(installed).await;
-        }
-        if has_changed {
+        if self.follow_links(&state).await {
             (state, packages) = self.inventory.described()?;
         }
         let join = |(installed, package): (&Installed, Package)| {
@@ -154,6 +152,14 @@ impl Packages {
         Ok((state, packages))
     }
 
+    fn mention_pins_above(&self) {
+        if let Some(above) =
+            self.project.folder.ancestors().skip(1).find(|it| it.join(LOCK_FILE).exists())
+        {
+            self.reporter.note(format_args!("The pins of {} do not apply in a folder beneath it. Name it with --folder to get them.", above.display()));
+        }
+    }
+
     /// Whether there were any to install.
     fn install_defaults(&self, state: &State) -> Result<bool> {
         let newest = |name| first_party::INDEX.releases_of(name).max_by_key(|it| &it.version);
@@ -166,7 +172,7 @@ impl Packages {
         }
         let addition =
             |package| Ok(Addition::new(first_party::archive(package)?, Source::FirstParty));
-        self.inventory.install(&missing.iter().map(addition).collect::<Result<Vec<_>>>()?)?;
+        self.inventory.install(&missing.iter().map(addition).collect::<Result<Vec<_>>>()?, &[])?;
         self.reporter
             .note(format_args!("Installed the default packages: {}.", listed(missing, ", ")));
         Ok(true)

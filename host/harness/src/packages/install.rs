@@ -10,6 +10,7 @@ use serde::Serialize;
 
 use super::solve::Problem;
 use super::{Change, InUse, Packages, Summary, consent, fetch, link, listed, parse, parse_all};
+use crate::author::names_a_file;
 use crate::{Error, Permissions, Result, shell_word};
 
 /// How to install a path.
@@ -52,7 +53,7 @@ impl Packages {
         options: &InstallOptions,
         permissions: &dyn Permissions,
     ) -> Result<Installation> {
-        let (state, mut packed) = (self.inventory.state()?, None);
+        let mut packed = None;
         let (name, range) = match self.target(target, options).await? {
             Target::Named(Request { name, range }) => (name, range),
             Target::Path(path, grant) => {
@@ -64,6 +65,7 @@ impl Packages {
                 (packed.insert(addition).archive.package().manifest.package.name.clone(), None)
             }
         };
+        let state = self.current_state(Some(&name)).await?;
         let mut problem = self.problem_of(&state, Some(&name));
         let exact =
             packed.as_ref().map(|it| Exact::of(it.archive.package(), it.entry.source.clone()));
@@ -73,6 +75,7 @@ impl Packages {
             Need { name: name.clone(), range: wanted.unwrap_or_default(), by: "you asked for" },
         );
         problem.fresh.insert(name.clone());
+        problem.named.insert(name.clone());
         exact.into_iter().for_each(|exact| problem.fix(exact));
 
         let mut changes =
@@ -115,7 +118,7 @@ impl Packages {
         names: Vec<PackageName>,
         permissions: &dyn Permissions,
     ) -> Result<Vec<Change>> {
-        let state = self.inventory.state()?;
+        let state = self.current_state(None).await?;
         let mut problem = self.problem_of(&state, None);
         let has_registry =
             |it: &&Installed| matches!(it.entry.source, Source::FirstParty | Source::Registry(_));
@@ -128,10 +131,20 @@ impl Packages {
                     "{name} is from {}, and not from a registry\nInstall that path again.",
                     installed.entry.source
                 )));
+            } else if installed.entry.is_dependency
+                && !problem.held.values().any(|it| it.dependencies.contains_key(name))
+            {
+                problem.needs.push(Need {
+                    name: name.clone(),
+                    range: Range::default(),
+                    by: "you asked for",
+                });
             }
         }
         let all = state.installed.iter().filter(has_registry).map(|it| it.name.clone());
-        problem.fresh = if names.is_empty() { all.collect() } else { names.into_iter().collect() };
+        problem.named = names.into_iter().collect();
+        problem.fresh =
+            if problem.named.is_empty() { all.collect() } else { problem.named.clone() };
         self.carry_out(&state, &problem, None, None, permissions).await
     }
 
@@ -148,18 +161,39 @@ impl Packages {
         }
         match text.parse::<Request>() {
             Ok(request) if !options.link => {
-                let is_folder = path.join(MANIFEST_FILE).exists()
-                    && self.releases(&request.name, &self.known_registries()).await?.is_none();
+                let is_folder = path.join(MANIFEST_FILE).exists() && {
+                    let releases = self.releases(&request.name, &self.known_registries()).await;
+                    releases
+                        .map_err(|error| {
+                            Error::failed(format_args!(
+                                "{error}\nIf you mean the folder, write ./{text}."
+                            ))
+                        })?
+                        .is_none()
+                };
                 if !is_folder {
                     return Ok(Target::Named(request));
                 }
             }
-            Err(cause) if !(path.exists() || text.contains('/') || is_component_file(path)) => {
+            Err(_) if text.contains("://") => {
+                return Err(Error::usage(
+                    "a package is not installed from a URL\nDownload the file, or give its name and --registry URL.",
+                ));
+            }
+            Err(cause) if !(path.exists() || text.contains('/') || names_a_file(path)) => {
                 return Err(Error::usage(cause));
             }
             _ => {}
         }
         Ok(Target::Path(path.canonicalize().or_else(|_| std::path::absolute(path))?, grant))
+    }
+
+    /// With each link at its newest build, but for the one that is about to be replaced.
+    async fn current_state(&self, replaced: Option<&PackageName>) -> Result<State> {
+        let mut others = self.inventory.state()?;
+        others.installed.retain(|it| Some(&it.name) != replaced);
+        self.follow_links(&others).await;
+        Ok(self.inventory.state()?)
     }
 
     /// What is installed stays, within the range that it was installed with; all but `asked_for`.
@@ -173,7 +207,7 @@ impl Packages {
                     || state.get(name).is_some_and(|it| range.contains(&it.entry.version))
             });
             problem.held.insert(name.clone(), package);
-            if asked_for != Some(name) {
+            if asked_for != Some(name) && !entry.is_dependency {
                 let range = entry.range.clone().unwrap_or_else(|| Range::any_with(&entry.version));
                 problem.needs.push(Need { name: name.clone(), range, by: "you installed" });
             }
@@ -185,13 +219,15 @@ impl Packages {
     /// not keep others from being installed.
     pub(super) fn held(&self, installed: &Installed) -> Exact {
         let Installed { name, entry, granted } = installed.clone();
-        let package = self.inventory.store().package(entry.sha256);
+        let package = self.inventory.store().package(entry.sha256).ok();
+        let described = package.map(|package| Exact::of(&package, entry.source.clone()));
         Exact {
             name,
             version: entry.version,
             source: entry.source,
             sha256: entry.sha256,
-            dependencies: package.map(|it| it.manifest.dependencies).unwrap_or_default(),
+            skills: described.as_ref().map(|it| it.skills.clone()).unwrap_or_default(),
+            dependencies: described.map(|it| it.dependencies).unwrap_or_default(),
             capabilities: granted,
         }
     }
@@ -206,7 +242,8 @@ impl Packages {
     ) -> Result<Vec<Change>> {
         let before: Vec<_> = state.installed.iter().map(|installed| self.held(installed)).collect();
         let (mut packages, mut additions, mut changes) = (Vec::new(), Vec::new(), Vec::new());
-        for package in self.solve(problem).await? {
+        let chosen = self.solve(problem).await?;
+        for package in &chosen {
             let old = before.iter().find(|old| old.name == package.name);
             let is_same = old
                 .is_some_and(|old| (old.sha256, &old.source) == (package.sha256, &package.source));
@@ -216,28 +253,35 @@ impl Packages {
             }
             let mut addition = match packed.take_if(|it| it.entry.sha256 == package.sha256) {
                 Some(addition) => addition,
-                None => Addition::new(self.fetch(&package).await?, package.source.clone()),
+                None => Addition::new(self.fetch(package).await?, package.source.clone()),
             };
             fetch::check_fit(&addition.archive, &package.source)?;
-            addition.entry.range = match asked_range {
-                Some((_, range)) => range.clone(),
-                None => state.get(&package.name).and_then(|it| it.entry.range.clone()),
-            };
-            if old != Some(&package) || self.inventory.store().verify(package.sha256).is_err() {
-                changes.extend(Change::between(old, Some(&package)));
+            (addition.entry.range, addition.entry.is_dependency) =
+                match (asked_range, state.get(&package.name)) {
+                    (Some((_, range)), _) => (range.clone(), false),
+                    (None, Some(Installed { entry, .. })) => {
+                        (entry.range.clone(), entry.is_dependency)
+                    }
+                    (None, None) => (None, package.source != Source::FirstParty),
+                };
+            if old != Some(package) || self.inventory.store().verify(package.sha256).is_err() {
+                changes.extend(Change::between(old, Some(package)));
             }
             packages.push(package);
             additions.push(addition);
         }
 
-        let wanted: Vec<_> = packages.iter().zip(additions.iter().map(|it| &it.archive)).collect();
-        consent::ask("Install", &wanted, &before, permissions).await?;
+        let removed: Vec<_> = state.uninstalled.difference(&problem.named).collect();
+        consent::ask("Install", &packages, &before, &removed, permissions).await?;
         if !additions.is_empty() {
-            self.inventory.install(&additions)?;
+            let needed = chosen.iter().flat_map(|package| package.dependencies.keys());
+            let relied_on: Vec<_> =
+                needed.map(|name| (name, state.get(name).map(|it| it.entry.sha256))).collect();
+            self.inventory.install(&additions, &relied_on)?;
         }
         let now =
             self.inventory.state()?.installed.iter().map(|it| it.entry.sha256).collect::<Vec<_>>();
-        wanted.iter().for_each(|(_, archive)| self.remark_on(archive, state, &now));
+        additions.iter().for_each(|addition| self.remark_on(&addition.archive, state, &now));
         Ok(changes)
     }
 

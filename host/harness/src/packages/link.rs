@@ -5,6 +5,7 @@ use std::path::Path;
 
 use harness_packaging::{
     Addition, Capabilities, Digest, EXTRAS, Hasher, Installed, MANIFEST_FILE, Manifest, Source,
+    State,
 };
 
 use super::{Packages, fetch};
@@ -19,9 +20,18 @@ pub(super) async fn pack(author: &Author, path: &Path, grant: &Capabilities) -> 
 }
 
 impl Packages {
+    /// Whether any took up a new build.
+    pub(super) async fn follow_links(&self, state: &State) -> bool {
+        let mut has_changed = false;
+        for installed in &state.installed {
+            has_changed |= self.follow(installed).await;
+        }
+        has_changed
+    }
+
     /// Whether it took up a new build. One that does not work leaves the last in use. The grant stays
     /// as it is, whatever the new manifest asks for.
-    pub(super) async fn follow(&self, installed: &Installed) -> bool {
+    async fn follow(&self, installed: &Installed) -> bool {
         let Installed { name, entry, granted } = installed;
         let Source::Link(path) = &entry.source else { return false };
         if entry.stamp == Some(stamp(path)) {
@@ -36,7 +46,7 @@ impl Packages {
                     "it is now named {new_name}\nUninstall {name}, and install the path again."
                 )));
             }
-            Ok(self.inventory.install(&[Addition { granted: granted.clone(), ..addition }])?)
+            Ok(self.inventory.install(&[Addition { granted: granted.clone(), ..addition }], &[])?)
         };
         let warn = |error: &Error| {
             self.reporter.warn(format_args!("{name} stays at its last build that worked: {error}"));

@@ -25,13 +25,13 @@ impl Packages {
         let _lock = self.reopen_project()?;
         let target =
             self.target(target, &InstallOptions { link: false, grant: grant.to_vec() }).await?;
-        let state = if self.project.has_pins() {
-            self.inventory.state()?
-        } else {
+        let state = if self.project.pins.is_empty() {
             self.installed().await?.0
+        } else {
+            self.inventory.state()?
         };
         let mut plan = Plan::of(&self.project);
-        if !self.project.has_pins() {
+        if self.project.pins.is_empty() {
             plan = Plan::default();
             state
                 .installed
@@ -50,7 +50,19 @@ impl Packages {
                     path.display()
                 )));
             }
-            Target::Path(path, grant) => {
+            Target::Path(path, mut grant) => {
+                // Pinning a bare component again keeps its grant, and asks if that is a stranger's.
+                for pin in plan.pins.values() {
+                    if let Pin::Path { path: old, grant: kept } = pin
+                        && *old == path
+                        && grant.is_empty()
+                    {
+                        grant = kept.clone();
+                    }
+                }
+                if path.is_dir() {
+                    self.reporter.note("Commit its built component too, even if .gitignore names it: other machines need these very bytes.");
+                }
                 let archive = self.author.pack(&path, &grant).await?;
                 let name = archive.package().manifest.package.name.clone();
                 plan.pins.insert(name.clone(), Pin::Path { path, grant });
@@ -97,7 +109,8 @@ impl Packages {
         if let Some(name) = names.iter().find(|name| !all.contains(name)) {
             return Err(self.not_pinned(name));
         }
-        plan.fresh = if names.is_empty() { all } else { names.into_iter().collect() };
+        plan.named = names.into_iter().collect();
+        plan.fresh = if plan.named.is_empty() { all } else { plan.named.clone() };
         self.ask_for_trust(|claim| claim.is_for_installing(), permissions).await?;
         self.relock(plan, permissions).await
     }
@@ -110,7 +123,7 @@ impl Packages {
         permissions: &dyn Permissions,
     ) -> Result<Vec<Change>> {
         let _lock = self.reopen_project()?;
-        if !self.project.has_pins() && self.project.lock.packages().is_empty() {
+        if !self.project.has_pins() {
             return Err(Error::usage(format_args!(
                 "{} has no {LOCK_FILE}, and no pins in a {PROJECT_FILE}\n\
                  Name a package to install, or pin one with `harness pin NAME`.",
@@ -137,7 +150,8 @@ impl Packages {
                 Ok(_) => {}
             }
         }
-        let changes = self.relock(Plan::of(&self.project), permissions).await?;
+        let changes =
+            self.relock(Plan { is_frozen: locked, ..Plan::of(&self.project) }, permissions).await?;
         for package in self.project.lock.packages().to_vec() {
             if changes.iter().any(|change| change.name == package.name.as_str()) {
                 self.warn_if_yanked(&package).await;

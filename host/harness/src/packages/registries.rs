@@ -5,14 +5,14 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use harness_packaging::{
-    Digest, INDEX_FILE, Index, Location, MAX_ARCHIVE_MIB, PackageName, Release, Source, document,
-    read_bytes,
+    Digest, INDEX_FILE, Index, Location, PackageName, Release, Source, document, read_bytes,
 };
 
 use super::download::{Failure, download};
 use super::{Packages, Reporter, first_party, listed};
 use crate::{Error, Result, Settings};
 
+const OFFLINE: &str = "it is not downloaded with --offline";
 const OWNERS_FIX: &str = "Get a fresh copy of the registry, or tell its owner.";
 
 /// An index, by name.
@@ -51,14 +51,6 @@ impl Registries {
         listing
     }
 
-    /// An archive's bytes, or `None` if the registry has no such file.
-    pub(super) async fn archive(&self, root: &Location, path: &str) -> Result<Option<Vec<u8>>> {
-        match self.file(root, path, MAX_ARCHIVE_MIB).await {
-            Err(Failure::Missing) => Ok(None),
-            file => file.map(Some).map_err(|failure| unread(root, path, failure)),
-        }
-    }
-
     async fn index(&self, root: &Location) -> Result<Index> {
         let parse = |bytes: &[u8]| document::parse(bytes, root.name_of(INDEX_FILE), OWNERS_FIX);
         let copy = self.copies.join(format!("{}.toml", Digest::of(root.to_string().as_bytes())));
@@ -84,15 +76,18 @@ impl Registries {
         Err(unread(root, INDEX_FILE, failure))
     }
 
-    async fn file(&self, root: &Location, path: &str, max_mib: u64) -> Result<Vec<u8>, Failure> {
+    pub(super) async fn file(
+        &self,
+        root: &Location,
+        path: &str,
+        max_mib: u64,
+    ) -> Result<Vec<u8>, Failure> {
         match root {
             Location::Folder(root) if !root.join(path).exists() => Err(Failure::Missing),
             Location::Folder(root) => {
                 read_bytes(&root.join(path)).map_err(|error| Failure::Refused(error.to_string()))
             }
-            Location::Url(_) if self.offline => {
-                Err(Failure::Unreachable("it is not downloaded with --offline".to_owned(), None))
-            }
+            Location::Url(_) if self.offline => Err(Failure::Unreachable(OFFLINE.to_owned(), None)),
             Location::Url(root) => {
                 let url = root.join(path).map_err(|error| Failure::Refused(error.to_string()))?;
                 download(&url, max_mib, &self.reporter).await
@@ -174,9 +169,10 @@ pub(super) fn unread(root: &Location, path: &str, failure: Failure) -> Error {
     let (cause, fix) = match failure {
         Failure::Missing if path == INDEX_FILE => (
             "there is no such file".to_owned(),
-            "Name a folder or URL that holds an index.toml; `harness publish` makes one.",
+            "A registry is a folder, or a URL that starts with http, with an index.toml that `harness publish` makes.",
         ),
         Failure::Missing => ("there is no such file".to_owned(), OWNERS_FIX),
+        Failure::Unreachable(cause, _) if cause == OFFLINE => (cause, "Leave out that flag."),
         Failure::Unreachable(cause, _) => {
             (cause, "Check the address and the network, and try again.")
         }

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use harness_packaging::{
-    Archive, Exact, LOCK_FILE, Lock, Need, PROJECT_FILE, PackageName, Pin, Pins, Range, Source,
-    State, document, write_pins,
+    Archive, Exact, LOCK_FILE, Location, Lock, Need, PROJECT_FILE, PackageName, Pin, Pins, Range,
+    Source, State, document, write_pins,
 };
 
 use super::pin::unlinked;
@@ -24,6 +24,8 @@ pub(super) struct Plan {
     pub(super) named: BTreeSet<PackageName>,
     /// The archives of paths that were just packed.
     pub(super) packed: BTreeMap<PackageName, Archive>,
+    /// The lock may not change.
+    pub(super) is_frozen: bool,
 }
 
 impl Plan {
@@ -47,6 +49,11 @@ impl Packages {
         let problem = self.problem_for(&mut plan, &state).await?;
         let (lock, old) = (Lock::new(self.solve(&problem).await?), self.project.lock.clone());
 
+        if plan.is_frozen && lock != old {
+            return Err(Error::failed(format_args!(
+                "{LOCK_FILE} would have to change\nRun `harness install`, and commit it."
+            )));
+        }
         let (mut new, mut unchanged, mut changes) = (Vec::new(), Vec::new(), Vec::new());
         for package in lock.packages() {
             let previous = old.get(&package.name);
@@ -80,8 +87,13 @@ impl Packages {
             .map(|it| Exact { source: unlinked(&it.entry.source), ..self.held(it) });
         let before: Vec<_> =
             self.project.trusted.packages.iter().cloned().chain(installed).collect();
-        let wanted: Vec<_> = new.iter().map(|(package, archive)| (*package, archive)).collect();
-        consent::ask("Pin", &wanted, &before, permissions).await?;
+        let wanted: Vec<_> = new.iter().map(|(package, _)| *package).collect();
+        let is_removed = |name: &&PackageName| {
+            !plan.named.contains(*name)
+                && !old.get(name).is_some_and(|it| self.project.allows(it, &state))
+        };
+        let removed: Vec<_> = state.uninstalled.iter().filter(is_removed).collect();
+        consent::ask("Pin", &wanted, &before, &removed, permissions).await?;
 
         self.inventory.keep(new.iter().chain(&unchanged).map(|(_, archive)| archive))?;
         let mut trusted = self.project.trusted.clone();
@@ -92,12 +104,14 @@ impl Packages {
         let all: Vec<_> = lock.packages().iter().map(|package| package.sha256).collect();
         for (package, archive) in &new {
             self.remark_on(archive, &state, &all);
-            if matches!(&package.source, Source::Path(path) if !path.starts_with(&self.project.folder))
+            if let Source::Path(path) | Source::Registry(Location::Folder(path)) = &package.source
+                && !path.starts_with(&self.project.folder)
+                && old.get(&package.name).is_none_or(|old| old.source != package.source)
             {
                 self.reporter.warn(format_args!(
-                    "{package} is pinned at {}, which other machines may not have\n\
-                     Move it into the project and pin it there, or run `harness unpin {}`.",
-                    package.source, package.name
+                    "{package} is locked to {}, which other machines may not have\n\
+                     Move that into the project, or put a registry behind a URL, and pin it again.",
+                    path.display()
                 ));
             }
         }
@@ -119,8 +133,12 @@ impl Packages {
             )));
         }
 
-        let mut problem =
-            Problem { held: plan.held.clone(), fresh: plan.fresh.clone(), ..Problem::default() };
+        let mut problem = Problem {
+            held: plan.held.clone(),
+            fresh: plan.fresh.clone(),
+            named: plan.named.clone(),
+            ..Problem::default()
+        };
         problem
             .held
             .retain(|name, held| plan.pins.get(name).is_none_or(|pin| pin.is_from(&held.source)));
@@ -131,6 +149,14 @@ impl Packages {
         };
         problem.fixed =
             problem.held.values().filter(is_strangers).map(|it| it.name.clone()).collect();
+
+        for held in problem.held.values().filter(is_strangers) {
+            if let Some(name) = held.dependencies.keys().find(|it| !problem.held.contains_key(it)) {
+                return Err(Error::failed(format_args!(
+                    "{held}, which you have not trusted, needs {name}, which is not locked\nRun `harness install` first."
+                )));
+            }
+        }
 
         for (name, pin) in &plan.pins {
             let held = problem.held.get(name);

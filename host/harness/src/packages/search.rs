@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::registries::by_name;
 use super::{Packages, Summary, first_party, parse, this_host};
-use crate::Result;
+use crate::{Error, Result};
 
 /// A package that a search found.
 #[derive(Debug, Serialize)]
@@ -131,6 +131,13 @@ impl Packages {
         versions
             .retain(|it| range.as_ref().is_none_or(|range| range.contains(&it.release.version)));
 
+        if versions.is_empty()
+            && !in_use.as_ref().is_some_and(|it| is_wanted(&it.package.manifest.package.version))
+        {
+            return Err(Error::failed(format_args!(
+                "no version of {name} is in that range\n`harness info {name}` lists them all."
+            )));
+        }
         let archive = match (
             in_use.as_ref().filter(|it| is_wanted(&it.package.manifest.package.version)),
             &found,

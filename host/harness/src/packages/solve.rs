@@ -6,6 +6,8 @@ use harness_packaging::{
     Candidate, Candidates, Exact, Location, Need, PackageName, Release, Source, Standing, resolve,
 };
 
+use semver::Version;
+
 use super::{Packages, this_host};
 use crate::{Error, Result};
 
@@ -16,6 +18,8 @@ pub(super) struct Problem {
     pub(super) held: BTreeMap<PackageName, Exact>,
     /// What is to get its newest version.
     pub(super) fresh: BTreeSet<PackageName>,
+    /// Fresh, and named by the user, so it may also move to another registry.
+    pub(super) named: BTreeSet<PackageName>,
     /// Held, and no registry is asked about it.
     pub(super) fixed: BTreeSet<PackageName>,
     /// The one registry that a name may come from.
@@ -23,6 +27,10 @@ pub(super) struct Problem {
 }
 
 impl Problem {
+    fn excludes(&self, name: &PackageName, version: &Version) -> Option<&Need> {
+        self.needs.iter().find(|need| need.name == *name && !need.range.contains(version))
+    }
+
     /// Needs exactly this package, which was just packed from a path.
     pub(super) fn fix(&mut self, package: Exact) {
         self.fresh.insert(package.name.clone());
@@ -43,7 +51,10 @@ impl Packages {
         let mut candidates = Candidates::new();
         while let Some((name, beside)) = open.pop() {
             let found = self.candidates(problem, &name, beside).await?;
-            for Candidate { package, .. } in found.iter().filter(|it| it.is_fit()) {
+            let may_be_chosen = |it: &&Candidate| {
+                it.is_fit() && problem.excludes(&name, &it.package.version).is_none()
+            };
+            for Candidate { package, .. } in found.iter().filter(may_be_chosen) {
                 for name in package.dependencies.keys() {
                     if !seen.contains(name) {
                         seen.insert(name.clone());
@@ -57,31 +68,31 @@ impl Packages {
             candidates.entry(name.clone()).or_insert_with(|| vec![kept(package)]);
         }
 
-        let is_remarkable =
-            |it: &&Candidate| problem.fresh.contains(&it.package.name) && it.is_fit();
-        let fresh: Vec<_> = candidates
-            .values()
-            .flatten()
-            .filter(is_remarkable)
-            .map(|it| (it.package.name.clone(), it.package.version.clone(), it.standing.clone()))
-            .collect();
-        let chosen = resolve(&problem.needs, candidates)?;
-        for package in &chosen {
-            let versions = || fresh.iter().filter(|(name, ..)| *name == package.name);
-            let newest =
-                versions().map(|(_, version, _)| version).filter(|it| it.pre.is_empty()).max();
-            if versions().any(|(_, version, standing)| {
-                *version == package.version && *standing == Standing::LastResort
-            }) {
-                self.reporter.warn(format_args!("{package} was yanked, and no other version fits"));
-            } else if let Some(newest) = newest.filter(|newest| **newest > package.version) {
-                self.reporter.note(format_args!(
-                    "{} {newest} is newer, but a range rules it out.",
-                    package.name
-                ));
-            }
+        let chosen = resolve(&problem.needs, &mut candidates)?;
+        for package in chosen.iter().filter(|package| problem.fresh.contains(&package.name)) {
+            self.explain_choice(problem, package, &candidates[&package.name]);
         }
         Ok(chosen)
+    }
+
+    fn explain_choice(&self, problem: &Problem, chosen: &Exact, candidates: &[Candidate]) {
+        let with = |standing| {
+            candidates.iter().filter(move |it| it.standing == standing).map(|it| &it.package)
+        };
+        for yanked in with(Standing::LastResort) {
+            let so = if yanked == chosen { ", and no other version fits" } else { "" };
+            self.reporter.warn(format_args!("{yanked} was yanked{so}"));
+        }
+        let newest = with(Standing::Open)
+            .filter(|it| it.version.pre.is_empty())
+            .max_by_key(|it| &it.version);
+        if let Some(newest) = newest.filter(|newest| newest.version > chosen.version) {
+            let why = match problem.excludes(&newest.name, &newest.version) {
+                Some(Need { by, name, range }) => format!("{by} {name} {range}"),
+                None => "it does not fit the other packages".to_owned(),
+            };
+            self.reporter.note(format_args!("{newest} is newer, but {why}."));
+        }
     }
 
     /// `beside` is the registry of the package that needs this one.
@@ -98,14 +109,13 @@ impl Packages {
         if problem.fixed.contains(name) || (is_local && !is_fresh) {
             return Ok(only_held());
         }
-        let places: Vec<_> = match problem.homes.get(name) {
+        let (own, is_named) = (held.and_then(registry_of), problem.named.contains(name));
+        let places: Vec<_> = match problem.homes.get(name).or(own.filter(|_| !is_named)) {
             Some(home) => vec![home.clone()],
-            None => (self.registries.given.iter().filter(|_| is_fresh))
-                .chain(held.and_then(registry_of))
-                .cloned()
-                .chain(beside)
-                .chain(self.known_registries())
-                .collect(),
+            None => {
+                let first = self.registries.given.iter().filter(|_| is_named).chain(own).cloned();
+                first.chain(beside).chain(self.known_registries()).collect()
+            }
         };
         let is_asked_for = problem.needs.iter().any(|need| need.name == *name);
         match self.releases(name, &places).await {
@@ -114,7 +124,12 @@ impl Packages {
                 Err(self.unknown(name, &places))
             }
             Ok(None) => Ok(only_held()),
-            Err(error) if held.is_some() && !is_fresh => {
+            Err(error) if own.is_some() => {
+                let error = format!("{error}\n{}", if_moved(name));
+                if is_named || held.is_some_and(|it| problem.excludes(name, &it.version).is_some())
+                {
+                    return Err(Error::failed(error));
+                }
                 self.reporter.warn(format_args!("{name} stays as it is, since {error}"));
                 Ok(only_held())
             }
@@ -159,6 +174,10 @@ fn merge(
         candidates.push(Candidate { package: held.clone(), standing: Standing::Open });
     }
     Ok(candidates)
+}
+
+pub(super) fn if_moved(name: &PackageName) -> String {
+    format!("If {name} has moved, pin or install it again with its new --registry.")
 }
 
 fn kept(package: &Exact) -> Candidate {

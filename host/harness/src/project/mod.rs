@@ -74,8 +74,9 @@ impl Project {
         Ok(Self { folder, pins, lock, file, trusted, trust_all })
     }
 
+    /// A lock that has lost its pins counts, so that it is not passed over in silence.
     pub(crate) fn has_pins(&self) -> bool {
-        !self.pins.is_empty()
+        !self.pins.is_empty() || !self.lock.packages().is_empty()
     }
 
     pub(crate) fn trusts(&self, claim: &Claim<'_>) -> bool {
@@ -91,7 +92,10 @@ impl Project {
     pub(crate) fn claims(&self, state: &State) -> Vec<Claim<'_>> {
         let locked = self.lock.packages().iter().filter(|package| needs_trust(package, state));
         let is_claim = |(name, pin): &(&PackageName, &Pin)| {
-            let is_locked = self.lock.get(name).is_some_and(|locked| pin.is_from(&locked.source));
+            let is_locked = self.lock.get(name).is_some_and(|it| {
+                pin.is_from(&it.source)
+                    && (it.source != Source::FirstParty || first_party::has(name))
+            });
             let is_ours = matches!(pin, Pin::Version { .. }) && first_party::has(name);
             !is_locked && (!is_ours || state.uninstalled.contains(name))
         };
@@ -143,5 +147,7 @@ pub(crate) fn pin_of(package: &Exact, range: Range) -> Pin {
 
 /// A project cannot bring back a first-party package that the user removed.
 fn needs_trust(package: &Exact, state: &State) -> bool {
-    package.source != Source::FirstParty || state.uninstalled.contains(&package.name)
+    package.source != Source::FirstParty
+        || !first_party::has(&package.name)
+        || state.uninstalled.contains(&package.name)
 }

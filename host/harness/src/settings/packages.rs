@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use harness_packaging::{Location, PROJECT_FILE, Package};
+use harness_packaging::{Location, PROJECT_FILE, Package, document};
 use serde_json::{Map, Value};
 
 use super::file::ConfigFile;
@@ -27,14 +27,15 @@ impl PackagingSettings {
         path: &Path,
         project: &Project,
     ) -> Result<Self> {
+        let real = |root: Location, base: &Path| match root.anchored(base) {
+            Location::Folder(root) => Location::Folder(root.canonicalize().unwrap_or(root)),
+            url => url,
+        };
         let given = |text: &String| match text.parse() {
-            Ok(Location::Folder(root)) => {
-                Ok(Location::Folder(root.canonicalize().or_else(|_| std::path::absolute(root))?))
-            }
-            Ok(url) => Ok(url),
+            Ok(root) => Ok(real(root, &std::env::current_dir()?)),
             Err(cause) => Err(Error::usage(format_args!("--registry is wrong: {cause}"))),
         };
-        let beside_file = |root: &Location| root.anchored(path.parent().unwrap_or(path));
+        let beside_file = |root: &Location| real(root.clone(), path.parent().unwrap_or(path));
         let values = [
             Sourced::file(path, "packages", file.packages.clone()),
             Sourced::file(
@@ -58,8 +59,31 @@ impl PackagingSettings {
         })
     }
 
-    /// The manifest's defaults, with what is set over them. Fails on a key or a type that it does not have.
-    pub(crate) fn values_for(&self, package: &Package) -> Result<Map<String, Value>> {
+    /// A notice for each `[packages.NAME]` that looks like a slip for one of `in_use`.
+    pub(crate) fn misspelt_names(&self, in_use: &[&str]) -> Vec<String> {
+        let names =
+            self.values.iter().flat_map(|layer| layer.value.keys().map(move |name| (layer, name)));
+        let unused = names.filter(|(_, name)| !in_use.contains(&name.as_str()));
+        let notice = |(layer, name): (&Sourced<_>, &String)| {
+            let meant = document::closest(name, in_use.iter().copied())?;
+            Some(
+                layer
+                    .refuse(format_args!(
+                        "names {name:?}, which is not in use. Did you mean `{meant}`?"
+                    ))
+                    .to_string(),
+            )
+        };
+        unused.filter_map(notice).collect()
+    }
+
+    /// The manifest's defaults, with what is set over them. Fails on a wrong type or a misspelt key.
+    /// Any other key that it lacks may be another version's, and only adds to `notices`.
+    pub(crate) fn values_for(
+        &self,
+        package: &Package,
+        notices: &mut Vec<String>,
+    ) -> Result<Map<String, Value>> {
         let (name, declared) = (&package.manifest.package.name, &package.manifest.settings);
         let defaults =
             declared.iter().filter_map(|(key, it)| Some((key.clone(), it.default.clone()?)));
@@ -67,16 +91,22 @@ impl PackagingSettings {
         for layer in &self.values {
             for (key, value) in layer.value.get(name.as_str()).into_iter().flatten() {
                 let refuse = |problem| layer.refuse(format_args!("sets {name}.{key}, {problem}"));
-                let setting = declared.get(key).ok_or_else(|| {
+                let Some(setting) = declared.get(key) else {
                     let known: Vec<_> = declared.keys().map(String::as_str).collect();
-                    let guess = harness_packaging::document::closest(key, known.iter().copied());
-                    let guess =
-                        guess.map(|meant| format!("Did you mean `{meant}`? ")).unwrap_or_default();
+                    if let Some(meant) = document::closest(key, known.iter().copied()) {
+                        return Err(refuse(format!(
+                            "which that package does not have\nDid you mean `{meant}`?"
+                        )));
+                    }
                     let known = if known.is_empty() { "none".to_owned() } else { known.join(", ") };
-                    refuse(format!(
-                        "which that package does not have\n{guess}Its settings are: {known}."
-                    ))
-                })?;
+                    notices.push(
+                        refuse(format!(
+                            "which this version does not have. Its settings are: {known}."
+                        ))
+                        .to_string(),
+                    );
+                    continue;
+                };
                 let checked = setting.kind.check(value);
                 checked
                     .map_err(|expected| refuse(format!("which must be {expected}\nCorrect it.")))?;

@@ -42,10 +42,16 @@ pub(super) fn conflict<'a>(solver: &Solver<'a>, proof: &Proof<'a>) -> Error {
                 }
             }
         }
+        facts if facts.iter().any(|it| solver.allowed(it.name, it.range).first().is_none()) => {
+            "Name the registry that has what is missing, or ask for another version.".to_owned()
+        }
         _ => "Only one version of a package can be in use. Ask for another range, or update or \
               remove one of these packages."
             .to_owned(),
     };
+    if facts.len() > 1 && facts.iter().any(|fact| fact.range.to_string().contains('-')) {
+        text.push_str("\nA range holds a pre-release only if it names one.");
+    }
     Error::Conflict(format!("{text}\n{fix}"))
 }
 
@@ -110,7 +116,9 @@ fn why_unmet<'a>(solver: &Solver<'a>, Fact { name, range, .. }: &Fact<'a>) -> St
     match solver.of(name) {
         [] => ", which no registry has".to_owned(),
         _ if !reasons.is_empty() => format!(", but no version in that range fits{reasons}"),
-        [only] => format!(", but the only version is {}", only.package.version),
+        [Candidate { package, .. }] => {
+            format!(", but {} has only {}", package.source, package.version)
+        }
         _ => ", but no version is in that range".to_owned(),
     }
 }

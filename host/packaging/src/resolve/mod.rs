@@ -51,11 +51,11 @@ pub type Candidates = BTreeMap<PackageName, Vec<Candidate>>;
 
 /// The packages that meet every need, with their dependencies, by name. A conflict fails with the
 /// ranges that make it.
-pub fn resolve(needs: &[Need], mut candidates: Candidates) -> Result<Vec<Exact>> {
+pub fn resolve(needs: &[Need], candidates: &mut Candidates) -> Result<Vec<Exact>> {
     for list in candidates.values_mut() {
         list.sort_by(|a, b| a.order().cmp(&b.order()));
     }
-    let solver = Solver { needs, candidates: &candidates, sets: <_>::default(), steps: 0.into() };
+    let solver = Solver { needs, candidates, sets: <_>::default(), steps: 0.into() };
     match pubgrub::resolve(&solver, Node::Root, 0_usize) {
         Ok(chosen) => {
             let package = |(node, place): (Node<'_>, usize)| match node {
@@ -176,6 +176,7 @@ mod tests {
                 version: words[1].parse().unwrap(),
                 source: Source::FirstParty,
                 sha256: Digest::of(b""),
+                skills: Vec::new(),
                 dependencies: needs.map(|need| (need.name, need.range.unwrap())).collect(),
                 capabilities: Default::default(),
             };
@@ -194,7 +195,7 @@ mod tests {
             Need { name, range: range.unwrap_or_default(), by: "you asked for" }
         };
         let needs: Vec<_> = needs.split(' ').map(need).collect();
-        let chosen = resolve(&needs, candidates).map_err(|error| error.to_string())?;
+        let chosen = resolve(&needs, &mut candidates).map_err(|error| error.to_string())?;
         Ok(chosen.iter().map(Exact::to_string).collect::<Vec<_>>().join(", "))
     }
 
