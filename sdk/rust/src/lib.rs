@@ -30,6 +30,7 @@ pub mod files;
 mod output;
 mod provider;
 mod schema;
+mod untrusted;
 
 pub use bindings::harness::tools::{process, tools};
 pub use error::{Error, Result};
@@ -43,6 +44,7 @@ pub use error::{Error, Result};
 /// - `#[tool(opt_in)]`: offered to the model only when the user asks for it.
 pub use harness_sdk_macros::tool;
 pub use output::{IntoOutput, Json, Output};
+pub use untrusted::untrusted;
 
 #[allow(clippy::all, unsafe_code, missing_debug_implementations, reason = "generated code")]
 #[doc(hidden)]
