@@ -1,0 +1,146 @@
+//! Picks a page's article: the blocks whose text rs-trafilatura takes for the main content.
+
+use std::collections::HashMap;
+use std::ops::Range;
+
+use dom_query::Document;
+use rs_trafilatura::Options;
+use rs_trafilatura::page_type::{PageType, classify_url};
+use url::Url;
+
+use crate::blocks::{self, Block, Kind};
+use crate::inline;
+
+/// rs-trafilatura's time grows faster than the page.
+const MAX_ELEMENTS: usize = 20_000;
+/// So many bytes of letters are not the same in two places by chance.
+const FINGERPRINT: usize = 24;
+/// A block with so many letters outside links is prose.
+const SENTENCE: usize = 60;
+/// With less prose, a page has no article.
+const LEAST_PROSE: usize = 200;
+/// A teaser has less prose than this.
+const TEASER: usize = 500;
+
+pub fn is_affordable(document: &Document) -> bool {
+    document.root().descendants_it().filter(|node| node.is_element()).nth(MAX_ELEMENTS).is_none()
+}
+
+/// The article as Markdown, if the page has one.
+pub fn find(html: &str, url: &Url, blocks: &[Block]) -> Option<String> {
+    // Its classifier doubles the time, and its path for shops' listings can panic on other than ASCII.
+    let page_type = match classify_url(url.as_str()) {
+        known @ (PageType::Forum | PageType::Documentation) => known,
+        _ => PageType::Article,
+    };
+    let options = Options {
+        url: Some(url.to_string()),
+        max_extracted_len: usize::MAX,
+        page_type: Some(page_type),
+        ..Options::default()
+    };
+    let text = rs_trafilatura::extract_with_options(html, &options).ok()?.content_text;
+    let wanted: String = inline::letters(&text).collect();
+    let mut kept = locate(blocks, wanted.as_bytes());
+
+    let on_page: usize = blocks.iter().map(|block| block.content.letters.len()).sum();
+    let found: usize = chosen(blocks, &kept).map(|block| block.content.letters.len()).sum();
+    if found * 2 < wanted.len() && wanted.len() > LEAST_PROSE.max(on_page / 4) {
+        // The article is not in the page's text but in its data, such as JSON-LD.
+        return Some(text);
+    }
+    fill_gaps(blocks, &mut kept);
+    (!is_listing(blocks, &kept)).then(|| blocks::join(chosen(blocks, &kept)))
+}
+
+fn chosen<'a>(blocks: &'a [Block], kept: &[bool]) -> impl Iterator<Item = &'a Block> {
+    blocks.iter().zip(kept).filter(|(_, kept)| **kept).map(|(block, _)| block)
+}
+
+/// Which blocks make up `wanted`. A long one is known by itself, a short one by its neighbours.
+fn locate(blocks: &[Block], wanted: &[u8]) -> Vec<bool> {
+    let starts: HashMap<_, _> = wanted.windows(FINGERPRINT).zip(0..wanted.len()).rev().collect();
+    let mut places: Vec<Option<Range<usize>>> = vec![None; blocks.len()];
+    let mut claimed = vec![false; wanted.len()];
+    let mut end = None;
+    for (block, place) in blocks.iter().zip(&mut places) {
+        let letters = block.content.letters.as_bytes();
+        *place = match end {
+            _ if letters.is_empty() => None,
+            Some(end) if wanted[end..].starts_with(letters) => Some(end..end + letters.len()),
+            _ => {
+                // Claimed text is not found again in a teaser or a pull quote.
+                let start = |piece| starts.get(piece).copied().filter(|&at: &usize| !claimed[at]);
+                let hits: Vec<_> = letters.chunks_exact(FINGERPRINT).filter_map(start).collect();
+                let is_most = hits.len() * 2 > letters.len() / FINGERPRINT;
+                let is_own = !block.is_aside && block.content.linked < letters.len()
+                    || hits.first().is_some_and(|&at| end.is_some_and(|end| at >= end));
+                let range = |&at: &usize| at..wanted.len().min(at + letters.len());
+                hits.first().filter(|_| is_most && is_own).map(range)
+            }
+        };
+        if let Some(place) = place {
+            claimed[place.clone()].fill(true);
+            end = Some(place.end);
+        }
+    }
+    let mut start = None;
+    for (block, place) in blocks.iter().zip(&mut places).rev() {
+        let letters = block.content.letters.as_bytes();
+        if let Some(next) = start
+            && place.is_none()
+            && !letters.is_empty()
+            && wanted[..next].ends_with(letters)
+            && !claimed[next - 1]
+        {
+            *place = Some(next - letters.len()..next);
+        }
+        start = place.as_ref().map(|place| place.start).or(start);
+    }
+    places.iter().map(Option::is_some).collect()
+}
+
+/// Puts back what rs-trafilatura drops from an article for its wording or its form.
+fn fill_gaps(blocks: &[Block], kept: &mut [bool]) {
+    let (Some(first), Some(last)) =
+        (kept.iter().position(|&kept| kept), kept.iter().rposition(|&kept| kept))
+    else {
+        return;
+    };
+    let mut prose = HashMap::new();
+    for block in chosen(blocks, kept) {
+        *prose.entry(block.container).or_default() += prose_of(block);
+    }
+    let is_data = |block: &Block| matches!(block.kind, Kind::Code | Kind::Table);
+    for (index, block) in blocks.iter().enumerate().rev().filter(|(_, block)| !block.is_aside) {
+        let Block { kind, content, container, .. } = block;
+        let is_within = (first..last).contains(&index);
+        let is_beside_prose = prose.get(container).is_some_and(|&n: &usize| n >= LEAST_PROSE);
+        let is_text = content.linked * 2 <= content.letters.len();
+        kept[index] |= match kind {
+            _ if is_data(block) => is_text && (is_within || is_beside_prose || index == last + 1),
+            Kind::Heading => is_text && is_within && kept[index + 1],
+            Kind::Item => is_beside_prose && index > first,
+            _ if content.letters.is_empty() => is_within && content.markdown.starts_with("!["),
+            _ => is_beside_prose && is_text && is_within,
+        };
+    }
+}
+
+fn prose_of(block: &Block) -> usize {
+    let own = block.content.letters.len() - block.content.linked;
+    if own >= SENTENCE || block.kind == Kind::Code { own } else { 0 }
+}
+
+/// Whether the choice is too little to be an article, or is teasers under linked headlines.
+fn is_listing(blocks: &[Block], kept: &[bool]) -> bool {
+    let prose: usize = chosen(blocks, kept).map(prose_of).sum();
+    let is_headline = |block: &Block| {
+        block.kind == Kind::Heading && block.content.linked * 2 > block.content.letters.len()
+    };
+    let teasers: Vec<_> = (1..blocks.len())
+        .filter(|&at| is_headline(&blocks[at - 1]) && !blocks[at].is_aside)
+        .collect();
+    let kept_teasers = teasers.iter().filter(|&&at| kept[at]).count();
+    prose < LEAST_PROSE || teasers.len() >= 3 && prose < kept_teasers * TEASER
+}

@@ -1,0 +1,221 @@
+//! A page as a flat list of paragraphs, headings, code and tables, each one already Markdown.
+
+use std::collections::HashSet;
+use std::mem;
+
+use dom_query::{Document, NodeId, NodeRef};
+use url::Url;
+
+use crate::inline::{self, Inline};
+use crate::table;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    Paragraph,
+    Item,
+    Heading,
+    Code,
+    Table,
+}
+
+#[derive(Debug)]
+pub struct Block {
+    pub kind: Kind,
+    pub content: Inline,
+    /// The nearest element around it that is no part of the text's own structure.
+    pub container: NodeId,
+    /// In navigation, a sidebar, a form or a footer.
+    pub is_aside: bool,
+}
+
+pub fn of(document: &Document, base: &Url) -> Vec<Block> {
+    let root = document.root();
+    let mut holders = HashSet::new();
+    for block in root.descendants_it().filter(|node| node.node_name().is_some_and(|n| is_block(&n)))
+    {
+        // Stops at the first ancestor that is known.
+        block.ancestors_it(None).all(|ancestor| holders.insert(ancestor.id));
+    }
+    let mut writer = Writer {
+        base,
+        holders,
+        blocks: Vec::new(),
+        pending: Inline::default(),
+        place: Place { container: root.id, is_aside: false, indent: String::new(), link: None },
+        marker: None,
+    };
+    writer.children(&root);
+    writer.blocks
+}
+
+pub fn join<'a>(blocks: impl IntoIterator<Item = &'a Block>) -> String {
+    let (mut markdown, mut previous) = (String::new(), None);
+    for block in blocks {
+        markdown.push_str(match (previous.replace(block.kind), block.kind) {
+            (None, _) => "",
+            (Some(Kind::Item), Kind::Item) => "\n",
+            _ => "\n\n",
+        });
+        markdown.push_str(&block.content.markdown);
+    }
+    markdown
+}
+
+#[rustfmt::skip]
+pub fn is_block(name: &str) -> bool {
+    matches!(
+        name,
+        "address" | "article" | "aside" | "blockquote" | "body" | "caption" | "center" | "dd"
+            | "details" | "dialog" | "div" | "dl" | "dt" | "fieldset" | "figcaption" | "figure"
+            | "footer" | "form" | "h1" | "h2" | "h3" | "h4" | "h5" | "h6" | "header" | "hr"
+            | "legend" | "li" | "main" | "menu" | "nav" | "ol" | "p" | "pre" | "section"
+            | "summary" | "table" | "td" | "th" | "tr" | "ul"
+    )
+}
+
+/// What is never text to read. Hidden elements are read, as scripts often show them.
+#[rustfmt::skip]
+pub fn is_unseen(node: &NodeRef, name: &str) -> bool {
+    match name {
+        "head" | "title" | "script" | "style" | "template" | "svg" | "iframe" | "noembed"
+            | "noframes" | "select" | "datalist" | "audio" | "video" | "canvas" => true,
+        // A short one only asks for scripts; a long one is the content for those without.
+        "noscript" => node.normalized_char_count() < 500,
+        _ => false,
+    }
+}
+
+/// What the elements around a block make of it.
+#[derive(Clone)]
+struct Place {
+    container: NodeId,
+    is_aside: bool,
+    indent: String,
+    /// Of a link around whole blocks, such as a card in a listing.
+    link: Option<String>,
+}
+
+struct Writer<'a> {
+    base: &'a Url,
+    /// The elements with a block somewhere beneath them.
+    holders: HashSet<NodeId>,
+    blocks: Vec<Block>,
+    pending: Inline,
+    place: Place,
+    /// What stands for the indent on the first line of a list's item.
+    marker: Option<String>,
+}
+
+impl Writer<'_> {
+    fn children(&mut self, node: &NodeRef) {
+        let mut number = node.attr("start").and_then(|start| start.parse().ok()).unwrap_or(1_i64);
+        for child in node.children_it(false) {
+            let name = child.node_name().unwrap_or_default();
+            if is_unseen(&child, &name) {
+                continue;
+            }
+            if !is_block(&name) && !self.holders.contains(&child.id) {
+                self.pending.push(&child, self.base);
+                continue;
+            }
+            self.end_paragraph();
+            let outer = self.place.clone();
+            if &*name == "li" {
+                let marker = if node.has_name("ol") { format!("{number}. ") } else { "- ".into() };
+                number = number.saturating_add(1);
+                self.marker = Some(format!("{}{marker}", outer.indent));
+                self.place.indent.push_str(&" ".repeat(marker.len()));
+            }
+            self.element(&child, &name);
+            self.marker.take_if(|_| &*name == "li");
+            self.place = outer;
+        }
+        self.end_paragraph();
+    }
+
+    fn element(&mut self, node: &NodeRef, name: &str) {
+        match name {
+            "pre" => return self.add(Kind::Code, code(node), ""),
+            "h1" | "h2" | "h3" | "h4" | "h5" | "h6" => {
+                let marks = format!("{} ", "#".repeat(name[1..].parse().unwrap_or(1)));
+                return self.add(Kind::Heading, Inline::line(node, self.base), &marks);
+            }
+            "table" => {
+                if let Some(table) = table::render(node, self.base) {
+                    if let Some(caption) = node.children_it(false).find(|n| n.has_name("caption")) {
+                        self.add(Kind::Paragraph, Inline::line(&caption, self.base), "");
+                    }
+                    return self.add(Kind::Table, table, "");
+                }
+            }
+            "a" => self.place.link = inline::target(node, "href", self.base),
+            "blockquote" => self.place.indent.push_str("> "),
+            "p" | "ul" | "ol" | "li" | "dl" | "dt" | "dd" => {}
+            _ => {
+                self.place.container = node.id;
+                self.place.is_aside |= matches!(name, "nav" | "aside" | "footer");
+            }
+        }
+        self.children(node);
+    }
+
+    fn end_paragraph(&mut self) {
+        let mut content = mem::take(&mut self.pending);
+        content.markdown = content.markdown.trim().replace(" \n", "\n");
+        self.add(if self.marker.is_some() { Kind::Item } else { Kind::Paragraph }, content, "");
+    }
+
+    fn add(&mut self, kind: Kind, mut content: Inline, marks: &str) {
+        if content.markdown.is_empty() {
+            return;
+        }
+        let Place { container, is_aside, indent, link } = &self.place;
+        if let Some(link) = link.as_ref().filter(|_| !matches!(kind, Kind::Code | Kind::Table)) {
+            content.markdown = format!("[{}]({link})", content.markdown);
+            content.linked = content.letters.len();
+        }
+        let first = self.marker.take().unwrap_or_else(|| indent.clone());
+        let lines = content.markdown.replace('\n', &format!("\n{indent}"));
+        content.markdown = format!("{first}{marks}{lines}");
+        self.blocks.push(Block { kind, content, container: *container, is_aside: *is_aside });
+    }
+}
+
+fn code(pre: &NodeRef) -> Inline {
+    let mut text = String::new();
+    push_code(pre, &mut text);
+    let text = text.trim_end();
+    if text.is_empty() {
+        return Inline::default();
+    }
+    let language = |node: NodeRef| {
+        let classes = node.class()?;
+        let mut classes = classes.split_whitespace();
+        let name = classes.find_map(|c| c.strip_prefix("language-").or(c.strip_prefix("lang-")));
+        name.map(|name| name.replace('`', ""))
+    };
+    let language = [pre.first_element_child(), Some(*pre)].into_iter().flatten().find_map(language);
+    let fence = inline::fence(text, 3);
+    Inline {
+        markdown: format!("{fence}{}\n{text}\n{fence}", language.unwrap_or_default()),
+        letters: inline::letters(text).collect(),
+        linked: 0,
+    }
+}
+
+/// Highlighters end a line with a `<br>`, or give each its own `<div>`.
+fn push_code(node: &NodeRef, text: &mut String) {
+    for child in node.children_it(false) {
+        match child.node_name().as_deref() {
+            None if child.is_text() => text.push_str(&child.text()),
+            Some("br") => text.push('\n'),
+            Some(name) if name != "button" && !is_unseen(&child, name) => {
+                push_code(&child, text);
+                if is_block(name) && !text.is_empty() && !text.ends_with('\n') {
+                    text.push('\n');
+                }
+            }
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,135 @@
+//! Running text with its links and emphasis. Nothing is escaped: a model reads it, not a renderer,
+//! and must be able to quote it.
+
+use dom_query::{NodeData, NodeRef};
+use url::Url;
+
+use crate::blocks;
+
+#[derive(Debug, Default)]
+pub struct Inline {
+    pub markdown: String,
+    /// The letters and digits alone, by which text is recognised however it is laid out.
+    pub letters: String,
+    /// How many bytes of `letters` lead to another page.
+    pub linked: usize,
+}
+
+pub fn fold(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+pub fn letters(text: &str) -> impl Iterator<Item = char> {
+    text.chars().filter(|character| character.is_alphanumeric())
+}
+
+/// More backticks than any run in `code`, and at least `least`.
+pub fn fence(code: &str, least: usize) -> String {
+    let longest = code.split(|character| character != '`').map(str::len).max().unwrap_or(0);
+    "`".repeat(least.max(longest + 1))
+}
+
+/// Where an attribute leads, as Markdown can hold it. None for a script or inline data.
+pub fn target(node: &NodeRef, attribute: &str, base: &Url) -> Option<String> {
+    let url = base.join(&node.attr(attribute)?).ok()?;
+    let is_place = !matches!(url.scheme(), "javascript" | "data" | "blob" | "about");
+    is_place.then(|| url.as_str().replace('(', "%28").replace(')', "%29").replace(' ', "%20"))
+}
+
+impl Inline {
+    /// All beneath `node`, on one line.
+    pub fn line(node: &NodeRef, base: &Url) -> Self {
+        let mut inline = Self::default();
+        inline.children(node, base);
+        Self { markdown: fold(&inline.markdown), ..inline }
+    }
+
+    pub fn push(&mut self, node: &NodeRef, base: &Url) {
+        let Some(name) = node.node_name() else {
+            node.query(|node| {
+                if let NodeData::Text { contents } = &node.data {
+                    self.text(contents);
+                }
+            });
+            return;
+        };
+        if blocks::is_unseen(node, &name) {
+            return;
+        }
+        match &*name {
+            "br" => self.markdown.push('\n'),
+            "a" => self.link(node, base),
+            "img" => self.image(node, base),
+            "b" | "strong" => self.wrap(node, base, "**", "**"),
+            "i" | "em" => self.wrap(node, base, "*", "*"),
+            "s" | "del" => self.wrap(node, base, "~~", "~~"),
+            // Without a mark, ten to the third would read as 103.
+            "sup" if node.first_element_child().is_none() => self.wrap(node, base, "^", ""),
+            "code" | "kbd" | "samp" | "tt" => self.code(&node.text()),
+            "math" => self.text(&node.attr("alttext").unwrap_or_else(|| node.text())),
+            name if blocks::is_block(name) => {
+                self.text(" ");
+                self.children(node, base);
+                self.text(" ");
+            }
+            _ => self.children(node, base),
+        }
+    }
+
+    fn children(&mut self, node: &NodeRef, base: &Url) {
+        node.children_it(false).for_each(|child| self.push(&child, base));
+    }
+
+    fn text(&mut self, text: &str) {
+        self.letters.extend(letters(text));
+        for character in text.chars() {
+            if !character.is_ascii_whitespace() && character != '\u{A0}' {
+                self.markdown.push(character);
+            } else if !self.markdown.ends_with([' ', '\n']) {
+                self.markdown.push(' ');
+            }
+        }
+    }
+
+    fn code(&mut self, code: &str) {
+        let (start, fence) = (self.markdown.len(), fence(code, 1));
+        let pad = if fence.len() > 1 { " " } else { "" };
+        self.text(code);
+        self.enclose(start, &format!("{fence}{pad}"), &format!("{pad}{fence}"));
+    }
+
+    fn link(&mut self, node: &NodeRef, base: &Url) {
+        let leaves = node.attr("href").is_some_and(|href| !href.starts_with('#'));
+        let Some(target) = target(node, "href", base).filter(|_| leaves) else {
+            return self.children(node, base);
+        };
+        let (before, linked) = (self.letters.len(), self.linked);
+        self.wrap(node, base, "[", &format!("]({target})"));
+        self.linked = linked + self.letters.len() - before;
+    }
+
+    /// An image with no description is decoration.
+    fn image(&mut self, node: &NodeRef, base: &Url) {
+        let description = fold(&node.attr("alt").unwrap_or_default());
+        let source = target(node, "data-src", base).or_else(|| target(node, "src", base));
+        if let Some(source) = source.filter(|_| !description.is_empty()) {
+            self.markdown.push_str(&format!("![{description}]({source})"));
+        }
+    }
+
+    fn wrap(&mut self, node: &NodeRef, base: &Url, open: &str, close: &str) {
+        let start = self.markdown.len();
+        self.children(node, base);
+        self.enclose(start, open, close);
+    }
+
+    /// Marks the text from `start` on, leaving the white space at its ends outside.
+    fn enclose(&mut self, start: usize, open: &str, close: &str) {
+        let inner = &self.markdown[start..];
+        let (from, to) = (inner.len() - inner.trim_start().len(), inner.trim_end().len());
+        if from < to {
+            self.markdown.insert_str(start + to, close);
+            self.markdown.insert_str(start + from, open);
+        }
+    }
+}

@@ -1,0 +1,57 @@
+//! Tables of data, as Markdown. One that only lays out a page is left to be read as blocks.
+
+use dom_query::NodeRef;
+use url::Url;
+
+use crate::inline::Inline;
+
+const MAX_SPAN: usize = 64;
+const MAX_CELL_LETTERS: usize = 1500;
+
+pub fn render(table: &NodeRef, base: &Url) -> Option<Inline> {
+    let is_structure = |node: NodeRef| {
+        node.node_name().is_some_and(|name| matches!(&*name, "table" | "pre" | "h1" | "h2"))
+    };
+    if table.attr("role").is_some_and(|role| &*role == "presentation")
+        || table.descendants_it().any(is_structure)
+    {
+        return None;
+    }
+    let (mut whole, mut grid) = (Inline::default(), Vec::new());
+    // For each column, how many more rows a cell from above takes up.
+    let mut taken: Vec<usize> = Vec::new();
+    for row in table.descendants_it().filter(|node| node.has_name("tr")) {
+        let mut cells = Vec::new();
+        for cell in row.children_it(false).filter(|node| node.has_name("td") || node.has_name("th"))
+        {
+            while taken.get(cells.len()).is_some_and(|&rows| rows > 0) {
+                cells.push(String::new());
+            }
+            let content = Inline::line(&cell, base);
+            if content.letters.len() > MAX_CELL_LETTERS {
+                return None;
+            }
+            whole.letters.push_str(&content.letters);
+            whole.linked += content.linked;
+            let (start, end) = (cells.len(), cells.len() + span(&cell, "colspan"));
+            cells.push(content.markdown.replace('|', "\\|"));
+            cells.resize(end, String::new());
+            taken.resize(taken.len().max(end), 0);
+            taken[start..end].fill(span(&cell, "rowspan"));
+        }
+        taken.iter_mut().for_each(|rows| *rows = rows.saturating_sub(1));
+        if cells.iter().any(|cell| !cell.is_empty()) {
+            grid.push(cells);
+        }
+    }
+    let width = grid.iter().map(Vec::len).max().filter(|&width| width > 1 && grid.len() > 1)?;
+    // Markdown drops the cells that the first row has no heading for.
+    grid[0].resize(width, String::new());
+    grid.insert(1, vec!["---".to_owned(); width]);
+    let rows: Vec<_> = grid.iter().map(|cells| format!("| {} |", cells.join(" | "))).collect();
+    Some(Inline { markdown: rows.join("\n"), ..whole })
+}
+
+fn span(cell: &NodeRef, attribute: &str) -> usize {
+    cell.attr(attribute).and_then(|span| span.trim().parse().ok()).unwrap_or(1).clamp(1, MAX_SPAN)
+}
