@@ -27,6 +27,7 @@
 pub mod context;
 mod error;
 pub mod files;
+pub mod http;
 mod output;
 mod provider;
 mod schema;
