@@ -10,26 +10,34 @@ use html5ever::tokenizer::{
 use crate::parse::Excess;
 use crate::{Page, blocks, inline};
 
+/// The text of a piece of markup, on one line.
+pub fn bare_text(markup: &str) -> String {
+    inline::fold(&collect(markup).text.take())
+}
+
 pub fn page(html: &str, excess: Excess) -> Page {
+    let collected = collect(html);
+    let reason = match excess {
+        Excess::Size => "Too large",
+        Excess::Depth => "Nested too deeply",
+    };
+    let mut markdown = format!("[{reason} for Markdown: the whole page's text, with no links.]\n");
+    for line in collected.text.take().lines().map(inline::fold).filter(|line| !line.is_empty()) {
+        markdown.push('\n');
+        markdown.push_str(&line);
+    }
+    let title = Some(inline::fold(&collected.title.take())).filter(|title| !title.is_empty());
+    Page { title, markdown, obstacle: None }
+}
+
+fn collect(html: &str) -> Collector {
     let input = BufferQueue::default();
     input.push_back(html.into());
     let tokenizer = Tokenizer::new(Collector::default(), TokenizerOpts::default());
     // It pauses only where the sink asks it to.
     let _ = tokenizer.feed(&input);
     tokenizer.end();
-
-    let reason = match excess {
-        Excess::Size => "Too large",
-        Excess::Depth => "Nested too deeply",
-    };
-    let mut markdown = format!("[{reason} for Markdown: the whole page's text, with no links.]\n");
-    for line in tokenizer.sink.text.take().lines().map(inline::fold).filter(|line| !line.is_empty())
-    {
-        markdown.push('\n');
-        markdown.push_str(&line);
-    }
-    let title = Some(inline::fold(&tokenizer.sink.title.take())).filter(|title| !title.is_empty());
-    Page { title, markdown, obstacle: None }
+    tokenizer.sink
 }
 
 #[derive(Default, Clone, Copy)]

@@ -14,6 +14,7 @@ mod table;
 
 pub use charset::decode;
 use dom_query::Document;
+pub use flat::bare_text;
 pub use obstacle::Obstacle;
 use url::Url;
 

@@ -1,0 +1,45 @@
+//! `web_search` and `scholar_search`. A service that the user named comes before one that only has
+//! a key in the environment.
+
+mod crossref;
+mod hits;
+mod quota;
+mod searxng;
+mod serper;
+mod service;
+
+use harness_sdk::{Result, bail, context, tool};
+pub use serper::HOST as SERPER_HOST;
+
+use crate::settings::Settings;
+
+/// Search the web.
+#[tool(read_only)]
+pub fn web_search(query: String) -> Result<String> {
+    let (query, settings) = prepare(&query)?;
+    match &settings.searxng_url {
+        Some(instance) => searxng::search(instance, query),
+        None if serper::has_key() => serper::search("search", query, settings.monthly_searches),
+        None => {
+            bail!("No search service is set. The user can set SERPER_API_KEY or `searxng_url`.")
+        }
+    }
+}
+
+/// Search for scholarly papers.
+#[tool(read_only)]
+pub fn scholar_search(query: String) -> Result<String> {
+    let (query, settings) = prepare(&query)?;
+    match &settings.crossref_url {
+        Some(instance) => crossref::search(instance, query),
+        None if serper::has_key() => serper::search("scholar", query, settings.monthly_searches),
+        None => crossref::search(crossref::PUBLIC_INSTANCE, query),
+    }
+}
+
+fn prepare(query: &str) -> Result<(&str, Settings)> {
+    if query.trim().is_empty() {
+        bail!("The query is empty. Give some words to search for.");
+    }
+    Ok((query.trim(), context::settings()?))
+}
