@@ -13,4 +13,5 @@ mod runaways;
 mod sessions;
 mod settings;
 mod terminal;
+mod web;
 mod workspace;

@@ -1,6 +1,6 @@
 //! Picks a page's article: the blocks whose text rs-trafilatura takes for the main content.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
 use dom_query::Document;
@@ -49,6 +49,7 @@ pub fn find(html: &str, url: &Url, blocks: &[Block]) -> Option<String> {
         // The article is not in the page's text but in its data, such as JSON-LD.
         return Some(text);
     }
+    trim_fringes(blocks, &mut kept);
     fill_gaps(blocks, &mut kept);
     (!is_listing(blocks, &kept)).then(|| blocks::join(chosen(blocks, &kept)))
 }
@@ -100,6 +101,30 @@ fn locate(blocks: &[Block], wanted: &[u8]) -> Vec<bool> {
     places.iter().map(Option::is_some).collect()
 }
 
+/// Drops the few words of dates, tags and buttons that stand apart, before and after the prose.
+fn trim_fringes(blocks: &[Block], kept: &mut [bool]) {
+    let is_body =
+        |&at: &usize| kept[at] && (prose_of(&blocks[at]) > 0 || blocks[at].kind == Kind::Table);
+    let body: Vec<_> = (0..blocks.len()).filter(is_body).collect();
+    let (Some(&first), Some(&last)) = (body.first(), body.last()) else { return };
+    let containers: HashSet<_> = body.iter().map(|&at| blocks[at].container).collect();
+    for fringe in [0..first, last + 1..blocks.len()] {
+        let is_apart = |&at: &usize| {
+            let Block { kind, content, container, .. } = &blocks[at];
+            let may_go = match kind {
+                Kind::Heading => at > last,
+                Kind::Item => content.linked == content.letters.len(),
+                _ => true,
+            };
+            kept[at] && may_go && !containers.contains(container)
+        };
+        let apart: Vec<_> = fringe.filter(is_apart).collect();
+        if apart.iter().map(|&at| blocks[at].content.letters.len()).sum::<usize>() < 2 * SENTENCE {
+            apart.into_iter().for_each(|at| kept[at] = false);
+        }
+    }
+}
+
 /// Puts back what rs-trafilatura drops from an article for its wording or its form.
 fn fill_gaps(blocks: &[Block], kept: &mut [bool]) {
     let (Some(first), Some(last)) =
@@ -111,17 +136,22 @@ fn fill_gaps(blocks: &[Block], kept: &mut [bool]) {
     for block in chosen(blocks, kept) {
         *prose.entry(block.container).or_default() += prose_of(block);
     }
+    let opening = (first..=last).find(|&at| kept[at] && prose_of(&blocks[at]) > 0);
     let is_data = |block: &Block| matches!(block.kind, Kind::Code | Kind::Table);
     for (index, block) in blocks.iter().enumerate().rev().filter(|(_, block)| !block.is_aside) {
         let Block { kind, content, container, .. } = block;
         let is_within = (first..last).contains(&index);
         let is_beside_prose = prose.get(container).is_some_and(|&n: &usize| n >= LEAST_PROSE);
+        let is_after_prose = opening.is_some_and(|opening| index > opening);
         let is_text = content.linked * 2 <= content.letters.len();
         kept[index] |= match kind {
             _ if is_data(block) => is_text && (is_within || is_beside_prose || index == last + 1),
             Kind::Heading => is_text && is_within && kept[index + 1],
-            Kind::Item => is_beside_prose && index > first,
-            _ if content.letters.is_empty() => is_within && content.markdown.starts_with("!["),
+            Kind::Item => is_beside_prose && is_after_prose,
+            _ if content.letters.is_empty() => {
+                is_within && is_after_prose && content.markdown.starts_with("![")
+            }
+            _ if content.markdown.starts_with("> ") => is_within,
             _ => is_beside_prose && is_text && is_within,
         };
     }
@@ -139,8 +169,9 @@ fn is_listing(blocks: &[Block], kept: &[bool]) -> bool {
         block.kind == Kind::Heading && block.content.linked * 2 > block.content.letters.len()
     };
     let teasers: Vec<_> = (1..blocks.len())
-        .filter(|&at| is_headline(&blocks[at - 1]) && !blocks[at].is_aside)
+        .filter(|&at| is_headline(&blocks[at - 1]) && (1..TEASER).contains(&prose_of(&blocks[at])))
         .collect();
-    let kept_teasers = teasers.iter().filter(|&&at| kept[at]).count();
-    prose < LEAST_PROSE || teasers.len() >= 3 && prose < kept_teasers * TEASER
+    let teased: usize =
+        teasers.iter().filter(|&&at| kept[at]).map(|&at| prose_of(&blocks[at])).sum();
+    prose < LEAST_PROSE || teasers.len() >= 3 && teased * 2 > prose
 }

@@ -46,14 +46,14 @@ pub fn extract(html: &str, url: &Url) -> Page {
     Page { title: title(&document), markdown, obstacle }
 }
 
+/// The `<title>`, less the site's name where a headline shows what that is.
 fn title(document: &Document) -> Option<String> {
-    // A page's title for sharing is its headline, without the site's name.
-    let shared = document.select_single("meta[property='og:title']").attr("content");
     let own = inline::fold(&document.select_single("title:not(svg *)").text());
-    let headline = shared.map(|title| inline::fold(&title)).filter(|title| {
-        own.is_empty() || own.starts_with(title.as_str()) && title.len() * 2 > own.len()
-    });
-    [headline.unwrap_or(own), inline::fold(&document.select_single("h1").text())]
-        .into_iter()
-        .find(|title| !title.is_empty())
+    let shared = document.select_single("meta[property='og:title']").attr("content");
+    let headlines = [document.select_single("h1").text(), shared.unwrap_or_default()];
+    let is_title = |headline: &String| {
+        own.is_empty() || own.starts_with(headline.as_str()) && headline.len() * 2 > own.len()
+    };
+    let headlines = headlines.iter().map(|headline| inline::fold(headline)).filter(is_title);
+    headlines.chain([own.clone()]).find(|title| !title.is_empty())
 }

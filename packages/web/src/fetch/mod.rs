@@ -77,9 +77,9 @@ fn parse(text: &str) -> Result<Url> {
 impl Document {
     fn show(&self, asked: &Url, excerpt: &Excerpt) -> String {
         let mut head = String::new();
-        let opening = excerpt.text.lines().next().unwrap_or_default();
-        let is_repeated = |title: &str| opening.strip_prefix("# ") == Some(title);
-        if let Some(title) = self.title.as_deref().filter(|title| !is_repeated(title)) {
+        let opening = || excerpt.text.lines().take(5);
+        let is_repeated = |title| opening().any(|line| line.strip_prefix("# ") == Some(title));
+        if let Some(title) = self.title.as_deref().filter(|&title| !is_repeated(title)) {
             let shown: String = title.chars().take(MAX_TITLE_CHARS).collect();
             head = format!("{shown}{}\n", if shown.len() < title.len() { "…" } else { "" });
         }

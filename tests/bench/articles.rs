@@ -1,0 +1,100 @@
+//! How well `web_fetch` finds the article, on pages whose text people have marked.
+//!
+//! `HARNESS_BENCH_SAMPLES` names a folder with `articles/NAME.html.gz`, and each one's text under
+//! its name in `articles/expected.json`.
+
+use std::collections::{BTreeMap, HashMap};
+use std::fs::{self, File};
+use std::io::Read;
+use std::path::PathBuf;
+
+use flate2::read::GzDecoder;
+use harness_test_support::{ModelServer, Response, Scratch};
+use serde_json::json;
+
+use crate::measure::{Figure, cost_of, median};
+
+const SHINGLE_WORDS: usize = 4;
+
+pub fn figures(scratch: &Scratch) -> Vec<Figure> {
+    let Some(samples) = std::env::var_os("HARNESS_BENCH_SAMPLES") else {
+        println!("articles: not run, as HARNESS_BENCH_SAMPLES is not set");
+        return Vec::new();
+    };
+    let folder = PathBuf::from(samples).join("articles");
+    let expected: BTreeMap<String, String> =
+        serde_json::from_slice(&fs::read(folder.join("expected.json")).unwrap()).unwrap();
+    let server = ModelServer::unchecked(move |request| {
+        let name = request.path[1..].split('?').next().unwrap();
+        let mut page = Vec::new();
+        let file = File::open(folder.join(format!("{name}.html.gz"))).unwrap();
+        GzDecoder::new(file).read_to_end(&mut page).unwrap();
+        Response::raw(200, page).header("content-type", "text/html; charset=utf-8")
+    });
+    let fetch = |name: &str| {
+        let url = format!("http://{}/{name}", server.address());
+        let arguments = json!({"url": url, "max_chars": 10_000_000}).to_string();
+        let call = ["call", "web_fetch", &arguments, "--allow-host", server.address()];
+        cost_of(&mut scratch.command(&call))
+    };
+    // This compiles the component, under a URL that leaves the cache cold.
+    fetch(&format!("{}?warm", expected.keys().next().unwrap()));
+
+    let costs: Vec<_> = expected.keys().map(|name| fetch(name)).collect();
+    let results: Vec<_> = costs.iter().map(|cost| str::from_utf8(&cost.stdout).unwrap()).collect();
+    let shortfall = |what: &str, part: fn(&str) -> &str, target| {
+        let f1 = f1(results.iter().map(|result| part(result)).zip(expected.values()));
+        let name = format!("articles: 1 - F1 of {what}, {} pages, F1 {f1:.4}", results.len());
+        Figure { name, value: 1.0 - f1, unit: "", target }
+    };
+    let times = || costs.iter().map(|cost| cost.wall_ms);
+    let time = |what: &str, value| Figure {
+        name: format!("articles: `harness call web_fetch`, {what}"),
+        value,
+        unit: "ms",
+        target: None,
+    };
+    vec![
+        shortfall("the Markdown", markdown, Some(0.05)),
+        shortfall("the result with its title and frame", |result| result, None),
+        time("median", median(times())),
+        time("slowest page", times().fold(0.0, f64::max)),
+    ]
+}
+
+/// What stands between the result's head and the end of its frame.
+fn markdown(result: &str) -> &str {
+    result.split_once("\n\n").unwrap().1.rsplit_once("</untrusted-").unwrap().0
+}
+
+/// From the mean precision and the mean recall of the pages.
+fn f1<'a>(pages: impl Iterator<Item = (&'a str, &'a String)>) -> f64 {
+    let (mut precision, mut recall, mut count) = (0.0, 0.0, 0.0);
+    for (found, expected) in pages {
+        let (found, expected) = (shingles(&without_link_targets(found)), shingles(expected));
+        let common = |(shingle, &times): (_, &u32)| times.min(*expected.get(shingle).unwrap_or(&0));
+        let shared = f64::from(found.iter().map(common).sum::<u32>());
+        precision += shared / f64::from(found.values().sum::<u32>().max(1));
+        recall += shared / f64::from(expected.values().sum::<u32>().max(1));
+        count += 1.0;
+    }
+    2.0 * precision * recall / (precision + recall) / count
+}
+
+fn without_link_targets(markdown: &str) -> String {
+    let mut pieces = markdown.split("](");
+    let start = pieces.next().unwrap().to_owned();
+    pieces.fold(start, |text, piece| {
+        text + "]" + piece.split_once(')').map_or(piece, |(_, rest)| rest)
+    })
+}
+
+fn shingles(text: &str) -> HashMap<String, u32> {
+    let words = text.split(|character: char| !character.is_alphanumeric() && character != '_');
+    let words: Vec<_> = words.filter(|word| !word.is_empty()).collect();
+    let mut counts = HashMap::new();
+    for shingle in words.windows(SHINGLE_WORDS) {
+        *counts.entry(shingle.join(" ")).or_default() += 1;
+    }
+    counts
+}
