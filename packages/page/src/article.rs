@@ -13,6 +13,10 @@ use crate::inline;
 
 /// rs-trafilatura's time grows faster than the page.
 const MAX_ELEMENTS: usize = 20_000;
+/// It reads each byte of text again for every element around it.
+const MAX_WORK: usize = 10_000_000;
+/// The text that costs about as much as one element.
+const ELEMENT_BYTES: usize = 20;
 /// So many bytes of letters are not the same in two places by chance.
 const FINGERPRINT: usize = 24;
 /// A block with so many letters outside links is prose.
@@ -23,7 +27,17 @@ const LEAST_PROSE: usize = 200;
 const TEASER: usize = 500;
 
 pub fn is_affordable(document: &Document) -> bool {
-    document.root().descendants_it().filter(|node| node.is_element()).nth(MAX_ELEMENTS).is_none()
+    let (mut elements, mut work, mut nodes) = (0, 0_usize, vec![(document.root(), 0)]);
+    while let Some((node, depth)) = nodes.pop() {
+        if node.is_text() {
+            work = work.saturating_add(node.text().len().saturating_mul(depth));
+        } else if !node.has_name("script") && !node.has_name("style") {
+            elements += 1;
+            work = work.saturating_add(ELEMENT_BYTES * depth);
+            nodes.extend(node.children_it(false).map(|child| (child, depth + 1)));
+        }
+    }
+    elements <= MAX_ELEMENTS && work <= MAX_WORK
 }
 
 /// The article as Markdown, if the page has one.

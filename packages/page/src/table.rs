@@ -6,6 +6,7 @@ use url::Url;
 use crate::inline::Inline;
 
 const MAX_SPAN: usize = 64;
+const MAX_COLUMNS: usize = 256;
 const MAX_CELL_LETTERS: usize = 1500;
 
 pub fn render(table: &NodeRef, base: &Url) -> Option<Inline> {
@@ -28,7 +29,7 @@ pub fn render(table: &NodeRef, base: &Url) -> Option<Inline> {
                 cells.push(String::new());
             }
             let content = Inline::line(&cell, base);
-            if content.letters.len() > MAX_CELL_LETTERS {
+            if content.letters.len() > MAX_CELL_LETTERS || cells.len() > MAX_COLUMNS {
                 return None;
             }
             whole.letters.push_str(&content.letters);
