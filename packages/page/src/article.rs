@@ -8,7 +8,7 @@ use rs_trafilatura::Options;
 use rs_trafilatura::page_type::{PageType, classify_url};
 use url::Url;
 
-use crate::blocks::{self, Block, Kind};
+use crate::blocks::{self, Block, Kind, Region};
 use crate::inline;
 
 /// rs-trafilatura's time grows faster than the page.
@@ -65,6 +65,10 @@ pub fn find(html: &str, url: &Url, blocks: &[Block]) -> Option<String> {
     }
     trim_fringes(blocks, &mut kept);
     fill_gaps(blocks, &mut kept);
+    let has_code = chosen(blocks, &kept).any(|block| block.kind == Kind::Code);
+    if has_code || page_type == PageType::Documentation {
+        widen_to_main(blocks, &mut kept);
+    }
     (!is_listing(blocks, &kept)).then(|| blocks::join(chosen(blocks, &kept)))
 }
 
@@ -88,7 +92,7 @@ fn locate(blocks: &[Block], wanted: &[u8]) -> Vec<bool> {
                 let start = |piece| starts.get(piece).copied().filter(|&at: &usize| !claimed[at]);
                 let hits: Vec<_> = letters.chunks_exact(FINGERPRINT).filter_map(start).collect();
                 let is_most = hits.len() * 2 > letters.len() / FINGERPRINT;
-                let is_own = !block.is_aside && block.content.linked < letters.len()
+                let is_own = block.region != Region::Aside && block.content.linked < letters.len()
                     || hits.first().is_some_and(|&at| end.is_some_and(|end| at >= end));
                 let range = |&at: &usize| at..wanted.len().min(at + letters.len());
                 hits.first().filter(|_| is_most && is_own).map(range)
@@ -152,7 +156,9 @@ fn fill_gaps(blocks: &[Block], kept: &mut [bool]) {
     }
     let opening = (first..=last).find(|&at| kept[at] && prose_of(&blocks[at]) > 0);
     let is_data = |block: &Block| matches!(block.kind, Kind::Code | Kind::Table);
-    for (index, block) in blocks.iter().enumerate().rev().filter(|(_, block)| !block.is_aside) {
+    for (index, block) in
+        blocks.iter().enumerate().rev().filter(|(_, block)| block.region != Region::Aside)
+    {
         let Block { kind, content, container, .. } = block;
         let is_within = (first..last).contains(&index);
         let is_beside_prose = prose.get(container).is_some_and(|&n: &usize| n >= LEAST_PROSE);
@@ -168,6 +174,20 @@ fn fill_gaps(blocks: &[Block], kept: &mut [bool]) {
             _ if content.markdown.starts_with("> ") => is_within,
             _ => is_beside_prose && is_text && is_within,
         };
+    }
+}
+
+/// In a manual, short entries and lists of links are content too. So where half of the page's
+/// `<main>` was chosen, all of it is.
+fn widen_to_main(blocks: &[Block], kept: &mut [bool]) {
+    let size = |block: &Block| match block.region {
+        Region::Main => block.content.letters.len(),
+        Region::Unmarked | Region::Aside => 0,
+    };
+    if chosen(blocks, kept).map(size).sum::<usize>() * 2 > blocks.iter().map(size).sum() {
+        for (block, kept) in blocks.iter().zip(kept) {
+            *kept |= block.region == Region::Main;
+        }
     }
 }
 

@@ -24,8 +24,16 @@ pub struct Block {
     pub content: Inline,
     /// The nearest element around it that is no part of the text's own structure.
     pub container: NodeId,
-    /// In navigation, a sidebar, a form or a footer.
-    pub is_aside: bool,
+    pub region: Region,
+}
+
+/// What the page's own markup says of a block.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Region {
+    Unmarked,
+    Main,
+    /// Navigation, a sidebar or a footer.
+    Aside,
 }
 
 pub fn of(document: &Document, base: &Url) -> Vec<Block> {
@@ -41,7 +49,12 @@ pub fn of(document: &Document, base: &Url) -> Vec<Block> {
         holders,
         blocks: Vec::new(),
         pending: Inline::default(),
-        place: Place { container: root.id, is_aside: false, indent: String::new(), link: None },
+        place: Place {
+            container: root.id,
+            region: Region::Unmarked,
+            indent: String::new(),
+            link: None,
+        },
         marker: None,
     };
     writer.children(&root);
@@ -89,7 +102,7 @@ pub fn is_unseen(node: &NodeRef, name: &str) -> bool {
 #[derive(Clone)]
 struct Place {
     container: NodeId,
-    is_aside: bool,
+    region: Region,
     indent: String,
     /// Of a link around whole blocks, such as a card in a listing.
     link: Option<String>,
@@ -153,7 +166,11 @@ impl Writer<'_> {
             "p" | "ul" | "ol" | "li" | "dl" | "dt" | "dd" => {}
             _ => {
                 self.place.container = node.id;
-                self.place.is_aside |= matches!(name, "nav" | "aside" | "footer");
+                if name == "main" || node.attr("role").is_some_and(|role| &*role == "main") {
+                    self.place.region = Region::Main;
+                } else if matches!(name, "nav" | "aside" | "footer") {
+                    self.place.region = Region::Aside;
+                }
             }
         }
         self.children(node);
@@ -169,7 +186,7 @@ impl Writer<'_> {
         if content.markdown.is_empty() {
             return;
         }
-        let Place { container, is_aside, indent, link } = &self.place;
+        let Place { container, region, indent, link } = &self.place;
         if let Some(link) = link.as_ref().filter(|_| !matches!(kind, Kind::Code | Kind::Table)) {
             content.markdown = format!("[{}]({link})", content.markdown);
             content.linked = content.letters.len();
@@ -177,7 +194,7 @@ impl Writer<'_> {
         let first = self.marker.take().unwrap_or_else(|| indent.clone());
         let lines = content.markdown.replace('\n', &format!("\n{indent}"));
         content.markdown = format!("{first}{marks}{lines}");
-        self.blocks.push(Block { kind, content, container: *container, is_aside: *is_aside });
+        self.blocks.push(Block { kind, content, container: *container, region: *region });
     }
 }
 

@@ -92,6 +92,17 @@ fn a_page_with_no_article_is_given_whole() {
 }
 
 #[test]
+fn a_manual_keeps_its_short_entries() {
+    let page = format!(
+        "<nav><a href=/>All crates</a></nav><main><div><p>{OPENING}<pre>tide()</pre><p>{CLOSING}</div>\
+         <div class=related><h2>Functions</h2><dl><dt><a href=https://a.test/ebb>ebb</a></dl></div></main>"
+    );
+    let result = read(page);
+    assert_has(&result, "## Functions\n\n[ebb](https://a.test/ebb)");
+    assert_lacks(&result, "All crates");
+}
+
+#[test]
 fn a_page_is_decoded_as_a_browser_would() {
     let russian = "Маяк стоит на берегу моря уже много лет и светит кораблям";
     let in_1251 = |letter: char| if letter == ' ' { b' ' } else { (letter as u32 - 0x350) as u8 };
