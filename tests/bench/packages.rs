@@ -56,7 +56,7 @@ type Shape = (&'static str, usize, fn(usize, usize) -> String);
 
 /// In each, only 1.0.0 of every package can be chosen, and it is the oldest.
 const SHAPES: [Shape; 2] = [
-    ("1 package, each version refused in turn", 1, |_, minor| format!("p0 = '<1.{minor}.0'")),
+    ("1 package, each version refused in turn", 1, |_, minor| format!("terminal = '>={minor}'")),
     ("a chain of 100 packages, backtracked", 100, |number, minor| {
         format!("p{} = '>=1.{minor}.0'", number + 1)
     }),

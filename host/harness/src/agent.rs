@@ -81,7 +81,7 @@ impl Agent {
         let spec = |tool: &crate::Tool| ToolSpec {
             name: tool.name.clone(),
             description: tool.description.clone(),
-            parameters: tool.parameters.clone(),
+            parameters: Arc::clone(&tool.parameters),
         };
         let tools = self.catalog.tools.iter().filter(|tool| tool.offered).map(spec).collect();
         let task = harness_agent::Task {

@@ -1,7 +1,7 @@
 //! Which tools there are, and which of them the model is offered. Nothing is compiled for this.
 
 use std::collections::HashMap;
-use std::sync::mpsc;
+use std::sync::{Arc, mpsc};
 
 use harness_packaging::{Capabilities, Package, ToolInfo, document};
 use serde::Serialize;
@@ -38,7 +38,7 @@ pub struct Tool {
     /// What the model is told of it.
     pub description: String,
     /// A JSON Schema.
-    pub parameters: Value,
+    pub parameters: Arc<Value>,
     /// Whether it runs with no right to change anything.
     pub read_only: bool,
     /// Whether the model gets it.
@@ -204,7 +204,7 @@ impl Provider {
         Tool {
             name: info.name.clone(),
             description: info.description.clone(),
-            parameters: info.parameters.clone(),
+            parameters: Arc::clone(&info.parameters),
             read_only: info.is_read_only(),
             offered: note.is_none(),
             provider: index,

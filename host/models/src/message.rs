@@ -1,6 +1,7 @@
 //! The parts of a conversation, in no wire dialect's shape.
 
 use std::ops::AddAssign;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -31,7 +32,7 @@ pub struct ToolSpec {
     pub name: String,
     pub description: String,
     /// A JSON Schema.
-    pub parameters: Value,
+    pub parameters: Arc<Value>,
 }
 
 /// One message from a model.

@@ -22,13 +22,26 @@ pub(crate) fn name(name: &str) -> Cow<'_, str> {
 
 /// The schema with each `$ref` replaced by what it names, or by "anything" where it is recursive.
 /// Arguments are still checked against the original.
-pub(crate) fn schema(root: &Value) -> Value {
+pub(crate) fn schema(root: &Value) -> Cow<'_, Value> {
+    if root.get("type").and(root.get("properties")).is_some() && is_plain(root) {
+        return Cow::Borrowed(root);
+    }
     let mut body = root.as_object().cloned().unwrap_or_default();
     body.retain(|keyword, _| !matches!(keyword.as_str(), "$defs" | "definitions" | "$schema"));
     let mut schema = Inliner { root, open: Vec::new(), budget: MAX_INLINED }.object(&body);
     schema.entry("type").or_insert_with(|| "object".into());
     schema.entry("properties").or_insert_with(|| Map::new().into());
-    schema.into()
+    Cow::Owned(schema.into())
+}
+
+fn is_plain(value: &Value) -> bool {
+    match value {
+        Value::Object(object) => object
+            .iter()
+            .all(|(key, value)| !key.starts_with('$') && key != "definitions" && is_plain(value)),
+        Value::Array(items) => items.iter().all(is_plain),
+        _ => true,
+    }
 }
 
 struct Inliner<'a> {
@@ -91,6 +104,6 @@ mod tests {
         let tree = json!({"type": "object", "properties": {"next": {"$ref": "#/$defs/Node"}}});
         let original = json!({"properties": {"root": {"$ref": "#/$defs/Node", "description": "Top"}}, "$defs": {"Node": tree}});
         let root = json!({"type": "object", "properties": {"next": {}}, "description": "Top"});
-        assert_eq!(schema(&original), json!({"type": "object", "properties": {"root": root}}));
+        assert_eq!(*schema(&original), json!({"type": "object", "properties": {"root": root}}));
     }
 }

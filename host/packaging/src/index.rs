@@ -1,12 +1,13 @@
 //! `index.toml`: every version that a registry holds.
 
 use std::collections::BTreeMap;
+use std::fmt::Display;
 
 use semver::Version;
 use serde::{Deserialize, Deserializer, Serialize};
 
-use crate::document::Format;
-use crate::{Archive, Capabilities, Digest, Exact, Package, PackageName, Range, Source};
+use crate::document::{self, Format};
+use crate::{Archive, Capabilities, Digest, Exact, Package, PackageName, Range, Result, Source};
 
 pub const INDEX_FILE: &str = "index.toml";
 
@@ -64,6 +65,31 @@ fn if_known<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Capabilities, 
 }
 
 impl Index {
+    /// `fix` ends the message of a failure.
+    pub fn parse(bytes: &[u8], file: impl Display, fix: &str) -> Result<Self> {
+        let quick = str::from_utf8(bytes).ok().and_then(Self::parse_by_entry);
+        quick.map_or_else(|| document::parse(bytes, file, fix), Ok)
+    }
+
+    /// A whole document's tree takes many times its size in memory, and most of the time. A cut inside
+    /// a string does not parse, and like any other failure is left to the whole parse.
+    fn parse_by_entry(text: &str) -> Option<Self> {
+        #[derive(Deserialize)]
+        struct Piece {
+            package: [Release; 1],
+        }
+
+        let starts: Vec<_> = text.match_indices("\n[[package]]").map(|(start, _)| start).collect();
+        let head: Self = toml::from_str(&text[..*starts.first()?]).ok()?;
+        let ends = starts[1..].iter().copied().chain([text.len()]);
+        let entry = |(start, end): (&usize, usize)| {
+            let Piece { package: [release] } = toml::from_str(text[*start..end].trim_end()).ok()?;
+            Some(release)
+        };
+        let releases = starts.iter().zip(ends).map(entry).collect::<Option<_>>()?;
+        head.releases.is_empty().then_some(Self { releases, ..head })
+    }
+
     pub fn releases_of<'a>(&'a self, name: &PackageName) -> impl Iterator<Item = &'a Release> {
         self.releases.iter().filter(move |release| release.name == *name)
     }

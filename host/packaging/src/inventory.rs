@@ -92,7 +92,7 @@ impl State {
 
     /// What is left of a grant after the user's narrowing.
     pub fn narrow(&self, name: &PackageName, granted: Capabilities) -> Capabilities {
-        self.narrowed.get(name).map_or(granted.clone(), |narrowing| narrowing.apply(&granted))
+        self.narrowed.get(name).map(|narrowing| narrowing.apply(&granted)).unwrap_or(granted)
     }
 }
 

@@ -1,6 +1,7 @@
 //! A package's description: its manifest, and what was learnt from its component when it was packed.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use semver::Version;
 use serde::{Deserialize, Serialize};
@@ -41,7 +42,7 @@ pub struct ToolInfo {
     pub name: String,
     pub description: String,
     /// A JSON Schema.
-    pub parameters: serde_json::Value,
+    pub parameters: Arc<serde_json::Value>,
     pub hints: Vec<String>,
 }
 

@@ -10,13 +10,21 @@ use std::path::Path;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-pub(super) const LARGE_BYTES: usize = 8 << 10;
+const LARGE_BYTES: usize = 8 << 10;
 
 /// Hashes by JSON pointer.
 pub(super) type References = BTreeMap<String, String>;
 
 pub(super) fn hash(data: &[u8]) -> String {
     hex::encode(Sha256::digest(data))
+}
+
+/// Whether JSON text has a stretch between two quotes that is as long as a large string.
+pub(super) fn may_have_one(json: &[u8]) -> bool {
+    let quotes = (1..json.len()).filter(|&at| json[at] == b'"' && json[at - 1] != b'\\');
+    let mut last = 0;
+    json.len() >= LARGE_BYTES
+        && quotes.chain([json.len()]).any(|at| at - std::mem::replace(&mut last, at) >= LARGE_BYTES)
 }
 
 /// Writes a file whose name stands for its content. It appears whole or not at all.

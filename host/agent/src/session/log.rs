@@ -78,7 +78,7 @@ impl Log {
     pub(super) fn append(&mut self, event: &Event) -> io::Result<()> {
         let line = Line { event, agent: MAIN_AGENT, time: jiff::Timestamp::now() };
         let mut text = serde_json::to_vec(&line)?;
-        if text.len() >= blobs::LARGE_BYTES {
+        if blobs::may_have_one(&text) {
             let (mut value, mut references) =
                 (serde_json::to_value(&line)?, blobs::References::new());
             blobs::move_out(&mut value, "", &self.blobs, &mut references)?;

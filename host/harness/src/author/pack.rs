@@ -96,9 +96,10 @@ fn tool_info(
 ) -> Result<ToolInfo, String> {
     let not_a_schema =
         |cause: &dyn Display| format!("the parameters of {name:?} are not a JSON Schema: {cause}");
-    let parameters = serde_json::from_str(&parameters).map_err(|error| not_a_schema(&error))?;
+    let parameters: serde_json::Value =
+        serde_json::from_str(&parameters).map_err(|error| not_a_schema(&error))?;
     ArgumentCheck::new(&parameters).map_err(|error| not_a_schema(&error))?;
-    Ok(ToolInfo { name, description, parameters, hints })
+    Ok(ToolInfo { name, description, parameters: parameters.into(), hints })
 }
 
 fn invalid(file: &Path, cause: impl Display, fix: impl Display) -> Error {

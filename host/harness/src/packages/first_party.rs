@@ -2,15 +2,13 @@
 
 use std::sync::LazyLock;
 
-use harness_packaging::{
-    Archive, Exact, INDEX_FILE, Index, PackageName, Source, document, path_in_registry,
-};
+use harness_packaging::{Archive, Exact, INDEX_FILE, Index, PackageName, Source, path_in_registry};
 
 use crate::{Error, Result, embedded};
 
 /// A test shows that it parses.
 pub(super) static INDEX: LazyLock<Index> = LazyLock::new(|| {
-    document::parse(file(INDEX_FILE).unwrap_or_default(), INDEX_FILE, "").unwrap_or_default()
+    Index::parse(file(INDEX_FILE).unwrap_or_default(), INDEX_FILE, "").unwrap_or_default()
 });
 
 pub(crate) fn has(name: &PackageName) -> bool {

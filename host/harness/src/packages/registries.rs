@@ -52,7 +52,7 @@ impl Registries {
     }
 
     async fn index(&self, root: &Location) -> Result<Index> {
-        let parse = |bytes: &[u8]| document::parse(bytes, root.name_of(INDEX_FILE), OWNERS_FIX);
+        let parse = |bytes: &[u8]| Index::parse(bytes, root.name_of(INDEX_FILE), OWNERS_FIX);
         let copy = self.copies.join(format!("{}.toml", Digest::of(root.to_string().as_bytes())));
         let failure = match self.file(root, INDEX_FILE, document::MAX_MIB).await {
             Ok(bytes) => {

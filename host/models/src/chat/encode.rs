@@ -1,6 +1,9 @@
 //! A transcript as a request body.
 
+use std::borrow::Cow;
+
 use bytes::{BufMut, Bytes, BytesMut};
+use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use super::DIALECT;
@@ -14,9 +17,13 @@ pub(super) fn request(
 ) -> [Bytes; 2] {
     let start = transcript.encoded(&format!("{DIALECT} {model}"), |body, new| {
         if body.is_empty() {
-            write(body, r#"{"model":"#, &model.into());
+            write(body, r#"{"model":"#, &model);
             if !transcript.tools().is_empty() {
-                write(body, r#","tools":"#, &transcript.tools().iter().map(tool).collect());
+                write(
+                    body,
+                    r#","tools":"#,
+                    &transcript.tools().iter().map(tool).collect::<Vec<_>>(),
+                );
             }
             write(
                 body,
@@ -30,21 +37,36 @@ pub(super) fn request(
     });
     let mut rest = BytesMut::from("]");
     for (name, value) in fields {
-        write(&mut rest, ",", &name.as_str().into());
+        write(&mut rest, ",", name);
         write(&mut rest, ":", value);
     }
     rest.put_u8(b'}');
     [start, rest.freeze()]
 }
 
-fn write(body: &mut BytesMut, punctuation: &str, value: &Value) {
+fn write(body: &mut BytesMut, punctuation: &str, value: &impl Serialize) {
     body.put_slice(punctuation.as_bytes());
-    body.put_slice(value.to_string().as_bytes());
+    // Neither plain data nor a write to memory can fail.
+    let _ = serde_json::to_writer(body.writer(), value);
 }
 
-fn tool(spec: &ToolSpec) -> Value {
+/// Borrows the schema, since copies of them all would be much of a start's work.
+fn tool(spec: &ToolSpec) -> impl Serialize {
+    #[derive(Serialize)]
+    #[serde(tag = "type", rename = "function")]
+    struct Tool<'a> {
+        function: Function<'a>,
+    }
+
+    #[derive(Serialize)]
+    struct Function<'a> {
+        name: Cow<'a, str>,
+        description: &'a str,
+        parameters: Cow<'a, Value>,
+    }
+
     let (name, parameters) = (portable::name(&spec.name), portable::schema(&spec.parameters));
-    json!({"type": "function", "function": {"name": name, "description": spec.description, "parameters": parameters}})
+    Tool { function: Function { name, description: &spec.description, parameters } }
 }
 
 /// A tool's message can hold only text, and nothing may come between a reply and its results. So

@@ -52,7 +52,15 @@ pub type Candidates = BTreeMap<PackageName, Vec<Candidate>>;
 /// The packages that meet every need, with their dependencies, by name. A conflict fails with the
 /// ranges that make it.
 pub fn resolve(needs: &[Need], candidates: &mut Candidates) -> Result<Vec<Exact>> {
-    for list in candidates.values_mut() {
+    for (name, list) in candidates.iter_mut() {
+        // The solver cannot take a package that depends on itself.
+        for Candidate { package, standing } in list.iter_mut() {
+            if let Some(range) =
+                package.dependencies.get(name).filter(|it| !it.contains(&package.version))
+            {
+                *standing = Standing::Unfit(format!("needs itself in the range {range}"));
+            }
+        }
         list.sort_by(|a, b| a.order().cmp(&b.order()));
     }
     let solver = Solver { needs, candidates, sets: <_>::default(), steps: 0.into() };
@@ -141,7 +149,10 @@ impl<'a> DependencyProvider for Solver<'a> {
     ) -> Result<Dependencies<Node<'a>, Places, String>, fmt::Error> {
         let ranges: Vec<_> = match node {
             Node::Root => self.needs.iter().map(|need| (&need.name, &need.range)).collect(),
-            Node::Package(name) => self.of(name)[*place].package.dependencies.iter().collect(),
+            Node::Package(name) => {
+                let all = self.of(name)[*place].package.dependencies.iter();
+                all.filter(|(other, _)| other != name).collect()
+            }
         };
         let sets =
             ranges.into_iter().map(|(to, range)| (Node::Package(to), self.allowed(to, range)));
@@ -212,6 +223,7 @@ mod tests {
         let index = "a 1.0.0 c@1\na 2.0.0 c@2\nb 1.0.0 c@1 a@*\nc 1.0.0 kept\nc 1.1.0\nc 2.0.0 c@2";
         assert_eq!(solve("a b", index).unwrap(), "a 1.0.0, b 1.0.0, c 1.0.0");
         assert_eq!(solve("c a", index).unwrap(), "a 2.0.0, c 2.0.0");
+        assert_eq!(solve("a", "a 1.0.0\na 1.1.0 a@<1.1\na 1.2.0 a@<1.2").unwrap(), "a 1.0.0");
     }
 
     #[test]
