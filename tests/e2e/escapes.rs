@@ -60,7 +60,7 @@ fn with_no_capability_there_is_no_file_variable_or_network() {
     for name in ["net.connect", "net.listen", "net.udp", "net.lookup"] {
         probe(&scratch, name, server.address(), "").exits(1);
     }
-    probe(&scratch, "net.http", server.address(), "").fails("HttpRequestDenied");
+    probe(&scratch, "net.http", &server.base_url(), "").fails("HttpRequestDenied");
     probe(&scratch, "process", "", "").fails("`process` capability was not granted");
     probe(&scratch, "tools", "", "").fails("`tools` capability was not granted");
     assert_eq!((server.requests().len(), scratch.text("a").as_str()), (0, SECRET));

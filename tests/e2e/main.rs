@@ -6,6 +6,7 @@
 mod agent;
 mod escapes;
 mod fixtures;
+mod network;
 mod packages;
 mod providers;
 mod replies;

@@ -3,11 +3,11 @@
 use std::collections::HashMap;
 use std::sync::{Arc, mpsc};
 
-use harness_packaging::{Capabilities, Package, ToolInfo, document};
+use harness_packaging::{ToolInfo, document};
 use serde::Serialize;
-use serde_json::{Map, Value};
+use serde_json::Value;
 
-use crate::packages::InUse;
+use crate::provider::Provider;
 use crate::settings::Sourced;
 use crate::{Error, Packages, Report, Result, Settings};
 
@@ -17,14 +17,6 @@ pub struct Catalog {
     pub(crate) packages: Vec<Provider>,
     pub(crate) tools: Vec<Tool>,
     notices: Vec<String>,
-}
-
-/// A package in use, with what it runs with.
-#[derive(Debug)]
-pub(crate) struct Provider {
-    pub(crate) package: Package,
-    pub(crate) capabilities: Capabilities,
-    pub(crate) settings: Map<String, Value>,
 }
 
 /// A tool of a package.
@@ -48,7 +40,7 @@ pub struct Tool {
     pub note: Option<String>,
     #[serde(skip)]
     pub(crate) provider: usize,
-    /// False while a setting that it requires is missing.
+    /// False while a setting or secret that it requires is missing.
     #[serde(skip)]
     pub(crate) usable: bool,
 }
@@ -69,7 +61,15 @@ impl Catalog {
             Self { packages: Vec::new(), tools: Vec::new(), notices: notices.try_iter().collect() };
         let names: Vec<_> = in_use.iter().map(|package| package.name().as_str()).collect();
         catalog.notices.extend(settings.packages.misspelt_names(&names));
-        in_use.into_iter().try_for_each(|package| catalog.add(package, settings))?;
+        let network = Arc::new(settings.network.network());
+        for package in in_use {
+            let provider = Provider::new(package, settings, &network, &mut catalog.notices)?;
+            let tools = provider.package.contents.tools.iter();
+            catalog
+                .tools
+                .extend(tools.map(|info| provider.tool(info, catalog.packages.len(), settings)));
+            catalog.packages.push(provider);
+        }
         for names in settings.tools.iter().chain(&settings.extra_tools) {
             catalog.check_chosen(names)?;
         }
@@ -106,33 +106,6 @@ impl Catalog {
             format!("The tools are: {}.", names.join(", "))
         };
         Err(format!("There is no tool named {name:?}.{}\n{known}", guess.unwrap_or_default()))
-    }
-
-    fn add(
-        &mut self,
-        InUse { package, capabilities, .. }: InUse,
-        settings: &Settings,
-    ) -> Result<()> {
-        let provider = Provider {
-            capabilities: if settings.read_only {
-                // The jail holds its commands to that.
-                Capabilities { process: capabilities.process, ..capabilities.read_only() }
-            } else {
-                capabilities
-            },
-            settings: settings.packages.values_for(&package, &mut self.notices)?,
-            package,
-        };
-        self.tools.extend(
-            provider
-                .package
-                .contents
-                .tools
-                .iter()
-                .map(|info| provider.tool(info, self.packages.len(), settings)),
-        );
-        self.packages.push(provider);
-        Ok(())
     }
 
     fn check_chosen(&self, names: &Sourced<Vec<String>>) -> Result<()> {
@@ -179,20 +152,11 @@ pub(crate) fn clash(tool: &str, one: &str, other: &str) -> String {
 impl Provider {
     fn tool(&self, info: &ToolInfo, index: usize, settings: &Settings) -> Tool {
         let package = self.package.manifest.package.name.to_string();
-        let required = self
-            .package
-            .manifest
-            .tools
-            .get(&info.name)
-            .map_or(&[][..], |rules| &rules.requires_any);
-        let usable =
-            required.is_empty() || required.iter().any(|name| self.settings.contains_key(name));
+        let lack = self.lack(info);
+        let usable = lack.is_none();
         let is_named = |names: &Sourced<Vec<String>>| names.value.contains(&info.name);
         let note = if !usable {
-            Some(format!(
-                "needs {} under [packages.{package}] in config.toml",
-                required.join(" or ")
-            ))
+            lack
         } else if settings.tools.iter().chain(&settings.extra_tools).any(is_named) {
             None
         } else if settings.tools.is_some() {

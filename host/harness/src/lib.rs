@@ -27,6 +27,7 @@ mod home;
 mod packages;
 mod permission;
 mod project;
+mod provider;
 mod settings;
 mod toolbox;
 

@@ -12,6 +12,12 @@ const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
 
 /// A client for the origin of `url`, which follows no redirect and repeats no request by itself.
 pub fn client_for(url: &Url) -> reqwest::ClientBuilder {
+    let builder = client_for_scheme(url.scheme());
+    if is_loopback(url) { builder.no_proxy() } else { builder }
+}
+
+/// The same for any host.
+pub fn client_for_scheme(scheme: &str) -> reqwest::ClientBuilder {
     // An error means that the program which embeds us has chosen its own.
     #[allow(
         deprecated,
@@ -23,10 +29,7 @@ pub fn client_for(url: &Url) -> reqwest::ClientBuilder {
         .redirect(reqwest::redirect::Policy::none())
         .retry(reqwest::retry::never())
         .connect_timeout(CONNECT_TIMEOUT);
-    if is_loopback(url) {
-        builder = builder.no_proxy();
-    }
-    if url.scheme() == "http" {
+    if scheme == "http" {
         // Loading the system's certificates would take longer than all the rest of start-up.
         builder = builder.tls_certs_only([]);
     }

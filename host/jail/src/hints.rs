@@ -2,6 +2,7 @@
 //! explain: nothing is allowed or refused by text.
 
 use crate::plan::{Plan, enclosing_repository, without_dots};
+use crate::wire::Exit;
 use crate::{Command, Kind, Spec};
 
 /// In these lists, a phrase in lower case matches in any case, and an error's name only as a whole word.
@@ -55,7 +56,7 @@ pub(crate) struct Failure<'a> {
 
 impl Failure<'_> {
     pub(crate) fn hints(&self) -> Vec<String> {
-        if self.plan.kind == Kind::Off {
+        if self.plan.kind == Kind::Off || self.plan.only_folder.is_some() {
             return Vec::new();
         }
         let causes = self
@@ -66,7 +67,7 @@ impl Failure<'_> {
     }
 
     fn network_cause(&self) -> Option<String> {
-        self.lines_with(&NO_NETWORK).next().filter(|_| !self.plan.network)?;
+        self.lines_with(&NO_NETWORK).next().filter(|_| self.plan.exit == Exit::None)?;
         let extent = if self.plan.kind.has_mounts() { "" } else { ", not even loopback" };
         Some(format!(
             "this command had no network{extent}. A call that sets `network` asks the user for it, and --allow-net gives it to every command."

@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::io::{self, Read};
-use std::net::Shutdown;
+use std::net::{Shutdown, TcpListener};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
@@ -16,7 +16,7 @@ use crate::confine::container::Container;
 use crate::confine::{bubblewrap, seatbelt};
 use crate::ends::Ends;
 use crate::plan::{Host, Identity, Mount, Plan};
-use crate::wire::{self, Filter, News, Order, Ready, Setup, Watch};
+use crate::wire::{self, Exit, Filter, News, Order, Ready, Setup, Watch};
 use crate::{Command, Kind, Spec, helper, lock};
 
 /// The program that stands for the jail's shell.
@@ -48,6 +48,10 @@ pub enum JailError {
     )]
     ReadOnlyUnjailed,
     #[error(
+        "the {0} jail cannot hold a command to the filtering proxy\nUse --sandbox auto, on Linux."
+    )]
+    NoProxy(Kind),
+    #[error(
         "the jail could not be built: {0}\n`harness doctor` tries it, and --sandbox picks another."
     )]
     Io(#[from] io::Error),
@@ -68,8 +72,8 @@ impl Jail {
     pub(crate) fn start(spec: &Spec, plan: Plan, session: &Path) -> Result<Self, JailError> {
         let leases = plan.leases.iter().map(|lease| lease.path()).chain([session]);
         let mut watch = Watch { leases: leases.map(OsString::from).collect(), ..Watch::default() };
-        let mut setup = Setup::default();
-        let filter = |has_namespaces| Some(Filter { has_namespaces, network: plan.network });
+        let mut setup = Setup { listens: plan.exit == Exit::Proxy, ..Setup::default() };
+        let filter = |has_namespaces| Some(Filter { has_namespaces, exit: plan.exit });
         let mut container = None;
         match plan.kind {
             Kind::Namespaces => {
@@ -124,6 +128,14 @@ impl Jail {
         Ok(jail)
     }
 
+    /// The listener of a jail whose way out is a proxy. Its commands are told of it.
+    pub(crate) fn take_listener(&mut self) -> Result<TcpListener, JailError> {
+        let [listener] = wire::receive_descriptors(&self.control).ok_or_else(|| self.failure())?;
+        let listener = TcpListener::from(listener);
+        self.plan.set_proxy(listener.local_addr()?);
+        Ok(listener)
+    }
+
     /// Whether it still stands, and still guards what it was built to.
     pub(crate) fn is_sound(&self) -> bool {
         matches!(lock(&self.warden).try_wait(), Ok(None))
@@ -142,7 +154,7 @@ impl Jail {
         let order = Order {
             argv,
             env: env.into_iter().collect(),
-            workdir: command.workdir.clone().into(),
+            workdir: self.plan.only_folder.as_ref().unwrap_or(&command.workdir).into(),
             terminal: command.terminal,
             // A terminal has a name only in the /dev that made it.
             opens_ends: self.plan.kind == Kind::Namespaces && command.terminal.is_some(),

@@ -1,6 +1,7 @@
 //! A session's jails: one for commands with no network and one for those with it, each started when it
-//! is first needed. This is where a mode comes to a kind.
+//! is first needed; and one for each filtered command. This is where a mode comes to a kind.
 
+use std::net::TcpListener;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -9,10 +10,12 @@ use crate::jail::Jail;
 use crate::lease::Lease;
 use crate::plan::{Host, Plan, Reach, entries, make_folder};
 use crate::tripwire::Tripwire;
+use crate::wire::Exit;
 use crate::{JailError, Kind, Mode, Notify, Spec};
 
 const UNJAILED: &str =
     "Commands run with no jail (--sandbox off), so they can do all that you can.";
+const ONLY_A_PORT: &str = "Landlock holds a filtered command to the port of its proxy, and not to its address, so it could reach that one port of another machine.";
 const UNTESTED: &str =
     "Commands run under Seatbelt, where the jail is untested. `harness doctor` tries it.";
 
@@ -31,6 +34,23 @@ pub(crate) struct Jails {
     is_closed: bool,
 }
 
+/// What a jail is built of, whatever its kind.
+struct Site {
+    spec: Arc<Spec>,
+    exit: Exit,
+    /// For what is the jail's own.
+    folder: PathBuf,
+}
+
+impl Site {
+    fn start(&self, kind: Kind) -> Result<Jail, JailError> {
+        if self.exit == Exit::Proxy && matches!(kind, Kind::Container | Kind::Seatbelt) {
+            return Err(JailError::NoProxy(kind));
+        }
+        Jail::start(&self.spec, Plan::new(&self.spec, kind, self.exit, &self.folder)?, &self.folder)
+    }
+}
+
 impl Jails {
     pub(crate) fn new(spec: Arc<Spec>, notify: Notify) -> Self {
         Self {
@@ -47,25 +67,55 @@ impl Jails {
     }
 
     pub(crate) fn get(&mut self, network: bool) -> Result<Arc<Jail>, JailError> {
-        if self.is_closed {
-            return Err(std::io::Error::other("the session has ended").into());
-        }
         let slot = usize::from(network);
         if let Some(jail) = self.running[slot].as_ref().filter(|jail| jail.is_sound()) {
             return Ok(Arc::clone(jail));
         }
         // It stands for as long as a process of its own runs.
         self.running[slot] = None;
-        let jail = Arc::new(self.choose_and_start(network)?);
+        let site = Site {
+            spec: Arc::clone(&self.spec),
+            exit: if network { Exit::Host } else { Exit::None },
+            folder: self.folder()?,
+        };
+        let jail = Arc::new(self.choose_and_start(&site)?);
+        self.announce(&jail);
+        Ok(Arc::clone(self.running[slot].insert(jail)))
+    }
+
+    /// A jail that shares not even a temp folder or a loopback, so that no other command can use its proxy.
+    pub(crate) fn filtered(
+        &mut self,
+        sees_folders: bool,
+    ) -> Result<(Arc<Jail>, TcpListener), JailError> {
+        let folder = tempfile::Builder::new().prefix("own-").tempdir_in(self.folder()?)?.keep();
+        let _until_its_warden_has_it = Lease::take(&folder)?;
+        let mut spec = Spec { throwaway: true, ..Spec::clone(&self.spec) };
+        if !sees_folders {
+            (spec.project, spec.others, spec.read_only) =
+                (make_folder(&folder.join("empty"))?, Vec::new(), false);
+            // What a command could have put in them must still not be run outside the jail.
+            spec.unseen = self.spec.granted().map(|(folder, _)| folder.to_owned()).collect();
+        }
+        let site = Site { spec: Arc::new(spec), exit: Exit::Proxy, folder };
+        let mut jail = self.choose_and_start(&site)?;
+        jail.plan.only_folder = (!sees_folders).then(|| site.spec.project.clone());
+        let listener = jail.take_listener()?;
+        self.announce(&jail);
+        Ok((Arc::new(jail), listener))
+    }
+
+    fn announce(&mut self, jail: &Jail) {
         self.kind = Some(jail.plan.kind);
-        self.tripwire.watch(&jail.plan.watched);
-        for remark in self.remarks_on(&jail) {
+        if jail.plan.only_folder.is_none() {
+            self.tripwire.watch(&jail.plan.watched);
+        }
+        for remark in self.remarks_on(jail) {
             if !self.remarks.contains(&remark) {
                 (self.notify)(&remark);
                 self.remarks.push(remark);
             }
         }
-        Ok(Arc::clone(self.running[slot].insert(jail)))
     }
 
     pub(crate) fn close(&mut self) {
@@ -73,7 +123,7 @@ impl Jails {
         self.tripwire = Tripwire::default();
     }
 
-    fn choose_and_start(&mut self, network: bool) -> Result<Jail, JailError> {
+    fn choose_and_start(&mut self, site: &Site) -> Result<Jail, JailError> {
         let kind = match (self.kind, self.spec.mode) {
             (Some(kind), _) => kind,
             (_, Mode::Off) if self.spec.read_only => return Err(JailError::ReadOnlyUnjailed),
@@ -82,22 +132,22 @@ impl Jails {
             (_, Mode::Landlock) => Kind::Landlock,
             (_, Mode::Namespaces) => Kind::Namespaces,
             (_, Mode::Auto) if cfg!(target_os = "macos") => Kind::Seatbelt,
-            (_, Mode::Auto) => return self.start_strongest(network),
+            (_, Mode::Auto) => return self.start_strongest(site),
         };
-        self.start(kind, network)
+        site.start(kind)
     }
 
-    fn start_strongest(&mut self, network: bool) -> Result<Jail, JailError> {
+    fn start_strongest(&mut self, site: &Site) -> Result<Jail, JailError> {
         let obstacle = match Host::new(&self.spec).find("bwrap") {
             None => "bubblewrap is not installed".to_owned(),
-            Some(bwrap) => match self.start(Kind::Namespaces, network) {
+            Some(bwrap) => match site.start(Kind::Namespaces) {
                 Ok(jail) => return Ok(jail),
                 // A project that merely breaks the stronger jail must not get the weaker one.
                 Err(error) => bubblewrap::obstacle(&bwrap, &self.spec).ok_or(error)?,
             },
         };
         self.fallback = Some(obstacle.clone());
-        self.start(Kind::Landlock, network).map_err(|error| match error {
+        site.start(Kind::Landlock).map_err(|error| match error {
             JailError::Failed { cause, .. } => {
                 JailError::NoneWorks(format!("{obstacle}, and {cause}"))
             }
@@ -105,13 +155,10 @@ impl Jails {
         })
     }
 
-    fn start(&mut self, kind: Kind, network: bool) -> Result<Jail, JailError> {
-        let folder = self.folder()?;
-        Jail::start(&self.spec, Plan::new(&self.spec, kind, network, &folder)?, &folder)
-    }
-
     fn folder(&mut self) -> std::io::Result<PathBuf> {
-        if let Some(folder) = &self.folder {
+        if self.is_closed {
+            return Err(std::io::Error::other("the session has ended"));
+        } else if let Some(folder) = &self.folder {
             return Ok(folder.path().to_owned());
         }
         let all = make_folder(&self.spec.storage.join("running"))?;
@@ -131,9 +178,13 @@ impl Jails {
         let mut remarks = match jail.plan.kind {
             Kind::Off => vec![UNJAILED.to_owned()],
             Kind::Seatbelt => vec![UNTESTED.to_owned()],
+            Kind::Landlock if jail.plan.only_folder.is_some() => Vec::new(),
             Kind::Landlock => self.remarks_on_landlock(jail),
             Kind::Namespaces | Kind::Container => Vec::new(),
         };
+        if jail.plan.exit == Exit::Proxy && jail.plan.kind == Kind::Landlock {
+            remarks.push(ONLY_A_PORT.to_owned());
+        }
         remarks.extend(jail.plan.remarks.iter().cloned());
         remarks
     }

@@ -16,6 +16,8 @@ pub struct Spec {
     /// Real paths: the project, and the other granted folders.
     pub project: PathBuf,
     pub others: Vec<(PathBuf, Access)>,
+    /// Folders that the session was granted, and this jail is not.
+    pub unseen: Vec<PathBuf>,
     /// No granted folder can be written.
     pub read_only: bool,
     /// The real paths of the harness's own state.
@@ -98,7 +100,9 @@ impl Spec {
     /// Whether a command, of this session or a writing one, may have made what is at a real path.
     pub(crate) fn is_planted(&self, path: &Path) -> bool {
         let mut writable = self.others.iter().filter(|(_, access)| *access == Access::Write);
-        path.starts_with(&self.project) || writable.any(|(to, _)| path.starts_with(to))
+        path.starts_with(&self.project)
+            || self.unseen.iter().any(|to| path.starts_with(to))
+            || writable.any(|(to, _)| path.starts_with(to))
     }
 
     /// A path as the user knows it.

@@ -146,7 +146,7 @@ fn in_folder(project: &Path) -> Command {
 }
 
 async fn succeeds(processes: &Processes, command: &Command) -> Result<bool, ProcessError> {
-    let process = processes.start("doctor", command)?;
+    let (process, _) = processes.start("doctor", command)?;
     process.close_input();
     process.wait_for_end(TIMEOUT * 2).await;
     Ok(process.status().exit_code == Some(0))

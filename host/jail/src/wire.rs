@@ -41,13 +41,24 @@ pub(crate) struct Setup {
     /// What must be found at these paths, or one was swapped while it was being mounted.
     pub(crate) expected: Vec<(OsString, Identity)>,
     pub(crate) loans: Vec<Loan>,
+    /// Whether to listen on loopback, and send that socket after the answer.
+    pub(crate) listens: bool,
 }
 
 /// What is left for seccomp to deny.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub(crate) struct Filter {
     pub(crate) has_namespaces: bool,
-    pub(crate) network: bool,
+    pub(crate) exit: Exit,
+}
+
+/// A jail's way out.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Exit {
+    None,
+    Host,
+    /// A listener on the jail's loopback, which the harness serves.
+    Proxy,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]

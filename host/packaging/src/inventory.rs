@@ -21,6 +21,7 @@ use crate::{
 const INSTALLED_FILE: &str = "installed.toml";
 const GRANTS_FILE: &str = "grants.toml";
 const TRUST_FILE: &str = "trust.toml";
+const DATA_FOLDER: &str = "data";
 const SNAPSHOT_FILE: &str = "snapshot";
 const FIX: &str = "Correct it, or delete it and install the packages again.";
 /// A session that is running may not have loaded the build before the newest yet.
@@ -122,6 +123,12 @@ impl Inventory {
         &self.store
     }
 
+    /// A package's private folder. Its versions share it, and its namesakes from other sources do not.
+    pub fn data_folder(&self, name: &PackageName, source: &Source) -> PathBuf {
+        let source = Digest::of(source.to_string().as_bytes()).to_string();
+        self.folder.join(DATA_FOLDER).join(name.as_str()).join(&source[..32])
+    }
+
     pub fn state(&self) -> Result<State> {
         self.parse_state(&self.state_files()?)
     }
@@ -187,7 +194,7 @@ impl Inventory {
         archives.into_iter().try_for_each(|archive| self.store.add(archive))
     }
 
-    /// Removes a package with its grants, and every stored version that no trusted project has
+    /// Removes a package with its grants and data, and every stored version that no trusted project has
     /// locked. Returns the one that was in use. A narrowing stays, since a project may pin the name.
     pub fn uninstall(&self, name: &PackageName) -> Result<Version> {
         let not_installed = || Error::NotInstalled(name.clone());
@@ -203,6 +210,10 @@ impl Inventory {
         let stored = grants.forget(name, 0);
         document::write(&self.folder.join(GRANTS_FILE), &grants)?;
         self.discard(stored.into_iter().chain([entry.sha256]).collect())?;
+        let data = self.data_folder(name, &entry.source);
+        if data.exists() {
+            fs_err::remove_dir_all(data)?;
+        }
         Ok(entry.version)
     }
 

@@ -140,6 +140,11 @@ impl Narrowing {
         granted.within(&ceiling)
     }
 
+    /// The hosts that are left, if the user took any.
+    pub fn hosts(&self) -> Option<&[String]> {
+        self.of.contains(&Kind::Hosts).then_some(&self.to.hosts)
+    }
+
     /// Leaves just these values of the capabilities that they name. Fails if that is more than `now`.
     pub fn keep_only(&mut self, rights: &[Right], now: &Capabilities) -> Result<(), String> {
         let mut kept = Capabilities::default();

@@ -7,6 +7,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
+use harness_net::Permit;
 use harness_packaging::{Capabilities, Limits};
 use tokio::runtime::Handle;
 use tokio::task::JoinHandle;
@@ -19,7 +20,7 @@ use crate::clock::Clock;
 use crate::engine::Entry;
 use crate::instance::Instance;
 use crate::limits::{self, Limit};
-use crate::{Commands, Folders, Program, bare};
+use crate::{Commands, DataFolder, Folders, Program, bare};
 
 pub type Part = crate::bindings::exports::harness::tools::provider::Part;
 
@@ -32,6 +33,8 @@ pub struct Call {
     pub folders: Option<Arc<Folders>>,
     /// For a package that has `process`, even in a call that may not start one.
     pub commands: Option<Arc<dyn Commands>>,
+    pub permit: Option<Arc<Permit>>,
+    pub data: Option<DataFolder>,
     pub context: Arc<dyn Context>,
     pub cancel: CancellationToken,
 }
@@ -59,6 +62,8 @@ impl Call {
             limits: Limits::default(),
             folders: None,
             commands: None,
+            permit: None,
+            data: None,
             context: Arc::new(Detached),
             cancel: CancellationToken::new(),
         }
@@ -111,14 +116,14 @@ pub(crate) async fn supervise<T: Send + 'static>(
     + 'static,
 ) -> Result<T, CallError> {
     let (cancel, stop) = (call.cancel.clone(), call.cancel.child_token());
-    let seconds = call.limits.timeout_seconds;
+    let (seconds, data) = (call.limits.timeout_seconds, call.data.clone());
     let (linked, runtime) = (program.linked.clone(), Handle::current());
     let call = Call { cancel: stop.clone(), ..call };
 
     let clock = Clock::start();
     let guests_clock = clock.clone();
     let thread = tokio::task::spawn_blocking(move || {
-        let stop = call.cancel.clone();
+        let (stop, data) = (call.cancel.clone(), call.data.clone());
         let run = async {
             let mut store = Instance::store(linked.engine(), call, guests_clock)?;
             let result = match linked.instantiate_async(&mut store).await {
@@ -127,30 +132,38 @@ pub(crate) async fn supervise<T: Send + 'static>(
             };
             result.map_err(|error| explain(&error, store.data()))
         };
-        runtime.block_on(stop.run_until_cancelled(run)).unwrap_or(Err(CallError::Cancelled))
+        let result = runtime.block_on(stop.run_until_cancelled(run));
+        match data.filter(DataFolder::trim) {
+            Some(data) => Err(CallError::Limit(Limit::Data { mib: data.quota_mib })),
+            None => result.unwrap_or(Err(CallError::Cancelled)),
+        }
     });
     let mut guest = Guest { thread, stop, engine: program.linked.engine().clone() };
 
-    let finished = tokio::select! {
+    let overfilled = async {
+        match &data {
+            Some(data) => data.overfills().await,
+            None => std::future::pending().await,
+        }
+        Limit::Data { mib: data.as_ref().map_or(0, |data| data.quota_mib) }
+    };
+    let reason = tokio::select! {
         biased;
-        finished = &mut guest.thread => Some(finished),
-        () = cancel.cancelled() => None,
-        () = clock.reaches(Duration::from_secs(seconds.into())) => None,
+        finished = &mut guest.thread => return finished.map_err(crashed)?,
+        () = cancel.cancelled() => CallError::Cancelled,
+        () = clock.reaches(Duration::from_secs(seconds.into())) => CallError::Limit(Limit::Time { seconds }),
+        limit = overfilled => CallError::Limit(limit),
     };
-    let finished = match finished {
-        Some(finished) => finished,
-        // It may yet finish, and then its result counts: it may have changed files.
-        None => {
-            guest.interrupt();
-            (&mut guest.thread).await
-        }
-    };
-    match finished.map_err(|panic| CallError::Crashed(panic.to_string()))? {
-        Err(CallError::Cancelled) if !cancel.is_cancelled() => {
-            Err(CallError::Limit(Limit::Time { seconds }))
-        }
+    // It may yet finish, and then its result counts: it may have changed files.
+    guest.interrupt();
+    match (&mut guest.thread).await.map_err(crashed)? {
+        Err(CallError::Cancelled) if !cancel.is_cancelled() => Err(reason),
         result => result,
     }
+}
+
+fn crashed(panic: tokio::task::JoinError) -> CallError {
+    CallError::Crashed(panic.to_string())
 }
 
 /// A running guest, which does not outlive this.

@@ -7,8 +7,8 @@ use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
 
 use crate::call::{Call, CallError};
 use crate::capability::console::Console;
+use crate::capability::hosts::Hosts;
 use crate::capability::process::Foreground;
-use crate::capability::unavailable::NoHosts;
 use crate::capability::{context, mount};
 use crate::clock::Clock;
 use crate::limits::{self, Growth};
@@ -24,7 +24,7 @@ pub(crate) struct Instance {
     growth: Growth,
     wasi: WasiCtx,
     http: WasiHttpCtx,
-    hosts: NoHosts,
+    hosts: Hosts,
 }
 
 impl Instance {
@@ -40,11 +40,16 @@ impl Instance {
         if let (Some(access), Some(folders)) = (call.capabilities.mount, &call.folders) {
             mount::preopen(&mut wasi, folders, access).map_err(CallError::Refused)?;
         }
+        call.data
+            .iter()
+            .try_for_each(|data| data.preopen(&mut wasi))
+            .map_err(CallError::Refused)?;
         let mut table = ResourceTable::new();
         table.set_max_capacity(limits::HANDLES);
 
         let instance = Self {
             growth: Growth::new(call.limits.memory_mib),
+            hosts: Hosts::new(call.permit.clone()),
             call,
             console,
             table,
@@ -54,7 +59,6 @@ impl Instance {
             foreground: Vec::new(),
             wasi: wasi.build(),
             http: WasiHttpCtx::new(),
-            hosts: NoHosts,
         };
         let mut store = Store::new(engine, instance);
         store.limiter(|instance| &mut instance.growth);

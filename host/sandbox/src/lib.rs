@@ -16,6 +16,7 @@ mod limits;
 
 pub use call::{Call, CallError, Part};
 pub use capability::context::Context;
+pub use capability::data::DataFolder;
 pub use capability::process::Commands;
 pub use engine::{DeclaredTool, Description, INTERFACE_VERSION, LoadError, Program, Sandbox};
 pub use folders::{Folders, FoldersError, FoldersSpec};

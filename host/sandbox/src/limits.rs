@@ -22,6 +22,8 @@ pub enum Limit {
     Time { seconds: u32 },
     #[error("memory limit of {mib} MiB (memory_mib)")]
     Memory { mib: u32 },
+    #[error("limit of {mib} MiB in its data folder (max_data_mib)")]
+    Data { mib: u32 },
     #[error("table limit of {TABLE_ELEMENTS} elements")]
     Tables,
     #[error("instance limit of {INSTANCES} instances, {MEMORIES} memories and {TABLES} tables")]

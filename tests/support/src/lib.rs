@@ -11,8 +11,10 @@ mod response;
 mod scratch;
 mod server;
 mod tiny;
+mod tls;
 
 pub use response::Response;
 pub use scratch::{Outcome, Scratch, sha256};
 pub use server::{ModelServer, Request};
 pub use tiny::Tiny;
+pub use tls::TlsProxy;

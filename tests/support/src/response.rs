@@ -18,6 +18,7 @@ pub(crate) enum End {
     Clean,
     Cut,
     Stall,
+    Never,
 }
 
 impl Response {
@@ -84,6 +85,12 @@ impl Response {
     #[must_use]
     pub fn then_cut(self) -> Self {
         Self { end: End::Cut, ..self }
+    }
+
+    /// The body comes again and again, until the client hangs up.
+    #[must_use]
+    pub fn endlessly(self) -> Self {
+        Self { end: End::Never, ..self }
     }
 
     /// Nothing more comes, until the client hangs up.

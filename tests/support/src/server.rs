@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::io::{self, BufRead, BufReader, Read, Write};
-use std::net::{TcpListener, TcpStream};
+use std::net::TcpListener;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
@@ -13,9 +13,14 @@ use crate::response::End;
 
 type Script = dyn Fn(&Request) -> Response + Send + Sync;
 
+/// A script, and how many requests it has had.
+#[derive(Clone)]
+pub(crate) struct Service(Arc<Script>, Arc<AtomicUsize>);
+
 #[derive(Debug)]
 pub struct ModelServer {
     address: String,
+    service: Service,
     requests: Arc<Mutex<Vec<Request>>>,
 }
 
@@ -60,14 +65,21 @@ impl ModelServer {
     pub fn unchecked(script: impl Fn(&Request) -> Response + Send + Sync + 'static) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let address = listener.local_addr().unwrap().to_string();
-        let (script, count): (Arc<Script>, _) = (Arc::new(script), Arc::new(AtomicUsize::new(0)));
+        let service = Service(Arc::new(script), Arc::default());
+        let shared = service.clone();
         std::thread::spawn(move || {
             for stream in listener.incoming().flatten() {
-                let (script, count) = (Arc::clone(&script), Arc::clone(&count));
-                std::thread::spawn(move || serve(&stream, &*script, &count));
+                let service = shared.clone();
+                std::thread::spawn(move || {
+                    stream.set_nodelay(true).and_then(|()| service.serve(stream))
+                });
             }
         });
-        Self { address, requests: Arc::default() }
+        Self { address, service, requests: Arc::default() }
+    }
+
+    pub(crate) fn service(&self) -> Service {
+        self.service.clone()
     }
 
     /// Such as `127.0.0.1:4000`.
@@ -127,28 +139,44 @@ impl Request {
     }
 }
 
-fn serve(mut stream: &TcpStream, script: &Script, count: &AtomicUsize) -> io::Result<()> {
-    stream.set_nodelay(true)?;
-    let mut reader = BufReader::new(stream);
-    loop {
-        let request = read_request(&mut reader, count)?;
-        let Response { status, headers, pieces, end } = script(&request);
-        let headers: String =
-            headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
-        stream.write_all(
-            format!("HTTP/1.1 {status} Scripted\r\ntransfer-encoding: chunked\r\n{headers}\r\n")
-                .as_bytes(),
-        )?;
-        for piece in pieces.iter().filter(|piece| !piece.is_empty()) {
+impl Service {
+    pub(crate) fn serve(&self, stream: impl Read + Write) -> io::Result<()> {
+        let mut reader = BufReader::new(stream);
+        loop {
+            let Response { status, headers, pieces, end } =
+                (self.0)(&read_request(&mut reader, &self.1)?);
+            let headers: String =
+                headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
+            let stream = reader.get_mut();
             stream.write_all(
-                &[format!("{:x}\r\n", piece.len()).as_bytes(), piece, b"\r\n"].concat(),
+                format!(
+                    "HTTP/1.1 {status} Scripted\r\ntransfer-encoding: chunked\r\n{headers}\r\n"
+                )
+                .as_bytes(),
             )?;
+            let mut send_pieces = || {
+                pieces.iter().filter(|piece| !piece.is_empty()).try_for_each(|piece| {
+                    stream.write_all(
+                        &[format!("{:x}\r\n", piece.len()).as_bytes(), piece, b"\r\n"].concat(),
+                    )
+                })
+            };
+            send_pieces()?;
+            match end {
+                End::Clean => stream.write_all(b"0\r\n\r\n")?,
+                End::Cut => return Ok(()),
+                End::Stall => return io::copy(&mut reader, &mut io::sink()).map(drop),
+                End::Never => loop {
+                    send_pieces()?;
+                },
+            }
         }
-        match end {
-            End::Clean => stream.write_all(b"0\r\n\r\n")?,
-            End::Cut => return Ok(()),
-            End::Stall => return io::copy(&mut reader, &mut io::sink()).map(drop),
-        }
+    }
+}
+
+impl std::fmt::Debug for Service {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.debug_tuple("Service").finish_non_exhaustive()
     }
 }
 

@@ -116,6 +116,9 @@ pub struct Place {
     /// Let no tool or command change a file
     #[arg(long)]
     read_only: bool,
+    /// Let packages' web requests reach this private address. Repeatable
+    #[arg(long, value_name = "HOST:PORT", value_delimiter = ',')]
+    allow_host: Vec<String>,
     /// Work in an empty folder that is removed at the end
     #[arg(long)]
     scratch: bool,
@@ -189,6 +192,7 @@ pub fn options(place: Place, choice: ToolChoice) -> Options {
     };
     let mut options = place.project.add_to(place.jail.options());
     (options.read_only, options.scratch) = (place.read_only, place.scratch);
+    options.allow_hosts = place.allow_host;
     (options.tools, options.extra_tools) = (choice.tools.map(names), names(choice.extra_tool));
     for dir in place.dir {
         match dir.strip_suffix(":ro") {

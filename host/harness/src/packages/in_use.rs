@@ -15,6 +15,8 @@ pub(crate) struct InUse {
     pub(crate) source: Source,
     /// What it declares, cut down to what the user granted and did not take away.
     pub(crate) capabilities: Capabilities,
+    /// If the user narrowed its hosts, those that are left. That holds for the URLs in its settings too.
+    pub(crate) host_ceiling: Option<Vec<String>>,
     pub(crate) is_pinned: bool,
 }
 
@@ -29,8 +31,19 @@ pub(crate) struct Stored {
 impl InUse {
     pub(super) fn installed(installed: &Installed, package: Package, state: &State) -> Self {
         let granted = package.manifest.capabilities.within(&installed.granted);
-        let capabilities = state.narrow(&installed.name, granted);
-        Self { package, source: installed.entry.source.clone(), capabilities, is_pinned: false }
+        Self::new(package, installed.entry.source.clone(), granted, state)
+    }
+
+    fn new(package: Package, source: Source, granted: Capabilities, state: &State) -> Self {
+        let name = &package.manifest.package.name;
+        let host_ceiling = state.narrowed.get(name).and_then(|it| it.hosts()).map(<[_]>::to_vec);
+        Self {
+            capabilities: state.narrow(name, granted),
+            host_ceiling,
+            package,
+            source,
+            is_pinned: false,
+        }
     }
 
     pub(crate) fn name(&self) -> &PackageName {
@@ -207,13 +220,9 @@ impl Packages {
             }
             let package = store.package(locked.sha256).map_err(|error| error.about(locked))?;
             locked.check(&package, LOCK_FILE)?;
-            let capabilities = state.narrow(&locked.name, locked.capabilities.clone());
-            packages.push(InUse {
-                package,
-                source: locked.source.clone(),
-                capabilities,
-                is_pinned: true,
-            });
+            let in_use =
+                InUse::new(package, locked.source.clone(), locked.capabilities.clone(), state);
+            packages.push(InUse { is_pinned: true, ..in_use });
         }
         Ok(packages)
     }

@@ -43,7 +43,7 @@ pub struct Verdict {
 }
 
 impl Summary {
-    pub(super) fn of(InUse { package, source, capabilities, is_pinned }: &InUse) -> Self {
+    pub(super) fn of(InUse { package, source, capabilities, is_pinned, .. }: &InUse) -> Self {
         let about = &package.manifest.package;
         Self {
             name: about.name.to_string(),

@@ -97,6 +97,7 @@ impl Settings {
                 .skip(1)
                 .map(|(path, access)| (path.to_owned(), access))
                 .collect(),
+            unseen: Vec::new(),
             read_only: self.read_only,
             private: folders.private().to_vec(),
             hides: Arc::new(move |path| rules.hides(path)),

@@ -4,6 +4,7 @@
 mod file;
 mod jail;
 mod model;
+mod network;
 mod packages;
 mod source;
 
@@ -19,6 +20,7 @@ use tempfile::TempDir;
 use self::file::ConfigFile;
 use self::jail::JailSettings;
 use self::model::ModelSettings;
+use self::network::NetworkSettings;
 use self::packages::PackagingSettings;
 pub(crate) use self::source::Sourced;
 use crate::project::Project;
@@ -48,6 +50,8 @@ pub struct Options {
     pub container_image: Option<String>,
     /// Every command has the network.
     pub allow_net: bool,
+    /// Private places, each a `HOST:PORT`, that packages' web requests may reach.
+    pub allow_hosts: Vec<String>,
     /// The model's name.
     pub model: Option<String>,
     /// An OpenAI-compatible endpoint.
@@ -84,6 +88,8 @@ pub struct Settings {
     pub(crate) project: Project,
     pub(crate) packages: PackagingSettings,
     pub(crate) jail: JailSettings,
+    pub(crate) network: NetworkSettings,
+    pub(crate) max_data_mib: Sourced<u32>,
     /// The project, if it is to be thrown away.
     pub(crate) scratch: Option<Arc<TempDir>>,
     model: ModelSettings,
@@ -101,6 +107,7 @@ impl Settings {
         let file = ConfigFile::read(&path)?;
         let model = ModelSettings::resolve(&options, &file, &path)?;
         let jail = JailSettings::resolve(&options, &file, &path)?;
+        let network = NetworkSettings::resolve(&options, &file, &path)?;
         let scratch = match (options.scratch, &options.folder) {
             (true, Some(_)) => {
                 return Err(Error::usage(
@@ -150,7 +157,13 @@ impl Settings {
             folder,
             project,
             packages,
+            max_data_mib: Sourced::or_default(
+                Sourced::file(&path, "max_data_mib", file.max_data_mib),
+                256,
+            )
+            .at_least(1)?,
             jail,
+            network,
             scratch,
             model,
             home,

@@ -77,7 +77,7 @@ impl PackagingSettings {
         unused.filter_map(notice).collect()
     }
 
-    /// The manifest's defaults, with what is set over them. Fails on a wrong type or a misspelt key.
+    /// What is set for a package. Fails on a wrong type or a misspelt key.
     /// Any other key that it lacks may be another version's, and only adds to `notices`.
     pub(crate) fn values_for(
         &self,
@@ -85,9 +85,7 @@ impl PackagingSettings {
         notices: &mut Vec<String>,
     ) -> Result<Map<String, Value>> {
         let (name, declared) = (&package.manifest.package.name, &package.manifest.settings);
-        let defaults =
-            declared.iter().filter_map(|(key, it)| Some((key.clone(), it.default.clone()?)));
-        let mut values: Map<_, _> = defaults.collect();
+        let mut values = Map::new();
         for layer in &self.values {
             for (key, value) in layer.value.get(name.as_str()).into_iter().flatten() {
                 let refuse = |problem| layer.refuse(format_args!("sets {name}.{key}, {problem}"));

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use harness_agent::{Event, Session};
 use serde_json::Value;
 
-use crate::catalog::Provider;
+use crate::provider::Provider;
 
 pub(super) struct CallContext {
     session: Arc<Session>,

@@ -134,6 +134,8 @@ impl harness_agent::Toolbox for Toolbox {
                     ),
                 }) as _
             }),
+            permit: provider.permit.clone(),
+            data: provider.data.clone(),
             context: Arc::new(CallContext::new(Arc::clone(&self.session), provider, &call.id)),
             cancel: cancel.clone(),
         };

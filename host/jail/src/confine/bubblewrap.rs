@@ -8,6 +8,7 @@ use std::process::{Command, Stdio};
 
 use crate::Spec;
 use crate::plan::{Mount, Plan};
+use crate::wire::Exit;
 
 /// The supervisor is process 1, so no command can signal it, and none outlives it.
 const NAMESPACES: [&str; 7] = [
@@ -41,7 +42,7 @@ pub(crate) fn obstacle(bwrap: &Path, spec: &Spec) -> Option<String> {
 pub(crate) fn wrapper(bwrap: &Path, spec: &Spec, plan: &Plan) -> Vec<OsString> {
     let mut words = vec![OsString::from(bwrap)];
     words.extend(NAMESPACES.iter().chain(user(spec)).map(OsString::from));
-    words.extend((!plan.network).then(|| "--unshare-net".into()));
+    words.extend((plan.exit != Exit::Host).then(|| "--unshare-net".into()));
     let mut add = |option: &str, paths: &[&Path]| {
         words.push(option.into());
         words.extend(paths.iter().map(OsString::from));

@@ -11,7 +11,7 @@ use std::sync::Mutex;
 use rustix::process::{Resource, Signal, getgid, getrlimit, getuid};
 
 use crate::plan::{Host, Mount, Plan};
-use crate::wire::Order;
+use crate::wire::{Exit, Order};
 use crate::{JailError, Spec, lock};
 
 /// It names the shell, then lasts as long as its input does, and so no longer than the harness.
@@ -63,7 +63,7 @@ impl Container {
         let mut said = tempfile::tempfile_in(&plan.places.given)?;
         let mut run = Command::new(&self.engine);
         run.args(["run", "--rm", "--interactive", "--name", &self.name]);
-        run.args(["--network", if plan.network { "host" } else { "none" }]);
+        run.args(["--network", if plan.exit == Exit::Host { "host" } else { "none" }]);
         run.args(["--security-opt", "no-new-privileges", "--cap-drop", "ALL"]);
         run.args(CAPABILITIES.map(|name| format!("--cap-add={name}")));
         if self.is_podman {

@@ -7,8 +7,8 @@ use std::io;
 use std::path::Path;
 
 use landlock::{
-    ABI, Access, AccessFs, BitFlags, CompatLevel, Compatible, PathBeneath, Ruleset, RulesetAttr,
-    RulesetCreated, RulesetCreatedAttr, Scope,
+    ABI, Access, AccessFs, AccessNet, BitFlags, CompatLevel, Compatible, NetPort, PathBeneath,
+    Ruleset, RulesetAttr, RulesetCreated, RulesetCreatedAttr, Scope,
 };
 use rustix::fs::{Mode, OFlags};
 
@@ -48,6 +48,17 @@ pub(super) fn restrict_scope() -> bool {
         scoped.create()?.add_rules(anywhere)?.restrict_self()
     };
     restrict().is_ok()
+}
+
+/// Landlock knows only ports, so that port stays open at every address.
+pub(super) fn restrict_to_port(port: u16) -> io::Result<()> {
+    let restrict = || {
+        let ruleset = strict().handle_access(AccessNet::from_all(ABI::V4))?.create()?;
+        ruleset.add_rule(NetPort::new(port, AccessNet::ConnectTcp))?.restrict_self()
+    };
+    restrict().map(drop).map_err(|_| {
+        io::Error::other("before Linux 6.7, Landlock cannot hold a command to a proxy")
+    })
 }
 
 fn strict() -> Ruleset {

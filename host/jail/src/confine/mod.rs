@@ -14,7 +14,7 @@ use crate::wire::{Ready, Setup};
 
 /// The supervisor's own part, which all its descendants inherit.
 #[cfg(target_os = "linux")]
-pub(crate) fn this_process(setup: &Setup) -> io::Result<Ready> {
+pub(crate) fn this_process(setup: &Setup, proxy_port: Option<u16>) -> io::Result<Ready> {
     use rustix::process::{DumpableBehavior, set_dumpable_behavior};
     use rustix::thread::{CapabilitySet, CapabilitySets};
 
@@ -33,15 +33,19 @@ pub(crate) fn this_process(setup: &Setup) -> io::Result<Ready> {
     if let Some(rules) = &setup.rules {
         landlock::restrict_files(rules)?;
     }
-    let is_scoped = (!filter.has_namespaces || filter.network) && landlock::restrict_scope();
+    if let Some(port) = proxy_port.filter(|_| !filter.has_namespaces) {
+        landlock::restrict_to_port(port)?;
+    }
+    let has_network = filter.exit == crate::wire::Exit::Host;
+    let is_scoped = (!filter.has_namespaces || has_network) && landlock::restrict_scope();
     // Abstract sockets belong to the network, and have no path for a mount to hide.
-    let unix_sockets = filter.has_namespaces && (!filter.network || is_scoped);
+    let unix_sockets = filter.has_namespaces && (!has_network || is_scoped);
     seccomp::apply(filter, unix_sockets)?;
     Ok(Ready { scopes_signals: is_scoped || filter.has_namespaces })
 }
 
 #[cfg(not(target_os = "linux"))]
-pub(crate) fn this_process(setup: &Setup) -> io::Result<Ready> {
+pub(crate) fn this_process(setup: &Setup, _: Option<u16>) -> io::Result<Ready> {
     match setup.filter {
         Some(_) => Err(io::Error::other("that needs Linux")),
         None => Ok(Ready { scopes_signals: true }),

@@ -12,7 +12,7 @@ const NETWORK: &str = include_str!("seatbelt-network.sb");
 
 /// `this` is the program that runs as the supervisor.
 pub(crate) fn wrapper(plan: &Plan, this: &Path) -> Vec<OsString> {
-    let (profile, paths) = profile(&plan.view, plan.network, this);
+    let (profile, paths) = profile(&plan.view, plan.exit == crate::wire::Exit::Host, this);
     let mut words = vec![PROGRAM.into(), "-p".into(), profile.into()];
     // As parameters, so that no name can be read as part of the profile.
     for (index, path) in paths.into_iter().enumerate() {

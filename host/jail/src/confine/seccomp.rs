@@ -9,7 +9,7 @@ use seccompiler::{
     BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCondition, SeccompFilter, SeccompRule,
 };
 
-use crate::wire::Filter;
+use crate::wire::{Exit, Filter};
 
 /// A system call, and the tests of its arguments that must all hold for it to be denied.
 type Denial = (c_long, Vec<(u8, SeccompCmpOp, c_int)>);
@@ -68,12 +68,37 @@ pub(super) fn apply(filter: Filter, unix_sockets: bool) -> io::Result<()> {
     if !filter.has_namespaces {
         denied.extend(always(&IPC));
         denied.push((libc::SYS_prlimit64, vec![(0, Ne, 0)]));
-        if !filter.network {
-            deny(vec![socket(AF_INET), socket(AF_INET6)], libc::ENETUNREACH)?;
+        match filter.exit {
+            Exit::None => deny(vec![socket(AF_INET), socket(AF_INET6)], libc::ENETUNREACH)?,
+            Exit::Proxy => deny(past_landlocks_ports(), libc::EACCES)?,
+            Exit::Host => {}
         }
     }
     deny(denied, libc::EPERM)?;
     deny(always(&OPAQUE), libc::ENOSYS)
+}
+
+/// Landlock sees only `connect` and `bind` on a TCP socket.
+fn past_landlocks_ports() -> Vec<Denial> {
+    let fast_open =
+        |argument| vec![(argument, MaskedEq(libc::MSG_FASTOPEN as u64), libc::MSG_FASTOPEN)];
+    let mut denied = vec![
+        (libc::SYS_listen, vec![]),
+        (libc::SYS_sendto, fast_open(3)),
+        (libc::SYS_sendmsg, fast_open(2)),
+        (libc::SYS_sendmmsg, fast_open(3)),
+    ];
+    for family in [AF_INET, AF_INET6] {
+        let others = (0..=SOCKET_TYPE_MASK as c_int).filter(|kind| *kind != SOCK_STREAM);
+        denied.extend(others.map(|kind| {
+            (libc::SYS_socket, vec![(0, Eq, family), (1, MaskedEq(SOCKET_TYPE_MASK), kind)])
+        }));
+        denied.push((
+            libc::SYS_socket,
+            vec![(0, Eq, family), (2, Ne, 0), (2, Ne, libc::IPPROTO_TCP)],
+        ));
+    }
+    denied
 }
 
 fn deny(denials: Vec<Denial>, errno: c_int) -> io::Result<()> {

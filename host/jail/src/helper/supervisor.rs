@@ -1,6 +1,8 @@
 //! The supervisor: confines itself once, then forks a keeper for each command.
 
 use std::io;
+use std::net::{Ipv4Addr, TcpListener};
+use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::path::Path;
 
@@ -17,13 +19,18 @@ pub(super) fn run(control: UnixStream) -> io::Result<()> {
             return Err(io::Error::other(format!("{path} was replaced while the jail was built")));
         }
     }
-    let ready = crate::confine::this_process(&setup)?;
+    let listener =
+        setup.listens.then(|| TcpListener::bind((Ipv4Addr::LOCALHOST, 0))).transpose()?;
+    let proxy_port =
+        listener.as_ref().map(TcpListener::local_addr).transpose()?.map(|it| it.port());
+    let ready = crate::confine::this_process(&setup, proxy_port)?;
     // Only now, since commands can plant links in their caches.
     setup.loans.iter().for_each(crate::plan::Loan::make);
     // The kernel then reaps the keepers.
     super::set_ignored(&[libc::SIGCHLD], true);
     super::set_ignored(&keeper::STOPPING_SIGNALS, true);
     wire::send(&control, &ready)?;
+    listener.into_iter().try_for_each(|it| wire::send_descriptors(&control, &[it.as_fd()]))?;
 
     while let Some([channel]) = wire::receive_descriptors(&control) {
         let channel = UnixStream::from(channel);

@@ -13,6 +13,7 @@ use super::host::{Host, entries, read_text};
 use super::scan::Found;
 use super::{Mount, Plan, Reach, make_folder};
 use crate::Spec;
+use crate::wire::Exit;
 
 /// Beneath the home. These are lent until a command has the network, and can fetch its own.
 const IN_HOME: [&str; 6] = [
@@ -62,7 +63,7 @@ pub(super) fn lend(plan: &mut Plan, spec: &Spec, host: &Host, found: &Found) -> 
     }
     // Go can take another cache for a server of modules.
     let modules = host.folder("GOMODCACHE", "go/pkg/mod").map(|cache| cache.join("cache/download"));
-    if let Some(modules) = modules.filter(|modules| !plan.network && modules.is_dir()) {
+    if let Some(modules) = modules.filter(|modules| plan.exit == Exit::None && modules.is_dir()) {
         plan.view.show(&modules);
         plan.set("GOPROXY", format!("file://{}", modules.display()));
         plan.set("GOSUMDB", "off");
@@ -86,7 +87,7 @@ fn lend_directly(plan: &mut Plan, theirs: &Path, ours: PathBuf, way: Way) {
     if theirs.exists() {
         plan.view.show(theirs);
         let (theirs, ours) = (theirs.into(), ours.into());
-        plan.loans.push(Loan { theirs, ours, way, network: plan.network });
+        plan.loans.push(Loan { theirs, ours, way, network: plan.exit != Exit::None });
     }
 }
 
@@ -117,7 +118,12 @@ fn lend_cargo(plan: &mut Plan, spec: &Spec, theirs: &Path, is_used: bool) -> io:
             lend_directly(plan, &theirs.join(name), own.join(name), way);
         } else if theirs.join(name).exists() {
             let (theirs, ours) = (Path::new(CARGO_ALIAS).join(name).into(), theirs.join(name));
-            plan.loans.push(Loan { theirs, ours: ours.into(), way, network: plan.network });
+            plan.loans.push(Loan {
+                theirs,
+                ours: ours.into(),
+                way,
+                network: plan.exit != Exit::None,
+            });
         }
     }
     for name in ["config.toml", "config"].into_iter().chain(CREDENTIALS) {

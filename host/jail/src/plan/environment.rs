@@ -5,6 +5,7 @@ use std::env;
 use std::path::{Path, PathBuf};
 
 use super::{Host, Plan};
+use crate::wire::Exit;
 use crate::{Kind, Spec};
 
 const UNATTENDED: [(&str, &str); 14] = [
@@ -74,12 +75,12 @@ pub(super) fn set(plan: &mut Plan, spec: &Spec, host: &Host) -> std::io::Result<
     let readline = plan.places.given.join("inputrc");
     fs_err::write(&readline, READLINE)?;
     plan.set("INPUTRC", readline);
-    let offline = !plan.network && plan.kind != Kind::Off;
+    let offline = plan.exit == Exit::None && plan.kind != Kind::Off;
     for (name, value) in UNATTENDED.into_iter().chain(OFFLINE.into_iter().filter(|_| offline)) {
         plan.set(name, value);
     }
     if !offline {
-        for name in PROXIES.into_iter().flat_map(|name| [name.to_owned(), name.to_uppercase()]) {
+        for name in proxy_variables() {
             // With an `@` it holds a password.
             if let Some(proxy) = env::var(&name).ok().filter(|proxy| !proxy.contains('@')) {
                 plan.set(&name, proxy);
@@ -93,6 +94,20 @@ pub(super) fn set(plan: &mut Plan, spec: &Spec, host: &Host) -> std::io::Result<
     }
     pass(plan, spec.pass_env.iter().map(String::as_str));
     Ok(())
+}
+
+impl Plan {
+    /// Leaves nothing, not even loopback, to go around the proxy.
+    pub(crate) fn set_proxy(&mut self, address: std::net::SocketAddr) {
+        for name in proxy_variables() {
+            let is_exception = name.eq_ignore_ascii_case("no_proxy");
+            self.set(&name, if is_exception { String::new() } else { format!("http://{address}") });
+        }
+    }
+}
+
+fn proxy_variables() -> impl Iterator<Item = String> {
+    PROXIES.into_iter().flat_map(|name| [name.to_owned(), name.to_uppercase()])
 }
 
 fn pass<'a>(plan: &mut Plan, names: impl IntoIterator<Item = &'a str>) {

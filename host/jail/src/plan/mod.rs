@@ -24,6 +24,7 @@ pub(crate) use self::git::enclosing_repository;
 pub(crate) use self::host::{Host, entries, without_dots};
 pub(crate) use self::view::{Identity, Mount, Reach, View};
 use crate::lease::Lease;
+use crate::wire::Exit;
 use crate::{Kind, Spec};
 
 pub(crate) type Environment = BTreeMap<OsString, OsString>;
@@ -36,7 +37,9 @@ pub(crate) const PROTECTED_FILES: [&str; 2] =
 #[derive(Debug)]
 pub(crate) struct Plan {
     pub(crate) kind: Kind,
-    pub(crate) network: bool,
+    pub(crate) exit: Exit,
+    /// Where every command starts, in a jail that has none of the granted folders.
+    pub(crate) only_folder: Option<PathBuf>,
     pub(crate) view: View,
     pub(crate) env: Environment,
     pub(crate) places: Places,
@@ -62,11 +65,12 @@ pub(crate) struct Places {
 
 impl Plan {
     /// `session` is a folder that is removed with the session.
-    pub(crate) fn new(spec: &Spec, kind: Kind, network: bool, session: &Path) -> io::Result<Self> {
+    pub(crate) fn new(spec: &Spec, kind: Kind, exit: Exit, session: &Path) -> io::Result<Self> {
         let host = Host::new(spec);
         let mut plan = Self {
             kind,
-            network,
+            exit,
+            only_folder: None,
             view: View::default(),
             env: Environment::new(),
             places: Places::make(spec, kind, session)?,

@@ -21,6 +21,7 @@ const MAX_READ_BYTES: u64 = 8 << 20;
 /// How long a process may take none of its input before a write gives up.
 const INPUT_PATIENCE: Duration = Duration::from_secs(3);
 const INPUT_RETRY: Duration = Duration::from_millis(5);
+const MAX_NOTES: usize = 32;
 const END_OF_FILE: u8 = 4;
 const LEFT_RUNNING: &str =
     "It left processes running, which last until it is cancelled or the session ends.";
@@ -100,6 +101,16 @@ impl Process {
             status.notes.push(LEFT_RUNNING.to_owned());
         }
         status
+    }
+
+    /// Adds to what its status says, once, and up to a bound.
+    pub fn note(&self, note: String) {
+        self.status.send_if_modified(|Status { notes, .. }| {
+            if notes.len() < MAX_NOTES && !notes.contains(&note) {
+                notes.push(note);
+            }
+            false
+        });
     }
 
     pub async fn wait_for_end(&self, limit: Duration) {

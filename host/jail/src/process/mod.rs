@@ -5,6 +5,7 @@ mod output;
 mod pump;
 mod record;
 
+use std::net::TcpListener;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -32,9 +33,19 @@ pub struct Command {
     pub env: Vec<(String, String)>,
     /// Columns and rows.
     pub terminal: Option<(u16, u16)>,
-    /// The caller has the user's leave for this.
-    pub network: bool,
+    pub network: Network,
     pub timeout: Option<Duration>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Network {
+    /// What the user gave every command.
+    #[default]
+    Standard,
+    /// The caller has the user's leave for this.
+    Host,
+    /// Only a proxy that the caller serves, in a jail of the command's own.
+    Filtered { sees_folders: bool },
 }
 
 /// Each is a message for the model.
@@ -102,12 +113,22 @@ impl Processes {
         self.spec.allow_net || self.spec.mode == crate::Mode::Off
     }
 
-    /// Starts a process for the package `owner`. This blocks while a jail is built.
-    pub fn start(&self, owner: &str, command: &Command) -> Result<Arc<Process>, ProcessError> {
+    /// Starts a process for the package `owner`. This blocks while a jail is built. For a filtered
+    /// command it also returns the listener that is its only way out.
+    pub fn start(
+        &self,
+        owner: &str,
+        command: &Command,
+    ) -> Result<(Arc<Process>, Option<TcpListener>), ProcessError> {
         check(command).map_err(ProcessError::Invalid)?;
         let mut jails = lock(&self.jails);
         let id = self.next_id()?;
-        let jail = jails.get(command.network || self.has_network())?;
+        let (jail, listener) = match command.network {
+            Network::Filtered { sees_folders } => {
+                jails.filtered(sees_folders).map(|(jail, listener)| (jail, Some(listener)))?
+            }
+            network => (jails.get(network == Network::Host || self.has_network())?, None),
+        };
 
         let failed = |source| ProcessError::Start { program: command.argv[0].clone(), source };
         let (keeper, ends) = jail.spawn(&id, command).map_err(failed)?;
@@ -128,7 +149,7 @@ impl Processes {
         }
         .start()?;
         lock(&self.all).push(Arc::clone(&process));
-        Ok(process)
+        Ok((process, listener))
     }
 
     /// Oldest first.

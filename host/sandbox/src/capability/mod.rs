@@ -2,7 +2,9 @@
 
 pub(crate) mod console;
 pub(crate) mod context;
+pub(crate) mod data;
 mod files;
+pub(crate) mod hosts;
 pub(crate) mod mount;
 pub(crate) mod process;
-pub(crate) mod unavailable;
+mod tools;

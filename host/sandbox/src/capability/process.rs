@@ -4,7 +4,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use harness_jail::{Process, Processes, Status};
+use harness_jail::{Process, ProcessError, Processes, Status};
+use harness_net::Permit;
 use wasmtime::Result;
 
 use crate::bindings::process::{self, Command, Network, Output, ProcessStatus};
@@ -13,7 +14,8 @@ use crate::instance::Instance;
 const NOT_GRANTED: &str = "The `process` capability was not granted to this package. If it declares it, the user can install it again.";
 const READ_ONLY: &str = "A read-only tool cannot start, write to or signal a process.";
 const NO_NETWORK: &str = "Not run: the user did not allow the network for this command. Do without it, or tell the user, who can pass --allow-net.";
-const NO_PROXY: &str = "This release of harness has no filtering proxy.";
+const NO_PROXY: &str =
+    "A filtered command needs the `hosts` capability, which this package was not granted.";
 
 type Reply<T> = Result<Result<T, String>>;
 
@@ -48,6 +50,10 @@ impl Instance {
     async fn launch(&mut self, command: Command) -> Result<String, String> {
         let commands = Arc::clone(self.may_control()?);
         let folders = self.call.folders.as_ref().ok_or(NOT_GRANTED)?;
+        let permit = match command.network {
+            Network::Filtered => Some(self.call.permit.clone().ok_or(NO_PROXY)?),
+            _ => None,
+        };
         let workdir = folders.folder_at(command.workdir.as_deref().unwrap_or("."));
         let jailed = harness_jail::Command {
             workdir: workdir.map_err(|error| error.to_string())?,
@@ -56,25 +62,45 @@ impl Instance {
             terminal: command.terminal.map(|size| (size.columns, size.rows)),
             timeout: command.timeout_ms.map(Duration::from_millis),
             network: match command.network {
-                Network::Standard => false,
-                Network::Host => true,
-                Network::Filtered => return Err(NO_PROXY.to_owned()),
+                Network::Standard => harness_jail::Network::Standard,
+                Network::Host => harness_jail::Network::Host,
+                Network::Filtered => {
+                    harness_jail::Network::Filtered { sees_folders: command.workdir.is_some() }
+                }
             },
         };
-        let must_ask = jailed.network && !commands.processes().has_network();
+        let must_ask =
+            jailed.network == harness_jail::Network::Host && !commands.processes().has_network();
         if must_ask && !self.clock.pause_for(commands.allows_network(&jailed)).await {
             return Err(NO_NETWORK.to_owned());
         }
 
         // The guard is made there, so that a process which starts after a cancel is ended too.
         let starting = tokio::task::spawn_blocking(move || {
-            let process = commands.processes().start(commands.package(), &jailed);
-            process.map(|it| (it.id().to_owned(), (!command.background).then(|| Foreground(it))))
+            let (process, listener) = commands.processes().start(commands.package(), &jailed)?;
+            if let Some((permit, listener)) = permit.zip(listener) {
+                tokio::spawn(serve_proxy(Permit::clone(&permit), listener, Arc::clone(&process)));
+            }
+            Ok::<_, ProcessError>((
+                process.id().to_owned(),
+                (!command.background).then(|| Foreground(process)),
+            ))
         });
         let started = self.clock.pause_for(starting).await.map_err(|panic| panic.to_string())?;
         let (id, guard) = started.map_err(|error| error.to_string())?;
         self.foreground.extend(guard);
         Ok(id)
+    }
+}
+
+/// For as long as the process runs. A tunnel that fails has no way to say why, so its status does.
+async fn serve_proxy(permit: Permit, listener: std::net::TcpListener, process: Arc<Process>) {
+    let noted = Arc::clone(&process);
+    tokio::select! {
+        Err(error) = permit.serve(listener, move |error| noted.note(error.to_string())) => {
+            process.note(format!("Its proxy failed: {error}."));
+        }
+        () = process.wait_for_output(u64::MAX, Duration::MAX) => {}
     }
 }
 

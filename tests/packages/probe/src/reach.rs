@@ -1,13 +1,12 @@
 //! Attempts to reach files, variables, the network and the host's other interfaces.
 
+use std::io::Write as _;
 use std::net::{TcpListener, TcpStream, ToSocketAddrs, UdpSocket};
 use std::{env, fs, io};
 
 use harness_sdk::files::{self, Change, Removal, Rename, Walk, WalkOptions, Write};
 use harness_sdk::{Result, bail, process, tools};
 use wasip2::filesystem::preopens;
-use wasip2::http::outgoing_handler;
-use wasip2::http::types::{Fields, OutgoingRequest, Scheme};
 
 pub fn run(action: &str, target: &str, value: &str) -> Result<String> {
     Ok(match action {
@@ -25,6 +24,7 @@ pub fn run(action: &str, target: &str, value: &str) -> Result<String> {
         "wasi.write" => fs::write(target, value).map(done)?,
         "wasi.remove" => fs::remove_file(target).map(done)?,
         "wasi.rename" => fs::rename(target, value).map(done)?,
+        "wasi.fill" => fill(target, value)?,
         "wasi.link" => fs::hard_link(target, value).map(done)?,
 
         "files.read" => String::from_utf8(files::read(target)?)?,
@@ -57,13 +57,14 @@ pub fn run(action: &str, target: &str, value: &str) -> Result<String> {
         "net.listen" => done(TcpListener::bind("127.0.0.1:0")?),
         "net.udp" => done(UdpSocket::bind("127.0.0.1:0")?),
         "net.lookup" => done("localhost:80".to_socket_addrs()?),
-        "net.http" => http_get(target)?,
+        "net.http" => crate::http::fetch(target, value)?,
 
         "process" => done(process::statuses()?),
         "process.read" => String::from_utf8(process::read(target, 0, 100, 0)?.data)?,
         "process.signal" => done(process::signal(target, "KILL")?),
-        "process.run" => process::status(&start(target)?, u64::MAX)?.state,
-        "process.leave" => start(target)?,
+        "process.run" => process::status(&process::start(&command(target))?, u64::MAX)?.state,
+        "process.filtered" => run_filtered(target)?,
+        "process.leave" => process::start(&command(target))?,
         "process.write" => {
             done(process::write(target, value.as_bytes()).and(process::close_input(target))?)
         }
@@ -77,8 +78,8 @@ fn done<T>(_: T) -> String {
     "done".to_owned()
 }
 
-fn start(script: &str) -> Result<String> {
-    Ok(process::start(&process::Command {
+fn command(script: &str) -> process::Command {
+    process::Command {
         argv: ["sh", "-c", script].map(String::from).into(),
         workdir: None,
         env: Vec::new(),
@@ -86,7 +87,7 @@ fn start(script: &str) -> Result<String> {
         network: process::Network::Standard,
         timeout_ms: None,
         background: false,
-    })?)
+    }
 }
 
 fn creation(path: &str, content: &str) -> Change {
@@ -131,14 +132,21 @@ fn race(folder: &str, file: &str) -> String {
     seen.into_iter().collect::<Vec<_>>().join(" ")
 }
 
-fn http_get(authority: &str) -> Result<String> {
-    let request = OutgoingRequest::new(Fields::new());
-    request
-        .set_scheme(Some(&Scheme::Http))
-        .and(request.set_authority(Some(authority)))
-        .and(request.set_path_with_query(Some("/")))
-        .map_err(|()| "bad authority")?;
-    let pending = outgoing_handler::handle(request, None)?;
-    pending.subscribe().block();
-    Ok(pending.get().and_then(std::result::Result::ok).ok_or("no response")??.status().to_string())
+/// Never ends by itself.
+fn fill(folder: &str, way: &str) -> Result<String> {
+    for round in 0_u64.. {
+        let name = format!("{folder}/{}", if way == "one-file" { 0 } else { round });
+        fs::OpenOptions::new().create(true).append(true).open(name)?.write_all(&[0; 20_000])?;
+    }
+    Ok(String::new())
+}
+
+/// All that a filtered command printed, and the host's notes on it.
+fn run_filtered(script: &str) -> Result<String> {
+    let id = process::start(&process::Command {
+        network: process::Network::Filtered,
+        ..command(script)
+    })?;
+    let notes = process::status(&id, u64::MAX)?.notes.join("\n");
+    Ok(String::from_utf8(process::read(&id, 0, u64::MAX, 0)?.data)? + &notes)
 }

@@ -1,0 +1,102 @@
+//! A package in use, with all that it runs with.
+
+use std::sync::Arc;
+
+use harness_net::{Key, Network, Permit, Place};
+use harness_packaging::{Capabilities, Package, SettingType, ToolInfo};
+use harness_sandbox::DataFolder;
+use serde_json::{Map, Value};
+
+use crate::packages::InUse;
+use crate::{Result, Settings};
+
+#[derive(Debug)]
+pub(crate) struct Provider {
+    pub(crate) package: Package,
+    pub(crate) capabilities: Capabilities,
+    pub(crate) settings: Map<String, Value>,
+    /// `None` if it may reach no host.
+    pub(crate) permit: Option<Arc<Permit>>,
+    pub(crate) data: Option<DataFolder>,
+}
+
+impl Provider {
+    /// Fails on a bad value among its settings.
+    pub(crate) fn new(
+        in_use: InUse,
+        settings: &Settings,
+        network: &Arc<Network>,
+        notices: &mut Vec<String>,
+    ) -> Result<Self> {
+        let mut values = settings.packages.values_for(&in_use.package, notices)?;
+        let permit = permit(&in_use, &values, network, notices);
+        let data = in_use.capabilities.data.then(|| DataFolder {
+            path: settings.home.inventory().data_folder(in_use.name(), &in_use.source),
+            quota_mib: settings.max_data_mib.value,
+        });
+        let InUse { package, mut capabilities, .. } = in_use;
+        for (key, setting) in &package.manifest.settings {
+            if let Some(default) = setting.default.as_ref().filter(|_| !values.contains_key(key)) {
+                values.insert(key.clone(), default.clone());
+            }
+        }
+        if settings.read_only {
+            // The jail holds its commands to that.
+            capabilities =
+                Capabilities { process: capabilities.process, ..capabilities.read_only() };
+        }
+        Ok(Self { package, capabilities, settings: values, permit, data })
+    }
+
+    /// If none of what the tool requires is set, how to set it. Completes "it …".
+    pub(crate) fn lack(&self, tool: &ToolInfo) -> Option<String> {
+        let manifest = &self.package.manifest;
+        let required = &manifest.tools.get(&tool.name)?.requires_any;
+        let mut keys = self.permit.iter().flat_map(|permit| &permit.keys);
+        if required.is_empty()
+            || required.iter().any(|name| self.settings.contains_key(name))
+            || keys.any(|key| required.contains(&key.name))
+        {
+            return None;
+        }
+        let package = &manifest.package.name;
+        let way = |name: &String| match manifest.capabilities.secrets.get(name) {
+            None => format!("{name} under [packages.{package}] in config.toml"),
+            Some(_) if self.permit.is_none() || !self.capabilities.secrets.contains_key(name) => {
+                format!("its secret {name}, which `harness grants reset {package}` gives back")
+            }
+            Some(secret) => format!("{} in the environment", secret.env.join(" or ")),
+        };
+        Some(format!("needs {}", required.iter().map(way).collect::<Vec<_>>().join(", or ")))
+    }
+}
+
+/// `values` are only those that the user set: a default URL is the author's, and grants nothing.
+fn permit(
+    in_use: &InUse,
+    values: &Map<String, Value>,
+    network: &Arc<Network>,
+    notices: &mut Vec<String>,
+) -> Option<Arc<Permit>> {
+    let urls =
+        in_use.package.manifest.settings.iter().filter(|(_, it)| it.kind == SettingType::Url);
+    let own = urls.filter_map(|(key, _)| Place::of(&values.get(key)?.as_str()?.parse().ok()?));
+    let is_left = |place: &Place| {
+        in_use.host_ceiling.as_ref().is_none_or(|hosts| hosts.iter().any(|it| place.matches(it)))
+    };
+    let (own, hosts): (Vec<_>, _) =
+        (own.filter(is_left).collect(), in_use.capabilities.hosts.clone());
+    if own.is_empty() && hosts.is_empty() {
+        return None;
+    }
+    let mut keys = Vec::new();
+    for (name, secret) in &in_use.capabilities.secrets {
+        match Key::from_env(name, secret) {
+            Ok(key) => keys.extend(key),
+            Err(variable) => notices.push(format!(
+                "{variable} is not used, as no header can hold it. Copy the key again."
+            )),
+        }
+    }
+    Some(Arc::new(Permit { network: Arc::clone(network), hosts, own, keys }))
+}

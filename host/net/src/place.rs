@@ -1,0 +1,105 @@
+//! A host and a port, in one spelling.
+
+use std::fmt;
+use std::net::IpAddr;
+use std::str::FromStr;
+
+use url::{Host, Url};
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Place {
+    pub(crate) host: Host,
+    pub(crate) port: u16,
+}
+
+impl Place {
+    /// `None` unless it is an http or https URL.
+    pub fn of(url: &Url) -> Option<Self> {
+        let host = url.host_str().filter(|_| matches!(url.scheme(), "http" | "https"))?;
+        Some(Self { host: parse_host(host)?, port: url.port_or_known_default()? })
+    }
+
+    pub(crate) fn address(&self) -> Option<IpAddr> {
+        match self.host {
+            Host::Ipv4(address) => Some(address.into()),
+            Host::Ipv6(address) => Some(address.into()),
+            Host::Domain(_) => None,
+        }
+    }
+
+    pub(crate) fn is_loopback(&self) -> bool {
+        self.address()
+            .map_or(self.host == Host::Domain("localhost"), |address| address.is_loopback())
+    }
+
+    /// Whether a manifest's `HOST`, `HOST:PORT`, `*.HOST` or `*` covers this.
+    pub fn matches(&self, pattern: &str) -> bool {
+        match (pattern.strip_prefix("*."), &self.host) {
+            (Some(parent), Host::Domain(name)) => {
+                let mut parents = name.match_indices('.').map(|(dot, _)| &name[dot + 1..]);
+                parents.any(|name| Self { host: Host::Domain(name.into()), ..*self }.is(parent))
+            }
+            _ => pattern == "*" || self.is(pattern),
+        }
+    }
+
+    /// Whether `HOST` or `HOST:PORT` names this.
+    pub(crate) fn is(&self, name: &str) -> bool {
+        name.parse::<Self>()
+            .map_or_else(|_| parse_host(name).as_ref() == Some(&self.host), |it| it == *self)
+    }
+}
+
+/// As a browser reads it, so `0x7f.1` is an address, and neither case nor a last dot counts.
+fn parse_host(text: &str) -> Option<Host> {
+    Host::parse(text.strip_suffix('.').unwrap_or(text)).ok()
+}
+
+impl FromStr for Place {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let parse = || {
+            let (host, port) = text.rsplit_once(':')?;
+            Some(Self {
+                host: parse_host(host).filter(|_| !host.contains('*'))?,
+                port: port.parse().ok()?,
+            })
+        };
+        parse().ok_or_else(|| {
+            format!("{text:?} is not a HOST:PORT, such as localhost:8080 or [::1]:80")
+        })
+    }
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{}:{}", self.host, self.port)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_pattern_covers_just_what_it_names() {
+        for (url, pattern, expected) in [
+            ("https://API.example./", "api.example", true),
+            ("https://api.example:8443/", "api.example", true),
+            ("https://api.example:8443/", "api.example:443", false),
+            ("https://a.b.example/", "*.example", true),
+            ("https://example/", "*.example", false),
+            ("https://badapi.example/", "api.example", false),
+            ("https://api.example@bad.example/", "api.example", false),
+            ("http://0x7f.1/", "127.0.0.1:80", true),
+            ("http://[::1]/", "[::1]", true),
+        ] {
+            assert_eq!(
+                Place::of(&url.parse().unwrap()).unwrap().matches(pattern),
+                expected,
+                "{url}"
+            );
+        }
+    }
+}
