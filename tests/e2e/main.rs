@@ -4,6 +4,7 @@
 #![allow(clippy::unwrap_used, reason = "a test should stop where its set-up fails")]
 
 mod agent;
+mod browser;
 mod escapes;
 mod fixtures;
 mod network;

@@ -15,7 +15,7 @@ use crate::{JailError, Kind, Mode, Notify, Spec};
 
 const UNJAILED: &str =
     "Commands run with no jail (--sandbox off), so they can do all that you can.";
-const ONLY_A_PORT: &str = "Landlock holds a filtered command to the port of its proxy, and not to its address, so it could reach that one port of another machine.";
+const ONLY_A_PORT: &str = "Landlock holds a filtered command to the port of its proxy, and not to its address, so it could reach that one port of another machine, or wait for a connection.";
 const UNTESTED: &str =
     "Commands run under Seatbelt, where the jail is untested. `harness doctor` tries it.";
 

@@ -1,6 +1,7 @@
 //! A process whose only way out is the host's proxy.
 
 use std::net::UdpSocket;
+use std::os::unix::net::UnixListener;
 
 use harness_test_support::{Outcome, Response, TlsProxy};
 
@@ -46,6 +47,16 @@ fn it_meets_the_guard_has_no_other_way_out_and_sees_no_granted_folder() {
             assert_has(run(&format!("{script}; echo tried")), "tried");
         }
         assert!(shut.requests().is_empty() && udp.recv(&mut [0]).is_err());
+
+        let socket = UnixListener::bind(scratch.root.join("user.sock")).unwrap();
+        let connect = python(
+            format!(
+                "socket(AF_UNIX).connect({:?})",
+                socket.local_addr().unwrap().as_pathname().unwrap()
+            )
+            .replace('"', "'"),
+        );
+        assert_has(run(&format!("{connect} || echo refused")), "refused");
 
         let note = scratch.write("note.txt", "private");
         assert_eq!(run(&format!("touch own && ls && cat {} 2>/dev/null", note.display())), "own\n");

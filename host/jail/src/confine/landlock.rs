@@ -8,7 +8,7 @@ use std::path::Path;
 
 use landlock::{
     ABI, Access, AccessFs, AccessNet, BitFlags, CompatLevel, Compatible, NetPort, PathBeneath,
-    Ruleset, RulesetAttr, RulesetCreated, RulesetCreatedAttr, Scope,
+    Ruleset, RulesetAttr, RulesetCreated, RulesetCreatedAttr, RulesetError, Scope,
 };
 use rustix::fs::{Mode, OFlags};
 
@@ -41,24 +41,30 @@ pub(super) fn restrict_files(rules: &[(OsString, Reach)]) -> io::Result<()> {
 
 /// Keeps signals and abstract sockets inside. Returns whether the kernel can, as 6.12 and later do.
 pub(super) fn restrict_scope() -> bool {
-    let restrict = || {
-        // A layer that says nothing of it would forbid each rename from one folder to another.
-        let scoped = strict().scope(Scope::from_all(ABI::V6))?.handle_access(AccessFs::Refer)?;
-        let anywhere = landlock::path_beneath_rules(["/"], AccessFs::Refer);
-        scoped.create()?.add_rules(anywhere)?.restrict_self()
-    };
-    restrict().is_ok()
+    add_layer(|layer| layer.scope(Scope::from_all(ABI::V6)), None).is_ok()
+}
+
+/// Keeps it from connecting to any Unix socket by its path. Returns whether the kernel can.
+pub(super) fn restrict_unix_sockets() -> bool {
+    add_layer(|layer| layer.handle_access(AccessFs::ResolveUnix), None).is_ok()
 }
 
 /// Landlock knows only ports, so that port stays open at every address.
 pub(super) fn restrict_to_port(port: u16) -> io::Result<()> {
-    let restrict = || {
-        let ruleset = strict().handle_access(AccessNet::from_all(ABI::V4))?.create()?;
-        ruleset.add_rule(NetPort::new(port, AccessNet::ConnectTcp))?.restrict_self()
-    };
-    restrict().map(drop).map_err(|_| {
+    let port = NetPort::new(port, AccessNet::ConnectTcp);
+    add_layer(|layer| layer.handle_access(AccessNet::from_all(ABI::V4)), Some(port)).map_err(|_| {
         io::Error::other("before Linux 6.7, Landlock cannot hold a command to a proxy")
     })
+}
+
+fn add_layer(
+    handle: impl FnOnce(Ruleset) -> Result<Ruleset, RulesetError>,
+    port: Option<NetPort>,
+) -> Result<(), RulesetError> {
+    // A layer that says nothing of it would forbid each rename from one folder to another.
+    let layer = handle(strict())?.handle_access(AccessFs::Refer)?.create()?;
+    let layer = layer.add_rules(landlock::path_beneath_rules(["/"], AccessFs::Refer))?;
+    layer.add_rules(port.map(Ok::<_, RulesetError>))?.restrict_self().map(drop)
 }
 
 fn strict() -> Ruleset {

@@ -33,13 +33,16 @@ pub(crate) fn this_process(setup: &Setup, proxy_port: Option<u16>) -> io::Result
     if let Some(rules) = &setup.rules {
         landlock::restrict_files(rules)?;
     }
-    if let Some(port) = proxy_port.filter(|_| !filter.has_namespaces) {
-        landlock::restrict_to_port(port)?;
-    }
+    let only_port = proxy_port.filter(|_| !filter.has_namespaces);
+    only_port.into_iter().try_for_each(landlock::restrict_to_port)?;
     let has_network = filter.exit == crate::wire::Exit::Host;
     let is_scoped = (!filter.has_namespaces || has_network) && landlock::restrict_scope();
     // Abstract sockets belong to the network, and have no path for a mount to hide.
-    let unix_sockets = filter.has_namespaces && (!has_network || is_scoped);
+    let unix_sockets = match only_port {
+        // A browser listens on one of its own.
+        Some(_) => is_scoped && landlock::restrict_unix_sockets(),
+        None => filter.has_namespaces && (!has_network || is_scoped),
+    };
     seccomp::apply(filter, unix_sockets)?;
     Ok(Ready { scopes_signals: is_scoped || filter.has_namespaces })
 }

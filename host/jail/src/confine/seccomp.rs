@@ -83,7 +83,6 @@ fn past_landlocks_ports() -> Vec<Denial> {
     let fast_open =
         |argument| vec![(argument, MaskedEq(libc::MSG_FASTOPEN as u64), libc::MSG_FASTOPEN)];
     let mut denied = vec![
-        (libc::SYS_listen, vec![]),
         (libc::SYS_sendto, fast_open(3)),
         (libc::SYS_sendmsg, fast_open(2)),
         (libc::SYS_sendmmsg, fast_open(3)),

@@ -1,0 +1,101 @@
+//! The `browser` package, with real Chromium and pages on loopback.
+
+use std::path::PathBuf;
+use std::sync::LazyLock;
+
+use harness_test_support::{ModelServer, Outcome, Response, Scratch};
+use serde_json::json;
+
+use crate::fixtures::{assert_has, bare_home, build, install};
+
+static BROWSER: LazyLock<PathBuf> = LazyLock::new(|| build("packages/browser"));
+
+const SCRIPTED: &str = r#"<title>Loading</title><body><div id="app"></div><p hidden>Unseen</p><script>
+    alert("Hello");
+    fetch("/words").then(reply => reply.text()).then(words => setTimeout(() => {
+        document.title = "Tides";
+        app.innerHTML = `<h1>Tides</h1><p>${words} <a href="more">More</a></p><div id="shade"></div>`;
+        shade.attachShadow({mode: "open"}).innerHTML = "<p>In a shadow.</p>";
+    }, 3000));
+</script>"#;
+
+/// It may reach only 127.0.0.1, so that nothing Chromium does by itself makes the host look up a name.
+fn with_browser() -> Scratch {
+    let scratch = bare_home();
+    install(&scratch, BROWSER.to_str().unwrap()).ok();
+    scratch.harness(&["grants", "narrow", "browser", "hosts=127.0.0.1"]).ok();
+    scratch
+}
+
+fn html(text: &str) -> Response {
+    Response::raw(200, text).header("content-type", "text/html")
+}
+
+fn browse(scratch: &Scratch, url: &str, opened: &ModelServer, mode: &str) -> Outcome {
+    let arguments = json!({"url": url}).to_string();
+    scratch.harness(&[
+        "call",
+        "browser_fetch",
+        &arguments,
+        "--allow-host",
+        opened.address(),
+        "--sandbox",
+        mode,
+    ])
+}
+
+#[test]
+fn a_page_whose_text_a_script_writes_is_read() {
+    let server = ModelServer::reacting(|request| match request.path.as_str() {
+        "/old" => Response::raw(301, "").header("location", "/new/page"),
+        "/words" => Response::raw(200, "The moon pulls the sea."),
+        _ => html(SCRIPTED),
+    });
+    let (scratch, origin) = (with_browser(), format!("http://{}", server.address()));
+    for mode in ["namespaces", "landlock"] {
+        let text = browse(&scratch, &format!("{origin}/old"), &server, mode).ok();
+        assert!(text.starts_with("<untrusted-") && !text.contains("Unseen"), "{text}");
+        assert_has(&text, &format!("Title: Tides\nURL: {origin}/new/page\n"));
+        assert_has(&text, &format!("The moon pulls the sea. [More]({origin}/new/more)"));
+        assert_has(&text, "In a shadow.");
+    }
+}
+
+#[test]
+fn all_that_a_page_loads_meets_the_guard() {
+    let inner = ModelServer::reacting(|_| html("Inside"));
+    let at = inner.address().to_owned();
+    let outer = ModelServer::reacting(move |request| match request.path.as_str() {
+        "/away" => Response::raw(302, "").header("location", &format!("http://{at}/")),
+        _ => html(&format!(
+            r#"<p>Outside</p><iframe src="http://{at}/"></iframe><script src="https://{at}/a.js"></script>
+            <script>fetch("http://{at}/", {{method: "POST"}}); new WebSocket("ws://{at}/");</script>"#
+        )),
+    });
+    let (scratch, flag) = (with_browser(), format!("--allow-host {}", inner.address()));
+    let browse = |url: String| browse(&scratch, &url, &outer, "auto");
+    let text = browse(format!("http://{}/", outer.address())).ok();
+    assert!(text.contains("Outside") && text.contains(&flag), "{text}");
+    browse(format!("http://{}/away", outer.address())).fails(&flag);
+    browse(format!("https://{}/", inner.address())).fails(&flag);
+    browse("file:///etc/passwd".to_owned()).fails("is not an http or https URL");
+    assert_eq!(inner.requests().len(), 0);
+}
+
+#[test]
+fn what_goes_wrong_is_said() {
+    let server = ModelServer::reacting(|request| match request.path.as_str() {
+        "/file" => Response::raw(200, [0; 9]).header("content-type", "application/zip"),
+        "/stuck" => html("<p>So far</p><script>setTimeout(() => { for (;;); }, 50)</script>"),
+        _ => Response::raw(404, "<p>No such page</p>").header("content-type", "text/html"),
+    });
+    let scratch = with_browser();
+    let browse =
+        |path| browse(&scratch, &format!("http://{}/{path}", server.address()), &server, "auto");
+    assert_has(browse("gone").ok(), "The server answered 404.");
+    browse("file").fails("is a file, and no page");
+    let stuck = browse("stuck").ok();
+    assert!(stuck.contains("still at work") && stuck.contains("So far"), "{stuck}");
+    scratch.configure("[packages.browser]\nprogram = 'no-such-browser'");
+    browse("gone").fails("apt install chromium");
+}
