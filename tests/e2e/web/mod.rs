@@ -6,6 +6,7 @@ mod files;
 mod pages;
 mod paging;
 mod search;
+mod services;
 
 use std::path::PathBuf;
 use std::sync::LazyLock;
