@@ -51,8 +51,12 @@ fn title(document: &Document) -> Option<String> {
     let own = inline::fold(&document.select_single("title:not(svg *)").text());
     let shared = document.select_single("meta[property='og:title']").attr("content");
     let headlines = [document.select_single("h1").text(), shared.unwrap_or_default()];
+    let site = document.select_single("meta[property='og:site_name']").attr("content");
+    let site = inline::fold(&site.unwrap_or_default());
     let is_title = |headline: &String| {
-        own.is_empty() || own.starts_with(headline.as_str()) && headline.len() * 2 > own.len()
+        own.is_empty()
+            || own == site && *headline != site
+            || own.starts_with(headline.as_str()) && headline.len() * 2 > own.len()
     };
     let headlines = headlines.iter().map(|headline| inline::fold(headline)).filter(is_title);
     headlines.chain([own.clone()]).find(|title| !title.is_empty())

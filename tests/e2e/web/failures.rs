@@ -22,7 +22,8 @@ fn a_status_is_explained_and_the_sites_words_are_framed() {
     ];
     let site = Site::numbered(cases.iter().map(|(response, _)| response.clone()));
     for (number, (_, words)) in cases.iter().enumerate() {
-        assert_has(framed(&site.fetch(&format!("/{number}")).fails(words).stderr), "Its words");
+        let error = site.fetch(&format!("/{number}")).fails(words).stderr;
+        assert_has(framed(&error.replace("\n  ", "\n")), "Its words");
     }
 }
 

@@ -19,8 +19,8 @@ impl Services {
         let site = Site::new(script);
         site.scratch.configure(&format!("[packages.web]\n{settings}"));
         // Without "*", any other name is refused before it is looked up.
-        let hosts = format!("hosts={}", HOSTS[..3].join(","));
-        site.scratch.harness(&["grants", "narrow", "web", &hosts]).ok();
+        let mut narrow = site.scratch.command(&["grants", "narrow", "web", "hosts=127.0.0.1"]);
+        Outcome::of(narrow.args(HOSTS.map(|host| format!("hosts={host}")))).ok();
         Self { proxy: TlsProxy::to(&site.server, &HOSTS), site }
     }
 
