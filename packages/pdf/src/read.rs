@@ -1,0 +1,46 @@
+//! `read_pdf`.
+
+use std::time::{Duration, Instant};
+
+use harness_sdk::{Result, context, tool, untrusted};
+use serde::Deserialize;
+
+use crate::file;
+use crate::pages::{Selection, counted};
+use crate::report::Report;
+
+/// Leaves a quarter of the manifest's time limit for the last page and the result.
+const TIME_FOR_PAGES: Duration = Duration::from_secs(90);
+
+#[derive(Deserialize)]
+#[serde(untagged)]
+pub enum Pages {
+    Ranges(String),
+    One(usize),
+}
+
+/// Read a PDF's text. Its figures are saved for read_image.
+#[tool(read_only)]
+pub fn read_pdf(
+    path: String,
+    /// Like "1-3,7,10-"
+    #[schemars(with = "Option<String>", extend("type" = ["string", "integer"]))]
+    pages: Option<Pages>,
+    password: Option<String>,
+) -> Result<String> {
+    let deadline = Instant::now() + TIME_FOR_PAGES;
+    let document = file::open(&path, password.as_deref())?;
+    let ranges = match pages {
+        Some(Pages::Ranges(ranges)) => ranges,
+        Some(Pages::One(number)) => number.to_string(),
+        None => String::new(),
+    };
+    let count = document.pdf.pages().len();
+    let selection = Selection::parse(&ranges, count)?;
+    let save = |name: &str, bytes: &[u8]| {
+        context::save_artifact(name, bytes).map_err(|error| error.message().to_owned())
+    };
+    let Report { remarks, text } = Report::new(&document, &selection, &save, deadline)
+        .map_err(|reason| format!("{path} {reason}"))?;
+    Ok(format!("{path}: {}\n{remarks}{}", counted(count, "page"), untrusted(&text)))
+}

@@ -1,0 +1,58 @@
+//! Turns typesetters' forms of characters into those that one would type.
+
+use unicode_normalization::UnicodeNormalization;
+use unicode_normalization::char::compose;
+
+pub const UNKNOWN: char = char::REPLACEMENT_CHARACTER;
+
+pub fn push(text: &mut String, letter: char) {
+    match letter {
+        ' '..='~' => text.push(letter),
+        // Ligatures, the joined forms of Arabic, and radicals that fonts give for ideographs.
+        '\u{FB00}'..='\u{FDFF}' | '\u{FE70}'..='\u{FEFC}' | '\u{2F00}'..='\u{2FDF}' => {
+            text.extend(letter.nfkc());
+        }
+        '\u{200B}' | '\u{FEFF}' => {}
+        _ if letter.is_whitespace() => text.push(' '),
+        _ if letter.is_control() => text.push(UNKNOWN),
+        _ => text.push(letter),
+    }
+}
+
+pub fn push_all(text: &mut String, letters: &str) {
+    letters.chars().for_each(|letter| push(text, letter));
+}
+
+/// For a bitmap font that names no characters. Nearly all are TeX's, whose codes follow ASCII.
+pub fn push_code(text: &mut String, code: u32) {
+    match u8::try_from(code) {
+        Ok(11 | 27) => text.push_str("ff"),
+        Ok(12 | 28) => text.push_str("fi"),
+        Ok(13 | 29) => text.push_str("fl"),
+        Ok(14 | 30) => text.push_str("ffi"),
+        Ok(15 | 31) => text.push_str("ffl"),
+        Ok(ascii @ b' '..=b'z') => text.push(ascii.into()),
+        _ => text.push(UNKNOWN),
+    }
+}
+
+/// The one character for a letter with an accent that was drawn as a glyph of its own.
+pub fn accented(letter: &str, accent: &str) -> Option<char> {
+    let mark = match accent {
+        "`" => '\u{300}',
+        "´" => '\u{301}',
+        "ˆ" | "^" => '\u{302}',
+        "˜" | "~" => '\u{303}',
+        "¯" => '\u{304}',
+        "˘" => '\u{306}',
+        "˙" => '\u{307}',
+        "¨" => '\u{308}',
+        "˚" => '\u{30A}',
+        "˝" => '\u{30B}',
+        "ˇ" => '\u{30C}',
+        "¸" => '\u{327}',
+        "˛" => '\u{328}',
+        _ => return None,
+    };
+    compose(if letter == "ı" { 'i' } else { letter.parse().ok()? }, mark)
+}
