@@ -11,6 +11,7 @@ mod agent;
 mod commands;
 mod measure;
 mod packages;
+mod pdf;
 mod search;
 
 use std::process::ExitCode;
@@ -27,12 +28,13 @@ fn main() -> ExitCode {
     // `cargo bench -- WORD` runs only the parts with that word in their name.
     let filter =
         std::env::args().skip(1).find(|argument| !argument.starts_with('-')).unwrap_or_default();
-    let parts: [(_, Part); 5] = [
+    let parts: [(_, Part); 6] = [
         ("answer", agent::one_answer),
         ("steps", agent::hundred_steps),
         ("commands", commands::figures),
         ("packages", packages::figures),
         ("grep", search::grep),
+        ("pdf", pdf::book),
     ];
     let figures: Vec<_> = parts
         .into_iter()

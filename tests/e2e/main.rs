@@ -7,6 +7,7 @@ mod agent;
 mod escapes;
 mod fixtures;
 mod packages;
+mod pdf;
 mod providers;
 mod replies;
 mod runaways;

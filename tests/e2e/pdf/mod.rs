@@ -1,0 +1,67 @@
+//! The `pdf` package, on small documents that the tests write.
+
+mod damage;
+mod figures;
+mod order;
+mod render;
+mod samples;
+mod text;
+pub mod writer;
+
+use std::path::PathBuf;
+use std::sync::LazyLock;
+
+use harness_test_support::{Outcome, Scratch};
+use serde_json::json;
+
+use crate::fixtures::{bare_home, build, install};
+
+static PDF: LazyLock<PathBuf> = LazyLock::new(|| {
+    let archive = build("packages/pdf");
+    // Compiles the large component here, once, and not in every test that starts meanwhile.
+    let scratch = bare_home();
+    install(&scratch, archive.to_str().unwrap()).ok();
+    call_read(&scratch, &writer::Pdf::of_pages(&[""]).bytes()).ok();
+    archive
+});
+
+pub fn and_pdf(scratch: Scratch) -> Scratch {
+    install(&scratch, PDF.to_str().unwrap()).ok();
+    scratch
+}
+
+fn with_pdf() -> Scratch {
+    and_pdf(bare_home())
+}
+
+fn call_read(scratch: &Scratch, bytes: &[u8]) -> Outcome {
+    scratch.write("a.pdf", bytes);
+    scratch.call("read_pdf", json!({"path": "a.pdf"}))
+}
+
+/// A result of `read_pdf`, taken apart.
+struct Reading {
+    remarks: String,
+    /// What stands in the frame.
+    text: String,
+}
+
+impl Reading {
+    fn of(outcome: Outcome) -> Self {
+        let result = outcome.ok();
+        let (remarks, framed) = result.split_once("<untrusted-").unwrap();
+        let (text, end) = framed.split_once('\n').unwrap().1.rsplit_once("\n</untrusted-").unwrap();
+        assert_eq!(end.trim_end(), &framed[..9], "nothing follows the frame");
+        Self { remarks: remarks.into(), text: text.into() }
+    }
+
+    /// The text on one line.
+    fn flowing(&self) -> String {
+        self.text.split_whitespace().collect::<Vec<_>>().join(" ")
+    }
+}
+
+fn read(pdf: &writer::Pdf) -> Reading {
+    let scratch = with_pdf();
+    Reading::of(call_read(&scratch, &pdf.bytes()))
+}
