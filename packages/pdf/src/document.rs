@@ -6,13 +6,10 @@ use hayro::hayro_syntax::object::Dict;
 use hayro::hayro_syntax::{DecryptionError, LoadPdfError, Pdf};
 use memchr::memmem;
 
-use crate::kind;
+use crate::{kind, salvage};
 
 /// Readers accept this much before the header.
 const HEAD_BYTES: usize = 1024;
-/// A cut often takes the catalog. Given one with no page tree, the parser searches for the pages.
-const SPARE_CATALOG: &[u8] =
-    b"\nendstream\nendobj\n8388606 0 obj\n<< /Type /Catalog /Pages 8388607 0 R >>\nendobj\n";
 
 pub struct Document {
     pub pdf: Pdf,
@@ -29,19 +26,24 @@ impl Document {
         }
         let is_cut = is_cut(&bytes);
         let state = if is_cut { "cut short" } else { "damaged" };
+        let remark = |loss: &str| format!("Partial: the file is {state}; {loss}.");
         let password = password.unwrap_or_default();
         let bytes = Arc::new(bytes);
         let loaded = match load(&bytes, password) {
-            Err(LoadPdfError::Invalid) => {
-                load(&Arc::new([&bytes, SPARE_CATALOG].concat()), password)
-            }
+            Err(LoadPdfError::Invalid) => load(&salvage::with_catalog(&bytes), password),
             loaded => loaded,
         };
         let pdf = match loaded {
             Ok(pdf) if !pdf.pages().is_empty() => pdf,
             Ok(pdf) if stated_pages(&pdf) == Some(0) => return Err("has no pages.".into()),
             Err(LoadPdfError::Decryption(error)) => return Err(locked(error, password).into()),
-            _ => return Err(format!("is {state}, and no page can be recovered. Get it again.")),
+            _ => {
+                let pdf = salvage::from_contents(&bytes).ok_or_else(|| {
+                    format!("is {state}, and no page can be recovered. Get it again.")
+                })?;
+                let loss = "only loose text was found, so pages may be missing and letters wrong";
+                return Ok(Self { pdf, damage: Some(remark(loss)) });
+            }
         };
         let found = pdf.pages().len();
         let loss = match stated_pages(&pdf) {
@@ -53,8 +55,7 @@ impl Document {
             }
             _ => is_cut.then(|| "parts may be missing".into()),
         };
-        let damage = loss.map(|loss| format!("Partial: the file is {state}; {loss}."));
-        Ok(Self { pdf, damage })
+        Ok(Self { pdf, damage: loss.as_deref().map(remark) })
     }
 }
 

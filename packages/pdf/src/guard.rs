@@ -18,8 +18,6 @@ const MAX_WORK: usize = 256 << 20;
 /// What it costs to start on a form, in the same measure.
 const FORM_WORK: usize = 512;
 const MAX_DEPTH: usize = 32;
-/// Shorter instructions cannot pile up enough states or glyphs to matter.
-const HARMLESS_BYTES: usize = 256 << 10;
 const MAX_SAVED_STATES: usize = 50_000;
 const MAX_TEXT_BYTES: usize = 1 << 20;
 const MAX_IMAGE_PIXELS: u64 = 72_000_000;
@@ -169,7 +167,11 @@ impl<'a> Guard<'a> {
         depth: usize,
     ) -> Result<usize, Fault> {
         let (mut work, mut saved_states, mut text_bytes) = (content.len(), 0_usize, 0);
-        if work <= HARMLESS_BYTES && memmem::find(content, b"Do").is_none() {
+        // Most content cannot reach a bound, and need not be parsed twice.
+        if work <= MAX_TEXT_BYTES
+            && memchr::memchr_iter(b'q', content).count() <= MAX_SAVED_STATES
+            && memmem::find(content, b"Do").is_none()
+        {
             return Ok(work);
         }
         let mut instructions = TypedIter::new(content);

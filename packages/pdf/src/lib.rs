@@ -12,6 +12,7 @@ mod picture;
 mod read;
 mod render;
 mod report;
+mod salvage;
 mod strings;
 mod text;
 

@@ -93,7 +93,7 @@ impl Problem {
             Self::Partial(fault) => format!("Read only part of {pages}: {}.", fault.reason()),
             Self::NoText => format!("No text on {pages}. Use render_pdf_page."),
             Self::Garbled => {
-                format!("The fonts on {pages} do not name their letters. Use render_pdf_page.")
+                format!("The fonts on {pages} leave many letters unnamed. Use render_pdf_page.")
             }
         }
     }

@@ -44,7 +44,7 @@ fn what_is_no_pdf_is_named() {
 #[test]
 fn a_file_with_nothing_to_recover_is_an_error() {
     let scratch = with_pdf();
-    call_read(&scratch, &Pdf::of_pages(&["One"]).bytes()[..60]).fails("is cut short, and no page");
+    call_read(&scratch, &Pdf::of_pages(&["One"]).bytes()[..40]).fails("is cut short, and no page");
     call_read(&scratch, b"%PDF-1.4\nnoise\n%%EOF").fails("is damaged, and no page");
     call_read(&scratch, &Pdf::default().bytes()).fails("has no pages");
     let mut hollow = Pdf::default();
@@ -59,6 +59,24 @@ fn a_cut_file_gives_what_is_left_and_says_so() {
     let reading = Reading::of(call_read(&scratch, &whole[..last_stream - 5]));
     assert_has(&reading.remarks, "Partial: the file is cut short");
     assert_eq!(reading.flowing(), "[Page 1] One [Page 2] Two");
+}
+
+#[test]
+fn text_is_recovered_when_no_page_object_is_left() {
+    let (scratch, whole) = (with_pdf(), Pdf::of_pages(&["One", "Two"]).bytes());
+    let first_page = whole.windows(7).position(|bytes| bytes == b"5 0 obj").unwrap();
+    let reading = Reading::of(call_read(&scratch, &whole[..first_page]));
+    assert_has(&reading.remarks, "Partial: the file is cut short; only loose text was found");
+    assert_eq!(reading.flowing(), "[Page 1] One");
+}
+
+#[test]
+fn a_page_with_a_broken_font_is_named() {
+    let add = |pdf: &mut Pdf| {
+        pdf.fonts = "/Bad << /Subtype /Type0 >>".into();
+        pdf.page("BT /Bad 10 Tf 50 700 Td (Kept) Tj (\\377) Tj ET");
+    };
+    assert_eq!(around(add, "Read only part of page 2: content is damaged or missing."), "Kept");
 }
 
 #[test]

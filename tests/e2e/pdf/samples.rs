@@ -21,7 +21,7 @@ fn read_sample(scratch: &Scratch, name: &str) -> Reading {
 #[test]
 #[ignore = "needs the samples"]
 fn an_empty_password_opens() {
-    assert_has(read_sample(&with_pdf(), "r6-empty-password.pdf").text, "EMPTYWORDS");
+    assert_has(read_sample(&with_pdf(), "r6-empty-password.pdf").text, "pdf encryption test");
 }
 
 #[test]
@@ -39,7 +39,10 @@ fn a_real_password_is_asked_for_and_checked() {
 #[test]
 #[ignore = "needs the samples"]
 fn a_sentence_crosses_the_column_break_of_a_paper() {
-    assert_has(read_sample(&with_pdf(), "multicolumn.pdf").flowing(), "COLUMNWORDS");
+    assert_has(
+        read_sample(&with_pdf(), "multicolumn.pdf").flowing(),
+        "Vivamus viverra fermentum felis. Donec nonummy pellentesque ante. Phasellus",
+    );
 }
 
 #[test]

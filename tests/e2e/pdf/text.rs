@@ -129,10 +129,16 @@ fn cid_fonts_are_read_across_down_and_leftward() {
 }
 
 #[test]
+fn marks_that_are_drawn_first_join_their_base() {
+    let content = "BT /C 10 Tf 50 700 Td [<0001> 1000 <00020003> 1000 <0004>] TJ ET";
+    assert_eq!(text_of(with_cid_font("Identity-H", "\u{338}=\u{303}x"), content), "≠x\u{303}");
+}
+
+#[test]
 fn glyphs_of_unknown_meaning_are_reported() {
     let mut pdf = with_cid_font("Identity-H", "a");
     pdf.page("BT /C 10 Tf 50 700 Td <000100080009> Tj ET");
     let reading = read(&pdf);
-    assert_has(reading.remarks, "The fonts on page 1 do not name their letters.");
+    assert_has(reading.remarks, "The fonts on page 1 leave many letters unnamed.");
     assert_has(reading.text, "a\u{FFFD}\u{FFFD}");
 }

@@ -136,11 +136,11 @@ impl<'a> Device<'a> for Collector<'_, '_> {
             }
             let transform = to_line * glyph.transform();
             let (advance, is_drawn_freely) = match &**glyph {
-                _ if is_vertical => (None, false),
+                _ if is_vertical => (Some(UNITS_PER_EM as f32), false),
                 FontGlyph::Outline(outline) => (outline.advance_width(), false),
                 FontGlyph::Type3(drawing) => (drawing.advance_width(), true),
             };
-            let ems = advance.map_or(1.0, |units| f64::from(units) / UNITS_PER_EM);
+            let ems = f64::from(advance.unwrap_or(0.0)) / UNITS_PER_EM;
             let width = ems * axes(transform, is_vertical).0.x;
             // A Type 3 font may have any scale, so that its stated size means nothing.
             let size = if is_drawn_freely && width > 2.0 * height { 2.0 * width } else { height };

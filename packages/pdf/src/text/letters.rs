@@ -1,7 +1,7 @@
 //! Turns typesetters' forms of characters into those that one would type.
 
 use unicode_normalization::UnicodeNormalization;
-use unicode_normalization::char::compose;
+use unicode_normalization::char::is_combining_mark;
 
 pub const UNKNOWN: char = char::REPLACEMENT_CHARACTER;
 
@@ -36,8 +36,8 @@ pub fn push_code(text: &mut String, code: u32) {
     }
 }
 
-/// The one character for a letter with an accent that was drawn as a glyph of its own.
-pub fn accented(letter: &str, accent: &str) -> Option<char> {
+/// A letter with an accent that was drawn as a glyph of its own.
+pub fn accented(letter: &str, accent: &str) -> Option<String> {
     let mark = match accent {
         "`" => '\u{300}',
         "´" => '\u{301}',
@@ -54,5 +54,18 @@ pub fn accented(letter: &str, accent: &str) -> Option<char> {
         "˛" => '\u{328}',
         _ => return None,
     };
-    compose(if letter == "ı" { 'i' } else { letter.parse().ok()? }, mark)
+    let letter = if letter == "ı" { 'i' } else { letter.parse().ok()? };
+    letter.is_alphabetic().then(|| [letter, mark].into_iter().nfc().collect())
+}
+
+/// The text for a glyph with no width that TeX draws first, and the glyph that it then lies on.
+pub fn overlaid(overlay: &str, base: &str) -> Option<String> {
+    match overlay.parse().ok()? {
+        // The bar of this arrow has no character of its own.
+        UNKNOWN if base == "→" => Some("↦".into()),
+        mark if is_combining_mark(mark) && base != " " => {
+            Some(base.chars().chain([mark]).nfc().collect())
+        }
+        _ => None,
+    }
 }

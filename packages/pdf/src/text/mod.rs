@@ -9,9 +9,12 @@ mod order;
 mod pieces;
 mod right_to_left;
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use hayro::hayro_interpret::{
-    Context, InterpreterCache, InterpreterSettings, RenderContent, TransformExt, interpret,
-    interpret_page,
+    Context, InterpreterCache, InterpreterSettings, InterpreterWarning, RenderContent,
+    TransformExt, interpret, interpret_page,
 };
 use hayro::hayro_syntax::Pdf;
 use hayro::hayro_syntax::content::TypedIter;
@@ -56,7 +59,8 @@ impl<'a> Extractor<'a> {
     /// `number` is one of the document's pages, from 1.
     pub fn page(&mut self, number: usize, figures: &mut Figures) -> PageText {
         // Nothing survives a panic here, but the host passes on these last words.
-        std::panic::set_hook(Box::new(move |_| {
+        std::panic::set_hook(Box::new(move |cause| {
+            eprintln!("{cause}");
             eprintln!("Page {number} cannot be read. Call again with `pages` that leave it out.");
         }));
         let page = &self.pdf.pages()[number - 1];
@@ -64,16 +68,25 @@ impl<'a> Extractor<'a> {
         // They only colour things, and are slow to load.
         (resources.patterns, resources.shadings) = (Dict::empty(), Dict::empty());
 
+        let lost_font = Arc::new(AtomicBool::new(false));
+        let warned = lost_font.clone();
+        let settings = InterpreterSettings {
+            render_content: RenderContent::ANNOTATIONS,
+            warning_sink: Arc::new(move |warning| {
+                warned.fetch_or(
+                    matches!(warning, InterpreterWarning::UnsupportedFont),
+                    Ordering::Relaxed,
+                );
+            }),
+            ..InterpreterSettings::default()
+        };
         let (width, height) = page.render_dimensions();
         let mut context = Context::new(
             page.initial_transform(true).to_kurbo(),
             Rect::new(0.0, 0.0, width.into(), height.into()),
             &self.cache,
             self.pdf.xref(),
-            InterpreterSettings {
-                render_content: RenderContent::ANNOTATIONS,
-                ..Default::default()
-            },
+            settings,
         );
         let mut collector = Collector::new(number, figures);
         interpret(TypedIter::new(&content), &resources, &mut context, &mut collector);
@@ -83,6 +96,7 @@ impl<'a> Extractor<'a> {
         let drawn = collector.drawn;
         let text = write(&order::arrange(pieces::join(&drawn)));
         drop(std::panic::take_hook());
+        let fault = fault.max(lost_font.load(Ordering::Relaxed).then_some(Fault::Damaged));
         let fault = fault.max(drawn.overflowed.then_some(Fault::TooLarge));
         PageText { text, legibility: drawn.legibility(), fault }
     }

@@ -1,8 +1,8 @@
 //! Reading order. Most writers draw a page in the order in which it is read, and know best where
 //! formulas, tables and labels go. So that order is kept, except where running text shows it wrong.
 
-use super::columns;
 use super::pieces::{Piece, main_direction};
+use super::{columns, right_to_left};
 
 /// A page with more is a map or a plot, and the searches here are quadratic.
 const MAX_PIECES: usize = 5000;
@@ -19,6 +19,7 @@ pub fn arrange(pieces: Vec<Piece>) -> Vec<Piece> {
         pieces.into_iter().partition(|piece| piece.direction == direction);
     let mut arranged = in_order(main, MAX_SPLITS);
     defer_footnotes(&mut arranged);
+    arranged.chunk_by_mut(Piece::is_level_with).for_each(start_at_the_right);
     arranged.extend::<Vec<_>>(turned);
     arranged
 }
@@ -30,6 +31,15 @@ fn in_order(pieces: Vec<Piece>, splits_left: usize) -> Vec<Piece> {
             parts.flat_map(|part| in_order(part, splits_left - 1)).collect()
         }
         None => top_down(pieces),
+    }
+}
+
+/// Only if the row is mostly in a script that runs that way.
+fn start_at_the_right(row: &mut [Piece]) {
+    let leftward = row.iter().filter(|piece| right_to_left::is_in(&piece.text));
+    let leftward: usize = leftward.map(|piece| piece.text.len()).sum();
+    if leftward * 2 > row.iter().map(|piece| piece.text.len()).sum() {
+        row.sort_by(|one, other| other.right.total_cmp(&one.right));
     }
 }
 

@@ -134,22 +134,36 @@ fn spell(drawn: &Drawn, glyphs: &[Glyph]) -> String {
     let mut glyphs = glyphs.iter().peekable();
     while let Some(glyph) = glyphs.next() {
         let own = drawn.text_of(glyph);
-        let combined = glyphs.peek().and_then(|next| {
-            let overlap = glyph.right.min(next.right) - glyph.left.max(next.left);
-            let other = (overlap > 0.15 * glyph.size).then(|| drawn.text_of(next))?;
-            letters::accented(own, other).or_else(|| letters::accented(other, own))
-        });
-        if (spacing.is_gap_before(glyph) || own == " ") && !text.ends_with(' ') {
+        let combined = glyphs.peek().and_then(|next| combine(drawn, glyph, next));
+        // An accent may come first, and start well within its letter.
+        let second = combined.as_ref().and_then(|_| glyphs.next());
+        let leftmost = second.filter(|second| second.left < glyph.left).unwrap_or(glyph);
+        if (spacing.is_gap_before(leftmost) || own == " ") && !text.ends_with(' ') {
             text.push(' ');
         }
         if let Some(letter) = combined {
-            text.push(letter);
-            glyphs.next().into_iter().for_each(|second| spacing.pass(second));
+            text += &letter;
+            second.into_iter().chain([glyph]).for_each(|part| spacing.pass(part));
         } else if own != " " {
             text += own;
         }
     }
     text
+}
+
+/// The text of two glyphs, if one is drawn over the other.
+fn combine(drawn: &Drawn, glyph: &Glyph, next: &Glyph) -> Option<String> {
+    let (own, other) = (drawn.text_of(glyph), drawn.text_of(next));
+    if glyph.right.min(next.right) - glyph.left.max(next.left) > 0.15 * glyph.size {
+        letters::accented(own, other)
+            .or_else(|| letters::accented(other, own))
+            .or_else(|| letters::overlaid(own, other))
+    } else if glyph.right == glyph.left && ["\u{338}", "\u{FFFD}"].contains(&own) {
+        // Any other mark with no width belongs to the letter before it.
+        letters::overlaid(own, other)
+    } else {
+        None
+    }
 }
 
 /// Tells the gaps between words from those between letters.
