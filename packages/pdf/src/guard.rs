@@ -168,7 +168,8 @@ impl<'a> Guard<'a> {
     ) -> Result<usize, Fault> {
         let (mut work, mut saved_states, mut text_bytes) = (content.len(), 0_usize, 0);
         // Most content cannot reach a bound, and need not be parsed twice.
-        if work <= MAX_TEXT_BYTES
+        if !self.checks_images
+            && work <= MAX_TEXT_BYTES
             && memchr::memchr_iter(b'q', content).count() <= MAX_SAVED_STATES
             && memmem::find(content, b"Do").is_none()
         {
@@ -187,6 +188,11 @@ impl<'a> Guard<'a> {
                     text_bytes += text.2.as_bytes().len();
                 }
                 TypedInstruction::ShowTexts(texts) => text_bytes += texts.0.data().len(),
+                TypedInstruction::InlineImage(image)
+                    if self.checks_images && !image_fits(image.0) =>
+                {
+                    return Err(Fault::TooLarge);
+                }
                 TypedInstruction::XObject(name) => match resources.get_x_object(name.0) {
                     Some(form) if has_subtype(&form, b"Form") => {
                         work += self.work_of_form(&form, resources, depth + 1)?;

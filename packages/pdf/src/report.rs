@@ -109,7 +109,7 @@ fn omissions(figures: &Figures) -> Vec<String> {
                 return format!("Skipped as tiny: {images}; render_pdf_page shows all.");
             }
             Omission::Repeated => return format!("Skipped as repeats: {images}."),
-            Omission::OverBudget => "over this call's limit. Ask for fewer pages",
+            Omission::OverBudget => "over this call's limit. Ask for fewer pages, or render them",
             Omission::TooLarge => "too large to decode",
             Omission::Undecodable => "damaged, or in an unknown format",
             Omission::NotStored => "no room to store more. Use render_pdf_page",

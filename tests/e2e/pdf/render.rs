@@ -57,8 +57,11 @@ fn a_page_that_is_absent_or_has_a_vast_image_is_refused() {
     let (scratch, mut pdf) = (with_pdf(), Pdf::default());
     pdf.x_object("Vast", &image_entries(60_000, 60_000, "FlateDecode"), &deflate(&[0; 9]));
     pdf.page(&draw("Vast", 0, 0, 600));
+    pdf.page("BI /W 60000 /H 60000 /BPC 8 /CS /G ID xx EI");
     scratch.write("a.pdf", pdf.bytes());
-    for (page, words) in [(0, "no page 0"), (2, "the document has 1 page."), (1, "too large")] {
+    for (page, words) in
+        [(0, "no page 0"), (3, "the document has 2 pages."), (1, "too large"), (2, "too large")]
+    {
         scratch.call("render_pdf_page", json!({"path": "a.pdf", "page": page})).fails(words);
     }
 }
