@@ -10,7 +10,9 @@ use super::{Reading, call_read, with_pdf};
 use crate::fixtures::assert_has;
 
 fn sample(name: &str) -> Vec<u8> {
-    let samples = std::env::var_os("HARNESS_TEST_SAMPLES").expect("HARNESS_TEST_SAMPLES to be set");
+    let Some(samples) = std::env::var_os("HARNESS_TEST_SAMPLES") else {
+        panic!("HARNESS_TEST_SAMPLES is not set");
+    };
     fs::read(Path::new(&samples).join("pdf").join(name)).unwrap()
 }
 
