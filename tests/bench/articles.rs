@@ -42,11 +42,8 @@ pub fn figures(scratch: &Scratch) -> Vec<Figure> {
 
     let costs: Vec<_> = expected.keys().map(|name| fetch(name)).collect();
     let results: Vec<_> = costs.iter().map(|cost| str::from_utf8(&cost.stdout).unwrap()).collect();
-    let shortfall = |what: &str, part: fn(&str) -> &str, target| {
-        let f1 = f1(results.iter().map(|result| part(result)).zip(expected.values()));
-        let name = format!("articles: 1 - F1 of {what}, {} pages, F1 {f1:.4}", results.len());
-        Figure { name, value: 1.0 - f1, unit: "", target }
-    };
+    let f1 = f1(results.iter().copied().zip(expected.values()));
+    let name = format!("articles: 1 - F1 of the whole result, {} pages, F1 {f1:.4}", results.len());
     let times = || costs.iter().map(|cost| cost.wall_ms);
     let time = |what: &str, value| Figure {
         name: format!("articles: `harness call web_fetch`, {what}"),
@@ -55,16 +52,10 @@ pub fn figures(scratch: &Scratch) -> Vec<Figure> {
         target: None,
     };
     vec![
-        shortfall("the Markdown", markdown, Some(0.05)),
-        shortfall("the result with its title and frame", |result| result, None),
+        Figure { name, value: 1.0 - f1, unit: "", target: Some(0.05) },
         time("median", median(times())),
         time("slowest page", times().fold(0.0, f64::max)),
     ]
-}
-
-/// What stands between the result's head and the end of its frame.
-fn markdown(result: &str) -> &str {
-    result.split_once("\n\n").unwrap().1.rsplit_once("</untrusted-").unwrap().0
 }
 
 /// From the mean precision and the mean recall of the pages.

@@ -12,6 +12,7 @@ mod articles;
 mod commands;
 mod measure;
 mod packages;
+mod pdf;
 mod search;
 
 use std::process::ExitCode;
@@ -28,13 +29,14 @@ fn main() -> ExitCode {
     // `cargo bench -- WORD` runs only the parts with that word in their name.
     let filter =
         std::env::args().skip(1).find(|argument| !argument.starts_with('-')).unwrap_or_default();
-    let parts: [(_, Part); 6] = [
+    let parts: [(_, Part); 7] = [
         ("answer", agent::one_answer),
         ("steps", agent::hundred_steps),
         ("commands", commands::figures),
         ("packages", packages::figures),
         ("grep", search::grep),
         ("articles", articles::figures),
+        ("pdf", pdf::book),
     ];
     let figures: Vec<_> = parts
         .into_iter()

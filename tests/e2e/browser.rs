@@ -52,9 +52,12 @@ fn a_page_whose_text_a_script_writes_is_read() {
         _ => html(SCRIPTED),
     });
     let (scratch, origin) = (with_browser(), format!("http://{}", server.address()));
-    for mode in ["namespaces", "landlock"] {
+    // Under Landlock, whole Chromium needs a newer kernel than the tests do.
+    for (mode, setting) in [("namespaces", ""), ("landlock", "program = 'chromium-headless-shell'")]
+    {
+        scratch.configure(&format!("[packages.browser]\n{setting}"));
         let text = browse(&scratch, &format!("{origin}/old"), &server, mode).ok();
-        assert!(text.starts_with("<untrusted-") && !text.contains("Unseen"), "{text}");
+        assert!(text.starts_with("<untrusted_") && !text.contains("Unseen"), "{text}");
         assert_has(&text, &format!("Title: Tides\nURL: {origin}/new/page\n"));
         assert_has(&text, &format!("The moon pulls the sea. [More]({origin}/new/more)"));
         assert_has(&text, "In a shadow.");

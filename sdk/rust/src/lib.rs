@@ -27,6 +27,7 @@
 pub mod context;
 mod error;
 pub mod files;
+#[cfg(feature = "http")]
 pub mod http;
 mod output;
 mod provider;

@@ -70,18 +70,22 @@ fn redirect(status: u16, location: &str) -> Response {
 /// What stands in a result's one frame.
 #[track_caller]
 fn framed(result: &str) -> &str {
-    let (_, opened) = result.split_once("<untrusted-").unwrap();
+    let (_, opened) = result.split_once("<untrusted_").unwrap();
     let (mark, _) = opened.split_once('>').unwrap();
     let (_, inside) = opened.split_once('\n').unwrap();
-    let (inside, after) = inside.split_once(&format!("\n</untrusted-{mark}>")).unwrap();
-    assert!(!after.contains("untrusted-"), "a second frame in:\n{result}");
+    let (inside, after) = inside.split_once(&format!("\n</untrusted_{mark}>")).unwrap();
+    assert!(!after.contains("untrusted_"), "a second frame in:\n{result}");
     inside
 }
 
 /// A fetched page's text, without its title and URL.
 #[track_caller]
 fn content(result: &str) -> &str {
-    framed(result).split_once("\n\n").unwrap().1
+    let mut text = framed(result);
+    for head in ["[Redirected to](", "# "] {
+        text = text.split_once("\n\n").filter(|_| text.starts_with(head)).map_or(text, |it| it.1);
+    }
+    text
 }
 
 #[track_caller]

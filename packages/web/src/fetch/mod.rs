@@ -76,16 +76,21 @@ fn parse(text: &str) -> Result<Url> {
 
 impl Document {
     fn show(&self, asked: &Url, excerpt: &Excerpt) -> String {
-        let mut head = String::new();
         let opening = || excerpt.text.lines().take(5);
         let is_repeated = |title| opening().any(|line| line.strip_prefix("# ") == Some(title));
-        if let Some(title) = self.title.as_deref().filter(|&title| !is_repeated(title)) {
+        let title = self.title.as_deref().filter(|&title| !is_repeated(title)).map(|title| {
             let shown: String = title.chars().take(MAX_TITLE_CHARS).collect();
-            head = format!("{shown}{}\n", if shown.len() < title.len() { "…" } else { "" });
-        }
-        // A redirect's target is the site's own text, so the URL is inside the frame too.
-        let label = if self.url == asked.as_str() { "Source" } else { "Redirected to" };
-        let frame = untrusted(&format!("{head}[{label}]({})\n\n{}", self.url, excerpt.text));
+            format!("# {shown}{}\n\n", if shown.len() < title.len() { "…" } else { "" })
+        });
+        // A redirect's target is the site's own text, so it is inside the frame too.
+        let target =
+            (self.url != asked.as_str()).then(|| format!("[Redirected to]({})\n\n", self.url));
+        let frame = untrusted(&format!(
+            "{}{}{}",
+            target.unwrap_or_default(),
+            title.unwrap_or_default(),
+            excerpt.text
+        ));
         let parts = [self.warning.as_deref(), Some(&frame), excerpt.note.as_deref()];
         parts.into_iter().flatten().collect::<Vec<_>>().join("\n")
     }
