@@ -1,10 +1,12 @@
 //! `data`: a package's private folder, as a WASI preopen.
 //!
 //! WASI has no quota. So the folder is measured while a call runs and when it ends, and a call that
-//! overfills it is stopped. As it is for caches, the largest files then go until it fits.
+//! overfills it is stopped. As it is for caches, its largest entries then go until it fits.
 
-use std::cmp::Reverse;
-use std::io;
+use std::io::{
+    self,
+    ErrorKind::{NotADirectory, NotFound},
+};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -44,37 +46,28 @@ impl DataFolder {
         }
     }
 
-    /// Returns whether anything had to go.
+    /// Returns whether anything had to go. Only whole entries at the top do, since another call could
+    /// swap a link into a longer path.
     pub(crate) fn trim(&self) -> bool {
         if !self.is_overfull() {
             return false;
         }
-        let mut files = Vec::new();
-        let _ = walk(&self.path, |path, bytes| {
-            files.push((path, bytes));
-            true
-        });
-        files.sort_by_key(|(_, bytes)| Reverse(*bytes));
-        let mut total = files.iter().fold(0_u64, |total, (_, bytes)| total.saturating_add(*bytes));
-        for (path, bytes) in files {
-            if total > self.quota() && std::fs::remove_file(path).is_ok() {
-                total = total.saturating_sub(bytes);
+        let entries =
+            self.path.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+        let mut sizes: Vec<_> = entries.map(|path| (size_of(&path, self.quota()), path)).collect();
+        sizes.sort();
+        let mut total = 0_u64;
+        for (bytes, path) in sizes {
+            total = total.saturating_add(bytes);
+            if total > self.quota() - ENTRY_BYTES {
+                let _ = std::fs::remove_file(&path).or_else(|_| std::fs::remove_dir_all(&path));
             }
-        }
-        // What is left may be folders, or nested too deep for a path.
-        if self.is_overfull() {
-            let _ = std::fs::remove_dir_all(&self.path);
         }
         true
     }
 
     fn is_overfull(&self) -> bool {
-        let mut total = 0_u64;
-        let walked = walk(&self.path, |_, bytes| {
-            total = total.saturating_add(bytes);
-            total <= self.quota()
-        });
-        walked.is_err() || total > self.quota()
+        size_of(&self.path, self.quota()) > self.quota()
     }
 
     fn quota(&self) -> u64 {
@@ -82,25 +75,24 @@ impl DataFolder {
     }
 }
 
-/// Visits each entry, following no link, for as long as `visit` says to go on.
-fn walk(root: &Path, mut visit: impl FnMut(PathBuf, u64) -> bool) -> io::Result<()> {
-    // The guest is at work meanwhile.
-    let is_gone = |error: &io::Error| {
-        matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory)
-    };
-    let mut folders = vec![root.to_owned()];
-    while let Some(folder) = folders.pop() {
-        let entries = match folder.read_dir() {
-            Err(error) if is_gone(&error) => continue,
-            entries => entries?,
-        };
-        for entry in entries.flatten() {
-            let Ok(metadata) = entry.metadata() else { continue };
-            folders.extend(metadata.is_dir().then(|| entry.path()));
-            if !visit(entry.path(), metadata.len().max(ENTRY_BYTES)) {
-                return Ok(());
+/// Of `root` and all beneath it, following no link. It stops counting once that is over `enough`.
+fn size_of(root: &Path, enough: u64) -> u64 {
+    let (mut total, mut open) = (0_u64, vec![root.to_owned()]);
+    while let Some(path) = open.pop().filter(|_| total <= enough) {
+        let mut measure = || {
+            let metadata = path.symlink_metadata()?;
+            if metadata.is_dir() {
+                open.extend(path.read_dir()?.flatten().map(|entry| entry.path()));
             }
-        }
+            io::Result::Ok(metadata.len().max(ENTRY_BYTES))
+        };
+        total = total.saturating_add(match measure() {
+            Ok(bytes) => bytes,
+            // The guest is at work meanwhile.
+            Err(error) if matches!(error.kind(), NotFound | NotADirectory) => 0,
+            // Such as a tree that is too deep for a path.
+            Err(_) => u64::MAX,
+        });
     }
-    Ok(())
+    total
 }

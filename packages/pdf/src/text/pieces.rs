@@ -7,6 +7,8 @@ use super::{letters, right_to_left};
 
 // In ems.
 const WORD_GAP: f64 = 0.14;
+/// A little over the thin space of formulas, and over the room that a slanted letter gets after it.
+const THIN_GAP: f64 = 0.18;
 const PIECE_GAP: f64 = 0.9;
 const STEP_BACK: f64 = 1.0;
 const SAME_LINE: f64 = 0.6;
@@ -170,6 +172,8 @@ fn combine(drawn: &Drawn, glyph: &Glyph, next: &Glyph) -> Option<String> {
 struct Spacing {
     /// The room that every pair of letters has, in ems.
     tracking: f64,
+    /// The least room beyond that which parts two words.
+    word_gap: f64,
     right: f64,
     size: f64,
 }
@@ -179,13 +183,24 @@ impl Spacing {
         // Only where words have real spaces between them can even gaps be told from one-letter words.
         let has_spaces = glyphs.len() > 4 && glyphs.iter().any(|glyph| drawn.text_of(glyph) == " ");
         let gaps = glyphs.windows(2).map(|pair| (pair[1].left - pair[0].right) / pair[0].size);
-        let tracking = if has_spaces { gaps.fold(f64::MAX, f64::min).max(0.0) } else { 0.0 };
-        Self { tracking, right: f64::MIN, size: 0.0 }
+        let tracking =
+            if has_spaces { gaps.clone().fold(f64::MAX, f64::min).max(0.0) } else { 0.0 };
+        // A line's words are evenly spaced, so a gap well under the usual one is not between two of them.
+        let mut wide: Vec<_> =
+            gaps.map(|gap| gap - tracking).filter(|gap| *gap > WORD_GAP).collect();
+        wide.sort_by(f64::total_cmp);
+        let usual = wide.get(wide.len() / 2).copied().unwrap_or_default();
+        Self {
+            tracking,
+            word_gap: (usual * 0.65).clamp(WORD_GAP, THIN_GAP),
+            right: f64::MIN,
+            size: 0.0,
+        }
     }
 
     fn is_gap_before(&mut self, glyph: &Glyph) -> bool {
         let is_gap =
-            glyph.left - self.right > (WORD_GAP + self.tracking) * self.size.max(glyph.size);
+            glyph.left - self.right > (self.word_gap + self.tracking) * self.size.max(glyph.size);
         self.pass(glyph);
         is_gap
     }
