@@ -90,6 +90,10 @@ fn what_goes_wrong_is_said() {
     let server = ModelServer::reacting(|request| match request.path.as_str() {
         "/file" => Response::raw(200, [0; 9]).header("content-type", "application/zip"),
         "/stuck" => html("<p>So far</p><script>setTimeout(() => { for (;;); }, 50)</script>"),
+        "/paper" => Response::raw(200, "%PDF-1.4").header("content-type", "application/pdf"),
+        "/onward" => html("<p>Soon</p><script>location = '/paper'</script>"),
+        "/empty" => Response::raw(403, "").header("content-type", "text/html"),
+        "/loop" => Response::raw(302, "").header("location", "/loop"),
         _ => Response::raw(404, "<p>No such page</p>").header("content-type", "text/html"),
     });
     let scratch = with_browser();
@@ -97,8 +101,38 @@ fn what_goes_wrong_is_said() {
         |path| browse(&scratch, &format!("http://{}/{path}", server.address()), &server, "auto");
     assert_has(browse("gone").ok(), "The server answered 404.");
     browse("file").fails("is a file, and no page");
+    browse("paper").fails("is a file, and no page");
+    assert_has(browse("onward").ok(), "which is a file, for web_fetch");
+    assert_has(format!("{:?}", browse("empty")), "The server answered 403");
+    browse("loop").fails("redirects in a loop");
     let stuck = browse("stuck").ok();
     assert!(stuck.contains("still at work") && stuck.contains("So far"), "{stuck}");
     scratch.configure("[packages.browser]\nprogram = 'no-such-browser'");
     browse("gone").fails("apt install chromium");
+}
+
+#[test]
+fn an_awkward_page_is_still_read() {
+    let server = ModelServer::reacting(|request| match request.path.as_str() {
+        "/open" => Response::raw(200, "a").then_stall(),
+        "/polls" => html(
+            "<script>fetch('/open').then(it => it.text()); setTimeout(() => document.write('Wanted'), 7000)</script>",
+        ),
+        "/refreshes" => html("<meta http-equiv=refresh content=1><p>Wanted</p>"),
+        "/leaves" => html("<script>setTimeout(() => location = '/refreshes', 2000)</script>"),
+        _ => html(&format!(
+            "<img src='data:,{}'><form><input name=matches><input name=childNodes><p>Wanted</p></form>\
+             <p style='visibility: hidden'>Unseen</p><iframe src=/refreshes></iframe>",
+            "x".repeat(2_600_000)
+        )),
+    });
+    let (scratch, origin) = (with_browser(), format!("http://{}", server.address()));
+    let browse = |path| browse(&scratch, &format!("{origin}/{path}"), &server, "auto").ok();
+    assert_has(browse("refreshes"), "Wanted");
+    assert!(server.requests().iter().filter(|request| request.path == "/refreshes").count() <= 2);
+    assert_has(browse("polls"), "Wanted");
+    assert_has(browse("leaves"), "Wanted");
+    let odd = browse("odd");
+    assert!(odd.contains("Wanted") && !odd.contains("Unseen"), "{odd}");
+    assert_has(odd, &format!("A frame, not read: {origin}/refreshes"));
 }

@@ -16,7 +16,7 @@ use crate::{Place, address};
 /// Each may hold a whole response in memory.
 const REQUESTS_AT_ONCE: usize = 16;
 
-type Failure = Box<dyn std::error::Error + Send + Sync>;
+pub(crate) type Failure = Box<dyn std::error::Error + Send + Sync>;
 type Lookup = dyn Fn(&str) -> io::Result<Vec<IpAddr>> + Send + Sync;
 
 #[derive(Debug, Clone, Copy)]

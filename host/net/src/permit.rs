@@ -4,10 +4,14 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use http::{Method, Request, Response, header};
+use http_body_util::{BodyExt, Limited};
+use hyper::body::Body;
 use url::Url;
 
-use crate::network::Route;
+use crate::network::{Failure, Route};
 use crate::{Error, Key, Network, Place, address, decode};
+
+const MAX_REQUEST_MIB: usize = 16;
 
 #[derive(Debug, Clone)]
 pub struct Permit {
@@ -20,15 +24,16 @@ pub struct Permit {
 }
 
 impl Permit {
-    pub const MAX_REQUEST_MIB: usize = 16;
-
     /// The private places that it may reach.
     pub fn opened(&self) -> impl Iterator<Item = &Place> {
         self.own.iter().chain(self.network.opened.iter().filter(|place| self.names(place)))
     }
 
     /// Sends one request, and returns the whole response, decoded. A redirect is not followed.
-    pub async fn send(&self, request: Request<Bytes>) -> Result<Response<Bytes>, Error> {
+    pub async fn send(
+        &self,
+        request: Request<impl Body<Data = Bytes, Error: Into<Failure>>>,
+    ) -> Result<Response<Bytes>, Error> {
         let invalid = || {
             Error::Invalid(
                 "only an http or https URL with no user or password can be fetched".to_owned(),
@@ -86,7 +91,7 @@ impl Permit {
 
     async fn exchange(
         &self,
-        request: Request<Bytes>,
+        request: Request<impl Body<Data = Bytes, Error: Into<Failure>>>,
         url: Url,
         place: &Place,
     ) -> Result<Response<Bytes>, Error> {
@@ -94,7 +99,17 @@ impl Permit {
         let client = self.network.client(self.route(place, is_https).await?, &url);
         let client = client.map_err(|cause| Error::Unreachable { place: place.clone(), cause })?;
 
+        // Only now that it has its turn, or every request that waits could hold a body.
         let (mut parts, body) = request.into_parts();
+        let body = Limited::new(body, MAX_REQUEST_MIB << 20)
+            .collect()
+            .await
+            .map_err(|error| {
+                Error::Invalid(format!(
+                    "a request's body must be whole, and at most {MAX_REQUEST_MIB} MiB: {error}"
+                ))
+            })?
+            .to_bytes();
         let keys = self.keys.iter().filter(|key| key.is_for(place, is_https, is_opened));
         keys.for_each(|key| key.add_to(&mut parts.headers));
         for name in [
@@ -195,7 +210,9 @@ mod tests {
         let place = format!("rebound.example:{}", server.local_addr().unwrap().port());
         for addresses in [&["127.0.0.1"][..], &["::ffff:127.0.0.1"], &["127.0.0.1", "11.0.0.1"]] {
             let permit = permit(addresses, Matcher::builder().build());
-            let request = Request::get(format!("http://{place}/")).body(Bytes::new()).unwrap();
+            let request = Request::get(format!("http://{place}/"))
+                .body(http_body_util::Empty::new())
+                .unwrap();
             let tunnel = permit.connect(&place.parse().unwrap()).await.map(drop);
             for refusal in [permit.send(request).await.map(drop), tunnel] {
                 let refusal = refusal.unwrap_err().to_string();

@@ -52,7 +52,9 @@ impl Place {
 
 /// As a browser reads it, so `0x7f.1` is an address, and neither case nor a last dot counts.
 fn parse_host(text: &str) -> Option<Host> {
-    Host::parse(text.strip_suffix('.').unwrap_or(text)).ok()
+    let host = Host::parse(text.strip_suffix('.').unwrap_or(text)).ok()?;
+    let has_empty_label = matches!(&host, Host::Domain(name) if name.split('.').any(str::is_empty));
+    (!has_empty_label).then_some(host)
 }
 
 impl FromStr for Place {
@@ -81,6 +83,13 @@ impl fmt::Display for Place {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn more_dots_do_not_disguise_a_name() {
+        for place in ["db.internal..:443", "wiki..:443", ".wiki:443", "wiki。。:443"] {
+            assert!(place.parse::<Place>().is_err(), "{place}");
+        }
+    }
 
     #[test]
     fn a_pattern_covers_just_what_it_names() {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use http::{Method, Request, Response, StatusCode};
-use http_body_util::{BodyExt, Full, Limited};
+use http_body_util::Full;
 use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
@@ -19,7 +19,7 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
-use crate::network::Route;
+use crate::network::{Failure, Route};
 use crate::{Error, Permit, Place};
 
 const CONNECTIONS_AT_ONCE: usize = 128;
@@ -83,11 +83,8 @@ impl Permit {
             let _ = tunnels.send((hyper::upgrade::on(&mut request), server));
             return Ok(Response::default());
         }
-        let (mut parts, body) = request.into_parts();
-        parts.headers.remove("proxy-connection");
-        let body = Limited::new(body, Self::MAX_REQUEST_MIB << 20).collect().await;
-        let body = body.map_err(|error| Error::Invalid(format!("the request's body: {error}")))?;
-        self.send(Request::from_parts(parts, body.to_bytes())).await
+        request.headers_mut().remove("proxy-connection");
+        self.send(request).await
     }
 
     pub(crate) async fn connect(&self, place: &Place) -> Result<TcpStream, Error> {
@@ -105,9 +102,7 @@ impl Permit {
             };
             let addresses: Vec<_> =
                 addresses.into_iter().map(|it| SocketAddr::new(it, place.port)).collect();
-            Ok::<_, Box<dyn std::error::Error + Send + Sync>>(
-                TcpStream::connect(addresses.as_slice()).await?,
-            )
+            Ok::<_, Failure>(TcpStream::connect(addresses.as_slice()).await?)
         };
         let timeout = self.network.limits.timeout;
         let connected = tokio::time::timeout(timeout, connecting).await;

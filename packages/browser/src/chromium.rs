@@ -1,7 +1,6 @@
 //! A Chromium in a jail whose only way out is the host's proxy, spoken to by the DevTools protocol:
 //! JSON messages that each end in a NUL.
 
-use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
 use harness_sdk::process::{self, Command, Network};
@@ -11,82 +10,40 @@ use serde_json::{Value, json};
 const LAUNCH: &str = include_str!("launch.sh");
 /// The shell's status for a program that is not there.
 const NOT_FOUND: i32 = 127;
-/// For Chromium to start, and for it to hand over the page once the time is up.
-const PATIENCE: Duration = Duration::from_secs(20);
 
 /// It ends with the call.
 pub struct Chromium {
     id: String,
     received: u64,
     unread: Vec<u8>,
-    events: VecDeque<Value>,
+
     last_request: u64,
-    /// The tab that requests go to, once there is one.
-    pub session: Option<String>,
 }
 
 impl Chromium {
-    pub fn start(program: Option<&str>, limit: Duration) -> Result<Self> {
+    pub fn start(program: Option<&str>, lifetime: Duration) -> Result<Self> {
         let id = process::start(&Command {
             argv: ["sh", "-c", LAUNCH, "sh"].into_iter().chain(program).map(String::from).collect(),
             workdir: None,
             env: Vec::new(),
             terminal: None,
             network: Network::Filtered,
-            timeout_ms: Some((limit + PATIENCE * 3).as_millis() as u64),
+            timeout_ms: Some(lifetime.as_millis() as u64),
             background: false,
         })?;
-        Ok(Self {
-            id,
-            received: 0,
-            unread: Vec::new(),
-            events: VecDeque::new(),
-            last_request: 0,
-            session: None,
-        })
+        Ok(Self { id, received: 0, unread: Vec::new(), last_request: 0 })
     }
 
-    /// The result of a request, or `None` if it has not come by the deadline.
-    pub fn ask_by(
-        &mut self,
-        deadline: Instant,
-        method: &str,
-        params: Value,
-    ) -> Result<Option<Value>> {
-        let id = self.tell(method, params)?;
-        while let Some(mut message) = self.receive(deadline)? {
-            if message["id"] != id {
-                self.events.push_back(message);
-            } else if let Some(problem) = message["error"]["message"].as_str() {
-                bail!("Chromium refused {method}: {problem}.");
-            } else {
-                return Ok(Some(message["result"].take()));
-            }
-        }
-        Ok(None)
-    }
-
-    pub fn ask(&mut self, method: &str, params: Value) -> Result<Value> {
-        let answer = self.ask_by(Instant::now() + PATIENCE, method, params)?;
-        Ok(answer.ok_or(
-            "Chromium stopped answering. The page may be stuck in a script; try web_fetch.",
-        )?)
-    }
-
-    /// Sends a request without waiting for its result, and returns its id.
-    pub fn tell(&mut self, method: &str, params: Value) -> Result<u64> {
+    /// Returns the request's id. With a null session it is for the browser, and not for a tab.
+    pub fn send(&mut self, session: &Value, method: &str, params: Value) -> u64 {
         self.last_request += 1;
         let mut request = json!({"id": self.last_request, "method": method, "params": params});
-        if let Some(session) = &self.session {
-            request["sessionId"] = session.as_str().into();
+        if !session.is_null() {
+            request["sessionId"] = session.clone();
         }
         // If it has ended, the next read says why.
         let _ = process::write(&self.id, format!("{request}\0").as_bytes());
-        Ok(self.last_request)
-    }
-
-    pub fn next_event(&mut self, deadline: Instant) -> Result<Option<Value>> {
-        self.events.pop_front().map_or_else(|| self.receive(deadline), |event| Ok(Some(event)))
+        self.last_request
     }
 
     /// What the host's proxy refused or could not reach.
@@ -94,23 +51,13 @@ impl Chromium {
         process::status(&self.id, 0).map(|status| status.notes).unwrap_or_default()
     }
 
-    fn receive(&mut self, deadline: Instant) -> Result<Option<Value>> {
+    /// The next result or event, or `None` at the deadline.
+    pub fn receive(&mut self, deadline: Instant) -> Result<Option<Value>> {
         let mut searched = 0;
         while Instant::now() < deadline {
             if let Some(end) = self.unread[searched..].iter().position(|byte| *byte == 0) {
                 let message: Vec<_> = self.unread.drain(..=searched + end).collect();
-                let message: Value = serde_json::from_slice(&message[..message.len() - 1])?;
-                match message["method"].as_str() {
-                    // Until it is answered, the page stands still.
-                    Some("Page.javascriptDialogOpening") => {
-                        _ = self.tell("Page.handleJavaScriptDialog", json!({"accept": false}))?
-                    }
-                    Some("Inspector.targetCrashed") => {
-                        bail!("The page crashed Chromium. Try web_fetch.")
-                    }
-                    _ => {}
-                }
-                return Ok(Some(message));
+                return Ok(Some(serde_json::from_slice(&message[..message.len() - 1])?));
             }
             searched = self.unread.len();
             let wait = deadline.saturating_duration_since(Instant::now()).as_millis() as u64;

@@ -1,6 +1,7 @@
 //! The `browser` package: read a page after its scripts ran, by headless Chromium.
 
 mod chromium;
+mod tab;
 mod visit;
 
 use std::time::Duration;
@@ -10,6 +11,7 @@ use serde::Deserialize;
 use url::Url;
 
 use self::chromium::Chromium;
+use self::tab::{PATIENCE, Tab};
 
 harness_sdk::package!(browser_fetch);
 
@@ -26,8 +28,8 @@ struct Settings {
 fn browser_fetch(url: String) -> Result<String> {
     let (url, settings) = (web_url(url.trim())?, context::settings::<Settings>()?);
     let limit = Duration::from_secs(settings.timeout_seconds.into());
-    let mut chromium = Chromium::start(settings.program.as_deref(), limit)?;
-    let seen = visit::visit(&mut chromium, &url, limit);
+    let mut chromium = Chromium::start(settings.program.as_deref(), limit + PATIENCE * 3)?;
+    let seen = Tab::open(&mut chromium).and_then(|mut tab| visit::visit(&mut tab, &url, limit));
     let notes = chromium.notes();
     let seen = match (seen, notes.as_slice()) {
         (Ok(seen), _) => seen,
@@ -48,10 +50,12 @@ fn browser_fetch(url: String) -> Result<String> {
     );
     remarks.extend(page.markdown.trim().is_empty().then(|| "The page has no text.".to_owned()));
     remarks.extend(
-        (!notes.is_empty()).then(|| format!("Not all of it loaded. {}", about_the_web(&notes))),
+        (!notes.is_empty()).then(|| format!("Not all of it loaded:\n{}", about_the_web(&notes))),
     );
     let title = page.title.map(|title| format!("Title: {title}\n")).unwrap_or_default();
-    remarks.push(untrusted(&format!("{title}URL: {url}\n\n{}", page.markdown)));
+    let frames: String =
+        seen.frames.iter().map(|frame| format!("\nA frame, not read: {frame}")).collect();
+    remarks.push(untrusted(&format!("{title}URL: {url}{frames}\n\n{}", page.markdown)));
     Ok(remarks.join("\n"))
 }
 
@@ -64,8 +68,9 @@ fn web_url(text: &str) -> Result<Url> {
     }
 }
 
+/// Framed, since the page chose the hosts that they name.
 fn about_the_web(notes: &[String]) -> String {
     let more = notes.len().saturating_sub(NOTES_SHOWN);
     let rest = (more > 0).then(|| format!("And {more} more."));
-    notes.iter().take(NOTES_SHOWN).cloned().chain(rest).collect::<Vec<_>>().join("\n")
+    untrusted(&notes.iter().take(NOTES_SHOWN).cloned().chain(rest).collect::<Vec<_>>().join("\n"))
 }

@@ -2,18 +2,21 @@
 
 use std::time::{Duration, Instant};
 
-use harness_sdk::{Result, bail};
+use harness_sdk::{Result, bail, untrusted};
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::json;
 use url::Url;
 
-use crate::chromium::Chromium;
+use crate::tab::{Navigation, Outcome, Tab};
 
-/// The page's timers run this far ahead, at once, but stand still while it waits for the network.
+/// The page's timers run this far ahead, at once.
 const TIMERS_MS: u32 = 10_000;
-/// A page that keeps a request open never lets them finish.
-const SETTLING: Duration = Duration::from_secs(5);
+/// First they stand still while the page waits for the network. It may keep a request open for good,
+/// so then they run regardless.
+const PHASES: [(&str, Duration); 2] =
+    [("pauseIfNetworkFetchesPending", Duration::from_secs(5)), ("advance", Duration::from_secs(2))];
 const TAKE: &str = include_str!("take.js");
+const TAKE_ATTEMPTS: usize = 3;
 
 #[derive(Deserialize)]
 pub struct Seen {
@@ -21,81 +24,90 @@ pub struct Seen {
     pub status: u16,
     pub html: String,
     pub text_start: String,
+    /// The URLs of its frames.
+    pub frames: Vec<String>,
     is_cut: bool,
     #[serde(skip)]
     pub remarks: Vec<String>,
 }
 
-pub fn visit(chromium: &mut Chromium, url: &Url, limit: Duration) -> Result<Seen> {
-    let tab = chromium.ask("Target.createTarget", json!({"url": "about:blank"}))?;
-    let attached = chromium
-        .ask("Target.attachToTarget", json!({"targetId": tab["targetId"], "flatten": true}))?;
-    chromium.session = attached["sessionId"].as_str().map(str::to_owned);
-    chromium.tell("Browser.setDownloadBehavior", json!({"behavior": "deny"}))?;
-    chromium.ask("Page.enable", json!({}))?;
-    chromium.ask("Page.setLifecycleEventsEnabled", json!({"enabled": true}))?;
-
-    let (deadline, seconds) = (Instant::now() + limit, limit.as_secs());
-    let Some(loading) = chromium.ask_by(deadline, "Page.navigate", json!({"url": url.as_str()}))?
-    else {
-        bail!("{url} did not answer in {seconds} s (timeout_seconds).");
+pub fn visit(tab: &mut Tab<'_>, url: &Url, limit: Duration) -> Result<Seen> {
+    let deadline = Instant::now() + limit;
+    let Some(started) = tab.ask_by(deadline, "Page.navigate", json!({"url": url.as_str()}))? else {
+        bail!("{url} did not answer in {} s (timeout_seconds).", limit.as_secs());
     };
-    match loading["errorText"].as_str() {
-        _ if loading["isDownload"] == true => bail!("{url} is a file, and no page. Use web_fetch."),
-        Some(error) => bail!("{url} could not be loaded: {error}."),
-        None => {}
+    if let Some(error) = started["errorText"].as_str() {
+        match tab.navigations.last().map(|last| &last.outcome) {
+            _ if started["isDownload"] == true => {
+                bail!("{url} is a file, and no page. Use web_fetch.")
+            }
+            Some(Outcome::File) => bail!("{url} is a file, and no page. Use web_fetch."),
+            Some(Outcome::Answered(300..400)) => bail!("{url} redirects in a loop."),
+            Some(Outcome::Answered(status)) => bail!("The server answered {status}, with no page."),
+            _ => bail!("{url} could not be loaded: {error}."),
+        }
     }
-    // A script may have gone on to another page by then, which counts too.
-    let mut has_started = false;
-    let is_loaded = wait_for(chromium, deadline, |event| {
-        let about = &event["params"];
-        has_started |= about["loaderId"] == loading["loaderId"];
-        has_started && about["name"] == "load" && about["frameId"] == loading["frameId"]
-    })?;
-    let policy = json!({"policy": "pauseIfNetworkFetchesPending", "budget": TIMERS_MS, "maxVirtualTimeTaskStarvationCount": 100});
-    let is_settled = is_loaded && {
-        chromium.tell("Emulation.setVirtualTimePolicy", policy)?;
-        let deadline = deadline.min(Instant::now() + SETTLING);
-        wait_for(chromium, deadline, |event| {
-            event["method"] == "Emulation.virtualTimeBudgetExpired"
-        })?
-    };
+
+    let is_settled = settle(tab, deadline)?;
+    tab.is_held = true;
     if !is_settled {
-        chromium.tell("Runtime.terminateExecution", json!({}))?;
+        tab.tell("Page.stopLoading", json!({}));
+        tab.tell("Runtime.terminateExecution", json!({}));
     }
-
-    let mut seen = take(chromium, &loading["frameId"])?;
+    let mut seen = (1..TAKE_ATTEMPTS).fold(take(tab), |taken, _| taken.or_else(|_| take(tab)))?;
+    let onward =
+        tab.navigations.last().and_then(|last| where_it_went(last, !seen.url.starts_with("http")));
     if !seen.url.starts_with("http") {
-        bail!("{url} went on to a page that could not be loaded.");
+        bail!(
+            "{}",
+            onward.unwrap_or_else(|| "The page went on to one that is not on the web.".to_owned())
+        );
     }
-    seen.remarks.extend(
-        (!is_settled)
-            .then(|| "The page was still at work. This is what it had by then.".to_owned()),
-    );
+    let busy = (!is_settled)
+        .then(|| "The page was still at work. This is what it had by then.".to_owned());
+    seen.remarks.extend(onward.or(busy));
     seen.remarks.extend(
         seen.is_cut.then(|| "The page is very large, and only its start was taken.".to_owned()),
     );
     Ok(seen)
 }
 
-fn wait_for(
-    chromium: &mut Chromium,
-    deadline: Instant,
-    mut is_it: impl FnMut(&Value) -> bool,
-) -> Result<bool> {
-    while let Some(event) = chromium.next_event(deadline)? {
-        if is_it(&event) {
-            return Ok(true);
+/// Whether the page loaded, and its timers ran with nothing left to wait for.
+fn settle(tab: &mut Tab<'_>, deadline: Instant) -> Result<bool> {
+    if !tab.wait_until(deadline, |tab| !tab.is_loading)? {
+        return Ok(false);
+    }
+    for (phase, (policy, time)) in PHASES.into_iter().enumerate() {
+        let policy = json!({"policy": policy, "budget": TIMERS_MS, "maxVirtualTimeTaskStarvationCount": 100});
+        tab.tell("Emulation.setVirtualTimePolicy", policy);
+        if tab.wait_until(deadline.min(Instant::now() + time), |tab| tab.has_used_its_time)? {
+            return Ok(phase == 0);
         }
+        // It may be on its way to a slow page.
+        tab.wait_until(deadline, |tab| {
+            tab.navigations.last().is_none_or(|it| it.outcome != Outcome::Pending)
+        })?;
     }
     Ok(false)
 }
 
+/// What to say of the last navigation, unless it led to the page that was taken.
+fn where_it_went(last: &Navigation, has_no_page: bool) -> Option<String> {
+    let what = match last.outcome {
+        Outcome::Pending => "did not answer in time".to_owned(),
+        Outcome::Failed => "could not be loaded".to_owned(),
+        Outcome::File => "is a file, for web_fetch".to_owned(),
+        Outcome::Answered(status) if has_no_page => format!("answered {status}, with no page"),
+        Outcome::Answered(_) => return None,
+    };
+    Some(format!("The page went on to this URL, which {what}:\n{}", untrusted(&last.url)))
+}
+
 /// In a world of its own, where the page cannot have replaced the functions that it uses.
-fn take(chromium: &mut Chromium, frame: &Value) -> Result<Seen> {
-    let world = chromium.ask("Page.createIsolatedWorld", json!({"frameId": frame}))?;
+fn take(tab: &mut Tab<'_>) -> Result<Seen> {
+    let world = tab.ask("Page.createIsolatedWorld", json!({"frameId": tab.frame}))?;
     let script = json!({"expression": TAKE, "contextId": world["executionContextId"], "returnByValue": true});
-    let mut taken = chromium.ask("Runtime.evaluate", script)?;
-    Ok(serde_json::from_value(taken["result"]["value"].take())
+    let taken = tab.ask("Runtime.evaluate", script)?["result"]["value"].take();
+    Ok(serde_json::from_value(taken)
         .map_err(|_| "The page's content could not be read. Try web_fetch.")?)
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use harness_net::Permit;
-use http_body_util::{BodyExt, Full, Limited};
+use http_body_util::{BodyExt, Full};
 use wasmtime_wasi_http::{Error, RequestOptions, WasiBody, WasiHttpHooks};
 
 /// The host holds each response until the guest has read it.
@@ -34,16 +34,7 @@ impl WasiHttpHooks for Hosts {
         let (permit, received) = (self.permit.clone(), Arc::clone(&self.received));
         Box::new(async move {
             let permit = permit.ok_or(Error::HttpRequestDenied)?;
-            let (parts, body) = request.into_parts();
-            let body = Limited::new(body, Permit::MAX_REQUEST_MIB << 20).collect().await;
-            let body = body.map_err(|error| {
-                said(format!(
-                    "A request's body must be whole, and at most {} MiB: {error}.",
-                    Permit::MAX_REQUEST_MIB
-                ))
-            })?;
-            let response = permit.send(http::Request::from_parts(parts, body.to_bytes())).await;
-            let response = response.map_err(|error| said(error.to_string()))?;
+            let response = permit.send(request).await.map_err(|error| said(error.to_string()))?;
             let bytes = response.body().len();
             if received.fetch_add(bytes, Ordering::Relaxed) + bytes > RECEIVED_MIB << 20 {
                 return Err(said(format!(
