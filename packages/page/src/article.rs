@@ -1,14 +1,15 @@
 //! Picks a page's article: the blocks whose text rs-trafilatura takes for the main content.
 
+use std::cell::LazyCell;
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
-use dom_query::Document;
+use dom_query::{Document, NodeRef};
 use rs_trafilatura::Options;
 use rs_trafilatura::page_type::{PageType, classify_url};
 use url::Url;
 
-use crate::blocks::{self, Block, Kind, Region};
+use crate::blocks::{self, Block, Kind, Part, Region};
 use crate::inline;
 
 /// rs-trafilatura's time grows faster than the page.
@@ -19,6 +20,8 @@ const MAX_WORK: usize = 10_000_000;
 const ELEMENT_BYTES: usize = 20;
 /// So many bytes of letters are not the same in two places by chance.
 const FINGERPRINT: usize = 24;
+/// How far past the last block that was found the next may start.
+const NEARBY: usize = 500;
 /// A block with so many letters outside links is prose.
 const SENTENCE: usize = 60;
 /// With less prose, a page has no article.
@@ -41,7 +44,7 @@ pub fn is_affordable(document: &Document) -> bool {
 }
 
 /// The article as Markdown, if the page has one.
-pub fn find(html: &str, url: &Url, blocks: &[Block]) -> Option<String> {
+pub fn find(html: &str, url: &Url, blocks: &[Block], parts: &[Part]) -> Option<String> {
     // Its classifier doubles the time, and its path for shops' listings can panic on other than ASCII.
     let page_type = match classify_url(url.as_str()) {
         known @ (PageType::Forum | PageType::Documentation) => known,
@@ -65,6 +68,8 @@ pub fn find(html: &str, url: &Url, blocks: &[Block]) -> Option<String> {
     }
     trim_fringes(blocks, &mut kept);
     fill_gaps(blocks, &mut kept);
+    add_sibling_sections(blocks, parts, &mut kept);
+    complete_article(blocks, parts, &mut kept);
     let has_code = chosen(blocks, &kept).any(|block| block.kind == Kind::Code);
     if has_code || page_type == PageType::Documentation {
         widen_to_main(blocks, &mut kept);
@@ -78,7 +83,10 @@ fn chosen<'a>(blocks: &'a [Block], kept: &[bool]) -> impl Iterator<Item = &'a Bl
 
 /// Which blocks make up `wanted`. A long one is known by itself, a short one by its neighbours.
 fn locate(blocks: &[Block], wanted: &[u8]) -> Vec<bool> {
-    let starts: HashMap<_, _> = wanted.windows(FINGERPRINT).zip(0..wanted.len()).rev().collect();
+    let index = |range: Range<usize>| -> HashMap<_, _> {
+        wanted[range.clone()].windows(FINGERPRINT).zip(range).rev().collect()
+    };
+    let starts = index(0..wanted.len());
     let mut places: Vec<Option<Range<usize>>> = vec![None; blocks.len()];
     let mut claimed = vec![false; wanted.len()];
     let mut end = None;
@@ -89,7 +97,15 @@ fn locate(blocks: &[Block], wanted: &[u8]) -> Vec<bool> {
             Some(end) if wanted[end..].starts_with(letters) => Some(end..end + letters.len()),
             _ => {
                 // Claimed text is not found again in a teaser or a pull quote.
-                let start = |piece| starts.get(piece).copied().filter(|&at: &usize| !claimed[at]);
+                // But the article itself may say it again, and then does so next.
+                let from = end.unwrap_or(0);
+                let next =
+                    LazyCell::new(|| index(from..wanted.len().min(from + letters.len() + NEARBY)));
+                let is_free = |&at: &usize| !claimed[at];
+                let start = |piece| {
+                    let first = Some(*starts.get(piece)?).filter(is_free);
+                    first.or_else(|| next.get(piece).copied().filter(is_free))
+                };
                 let hits: Vec<_> = letters.chunks_exact(FINGERPRINT).filter_map(start).collect();
                 let is_most = hits.len() * 2 > letters.len() / FINGERPRINT;
                 let is_own = block.region != Region::Aside && block.content.linked < letters.len()
@@ -172,9 +188,80 @@ fn fill_gaps(blocks: &[Block], kept: &mut [bool]) {
                 is_within && is_after_prose && content.markdown.starts_with("![")
             }
             _ if content.markdown.starts_with("> ") => is_within,
+            _ if content.markdown.starts_with('$') && content.markdown.ends_with('$') => is_within,
             _ => is_beside_prose && is_text && is_within,
         };
     }
+}
+
+/// rs-trafilatura can take one section of a manual for all of it.
+fn add_sibling_sections(blocks: &[Block], parts: &[Part], kept: &mut [bool]) {
+    let family = |part: &Part| {
+        let Part { node, blocks: range } = part;
+        let (name, class) = (node.node_name()?, node.class().unwrap_or_default());
+        // Bare `<div>`s have nothing in common, and another `<article>` is another story.
+        let is_section = &*name == "section" || &*name == "div" && !class.is_empty();
+        let level = blocks[range.start].content.markdown.find(' ');
+        let family = (node.parent()?.id, name.to_string(), class.to_string(), level);
+        (is_section && is_headed_text(&blocks[range.clone()])).then_some(family)
+    };
+    let sections: Vec<_> = parts.iter().filter_map(|part| Some((part, family(part)?))).collect();
+    let begun = sections.iter().filter(|(part, _)| prose_in(part, blocks, kept) >= LEAST_PROSE);
+    let families: HashSet<_> = begun.map(|(_, family)| family).collect();
+    let is_discussion = |node: NodeRef| node.has_name("form") || node.has_name("article");
+    for (part, _) in sections.iter().filter(|(_, family)| families.contains(family)) {
+        // What was left out of a section that was read is left out for a reason.
+        if prose_in(part, blocks, kept) < LEAST_PROSE
+            && !part.node.descendants_it().any(is_discussion)
+        {
+            keep(part, blocks, kept);
+        }
+    }
+}
+
+/// Puts back the notes, sections and lists of the `<article>` that holds most of the choice.
+fn complete_article(blocks: &[Block], parts: &[Part], kept: &mut [bool]) {
+    let prose: usize = chosen(blocks, kept).map(prose_of).sum();
+    let is_article =
+        |part: &&Part| part.node.has_name("article") && prose_in(part, blocks, kept) * 2 > prose;
+    let Some(article) = parts.iter().find(is_article) else { return };
+    let Range { start, end } = article.blocks;
+    for part in parts.iter().filter(|part| start <= part.blocks.start && part.blocks.end <= end) {
+        let own = &blocks[part.blocks.clone()];
+        // Comments, forms and teasers come in boxes of their own.
+        let is_plain = |block: &Block| {
+            block.container == part.node.id || matches!(block.kind, Kind::Code | Kind::Table)
+        };
+        let is_section =
+            part.node.has_name("section") && is_headed_text(own) && own.iter().all(is_plain);
+        if is_section || blocks::is_note(&part.node) {
+            keep(part, blocks, kept);
+        }
+    }
+    for heading in start..end {
+        if kept[heading] && blocks[heading].kind == Kind::Heading {
+            let is_item =
+                |&at: &usize| blocks[at].kind == Kind::Item && blocks[at].region != Region::Aside;
+            (heading + 1..end).take_while(is_item).for_each(|at| kept[at] = true);
+        }
+    }
+}
+
+/// Whether a heading of its own stands over more text than links.
+fn is_headed_text(blocks: &[Block]) -> bool {
+    let is_text = |blocks: &[Block]| {
+        let sum = |count: fn(&Block) -> usize| blocks.iter().map(count).sum::<usize>();
+        sum(|block| block.content.linked) * 2 < sum(|block| block.content.letters.len())
+    };
+    blocks[0].kind == Kind::Heading && is_text(&blocks[..1]) && is_text(&blocks[1..])
+}
+
+fn prose_in(part: &Part, blocks: &[Block], kept: &[bool]) -> usize {
+    part.blocks.clone().filter(|&at| kept[at]).map(|at| prose_of(&blocks[at])).sum()
+}
+
+fn keep(part: &Part, blocks: &[Block], kept: &mut [bool]) {
+    part.blocks.clone().for_each(|at| kept[at] |= blocks[at].region != Region::Aside);
 }
 
 /// In a manual, short entries and lists of links are content too. So where half of the page's

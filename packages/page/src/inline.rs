@@ -4,7 +4,7 @@
 use dom_query::{NodeData, NodeRef};
 use url::Url;
 
-use crate::blocks;
+use crate::{blocks, math};
 
 #[derive(Debug, Default)]
 pub struct Inline {
@@ -31,7 +31,11 @@ pub fn fence(code: &str, least: usize) -> String {
 
 /// Where an attribute leads, as Markdown can hold it. None for a script or inline data.
 pub fn target(node: &NodeRef, attribute: &str, base: &Url) -> Option<String> {
-    let url = base.join(&node.attr(attribute)?).ok()?;
+    resolve(&node.attr(attribute)?, base)
+}
+
+pub fn resolve(reference: &str, base: &Url) -> Option<String> {
+    let url = base.join(reference).ok()?;
     let is_place = !matches!(url.scheme(), "javascript" | "data" | "blob" | "about");
     is_place.then(|| url.as_str().replace('(', "%28").replace(')', "%29").replace(' ', "%20"))
 }
@@ -62,11 +66,15 @@ impl Inline {
             "img" => self.image(node, base),
             "b" | "strong" => self.wrap(node, base, "**", "**"),
             "i" | "em" => self.wrap(node, base, "*", "*"),
-            "s" | "del" => self.wrap(node, base, "~~", "~~"),
-            // Without a mark, ten to the third would read as 103.
-            "sup" if node.first_element_child().is_none() => self.wrap(node, base, "^", ""),
-            "code" | "kbd" | "samp" | "tt" => self.code(&node.text()),
-            "math" => self.text(&node.attr("alttext").unwrap_or_else(|| node.text())),
+            "s" | "del" | "strike" => self.wrap(node, base, "~~", "~~"),
+            "sup" | "sub" => self.script(node, base),
+            "code" | "kbd" | "samp" | "tt" => self.code(&blocks::code_text(node)),
+            "pre" => self.code_lines(&blocks::code_text(node)),
+            "math" | "script" => {
+                let start = self.markdown.len();
+                self.text(&math::formula(node));
+                self.enclose(start, "$", "$");
+            }
             name if blocks::is_block(name) => {
                 self.text(" ");
                 self.children(node, base);
@@ -96,6 +104,26 @@ impl Inline {
         let pad = if fence.len() > 1 { " " } else { "" };
         self.text(code);
         self.enclose(start, &format!("{fence}{pad}"), &format!("{pad}{fence}"));
+    }
+
+    /// A block of code where there is only one line for it, as in a table's cell.
+    fn code_lines(&mut self, code: &str) {
+        for (index, line) in code.trim().lines().enumerate() {
+            self.markdown.push_str(if index == 0 { " " } else { "<br>" });
+            self.code(line);
+        }
+        self.text(" ");
+    }
+
+    /// Without a mark, ten to the third would read as 103.
+    fn script(&mut self, node: &NodeRef, base: &Url) {
+        let (start, (open, close)) = (self.markdown.len(), math::marks(node, &self.markdown));
+        self.children(node, base);
+        // A link's brackets are mark enough.
+        let has_link = node.descendants_it().any(|node| node.has_name("a"));
+        if !(has_link && self.markdown[start..].trim_start().starts_with('[')) {
+            self.enclose(start, open, close);
+        }
     }
 
     fn link(&mut self, node: &NodeRef, base: &Url) {

@@ -8,7 +8,9 @@ mod blocks;
 mod charset;
 mod flat;
 mod inline;
+mod math;
 mod obstacle;
+mod onward;
 mod parse;
 mod table;
 
@@ -36,14 +38,18 @@ pub fn extract(html: &str, url: &Url) -> Page {
     };
     let base = document.select_single("base[href]").attr("href");
     let base = base.and_then(|href| url.join(&href).ok()).unwrap_or_else(|| url.clone());
-    let blocks = blocks::of(&document, &base);
+    let (blocks, parts) = blocks::of(&document, &base);
     let markdown = if article::is_affordable(&document) {
-        article::find(html, url, &blocks).unwrap_or_else(|| blocks::join(&blocks))
+        article::find(html, url, &blocks, &parts).unwrap_or_else(|| blocks::join(&blocks))
     } else {
         format!("[Too large to pick out an article: the whole page.]\n\n{}", blocks::join(&blocks))
     };
     let obstacle = obstacle::find(&document, &blocks, &markdown);
-    Page { title: title(&document), markdown, obstacle }
+    let onward = onward::links(&document, &base, &markdown);
+    // With somewhere to go next, the reader needs no script.
+    let obstacle = obstacle.filter(|&it| it != Obstacle::NeedsScript || onward.is_empty());
+    let markdown = onward.into_iter().chain([markdown]).filter(|text| !text.is_empty());
+    Page { title: title(&document), markdown: markdown.collect::<Vec<_>>().join("\n\n"), obstacle }
 }
 
 /// The `<title>`, less the site's name where a headline shows what that is.

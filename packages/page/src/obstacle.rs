@@ -5,7 +5,7 @@ use std::fmt;
 
 use dom_query::Document;
 
-use crate::blocks::{self, Block};
+use crate::blocks::{self, Block, Region};
 
 /// Why a page lacks its content.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -23,13 +23,15 @@ const CHALLENGE_ELEMENTS: &str = "#challenge-form, #challenge-error-text, #cf-er
     #px-captcha, #anubis_challenge, [src*='captcha-delivery.com'], iframe[src*='_Incapsula_']";
 const CHALLENGE_TITLES: [&str; 5] =
     ["just a moment", "attention required", "access denied", "robot check", "are you a robot"];
-const CHALLENGE_WORDS: [&str; 6] = [
+const CHALLENGE_WORDS: [&str; 8] = [
     "verify you are human",
     "verify that you are human",
     "verifying you are human",
     "checking your browser",
     "unusual traffic from your",
-    "not a robot",
+    "you are not a robot",
+    "you're not a robot",
+    "you’re not a robot",
 ];
 const PAYWALL_WORDS: [&str; 7] = [
     "subscribe to continue",
@@ -40,7 +42,9 @@ const PAYWALL_WORDS: [&str; 7] = [
     "for subscribers only",
     "is for paid subscribers",
 ];
-const EMPTY_MOUNT_POINTS: &str = ":is(#root, #app, #__next, #__nuxt, app-root):empty";
+const MOUNT_POINTS: &str = "#root, #app, #__next, #__nuxt, app-root";
+/// A form that takes a message has a check for robots, but is not one.
+const MESSAGE_FIELD: &str = "form textarea:not([name*='captcha'])";
 
 impl fmt::Display for Obstacle {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -57,14 +61,17 @@ pub fn find(document: &Document, blocks: &[Block], markdown: &str) -> Option<Obs
     if letters > NOTICE_LETTERS && markdown.len() > TEASER_BYTES {
         return None;
     }
-    let text = blocks::join(blocks).to_lowercase();
+    let text =
+        blocks::join(blocks.iter().filter(|block| block.region != Region::Aside)).to_lowercase();
     let says = |phrases: &[&str]| phrases.iter().any(|phrase| text.contains(phrase));
     let has = |selector| document.select_single(selector).exists();
     let title = document.select_single("title").text().trim().to_lowercase();
     let title = title.split(['.', '!', '?', '|', '…']).next().unwrap_or_default().trim();
 
     if letters <= NOTICE_LETTERS
-        && (has(CHALLENGE_ELEMENTS) || CHALLENGE_TITLES.contains(&title) || says(&CHALLENGE_WORDS))
+        && (has(CHALLENGE_ELEMENTS)
+            || CHALLENGE_TITLES.contains(&title)
+            || says(&CHALLENGE_WORDS) && !has(MESSAGE_FIELD))
     {
         Some(Obstacle::Blocked)
     } else if says(&PAYWALL_WORDS) || is_marked_as_paid(document) {
@@ -72,7 +79,7 @@ pub fn find(document: &Document, blocks: &[Block], markdown: &str) -> Option<Obs
     } else if letters <= SHELL_LETTERS
         && has("script:not([type*='json'])")
         && (letters == 0
-            || has(EMPTY_MOUNT_POINTS)
+            || has_empty_mount_point(document)
             || says(&["enable javascript", "requires javascript", "loading...", "loading…"])
             || document.select("noscript").text().to_lowercase().contains("javascript"))
     {
@@ -80,6 +87,13 @@ pub fn find(document: &Document, blocks: &[Block], markdown: &str) -> Option<Obs
     } else {
         None
     }
+}
+
+fn has_empty_mount_point(document: &Document) -> bool {
+    document.select(MOUNT_POINTS).nodes().iter().any(|node| {
+        let text = node.text().trim().to_lowercase();
+        text.is_empty() || text.starts_with("loading")
+    })
 }
 
 /// Publishers tell search engines of a paywall by schema.org's `isAccessibleForFree`.

@@ -3,18 +3,20 @@
 use dom_query::NodeRef;
 use url::Url;
 
-use crate::inline::Inline;
+use crate::inline::{self, Inline};
 
 const MAX_SPAN: usize = 64;
 const MAX_COLUMNS: usize = 256;
 const MAX_CELL_LETTERS: usize = 1500;
 
 pub fn render(table: &NodeRef, base: &Url) -> Option<Inline> {
+    let has_headings = || table.descendants_it().any(|node| node.has_name("th"));
     let is_structure = |node: NodeRef| {
-        node.node_name().is_some_and(|name| matches!(&*name, "table" | "pre" | "h1" | "h2"))
+        node.node_name().is_some_and(|name| matches!(&*name, "table" | "h1" | "h2"))
     };
     if table.attr("role").is_some_and(|role| &*role == "presentation")
         || table.descendants_it().any(is_structure)
+        || table.descendants_it().any(|node| node.has_name("pre")) && !has_headings()
     {
         return None;
     }
@@ -28,7 +30,10 @@ pub fn render(table: &NodeRef, base: &Url) -> Option<Inline> {
             while taken.get(cells.len()).is_some_and(|&rows| rows > 0) {
                 cells.push(String::new());
             }
-            let content = Inline::line(&cell, base);
+            let mut content = Inline::line(&cell, base);
+            if content.markdown.is_empty() {
+                content.markdown = icon_labels(&cell);
+            }
             if content.letters.len() > MAX_CELL_LETTERS || cells.len() > MAX_COLUMNS {
                 return None;
             }
@@ -51,6 +56,18 @@ pub fn render(table: &NodeRef, base: &Url) -> Option<Inline> {
     grid.insert(1, vec!["---".to_owned(); width]);
     let rows: Vec<_> = grid.iter().map(|cells| format!("| {} |", cells.join(" | "))).collect();
     Some(Inline { markdown: rows.join("\n"), ..whole })
+}
+
+/// A tick or a cross is often all that a cell says.
+fn icon_labels(cell: &NodeRef) -> String {
+    let label = |node: NodeRef| {
+        node.attr("aria-label").or_else(|| {
+            let title = node.children_it(false).find(|child| child.has_name("title"));
+            title.map(|title| title.text())
+        })
+    };
+    let labels: Vec<_> = cell.descendants_it().filter_map(label).map(String::from).collect();
+    inline::fold(&labels.join(" "))
 }
 
 fn span(cell: &NodeRef, attribute: &str) -> usize {

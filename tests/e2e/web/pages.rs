@@ -84,7 +84,7 @@ fn a_page_with_no_article_is_given_whole() {
     ]);
     assert_eq!(content(&site.fetch("/0").ok()), "Back at noon.");
     let index = format!("# Index of /\n\n- [a.txt]({0}a.txt)\n- [b/]({0}b/)", site.url("/"));
-    assert_eq!(content(&site.fetch("/1").ok()), index);
+    assert_eq!(framed(&site.fetch("/1").ok()), index);
     let listing = site.fetch("/2").ok();
     for n in 1..=6 {
         assert_has(&listing, &format!("## [Story {n}]({}{n})\n\n{n}: {OPENING}", site.url("/")));
@@ -100,6 +100,142 @@ fn a_manual_keeps_its_short_entries() {
     let result = read(page);
     assert_has(&result, "## Functions\n\n[ebb](https://a.test/ebb)");
     assert_lacks(&result, "All crates");
+}
+
+/// Each piece of markup, between the two paragraphs of an article, gives its Markdown.
+#[track_caller]
+fn assert_middles(cases: &[(&str, &str)]) {
+    let site = Site::numbered(cases.iter().map(|(middle, _)| html(article("", middle))));
+    for (number, (_, expected)) in cases.iter().enumerate() {
+        let result = site.fetch(&format!("/{number}")).ok();
+        assert_eq!(content(&result), format!("{OPENING}\n\n{expected}\n\n{CLOSING}"));
+    }
+}
+
+#[test]
+fn no_number_changes_its_value() {
+    let cases = [
+        ("10<sup><span>3</span></sup>", "10^3"),
+        ("10<sup><i>n</i></sup>", "10^*n*"),
+        ("10<sup>-3</sup>", "10^-3"),
+        ("2<sup>n+1</sup>", "2^(n+1)"),
+        ("x<sup>2</sup>y", "x^(2)y"),
+        ("<code>2<sup>53</sup></code>", "`2^53`"),
+        ("1901<sup><a href=#note>2</a></sup>", "1901^2"),
+        ("1901<sup><a href=#note>[2]</a></sup>", "1901[2]"),
+        ("1901<sup><a href=https://a.test/>2</a></sup>", "1901[2](https://a.test/)"),
+        ("101<sub>2</sub>", "101_2"),
+        ("H<sub>2</sub>O", "H2O"),
+        ("<strike>$20</strike> $10", "~~$20~~ $10"),
+        ("<math><mfrac><mn>1</mn><mn>2</mn></mfrac></math>", "$1/2$"),
+        ("<math alttext='a_1'><mi>a</mi><mn>1</mn></math>", "$a_1$"),
+        ("<script type='math/tex'>E=mc^2</script>", "$E=mc^2$"),
+        (
+            "<span class=katex-mathml><math><semantics><msup><mi>x</mi><mn>2</mn></msup>\
+             <annotation encoding='application/x-tex'>x^{2}</annotation></semantics></math></span>\
+             <span class=katex-html>x2</span>",
+            "$x^{2}$",
+        ),
+    ];
+    let middle = cases.map(|(markup, _)| format!("<p>It is {markup} here.</p>")).concat();
+    let expected = cases.map(|(_, text)| format!("It is {text} here.")).join("\n\n");
+    assert_middles(&[(&middle, &expected)]);
+}
+
+#[test]
+fn code_tables_and_lists_keep_their_meaning() {
+    assert_middles(&[
+        (
+            "<pre><input type=checkbox><code>import a</code><code>require(a)</code></pre>",
+            "```\nimport a\n```\n\n```\nrequire(a)\n```",
+        ),
+        ("<pre><code>a</code><code>=</code><code>1</code></pre>", "```\na=1\n```"),
+        (
+            "<table><tr><th>Use<th>Safe<tr><td><pre>a=1\nb=2</pre><td><svg aria-label=yes></svg></table>",
+            "| Use | Safe |\n| --- | --- |\n| `a=1`<br>`b=2` | yes |",
+        ),
+        ("<ol><li value=7>Ebb<li>Flow</ol>", "7. Ebb\n8. Flow"),
+        ("<ol reversed><li>Ebb<li>Flow</ol>", "2. Ebb\n1. Flow"),
+    ]);
+}
+
+#[test]
+fn an_article_keeps_its_sections_and_notes() {
+    assert_middles(&[
+        (
+            "<section id=social-effects><h2>Social effects</h2><p>Families left.</section>",
+            "## Social effects\n\nFamilies left.",
+        ),
+        ("<aside class=admonition><p>Mind the rocks.</aside>", "Mind the rocks."),
+    ]);
+    let endings = [
+        ("<aside role=doc-footnote><p>[1] At Wick.</aside>", "[1] At Wick."),
+        ("<div class=warning><p>Never at high tide.</div>", "Never at high tide."),
+        ("<section><h2>License</h2><p>MIT</section>", "## License\n\nMIT"),
+        (
+            "<h2>References</h2><div><ul><li><a href=https://a.test/>Smith 2020</a></ul></div>",
+            "## References\n\n- [Smith 2020](https://a.test/)",
+        ),
+    ];
+    let page = |ending| article("", "").replace("</article>", &format!("{ending}</article>"));
+    let site = Site::numbered(endings.map(|(ending, _)| html(page(ending))));
+    for (number, (_, expected)) in endings.iter().enumerate() {
+        let result = site.fetch(&format!("/{number}")).ok();
+        assert_eq!(content(&result), format!("{OPENING}\n\n{CLOSING}\n\n{expected}"));
+    }
+}
+
+#[test]
+fn a_paragraph_like_earlier_ones_is_kept() {
+    let same = "explains how the tide gauges along the northern coast were calibrated, and why the \
+        readings of the winter season differ from those taken in the summer months of that year.";
+    let like = |n| format!("<p>Paragraph {n} {same}</p>");
+    let (first, second, third) = (like(1), like(2), like(3));
+    let page = format!(
+        "<article><h1>Tides</h1>{first}{second}<p>See <math><mi>x</mi></math> here</p>{third}"
+    );
+    assert_has(read(page), &format!("See $x$ here\n\nParagraph 3 {same}"));
+}
+
+#[test]
+fn a_manual_keeps_the_sections_beside_its_longest() {
+    let long: String = (0..12).map(|n| format!("<p>{n}: {OPENING} {CLOSING}")).collect();
+    let page = format!(
+        "<div class=part><h2>Purpose</h2><p>It reads gauges.</div>\
+         <div class=part><h2>Format</h2>{long}</div>\
+         <div class=part><h2>Files</h2><p>Only tides.conf</div>\
+         <div class=promo><h2>Offers</h2><p>Buy a boat.</div>"
+    );
+    let result = read(page);
+    assert_has(&result, "## Purpose\n\nIt reads gauges.\n\n## Format");
+    assert_has(&result, "## Files\n\nOnly tides.conf");
+    assert_lacks(&result, "Buy a boat");
+}
+
+#[test]
+fn a_refresh_or_a_frameset_gives_its_targets() {
+    let site = Site::numbered([
+        html("<meta http-equiv=Refresh content=\"0; URL='/new?a=1'\"><script>go()</script>"),
+        html("<frameset><frame src=menu><frame src=text></frameset>"),
+    ]);
+    let refresh = site.fetch("/0").ok();
+    assert_eq!(framed(&refresh), format!("[Refreshes to]({})", site.url("/new?a=1")));
+    assert_lacks(&refresh, "JavaScript");
+    let frames = format!("[Frame]({0}menu)\n\n[Frame]({0}text)", site.url("/"));
+    assert_eq!(framed(&site.fetch("/1").ok()), frames);
+}
+
+#[test]
+fn a_phrase_in_a_footer_or_a_contact_form_is_no_obstacle() {
+    let site = Site::numbered([
+        html(article("", "").replace("All rights reserved", "Our podcast is for subscribers only")),
+        html("<p>Write to us.</p><label>I'm not a robot</label>"),
+        html("<form><textarea name=message></textarea>Verify you are human</form>"),
+    ]);
+    for number in 0..3 {
+        let result = site.fetch(&format!("/{number}")).ok();
+        assert!(result.starts_with("<untrusted_"), "{result}");
+    }
 }
 
 #[test]
@@ -131,8 +267,10 @@ fn an_obstacle_is_said_ahead_of_the_frame() {
         html(article(paid, "")),
         html("<title>Just a moment...</title><p>Wait."),
         html("<title>App</title><div id=root></div><script src=app.js></script>"),
+        html("<div id=root>Loading</div><script src=app.js></script>"),
     ]);
-    let advice = ["behind a paywall", "blocked the request", "needs JavaScript"];
+    let advice =
+        ["behind a paywall", "blocked the request", "needs JavaScript", "needs JavaScript"];
     for (number, advice) in advice.into_iter().enumerate() {
         let result = site.fetch(&format!("/{number}")).ok();
         let warning = result.lines().next().unwrap();
