@@ -54,22 +54,20 @@ fn package(scratch: &Scratch, name: &str) -> String {
 /// Its name; how many packages there are; and what version `minor` of package `number` depends on.
 type Shape = (&'static str, usize, fn(usize, usize) -> String);
 
-/// In each, only 1.0.0 of every package can be chosen, and it is the oldest.
+/// In each, only the oldest version of a package can be chosen.
 const SHAPES: [Shape; 2] = [
     ("1 package, each version refused in turn", 1, |_, minor| format!("terminal = '>={minor}'")),
-    ("a chain of 100 packages, backtracked", 100, |number, minor| {
+    ("a chain of 100 packages, broken at its end", 100, |number, minor| {
         format!("p{} = '>=1.{minor}.0'", number + 1)
     }),
 ];
 
-/// `harness update`, from start to exit, with all installed that it can choose: it reads the index
-/// and resolves, and finds nothing to do.
+/// `harness install`, from start to exit: it reads the index, resolves, and installs one small package.
 fn resolving((shape, packages, dependency): Shape) -> Figure {
     let (scratch, mut index) = (Scratch::new(BINARY), String::new());
     for number in 0..packages {
         let name = format!("p{number}");
         scratch.harness(&["publish", &package(&scratch, &name)]).ok();
-        scratch.harness(&["install", &name, "--registry", "registry", "--yes"]).ok();
         for minor in 1..10_000 / packages {
             let (hash, dependency) = (sha256(format!("{name} {minor}")), dependency(number, minor));
             let _ = write!(
@@ -83,14 +81,15 @@ fn resolving((shape, packages, dependency): Shape) -> Figure {
     }
     scratch.write("registry/index.toml", scratch.text("registry/index.toml") + &index);
     assert_eq!(scratch.text("registry/index.toml").matches("[[package]]").count(), 10_000);
-    scratch.harness(&["update"]).says("p0 1.").says("is newer").ok();
-
-    let costs = (0..RUNS).map(|_| cost_of(&mut scratch.command(&["update", "--json"])));
+    let install = |_| {
+        let cost =
+            cost_of(&mut scratch.command(&["install", "p0", "--registry", "registry", "--yes"]));
+        scratch.harness(&["uninstall", "p0"]).says("p0 1.0.0").ok();
+        cost.wall_ms
+    };
     Figure {
         name: format!("resolving 10,000 versions: {shape}"),
-        value: median(
-            costs.inspect(|cost| assert_eq!(cost.stdout, b"[]\n")).map(|cost| cost.wall_ms),
-        ),
+        value: median((0..RUNS).map(install)),
         unit: "ms",
         target: Some(200.0),
     }

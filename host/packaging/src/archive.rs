@@ -6,9 +6,7 @@ use std::fmt::Display;
 use std::io::{self, Read};
 use std::path::Path;
 
-use flate2::Compression;
 use flate2::read::GzDecoder;
-use flate2::write::GzEncoder;
 
 use crate::package::{COMPONENT_FILE, CONTENTS_FILE};
 use crate::skill::SKILLS_FOLDER;
@@ -184,7 +182,7 @@ fn with_plain_line_ends(content: Vec<u8>) -> Vec<u8> {
 
 /// Files go in by name, with no time, owner or mode of their own.
 fn compress(files: &Files) -> io::Result<Vec<u8>> {
-    let mut tar = tar::Builder::new(GzEncoder::new(Vec::new(), Compression::best()));
+    let mut tar = tar::Builder::new(Vec::new());
     for (path, content) in files {
         let mut header = tar::Header::new_gnu();
         header.set_size(content.len() as u64);
@@ -194,7 +192,16 @@ fn compress(files: &Files) -> io::Result<Vec<u8>> {
         header.set_gid(0);
         tar.append_data(&mut header, path, content.as_slice())?;
     }
-    tar.into_inner()?.finish()
+    Ok(gzip(&tar.into_inner()?))
+}
+
+/// Not by flate2, whose compressor, and so each sha256, depends on what other crates ask of it.
+fn gzip(plain: &[u8]) -> Vec<u8> {
+    /// Deflate at its best, with no name, time or system.
+    const HEADER: [u8; 10] = [0x1F, 0x8B, 8, 0, 0, 0, 0, 0, 2, 0xFF];
+    let (checksum, length) = (crc32fast::hash(plain), plain.len() as u32);
+    let packed = miniz_oxide::deflate::compress_to_vec(plain, 9);
+    [&HEADER, packed.as_slice(), &checksum.to_le_bytes(), &length.to_le_bytes()].concat()
 }
 
 fn decompress(bytes: &[u8]) -> io::Result<Files> {

@@ -10,6 +10,7 @@ use crate::document::{self, Format};
 use crate::{Archive, Capabilities, Digest, Exact, Package, PackageName, Range, Result, Source};
 
 pub const INDEX_FILE: &str = "index.toml";
+const ENTRIES_FOR_A_THREAD: usize = 500;
 
 /// Unknown keys are let through, so that the format can gain some without a new version.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -82,11 +83,27 @@ impl Index {
         let starts: Vec<_> = text.match_indices("\n[[package]]").map(|(start, _)| start).collect();
         let head: Self = toml::from_str(&text[..*starts.first()?]).ok()?;
         let ends = starts[1..].iter().copied().chain([text.len()]);
-        let entry = |(start, end): (&usize, usize)| {
-            let Piece { package: [release] } = toml::from_str(text[*start..end].trim_end()).ok()?;
-            Some(release)
+        let pieces: Vec<_> =
+            starts.iter().zip(ends).map(|(start, end)| text[*start..end].trim_end()).collect();
+        let parse = |pieces: &[&str]| -> Option<Vec<_>> {
+            pieces
+                .iter()
+                .map(|piece| toml::from_str(piece).ok().map(|Piece { package: [release] }| release))
+                .collect()
         };
-        let releases = starts.iter().zip(ends).map(entry).collect::<Option<_>>()?;
+        let releases = if pieces.len() < ENTRIES_FOR_A_THREAD {
+            parse(&pieces)?
+        } else {
+            let (first, second) = pieces.split_at(pieces.len() / 2);
+            let halves = std::thread::scope(|scope| {
+                let other = scope.spawn(|| parse(second));
+                parse(first).zip(other.join().ok()?)
+            });
+            halves.map(|(mut first, second)| {
+                first.extend(second);
+                first
+            })?
+        };
         head.releases.is_empty().then_some(Self { releases, ..head })
     }
 

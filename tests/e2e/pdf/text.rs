@@ -101,6 +101,23 @@ fn broken_words_are_mended_and_real_hyphens_stay() {
 }
 
 #[test]
+fn mending_changes_no_grade_address_or_number() {
+    let lines = [
+        "Grade A-",
+        "Next, a sensor, a sens-",
+        "or at https://example.com/my-",
+        "page and CAPI-",
+        "TALS.",
+    ];
+    assert_eq!(
+        text_of(Pdf::default(), &column(50, 700, &lines).concat()),
+        "Grade A-Next,\na sensor, a sensor\nat https://example.com/my-page\nand CAPITALS."
+    );
+    let scripts = "BT /F 12 Tf 50 700 Td (10) Tj /F 8 Tf 4 Ts (3) Tj /F 12 Tf 0 Ts ( or 101) Tj /F 8 Tf -2 Ts (2) Tj ET";
+    assert_eq!(text_of(Pdf::default(), scripts), "10^3 or 101_2");
+}
+
+#[test]
 fn overprinted_text_comes_once_and_that_of_scans_and_forms_comes_too() {
     let mut pdf = Pdf::default();
     pdf.form("Note", &line(50, 664, "In a form"));

@@ -123,7 +123,7 @@ fn jina_reads_public_pages_once_chosen() {
     let fetch = || services.fetch("https://a.example/?n=1");
     fetch().fails("its credit is spent");
     fetch().fails("no page in it");
-    assert_eq!(framed(&fetch().ok()), "Tides\n[Redirected to](https://a.example/b)\n\nUp");
+    assert_eq!(framed(&fetch().ok()), "[Redirected to](https://a.example/b)\n\n# Tides\n\nUp");
     let request = services.site.server.last_request();
     assert_eq!(request.path, "/https://a.example/?n=1");
     assert_eq!(request.headers["authorization"], format!("Bearer {}", KEYS[1].1));

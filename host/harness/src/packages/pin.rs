@@ -219,9 +219,7 @@ impl Packages {
         let Ok(listing) = self.registries.listing(root).await else { return };
         if listing
             .get(&package.name)
-            .into_iter()
-            .flatten()
-            .any(|it| it.sha256 == package.sha256 && it.yanked)
+            .is_some_and(|all| all.iter().any(|it| it.sha256 == package.sha256 && it.yanked))
         {
             self.reporter.warn(format_args!(
                 "{package} was yanked\n`harness update {}` moves off it.",

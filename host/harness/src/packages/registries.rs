@@ -16,7 +16,7 @@ const OFFLINE: &str = "it is not downloaded with --offline";
 const OWNERS_FIX: &str = "Get a fresh copy of the registry, or tell its owner.";
 
 /// An index, by name.
-pub(super) type Listing = BTreeMap<PackageName, Vec<Release>>;
+pub(super) type Listing = BTreeMap<PackageName, Arc<Vec<Release>>>;
 
 pub(super) struct Registries {
     /// Named for this run.
@@ -109,24 +109,24 @@ impl Packages {
         &mut self,
         name: &PackageName,
         places: &[Location],
-    ) -> Result<Option<(Source, Vec<Release>)>> {
+    ) -> Result<Option<(Source, Arc<Vec<Release>>)>> {
         if first_party::has(name) {
             let genuine: Vec<_> = first_party::INDEX.releases_of(name).cloned().collect();
             for root in self.registries.given.clone() {
                 let listing = self.registries.listing(&root).await?;
                 let is_genuine = |it: &Release| genuine.iter().any(|own| own.sha256 == it.sha256);
-                if !listing.get(name).into_iter().flatten().all(is_genuine) {
+                if !listing.get(name).is_none_or(|theirs| theirs.iter().all(is_genuine)) {
                     self.reporter.warn(format_args!(
                         "{root} has its own `{name}`, which is passed over\n\
                          That is a first-party package, and no other registry can stand in for it."
                     ));
                 }
             }
-            return Ok(Some((Source::FirstParty, genuine)));
+            return Ok(Some((Source::FirstParty, genuine.into())));
         }
         for root in places {
             if let Some(releases) = self.registries.listing(root).await?.get(name) {
-                return Ok(Some((Source::Registry(root.clone()), releases.clone())));
+                return Ok(Some((Source::Registry(root.clone()), Arc::clone(releases))));
             }
         }
         Ok(None)
@@ -160,7 +160,7 @@ impl Packages {
 pub(super) fn by_name(index: Index) -> Listing {
     let mut listing = Listing::new();
     for release in index.releases {
-        listing.entry(release.name.clone()).or_default().push(release);
+        Arc::make_mut(listing.entry(release.name.clone()).or_default()).push(release);
     }
     listing
 }

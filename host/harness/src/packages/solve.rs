@@ -76,20 +76,24 @@ impl Packages {
     }
 
     fn explain_choice(&self, problem: &Problem, chosen: &Exact, candidates: &[Candidate]) {
-        let with = |standing| {
-            candidates.iter().filter(move |it| it.standing == standing).map(|it| &it.package)
-        };
-        for yanked in with(Standing::LastResort) {
+        for Candidate { package: yanked, .. } in
+            candidates.iter().filter(|it| it.standing == Standing::LastResort)
+        {
             let so = if yanked == chosen { ", and no other version fits" } else { "" };
             self.reporter.warn(format_args!("{yanked} was yanked{so}"));
         }
-        let newest = with(Standing::Open)
-            .filter(|it| it.version.pre.is_empty())
-            .max_by_key(|it| &it.version);
-        if let Some(newest) = newest.filter(|newest| newest.version > chosen.version) {
-            let why = match problem.excludes(&newest.name, &newest.version) {
-                Some(Need { by, name, range }) => format!("{by} {name} {range}"),
-                None => "it does not fit the other packages".to_owned(),
+        let is_newer = |it: &&Candidate| {
+            it.package.version.pre.is_empty() && it.package.version > chosen.version
+        };
+        let newer =
+            candidates.iter().filter(is_newer).filter(|it| it.standing != Standing::LastResort);
+        if let Some(Candidate { package: newest, standing }) =
+            newer.max_by_key(|it| &it.package.version)
+        {
+            let why = match (standing, problem.excludes(&newest.name, &newest.version)) {
+                (Standing::Unfit(why), _) => format!("it {why}"),
+                (_, Some(Need { by, name, range })) => format!("{by} {name} {range}"),
+                _ => "it does not fit the other packages".to_owned(),
             };
             self.reporter.note(format_args!("{newest} is newer, but {why}."));
         }

@@ -6,7 +6,8 @@ use std::fmt::Write;
 use pubgrub::{DerivationTree, External, VersionSet};
 use semver::Version;
 
-use super::{Candidate, Node, Places, Solver, Standing};
+use super::prune::why_unmet;
+use super::{Node, Places, Solver};
 use crate::{Error, PackageName, Range};
 
 const MAX_FACTS: usize = 20;
@@ -24,8 +25,9 @@ struct Fact<'a> {
 pub(super) fn conflict<'a>(solver: &Solver<'a>, proof: &Proof<'a>) -> Error {
     let facts = facts(solver, proof);
     let mut text = "no set of versions fits:".to_owned();
-    for fact @ Fact { by, name, range } in facts.iter().take(MAX_FACTS) {
-        let _ = write!(text, "\n{by} {name} {range}{}", why_unmet(solver, fact));
+    for Fact { by, name, range } in facts.iter().take(MAX_FACTS) {
+        let why = why_unmet(name, range, solver.candidates, MAX_VERSIONS).unwrap_or_default();
+        let _ = write!(text, "\n{by} {name} {range}{why}");
     }
     if facts.len() > MAX_FACTS {
         let _ = write!(text, "\nand {} more", facts.len() - MAX_FACTS);
@@ -36,14 +38,11 @@ pub(super) fn conflict<'a>(solver: &Solver<'a>, proof: &Proof<'a>) -> Error {
             fit.sort_by(|a, b| b.package.version.cmp(&a.package.version));
             let fit = fit.iter().take(MAX_VERSIONS).map(|it| it.package.version.to_string());
             match fit.collect::<Vec<_>>().as_slice() {
-                [] => "No other version fits either. Ask its author for one that does.".to_owned(),
+                [] => "No other version fits either. Name the registry of what is missing, or tell its author.".to_owned(),
                 fit @ [newest, ..] => {
                     format!("These would fit: {}. Ask for {name}@{newest}.", fit.join(", "))
                 }
             }
-        }
-        facts if facts.iter().any(|it| solver.allowed(it.name, it.range).first().is_none()) => {
-            "Name the registry that has what is missing, or ask for another version.".to_owned()
         }
         _ => "Only one version of a package can be in use. Ask for another range, or update or \
               remove one of these packages."
@@ -99,26 +98,4 @@ fn facts<'a>(solver: &Solver<'a>, proof: &Proof<'a>) -> Vec<Fact<'a>> {
         }
     }
     facts
-}
-
-/// Nothing, if some version meets the fact by itself.
-fn why_unmet<'a>(solver: &Solver<'a>, Fact { name, range, .. }: &Fact<'a>) -> String {
-    if solver.allowed(name, range).first().is_some() {
-        return String::new();
-    }
-    let unfit = |Candidate { package, standing }: &Candidate| match standing {
-        Standing::Unfit(why) if range.contains(&package.version) => {
-            Some(format!("\n  {package} {why}"))
-        }
-        _ => None,
-    };
-    let reasons: String = solver.of(name).iter().filter_map(unfit).take(MAX_VERSIONS).collect();
-    match solver.of(name) {
-        [] => ", which no registry has".to_owned(),
-        _ if !reasons.is_empty() => format!(", but no version in that range fits{reasons}"),
-        [Candidate { package, .. }] => {
-            format!(", but {} has only {}", package.source, package.version)
-        }
-        _ => ", but no version is in that range".to_owned(),
-    }
 }

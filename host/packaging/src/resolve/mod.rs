@@ -6,11 +6,13 @@
 
 mod explain;
 mod places;
+mod prune;
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
 use std::fmt;
+use std::time::{Duration, Instant};
 
 use pubgrub::{Dependencies, DependencyProvider, PackageResolutionStatistics, PubGrubError};
 
@@ -18,7 +20,7 @@ use self::places::Places;
 use crate::{Error, Exact, PackageName, Range, Result};
 
 /// Choosing versions is NP-complete, and an index may be a stranger's.
-const MAX_STEPS: u32 = 100_000;
+const PATIENCE: Duration = Duration::from_secs(10);
 
 /// A range that must hold.
 #[derive(Debug, Clone)]
@@ -52,18 +54,15 @@ pub type Candidates = BTreeMap<PackageName, Vec<Candidate>>;
 /// The packages that meet every need, with their dependencies, by name. A conflict fails with the
 /// ranges that make it.
 pub fn resolve(needs: &[Need], candidates: &mut Candidates) -> Result<Vec<Exact>> {
-    for (name, list) in candidates.iter_mut() {
-        // The solver cannot take a package that depends on itself.
-        for Candidate { package, standing } in list.iter_mut() {
-            if let Some(range) =
-                package.dependencies.get(name).filter(|it| !it.contains(&package.version))
-            {
-                *standing = Standing::Unfit(format!("needs itself in the range {range}"));
-            }
-        }
-        list.sort_by(|a, b| a.order().cmp(&b.order()));
-    }
-    let solver = Solver { needs, candidates, sets: <_>::default(), steps: 0.into() };
+    let sort = |all: &mut Candidates| {
+        all.values_mut().for_each(|list| list.sort_by(|a, b| a.order().cmp(&b.order())))
+    };
+    // Before too, so that an objection is that of the best version.
+    sort(candidates);
+    prune::prune(candidates);
+    sort(candidates);
+    let solver =
+        Solver { needs, candidates, sets: <_>::default(), deadline: Instant::now() + PATIENCE };
     match pubgrub::resolve(&solver, Node::Root, 0_usize) {
         Ok(chosen) => {
             let package = |(node, place): (Node<'_>, usize)| match node {
@@ -76,7 +75,8 @@ pub fn resolve(needs: &[Need], candidates: &mut Candidates) -> Result<Vec<Exact>
         }
         Err(PubGrubError::NoSolution(proof)) => Err(explain::conflict(&solver, &proof)),
         Err(_) => Err(Error::Conflict(format!(
-            "no set of versions was found in {MAX_STEPS} steps\nAsk for narrower ranges."
+            "no set of versions was found in {} s\nAsk for narrower ranges.",
+            PATIENCE.as_secs()
         ))),
     }
 }
@@ -103,7 +103,7 @@ struct Solver<'a> {
     candidates: &'a Candidates,
     /// Many versions have the same dependency.
     sets: RefCell<HashMap<(&'a PackageName, &'a Range), Places>>,
-    steps: Cell<u32>,
+    deadline: Instant,
 }
 
 impl<'a> Solver<'a> {
@@ -150,6 +150,7 @@ impl<'a> DependencyProvider for Solver<'a> {
         let ranges: Vec<_> = match node {
             Node::Root => self.needs.iter().map(|need| (&need.name, &need.range)).collect(),
             Node::Package(name) => {
+                // The solver cannot take a package that depends on itself.
                 let all = self.of(name)[*place].package.dependencies.iter();
                 all.filter(|(other, _)| other != name).collect()
             }
@@ -160,8 +161,7 @@ impl<'a> DependencyProvider for Solver<'a> {
     }
 
     fn should_cancel(&self) -> Result<(), fmt::Error> {
-        self.steps.update(|steps| steps + 1);
-        if self.steps.get() > MAX_STEPS { Err(fmt::Error) } else { Ok(()) }
+        if Instant::now() > self.deadline { Err(fmt::Error) } else { Ok(()) }
     }
 }
 
@@ -235,12 +235,17 @@ mod tests {
             "you asked for a *\n",
             "you asked for b *\n",
             "a 1.0.0 to 1.1.0 needs c ^1\n",
-            "a 1.2.0 needs c ^3, but no version in that range fits\n  c 3.0.0 was yanked\n",
-            "a 1.3.0 needs gone ^1, which no registry has\n",
             "b 1.0.0 needs c ^2\n",
         ] {
             assert!(message.contains(line), "{message}");
         }
         assert!(!message.contains("for d"), "{message}");
+
+        let message = solve("a@>=1.2", index).unwrap_err();
+        let causes = "a 1.3.0 needs gone ^1, which no registry has\n  a 1.2.0 needs c ^3, but c 3.0.0 was yanked\n";
+        assert!(
+            message.contains(causes) && message.contains("These would fit: 1.1.0, 1.0.0."),
+            "{message}"
+        );
     }
 }

@@ -31,9 +31,12 @@ impl<'t> Vocabulary<'t> {
             let rest = line.split(|letter| !is_in_word(letter)).next().unwrap_or_default();
             if let Some((start, hyphen)) = text.strip_suffix('\n').and_then(broken_word)
                 && rest.starts_with(char::is_alphanumeric)
-                && !CONJUNCTIONS.contains(&rest)
+                && (!CONJUNCTIONS.contains(&rest) || self.has(&format!("{start}{rest}")))
             {
-                let is_real = hyphen != SOFT_HYPHEN && self.is_compound(start, rest);
+                let token = text.trim_end().rsplit(char::is_whitespace).next().unwrap_or_default();
+                let is_address = token.contains("://") || token.contains("www.");
+                let is_real =
+                    hyphen != SOFT_HYPHEN && (is_address || self.is_compound(start, rest));
                 text.truncate(text.len() - 1 - if is_real { 0 } else { hyphen.len_utf8() });
                 let moved;
                 (moved, line) = line.split_once(' ').unwrap_or((line, ""));
@@ -55,9 +58,11 @@ impl<'t> Vocabulary<'t> {
         } else if self.has(&format!("{start}-{rest}")) {
             true
         } else {
-            let changes_case =
-                start.ends_with(char::is_uppercase) != rest.starts_with(char::is_uppercase);
-            changes_case
+            let is_in_capitals =
+                |part: &str| part.chars().nth(1).is_some() && !part.contains(char::is_lowercase);
+            let has_capital =
+                start.ends_with(char::is_uppercase) || rest.starts_with(char::is_uppercase);
+            has_capital && !(is_in_capitals(start) && is_in_capitals(rest))
                 || start.ends_with(char::is_numeric)
                 || rest.starts_with(char::is_numeric)
                 || start.contains(HYPHENS)

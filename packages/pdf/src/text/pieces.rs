@@ -7,8 +7,6 @@ use super::{letters, right_to_left};
 
 // In ems.
 const WORD_GAP: f64 = 0.14;
-/// A little over the thin space of formulas, and over the room that a slanted letter gets after it.
-const THIN_GAP: f64 = 0.18;
 const PIECE_GAP: f64 = 0.9;
 const STEP_BACK: f64 = 1.0;
 const SAME_LINE: f64 = 0.6;
@@ -133,7 +131,7 @@ fn spaced<'d>(drawn: &'d Drawn, glyphs: &[Glyph]) -> Vec<&'d str> {
 
 fn spell(drawn: &Drawn, glyphs: &[Glyph]) -> String {
     let (mut text, mut spacing) = (String::new(), Spacing::of(drawn, glyphs));
-    let mut glyphs = glyphs.iter().peekable();
+    let (mut glyphs, mut last) = (glyphs.iter().peekable(), None);
     while let Some(glyph) = glyphs.next() {
         let own = drawn.text_of(glyph);
         let combined = glyphs.peek().and_then(|next| combine(drawn, glyph, next));
@@ -143,6 +141,13 @@ fn spell(drawn: &Drawn, glyphs: &[Glyph]) -> String {
         if (spacing.is_gap_before(leftmost) || own == " ") && !text.ends_with(' ') {
             text.push(' ');
         }
+        // Or 10³ would read as 103.
+        if text.ends_with(|it: char| it.is_ascii_digit())
+            && own.starts_with(|it: char| it.is_ascii_digit() || "-−".contains(it))
+        {
+            text.extend(last.and_then(|last| script_mark(last, glyph)));
+        }
+        last = Some(glyph);
         if let Some(letter) = combined {
             text += &letter;
             second.into_iter().chain([glyph]).for_each(|part| spacing.pass(part));
@@ -151,6 +156,16 @@ fn spell(drawn: &Drawn, glyphs: &[Glyph]) -> String {
         }
     }
     text
+}
+
+/// `^` or `_`, if `glyph` is smaller than the one before it, and above or below that one's line.
+fn script_mark(before: &Glyph, glyph: &Glyph) -> Option<char> {
+    let rise = (before.baseline - glyph.baseline) / before.size;
+    (glyph.size < 0.9 * before.size && rise.abs() > 0.1).then_some(if rise > 0.0 {
+        '^'
+    } else {
+        '_'
+    })
 }
 
 /// The text of two glyphs, if one is drawn over the other.
@@ -172,8 +187,6 @@ fn combine(drawn: &Drawn, glyph: &Glyph, next: &Glyph) -> Option<String> {
 struct Spacing {
     /// The room that every pair of letters has, in ems.
     tracking: f64,
-    /// The least room beyond that which parts two words.
-    word_gap: f64,
     right: f64,
     size: f64,
 }
@@ -183,24 +196,13 @@ impl Spacing {
         // Only where words have real spaces between them can even gaps be told from one-letter words.
         let has_spaces = glyphs.len() > 4 && glyphs.iter().any(|glyph| drawn.text_of(glyph) == " ");
         let gaps = glyphs.windows(2).map(|pair| (pair[1].left - pair[0].right) / pair[0].size);
-        let tracking =
-            if has_spaces { gaps.clone().fold(f64::MAX, f64::min).max(0.0) } else { 0.0 };
-        // A line's words are evenly spaced, so a gap well under the usual one is not between two of them.
-        let mut wide: Vec<_> =
-            gaps.map(|gap| gap - tracking).filter(|gap| *gap > WORD_GAP).collect();
-        wide.sort_by(f64::total_cmp);
-        let usual = wide.get(wide.len() / 2).copied().unwrap_or_default();
-        Self {
-            tracking,
-            word_gap: (usual * 0.65).clamp(WORD_GAP, THIN_GAP),
-            right: f64::MIN,
-            size: 0.0,
-        }
+        let tracking = if has_spaces { gaps.fold(f64::MAX, f64::min).max(0.0) } else { 0.0 };
+        Self { tracking, right: f64::MIN, size: 0.0 }
     }
 
     fn is_gap_before(&mut self, glyph: &Glyph) -> bool {
         let is_gap =
-            glyph.left - self.right > (self.word_gap + self.tracking) * self.size.max(glyph.size);
+            glyph.left - self.right > (WORD_GAP + self.tracking) * self.size.max(glyph.size);
         self.pass(glyph);
         is_gap
     }
