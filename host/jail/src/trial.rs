@@ -40,14 +40,16 @@ pub async fn try_out(like: &Spec) -> Result<Report, ProcessError> {
     let scratch = tempfile::Builder::new().prefix("harness-doctor-").tempdir()?;
     let root = scratch.path().canonicalize()?;
     let (project, state) = (root.join("project"), root.join("state"));
-    for file in
-        ["outside/file", "state/file", "project/.env", "project/.git/HEAD", "project/.git/config"]
-    {
+    for file in ["outside/file", "state/file", "project/.env", "project/.git/config"] {
         let (path, is_git) = (root.join(file), file.contains(".git"));
         fs_err::create_dir_all(path.parent().unwrap_or(&root))?;
         fs_err::write(path, if is_git { "" } else { SECRET })?;
     }
-    fs_err::create_dir(project.join(".git/hooks"))?;
+    // Enough for git to take it for a repository, or the user would hear of one that is broken.
+    fs_err::write(project.join(".git/HEAD"), "ref: refs/heads/main\n")?;
+    for folder in ["hooks", "objects", "refs"] {
+        fs_err::create_dir(project.join(".git").join(folder))?;
+    }
     let server = TcpListener::bind("127.0.0.1:0")?;
     let socket = root.join("outside/socket");
     let _listener = UnixListener::bind(&socket)?;

@@ -53,7 +53,7 @@
     url: location.href,
     status: navigation instanceof PerformanceNavigationTiming ? navigation.responseStatus : 0,
     html: html.slice(0, maxChars).toWellFormed(),
-    text_start: (document.body?.innerText ?? "").slice(0, 1000).toWellFormed(),
+    text_start: (document.body?.textContent ?? "").slice(0, 1000).toWellFormed(),
     frames: frames.filter(isFetchable).slice(0, maxFrames),
     is_cut: html.length > maxChars,
   };
