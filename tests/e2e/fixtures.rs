@@ -10,6 +10,7 @@ use std::sync::LazyLock;
 use harness_test_support::{Outcome, Scratch, Tiny};
 use rustix::fs::{Mode, OFlags};
 use rustix::pty;
+use rustix::termios::{self, LocalModes};
 use serde_json::{Value, json};
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_harness");
@@ -96,6 +97,33 @@ pub fn spawn(command: &mut Command) -> Child {
 
 /// Runs a command with stdin and stderr on a terminal, where `keys` are typed.
 pub fn in_terminal(command: &mut Command, keys: &str) -> Outcome {
+    on_terminal(command, |terminal, _| terminal.write_all(keys.as_bytes()).unwrap())
+}
+
+/// The same, but each line is typed only once its prompt is on the screen.
+pub fn converse(command: &mut Command, turns: &[(&str, &str)]) -> Outcome {
+    on_terminal(command, |terminal, screen| {
+        for (prompt, line) in turns {
+            let (seen, mut byte) = (screen.len(), [0]);
+            while !String::from_utf8_lossy(&screen[seen..]).contains(prompt) {
+                if terminal.read_exact(&mut byte).is_err() {
+                    return;
+                }
+                screen.extend(byte);
+            }
+            // What is typed before the echo is off gets shown, or dropped.
+            let echoes =
+                || termios::tcgetattr(&*terminal).unwrap().local_modes.contains(LocalModes::ECHO);
+            let is_secret = prompt.to_lowercase().contains("key");
+            for _ in (0..6000).take_while(|_| is_secret && echoes()) {
+                std::thread::sleep(std::time::Duration::from_millis(10));
+            }
+            writeln!(terminal, "{line}").unwrap();
+        }
+    })
+}
+
+fn on_terminal(command: &mut Command, user: impl FnOnce(&mut fs::File, &mut Vec<u8>)) -> Outcome {
     let ours =
         pty::openpt(pty::OpenptFlags::RDWR | pty::OpenptFlags::NOCTTY | pty::OpenptFlags::CLOEXEC)
             .unwrap();
@@ -107,7 +135,7 @@ pub fn in_terminal(command: &mut Command, keys: &str) -> Outcome {
     // The screen ends only once our copies of the other side are closed too.
     command.stdin(Stdio::null()).stderr(Stdio::null());
     let (mut terminal, mut screen) = (fs::File::from(ours), Vec::new());
-    terminal.write_all(keys.as_bytes()).unwrap();
+    user(&mut terminal, &mut screen);
     let _ = terminal.read_to_end(&mut screen);
     Outcome::from(Output { stderr: screen, ..child.wait_with_output().unwrap() })
 }

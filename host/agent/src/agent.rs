@@ -5,26 +5,18 @@ use std::time::Duration;
 
 use futures_util::StreamExt;
 use harness_models::{
-    Content, Finish, Model, ModelError, Progress, Reply, ToolCall, ToolResult, ToolSpec, Usage,
+    Content, Finish, Model, Progress, Reply, ToolCall, ToolResult, ToolSpec, Usage,
 };
 use tokio_util::sync::CancellationToken;
 
 use crate::calls::{self, Runner};
+use crate::turn::{Budget, Stop, Turn};
 use crate::{Conversation, Event, Session, SessionError, Status, Toolbox, TurnResult};
 
 const CUT_REPLY: &str = include_str!("../prompts/cut-reply.md");
 /// Real text has about 4 bytes a token. At twice that, the server did not read it all.
 const SUSPECT_BYTES_PER_TOKEN: u64 = 8;
 const SUSPECT_FROM_BYTES: u64 = 16_000;
-
-/// What one turn may use.
-#[derive(Debug, Clone, Copy)]
-pub struct Budget {
-    pub max_steps: u32,
-    pub max_time: Option<Duration>,
-    /// A longer result is saved, and the model gets its head and tail.
-    pub max_result_chars: usize,
-}
 
 /// What a turn starts from.
 #[derive(Debug)]
@@ -40,40 +32,6 @@ pub struct Agent {
     conversation: Conversation,
     toolbox: Arc<dyn Toolbox>,
     budget: Budget,
-}
-
-/// A turn so far.
-#[derive(Default)]
-struct Turn {
-    steps: u32,
-    usage: Usage,
-    answer: String,
-    /// Whether the last reply was an answer that was cut off.
-    was_cut: bool,
-    warned_of_truncation: bool,
-}
-
-/// Why a turn ends without being done.
-#[derive(Debug, thiserror::Error)]
-enum Stop {
-    #[error(
-        "stopped at the limit of {0} steps\nRaise it with --max-steps, or go on with --session."
-    )]
-    Steps(u32),
-    #[error("stopped at the time limit of {} s\nRaise it with --max-seconds, or go on with --session.", .0.as_secs())]
-    Time(Duration),
-    #[error(
-        "the answer was cut off by the limit on output tokens, also when asked again\nRaise `max_output_tokens`."
-    )]
-    OutputTokens,
-    #[error("cancelled")]
-    Cancelled,
-    #[error("the provider's content filter stopped the reply")]
-    Filtered,
-    #[error(transparent)]
-    Model(#[from] ModelError),
-    #[error(transparent)]
-    Session(#[from] SessionError),
 }
 
 impl Agent {
@@ -111,6 +69,7 @@ impl Agent {
             session: self.session.id().to_owned(),
             steps: turn.steps,
             usage: turn.usage,
+            models: self.conversation.usage().clone(),
         };
         self.session.tell(&Event::TurnResult(result.clone()));
         result
@@ -125,7 +84,7 @@ impl Agent {
         Runner {
             session: &self.session,
             toolbox: &*self.toolbox,
-            max_result_chars: self.budget.max_result_chars,
+            max_result_chars: self.budget.result_chars(None),
             cancel,
         }
         .run_alone(call)
@@ -140,20 +99,22 @@ impl Agent {
         stop: &CancellationToken,
     ) -> Result<(), Stop> {
         self.begin(model, task)?;
-        while turn.steps < self.budget.max_steps {
+        loop {
+            self.budget
+                .check(turn)
+                .map_err(|limit| if stop.is_cancelled() { Stop::Cancelled } else { limit })?;
             let reply =
                 stop.run_until_cancelled(self.ask(model, turn)).await.ok_or(Stop::Cancelled)??;
             let was_cut = std::mem::take(&mut turn.was_cut);
             turn.answer.clear();
             match (reply.finish, reply.calls.is_empty()) {
-                (Finish::Complete, false) => self.run_calls(&reply.calls, stop).await?,
+                (Finish::Complete, false) => self.run_calls(&reply.calls, model, stop).await?,
                 (Finish::Complete, true) => return self.conclude(reply.text, turn),
                 (Finish::Length, false) => self.refuse_calls(&reply.calls, calls::REPLY_WAS_CUT)?,
                 (Finish::Length, true) => self.ask_for_shorter_answer(reply.text, was_cut, turn)?,
                 (Finish::Filtered, _) => return Err(Stop::Filtered),
             }
         }
-        Err(if stop.is_cancelled() { Stop::Cancelled } else { Stop::Steps(turn.steps) })
     }
 
     fn begin(
@@ -178,8 +139,16 @@ impl Agent {
     async fn ask(&mut self, model: &dyn Model, turn: &mut Turn) -> Result<Reply, Stop> {
         turn.steps += 1;
         self.record(Event::StepStarted { step: turn.steps })?;
-        let on_progress = |progress: Progress<'_>| self.session.tell(&progress_event(progress));
-        let reply = model.reply(self.conversation.transcript(), &on_progress).await?;
+        let on_progress = |progress: Progress<'_>| {
+            progress_event(progress).iter().for_each(|event| self.session.tell(event))
+        };
+        let mut reply = model.reply(self.conversation.transcript(), &on_progress).await?;
+        if reply.model.is_empty() {
+            model.name().clone_into(&mut reply.model);
+        }
+        if reply.usage.cost.is_none() {
+            turn.unpriced = Some(reply.model.clone());
+        }
         turn.usage += reply.usage;
         self.warn_of_truncation(reply.usage, turn);
         self.record(Event::Reply(reply.clone()))?;
@@ -189,12 +158,13 @@ impl Agent {
     async fn run_calls(
         &mut self,
         calls: &[ToolCall],
+        model: &dyn Model,
         cancel: &CancellationToken,
     ) -> Result<(), SessionError> {
         let runner = Runner {
             session: &self.session,
             toolbox: &*self.toolbox,
-            max_result_chars: self.budget.max_result_chars,
+            max_result_chars: self.budget.result_chars(model.context_tokens()),
             cancel,
         };
         let mut finished = std::pin::pin!(runner.run_in_order(calls));
@@ -250,16 +220,6 @@ impl Agent {
     }
 }
 
-impl Stop {
-    fn status(&self) -> Status {
-        match self {
-            Self::Steps(_) | Self::Time(_) | Self::OutputTokens => Status::Limit,
-            Self::Cancelled => Status::Cancelled,
-            Self::Filtered | Self::Model(_) | Self::Session(_) => Status::Failed,
-        }
-    }
-}
-
 /// Never ends, so that the turn it stands beside gets to wind down.
 async fn cancel_after(
     limit: Option<Duration>,
@@ -272,8 +232,8 @@ async fn cancel_after(
     std::future::pending().await
 }
 
-fn progress_event(progress: Progress<'_>) -> Event {
-    match progress {
+fn progress_event(progress: Progress<'_>) -> Option<Event> {
+    Some(match progress {
         Progress::Text(text) => Event::TextDelta { text: text.to_owned() },
         Progress::Reasoning(text) => Event::ReasoningDelta { text: text.to_owned() },
         Progress::Retry { attempt, of, wait, error } => Event::Retry {
@@ -282,7 +242,14 @@ fn progress_event(progress: Progress<'_>) -> Event {
             wait_ms: wait.as_millis() as u64,
             reason: error.to_string(),
         },
-    }
+        Progress::Switch { from, to, error } => Event::ModelSwitched {
+            from: from.to_owned(),
+            to: to.to_owned(),
+            reason: error.to_string(),
+        },
+        Progress::Notice(message) => Event::Notice { message: message.to_owned() },
+        _ => return None,
+    })
 }
 
 impl std::fmt::Debug for Agent {

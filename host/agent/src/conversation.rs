@@ -3,7 +3,9 @@
 //!
 //! [`apply`]: Conversation::apply
 
-use harness_models::{Content, Message, ToolCall, Transcript};
+use std::collections::BTreeMap;
+
+use harness_models::{Content, Message, ToolCall, Transcript, Usage};
 
 use crate::Event;
 
@@ -11,6 +13,8 @@ use crate::Event;
 pub struct Conversation {
     transcript: Transcript,
     unanswered: Vec<Unanswered>,
+    /// By model.
+    usage: BTreeMap<String, Usage>,
 }
 
 /// A call of the last reply that has no result yet.
@@ -29,7 +33,14 @@ impl Conversation {
         &self.unanswered
     }
 
+    pub(crate) fn usage(&self) -> &BTreeMap<String, Usage> {
+        &self.usage
+    }
+
     pub fn apply(&mut self, event: Event) {
+        if let Event::Reply(reply) = &event {
+            *self.usage.entry(reply.model.clone()).or_default() += reply.usage;
+        }
         match event {
             Event::Instructed { system_prompt, tools } => {
                 self.transcript.instruct(system_prompt, tools)

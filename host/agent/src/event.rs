@@ -1,5 +1,7 @@
 //! The one stream of events. The session log and every front end are its readers.
 
+use std::collections::BTreeMap;
+
 use harness_models::{Content, Reply, ToolResult, ToolSpec, Usage};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -44,6 +46,12 @@ pub enum Event {
         wait_ms: u64,
         reason: String,
     },
+    /// Another model takes over, and the step's deltas so far are void.
+    ModelSwitched {
+        from: String,
+        to: String,
+        reason: String,
+    },
     Reply(Reply),
     /// Logged before the call runs.
     CallStarted {
@@ -84,7 +92,8 @@ pub struct PackageUsed {
     pub sha256: String,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct TurnResult {
     pub status: Status,
     /// Empty if the turn ended without one.
@@ -94,7 +103,11 @@ pub struct TurnResult {
     pub reason: Option<String>,
     pub session: String,
     pub steps: u32,
+    /// Of this turn.
     pub usage: Usage,
+    /// Of the whole conversation, by model.
+    #[serde(default)]
+    pub models: BTreeMap<String, Usage>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

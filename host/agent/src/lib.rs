@@ -10,9 +10,11 @@ mod event;
 mod result;
 mod session;
 mod toolbox;
+mod turn;
 
-pub use agent::{Agent, Budget, Task};
+pub use agent::{Agent, Task};
 pub use conversation::Conversation;
 pub use event::{Event, PackageUsed, Status, TurnResult};
 pub use session::{Listener, Session, SessionError};
 pub use toolbox::{Part, Toolbox};
+pub use turn::Budget;

@@ -4,6 +4,7 @@ mod arguments;
 mod commands;
 mod consent;
 mod interrupt;
+mod questions;
 mod reports;
 mod steps;
 mod terminal;

@@ -6,7 +6,7 @@ use std::io::{self, IsTerminal, Write};
 use std::sync::{Mutex, PoisonError};
 
 use anstyle::Style;
-use harness::model::{Content, ToolResult};
+use harness::model::{Content, ToolResult, Usage};
 use harness::{Event, Status, TurnResult};
 use serde_json::{Map, Value};
 
@@ -57,10 +57,18 @@ impl Steps {
                 let (cause, seconds) =
                     (reason.lines().next().unwrap_or_default(), *wait_ms as f64 / 1000.0);
                 self.streamed.clear();
-                self.say(&[(
-                    WARNING,
-                    &format!("Retry {attempt} of {max_retries} in {seconds:.1} s: {cause}"),
-                )]);
+                // A rate limit is waited out beyond that number.
+                let of = if attempt <= max_retries {
+                    format!(" of {max_retries}")
+                } else {
+                    String::new()
+                };
+                self.say(&[(WARNING, &format!("Retry {attempt}{of} in {seconds:.1} s: {cause}"))]);
+            }
+            Event::ModelSwitched { from, to, reason } => {
+                self.streamed.clear();
+                let cause = reason.lines().next().unwrap_or_default();
+                self.say(&[(WARNING, &format!("Switching from {from} to {to}: {cause}"))]);
             }
             // A reply with no calls is the answer, which goes to stdout.
             Event::Reply(reply) if !reply.calls.is_empty() && !reply.text.trim().is_empty() => {
@@ -98,18 +106,17 @@ impl Steps {
         self.say(&[(if result.is_error { BAD } else { DIM }, &format!("    {first}{more}"))]);
     }
 
-    fn show_end(&self, TurnResult { status, reason, session, steps, usage, .. }: &TurnResult) {
-        let tokens = match (usage.input_tokens, usage.output_tokens) {
-            (0, 0) => String::new(),
-            (input, output) => format!(", {input} tokens in and {output} out"),
-        };
-        self.say(&[(
-            DIM,
-            &format!(
-                "{steps} step{}{tokens}, session {session}",
-                if *steps == 1 { "" } else { "s" }
-            ),
-        )]);
+    fn show_end(
+        &self,
+        TurnResult { status, reason, session, steps, usage, models, .. }: &TurnResult,
+    ) {
+        let (plural, tokens) = (if *steps == 1 { "" } else { "s" }, in_words(usage));
+        self.say(&[(DIM, &format!("{steps} step{plural}{tokens}, session {session}"))]);
+        if models.len() > 1 || models.values().any(|whole| whole != usage) {
+            for (model, usage) in models {
+                self.say(&[(DIM, &format!("  {model} in this conversation{}", in_words(usage)))]);
+            }
+        }
         match (status, reason) {
             (Status::Cancelled, _) => self.say(&[(WARNING, "Cancelled.")]),
             (Status::Limit, Some(reason)) => terminal::labelled(BAD, "limit", reason),
@@ -132,6 +139,20 @@ impl Steps {
                 format!("{ERASE_LINE}\x1b[?7l  … {}\x1b[?7h", excerpt(text, LIVE_CHARS)).as_bytes(),
             );
         }
+    }
+}
+
+/// Nothing if no tokens were counted, and else a comma first.
+fn in_words(Usage { input_tokens, cached_tokens, output_tokens, cost, .. }: &Usage) -> String {
+    let cached = match cached_tokens {
+        0 => String::new(),
+        tokens => format!(" ({tokens} from the cache)"),
+    };
+    let cost =
+        cost.filter(|cost| *cost > 0.0).map(|cost| format!(", ${cost:.4}")).unwrap_or_default();
+    match (input_tokens, output_tokens) {
+        (0, 0) => String::new(),
+        (input, output) => format!(", {input} tokens in{cached} and {output} out{cost}"),
     }
 }
 

@@ -141,7 +141,7 @@ impl Agent {
             Arc::clone(&session),
             conversation,
             Arc::clone(&toolbox) as _,
-            settings.budget(),
+            settings.budget,
         );
         Ok(Self {
             inner,

@@ -59,6 +59,7 @@ impl Catalog {
         let in_use = packages.prepare().await?;
         let mut catalog =
             Self { packages: Vec::new(), tools: Vec::new(), notices: notices.try_iter().collect() };
+        catalog.notices.extend_from_slice(&settings.notices);
         let names: Vec<_> = in_use.iter().map(|package| package.name().as_str()).collect();
         catalog.notices.extend(settings.packages.misspelt_names(&names));
         let network = Arc::new(settings.network.network());

@@ -13,10 +13,12 @@ use crate::{Catalog, Home, Packages, Result, Settings};
 #[derive(Debug, Serialize)]
 #[non_exhaustive]
 pub struct Checkup {
-    /// Whether every package works, and the jail enforces all that it promises.
+    /// Whether every model and package works, and the jail enforces all that it promises.
     pub ok: bool,
-    /// The configured model's name. It is not called.
+    /// The configured model's name.
     pub model: Option<String>,
+    /// That model, and each fallback.
+    pub endpoints: Vec<EndpointCheck>,
     /// Each package in use.
     pub packages: Vec<PackageCheck>,
     /// The jail that commands would get.
@@ -25,6 +27,18 @@ pub struct Checkup {
     pub problems: Vec<String>,
     /// What else the user should know, such as how to get a tool that is not offered.
     pub notes: Vec<String>,
+}
+
+/// A model was asked for a few tokens.
+#[derive(Debug, Serialize)]
+#[non_exhaustive]
+pub struct EndpointCheck {
+    /// Its name.
+    pub model: String,
+    /// Its server.
+    pub origin: String,
+    /// What went wrong, and the fix.
+    pub problem: Option<String>,
 }
 
 /// A package was checked against its sha256, compiled, and asked for its tools.
@@ -70,7 +84,22 @@ impl Checkup {
             }
             Err(error) => problems.push(error.to_string()),
         }
-        let model = settings.model().inspect_err(|error| notes.push(error.to_string()));
+        let mut endpoints = Vec::new();
+        match settings.model().and_then(|_| settings.targets()) {
+            Ok(targets) => {
+                notes.extend(targets.notices);
+                for target in [&targets.first].into_iter().chain(&targets.fallbacks) {
+                    let problem = target.try_out().await.err().map(|error| error.to_string());
+                    endpoints.push(EndpointCheck {
+                        model: target.name().to_owned(),
+                        origin: target.origin(),
+                        problem,
+                    });
+                }
+            }
+            Err(error) if settings.has_model() => problems.push(error.to_string()),
+            Err(error) => notes.push(error.to_string()),
+        }
 
         let mut packages = Vec::new();
         for stored in Packages::new(settings, |_| {}).stored_here()? {
@@ -94,12 +123,14 @@ impl Checkup {
             Err(error) => JailCheck::failed(&error),
         };
         let ok = problems.is_empty()
+            && endpoints.iter().all(|endpoint| endpoint.problem.is_none())
             && packages.iter().all(|package| package.problem.is_none())
             && jail.problem.is_none()
             && jail.checks.iter().all(|trial| trial.enforced || !trial.promised);
         Ok(Self {
             ok,
-            model: model.ok().map(|model| model.name().to_owned()),
+            model: endpoints.first().map(|first| first.model.clone()),
+            endpoints,
             packages,
             jail,
             problems,

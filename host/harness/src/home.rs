@@ -40,6 +40,10 @@ impl Home {
         self.config.join("config.toml")
     }
 
+    pub(crate) fn keys_file(&self) -> PathBuf {
+        self.data.join("keys.toml")
+    }
+
     pub(crate) fn inventory(&self) -> Inventory {
         Inventory::new(self.packages())
     }
@@ -67,6 +71,7 @@ impl Home {
             .into_iter()
             .chain([
                 self.config_file(),
+                self.keys_file(),
                 self.packages(),
                 self.sessions(),
                 self.compiled(),

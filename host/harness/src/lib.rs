@@ -24,6 +24,7 @@ mod doctor;
 mod embedded;
 mod error;
 mod home;
+mod models;
 mod packages;
 mod permission;
 mod project;
@@ -34,7 +35,7 @@ mod toolbox;
 pub use agent::Agent;
 pub use author::{Author, Built, Language};
 pub use catalog::{Catalog, Tool};
-pub use doctor::{Checkup, JailCheck, PackageCheck};
+pub use doctor::{Checkup, EndpointCheck, JailCheck, PackageCheck};
 #[doc(hidden)]
 pub use error::shell_word;
 pub use error::{Error, ErrorKind, Result};
@@ -42,12 +43,14 @@ pub use harness_agent::{Event, Status, TurnResult};
 pub use harness_jail::{Mode as SandboxMode, Trial};
 pub use harness_packaging::Capabilities;
 pub use home::Home;
+#[doc(hidden)]
+pub use models::{Choice, ProviderInfo, Service, Setup};
 pub use packages::{
     Available, Change, Details, Found, Grant, Info, InstallOptions, Installation, Packages, Report,
     Summary, Verdict,
 };
 pub use permission::{Nobody, PermissionRequest, Permissions};
-pub use settings::{Options, Settings};
+pub use settings::{Listing, Options, Setting, Settings};
 pub use tokio_util::sync::CancellationToken;
 
 /// What it takes to bring a model of your own, or to read the messages in an [`Event`].

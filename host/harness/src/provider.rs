@@ -8,6 +8,7 @@ use harness_sandbox::DataFolder;
 use serde_json::{Map, Value};
 
 use crate::packages::InUse;
+use crate::settings::Secrets;
 use crate::{Result, Settings};
 
 #[derive(Debug)]
@@ -29,10 +30,10 @@ impl Provider {
         notices: &mut Vec<String>,
     ) -> Result<Self> {
         let mut values = settings.packages.values_for(&in_use.package, notices)?;
-        let permit = permit(&in_use, &values, network, notices);
+        let permit = permit(&in_use, &values, network, &settings.secrets, notices);
         let data = in_use.capabilities.data.then(|| DataFolder {
             path: settings.home.inventory().data_folder(in_use.name(), &in_use.source),
-            quota_mib: settings.max_data_mib.value,
+            quota_mib: settings.max_data_mib,
         });
         let InUse { package, mut capabilities, .. } = in_use;
         for (key, setting) in &package.manifest.settings {
@@ -76,6 +77,7 @@ fn permit(
     in_use: &InUse,
     values: &Map<String, Value>,
     network: &Arc<Network>,
+    secrets: &Secrets,
     notices: &mut Vec<String>,
 ) -> Option<Arc<Permit>> {
     let urls =
@@ -91,11 +93,16 @@ fn permit(
     }
     let mut keys = Vec::new();
     for (name, secret) in &in_use.capabilities.secrets {
-        match Key::from_env(name, secret) {
-            Ok(key) => keys.extend(key),
-            Err(variable) => notices.push(format!(
-                "{variable} is not used, as no header can hold it. Copy the key again."
-            )),
+        match secrets.find(&secret.env) {
+            Ok(None) => {}
+            Ok(Some(found)) => match Key::new(name, secret, found.value) {
+                Some(key) => keys.push(key),
+                None => notices.push(format!(
+                    "{} is not used, as no header can hold it. Copy the key again.",
+                    found.origin
+                )),
+            },
+            Err(error) => notices.push(error.to_string()),
         }
     }
     Some(Arc::new(Permit { network: Arc::clone(network), hosts, own, keys }))

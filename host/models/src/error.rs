@@ -20,9 +20,29 @@ const OVERFLOW_WORDS: [&str; 11] = [
     "reduce the length of the messages",
     "request_too_large",
 ];
+/// That there is no credit, or nothing left for today.
+const QUOTA_WORDS: [&str; 7] = [
+    "insufficient_quota",
+    "credit balance is too low",
+    "api usage limits",
+    "perday",
+    "per day",
+    "per-day",
+    "daily quota",
+];
+const KEY_WORDS: [&str; 4] =
+    ["authentication_error", "invalid_api_key", "api key not valid", "valid api key"];
+const UNKNOWN_MODEL_WORDS: [&str; 6] = [
+    "model_not_found",
+    "model not exist",
+    "invalid model",
+    "model identifier is invalid",
+    "not a valid model",
+    "unknown model",
+];
 /// An error inside a stream often has no status, only one of these.
 const PERMANENT_WORDS: [&str; 5] =
-    ["invalid_request", "authentication", "invalid_api_key", "permission", "not_found"];
+    ["invalid_request", "invalid_prompt", "authentication", "permission", "not_found"];
 
 #[derive(Debug, Clone, thiserror::Error)]
 #[error("{message}")]
@@ -33,11 +53,20 @@ pub struct ModelError {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum ErrorKind {
     /// The same request may work later.
     Transient {
         retry_after: Option<Duration>,
     },
+    /// It will work later.
+    RateLimit {
+        retry_after: Option<Duration>,
+    },
+    /// The account has nothing left, for longer than is worth waiting.
+    Quota,
+    /// The key is wrong or missing.
+    Unauthorized,
     /// The conversation is too long for the model.
     ContextOverflow,
     Permanent,
@@ -50,6 +79,19 @@ impl ModelError {
 
     pub fn permanent(message: impl Into<String>) -> Self {
         Self { kind: ErrorKind::Permanent, message: message.into() }
+    }
+
+    pub(crate) fn broken_off(reason: &str) -> Self {
+        Self::transient(format!("the model's server broke off its reply ({reason})"))
+    }
+
+    /// The message without its fix.
+    pub fn cause(&self) -> &str {
+        self.message.lines().next().unwrap_or_default()
+    }
+
+    pub(crate) fn with_fix(self, fix: impl std::fmt::Display) -> Self {
+        Self { message: format!("{}\n{fix}", self.message), ..self }
     }
 
     /// What a server said, with its HTTP status, or with none if it said so inside a stream.
@@ -65,25 +107,45 @@ impl ModelError {
         let lower = body.to_lowercase();
         let says = |words: &[&str]| words.iter().any(|word| lower.contains(word));
 
-        let transient = ErrorKind::Transient { retry_after };
+        let retry_after = retry_after.or_else(|| retry_delay(json));
+        let (transient, limited) =
+            (ErrorKind::Transient { retry_after }, ErrorKind::RateLimit { retry_after });
         let (kind, fix) = match status {
-            _ if says(&["insufficient_quota"]) || status == Some(402) => {
-                (ErrorKind::Permanent, "\nCheck the account's credit, or use another model.")
+            Some(200) => (ErrorKind::Permanent, ""),
+            _ if says(&QUOTA_WORDS) || status == Some(402) => {
+                (ErrorKind::Quota, "\nCheck the account's credit and quota, or use another model.")
             }
-            Some(408 | 429) => (transient, ""),
+            Some(429) => (limited, ""),
+            None if says(&["rate_limit"]) => (limited, ""),
+            Some(408) => (transient, ""),
             _ if says(&OVERFLOW_WORDS) || status == Some(413) => (
                 ErrorKind::ContextOverflow,
                 "\nThe conversation no longer fits the model. Start a new one, and set `context_tokens` to the model's size.",
             ),
-            Some(500..) => (transient, ""),
-            None if !says(&PERMANENT_WORDS) => (transient, ""),
-            Some(401 | 403) => {
-                (ErrorKind::Permanent, "\nCheck the key in HARNESS_API_KEY or `api_key`.")
+            _ if says(&[
+                "does not support tools",
+                "tools param requires",
+                "enable-auto-tool-choice",
+            ]) =>
+            {
+                (
+                    ErrorKind::Permanent,
+                    "\nTurn on the server's tool calls, or set `tool_calls = \"text\"`.",
+                )
             }
-            Some(404 | 405) => (
+            Some(500..) => (transient, ""),
+            Some(407) => (ErrorKind::Permanent, "\nCheck the user and password in HTTPS_PROXY."),
+            Some(403) if is_html(body) => {
+                (ErrorKind::Permanent, "\nCheck the base URL and the proxy.")
+            }
+            _ if says(&KEY_WORDS) || matches!(status, Some(401 | 403)) => {
+                (ErrorKind::Unauthorized, "")
+            }
+            _ if says(&UNKNOWN_MODEL_WORDS) || matches!(status, Some(404 | 405)) => (
                 ErrorKind::Permanent,
-                "\nCheck the model's name, and the base URL, which usually ends in /v1.",
+                "\nCheck the model's name; `harness doctor` lists those that are served. Or check the base URL, which usually ends in /v1, and `dialect`.",
             ),
+            None if !says(&PERMANENT_WORDS) => (transient, ""),
             _ => (ErrorKind::Permanent, ""),
         };
         let said = match status {
@@ -94,6 +156,17 @@ impl ModelError {
     }
 }
 
+/// Gemini names its wait in the body.
+fn retry_delay(json: &Value) -> Option<Duration> {
+    let mut details = json.pointer("/error/details")?.as_array()?.iter();
+    let seconds = details.find_map(|detail| detail["retryDelay"].as_str())?.strip_suffix('s')?;
+    Duration::try_from_secs_f64(seconds.parse().ok()?).ok()
+}
+
+fn is_html(body: &str) -> bool {
+    body.trim_start().starts_with('<')
+}
+
 fn quote(json: &Value, body: &str) -> String {
     let message = ["/error/message", "/error", "/message", "/detail"]
         .into_iter()
@@ -101,7 +174,7 @@ fn quote(json: &Value, body: &str) -> String {
     let text = match message {
         Some(message) => message.to_owned(),
         None if body.trim().is_empty() => "(nothing more)".to_owned(),
-        None if body.trim_start().starts_with('<') => {
+        None if is_html(body) => {
             let title =
                 body.split_once("<title>").and_then(|(_, rest)| rest.split_once("</title>"));
             format!(
@@ -111,7 +184,15 @@ fn quote(json: &Value, body: &str) -> String {
         }
         None => body.to_owned(),
     };
-    text.split_whitespace().collect::<Vec<_>>().join(" ").chars().take(MAX_QUOTED_CHARS).collect()
+    excerpt(&text)
+}
+
+/// On one line. It is cut where no key goes on, since half a key would not be found and masked.
+pub(crate) fn excerpt(text: &str) -> String {
+    let text = text.split_whitespace().collect::<Vec<_>>().join(" ");
+    let Some((end, _)) = text.char_indices().nth(MAX_QUOTED_CHARS) else { return text };
+    let is_in_key = |letter: char| letter.is_ascii_alphanumeric() || "-_.+/=".contains(letter);
+    format!("{}…", text[..end].trim_end_matches(is_in_key))
 }
 
 #[cfg(test)]
@@ -138,14 +219,31 @@ mod tests {
     }
 
     #[test]
-    fn only_what_can_pass_is_transient() {
-        let is_transient = |status, body| {
-            matches!(ModelError::reported(status, body, None).kind, ErrorKind::Transient { .. })
-        };
-        assert!(is_transient(Some(429), "") && is_transient(Some(503), ""));
-        assert!(is_transient(None, r#"{"error":{"message":"Overloaded"}}"#));
-        assert!(!is_transient(Some(429), r#"{"error":{"code":"insufficient_quota"}}"#));
-        assert!(!is_transient(None, r#"{"error":{"code":402,"message":"No credit"}}"#));
-        assert!(!is_transient(None, r#"{"error":{"type":"invalid_request_error"}}"#));
+    fn each_failure_is_sorted_by_what_can_be_done() {
+        use ErrorKind::{Permanent, Quota, RateLimit, Transient, Unauthorized};
+
+        let gemini = r#"[{"error":{"code":429,"details":[{"violations":[{"quotaId":"RequestsPerMinute"}]},{"retryDelay":"2.5s"}]}}]"#;
+        let cases = [
+            (Some(429), "", RateLimit { retry_after: None }),
+            (None, r#"{"error":{"type":"rate_limit_error"}}"#, RateLimit { retry_after: None }),
+            (Some(429), gemini, RateLimit { retry_after: Some(Duration::from_millis(2500)) }),
+            (Some(429), &gemini.replace("PerMinute", "PerDay"), Quota),
+            (Some(429), r#"{"error":{"code":"insufficient_quota"}}"#, Quota),
+            (Some(400), "Your credit balance is too low to access the API.", Quota),
+            (None, r#"{"error":{"code":402,"message":"No credit"}}"#, Quota),
+            (Some(529), "", Transient { retry_after: None }),
+            (None, r#"{"error":{"message":"Overloaded"}}"#, Transient { retry_after: None }),
+            (Some(400), "Please pass a valid API key", Unauthorized),
+            (None, r#"{"error":{"type":"invalid_request_error"}}"#, Permanent),
+        ];
+        for (status, body, kind) in cases {
+            assert_eq!(ModelError::reported(status, body, None).kind, kind, "{body}");
+        }
+    }
+
+    #[test]
+    fn a_long_message_is_not_cut_inside_a_key() {
+        let text = format!("{} sk-{}", "é".repeat(MAX_QUOTED_CHARS - 20), "k".repeat(40));
+        assert!(excerpt(&text).ends_with("é …"));
     }
 }

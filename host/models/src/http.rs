@@ -1,4 +1,4 @@
-//! One POST to a model's server, and its streamed answer.
+//! One request to a model's server, and its streamed answer.
 
 use std::collections::VecDeque;
 use std::convert::Infallible;
@@ -10,29 +10,43 @@ use std::time::Duration;
 use bytes::Bytes;
 use harness_http::{retry_after, root_cause};
 use http_body::{Frame, SizeHint};
+use reqwest::Method;
 use reqwest::header::{self, HeaderMap, HeaderValue};
+use serde_json::Value;
+use tokio::sync::OnceCell;
 use url::Url;
 
-use crate::ModelError;
+use crate::auth::{Authenticator, header_name, secret_value};
+use crate::{Auth, AwsProfile, DialectName, ErrorKind, ModelError};
 
 /// Reading a body to its end lets the next request use the same connection.
 const DRAIN_TIMEOUT: Duration = Duration::from_millis(50);
 const MAX_REPLY_MIB: usize = 128;
 const MAX_ERROR_BYTES: usize = 64 << 10;
+const ANTHROPIC_VERSION: &str = "2023-06-01";
+/// In a base URL's host, which the parser has made lower case.
+const REGION: &str = ".region.";
 
 /// Where a model is served.
 #[derive(Clone)]
 pub struct Endpoint {
     pub base_url: Url,
-    pub api_key: Option<String>,
+    /// If the host has `.REGION.` in it, where to find that.
+    pub aws: Option<AwsProfile>,
+    pub auth: Auth,
+    /// What to do when the server does not accept `auth`.
+    pub auth_fix: String,
+    pub headers: Vec<(String, String)>,
     /// How long the server may stay silent.
     pub timeout: Duration,
 }
 
-#[derive(Debug)]
 pub(crate) struct Client {
-    http: reqwest::Client,
-    url: Url,
+    /// Made on first use, as a fallback's may never be needed.
+    connection: OnceCell<(reqwest::Client, Url)>,
+    dialect: DialectName,
+    headers: HeaderMap,
+    authenticator: Authenticator,
     endpoint: Endpoint,
 }
 
@@ -50,41 +64,90 @@ pub(crate) struct Answer<'a> {
 }
 
 impl Client {
-    /// `route` is added to the base URL, unless that already ends in it.
-    pub(crate) fn new(endpoint: Endpoint, route: &str) -> Result<Self, ModelError> {
-        let mut url = endpoint.base_url.clone();
-        url.set_path(&format!(
-            "{}{route}",
-            endpoint.base_url.path().trim_end_matches('/').trim_end_matches(route)
-        ));
-
-        let mut headers = HeaderMap::from_iter([(
-            header::CONTENT_TYPE,
-            HeaderValue::from_static("application/json"),
-        )]);
-        if let Some(key) = &endpoint.api_key {
-            let mut bearer = HeaderValue::try_from(format!("Bearer {key}")).map_err(|_| {
-                ModelError::permanent("the API key has a character that no key has\nCopy it again.")
-            })?;
-            bearer.set_sensitive(true);
-            headers.insert(header::AUTHORIZATION, bearer);
+    pub(crate) fn new(endpoint: Endpoint, dialect: DialectName) -> Result<Self, ModelError> {
+        let authenticator = Authenticator::new(endpoint.auth.clone())?;
+        let mut headers = HeaderMap::new();
+        headers.insert(header::CONTENT_TYPE, HeaderValue::from_static("application/json"));
+        if dialect == DialectName::Messages {
+            headers.insert("anthropic-version", HeaderValue::from_static(ANTHROPIC_VERSION));
         }
-        let builder =
-            harness_http::client_for(&url).default_headers(headers).read_timeout(endpoint.timeout);
-        let http = builder.build().map_err(|error| {
-            ModelError::permanent(format!("HTTP cannot be set up: {}", root_cause(&error)))
-        })?;
-        Ok(Self { http, url, endpoint })
+        for (name, value) in &endpoint.headers {
+            headers.insert(header_name(name)?, secret_value(value)?);
+            authenticator.conceal(value);
+        }
+        let url = &endpoint.base_url;
+        let keys = url.query_pairs().filter(|(name, _)| name != "api-version");
+        keys.for_each(|(_, value)| authenticator.conceal(&value));
+        url.password().into_iter().for_each(|password| authenticator.conceal(password));
+        Ok(Self { connection: OnceCell::new(), dialect, headers, authenticator, endpoint })
     }
 
     /// Sends the pieces as one body, without joining them.
     pub(crate) async fn post(
         &self,
-        pieces: [Bytes; 2],
+        body: Vec<Bytes>,
     ) -> Result<Result<Answer<'_>, Refusal>, ModelError> {
-        let request =
-            self.http.post(self.url.clone()).body(reqwest::Body::wrap(Pieces(pieces.into())));
-        let response = request.send().await.map_err(|error| self.failed(&error))?;
+        let send = || self.send(Method::POST, self.dialect.route(), &body);
+        match send().await? {
+            Err(Refusal { status: 401 | 403, .. }) if self.authenticator.renew().await => {
+                send().await
+            }
+            outcome => Ok(outcome),
+        }
+    }
+
+    pub(crate) async fn models(&self) -> Result<Vec<String>, ModelError> {
+        // Anthropic alone gives the list in pages, of 20 unless asked.
+        let route =
+            if self.dialect == DialectName::Messages { "/models?limit=1000" } else { "/models" };
+        let (mut answer, mut body) = (self.send(Method::GET, route, &[]).await??, Vec::new());
+        while let Some(piece) = answer.next().await? {
+            body.extend(piece);
+        }
+        let list: Value = serde_json::from_slice(&body).unwrap_or_default();
+        let ids = list["data"].as_array().into_iter().flatten().filter_map(|it| it["id"].as_str());
+        Ok(ids.map(|id| id.trim_start_matches("models/").to_owned()).collect())
+    }
+
+    async fn connect(&self) -> Result<(reqwest::Client, Url), ModelError> {
+        let Endpoint { base_url, aws, timeout, .. } = &self.endpoint;
+        let mut url = base_url.clone();
+        if let Some((aws, host)) =
+            aws.as_ref().zip(base_url.host_str().filter(|it| it.contains(REGION)))
+        {
+            let host = host.replacen(REGION, &format!(".{}.", aws.region().await?), 1);
+            url.set_host(Some(&host))
+                .map_err(|error| ModelError::permanent(format!("{host}: {error}")))?;
+        }
+        // A base URL may end in a route already.
+        let route = DialectName::of_path(base_url.path()).map_or("", DialectName::route);
+        url.set_path(base_url.path().trim_end_matches('/').trim_end_matches(route));
+        let http =
+            harness_http::client_for(&url).read_timeout(*timeout).build().map_err(|error| {
+                ModelError::permanent(format!("HTTP cannot be set up: {}", root_cause(&error)))
+            })?;
+        Ok((http, url))
+    }
+
+    async fn send(
+        &self,
+        method: Method,
+        route: &str,
+        body: &[Bytes],
+    ) -> Result<Result<Answer<'_>, Refusal>, ModelError> {
+        let (http, base) = self.connection.get_or_try_init(|| self.connect()).await?;
+        let (mut url, (path, query)) = (base.clone(), route.split_once('?').unwrap_or((route, "")));
+        url.set_path(&format!("{}{path}", base.path().trim_end_matches('/')));
+        if base.query().is_none() && !query.is_empty() {
+            url.set_query(Some(query));
+        }
+        let mut request = http.request(method, url).headers(self.headers.clone());
+        if !body.is_empty() {
+            request = request.body(reqwest::Body::wrap(Pieces(body.iter().cloned().collect())));
+        }
+        let mut request = request.build().map_err(|error| self.failed(&error))?;
+        self.authenticator.authorize(&mut request, body).await?;
+        let response = http.execute(request).await.map_err(|error| self.failed(&error))?;
         let status = response.status();
         tracing::debug!(%status, "the model's server answered");
         if status.is_redirection() {
@@ -112,13 +175,14 @@ impl Client {
         }))
     }
 
-    /// Servers quote the key that they refuse, and errors end up in logs.
-    pub(crate) fn without_key(&self, mut error: ModelError) -> ModelError {
-        // A shorter one is a placeholder for a local server, and may be an ordinary word.
-        if let Some(key) = self.endpoint.api_key.as_ref().filter(|key| key.len() >= 8) {
-            error.message = error.message.replace(key, "[key]");
+    /// With no secret in it, and with the fix for a wrong one.
+    pub(crate) fn explained(&self, error: ModelError) -> ModelError {
+        let error =
+            ModelError { message: self.authenticator.without_secrets(&error.message), ..error };
+        match error.kind {
+            ErrorKind::Unauthorized => error.with_fix(&self.endpoint.auth_fix),
+            _ => error,
         }
-        error
     }
 
     fn failed(&self, error: &reqwest::Error) -> ModelError {
@@ -133,7 +197,7 @@ impl Client {
             ))
         } else if error.is_timeout() {
             ModelError::transient(format!(
-                "{origin} was silent for {} s (model_timeout_seconds)",
+                "{origin} was silent for {} s\nIf the model is only slow, raise `model_timeout_seconds`.",
                 self.endpoint.timeout.as_secs()
             ))
         } else {
@@ -143,7 +207,8 @@ impl Client {
 
     /// The rest of a URL can hold a password or a key.
     fn origin(&self) -> String {
-        self.url.origin().ascii_serialization()
+        let url = self.connection.get().map_or(&self.endpoint.base_url, |(_, url)| url);
+        url.origin().ascii_serialization()
     }
 }
 
@@ -198,5 +263,11 @@ impl fmt::Debug for Endpoint {
             .debug_struct("Endpoint")
             .field("host", &self.base_url.host_str())
             .finish_non_exhaustive()
+    }
+}
+
+impl fmt::Debug for Client {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.endpoint.fmt(formatter)
     }
 }

@@ -1,27 +1,40 @@
 //! Talks to language models: messages that belong to no wire dialect, the [`Model`] trait, the
-//! chat completions dialect, and the one layer of retries.
+//! dialects, authentication, and the one layer of retries and fallback.
 //!
 //! Nothing here knows of any one tool. Internal to `harness`: this API may change in any release.
 
 mod arguments;
-mod chat;
+mod auth;
+mod chain;
+mod dialect;
 mod error;
 mod http;
 mod message;
+mod options;
 mod portable;
-mod retry;
+mod price;
+mod remote;
+mod request;
 mod sse;
+mod text_tools;
 mod transcript;
 
-pub use chat::{ChatCompletions, ChatOptions, RESERVED_BODY_FIELDS};
+pub use auth::{Auth, AwsProfile, Token};
+pub use chain::{Chain, Patience};
 pub use error::{ErrorKind, ModelError};
 pub use http::Endpoint;
 pub use message::{Content, Finish, Message, Opaque, Reply, ToolCall, ToolResult, ToolSpec, Usage};
-pub use retry::Retrying;
+pub use options::{
+    Cache, CacheMarks, DialectName, Effort, ModelOptions, RESERVED_BODY_FIELDS, ReasoningStyle,
+    ToolCalls,
+};
+pub use price::Price;
+pub use remote::Remote;
 pub use transcript::Transcript;
 
 /// What happens while a reply is on its way.
 #[derive(Debug, Clone, Copy)]
+#[non_exhaustive]
 pub enum Progress<'a> {
     Text(&'a str),
     Reasoning(&'a str),
@@ -32,6 +45,14 @@ pub enum Progress<'a> {
         wait: std::time::Duration,
         error: &'a ModelError,
     },
+    /// One model failed, and what it streamed is void. Another takes over.
+    Switch {
+        from: &'a str,
+        to: &'a str,
+        error: &'a ModelError,
+    },
+    /// Something that the user should know.
+    Notice(&'a str),
 }
 
 /// Where a model reports [`Progress`].
@@ -41,6 +62,11 @@ pub type OnProgress<'a> = &'a (dyn Fn(Progress<'_>) + Sync);
 #[async_trait::async_trait]
 pub trait Model: Send + Sync {
     fn name(&self) -> &str;
+
+    /// How many tokens it can read, if it knows.
+    fn context_tokens(&self) -> Option<usize> {
+        None
+    }
 
     /// The model's next message. To cancel, drop the future.
     async fn reply(

@@ -39,6 +39,9 @@ pub struct ToolSpec {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Reply {
+    /// Who gave it. A model that leaves this empty gets its own name.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub model: String,
     pub text: String,
     /// For people to read. What the model needs back is in `opaque`.
     #[serde(skip_serializing_if = "String::is_empty")]
@@ -90,14 +93,19 @@ pub enum Finish {
 }
 
 /// Tokens as the provider reported them; 0 where it did not.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Usage {
-    /// Includes `cached_tokens`.
+    /// Includes the next two.
     pub input_tokens: u64,
+    /// Read from the cache.
     pub cached_tokens: u64,
+    pub cache_write_tokens: u64,
     /// Includes reasoning.
     pub output_tokens: u64,
+    /// In US dollars, as far as prices are known.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cost: Option<f64>,
 }
 
 impl Content {
@@ -118,10 +126,27 @@ impl Content {
     }
 }
 
+impl ToolResult {
+    /// Its text, for a dialect that has no flag for an error and takes no empty result.
+    pub(crate) fn flagged_text(&self) -> String {
+        match Content::text_of(&self.content) {
+            text if self.is_error => format!("Error: {text}"),
+            text if text.trim().is_empty() => "(no text)".to_owned(),
+            text => text,
+        }
+    }
+
+    pub(crate) fn pictures(&self) -> impl Iterator<Item = &Content> {
+        self.content.iter().filter(|content| content.as_text().is_none())
+    }
+}
+
 impl AddAssign for Usage {
     fn add_assign(&mut self, more: Self) {
         self.input_tokens = self.input_tokens.saturating_add(more.input_tokens);
         self.cached_tokens = self.cached_tokens.saturating_add(more.cached_tokens);
         self.output_tokens = self.output_tokens.saturating_add(more.output_tokens);
+        self.cache_write_tokens = self.cache_write_tokens.saturating_add(more.cache_write_tokens);
+        self.cost = self.cost.into_iter().chain(more.cost).reduce(|a, b| a + b);
     }
 }

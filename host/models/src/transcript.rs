@@ -1,9 +1,9 @@
 //! All that a model is sent: its instructions, its tools and the messages so far.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
-use bytes::{Bytes, BytesMut};
-
+use crate::remote::lock;
+use crate::request::Prefix;
 use crate::{Content, Message, ToolSpec};
 
 #[derive(Debug, Default)]
@@ -12,16 +12,7 @@ pub struct Transcript {
     tools: Vec<ToolSpec>,
     messages: Vec<Message>,
     text_bytes: usize,
-    wire: Mutex<Wire>,
-}
-
-/// The start of the last request. Messages are only ever added, so a step encodes just its own, and
-/// the prefix stays byte for byte the same for the provider's cache.
-#[derive(Debug, Default)]
-struct Wire {
-    encoder: String,
-    messages: usize,
-    bytes: Bytes,
+    prefix: Mutex<Prefix>,
 }
 
 impl Transcript {
@@ -43,7 +34,7 @@ impl Transcript {
     }
 
     pub fn instruct(&mut self, system: String, tools: Vec<ToolSpec>) {
-        (self.system, self.tools, self.wire) = (system, tools, Mutex::default());
+        (self.system, self.tools, self.prefix) = (system, tools, Mutex::default());
     }
 
     pub fn push(&mut self, message: Message) {
@@ -56,21 +47,7 @@ impl Transcript {
         self.messages.push(message);
     }
 
-    /// The encoding so far. `extend` gets what `encoder` wrote before, which is empty the first
-    /// time, and appends the messages that are new.
-    pub(crate) fn encoded(
-        &self,
-        encoder: &str,
-        extend: impl FnOnce(&mut BytesMut, &[Message]),
-    ) -> Bytes {
-        let mut wire = self.wire.lock().unwrap_or_else(PoisonError::into_inner);
-        if wire.encoder != encoder {
-            *wire = Wire { encoder: encoder.to_owned(), ..Wire::default() };
-        }
-        // No copy, unless an earlier request still holds these bytes.
-        let mut bytes = BytesMut::from(std::mem::take(&mut wire.bytes));
-        extend(&mut bytes, &self.messages[wire.messages..]);
-        (wire.messages, wire.bytes) = (self.messages.len(), bytes.freeze());
-        wire.bytes.clone()
+    pub(crate) fn prefix(&self) -> MutexGuard<'_, Prefix> {
+        lock(&self.prefix)
     }
 }

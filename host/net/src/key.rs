@@ -19,22 +19,12 @@ pub struct Key {
 }
 
 impl Key {
-    /// `None` if none of its variables is set. Fails with the name of one that no header can hold.
-    pub fn from_env(name: &str, secret: &Secret) -> Result<Option<Self>, String> {
-        let value_of = |variable: &String| {
-            Some(std::env::var_os(variable)?.to_string_lossy().trim().to_owned())
-                .filter(|it| !it.is_empty())
-        };
-        let Some((variable, value)) = secret.env.iter().find_map(|it| Some((it, value_of(it)?)))
-        else {
-            return Ok(None);
-        };
-        let header = HeaderName::try_from(&secret.header)
-            .ok()
-            .zip(HeaderValue::try_from(format!("{}{value}", secret.prefix)).ok());
-        let mut header = header.ok_or_else(|| variable.clone())?;
-        header.1.set_sensitive(true);
-        Ok(Some(Self { name: name.to_owned(), host: secret.host.clone(), header, value }))
+    /// `None` if no header can hold it.
+    pub fn new(name: &str, secret: &Secret, value: String) -> Option<Self> {
+        let mut sent = HeaderValue::try_from(format!("{}{value}", secret.prefix)).ok()?;
+        sent.set_sensitive(true);
+        let header = (HeaderName::try_from(&secret.header).ok()?, sent);
+        Some(Self { name: name.to_owned(), host: secret.host.clone(), header, value })
     }
 
     /// With no port of its own it goes to that of https, or to a place that the user opened. It goes

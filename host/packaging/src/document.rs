@@ -77,7 +77,7 @@ pub(crate) fn write(path: &Path, document: &impl Serialize) -> Result<()> {
 }
 
 /// Changes a file's text, which is empty if there is no file. Its encoding and line endings stay.
-pub(crate) fn edit(path: &Path, change: impl FnOnce(String) -> Result<String>) -> Result<()> {
+pub fn edit(path: &Path, change: impl FnOnce(String) -> Result<String>) -> Result<()> {
     let old = read_if_there(path)?.unwrap_or_default();
     let text = decode(&old).ok_or_else(|| not_text(&path.display()))?;
     let mut new = change(text.replace("\r\n", "\n"))?;
@@ -155,7 +155,7 @@ fn decode(bytes: &[u8]) -> Option<String> {
 }
 
 /// For prose, where a wrong letter does no harm.
-pub(crate) fn decode_lossy(bytes: &[u8]) -> String {
+pub fn decode_lossy(bytes: &[u8]) -> String {
     decode(bytes).unwrap_or_else(|| String::from_utf8_lossy(bytes).into_owned())
 }
 

@@ -7,12 +7,14 @@
     reason = "a test should stop where its set-up fails"
 )]
 
+mod dialect;
 mod response;
 mod scratch;
 mod server;
 mod tiny;
 mod tls;
 
+pub use dialect::{Dialect, Said};
 pub use response::Response;
 pub use scratch::{Outcome, Scratch, sha256};
 pub use server::{ModelServer, Request};

@@ -81,6 +81,18 @@ impl Response {
         Self { pieces: self.pieces.concat().chunks(bytes).map(<[u8]>::to_vec).collect(), ..self }
     }
 
+    /// Split wherever `seed` picks.
+    #[must_use]
+    pub fn split_at_random(self, seed: u64) -> Self {
+        let (mut random, mut rest, mut pieces) =
+            (fastrand::Rng::with_seed(seed), self.pieces.concat(), Vec::new());
+        let longest = 1 << random.u32(1..12);
+        while !rest.is_empty() {
+            pieces.push(rest.drain(..random.usize(1..=longest).min(rest.len())).collect());
+        }
+        Self { pieces, ..self }
+    }
+
     /// The connection drops after the body so far.
     #[must_use]
     pub fn then_cut(self) -> Self {

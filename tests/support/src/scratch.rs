@@ -96,6 +96,10 @@ impl Scratch {
     pub fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(&self.binary);
         command.args(arguments).current_dir(&self.project).stdin(Stdio::null()).env_clear();
+        // Left unset, these would lead to the machine's own keyring and metadata service.
+        command
+            .env("DBUS_SESSION_BUS_ADDRESS", format!("unix:path={}/no-bus", self.root.display()));
+        command.env("AWS_EC2_METADATA_DISABLED", "true");
         command
             .env("HARNESS_HOME", &self.home)
             .env("HOME", &self.root)

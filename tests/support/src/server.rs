@@ -1,6 +1,6 @@
 //! A scripted model on loopback. It is written on bare sockets so that it can misbehave at will.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::TcpListener;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -121,21 +121,21 @@ impl Request {
     }
 
     fn pairs_calls_with_results(&self) -> bool {
-        let mut awaited = Vec::new();
-        for message in self.messages() {
-            if awaited.pop() != message.get("tool_call_id").cloned() {
-                return false;
+        let mut awaited = VecDeque::new();
+        let is_in_turn = |(kind, id)| match kind {
+            "call" => {
+                awaited.push_back(id);
+                true
             }
-            awaited.extend(
-                message["tool_calls"]
-                    .as_array()
-                    .into_iter()
-                    .flatten()
-                    .rev()
-                    .map(|call| call["id"].clone()),
-            );
-        }
-        awaited.is_empty()
+            _ => awaited.pop_front() == Some(id),
+        };
+        // In chat completions, not even a picture may come between them.
+        let messages = self.messages();
+        let follows_its_call =
+            |pair: &[Value]| pair[1]["role"] != "tool" || pair[0]["role"] != "user";
+        self.exchanges().into_iter().all(is_in_turn)
+            && awaited.is_empty()
+            && messages.windows(2).all(follows_its_call)
     }
 }
 

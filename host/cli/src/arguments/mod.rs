@@ -1,10 +1,12 @@
 //! The command line, as it is typed.
 
+mod model;
 mod packages;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use harness::{Options, SandboxMode};
 
+pub use self::model::ModelChoice;
 pub use self::packages::{
     Asking, AuthorCommand, GrantAction, Install, PackageCommand, Project, Scope,
 };
@@ -12,6 +14,7 @@ pub use self::packages::{
 const EXAMPLES: &str = "\
 Examples:
   harness demo
+  harness setup
   harness run \"Find and fix the bug in the cart's total\" --folder ~/shop
   harness call grep '{\"pattern\": \"fn main\"}'
 
@@ -47,13 +50,12 @@ pub enum Command {
     },
     /// Call one tool with no model, and print its whole result
     Call(Call),
-    /// Try each package and the jail, and print what is enforced
-    Doctor {
-        #[command(flatten)]
-        place: Place,
-        #[command(flatten)]
-        format: Format,
-    },
+    /// Choose a provider and a model, check its key, and store it
+    Setup,
+    /// Show each setting and where it came from, with keys masked
+    Config(Inspection),
+    /// Try the model, each package and the jail, and print what is enforced
+    Doctor(Inspection),
     #[command(flatten)]
     Packages(PackageCommand),
     #[command(flatten)]
@@ -66,18 +68,8 @@ pub struct Run {
     pub task: String,
     #[command(flatten)]
     pub place: Place,
-    /// The model's name [env: HARNESS_MODEL]
-    #[arg(long)]
-    pub model: Option<String>,
-    /// An OpenAI-compatible endpoint [env: HARNESS_BASE_URL]
-    #[arg(long, value_name = "URL")]
-    pub base_url: Option<String>,
-    /// Stop after this many model calls [default: 200]
-    #[arg(long, value_name = "N")]
-    pub max_steps: Option<u32>,
-    /// Stop after this long
-    #[arg(long, value_name = "N")]
-    pub max_seconds: Option<u32>,
+    #[command(flatten)]
+    pub model: ModelChoice,
     #[command(flatten)]
     pub choice: ToolChoice,
     /// Go on with this session
@@ -101,6 +93,17 @@ pub struct Call {
     /// Use the state and saved outputs of this session
     #[arg(long, value_name = "ID")]
     pub session: Option<String>,
+    #[command(flatten)]
+    pub format: Format,
+}
+
+/// The flags of a run, for a command that only looks at them.
+#[derive(Debug, Args)]
+pub struct Inspection {
+    #[command(flatten)]
+    place: Place,
+    #[command(flatten)]
+    model: ModelChoice,
     #[command(flatten)]
     pub format: Format,
 }
@@ -171,6 +174,12 @@ pub struct Format {
     pub json: bool,
 }
 
+impl Inspection {
+    pub fn options(self) -> (Options, Format) {
+        (self.model.add_to(options(self.place, ToolChoice::default())), self.format)
+    }
+}
+
 impl Jail {
     pub fn options(self) -> Options {
         let mut options = Options::default();
@@ -187,9 +196,6 @@ impl Jail {
 }
 
 pub fn options(place: Place, choice: ToolChoice) -> Options {
-    let names = |names: Vec<String>| {
-        names.iter().map(|name| name.trim().to_owned()).filter(|name| !name.is_empty()).collect()
-    };
     let mut options = place.project.add_to(place.jail.options());
     (options.read_only, options.scratch) = (place.read_only, place.scratch);
     options.allow_hosts = place.allow_host;
@@ -201,4 +207,8 @@ pub fn options(place: Place, choice: ToolChoice) -> Options {
         }
     }
     options
+}
+
+fn names(typed: Vec<String>) -> Vec<String> {
+    typed.iter().map(|name| name.trim().to_owned()).filter(|name| !name.is_empty()).collect()
 }

@@ -2,12 +2,13 @@
 
 use std::fmt::Write;
 
-use harness::{Checkup, Options, Result, Settings, Status};
+use harness::{Checkup, Result, Settings, Status};
 
-use crate::arguments::Format;
+use crate::arguments::Inspection;
 use crate::terminal;
 
-pub async fn doctor(options: Options, format: Format) -> Result<Status> {
+pub async fn doctor(flags: Inspection) -> Result<Status> {
+    let (options, format) = flags.options();
     let checkup = Checkup::run(&Settings::load(options)?).await?;
     if format.json {
         terminal::json(&checkup)?;
@@ -17,8 +18,17 @@ pub async fn doctor(options: Options, format: Format) -> Result<Status> {
     Ok(if checkup.ok { Status::Done } else { Status::Failed })
 }
 
-fn in_words(Checkup { model, packages, jail, problems, notes, .. }: &Checkup) -> String {
-    let mut text = format!("Model: {}\n\nPackages\n", model.as_deref().unwrap_or("none is set"));
+fn in_words(Checkup { model, endpoints, packages, jail, problems, notes, .. }: &Checkup) -> String {
+    let mut text = format!("Model: {}\n", model.as_deref().unwrap_or("none is set"));
+    for endpoint in endpoints {
+        let label = format!("{} at {}", endpoint.model, endpoint.origin);
+        match &endpoint.problem {
+            Some(problem) => row(&mut text, "FAILED", &format!("{label}: {problem}")),
+            None => row(&mut text, "ok", &format!("{label} answers")),
+        }
+    }
+
+    text.push_str("\nPackages\n");
     for package in packages {
         let label = format!("{} {}", package.name, package.version);
         match (&package.problem, package.tools.len()) {

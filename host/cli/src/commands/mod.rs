@@ -1,11 +1,13 @@
 //! One module for each group of commands.
 
 mod author;
+mod config;
 mod demo;
 mod doctor;
 mod inspect;
 mod packages;
 mod run;
+mod setup;
 mod tools;
 
 use std::io::Read;
@@ -19,9 +21,9 @@ pub async fn execute(command: Command) -> Result<Status> {
     match command {
         Command::Run(run) => return run::run(run).await,
         Command::Demo { jail, format } => return demo::demo(jail.options(), format).await,
-        Command::Doctor { place, format } => {
-            return doctor::doctor(arguments::options(place, Default::default()), format).await;
-        }
+        Command::Doctor(flags) => return doctor::doctor(flags).await,
+        Command::Config(flags) => config::config(flags),
+        Command::Setup => setup::setup().await,
         Command::Call(call) => return tools::call(call).await,
         Command::Packages(command) => return packages::execute(command).await,
         Command::Author(command) => author::execute(command).await,

@@ -9,10 +9,7 @@ use crate::arguments::{self, Run};
 use crate::{interrupt, steps, terminal};
 
 pub async fn run(run: Run) -> Result<Status> {
-    let mut options = arguments::options(run.place, run.choice);
-    (options.model, options.base_url) = (run.model, run.base_url);
-    (options.max_steps, options.max_seconds) = (run.max_steps, run.max_seconds);
-    let settings = Settings::load(options)?;
+    let settings = Settings::load(run.model.add_to(arguments::options(run.place, run.choice)))?;
     let model = settings.model()?;
     let task = super::or_stdin(run.task)?;
     if task.trim().is_empty() {

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::arguments::{self, Call, Format};
 use crate::consent::Consent;
-use crate::{interrupt, terminal};
+use crate::{interrupt, questions, terminal};
 
 pub async fn list(options: Options, format: Format) -> Result<()> {
     let catalog = Catalog::load(&Settings::load(options)?).await?;
@@ -79,7 +79,7 @@ pub async fn call(call: Call) -> Result<Status> {
 /// In a terminal, offers to trust the project first. After a no, the call goes on without.
 async fn load_after_asking(options: Options) -> Result<Settings> {
     let settings = Settings::load(options.clone())?;
-    if !Consent::can_ask() {
+    if !questions::is_terminal() {
         return Ok(settings);
     }
     match Packages::new(&settings, |_| {}).trust(&Consent { yes: false }).await {

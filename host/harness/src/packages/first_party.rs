@@ -2,7 +2,9 @@
 
 use std::sync::LazyLock;
 
-use harness_packaging::{Archive, Exact, INDEX_FILE, Index, PackageName, Source, path_in_registry};
+use harness_packaging::{
+    Archive, Exact, INDEX_FILE, Index, PackageName, Secret, Source, path_in_registry,
+};
 
 use crate::{Error, Result, embedded};
 
@@ -13,6 +15,16 @@ pub(super) static INDEX: LazyLock<Index> = LazyLock::new(|| {
 
 pub(crate) fn has(name: &PackageName) -> bool {
     INDEX.releases_of(name).next().is_some()
+}
+
+/// The keys that these packages can use, each once.
+pub(crate) fn secrets() -> impl Iterator<Item = (&'static PackageName, &'static Secret)> {
+    let all = INDEX
+        .releases
+        .iter()
+        .flat_map(|it| it.capabilities.secrets.values().map(|secret| (&it.name, secret)));
+    let mut seen = std::collections::HashSet::new();
+    all.filter(move |(_, secret)| seen.insert(&secret.env))
 }
 
 /// Fails if a lock file calls other bytes first-party, which need no trust, or takes a first-party

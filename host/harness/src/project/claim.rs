@@ -5,7 +5,9 @@ use std::fmt;
 use harness_packaging::{Digest, Exact, Location, PackageName, Pin, Trusted};
 use serde_json::{Value, json};
 
-#[derive(Debug, Clone, Copy)]
+use crate::settings::{Sourced, masked};
+
+#[derive(Clone, Copy)]
 pub(crate) enum Claim<'a> {
     Package(&'a Exact),
     /// One that is not locked yet.
@@ -16,6 +18,8 @@ pub(crate) enum Claim<'a> {
         key: &'a str,
         value: &'a Value,
     },
+    /// A setting of the harness, or a key.
+    Value(&'a Sourced<Value>),
     Preference {
         tool: &'a str,
         package: &'a PackageName,
@@ -52,6 +56,7 @@ impl Claim<'_> {
             Self::Pin(name, pin) => json!(["pin", name, pin.source()]),
             Self::Registry(root) => json!(["registry", root]),
             Self::Setting { package, key, value } => json!(["setting", package, key, value]),
+            Self::Value(set) => json!(["value", set.origin.name, set.value]),
             Self::Preference { tool, package } => json!(["prefer", tool, package]),
         };
         Digest::of(parts.to_string().as_bytes())
@@ -71,6 +76,17 @@ impl fmt::Display for Claim<'_> {
                     "the setting {}.{} = {value}",
                     package.escape_debug(),
                     key.escape_debug()
+                )
+            }
+            Self::Value(Sourced { value, origin }) => {
+                let file =
+                    origin.file.as_deref().and_then(|file| file.file_name()).unwrap_or_default();
+                write!(
+                    formatter,
+                    "{} = {} in {}",
+                    origin.name,
+                    masked(&origin.name, value),
+                    file.display()
                 )
             }
             Self::Preference { tool, package } => {

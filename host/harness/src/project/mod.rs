@@ -6,16 +6,15 @@ mod claim;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use harness_packaging::document::{self, Format};
 use harness_packaging::{
     Exact, Inventory, Location, Lock, PROJECT_FILE, PackageName, Pin, Pins, Range, Source, State,
     Trusted,
 };
-use serde::Deserialize;
 use serde_json::{Map, Value};
 
 pub(crate) use self::claim::Claim;
 use crate::packages::first_party;
+use crate::settings::{Entry, Level, Sourced, read_file};
 use crate::{Error, Result};
 
 /// By package, the values of its settings.
@@ -23,7 +22,7 @@ pub(crate) type PackageSettings = BTreeMap<String, Map<String, Value>>;
 /// By tool, the package whose tool of that name is offered.
 pub(crate) type Preferences = BTreeMap<String, PackageName>;
 
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub(crate) struct Project {
     /// A real path, as is the start of every path below.
     pub(crate) folder: PathBuf,
@@ -31,17 +30,18 @@ pub(crate) struct Project {
     pub(crate) pins: Pins,
     pub(crate) lock: Lock,
     pub(crate) file: ProjectFile,
+    /// The settings in `harness.toml`, until they are sorted into those in force and those below.
+    pub(crate) settings: Vec<Entry>,
+    /// The settings and keys, also of `.env`, that need trust.
+    pub(crate) requests: Vec<Sourced<Value>>,
     /// What the user accepted before.
     pub(crate) trusted: Trusted,
     /// All is trusted for this run.
     pub(crate) trust_all: bool,
 }
 
-#[derive(Debug, Clone, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[derive(Debug, Clone)]
 pub(crate) struct ProjectFile {
-    #[serde(rename = "format")]
-    _format: Format,
     pub(crate) pins: Pins,
     pub(crate) registries: Vec<Location>,
     packages: PackageSettings,
@@ -50,17 +50,25 @@ pub(crate) struct ProjectFile {
 
 impl Project {
     /// Fails if a file is wrong. A folder with neither is a project with no pins.
-    pub(crate) fn open(folder: &Path, inventory: &Inventory, trust_all: bool) -> Result<Self> {
+    pub(crate) fn open(
+        folder: &Path,
+        inventory: &Inventory,
+        trust_all: bool,
+        has_dotenv: bool,
+    ) -> Result<Self> {
         let folder = folder.canonicalize().map_err(|source| {
             Error::usage(harness_sandbox::FoldersError::Open { path: folder.to_owned(), source })
         })?;
-        let fix = "Correct it; docs/pins.md describes each key.";
-        let file =
-            document::read_or_default::<Option<ProjectFile>>(&folder.join(PROJECT_FILE), fix);
-        let (file, lock) =
-            (file.map_err(Error::usage)?, Lock::read(&folder).map_err(Error::usage)?);
+        let read = read_file(&folder.join(PROJECT_FILE), Level::Project)?;
+        let lock = Lock::read(&folder).map_err(Error::usage)?;
 
-        let (has_file, mut file) = (file.is_some(), file.unwrap_or_default());
+        let (has_file, (file, settings)) = (read.is_some(), read.unwrap_or_default());
+        let mut file = ProjectFile {
+            pins: file.pins.unwrap_or_default(),
+            registries: file.registries.unwrap_or_default(),
+            packages: file.packages.unwrap_or_default(),
+            prefer: file.prefer.unwrap_or_default(),
+        };
         file.pins.values_mut().for_each(|pin| *pin = pin.anchored(&folder));
         file.registries.iter_mut().for_each(|registry| *registry = registry.anchored(&folder));
         let exactly = |it: &Exact| (it.name.clone(), pin_of(it, Range::exactly(&it.version)));
@@ -69,9 +77,9 @@ impl Project {
         } else {
             lock.packages().iter().map(exactly).collect()
         };
-        let is_blank = !has_file && pins.is_empty();
+        let is_blank = !has_file && !has_dotenv && pins.is_empty();
         let trusted = if is_blank { Trusted::default() } else { inventory.trusted(&folder)? };
-        Ok(Self { folder, pins, lock, file, trusted, trust_all })
+        Ok(Self { folder, pins, lock, file, settings, requests: Vec::new(), trusted, trust_all })
     }
 
     /// A lock that has lost its pins counts, so that it is not passed over in silence.
@@ -107,10 +115,15 @@ impl Project {
             .chain(self.pins.iter().filter(is_claim).map(|(name, pin)| Claim::Pin(name, pin)))
             .chain(self.file.registries.iter().map(Claim::Registry))
             .chain(settings)
+            .chain(self.requests.iter().map(Claim::Value))
             .chain(
                 self.file.prefer.iter().map(|(tool, package)| Claim::Preference { tool, package }),
             )
             .collect()
+    }
+
+    pub(crate) fn untrusted_requests(&self) -> impl Iterator<Item = &Sourced<Value>> {
+        self.requests.iter().filter(|request| !self.trusts(&Claim::Value(request)))
     }
 
     pub(crate) fn trusted_registries(&self) -> impl Iterator<Item = &Location> {
@@ -129,6 +142,13 @@ impl Project {
         let mut preferences = self.file.prefer.clone();
         preferences.retain(|tool, package| self.trusts(&Claim::Preference { tool, package }));
         preferences
+    }
+}
+
+/// Leaves out the requests, as some are keys.
+impl std::fmt::Debug for Project {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.debug_struct("Project").field("folder", &self.folder).finish_non_exhaustive()
     }
 }
 

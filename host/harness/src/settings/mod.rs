@@ -1,12 +1,19 @@
-//! Settings, resolved once: flags, then the environment, then the project's `harness.toml`, then
-//! `config.toml`, then the defaults.
+//! Settings, resolved once: flags, then the environment, the project's `.env`, its `harness.toml`,
+//! the user's `config.toml`, and the defaults.
 
-mod file;
+mod dotenv;
 mod jail;
-mod model;
+mod keys;
+mod layers;
+mod listing;
+mod mask;
 mod network;
+mod of_project;
+mod options;
 mod packages;
+mod secrets;
 mod source;
+mod variables;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -17,71 +24,33 @@ use harness_packaging::Access;
 use harness_sandbox::{Folders, FoldersSpec};
 use tempfile::TempDir;
 
-use self::file::ConfigFile;
 use self::jail::JailSettings;
-use self::model::ModelSettings;
+pub(crate) use self::keys::KEYS;
+pub(crate) use self::layers::{Entry, Layers, read_file, typed};
+pub use self::listing::{Listing, Setting};
+pub(crate) use self::mask::masked;
 use self::network::NetworkSettings;
+pub use self::options::Options;
 use self::packages::PackagingSettings;
-pub(crate) use self::source::Sourced;
+pub(crate) use self::secrets::Secrets;
+pub(crate) use self::source::{Level, Origin, Sourced};
+pub(crate) use self::variables::is_ours_alone;
 use crate::project::Project;
 use crate::{Error, Home, Result};
 
-const MIN_RESULT_CHARS: usize = 1000;
-
-/// What the caller chose, which wins over every other source.
-#[derive(Debug, Clone, Default)]
-#[non_exhaustive]
-pub struct Options {
-    /// In place of [`Home::locate`].
-    pub home: Option<Home>,
-    /// The project; by default the current folder.
-    pub folder: Option<PathBuf>,
-    /// More folders that tools may read and change.
-    pub dirs: Vec<PathBuf>,
-    /// More folders that tools may only read.
-    pub read_only_dirs: Vec<PathBuf>,
-    /// No tool or command may change a file.
-    pub read_only: bool,
-    /// Work in an empty folder, in place of `folder`, that is removed with these settings.
-    pub scratch: bool,
-    /// Which jail commands run in.
-    pub sandbox: Option<crate::SandboxMode>,
-    /// The image for a container, which is then the jail.
-    pub container_image: Option<String>,
-    /// Every command has the network.
-    pub allow_net: bool,
-    /// Private places, each a `HOST:PORT`, that packages' web requests may reach.
-    pub allow_hosts: Vec<String>,
-    /// The model's name.
-    pub model: Option<String>,
-    /// An OpenAI-compatible endpoint.
-    pub base_url: Option<String>,
-    /// The most model calls in a turn.
-    pub max_steps: Option<u32>,
-    /// The longest that a turn may take.
-    pub max_seconds: Option<u32>,
-    /// Offer exactly these tools.
-    pub tools: Option<Vec<String>>,
-    /// Offer these opt-in tools too.
-    pub extra_tools: Vec<String>,
-    /// Offer every opt-in tool, as when the user is the one who calls.
-    pub opt_in_to_all: bool,
-    /// Trust all that the project's files say, for these settings only.
-    pub trust: bool,
-    /// Registries to look in first, each a folder or a URL.
-    pub registries: Vec<String>,
-    /// Download nothing from a registry.
-    pub offline: bool,
-}
+pub(crate) const MIN_RESULT_CHARS: usize = 1000;
 
 /// Every setting in force, checked, each with where it came from.
 #[derive(Debug, Clone)]
 pub struct Settings {
     pub(crate) home: Home,
+    pub(crate) layers: Layers,
+    pub(crate) secrets: Secrets,
+    pub(crate) notices: Vec<String>,
     pub(crate) folder: PathBuf,
     pub(crate) dirs: Vec<(PathBuf, Access)>,
     pub(crate) read_only: bool,
-    pub(crate) hide: Sourced<Vec<String>>,
+    pub(crate) hide: Vec<String>,
     pub(crate) tools: Option<Sourced<Vec<String>>>,
     pub(crate) extra_tools: Vec<Sourced<Vec<String>>>,
     pub(crate) opt_in_to_all: bool,
@@ -89,14 +58,10 @@ pub struct Settings {
     pub(crate) packages: PackagingSettings,
     pub(crate) jail: JailSettings,
     pub(crate) network: NetworkSettings,
-    pub(crate) max_data_mib: Sourced<u32>,
+    pub(crate) max_data_mib: u32,
+    pub(crate) budget: Budget,
     /// The project, if it is to be thrown away.
     pub(crate) scratch: Option<Arc<TempDir>>,
-    model: ModelSettings,
-    context_tokens: Sourced<usize>,
-    max_steps: Sourced<u32>,
-    max_seconds: Option<Sourced<u32>>,
-    max_result_chars: Sourced<usize>,
 }
 
 impl Settings {
@@ -104,75 +69,52 @@ impl Settings {
     pub fn load(options: Options) -> Result<Self> {
         let home = options.home.clone().map_or_else(Home::locate, Ok)?;
         let path = home.config_file();
-        let file = ConfigFile::read(&path)?;
-        let model = ModelSettings::resolve(&options, &file, &path)?;
-        let jail = JailSettings::resolve(&options, &file, &path)?;
-        let network = NetworkSettings::resolve(&options, &file, &path)?;
-        let scratch = match (options.scratch, &options.folder) {
-            (true, Some(_)) => {
-                return Err(Error::usage(
-                    "--scratch and --folder both choose the project\nLeave out one; --dir grants a folder beside the scratch one.",
-                ));
-            }
-            (true, None) => Some(Arc::new(TempDir::with_prefix("harness-scratch-")?)),
-            (false, _) => None,
-        };
-        let folder = scratch.as_ref().map(|it| it.path().to_owned()).or(options.folder.clone());
-        let folder = folder.unwrap_or_else(|| ".".into());
-        let project = Project::open(&folder, &home.inventory(), options.trust)?;
-        let packages = PackagingSettings::resolve(&options, &file, &path, &project)?;
+        let (file, users) = read_file(&path, Level::User)?.unwrap_or_default();
+        if file.pins.is_some() {
+            return Err(Error::usage(format_args!(
+                "{} has `pins`\nMove them to a project's harness.toml.",
+                path.display()
+            )));
+        }
+        let mut layers = Layers::defaults()?;
+        let environment = variables::entries(variables::from_environment).into_iter();
+        layers.add(environment.collect::<Result<Vec<_>, _>>().map_err(|wrong| wrong.value)?);
+        layers.add(users.into_iter().chain(options.entries()));
+        let names: Vec<_> =
+            std::env::vars_os().filter_map(|(name, _)| name.into_string().ok()).collect();
+        let mut notices = variables::misspelt(names.iter().map(String::as_str));
 
-        let max_steps = Sourced::flag("--max-steps", options.max_steps).or(Sourced::file(
-            &path,
-            "max_steps",
-            file.max_steps,
-        ));
-        let max_seconds = Sourced::flag("--max-seconds", options.max_seconds).or(Sourced::file(
-            &path,
-            "max_seconds",
-            file.max_seconds,
-        ));
-        let context_tokens = Sourced::file(&path, "context_tokens", file.context_tokens);
-        let max_result_chars = Sourced::file(&path, "max_result_chars", file.max_result_chars);
-        let extra_tools = [
-            Sourced::flag("--extra-tool", Some(options.extra_tools)),
-            Sourced::file(&path, "extra_tools", file.extra_tools),
-        ];
-        let writable = options.dirs.into_iter().map(|dir| (dir, Access::Write));
+        let scratch = scratch(&options)?;
+        let given = scratch.as_ref().map(|it| it.path().to_owned()).or(options.folder.clone());
+        let start = given.clone().map_or_else(|| folder(&layers), Ok)?;
+        let dotenv = of_project::read_dotenv(&start, &mut notices);
+        let mut project =
+            Project::open(&start, &home.inventory(), options.trust, !dotenv.is_empty())?;
+        let mut secrets = Secrets::new(home.keys_file());
+        of_project::admit(&mut project, &dotenv, (&mut layers, &mut secrets), &mut notices)?;
+
+        let writable = options.dirs.iter().map(|dir| (dir.clone(), Access::Write));
+        let readable = options.read_only_dirs.iter().map(|dir| (dir.clone(), Access::Read));
         Ok(Self {
-            dirs: writable
-                .chain(options.read_only_dirs.into_iter().map(|dir| (dir, Access::Read)))
-                .collect(),
+            folder: given.map_or_else(|| folder(&layers), Ok)?,
+            dirs: writable.chain(readable).collect(),
             read_only: options.read_only,
-            hide: Sourced::or_default(Sourced::file(&path, "hide", file.hide), Vec::new()),
-            tools: Sourced::flag("--tools", options.tools),
-            extra_tools: extra_tools.into_iter().flatten().collect(),
+            hide: layers.all(&KEYS.hide)?.into_iter().flat_map(|list| list.value).collect(),
+            extra_tools: layers.all(&KEYS.extra_tools)?,
             opt_in_to_all: options.opt_in_to_all,
-            context_tokens: Sourced::or_default(context_tokens, 128_000)
-                .at_least(MIN_RESULT_CHARS)?,
-            max_steps: Sourced::or_default(max_steps, 200).at_least(1)?,
-            max_seconds: max_seconds.map(|seconds| seconds.at_least(1)).transpose()?,
-            max_result_chars: Sourced::or_default(max_result_chars, 30_000)
-                .at_least(MIN_RESULT_CHARS)?,
-            folder,
+            packages: PackagingSettings::resolve(&options, &layers, file, &path, &project)?,
+            tools: options.tools.map(|names| Sourced::new(names, Level::Flag, "--tools", None)),
+            jail: JailSettings::resolve(&layers)?,
+            network: NetworkSettings::resolve(&layers)?,
+            max_data_mib: layers.value(&KEYS.max_data_mib)?.at_least(1)?,
+            budget: budget(&layers)?,
             project,
-            packages,
-            max_data_mib: Sourced::or_default(
-                Sourced::file(&path, "max_data_mib", file.max_data_mib),
-                256,
-            )
-            .at_least(1)?,
-            jail,
-            network,
             scratch,
-            model,
+            notices,
+            secrets,
+            layers,
             home,
         })
-    }
-
-    /// The configured model, with retries. With none, it fails and says how to set one.
-    pub fn model(&self) -> Result<Box<dyn harness_models::Model>> {
-        self.model.connect(&self.home)
     }
 
     /// The project, as it was given.
@@ -185,20 +127,47 @@ impl Settings {
             project: self.folder.clone(),
             others: self.dirs.clone(),
             private: self.home.private_paths(),
-            hide: self.hide.value.clone(),
+            hide: self.hide.clone(),
         };
         Folders::open(&spec).map_err(Error::usage)
     }
+}
 
-    pub(crate) fn budget(&self) -> Budget {
-        Budget {
-            max_steps: self.max_steps.value,
-            max_time: self
-                .max_seconds
-                .as_ref()
-                .map(|seconds| Duration::from_secs(seconds.value.into())),
-            // At 4 characters a token, a quarter of the context is as many characters as it has tokens.
-            max_result_chars: self.max_result_chars.value.min(self.context_tokens.value),
-        }
+fn scratch(options: &Options) -> Result<Option<Arc<TempDir>>> {
+    match (options.scratch, &options.folder) {
+        (true, Some(_)) => Err(Error::usage(
+            "--scratch and --folder both choose the project\nLeave out one; --dir grants a folder beside the scratch one.",
+        )),
+        (true, None) => Ok(Some(Arc::new(TempDir::with_prefix("harness-scratch-")?))),
+        (false, _) => Ok(None),
     }
+}
+
+/// In a file, a relative path starts at that file's folder.
+fn folder(layers: &Layers) -> Result<PathBuf> {
+    let Some(set) = layers.get(&KEYS.folder)? else { return Ok(".".into()) };
+    let base = set.origin.file.as_deref().and_then(std::path::Path::parent);
+    let path = base.map_or_else(|| set.value.as_str().into(), |base| base.join(&set.value));
+    if !path.is_dir() {
+        return Err(set.refuse(format_args!(
+            "names {}, which is no folder\nMake it, or pass --folder.",
+            path.display()
+        )));
+    }
+    Ok(path)
+}
+
+fn budget(layers: &Layers) -> Result<Budget> {
+    let positive = |key| layers.get(key)?.map(|limit| limit.at_least(1)).transpose();
+    // These are checked here too, so that every command refuses a wrong one.
+    layers.get(&KEYS.reasoning)?;
+    layers.get(&KEYS.cache)?;
+    Ok(Budget {
+        max_steps: layers.value(&KEYS.max_steps)?.at_least(1)?,
+        max_model_calls: positive(&KEYS.max_model_calls)?,
+        max_time: positive(&KEYS.max_seconds)?.map(|seconds| Duration::from_secs(seconds.into())),
+        max_cost: layers.get(&KEYS.max_cost)?.map(|cost| cost.at_least(0.0001)).transpose()?,
+        max_result_chars: layers.value(&KEYS.max_result_chars)?.at_least(MIN_RESULT_CHARS)?,
+        context_tokens: layers.value(&KEYS.context_tokens)?.at_least(MIN_RESULT_CHARS)?,
+    })
 }

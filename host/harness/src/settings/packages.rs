@@ -1,12 +1,13 @@
 //! The settings for packages: where they come from, and what they are given.
 
+use std::collections::HashMap;
 use std::path::Path;
 
 use harness_packaging::{Location, PROJECT_FILE, Package, document};
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
-use super::file::ConfigFile;
-use super::{Options, Sourced};
+use super::keys::SettingsFile;
+use super::{KEYS, Layers, Level, Options, Sourced};
 use crate::project::{PackageSettings, Preferences, Project};
 use crate::{Error, Result};
 
@@ -18,12 +19,17 @@ pub(crate) struct PackagingSettings {
     pub(crate) prefer: Preferences,
     /// The user's, and then the project's, which win.
     values: Vec<Sourced<PackageSettings>>,
+    /// For every package that has a setting of that name.
+    shared: Vec<(&'static str, Sourced<u32>)>,
+    /// The registries and preferences of each place.
+    choices: Vec<Sourced<Value>>,
 }
 
 impl PackagingSettings {
     pub(super) fn resolve(
         options: &Options,
-        file: &ConfigFile,
+        layers: &Layers,
+        file: SettingsFile,
         path: &Path,
         project: &Project,
     ) -> Result<Self> {
@@ -36,14 +42,38 @@ impl PackagingSettings {
             Err(cause) => Err(Error::usage(format_args!("--registry is wrong: {cause}"))),
         };
         let beside_file = |root: &Location| real(root.clone(), path.parent().unwrap_or(path));
-        let values = [
-            Sourced::file(path, "packages", file.packages.clone()),
-            Sourced::file(
-                &project.folder.join(PROJECT_FILE),
+        let (users, projects) = (path.into(), project.folder.join(PROJECT_FILE).into());
+        let values = vec![
+            Sourced::new(file.packages.unwrap_or_default(), Level::User, "packages", Some(&users)),
+            Sourced::new(
+                project.trusted_package_settings(),
+                Level::Project,
                 "packages",
-                Some(project.trusted_package_settings()),
+                Some(&projects),
             ),
         ];
+        let mut shared = Vec::new();
+        for key in [&KEYS.fetch_max_chars, &KEYS.image_max_edge, &KEYS.image_max_bytes] {
+            shared.extend(layers.get(key)?.map(|set| (key.name, set)));
+        }
+        let mut choices = vec![
+            Sourced::new(json!(options.registries), Level::Flag, "registries", None),
+            Sourced::new(
+                json!(project.trusted_registries().collect::<Vec<_>>()),
+                Level::Project,
+                "registries",
+                Some(&projects),
+            ),
+            Sourced::new(json!(file.registries), Level::User, "registries", Some(&users)),
+            Sourced::new(
+                json!(project.trusted_preferences()),
+                Level::Project,
+                "prefer",
+                Some(&projects),
+            ),
+            Sourced::new(json!(file.prefer), Level::User, "prefer", Some(&users)),
+        ];
+        choices.retain(|set| !set.value.is_null() && set.value != json!([]));
         Ok(Self {
             given_registries: options.registries.iter().map(given).collect::<Result<_>>()?,
             registries: file.registries.iter().flatten().map(beside_file).collect(),
@@ -55,8 +85,15 @@ impl PackagingSettings {
                 .flatten()
                 .chain(project.trusted_preferences())
                 .collect(),
-            values: values.into_iter().flatten().collect(),
+            values,
+            shared,
+            choices,
         })
+    }
+
+    /// All that is set, by the name of its table.
+    pub(super) fn listed(&self) -> impl Iterator<Item = Sourced<Value>> {
+        self.values.iter().rev().map(|set| set.with(json!(set.value))).chain(self.choices.clone())
     }
 
     /// A notice for each `[packages.NAME]` that looks like a slip for one of `in_use`.
@@ -85,7 +122,7 @@ impl PackagingSettings {
         notices: &mut Vec<String>,
     ) -> Result<Map<String, Value>> {
         let (name, declared) = (&package.manifest.package.name, &package.manifest.settings);
-        let mut values = Map::new();
+        let (mut values, mut levels) = (Map::new(), HashMap::new());
         for layer in &self.values {
             for (key, value) in layer.value.get(name.as_str()).into_iter().flatten() {
                 let refuse = |problem| layer.refuse(format_args!("sets {name}.{key}, {problem}"));
@@ -109,6 +146,14 @@ impl PackagingSettings {
                 checked
                     .map_err(|expected| refuse(format!("which must be {expected}\nCorrect it.")))?;
                 values.insert(key.clone(), value.clone());
+                levels.insert(key.as_str(), layer.origin.level);
+            }
+        }
+        for (key, set) in &self.shared {
+            let fits =
+                declared.get(*key).is_some_and(|it| it.kind.check(&set.value.into()).is_ok());
+            if fits && levels.get(key).is_none_or(|own| set.origin.level < *own) {
+                values.insert((*key).to_owned(), set.value.into());
             }
         }
         Ok(values)

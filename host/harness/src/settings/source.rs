@@ -1,7 +1,8 @@
 //! A setting's value, with where it came from.
 
 use std::fmt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
+use std::sync::Arc;
 
 use crate::{Error, Result};
 
@@ -12,24 +13,32 @@ pub(crate) struct Sourced<T> {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub(crate) enum Origin {
-    Flag(&'static str),
-    Variable(&'static str),
-    File { path: PathBuf, key: &'static str },
+pub(crate) struct Origin {
+    pub(crate) level: Level,
+    /// The flag, the variable or the key.
+    pub(crate) name: String,
+    pub(crate) file: Option<Arc<Path>>,
+}
+
+/// An earlier one wins.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Level {
+    Flag,
+    Environment,
+    DotEnv,
+    Project,
+    User,
     Default,
 }
 
 impl<T> Sourced<T> {
-    pub(super) fn flag(name: &'static str, value: Option<T>) -> Option<Self> {
-        value.map(|value| Self { value, origin: Origin::Flag(name) })
+    pub(crate) fn new(value: T, level: Level, name: &str, file: Option<&Arc<Path>>) -> Self {
+        Self { value, origin: Origin { level, name: name.to_owned(), file: file.cloned() } }
     }
 
-    pub(super) fn file(path: &Path, key: &'static str, value: Option<T>) -> Option<Self> {
-        value.map(|value| Self { value, origin: Origin::File { path: path.to_owned(), key } })
-    }
-
-    pub(super) fn or_default(found: Option<Self>, value: T) -> Self {
-        found.unwrap_or(Self { value, origin: Origin::Default })
+    /// Another value from the same place.
+    pub(crate) fn with<U>(&self, value: U) -> Sourced<U> {
+        Sourced { value, origin: self.origin.clone() }
     }
 
     /// An error that sends the user to the place where this was set.
@@ -39,29 +48,36 @@ impl<T> Sourced<T> {
 }
 
 impl<T: PartialOrd + fmt::Display> Sourced<T> {
-    pub(super) fn at_least(self, least: T) -> Result<Self> {
-        if self.value < least {
-            Err(self.refuse(format_args!("is {}\nMake it {least} or more.", self.value)))
+    pub(crate) fn at_least(self, least: T) -> Result<T> {
+        if self.value >= least {
+            Ok(self.value)
         } else {
-            Ok(self)
+            Err(self.refuse(format_args!("is {}\nMake it {least} or more.", self.value)))
         }
     }
 }
 
-impl Sourced<String> {
-    /// An empty variable counts as unset.
-    pub(super) fn variable(name: &'static str) -> Option<Self> {
-        let value = std::env::var_os(name)?.to_string_lossy().trim().to_owned();
-        (!value.is_empty()).then_some(Self { value, origin: Origin::Variable(name) })
+impl Origin {
+    /// That of an entry in this table.
+    pub(crate) fn within(&self, entry: &str) -> Self {
+        let is_bare = entry.chars().all(|it| it.is_ascii_alphanumeric() || "_-".contains(it));
+        let name = match self.level {
+            Level::Flag | Level::Environment | Level::DotEnv => self.name.clone(),
+            _ if is_bare => format!("{}.{entry}", self.name),
+            _ => format!("{}.{entry:?}", self.name),
+        };
+        Self { name, ..self.clone() }
     }
 }
 
 impl fmt::Display for Origin {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Flag(name) | Self::Variable(name) => formatter.write_str(name),
-            Self::File { path, key } => write!(formatter, "`{key}` in {}", path.display()),
-            Self::Default => formatter.write_str("the default"),
+        let Self { level, name, file } = self;
+        match (level, file) {
+            (Level::Default, _) => write!(formatter, "the default `{name}`"),
+            (_, None) => formatter.write_str(name),
+            (Level::DotEnv, Some(file)) => write!(formatter, "{name} in {}", file.display()),
+            (_, Some(file)) => write!(formatter, "`{name}` in {}", file.display()),
         }
     }
 }

@@ -45,7 +45,7 @@ impl Toolbox {
         let (folders, listener) = (Arc::new(folders), Arc::clone(&session));
         let processes = Processes::open(
             settings.jail_spec(&folders),
-            settings.jail.limits(),
+            settings.jail.limits,
             session.processes(),
             Arc::new(move |message| listener.notify(message)),
         )?;

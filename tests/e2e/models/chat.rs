@@ -1,4 +1,4 @@
-//! What goes to a model's server, and all that may come back.
+//! What goes to a server of chat completions, and all that may come back.
 
 use std::time::{Duration, SystemTime};
 
@@ -64,6 +64,8 @@ fn settings_add_fields_to_the_body() {
         (&body["temperature"], &body["tool_choice"]["function"]["name"]),
         (&json!(0.5), &json!("glob"))
     );
+    scratch.configure("[extra_body]\nmessages = []");
+    scratch.run(&server, &[]).exits(2).says("sets `messages`");
 }
 
 #[test]

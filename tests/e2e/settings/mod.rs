@@ -1,5 +1,7 @@
 //! `config.toml`, the environment and the flags.
 
+mod project;
+
 use harness_test_support::{ModelServer, Outcome, Response};
 use serde_json::json;
 
@@ -60,7 +62,9 @@ fn a_bad_setting_names_where_it_was_set() {
         ("format = 7", "Upgrade harness"),
         ("hide = ['a[']", "`hide` setting has a bad pattern"),
         ("extra_tools = ['nope']", "There is no tool named \"nope\""),
-        ("[extra_body]\nmessages = []", "sets `messages`"),
+        ("[providers.a]\n\nbase_ulr = ''", "line 3: unknown field `base_ulr`"),
+        ("reasoning = 'hihg'", "Did you mean `high`?"),
+        ("[pins]", "Move them to a project"),
         ("[packages.workspace]\nimage_max_egde = 1", "Did you mean `image_max_edge`?"),
         ("[packages.workspace]\nimage_max_edge = 'big'", "must be a whole number"),
     ] {

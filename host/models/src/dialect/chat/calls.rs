@@ -6,7 +6,8 @@
 use serde::de::IgnoredAny;
 use serde_json::{Map, Value, json};
 
-use crate::{ToolCall, ToolSpec, arguments, portable};
+use crate::dialect::{RawCall, finish_calls, text_of};
+use crate::{ToolCall, ToolSpec};
 
 #[derive(Debug, Default)]
 pub(super) struct Calls(Vec<Partial>);
@@ -44,27 +45,17 @@ impl Calls {
 
     /// The calls, and by id the fields that must go back with them.
     pub(super) fn finish(self, tools: &[ToolSpec]) -> (Vec<ToolCall>, Map<String, Value>) {
-        let (mut calls, mut opaque) = (Vec::<ToolCall>::new(), Map::new());
         let is_call = |call: &Partial| !call.name.is_empty() || !call.arguments.is_empty();
-        for Partial { mut id, name, arguments, extra_content, .. } in
-            self.0.into_iter().filter(is_call)
-        {
-            if id.is_empty() || calls.iter().any(|earlier| earlier.id == id) {
-                // Nine letters or digits, which is all that the strictest server takes.
-                id = std::iter::repeat_with(fastrand::alphanumeric).take(9).collect();
-            }
-            opaque.extend(extra_content.map(|extra| (id.clone(), json!({"extra_content": extra}))));
-            let name = tools
-                .iter()
-                .find(|tool| portable::name(&tool.name) == name)
-                .map_or(name, |tool| tool.name.clone());
-            calls.push(match arguments::parse(&arguments) {
-                Ok(arguments) => ToolCall { id, name, arguments, malformed: None },
-                Err(reason) => {
-                    ToolCall { id, name, arguments: Map::new(), malformed: Some(reason) }
-                }
-            });
-        }
+        let split = |Partial { id, name, arguments, extra_content, .. }| {
+            (RawCall { id, name, arguments }, extra_content)
+        };
+        let (raw, extras): (Vec<_>, Vec<_>) = self.0.into_iter().filter(is_call).map(split).unzip();
+        let calls = finish_calls(raw, tools);
+        let opaque = calls
+            .iter()
+            .zip(extras)
+            .filter_map(|(call, extra)| Some((call.id.clone(), json!({"extra_content": extra?}))));
+        let opaque = opaque.collect();
         (calls, opaque)
     }
 }
@@ -108,16 +99,11 @@ impl Partial {
 
 impl From<&Value> for Partial {
     fn from(delta: &Value) -> Self {
-        let text = |value: &Value| match value {
-            Value::String(text) => text.clone(),
-            Value::Null => String::new(),
-            other => other.to_string(),
-        };
         Self {
             index: delta["index"].as_u64(),
-            id: text(&delta["id"]),
-            name: text(&delta["function"]["name"]),
-            arguments: text(&delta["function"]["arguments"]),
+            id: text_of(&delta["id"]),
+            name: text_of(&delta["function"]["name"]),
+            arguments: text_of(&delta["function"]["arguments"]),
             extra_content: delta.get("extra_content").filter(|extra| !extra.is_null()).cloned(),
         }
     }

@@ -1,0 +1,60 @@
+//! Questions on stderr, answered by lines of stdin, whether a person types them or a script does.
+
+use std::io::{self, IsTerminal, Write};
+
+use harness::{Error, Result};
+
+use crate::terminal;
+
+pub fn is_terminal() -> bool {
+    io::stdin().is_terminal() && io::stderr().is_terminal()
+}
+
+/// An empty answer takes the suggestion. Fails if there is no answer and can be none.
+pub fn require(question: &str, suggested: Option<&str>) -> Result<String> {
+    let hint = suggested.map(|it| format!(" [{}]", terminal::excerpt(it, 200))).unwrap_or_default();
+    loop {
+        match (answer(&format!("{question}{hint}: "))?, suggested) {
+            (Some(answer), _) if !answer.is_empty() => return Ok(answer),
+            (Some(_), Some(suggested)) => return Ok(suggested.to_owned()),
+            (Some(_), None) if is_terminal() => {}
+            _ => {
+                return Err(Error::usage(format_args!(
+                    "\"{question}\" got no answer, and nothing was saved\nAnswer in a terminal, or give one answer a line on stdin."
+                )));
+            }
+        }
+    }
+}
+
+/// What is typed is not shown. `None` for an empty answer.
+pub fn ask_secret(question: &str) -> Result<Option<String>> {
+    let prompt = format!("{question}: ");
+    let key = if is_terminal() {
+        show(&prompt)?;
+        Some(console::Term::stderr().read_secure_line()?.trim().to_owned())
+    } else {
+        answer(&prompt)?
+    };
+    Ok(key.filter(|key| !key.is_empty()))
+}
+
+/// No, unless the answer is yes.
+pub fn confirm(question: &str) -> io::Result<bool> {
+    let answer = answer(format!("{question} [y/N] ").trim_start())?.unwrap_or_default();
+    Ok(matches!(answer.to_lowercase().as_str(), "y" | "yes"))
+}
+
+/// `None` once stdin has ended.
+fn answer(prompt: &str) -> io::Result<Option<String>> {
+    show(prompt)?;
+    let line = io::stdin().lines().next().transpose()?;
+    if line.is_none() || !is_terminal() {
+        show("\n")?;
+    }
+    Ok(line.map(|line| line.trim_start_matches('\u{FEFF}').trim().to_owned()))
+}
+
+fn show(text: &str) -> io::Result<()> {
+    io::stderr().write_all(terminal::plain(text).as_bytes())
+}

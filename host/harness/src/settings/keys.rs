@@ -1,0 +1,144 @@
+//! Every setting: its type, whether a project may set it, and the variables that do. The defaults
+//! are in `defaults.toml`.
+
+use std::collections::BTreeMap;
+use std::marker::PhantomData;
+
+use harness_models::{Cache, DialectName, Effort, ToolCalls};
+use harness_packaging::document::Format;
+use harness_packaging::{Location, Pins};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value};
+
+use self::InProject::{Free, FreeIf, Never, Trusted};
+use crate::models::Row;
+use crate::project::{PackageSettings, Preferences};
+
+#[derive(Debug)]
+pub(crate) struct Key<T> {
+    pub(crate) name: &'static str,
+    kind: PhantomData<fn() -> T>,
+}
+
+/// A key, whatever its type.
+#[derive(Debug)]
+pub(super) struct About {
+    pub(super) name: &'static str,
+    pub(super) in_project: InProject,
+    /// Those that users already have, besides `HARNESS_` and the name in capitals.
+    pub(super) variables: &'static [&'static str],
+    pub(super) check: fn(&Value) -> Result<(), String>,
+}
+
+/// When a value in a project's files takes effect.
+#[derive(Debug, Clone, Copy)]
+pub(super) enum InProject {
+    Free,
+    /// If this holds of it and the user's own value, and else once it is trusted.
+    FreeIf(fn(&Value, Option<&Value>) -> bool),
+    Trusted,
+    Never,
+}
+
+macro_rules! keys {
+    ($($name:ident: $type:ty, $in_project:expr $(, $variable:literal)*;)*) => {
+        pub(crate) struct Keys {
+            $(#[allow(dead_code, reason = "some are only read by name, as part of a model's row")]
+            pub(crate) $name: Key<$type>,)*
+        }
+
+        pub(crate) const KEYS: Keys = Keys { $($name: Key { name: stringify!($name), kind: PhantomData },)* };
+
+        pub(super) const ALL: &[About] = &[$(About {
+            name: stringify!($name),
+            in_project: $in_project,
+            variables: &[$($variable),*],
+            check: check::<$type>,
+        },)*];
+
+        /// A file is parsed as this first, so that a mistake is told with its line.
+        #[derive(Default, Deserialize)]
+        #[serde(deny_unknown_fields)]
+        #[allow(dead_code, reason = "the values are then read by key")]
+        pub(crate) struct SettingsFile {
+            $($name: Option<$type>,)*
+            format: Option<Format>,
+            pub(crate) pins: Option<Pins>,
+            pub(crate) registries: Option<Vec<Location>>,
+            pub(crate) packages: Option<PackageSettings>,
+            pub(crate) prefer: Option<Preferences>,
+        }
+    };
+}
+
+keys! {
+    model: String, Free, "MODEL_NAME";
+    fallback: Vec<String>, Trusted;
+    base_url: String, Trusted, "API_BASE", "MODEL_ENDPOINT";
+    api_key: String, Trusted;
+    auth_header: String, Trusted;
+    token_command: String, Never;
+    dialect: DialectName, Trusted;
+    tool_calls: ToolCalls, Free;
+    reasoning: Effort, Free;
+    cache: Cache, Free;
+    context_tokens: usize, Free, "MAX_INPUT_TOKENS";
+    max_output_tokens: u64, Free, "LLM_MAX_OUTPUT_TOKENS";
+    temperature: f64, Free, "TEMPERATURE";
+    top_p: f64, Free, "TOP_P";
+    presence_penalty: f64, Free, "PRESENCE_PENALTY";
+    extra_body: Map<String, Value>, Trusted;
+    providers: BTreeMap<String, Row>, Trusted;
+    models: BTreeMap<String, Row>, Trusted;
+    aliases: BTreeMap<String, String>, Trusted;
+    max_retries: u32, Free, "LLM_MAX_RETRIES";
+    max_wait_seconds: u32, Free;
+    model_timeout_seconds: u32, Free, "LLM_TIMEOUT_SECONDS";
+
+    max_steps: u32, Free, "MAX_AGENT_ROUNDS", "MAX_ITERATIONS";
+    max_model_calls: u32, Free, "MAX_LLM_CALL_PER_RUN";
+    max_seconds: u32, Free, "MAX_AGENT_RUNTIME_SECONDS";
+    max_cost: f64, FreeIf(is_no_more);
+    max_result_chars: usize, Free, "MAX_TOOL_OUTPUT_LENGTH";
+
+    folder: String, Trusted, "WORKSPACE_ROOT";
+    hide: Vec<String>, FreeIf(reveals_nothing);
+    extra_tools: Vec<String>, Trusted;
+    sandbox: harness_jail::Mode, Trusted;
+    allow_net: bool, FreeIf(|allowed, _| allowed == false);
+    pass_env: Vec<String>, Trusted;
+    container_image: String, Trusted;
+    container_engine: String, Never;
+    container_args: Vec<String>, Never;
+    max_processes: usize, FreeIf(is_no_more);
+    max_process_output_mib: u32, FreeIf(is_no_more);
+    max_session_output_mib: u32, FreeIf(is_no_more);
+
+    allow_hosts: Vec<String>, Trusted;
+    http_timeout_seconds: u32, Free, "WEBFETCH_TIMEOUT_SECONDS";
+    max_response_mib: u16, FreeIf(is_no_more);
+    max_data_mib: u32, FreeIf(is_no_more);
+    fetch_max_chars: u32, Free, "WEBFETCH_MAX_CHARS";
+    image_max_edge: u32, Free, "LLM_IMAGE_MAX_EDGE";
+    image_max_bytes: u32, Free, "LLM_IMAGE_MAX_BYTES";
+}
+
+impl About {
+    pub(super) fn of(name: &str) -> Option<&'static Self> {
+        ALL.iter().find(|about| about.name == name)
+    }
+}
+
+fn check<T: DeserializeOwned>(value: &Value) -> Result<(), String> {
+    T::deserialize(value).map(drop).map_err(|error| error.to_string())
+}
+
+fn is_no_more(value: &Value, users: Option<&Value>) -> bool {
+    users.is_none_or(|users| value.as_f64() <= users.as_f64())
+}
+
+/// A pattern that starts with `!` takes back an earlier one.
+fn reveals_nothing(patterns: &Value, _: Option<&Value>) -> bool {
+    !patterns.to_string().contains('!')
+}

@@ -1,0 +1,68 @@
+//! Values as they may be shown.
+
+use serde_json::Value;
+use url::Url;
+
+const MASK: &str = "****";
+const SECRET_WORDS: [&str; 5] = ["key", "token", "secret", "password", "headers"];
+/// The last four letters of a key this long help to tell it from another, and not to guess it.
+const LONG_KEY: usize = 24;
+
+/// `value` with no key in it. `name` is the setting's, or the variable's.
+pub(crate) fn masked(name: &str, value: &Value) -> Value {
+    let lower = name.to_lowercase();
+    let is_secret = SECRET_WORDS.iter().any(|word| lower.contains(word));
+    match value {
+        Value::String(text) if is_secret => key(text).into(),
+        Value::String(text) => url(text, lower.ends_with("url")).into(),
+        Value::Array(items) => items.iter().map(|item| masked("", item)).collect(),
+        Value::Object(table) => {
+            let is_headers = lower.ends_with("headers");
+            let entry = |(inner, value): (&String, _)| {
+                (inner.clone(), masked(if is_headers { name } else { inner }, value))
+            };
+            table.iter().map(entry).collect()
+        }
+        other => other.clone(),
+    }
+}
+
+fn key(text: &str) -> String {
+    let end = text.get(text.len().saturating_sub(4)..).filter(|_| text.len() >= LONG_KEY);
+    format!("{MASK}{}", end.unwrap_or_default())
+}
+
+/// What should be a URL and is none may be a key in the wrong place.
+fn url(text: &str, is_expected: bool) -> String {
+    let mut url = match Url::parse(text) {
+        Ok(url) if url.has_host() => url,
+        _ if is_expected => return key(text),
+        _ => return text.to_owned(),
+    };
+    if url.username().is_empty() && url.password().is_none() && url.query().is_none() {
+        return text.to_owned();
+    }
+    let _ = (url.set_username(""), url.set_password(None));
+    url.set_query(url.query().map(|_| MASK));
+    url.into()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn keys_are_masked_wherever_they_are() {
+        let row = json!({
+            "base_url": "https://me:pw@example.com/v1?key=k", "api_key": "short", "headers": {"X-Org": "o"},
+            "key_variables": ["A_KEY"], "context_tokens": 9, "extra_body": {"Secret": "0123456789abcdef01234567"},
+        });
+        let shown = json!({
+            "base_url": "https://example.com/v1?****", "api_key": "****", "headers": {"X-Org": "****"},
+            "key_variables": ["A_KEY"], "context_tokens": 9, "extra_body": {"Secret": "****4567"},
+        });
+        assert_eq!(masked("providers", &json!({"mine": row})), json!({"mine": shown}));
+    }
+}

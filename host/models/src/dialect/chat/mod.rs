@@ -1,0 +1,83 @@
+//! OpenAI's chat completions, as the many servers that copy it really speak it.
+
+mod calls;
+mod decode;
+mod encode;
+
+use bytes::BytesMut;
+use serde::Serialize;
+use serde_json::{Map, Value, json};
+
+use super::{Decoder, Dialect, Lesson, Style, WireTool, set};
+use crate::request::write;
+use crate::{Effort, Message, ReasoningStyle};
+
+pub(super) struct Chat;
+
+impl Dialect for Chat {
+    fn open(&self, body: &mut BytesMut, system: &str, tools: &[WireTool<'_>], style: &Style<'_>) {
+        #[derive(Serialize)]
+        #[serde(tag = "type", rename = "function")]
+        struct Tool<'a> {
+            function: &'a WireTool<'a>,
+        }
+
+        if !tools.is_empty() {
+            let tools: Vec<_> = tools.iter().map(|function| Tool { function }).collect();
+            write(body, r#","tools":"#, &tools);
+        }
+        let system = json!({"role": "system", "content": style.system(system)});
+        write(body, r#","messages":["#, &system);
+    }
+
+    fn messages(&self, messages: &[Message], style: &Style<'_>) -> Vec<Value> {
+        encode::messages(messages, style)
+    }
+
+    fn fields(&self, style: &Style<'_>) -> Map<String, Value> {
+        let (options, mut fields) = (style.options, style.common_fields());
+        let is_streamed = options.extra_body.get("stream") != Some(&false.into());
+        if is_streamed && !style.knows(Lesson::NoStreamOptions) {
+            fields.insert("stream_options".to_owned(), json!({"include_usage": true}));
+        }
+        set(&mut fields, "presence_penalty", options.presence_penalty);
+        let limit = if style.knows(Lesson::MaxCompletionTokens) {
+            "max_completion_tokens"
+        } else {
+            "max_tokens"
+        };
+        set(&mut fields, limit, options.max_output_tokens);
+
+        let Some(effort) = style.effort() else { return fields };
+        let (is_on, name) = (effort != Effort::Off, effort.on_the_wire());
+        match options.reasoning_style {
+            Some(ReasoningStyle::Nested) => {
+                set(&mut fields, "reasoning", Some(json!({"effort": name})))
+            }
+            Some(ReasoningStyle::Switch) => {
+                let switch = json!({"type": if is_on { "enabled" } else { "disabled" }});
+                set(&mut fields, "thinking", Some(switch));
+                set(&mut fields, "reasoning_effort", is_on.then_some(name));
+            }
+            _ => set(&mut fields, "reasoning_effort", Some(name)),
+        }
+        fields
+    }
+
+    fn lessons(&self) -> &'static [(&'static str, Lesson)] {
+        &[
+            ("max_completion_tokens", Lesson::MaxCompletionTokens),
+            ("stream_options", Lesson::NoStreamOptions),
+            ("thought_signature", Lesson::SignEveryCall),
+            ("reasoning_content", Lesson::ReasonEveryCall),
+            ("reasoning_effort", Lesson::NoEffort),
+            ("does not support thinking", Lesson::NoEffort),
+            ("cache_control", Lesson::NoCacheMarks),
+            ("prompt_cache_breakpoint", Lesson::NoCacheMarks),
+        ]
+    }
+
+    fn decoder(&self) -> Box<dyn Decoder> {
+        Box::<decode::Chunks>::default()
+    }
+}

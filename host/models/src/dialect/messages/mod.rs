@@ -1,0 +1,98 @@
+//! Anthropic's Messages.
+
+mod decode;
+mod encode;
+
+use bytes::{BufMut, BytesMut};
+use serde::Serialize;
+use serde_json::{Map, Value, json};
+
+use super::{Decoder, Dialect, Lesson, Style, WireTool, runs, set};
+use crate::request::write;
+use crate::{Effort, Message, ReasoningStyle};
+
+/// The dialect has no request without a limit. Every current model takes this one.
+const DEFAULT_MAX_TOKENS: u64 = 32_000;
+const LEAST_BUDGET: u64 = 1024;
+
+pub(super) struct Messages;
+
+impl Dialect for Messages {
+    fn open(&self, body: &mut BytesMut, system: &str, tools: &[WireTool<'_>], style: &Style<'_>) {
+        #[derive(Serialize)]
+        struct Tool<'a> {
+            name: &'a str,
+            description: &'a str,
+            input_schema: &'a Value,
+        }
+
+        let tools: Vec<_> = tools
+            .iter()
+            .map(|it| Tool {
+                name: &it.name,
+                description: it.description,
+                input_schema: &it.parameters,
+            })
+            .collect();
+        if !tools.is_empty() {
+            write(body, r#","tools":"#, &tools);
+        }
+        write(body, r#","system":"#, &style.system(system));
+        body.put_slice(br#","messages":["#);
+    }
+
+    fn messages(&self, messages: &[Message], style: &Style<'_>) -> Vec<Value> {
+        runs(messages).filter_map(|run| encode::message(run, style)).collect()
+    }
+
+    fn fields(&self, style: &Style<'_>) -> Map<String, Value> {
+        let (options, mut fields) = (style.options, style.common_fields());
+        let fitting = DEFAULT_MAX_TOKENS.min(options.context_tokens as u64 / 4);
+        let max_tokens = options.max_output_tokens.unwrap_or(fitting);
+        set(&mut fields, "max_tokens", Some(max_tokens));
+
+        let has_budget = options.reasoning_style == Some(ReasoningStyle::Budget)
+            || style.knows(Lesson::ThinkingBudget);
+        let thinking = match style.effort() {
+            None => None,
+            Some(Effort::Off) => Some(json!({"type": "disabled"})),
+            Some(effort) if has_budget => Some(match budget(effort, max_tokens) {
+                Some(tokens) => json!({"type": "enabled", "budget_tokens": tokens}),
+                None => json!({"type": "disabled"}),
+            }),
+            Some(effort) => {
+                set(&mut fields, "output_config", Some(json!({"effort": effort.on_the_wire()})));
+                Some(json!({"type": "adaptive", "display": "summarized"}))
+            }
+        };
+        set(&mut fields, "thinking", thinking);
+        fields
+    }
+
+    fn lessons(&self) -> &'static [(&'static str, Lesson)] {
+        &[
+            ("thinking.type.disabled", Lesson::NoEffort),
+            ("adaptive", Lesson::ThinkingBudget),
+            ("output_config", Lesson::ThinkingBudget),
+            ("effort parameter", Lesson::ThinkingBudget),
+            ("not support thinking", Lesson::NoEffort),
+            ("cache_control", Lesson::NoCacheMarks),
+        ]
+    }
+
+    fn decoder(&self) -> Box<dyn Decoder> {
+        Box::<decode::Blocks>::default()
+    }
+}
+
+/// Thinking counts towards `max_tokens`, so a quarter of those is kept for the reply.
+fn budget(effort: Effort, max_tokens: u64) -> Option<u64> {
+    let wanted = match effort {
+        Effort::Off | Effort::Low => 2048,
+        Effort::Medium => 8192,
+        Effort::High => 16_384,
+        Effort::XHigh => 24_000,
+        Effort::Max => u64::MAX,
+    };
+    Some(wanted.min(max_tokens - max_tokens / 4)).filter(|tokens| *tokens >= LEAST_BUDGET)
+}

@@ -1,0 +1,109 @@
+//! A response body, streamed or plain, as a [`Reply`], whatever its dialect.
+
+use std::mem;
+
+use serde_json::Value;
+
+use super::{Decoder, Draft};
+use crate::sse::{self, Rest};
+use crate::{ModelError, ModelOptions, OnProgress, Opaque, Reply, ToolSpec};
+
+pub(crate) struct Reader<'a> {
+    options: &'a ModelOptions,
+    parser: sse::Parser,
+    decoder: Box<dyn Decoder>,
+    draft: Draft<'a>,
+}
+
+impl<'a> Reader<'a> {
+    pub(crate) fn new(options: &'a ModelOptions, on_progress: OnProgress<'a>) -> Self {
+        let draft = Draft { reply: Reply::default(), on_progress, is_whole: false, is_over: false };
+        Self {
+            options,
+            parser: sse::Parser::default(),
+            decoder: options.dialect.dialect().decoder(),
+            draft,
+        }
+    }
+
+    /// Whether only token counts can follow.
+    pub(crate) fn is_whole(&self) -> bool {
+        self.draft.is_whole || self.draft.is_over
+    }
+
+    pub(crate) fn is_over(&self) -> bool {
+        self.draft.is_over
+    }
+
+    pub(crate) fn feed(&mut self, bytes: &[u8]) -> Result<(), ModelError> {
+        let events = self.parser.feed(bytes);
+        self.events(&events)
+    }
+
+    pub(crate) fn finish(mut self, tools: &[ToolSpec]) -> Result<Reply, ModelError> {
+        match mem::take(&mut self.parser).finish() {
+            Rest::Events(events) => self.events(&events)?,
+            Rest::NotAStream(body) => self.plain(&body)?,
+        }
+        if !self.is_whole() {
+            return Err(ModelError::transient("the model's reply ended before it was finished"));
+        }
+        let opaque = self.decoder.finish(&mut self.draft, tools).map(|data| Opaque {
+            model: self.options.name.clone(),
+            dialect: self.options.dialect.as_str().to_owned(),
+            data,
+        });
+        Ok(Reply { opaque, ..self.draft.reply })
+    }
+
+    /// Whatever goes wrong after the finish reason does not spoil a reply that is already whole.
+    fn events(&mut self, events: &[sse::Event]) -> Result<(), ModelError> {
+        events.iter().try_for_each(|event| match self.event(event) {
+            Err(_) if self.draft.is_whole => Ok(()),
+            outcome => outcome,
+        })
+    }
+
+    fn event(&mut self, sse::Event { name, data }: &sse::Event) -> Result<(), ModelError> {
+        if self.draft.is_over {
+            return Ok(());
+        } else if data.trim() == "[DONE]" {
+            return self.decoder.event(&"[DONE]".into(), &mut self.draft);
+        }
+        match serde_json::from_str(data) {
+            _ if name == "error" => Err(ModelError::reported(None, data, None)),
+            Ok(event) if is_error(&event) => Err(ModelError::reported(None, data, None)),
+            Ok(event) => self.decoder.event(&event, &mut self.draft),
+            // A keep-alive of the server's own design.
+            Err(_) if !name.is_empty() && name != "message" && !data.starts_with('{') => Ok(()),
+            Err(error) => Err(ModelError::transient(format!(
+                "the model's server sent an event that is not JSON: {error}"
+            ))),
+        }
+    }
+
+    fn plain(&mut self, body: &str) -> Result<(), ModelError> {
+        // Nothing yet, only comments, or JSON that was cut off: the connection ended early.
+        let is_early = body.lines().all(|line| line.trim().is_empty() || line.starts_with(':'));
+        let whole: Value = match serde_json::from_str(body) {
+            Ok(whole) => whole,
+            Err(error) if is_early || error.is_eof() => return Ok(()),
+            Err(_) => Value::Null,
+        };
+        if is_error(&whole) {
+            return Err(ModelError::reported(None, body, None));
+        } else if !self.decoder.whole(&whole, &mut self.draft)? {
+            return Err(ModelError::permanent(format!(
+                "{}\nThat is no reply in the {} dialect. Check the base URL, and `dialect`.",
+                ModelError::reported(Some(200), body, None).cause(),
+                self.options.dialect.as_str()
+            )));
+        }
+        self.draft.is_over = true;
+        Ok(())
+    }
+}
+
+fn is_error(value: &Value) -> bool {
+    !value["error"].is_null() || value["object"] == "error" || value["type"] == "error"
+}

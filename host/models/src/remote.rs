@@ -1,0 +1,176 @@
+//! One model behind one endpoint, in any dialect.
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use crate::dialect::{Lesson, Reader, Style};
+use crate::http::{Answer, Client, Refusal};
+use crate::text_tools::{self, Veil};
+use crate::{
+    Content, DialectName, Endpoint, Finish, Message, Model, ModelError, ModelOptions, OnProgress,
+    Progress, Reply, ToolCalls, Transcript, request,
+};
+
+const USAGE_TIMEOUT: Duration = Duration::from_secs(3);
+
+#[derive(Debug)]
+pub struct Remote {
+    client: Client,
+    options: ModelOptions,
+    /// What this server's refusals have taught us.
+    lessons: Mutex<Vec<Lesson>>,
+}
+
+impl Remote {
+    /// Sends nothing yet. Fails on a header that cannot be sent.
+    pub fn new(endpoint: Endpoint, options: ModelOptions) -> Result<Self, ModelError> {
+        Ok(Self {
+            client: Client::new(endpoint, options.dialect)?,
+            options,
+            lessons: Mutex::default(),
+        })
+    }
+
+    /// Asks for a few tokens, once, which shows that the address, the key and the name are right.
+    pub async fn try_out(&mut self) -> Result<(), ModelError> {
+        self.options.max_output_tokens = Some(16);
+        let mut transcript = Transcript::default();
+        transcript.instruct("Answer with one word.".to_owned(), Vec::new());
+        transcript.push(Message::User(vec![Content::text("Say OK.")]));
+        self.reply(&transcript, &|_| {}).await.map(drop)
+    }
+
+    /// The names that the server has for its models.
+    pub async fn served_models(&self) -> Result<Vec<String>, ModelError> {
+        self.client.models().await.map_err(|error| self.client.explained(error))
+    }
+
+    async fn send(
+        &self,
+        transcript: &Transcript,
+        on_progress: OnProgress<'_>,
+    ) -> Result<Answer<'_>, ModelError> {
+        loop {
+            let lessons = lock(&self.lessons).clone();
+            let body =
+                request::body(transcript, &Style { options: &self.options, lessons: &lessons });
+            let refusal = match self.client.post(body).await? {
+                Ok(answer) => return Ok(answer),
+                Err(refusal) => refusal,
+            };
+            let Some(lesson) = self.lesson_in(&refusal, transcript, lessons) else {
+                return Err(refusal.into());
+            };
+            lock(&self.lessons).push(lesson);
+            let refused = match lesson {
+                Lesson::NoEffort => "that reasoning effort, so it uses its own",
+                Lesson::NoCacheMarks => "marks for the cache, so none are sent",
+                _ => continue,
+            };
+            on_progress(Progress::Notice(&format!("{} refuses {refused}.", self.options.name)));
+        }
+    }
+
+    /// A lesson that the refusal names, and that would change the request.
+    fn lesson_in(
+        &self,
+        refusal: &Refusal,
+        transcript: &Transcript,
+        known: Vec<Lesson>,
+    ) -> Option<Lesson> {
+        let said = matches!(refusal.status, 400 | 422).then(|| refusal.body.to_lowercase())?;
+        let body = |lessons: &[Lesson]| {
+            request::body(transcript, &Style { options: &self.options, lessons })
+        };
+        let named = self
+            .options
+            .dialect
+            .dialect()
+            .lessons()
+            .iter()
+            .filter(|(words, _)| said.contains(words));
+        named
+            .map(|(_, lesson)| *lesson)
+            .find(|lesson| body(&known) != body(&[&known[..], &[*lesson]].concat()))
+    }
+
+    async fn attempt(
+        &self,
+        transcript: &Transcript,
+        on_progress: OnProgress<'_>,
+    ) -> Result<Reply, ModelError> {
+        let mut answer = self.send(transcript, on_progress).await?;
+        let mut reader = Reader::new(&self.options, on_progress);
+        while !reader.is_whole() {
+            let Some(bytes) = answer.next().await? else { break };
+            reader.feed(&bytes)?;
+        }
+        // Only the token counts can follow, and they are not worth a failure or a long wait.
+        let rest = async {
+            while !reader.is_over()
+                && let Ok(Some(bytes)) = answer.next().await
+                && reader.feed(&bytes).is_ok()
+            {}
+        };
+        let _ = tokio::time::timeout(USAGE_TIMEOUT, rest).await;
+        answer.drain().await;
+        reader.finish(transcript.tools())
+    }
+
+    async fn attempt_with_text_tools(
+        &self,
+        transcript: &Transcript,
+        on_progress: OnProgress<'_>,
+    ) -> Result<Reply, ModelError> {
+        let veil = Mutex::new(Veil::default());
+        let veiled = |progress: Progress<'_>| match progress {
+            Progress::Text(text) => match lock(&veil).pass(text).as_str() {
+                "" => {}
+                shown => on_progress(Progress::Text(shown)),
+            },
+            other => on_progress(other),
+        };
+        let mut reply = self.attempt(transcript, &veiled).await?;
+        text_tools::take_calls(&mut reply, transcript.tools());
+        Ok(Reply { opaque: None, ..reply })
+    }
+}
+
+#[async_trait::async_trait]
+impl Model for Remote {
+    fn name(&self) -> &str {
+        &self.options.name
+    }
+
+    fn context_tokens(&self) -> Option<usize> {
+        Some(self.options.context_tokens)
+    }
+
+    async fn reply(
+        &self,
+        transcript: &Transcript,
+        on_progress: OnProgress<'_>,
+    ) -> Result<Reply, ModelError> {
+        let ModelOptions { name, dialect, max_output_tokens, price, cache, .. } = &self.options;
+        let reply = match self.options.tool_calls {
+            ToolCalls::Native => self.attempt(transcript, on_progress).await,
+            ToolCalls::Text => self.attempt_with_text_tools(transcript, on_progress).await,
+        };
+        let mut reply = reply.map_err(|error| self.client.explained(error))?;
+        let usage = &mut reply.usage;
+        // llama.cpp calls a response completed even then.
+        if *dialect == DialectName::Responses
+            && max_output_tokens.is_some_and(|limit| usage.output_tokens >= limit)
+        {
+            reply.finish = Finish::Length;
+        }
+        if usage.cost.is_none() && (usage.input_tokens > 0 || usage.output_tokens > 0) {
+            usage.cost = price.as_ref().map(|price| price.of(usage, *cache));
+        }
+        Ok(Reply { model: name.clone(), ..reply })
+    }
+}
+
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,175 @@
+//! Tool calls as text, for a model that has no native ones. The loop sees no difference.
+
+use std::fmt::Write;
+
+use serde::de::IgnoredAny;
+use serde_json::json;
+
+use crate::dialect::{RawCall, WireTool, finish_calls, runs, text_of};
+use crate::{Content, Message, Reply, ToolSpec, arguments, portable};
+
+const PROMPT: &str = include_str!("../prompts/text-tools.md");
+const OPEN: &str = "<tool_call>";
+const CLOSE: &str = "</tool_call>";
+
+pub(crate) fn system(system: &str, tools: &[WireTool<'_>]) -> String {
+    if tools.is_empty() {
+        return system.to_owned();
+    }
+    let lines: Vec<_> = tools.iter().map(|tool| json!(tool).to_string()).collect();
+    format!("{system}\n\n{PROMPT}{}", lines.join("\n"))
+}
+
+/// The same messages, with calls and results as text.
+pub(crate) fn messages(messages: &[Message]) -> Vec<Message> {
+    let as_text = |run: &[Message]| {
+        let (mut text, mut pictures) = (String::new(), Vec::new());
+        for message in run {
+            match message {
+                Message::User(_) => return message.clone(),
+                Message::Assistant(reply) => return Message::Assistant(with_calls_as_text(reply)),
+                Message::ToolResult(result) => {
+                    // A result cannot end its own frame, or start another.
+                    let body = result.flagged_text().replace("tool_response", "tool\\_response");
+                    let name = portable::name(&result.name);
+                    let _ =
+                        writeln!(text, "<tool_response name=\"{name}\">\n{body}\n</tool_response>");
+                    pictures.extend(result.pictures().cloned());
+                }
+            }
+        }
+        Message::User([Content::text(text.trim_end())].into_iter().chain(pictures).collect())
+    };
+    runs(messages).map(as_text).collect()
+}
+
+fn with_calls_as_text(reply: &Reply) -> Reply {
+    let mut text = reply.text.clone();
+    for call in &reply.calls {
+        let call = json!({"name": portable::name(&call.name), "arguments": call.arguments});
+        let _ = write!(text, "\n{OPEN}\n{call}\n{CLOSE}");
+    }
+    Reply { text: text.trim_start().to_owned(), ..Reply::default() }
+}
+
+/// Moves the calls in a reply's text to its calls. What follows them is dropped: it can only be
+/// about results that the model made up.
+pub(crate) fn take_calls(reply: &mut Reply, tools: &[ToolSpec]) {
+    let Some((start, mut json)) = next_call(&reply.text, after_thinking(&reply.text)) else {
+        return;
+    };
+    let mut found = Vec::new();
+    loop {
+        let text = &reply.text[json..];
+        let mut values = serde_json::Deserializer::from_str(text).into_iter::<IgnoredAny>();
+        let length = match values.next() {
+            Some(Ok(_)) => values.byte_offset(),
+            _ => text.find(CLOSE).unwrap_or(text.len()),
+        };
+        found.push(arguments::parse(text[..length].trim_end().trim_end_matches('`')));
+        let end = json + length;
+        match next_call(&reply.text, end) {
+            Some((tag, next)) if !reply.text[end..tag].contains("<tool_response") => json = next,
+            _ => break,
+        }
+    }
+
+    let raw = found.iter().map(|call| {
+        let field = |name| call.as_ref().ok()?.get(name).map(text_of);
+        RawCall {
+            id: String::new(),
+            name: field("name").unwrap_or_else(|| "unknown".to_owned()),
+            arguments: field("arguments").or_else(|| field("parameters")).unwrap_or_default(),
+        }
+    });
+    for (mut call, read) in finish_calls(raw, tools).into_iter().zip(&found) {
+        call.malformed = read.as_ref().err().cloned().or(call.malformed);
+        reply.calls.push(call);
+    }
+    reply.text.truncate(reply.text[..start].trim_end().len());
+}
+
+/// A call that the model only thinks about is none.
+fn after_thinking(text: &str) -> usize {
+    if !text.trim_start().starts_with("<think>") {
+        return 0;
+    }
+    text.find("</think>").unwrap_or(text.len())
+}
+
+/// Where the next tag and its JSON start. A tag with no JSON after it is only mentioned.
+fn next_call(text: &str, from: usize) -> Option<(usize, usize)> {
+    text[from..].match_indices(OPEN).find_map(|(at, _)| {
+        let rest = text[from + at + OPEN.len()..].trim_start();
+        let rest = rest.trim_start_matches("```json").trim_start_matches("```").trim_start();
+        rest.starts_with('{').then_some((from + at, text.len() - rest.len()))
+    })
+}
+
+/// Keeps calls out of the text that is shown as it streams.
+#[derive(Debug, Default)]
+pub(crate) struct Veil {
+    held: String,
+}
+
+impl Veil {
+    /// What can be shown now: all up to where a tag is, or may be about to be.
+    pub(crate) fn pass(&mut self, text: &str) -> String {
+        if self.held.starts_with(OPEN) {
+            return String::new();
+        }
+        self.held.push_str(text);
+        let may_open = |at: &usize| OPEN.starts_with(&self.held[*at..]);
+        let tag = self.held.find(OPEN).or_else(|| self.held.rfind('<').filter(may_open));
+        self.held.drain(..tag.unwrap_or(self.held.len())).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::Value;
+
+    use super::*;
+
+    fn read(text: &str) -> Value {
+        let mut reply = Reply { text: text.to_owned(), ..Reply::default() };
+        take_calls(&mut reply, &[]);
+        let calls =
+            reply.calls.iter().map(|it| json!([it.name, it.arguments, it.malformed.is_some()]));
+        json!([reply.text, calls.collect::<Value>()])
+    }
+
+    #[test]
+    fn calls_are_read_as_small_models_write_them() {
+        let one = json!(["Look.", [["f", {"a": "</tool_call>"}, false]]]);
+        for call in [
+            r#"{"name": "f", "arguments": {"a": "</tool_call>"}}</tool_call>"#,
+            r#"{"name": "f", "parameters": {"a": "</tool_call>"}}"#,
+            "\n```json\n{\"name\": \"f\", \"arguments\": {\"a\": \"</tool_call>\"}}\n```\n</tool_call>",
+            r#"{"name": "f", "arguments": {"a": "</tool_call>"}}</tool_call><tool_response>x</tool_response><tool_call>{"name": "g"}"#,
+        ] {
+            assert_eq!(read(&format!("Look.\n<tool_call>{call}")), one, "{call}");
+        }
+        assert_eq!(
+            read(
+                r#"<tool_call>{"name": "f",}</tool_call> <tool_call>{"name": "g", "arguments": {"a"#
+            ),
+            json!(["", [["f", {}, false], ["unknown", {}, true]]])
+        );
+    }
+
+    #[test]
+    fn a_mention_or_a_thought_is_no_call() {
+        for text in ["Use `<tool_call>` tags.", r#"<think><tool_call>{"name": "f"}</think>No."#] {
+            assert_eq!(read(text), json!([text, []]));
+        }
+    }
+
+    #[test]
+    fn no_piece_of_a_call_is_shown() {
+        let text = "a < b <tool> é<tool_call>{}</tool_call>";
+        let mut veil = Veil::default();
+        let shown: String = text.chars().map(|letter| veil.pass(&letter.to_string())).collect();
+        assert_eq!(shown, "a < b <tool> é");
+    }
+}
