@@ -71,7 +71,8 @@ impl Model for Chain {
         let mut untried: VecDeque<_> = (1..count).map(|step| (first + step) % count).collect();
         let (mut at, mut may_recover, mut is_second_try) = (first, VecDeque::new(), false);
         loop {
-            let is_hasty = !is_second_try && !(untried.is_empty() && may_recover.is_empty());
+            let has_others = !untried.is_empty() || !may_recover.is_empty();
+            let is_hasty = has_others && !is_second_try;
             let patience = if is_hasty { self.patience.at_most(HASTY) } else { self.patience };
             let model = &*self.models[at];
             let (error, why) = match retried(model, patience, transcript, on_progress).await {

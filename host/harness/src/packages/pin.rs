@@ -10,7 +10,7 @@ use super::install::Target;
 use super::relock::Plan;
 use super::solve::registry_of;
 use super::{Change, InstallOptions, Packages, listed, parse, parse_all};
-use crate::project::{Claim, Project, pin_of};
+use crate::project::{Claim, pin_of};
 use crate::{Error, Permissions, Result};
 
 impl Packages {
@@ -163,8 +163,7 @@ impl Packages {
     /// Waits for the sole right to change the project's files, and reads them again.
     fn reopen_project(&mut self) -> Result<std::fs::File> {
         let lock = document::lock_folder(&self.project.folder)?;
-        self.project =
-            Project::open(&self.project.folder, &self.inventory, self.project.trust_all)?;
+        self.project.reopen(&self.inventory)?;
         Ok(lock)
     }
 

@@ -82,6 +82,13 @@ impl Project {
         Ok(Self { folder, pins, lock, file, settings, requests: Vec::new(), trusted, trust_all })
     }
 
+    /// Reads the pins, the lock and the user's trust again. The settings stay as they were resolved.
+    pub(crate) fn reopen(&mut self, inventory: &Inventory) -> Result<()> {
+        let fresh = Self::open(&self.folder, inventory, self.trust_all, !self.requests.is_empty())?;
+        *self = Self { requests: std::mem::take(&mut self.requests), ..fresh };
+        Ok(())
+    }
+
     /// A lock that has lost its pins counts, so that it is not passed over in silence.
     pub(crate) fn has_pins(&self) -> bool {
         !self.pins.is_empty() || !self.lock.packages().is_empty()
