@@ -166,14 +166,14 @@ fn hidden_files_cannot_be_read_written_or_renamed() {
 fn git_and_the_projects_settings_can_be_read_but_not_changed() {
     let scratch = with_probe(FILES);
     let protected = [".git/config", "harness.toml", "sub/.git", "conf/lock"];
-    protected.into_iter().for_each(|path| _ = scratch.write(path, "# kept"));
-    scratch.write("a", "# kept");
+    protected.into_iter().for_each(|path| _ = scratch.write(path, "format = 1"));
+    scratch.write("a", "format = 1");
     scratch.link("harness.lock", "conf/lock");
     scratch.link("hooks", ".git/hooks");
-    let (before, hash) = (scratch.snapshot(&scratch.project), sha256("# kept"));
+    let (before, hash) = (scratch.snapshot(&scratch.project), sha256("format = 1"));
 
     for path in protected {
-        assert_eq!(probe(&scratch, "files.read", path, "").ok(), "# kept\n");
+        assert_eq!(probe(&scratch, "files.read", path, "").ok(), "format = 1\n");
         probe(&scratch, "files.remove", path, &hash).fails("is protected");
     }
     for path in [

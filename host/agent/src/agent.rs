@@ -14,6 +14,7 @@ use crate::turn::{Budget, Stop, Turn};
 use crate::{Conversation, Event, Session, SessionError, Status, Toolbox, TurnResult};
 
 const CUT_REPLY: &str = include_str!("../prompts/cut-reply.md");
+const MAX_CUT_CALLS: u32 = 3;
 /// Real text has about 4 bytes a token. At twice that, the server did not read it all.
 const SUSPECT_BYTES_PER_TOKEN: u64 = 8;
 const SUSPECT_FROM_BYTES: u64 = 16_000;
@@ -107,10 +108,16 @@ impl Agent {
                 stop.run_until_cancelled(self.ask(model, turn)).await.ok_or(Stop::Cancelled)??;
             let was_cut = std::mem::take(&mut turn.was_cut);
             turn.answer.clear();
+            let cut_calls = std::mem::take(&mut turn.cut_calls) + 1;
             match (reply.finish, reply.calls.is_empty()) {
                 (Finish::Complete, false) => self.run_calls(&reply.calls, model, stop).await?,
                 (Finish::Complete, true) => return self.conclude(reply.text, turn),
-                (Finish::Length, false) => self.refuse_calls(&reply.calls, calls::REPLY_WAS_CUT)?,
+                (Finish::Length, false) => {
+                    self.refuse_calls(&reply.calls, calls::REPLY_WAS_CUT)?;
+                    turn.cut_calls = Some(cut_calls)
+                        .filter(|count| *count < MAX_CUT_CALLS)
+                        .ok_or(Stop::OutputTokens)?;
+                }
                 (Finish::Length, true) => self.ask_for_shorter_answer(reply.text, was_cut, turn)?,
                 (Finish::Filtered, _) => return Err(Stop::Filtered),
             }

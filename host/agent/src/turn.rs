@@ -28,6 +28,8 @@ pub(crate) struct Turn {
     pub(crate) answer: String,
     /// Whether the last reply was an answer that was cut off.
     pub(crate) was_cut: bool,
+    /// Replies in a row whose calls were cut off.
+    pub(crate) cut_calls: u32,
     pub(crate) warned_of_truncation: bool,
     /// The model of a reply whose cost is not known.
     pub(crate) unpriced: Option<String>,
@@ -55,7 +57,7 @@ pub(crate) enum Stop {
     #[error("stopped at the time limit of {} s\nRaise it with --max-seconds, or go on with --session.", .0.as_secs())]
     Time(Duration),
     #[error(
-        "the answer was cut off by the limit on output tokens, also when asked again\nRaise `max_output_tokens`."
+        "the reply was cut off by the limit on output tokens, also when asked again\nRaise `max_output_tokens`."
     )]
     OutputTokens,
     #[error("cancelled")]

@@ -1,9 +1,8 @@
 //! The one layer of retries, and of fallback from one model to the next.
 
-use std::collections::VecDeque;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use crate::remote::lock;
 use crate::{ErrorKind, Model, ModelError, OnProgress, Progress, Reply, Transcript};
@@ -30,6 +29,13 @@ pub struct Chain {
     current: AtomicUsize,
     /// Told before the first reply.
     notices: Mutex<Vec<String>>,
+}
+
+/// A model that failed its short try, and may recover.
+struct Resting {
+    at: usize,
+    until: Instant,
+    error: ModelError,
 }
 
 impl Chain {
@@ -68,11 +74,10 @@ impl Model for Chain {
         notices.iter().for_each(|notice| on_progress(Progress::Notice(notice)));
 
         let (first, count) = (self.current.load(Relaxed), self.models.len());
-        let mut untried: VecDeque<_> = (1..count).map(|step| (first + step) % count).collect();
-        let (mut at, mut may_recover, mut is_second_try) = (first, VecDeque::new(), false);
+        let mut untried = (1..count).map(|step| (first + step) % count).peekable();
+        let (mut at, mut resting, mut is_second_try) = (first, Vec::<Resting>::new(), false);
         loop {
-            let has_others = !untried.is_empty() || !may_recover.is_empty();
-            let is_hasty = has_others && !is_second_try;
+            let is_hasty = (untried.peek().is_some() || !resting.is_empty()) && !is_second_try;
             let patience = if is_hasty { self.patience.at_most(HASTY) } else { self.patience };
             let model = &*self.models[at];
             let (error, why) = match retried(model, patience, transcript, on_progress).await {
@@ -83,22 +88,39 @@ impl Model for Chain {
                 Err(failure) => failure,
             };
             match error.kind {
-                ErrorKind::RateLimit { .. } if is_hasty => may_recover.push_front(at),
-                ErrorKind::Transient { .. } if is_hasty => may_recover.push_back(at),
-                ErrorKind::RateLimit { .. } | ErrorKind::Transient { .. } | ErrorKind::Quota => {}
+                ErrorKind::RateLimit { retry_after } | ErrorKind::Transient { retry_after } => {
+                    let wait = retry_after.unwrap_or_default();
+                    if is_hasty && wait <= self.patience.max_wait {
+                        resting.push(Resting {
+                            at,
+                            until: Instant::now() + wait,
+                            error: error.clone(),
+                        });
+                    }
+                }
+                ErrorKind::Quota => {}
                 // A wrong key or request is for the user to mend, and a fallback would hide it.
                 _ if at == first => return Err(error),
                 _ => {}
             }
-            is_second_try = untried.is_empty();
-            let Some(next) = untried.pop_front().or_else(|| may_recover.pop_front()) else {
+
+            resting.sort_by_key(|it| std::cmp::Reverse(it.until));
+            let rested = resting.pop_if(|_| untried.peek().is_none());
+            let Some(next) = rested.as_ref().map(|it| it.at).or_else(|| untried.next()) else {
                 return Err(why.map_or(error.clone(), |why| error.with_fix(why)));
             };
             if next != at {
                 let (from, to) = (model.name(), self.models[next].name());
                 on_progress(Progress::Switch { from, to, error: &error });
             }
-            at = next;
+            (at, is_second_try) = (next, rested.is_some());
+            if let Some(Resting { until, error, .. }) =
+                rested.filter(|it| it.until > Instant::now())
+            {
+                let (wait, of) = (until - Instant::now(), self.patience.max_retries);
+                on_progress(Progress::Retry { attempt: 1, of, wait, error: &error });
+                tokio::time::sleep(wait).await;
+            }
         }
     }
 }

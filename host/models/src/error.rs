@@ -107,11 +107,21 @@ impl ModelError {
         let lower = body.to_lowercase();
         let says = |words: &[&str]| words.iter().any(|word| lower.contains(word));
 
+        let has_wait_header = retry_after.is_some();
         let retry_after = retry_after.or_else(|| retry_delay(json));
         let (transient, limited) =
             (ErrorKind::Transient { retry_after }, ErrorKind::RateLimit { retry_after });
         let (kind, fix) = match status {
             Some(200) => (ErrorKind::Permanent, ""),
+            // The model wrote a call that the server could not read. The body quotes it.
+            _ if json.pointer("/error/code").is_some_and(|code| code == "tool_use_failed") => {
+                (transient, "")
+            }
+            _ if says(&["request too large"]) && says(&["rate_limit_exceeded"]) => (
+                ErrorKind::Quota,
+                "\nThis one request is over the account's limit for a minute. Raise that, or use another model.",
+            ),
+            Some(429) if has_wait_header && !says(&["insufficient_quota"]) => (limited, ""),
             _ if says(&QUOTA_WORDS) || status == Some(402) => {
                 (ErrorKind::Quota, "\nCheck the account's credit and quota, or use another model.")
             }
@@ -231,6 +241,8 @@ mod tests {
             (Some(429), r#"{"error":{"code":"insufficient_quota"}}"#, Quota),
             (Some(400), "Your credit balance is too low to access the API.", Quota),
             (None, r#"{"error":{"code":402,"message":"No credit"}}"#, Quota),
+            (Some(413), "Request too large for TPM. rate_limit_exceeded", Quota),
+            (Some(400), r#"{"error":{"code":"tool_use_failed"}}"#, Transient { retry_after: None }),
             (Some(529), "", Transient { retry_after: None }),
             (None, r#"{"error":{"message":"Overloaded"}}"#, Transient { retry_after: None }),
             (Some(400), "Please pass a valid API key", Unauthorized),
@@ -239,6 +251,11 @@ mod tests {
         for (status, body, kind) in cases {
             assert_eq!(ModelError::reported(status, body, None).kind, kind, "{body}");
         }
+        let retry_after = Some(Duration::from_secs(2));
+        assert_eq!(
+            ModelError::reported(Some(429), "tokens per day", retry_after).kind,
+            RateLimit { retry_after }
+        );
     }
 
     #[test]

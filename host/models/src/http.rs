@@ -23,6 +23,8 @@ use crate::{Auth, AwsProfile, DialectName, ErrorKind, ModelError};
 const DRAIN_TIMEOUT: Duration = Duration::from_millis(50);
 const MAX_REPLY_MIB: usize = 128;
 const MAX_ERROR_BYTES: usize = 64 << 10;
+/// A model that hides its thinking may send only keep-alives, for this many timeouts.
+const KEEP_ALIVE_TIMEOUTS: u32 = 4;
 const ANTHROPIC_VERSION: &str = "2023-06-01";
 /// In a base URL's host, which the parser has made lower case.
 const REGION: &str = ".region.";
@@ -73,7 +75,8 @@ impl Client {
         }
         for (name, value) in &endpoint.headers {
             headers.insert(header_name(name)?, secret_value(value)?);
-            authenticator.conceal(value);
+            // A server quotes the key without its "Bearer".
+            value.split_whitespace().for_each(|word| authenticator.conceal(word));
         }
         let url = &endpoint.base_url;
         let keys = url.query_pairs().filter(|(name, _)| name != "api-version");
@@ -183,6 +186,18 @@ impl Client {
             ErrorKind::Unauthorized => error.with_fix(&self.endpoint.auth_fix),
             _ => error,
         }
+    }
+
+    /// Fails if a server has sent nothing but keep-alives for too long.
+    pub(crate) fn check_patience(&self, idle: Duration) -> Result<(), ModelError> {
+        if idle <= self.endpoint.timeout * KEEP_ALIVE_TIMEOUTS {
+            return Ok(());
+        }
+        Err(ModelError::transient(format!(
+            "{} sent only keep-alives for {} s\nIf the model is only slow, raise `model_timeout_seconds`.",
+            self.origin(),
+            idle.as_secs()
+        )))
     }
 
     fn failed(&self, error: &reqwest::Error) -> ModelError {

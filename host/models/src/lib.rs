@@ -9,6 +9,7 @@ mod chain;
 mod dialect;
 mod error;
 mod http;
+mod lesson;
 mod message;
 mod options;
 mod portable;

@@ -19,6 +19,8 @@ pub struct ModelOptions {
     pub id: String,
     pub dialect: DialectName,
     pub tool_calls: ToolCalls,
+    /// Pictures are replaced by a line that says so.
+    pub is_text_only: bool,
     pub context_tokens: usize,
     pub max_output_tokens: Option<u64>,
     /// With none, the model decides.

@@ -1,10 +1,11 @@
 //! One model behind one endpoint, in any dialect.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use crate::dialect::{Lesson, Reader, Style};
+use crate::dialect::{Reader, Style};
 use crate::http::{Answer, Client, Refusal};
+use crate::lesson::Lesson;
 use crate::text_tools::{self, Veil};
 use crate::{
     Content, DialectName, Endpoint, Finish, Message, Model, ModelError, ModelOptions, OnProgress,
@@ -62,12 +63,9 @@ impl Remote {
                 return Err(refusal.into());
             };
             lock(&self.lessons).push(lesson);
-            let refused = match lesson {
-                Lesson::NoEffort => "that reasoning effort, so it uses its own",
-                Lesson::NoCacheMarks => "marks for the cache, so none are sent",
-                _ => continue,
-            };
-            on_progress(Progress::Notice(&format!("{} refuses {refused}.", self.options.name)));
+            if let Some(loss) = lesson.loss() {
+                on_progress(Progress::Notice(&format!("{} refuses {loss}.", self.options.name)));
+            }
         }
     }
 
@@ -78,20 +76,15 @@ impl Remote {
         transcript: &Transcript,
         known: Vec<Lesson>,
     ) -> Option<Lesson> {
-        let said = matches!(refusal.status, 400 | 422).then(|| refusal.body.to_lowercase())?;
+        // llama.cpp and OpenRouter have other statuses for a picture.
+        let is_about_request = matches!(refusal.status, 400 | 404 | 422 | 500);
         let body = |lessons: &[Lesson]| {
             request::body(transcript, &Style { options: &self.options, lessons })
         };
-        let named = self
-            .options
-            .dialect
-            .dialect()
-            .lessons()
-            .iter()
-            .filter(|(words, _)| said.contains(words));
-        named
-            .map(|(_, lesson)| *lesson)
-            .find(|lesson| body(&known) != body(&[&known[..], &[*lesson]].concat()))
+        let changes_it = |lesson: &Lesson| body(&known) != body(&[&known[..], &[*lesson]].concat());
+        Lesson::named_in(&refusal.body, transcript.messages().len())
+            .filter(|_| is_about_request)
+            .find(changes_it)
     }
 
     async fn attempt(
@@ -100,10 +93,13 @@ impl Remote {
         on_progress: OnProgress<'_>,
     ) -> Result<Reply, ModelError> {
         let mut answer = self.send(transcript, on_progress).await?;
-        let mut reader = Reader::new(&self.options, on_progress);
+        let (mut reader, mut last_news) = (Reader::new(&self.options, on_progress), Instant::now());
         while !reader.is_whole() {
             let Some(bytes) = answer.next().await? else { break };
-            reader.feed(&bytes)?;
+            if reader.feed(&bytes)? {
+                last_news = Instant::now();
+            }
+            self.client.check_patience(last_news.elapsed())?;
         }
         // Only the token counts can follow, and they are not worth a failure or a long wait.
         let rest = async {

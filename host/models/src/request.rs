@@ -7,11 +7,13 @@ use serde::Serialize;
 use sha2::{Digest, Sha256};
 
 use crate::dialect::{Style, WireTool};
-use crate::{Message, ToolCalls, Transcript, text_tools};
+use crate::lesson::Lesson;
+use crate::{Content, Message, ToolCalls, Transcript, text_tools};
 
 /// How a message ends whose last field is a list of content.
 const CONTENT_END: &[u8] = b"}]}";
 const MAX_ID: usize = 40;
+const NO_PICTURE: &str = "[A picture is left out here, as you cannot see pictures.]";
 
 /// The start of the last request. Messages are only ever added, so a step encodes just its own, and
 /// the prefix stays byte for byte the same for the provider's cache.
@@ -24,7 +26,7 @@ pub(crate) struct Prefix {
     ids: Ids,
 }
 
-/// Makes the ids of other models' calls short, plain and unique, as the strictest provider wants them.
+/// Makes the ids of other models' calls short, plain and unique, as providers want them.
 #[derive(Debug, Default)]
 struct Ids {
     taken: HashSet<String>,
@@ -68,7 +70,8 @@ pub(crate) fn write(body: &mut BytesMut, punctuation: &str, value: &impl Seriali
 impl Prefix {
     fn extend(&mut self, transcript: &Transcript, style: &Style<'_>) -> Bytes {
         let (options, dialect) = (style.options, style.options.dialect.dialect());
-        let key = (&options.name, &options.id, options.dialect, options.tool_calls);
+        let key =
+            (&options.name, &options.id, options.dialect, options.tool_calls, options.is_text_only);
         let key = format!("{:?}", (key, options.cache, options.cache_marks, style.lessons));
         if self.style != key {
             *self = Self { style: key, ..Self::default() };
@@ -90,13 +93,14 @@ impl Prefix {
                 }
             }
         }
-        let new = &transcript.messages()[self.messages..];
-        let new = match options.tool_calls {
-            ToolCalls::Native => {
-                new.iter().map(|it| self.ids.apply(it.clone(), &options.name)).collect()
-            }
-            ToolCalls::Text => text_tools::messages(new),
-        };
+        let mut new = transcript.messages()[self.messages..].to_vec();
+        for (place, message) in (self.messages..).zip(&mut new) {
+            leave_out_what_is_refused(message, place, style);
+            self.ids.apply(message, style);
+        }
+        if options.tool_calls == ToolCalls::Text {
+            new = text_tools::messages(&new);
+        }
         for message in dialect.messages(&new, style) {
             let comma = if body.ends_with(b"[") { "" } else { "," };
             write(&mut body, comma, &message);
@@ -106,14 +110,32 @@ impl Prefix {
     }
 }
 
+fn leave_out_what_is_refused(message: &mut Message, place: usize, style: &Style<'_>) {
+    let content = match message {
+        Message::User(content) => content,
+        Message::ToolResult(result) => &mut result.content,
+        Message::Assistant(reply) => {
+            let is_stale =
+                |it: &Lesson| matches!(it, Lesson::StaleReasoning(count) if place < *count);
+            reply.opaque.take_if(|_| style.lessons.iter().any(is_stale));
+            return;
+        }
+    };
+    if style.options.is_text_only || style.knows(Lesson::NoImages) {
+        let texts: Vec<_> = content.iter().map(|it| it.as_text().unwrap_or(NO_PICTURE)).collect();
+        *content = vec![Content::text(texts.join("\n"))];
+    }
+}
+
 impl Ids {
-    fn apply(&mut self, mut message: Message, model: &str) -> Message {
-        match &mut message {
+    fn apply(&mut self, message: &mut Message, style: &Style<'_>) {
+        match message {
             Message::Assistant(reply) => {
                 self.replaced.clear();
                 for call in &mut reply.calls {
                     let is_new = self.taken.insert(call.id.clone());
-                    if reply.model != model && !(is_new && is_plain(&call.id)) {
+                    let will_do = is_new && is_plain(&call.id) && !style.knows(Lesson::ShortIds);
+                    if reply.model != style.options.name && !will_do {
                         let hash = Sha256::digest(format!("{} {}", self.taken.len(), call.id));
                         let id = hex::encode(hash)[..9].to_owned();
                         self.taken.insert(id.clone());
@@ -128,7 +150,6 @@ impl Ids {
             }
             Message::User(_) => {}
         }
-        message
     }
 }
 

@@ -91,10 +91,12 @@ pub(crate) fn take_calls(reply: &mut Reply, tools: &[ToolSpec]) {
 
 /// A call that the model only thinks about is none.
 fn after_thinking(text: &str) -> usize {
-    if !text.trim_start().starts_with("<think>") {
-        return 0;
-    }
-    text.find("</think>").unwrap_or(text.len())
+    let Some(end) = text.find("</think>") else {
+        return if text.trim_start().starts_with("<think>") { text.len() } else { 0 };
+    };
+    // A chat template may supply the opening tag. In a call's own arguments the closing one is text.
+    let is_in_call = text[..end].rfind(OPEN) > text[..end].rfind(CLOSE);
+    if is_in_call && !text.trim_start().starts_with("<think>") { 0 } else { end }
 }
 
 /// Where the next tag and its JSON start. A tag with no JSON after it is only mentioned.
@@ -160,7 +162,11 @@ mod tests {
 
     #[test]
     fn a_mention_or_a_thought_is_no_call() {
-        for text in ["Use `<tool_call>` tags.", r#"<think><tool_call>{"name": "f"}</think>No."#] {
+        for text in [
+            "Use `<tool_call>` tags.",
+            r#"<think><tool_call>{"name": "f"}</think>No."#,
+            r#"<tool_call>{"name": "f"}</tool_call></think>No."#,
+        ] {
             assert_eq!(read(text), json!([text, []]));
         }
     }

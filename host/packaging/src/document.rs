@@ -156,7 +156,8 @@ fn decode(bytes: &[u8]) -> Option<String> {
 
 /// For prose, where a wrong letter does no harm.
 pub fn decode_lossy(bytes: &[u8]) -> String {
-    decode(bytes).unwrap_or_else(|| String::from_utf8_lossy(bytes).into_owned())
+    decode(bytes)
+        .unwrap_or_else(|| String::from_utf8_lossy(bytes).trim_start_matches('\u{FEFF}').to_owned())
 }
 
 fn not_text(file: &dyn Display) -> Error {

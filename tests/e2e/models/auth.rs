@@ -88,7 +88,7 @@ fn no_key_is_in_the_most_detailed_diagnostics() {
         Response::error(401, &format!("{} {:?}", request.path, request.headers))
     });
     let scratch = with_workspace();
-    scratch.configure(&format!("[providers.custom]\nheaders = {{ x-other = '{KEY}2' }}"));
+    scratch.configure(&format!("[providers.custom]\nheaders = {{ x-other = 'Token {KEY}2' }}"));
     let url = format!("{}?key={KEY}3", server.base_url());
     let mut command = scratch.run_command(&server, &["--base-url", &url]);
     let outcome =

@@ -96,3 +96,19 @@ fn a_wrong_key_is_not_hidden_by_a_fallback_and_a_missing_one_only_drops_it() {
     run_in(&scratch, Dialect::Chat, &["--fallback", "grok/x"]).exits(2).says("Did you mean groq?");
     assert_eq!(asked(&server), "c");
 }
+
+#[test]
+fn of_two_limited_models_the_one_that_is_free_sooner_is_waited_for() {
+    let server = ModelServer::reacting(|request| match (Dialect::of(request), request.number) {
+        (Dialect::Chat, 0) => Response::error(429, "Soon").header("retry-after", "1"),
+        (Dialect::Chat, _) => done(request),
+        _ => Response::error(429, "Much later").header("retry-after", "3000"),
+    });
+    run_in(
+        &with_providers(&server, "max_retries = 0"),
+        Dialect::Chat,
+        &["--fallback", "messages/m"],
+    )
+    .ok();
+    assert_eq!(asked(&server), "cmc");
+}

@@ -147,3 +147,80 @@ fn a_response_that_used_all_its_tokens_is_cut_even_if_it_is_called_completed() {
     let scratch = with_providers(&server, "max_output_tokens = 50");
     assert_eq!(run_in(&scratch, Dialect::Responses, &[]).says("was cut off").ok(), "Done.\n");
 }
+
+#[test]
+fn reasoning_that_was_signed_for_another_prompt_is_dropped_and_later_reasoning_is_not() {
+    for (dialect, refusal) in [
+        (Dialect::Messages, "Invalid `signature` in `thinking` block"),
+        (Dialect::Responses, "invalid_encrypted_content"),
+    ] {
+        let thinking =
+            |thought, id| dialect.stream(&Said { thought, ..Said::call(id, "glob", GLOB) });
+        let script = [
+            thinking("old", "a"),
+            Response::error(400, refusal),
+            thinking("new", "b"),
+            dialect.stream(&Said::text("Done.")),
+        ];
+        let server = ModelServer::scripted(script);
+        run_in(&with_providers(&server, ""), dialect, &[]).ok();
+        assert_eq!(
+            ["signed:old", "signed:new"].map(|it| server.last_request().text().contains(it)),
+            [false, true]
+        );
+    }
+}
+
+#[test]
+fn a_model_that_cannot_see_gets_a_line_in_place_of_a_picture() {
+    for (row, requests) in [("text_only = true", 2), ("", 3)] {
+        let server = ModelServer::reacting(|request| match request.number {
+            0 => Response::call("read_image", json!({"path": "a.png"})),
+            _ if request.text().contains("image_url") => {
+                Response::error(400, "unknown variant `image_url`")
+            }
+            _ => Response::answer("Done."),
+        });
+        let scratch = with_providers(&server, &format!("[models.'chat/m']\n{row}"));
+        image::RgbImage::new(2, 2).save(scratch.project.join("a.png")).unwrap();
+        let outcome = run_in(&scratch, Dialect::Chat, &[]).exits(0);
+        assert_eq!(
+            (server.requests().len(), outcome.stderr.contains("refuses pictures")),
+            (requests, row.is_empty())
+        );
+        assert_has(&server.last_request().results()[0], "A picture is left out");
+    }
+}
+
+#[test]
+fn keep_alives_and_cut_calls_do_not_go_on_for_ever() {
+    let server =
+        ModelServer::scripted([Response::raw(200, ":\n\nevent: ping\ndata: {}\n\n").endlessly()]);
+    let scratch = with_providers(&server, "model_timeout_seconds = 1\nmax_retries = 0");
+    run_in(&scratch, Dialect::Messages, &[]).fails("sent only keep-alives");
+
+    let server = saying(vec![Said { is_cut: true, ..Said::call("", "glob", GLOB) }; 9]);
+    run_in(&with_providers(&server, ""), Dialect::Chat, &[])
+        .exits(3)
+        .says("Raise `max_output_tokens`");
+    assert_eq!(server.requests().len(), 3);
+}
+
+#[test]
+fn a_failed_response_is_judged_by_its_error_and_not_by_the_prompt_that_it_repeats() {
+    let failed = json!({"instructions": "Ask permission once per day.", "error": {"code": "server_error", "message": "Oops"}});
+    let failed = Response::events([json!({"type": "response.failed", "response": failed})]);
+    let server = ModelServer::scripted([failed, Dialect::Responses.stream(&Said::text("Done."))]);
+    run_in(&with_providers(&server, ""), Dialect::Responses, &[]).says("Oops").ok();
+}
+
+#[test]
+fn bedrocks_inline_reasoning_is_no_part_of_the_answer() {
+    let server =
+        saying([Said::text("<reasoning>Let me </reasoning><reasoning>think.</reasoning>42")]);
+    let reply = run_in(&with_providers(&server, ""), Dialect::Chat, &["--json"])
+        .exits(0)
+        .events_of("reply")
+        .remove(0);
+    assert_eq!([&reply["reasoning"], &reply["text"]], ["Let me think.", "42"]);
+}

@@ -131,7 +131,7 @@ fn in_a_terminal_a_key_is_not_shown_and_a_wrong_one_is_asked_for_again() {
     );
     let outcome = outcome.exits(0).says("Try again");
     assert!(!outcome.stderr.contains("-secret") && !outcome.stderr.contains(KEY), "{outcome:#?}");
-    assert_has(scratch.harness(&["config"]).ok(), "SERPER_API_KEY in /");
+    assert_has(scratch.text("../home/keys.toml"), "SERPER_API_KEY = \"serper-secret\"");
 }
 
 /// A session bus of the test's own, with GNOME's keyring on it.

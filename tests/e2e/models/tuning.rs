@@ -48,6 +48,8 @@ fn what_a_server_refuses_is_changed_once_and_remembered() {
     for (dialect, refusal, gone, come) in [
         (Chat, "Unknown field reasoning_effort", "reasoning_effort", "stream"),
         (Messages, "adaptive thinking is not supported on this model", "adaptive", "budget_tokens"),
+        (Messages, "This model does not support effort level 'low'", "effort", "stream"),
+        (Messages, "`temperature` is deprecated", "temperature", "effort"),
         (Responses, "Verify to get reasoning summaries", "summary", "effort"),
         (Responses, "Unsupported parameter: 'reasoning.effort'", "effort", "stream"),
     ] {
@@ -55,7 +57,7 @@ fn what_a_server_refuses_is_changed_once_and_remembered() {
             [Said::call("c", "glob", GLOB), Said::text("Done.")].map(|it| dialect.stream(&it));
         let server =
             ModelServer::scripted([Response::error(400, refusal)].into_iter().chain(script));
-        run_in(&with_providers(&server, ""), dialect, &["--reasoning", "low"]).ok();
+        run_in(&with_providers(&server, "temperature = 1"), dialect, &["--reasoning", "low"]).ok();
         let has = |words| {
             server.requests().iter().map(|it| it.text().contains(words)).collect::<Vec<_>>()
         };
@@ -140,6 +142,22 @@ fn tokens_and_cost_are_counted_for_each_model_of_a_conversation() {
         (&json!(15.0), &json!(4_000_000))
     );
     assert_eq!((&models["chat/m"], last["usage"].get("cost")), (&last["usage"], None));
+}
+
+#[test]
+fn a_providers_own_figure_for_the_cost_is_taken() {
+    for (is_byok, cost) in [(false, 0.25), (true, 3.25)] {
+        let usage = json!({"prompt_tokens": 1, "cost": 0.25, "is_byok": is_byok, "cost_details": {"upstream_inference_cost": 3}});
+        let server = ModelServer::scripted([Response::events([
+            json!({"choices": [{"finish_reason": "stop"}], "usage": usage}),
+        ])]);
+        let scratch = with_providers(&server, "[models.'chat/m']\nreports_cost = true");
+        assert_eq!(
+            run_in(&scratch, Dialect::Chat, &["--json", "--max-cost", "9"]).turn_result()["usage"]
+                ["cost"],
+            cost
+        );
+    }
 }
 
 #[test]

@@ -41,6 +41,7 @@ pub(crate) struct Row {
     pub(super) aws_profile: Option<String>,
 
     pub(super) tool_calls: ToolCalls,
+    pub(super) text_only: bool,
     pub(super) context_tokens: usize,
     pub(super) max_output_tokens: Option<u64>,
     pub(super) reasoning: Option<Effort>,

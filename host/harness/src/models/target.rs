@@ -55,6 +55,9 @@ impl Target {
             (None, None) if !row.key_variables.is_empty() => {
                 return Err(no_key(name, variable, layers));
             }
+            (None, None) if !row.headers.is_empty() => {
+                (Auth::None, "Check the provider's `headers`, or set its `api_key`.".to_owned())
+            }
             (None, None) if name.value.provider == CUSTOM => {
                 (Auth::None, format!("No key was sent. Set {variable}, or run `harness setup`."))
             }
@@ -257,6 +260,7 @@ fn options(name: &ModelName, dialect: DialectName, row: Row) -> ModelOptions {
         id: name.id.clone(),
         dialect,
         tool_calls: row.tool_calls,
+        is_text_only: row.text_only,
         context_tokens: row.context_tokens,
         max_output_tokens: row.max_output_tokens,
         effort: row.reasoning.and_then(clamped),

@@ -87,7 +87,8 @@ impl Settings {
         let scratch = scratch(&options)?;
         let given = scratch.as_ref().map(|it| it.path().to_owned()).or(options.folder.clone());
         let start = given.clone().map_or_else(|| folder(&layers), Ok)?;
-        let dotenv = of_project::read_dotenv(&start, &mut notices);
+        let dotenv =
+            of_project::read_dotenv(start.canonicalize().as_ref().unwrap_or(&start), &mut notices);
         let mut project =
             Project::open(&start, &home.inventory(), options.trust, !dotenv.is_empty())?;
         let mut secrets = Secrets::new(home.keys_file());

@@ -17,6 +17,7 @@ use serde_json::{Map, Value};
 use self::draft::Draft;
 pub(crate) use self::draft::{RawCall, finish_calls};
 pub(crate) use self::reader::Reader;
+use crate::lesson::Lesson;
 use crate::{
     CacheMarks, DialectName, Effort, Message, ModelError, ModelOptions, Reply, ToolSpec, portable,
 };
@@ -31,9 +32,6 @@ pub(crate) trait Dialect: Sync {
     /// The fields that follow the messages.
     fn fields(&self, style: &Style<'_>) -> Map<String, Value>;
 
-    /// What a refusal teaches, by words in it.
-    fn lessons(&self) -> &'static [(&'static str, Lesson)];
-
     fn decoder(&self) -> Box<dyn Decoder>;
 }
 
@@ -47,22 +45,6 @@ pub(crate) trait Decoder: Send {
 
     /// Adds the calls, and returns what must go back to the model.
     fn finish(self: Box<Self>, draft: &mut Draft<'_>, tools: &[ToolSpec]) -> Option<Value>;
-}
-
-/// A way in which a server wants its requests changed.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Lesson {
-    MaxCompletionTokens,
-    NoStreamOptions,
-    /// Gemini wants a signature on calls that another model made.
-    SignEveryCall,
-    /// DeepSeek wants reasoning with them.
-    ReasonEveryCall,
-    ThinkingBudget,
-    NoSummary,
-    NoEncryptedReasoning,
-    NoEffort,
-    NoCacheMarks,
 }
 
 /// A model's options, and what its server has taught us.
@@ -92,7 +74,7 @@ impl DialectName {
 }
 
 impl Style<'_> {
-    fn knows(&self, lesson: Lesson) -> bool {
+    pub(crate) fn knows(&self, lesson: Lesson) -> bool {
         self.lessons.contains(&lesson)
     }
 
@@ -128,12 +110,16 @@ impl Style<'_> {
         own.filter(|it| it.dialect == dialect.as_str()).map_or(&Value::Null, |it| &it.data)
     }
 
+    fn sampling(&self, value: Option<f64>) -> Option<f64> {
+        value.filter(|_| !self.knows(Lesson::NoSampling))
+    }
+
     /// `stream`, and the sampling values that the user set.
     fn common_fields(&self) -> Map<String, Value> {
         let ModelOptions { temperature, top_p, .. } = *self.options;
         let mut fields = Map::from_iter([("stream".to_owned(), true.into())]);
-        set(&mut fields, "temperature", temperature);
-        set(&mut fields, "top_p", top_p);
+        set(&mut fields, "temperature", self.sampling(temperature));
+        set(&mut fields, "top_p", self.sampling(top_p));
         fields
     }
 }

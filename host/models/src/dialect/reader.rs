@@ -35,9 +35,11 @@ impl<'a> Reader<'a> {
         self.draft.is_over
     }
 
-    pub(crate) fn feed(&mut self, bytes: &[u8]) -> Result<(), ModelError> {
+    /// Returns whether they ended an event that is more than a keep-alive.
+    pub(crate) fn feed(&mut self, bytes: &[u8]) -> Result<bool, ModelError> {
         let events = self.parser.feed(bytes);
-        self.events(&events)
+        self.events(&events)?;
+        Ok(events.iter().any(|event| !matches!(event.name.as_str(), "ping" | "keepalive")))
     }
 
     pub(crate) fn finish(mut self, tools: &[ToolSpec]) -> Result<Reply, ModelError> {

@@ -4,7 +4,7 @@ use serde_json::{Map, Value, json};
 
 use super::calls::Calls;
 use crate::dialect::{Decoder, Draft, append_text, items};
-use crate::{Finish, ModelError, ToolSpec, Usage};
+use crate::{Finish, ModelError, Reply, ToolSpec, Usage};
 
 #[derive(Default)]
 pub(super) struct Chunks {
@@ -67,6 +67,7 @@ impl Decoder for Chunks {
     fn finish(self: Box<Self>, draft: &mut Draft<'_>, tools: &[ToolSpec]) -> Option<Value> {
         let (calls, opaque_calls) = self.calls.finish(tools);
         draft.reply.calls = calls;
+        part_inline_reasoning(&mut draft.reply);
         (!self.opaque.is_null() || !opaque_calls.is_empty())
             .then(|| json!({"message": self.opaque, "calls": opaque_calls}))
     }
@@ -106,6 +107,18 @@ fn content(content: &Value, draft: &mut Draft<'_>) {
     }
 }
 
+/// Bedrock starts the text with the reasoning, in tags.
+fn part_inline_reasoning(reply: &mut Reply) {
+    let mut rest = reply.text.as_str();
+    while let Some((thought, after)) =
+        rest.strip_prefix("<reasoning>").and_then(|it| it.split_once("</reasoning>"))
+    {
+        reply.reasoning.push_str(thought);
+        rest = after;
+    }
+    reply.text.drain(..reply.text.len() - rest.len());
+}
+
 /// OpenRouter streams one block of reasoning as many details, and its signature covers them all.
 fn add_detail(details: &mut Vec<Value>, detail: &Value) {
     let is_text = detail["type"] == "reasoning.text" || detail["type"] == "reasoning.summary";
@@ -133,11 +146,18 @@ fn usage_of(usage: &Value) -> Usage {
         .or(count("/cached_tokens"));
     // Some leave reasoning out of `completion_tokens`, but none leaves it out of the total.
     let beyond_input = count("/total_tokens").unwrap_or(0).saturating_sub(input_tokens);
+    // With the user's own key behind OpenRouter, its `cost` is only its fee.
+    let upstream = usage["cost_details"]["upstream_inference_cost"]
+        .as_f64()
+        .filter(|_| usage["is_byok"] == true);
     Usage {
         input_tokens,
         cached_tokens: cached.unwrap_or(0),
         cache_write_tokens: count("/prompt_tokens_details/cache_write_tokens").unwrap_or(0),
         output_tokens: count("/completion_tokens").unwrap_or(0).max(beyond_input),
-        cost: usage["cost"].as_f64().filter(|cost| *cost >= 0.0),
+        cost: usage["cost"]
+            .as_f64()
+            .map(|cost| cost + upstream.unwrap_or(0.0))
+            .filter(|cost| *cost >= 0.0),
     }
 }

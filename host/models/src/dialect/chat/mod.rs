@@ -40,7 +40,7 @@ impl Dialect for Chat {
         if is_streamed && !style.knows(Lesson::NoStreamOptions) {
             fields.insert("stream_options".to_owned(), json!({"include_usage": true}));
         }
-        set(&mut fields, "presence_penalty", options.presence_penalty);
+        set(&mut fields, "presence_penalty", style.sampling(options.presence_penalty));
         let limit = if style.knows(Lesson::MaxCompletionTokens) {
             "max_completion_tokens"
         } else {
@@ -62,19 +62,6 @@ impl Dialect for Chat {
             _ => set(&mut fields, "reasoning_effort", Some(name)),
         }
         fields
-    }
-
-    fn lessons(&self) -> &'static [(&'static str, Lesson)] {
-        &[
-            ("max_completion_tokens", Lesson::MaxCompletionTokens),
-            ("stream_options", Lesson::NoStreamOptions),
-            ("thought_signature", Lesson::SignEveryCall),
-            ("reasoning_content", Lesson::ReasonEveryCall),
-            ("reasoning_effort", Lesson::NoEffort),
-            ("does not support thinking", Lesson::NoEffort),
-            ("cache_control", Lesson::NoCacheMarks),
-            ("prompt_cache_breakpoint", Lesson::NoCacheMarks),
-        ]
     }
 
     fn decoder(&self) -> Box<dyn Decoder> {

@@ -26,12 +26,12 @@ impl Decoder for Blocks {
             "message_start" if !self.blocks.is_empty() => {
                 return Err(ModelError::broken_off("it started again"));
             }
-            "message_start" => self.message(&event["message"], draft),
+            "message_start" => self.message(&event["message"], draft)?,
             "content_block_start" => self.start(index, &event["content_block"], draft),
             "content_block_delta" => self.extend(index, &event["delta"], draft),
             "message_delta" => {
                 self.count(&event["usage"]);
-                stop(&event["delta"]["stop_reason"], draft);
+                stop(&event["delta"]["stop_reason"], draft)?;
             }
             "message_stop" => draft.is_over = true,
             _ => {}
@@ -40,7 +40,7 @@ impl Decoder for Blocks {
     }
 
     fn whole(&mut self, message: &Value, draft: &mut Draft<'_>) -> Result<bool, ModelError> {
-        self.message(message, draft);
+        self.message(message, draft)?;
         Ok(message["content"].is_array())
     }
 
@@ -88,10 +88,10 @@ impl Decoder for Blocks {
 }
 
 impl Blocks {
-    fn message(&mut self, message: &Value, draft: &mut Draft<'_>) {
+    fn message(&mut self, message: &Value, draft: &mut Draft<'_>) -> Result<(), ModelError> {
         self.count(&message["usage"]);
         items(&message["content"]).for_each(|block| self.start(None, block, draft));
-        stop(&message["stop_reason"], draft);
+        stop(&message["stop_reason"], draft)
     }
 
     fn start(&mut self, index: Option<u64>, body: &Value, draft: &mut Draft<'_>) {
@@ -129,12 +129,16 @@ impl Blocks {
     }
 }
 
-fn stop(reason: &Value, draft: &mut Draft<'_>) {
+fn stop(reason: &Value, draft: &mut Draft<'_>) -> Result<(), ModelError> {
     draft.reply.finish = match reason.as_str() {
-        None | Some("") => return,
-        Some("max_tokens" | "model_context_window_exceeded") => Finish::Length,
+        None | Some("") => return Ok(()),
+        Some("model_context_window_exceeded") => {
+            return Err(ModelError::reported(None, "the context window is full", None));
+        }
+        Some("max_tokens") => Finish::Length,
         Some("refusal") => Finish::Filtered,
         Some(_) => draft.reply.finish,
     };
     draft.is_whole = true;
+    Ok(())
 }

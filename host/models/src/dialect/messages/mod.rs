@@ -69,17 +69,6 @@ impl Dialect for Messages {
         fields
     }
 
-    fn lessons(&self) -> &'static [(&'static str, Lesson)] {
-        &[
-            ("thinking.type.disabled", Lesson::NoEffort),
-            ("adaptive", Lesson::ThinkingBudget),
-            ("output_config", Lesson::ThinkingBudget),
-            ("effort parameter", Lesson::ThinkingBudget),
-            ("not support thinking", Lesson::NoEffort),
-            ("cache_control", Lesson::NoCacheMarks),
-        ]
-    }
-
     fn decoder(&self) -> Box<dyn Decoder> {
         Box::<decode::Blocks>::default()
     }

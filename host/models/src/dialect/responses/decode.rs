@@ -38,8 +38,10 @@ impl Decoder for Output {
             }
             "reasoning_summary_part.added" => draft.start_thought(),
             "reasoning_summary_text.delta" | "reasoning_text.delta" => draft.add_reasoning(delta),
+            // The rest of it repeats our prompt, whose words say nothing of the failure.
             "failed" => {
-                return Err(ModelError::reported(None, &event["response"].to_string(), None));
+                let error = json!({"error": event["response"]["error"]});
+                return Err(ModelError::reported(None, &error.to_string(), None));
             }
             "completed" | "incomplete" | "done" => self.end(&event["response"], draft)?,
             _ => {}

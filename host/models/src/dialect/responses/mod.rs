@@ -54,15 +54,6 @@ impl Dialect for Responses {
         fields
     }
 
-    fn lessons(&self) -> &'static [(&'static str, Lesson)] {
-        &[
-            ("reasoning.summary", Lesson::NoSummary),
-            ("reasoning summaries", Lesson::NoSummary),
-            ("encrypted content is not supported", Lesson::NoEncryptedReasoning),
-            ("reasoning.effort", Lesson::NoEffort),
-        ]
-    }
-
     fn decoder(&self) -> Box<dyn Decoder> {
         Box::<decode::Output>::default()
     }
