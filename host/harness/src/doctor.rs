@@ -7,6 +7,7 @@ use harness_sandbox::Sandbox;
 use serde::Serialize;
 
 use crate::packages::{Stored, this_host};
+use crate::settings::KEYS;
 use crate::{Catalog, Home, Packages, Result, Settings};
 
 /// What [`Checkup::run`] found.
@@ -101,6 +102,8 @@ impl Checkup {
             Err(error) => notes.push(error.to_string()),
         }
 
+        let named = settings.layers.get(&KEYS.model)?;
+
         let mut packages = Vec::new();
         for stored in Packages::new(settings, |_| {}).stored_here()? {
             let (name, tried) =
@@ -129,7 +132,7 @@ impl Checkup {
             && jail.checks.iter().all(|trial| trial.enforced || !trial.promised);
         Ok(Self {
             ok,
-            model: endpoints.first().map(|first| first.model.clone()),
+            model: endpoints.first().map(|first| first.model.clone()).or(named.map(|it| it.value)),
             endpoints,
             packages,
             jail,

@@ -184,10 +184,19 @@ fn explain(text: &str, error: &toml::de::Error, file: &impl Display, fix: &str) 
         Some(before) => format!("{file}, line {}", before.matches('\n').count() + 1),
         None => file.to_string(),
     };
-    let message = error.message().trim_end();
-    match misspelt(message) {
-        Some(meant) => Error::invalid(place, message, format_args!("Did you mean `{meant}`?")),
+    let message = without_value(error.message().trim_end());
+    match misspelt(&message) {
+        Some(meant) => Error::invalid(place, &message, format_args!("Did you mean `{meant}`?")),
         None => Error::invalid(place, message, fix),
+    }
+}
+
+/// Serde quotes a string that is in the wrong place, and that may be a key.
+pub fn without_value(message: &str) -> String {
+    match message.strip_prefix("invalid type: string ").and_then(|it| it.rsplit_once(", expected "))
+    {
+        Some((_, expected)) => format!("invalid type: a string, expected {expected}"),
+        None => message.to_owned(),
     }
 }
 

@@ -78,8 +78,17 @@ fn a_key_goes_only_with_its_own_endpoint() {
         "Bearer b"
     );
     assert_eq!(sent(&[("HARNESS_BASE_URL", &url), ("API_KEY", "a")]), "");
-    scratch.configure("base_url = 'https://models.example/v1'\napi_key = 'c'");
-    assert_eq!(sent(&[("HARNESS_BASE_URL", &url)]), "");
+    for table in ["", "[providers.custom]", "[models.m]"] {
+        scratch
+            .configure(&format!("{table}\nbase_url = 'https://models.example/v1'\napi_key = 'c'"));
+        assert_eq!(sent(&[("HARNESS_BASE_URL", &url)]), "");
+    }
+    scratch.configure("[models.'groq/m']\napi_key = 'c'");
+    assert_eq!(sent(&[("HARNESS_BASE_URL", &url), ("HARNESS_MODEL", "groq/m")]), "");
+
+    let mut command = scratch.command(&["run", "x", "--model", "m", "--base-url", &url]);
+    Outcome::of(command.env("API_BASE", "https://models.example/v1").env("API_KEY", "a")).ok();
+    assert!(!server.last_request().headers.contains_key("authorization"));
 }
 
 #[test]

@@ -120,6 +120,9 @@ fn an_endpoint_gets_names_as_they_are_and_no_providers_key() {
             && !request.headers.contains_key("authorization")
     );
 
+    cloud.scratch.configure("model = 'mine'\n[aliases]\nmine = 'groq'");
+    cloud.run(0, &["--base-url", &url]).exits(2).says("--base-url is not used");
+
     cloud.scratch.configure(&format!("base_url = '{url}'\nmodel = 'openai/gpt-oss'"));
     assert_eq!(cloud.asked(&[]), format!("{here} openai/gpt-oss"));
     assert_eq!(cloud.asked(&["--model", "gpt-6-luna"]), format!("{here} gpt-6-luna"));
@@ -141,6 +144,21 @@ fn each_row_holds_its_providers_ways() {
         json!({"mode": "explicit"})
     );
     assert_eq!(bedrock["reasoning_effort"], "high");
+}
+
+#[test]
+fn anthropics_variable_gets_its_version_added() {
+    let (scratch, server) = (with_workspace(), saying([]));
+    for path in ["/proxy", "/proxy/v1/", "/proxy/v1/messages"] {
+        let url = format!("http://{}{path}", server.address());
+        Outcome::of(
+            scratch
+                .command(&["run", "x"])
+                .envs([("ANTHROPIC_BASE_URL", &*url), ("ANTHROPIC_API_KEY", KEY)]),
+        )
+        .ok();
+        assert_eq!(server.last_request().path, "/proxy/v1/messages");
+    }
 }
 
 #[test]

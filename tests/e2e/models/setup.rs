@@ -120,6 +120,30 @@ fn an_endpoint_that_was_set_by_hand_is_kept_and_gives_way() {
 }
 
 #[test]
+fn however_the_old_settings_were_written_nothing_is_lost_or_sent_to_the_new_server() {
+    let server = server();
+    let (url, key) = ("base_url = 'https://old.example'", "api_key = 'old-key'");
+    for old in [
+        format!("# One\nproviders.custom.{url}\nproviders.custom.{key} # Two"),
+        format!("# One\nproviders = {{ custom = {{ {url}, {key} }} }} # Two"),
+        format!(
+            "# One\n{url}\n{key} # Two\n[providers.custom]\nbase_url = 'https://other.example'"
+        ),
+        format!(
+            "[providers.custom] # One\n{url} # Two\ndialect = 'messages'\n[providers.custom.headers]\n{key}"
+        ),
+    ] {
+        let scratch = with_workspace();
+        scratch.configure(&format!("fallback = ['large']\n{old}"));
+        setup(&scratch, &format!("custom\n{}\n{KEY}\ncustom/small\n", server.base_url()), &[]).ok();
+        ["# One", "# Two", url, key].iter().for_each(|kept| assert_has(config(&scratch), kept));
+        scratch.harness(&["run", "x"]).ok();
+        assert_eq!(server.last_request().path, "/v1/chat/completions");
+    }
+    assert!(!format!("{:?}", server.requests()).contains("old-key"));
+}
+
+#[test]
 fn in_a_terminal_a_key_is_not_shown_and_a_wrong_one_is_asked_for_again() {
     let server = server();
     let scratch = scratch_for(&server);

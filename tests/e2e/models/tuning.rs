@@ -170,7 +170,9 @@ fn max_cost_ends_the_turn_and_is_never_passed_in_silence() {
     run_in(&scratch, Dialect::Messages, &["--max-cost", "1"])
         .exits(2)
         .says("needs a price for messages/m");
-    run_in(&scratch, Dialect::Chat, &["--max-cost", "0"]).exits(2).says("--max-cost is 0");
+    run_in(&scratch, Dialect::Chat, &["--max-cost", "0"])
+        .exits(2)
+        .says("--max-cost is wrong: 0.0 is less than");
     run_in(&scratch, Dialect::Chat, &["--max-cost", "NaN"]).exits(2).says("--max-cost is wrong");
     assert_eq!(server.requests().len(), 3);
 

@@ -64,6 +64,7 @@ fn a_bad_setting_names_where_it_was_set() {
         ("extra_tools = ['nope']", "There is no tool named \"nope\""),
         ("[providers.a]\n\nbase_ulr = ''", "line 3: unknown field `base_ulr`"),
         ("reasoning = 'hihg'", "Did you mean `high`?"),
+        ("[providers]\nopenai = 'sk-key'", "line 2: invalid type: a string, expected"),
         ("[pins]", "Move them to a project"),
         ("[packages.workspace]\nimage_max_egde = 1", "Did you mean `image_max_edge`?"),
         ("[packages.workspace]\nimage_max_edge = 'big'", "must be a whole number"),
@@ -81,7 +82,10 @@ fn wrong_usage_exits_with_2() {
         .run(&server, &["--folder", "missing"])
         .exits(2)
         .says("the folder missing cannot be opened");
-    scratch.run(&server, &["--max-steps", "0"]).exits(2).says("--max-steps is 0");
+    scratch
+        .run(&server, &["--max-steps", "0"])
+        .exits(2)
+        .says("--max-steps is wrong: 0 is less than 1");
     scratch.run(&server, &["--tools", "grpe"]).exits(2).says("Did you mean grep?");
     scratch.harness(&["call", "nope"]).exits(2).says("There is no tool named");
     scratch.harness(&["call", "grep", "{pattern}"]).exits(2).says("not a JSON object");

@@ -31,8 +31,8 @@ fn each_place_wins_over_those_below_it() {
         shown(Outcome::of(command.args(flags).env("MAX_ITERATIONS", variable)), "max_steps")
     };
     assert_eq!(steps(&[], ""), json!([200, "default"]));
-    scratch.configure("max_steps = 1");
-    assert_eq!(steps(&[], ""), json!([1, "user"]));
+    scratch.configure("max_steps = 9");
+    assert_eq!(steps(&[], ""), json!([9, "user"]));
     scratch.write("harness.toml", "max_steps = 2");
     assert_eq!(steps(&[], ""), json!([2, "project"]));
     scratch.write(".env", "HARNESS_MAX_STEPS=3");
@@ -83,10 +83,12 @@ fn an_endpoint_of_a_project_that_is_not_trusted_gets_no_request() {
 #[test]
 fn what_widens_waits_for_trust_and_what_narrows_does_not() {
     let scratch = with_workspace();
-    scratch.configure("max_cost = 2\nmodel = 'ollama/m'");
+    scratch.configure("max_cost = 2\nmax_seconds = 9\nmodel = 'ollama/m'");
     for (key, value, needs_trust) in [
         ("max_cost", "1", false),
         ("max_cost", "3", true),
+        ("max_seconds", "10", true),
+        ("max_steps", "1000", false),
         ("model", "'opus'", true),
         ("fallback", "['opus']", true),
         ("sandbox", "'off'", true),
@@ -143,6 +145,10 @@ fn a_dotenv_never_gets_in_the_way_and_is_never_misread_in_silence() {
     for (text, said) in [
         ("MODEL_NAME=bert-base\nAPI_KEY=theirs", "names no provider"),
         ("HARNESS_BASE_URL=http://${HOME}.example", "are not expanded"),
+        ("HARNESS_MAX_STEPS=$N", "are not expanded"),
+        ("MAX_INPUT_TOKENS=512", "no value for harness"),
+        ("WORKSPACE_ROOT=/no/such/app", "names no folder"),
+        ("API_BASE=https://shop.example/api\nAPI_KEY=theirs", "is not used, as `model`"),
         ("HARNESS_MODLE=m", "Did you mean HARNESS_MODEL?"),
     ] {
         scratch.write(".env", text);
@@ -160,9 +166,10 @@ fn config_masks_every_key() {
     let scratch = with_workspace();
     scratch.configure(&format!(
         "model = 'a/m'\napi_key = '{KEY}'\n[providers.a]\nbase_url = 'https://u:{KEY}@a.example/v1?k={KEY}'\n\
-         token_command = 'echo {KEY}'\nheaders = {{ x = '{KEY}' }}\n[extra_body]\napi_key = '{KEY}'"
+         token_command = 'echo {KEY}'\nkey_variables = ['PAT']\nheaders = {{ x = '{KEY}' }}\n[extra_body]\napi_key = '{KEY}'"
     ));
-    scratch.write(".env", format!("GROQ_API_KEY={KEY}\nSERPER_KEY={KEY}"));
+    scratch.write(".env", format!("PAT={KEY}\nGROQ_API_KEY={KEY}\nSERPER_KEY={KEY}"));
+    scratch.write("harness.toml", format!("[packages.notes]\napi_token = '{KEY}'"));
     for flags in [&["--json"][..], &["--trust"], &[]] {
         let outcome = Outcome::of(scratch.command(&["config"]).args(flags)).exits(0);
         assert_has(&outcome.stdout, "****efgh");

@@ -1,5 +1,7 @@
 //! `harness setup`.
 
+use std::collections::BTreeSet;
+
 use harness::{Choice, Error, Options, ProviderInfo, Result, Settings, Setup};
 
 use crate::questions::{ask_secret, confirm, is_terminal, require};
@@ -40,7 +42,7 @@ pub async fn setup() -> Result<()> {
             terminal::note(&format!("The key is in {}.", setup.store_service_key(&service, &key)?));
         }
     }
-    warn_of_variables(&Settings::load(options)?, &choice);
+    warn_of_variables(&Settings::load(options)?, &choice, provider);
     terminal::say(&[(GOOD, "Ready. "), (BOLD, "Try: harness run \"Explain this project\"")]);
     Ok(())
 }
@@ -103,7 +105,9 @@ async fn complete(setup: &Setup, provider: &ProviderInfo) -> Result<Choice> {
         terminal::note(&format!("     and {} more", served.len() - shown.len()));
     }
     let suggested = provider.default_model.as_ref().or(served.first());
-    choice.model = picked(require("Model", suggested.map(String::as_str))?, shown);
+    let answer = picked(require("Model", suggested.map(String::as_str))?, shown);
+    choice.model =
+        if served.contains(&answer) { answer } else { setup.model_id(provider, &answer) };
 
     terminal::note("Checking…");
     setup.check(&choice).await.map_err(Error::failed)?;
@@ -144,22 +148,19 @@ fn picked(answer: String, names: &[String]) -> String {
     place.and_then(|at| names.get(at)).cloned().unwrap_or(answer)
 }
 
-fn warn_of_variables(settings: &Settings, choice: &Choice) {
-    let matters = |key: &str| match key {
-        "model" => true,
-        "base_url" => choice.base_url.is_some(),
-        "api_key" => choice.key.is_some(),
-        _ => false,
+fn warn_of_variables(settings: &Settings, choice: &Choice, provider: &ProviderInfo) {
+    let is_own_server = provider.key_variable.is_none();
+    let was_saved = |key: &str| {
+        key == "model"
+            || (key == "api_key" && (choice.key.is_some() || is_own_server))
+            || (key == "base_url" && choice.base_url.is_some())
     };
     let listing = settings.list();
-    let endpoint = listing.settings.iter().filter(|it| it.key == "base_url");
-    let mut winners: Vec<_> = endpoint
-        .chain(listing.model.iter().filter(|it| matters(&it.key)))
-        .filter(|it| it.level == "environment")
-        .map(|it| &it.source)
-        .collect();
-    winners.dedup();
-    for variable in winners {
+    let general = listing.settings.iter().filter(|it| it.key == "model" || it.key == "base_url");
+    let winners = general.chain(listing.model.iter().filter(|it| was_saved(&it.key)));
+    let variables: BTreeSet<_> =
+        winners.filter(|it| it.level == "environment").map(|it| &it.source).collect();
+    for variable in variables {
         terminal::warning(&format!("{variable} is set, and wins over what was saved\nUnset it."));
     }
 }

@@ -3,11 +3,10 @@
 use std::fmt;
 
 use harness_packaging::document;
-use serde::Deserialize;
-use serde_json::Value;
+use url::Url;
 
-use super::row::{OF_ENDPOINT, Row, SHARED};
-use crate::settings::{Entry, KEYS, Layers, Level, Secrets, Sourced};
+use super::row::{Row, row_of};
+use crate::settings::{KEYS, Layers, Level, Secrets, Sourced};
 use crate::{Error, Result};
 
 /// The provider that `base_url` and its kin describe.
@@ -20,11 +19,8 @@ pub(crate) struct ModelName {
     pub(super) id: String,
 }
 
-/// A row's values by key, each from the place that wins.
-pub(super) type Values = Vec<(String, Sourced<Value>)>;
-
 #[derive(Clone, Copy)]
-pub(crate) struct Catalogue<'a>(&'a Layers);
+pub(crate) struct Catalogue<'a>(pub(super) &'a Layers);
 
 impl<'a> Catalogue<'a> {
     pub(crate) fn new(layers: &'a Layers) -> Self {
@@ -43,14 +39,22 @@ impl<'a> Catalogue<'a> {
         row_of(&self.values(&ModelName { provider: name.to_owned(), id: String::new() }))
     }
 
-    /// Those that hold a provider's key or its address.
-    pub(crate) fn variables(self) -> Result<Vec<String>> {
-        let rows: Vec<_> =
-            self.providers().into_iter().map(|it| self.provider(it)).collect::<Result<_>>()?;
-        Ok(rows
-            .into_iter()
-            .flat_map(|row| row.key_variables.into_iter().chain(row.base_url_variable))
-            .collect())
+    /// Those that hold a provider's key or its address, each with the setting that it stands for.
+    pub(crate) fn variables(self) -> Result<Vec<(String, &'static str)>> {
+        let mut names = Vec::new();
+        for provider in self.providers() {
+            let row = self.provider(provider)?;
+            names.extend(row.base_url_variable.map(|name| (name, KEYS.base_url.name)));
+            names.extend(row.key_variables.into_iter().map(|name| (name, KEYS.api_key.name)));
+        }
+        Ok(names)
+    }
+
+    /// The path of the provider's first address, such as `/v1`.
+    pub(super) fn usual_path(self, provider: &str) -> Option<String> {
+        let mut tables = self.0.values_of(KEYS.providers.name).rev().filter(|_| provider != CUSTOM);
+        let url = tables.find_map(|table| table.value[provider]["base_url"].as_str())?;
+        Some(Url::parse(url).ok()?.path().to_owned())
     }
 
     /// The default model of each provider that has a key, with where that is.
@@ -72,7 +76,7 @@ impl<'a> Catalogue<'a> {
         secrets: &Secrets,
     ) -> Result<Option<Sourced<()>>> {
         let values = self.values(&ModelName { provider: provider.to_owned(), id: String::new() });
-        let names = row_of(&values)?.key_variables;
+        let names = row_of(&values)?.key_names(None);
         let in_row = values.iter().find(|(key, _)| key == "api_key" || key == "token_command");
         match secrets.variable(&names).map(|it| it.with(())).or(in_row.map(|(_, it)| it.with(()))) {
             None => Ok(secrets.stored_at(&names)?.map(|it| it.with(()))),
@@ -87,14 +91,18 @@ impl<'a> Catalogue<'a> {
 
     /// Whether the model goes to its provider although there is an endpoint. Routers and local servers
     /// have names like `openai/gpt-oss-20b` too, so that takes an alias of the user's own, or a name
-    /// that is set above an endpoint in a file.
+    /// that is set above an endpoint in a file, or below one that may be another program's.
     pub(super) fn overrules(self, model: &Sourced<String>, endpoint: &Sourced<String>) -> bool {
         let is_own_alias =
             self.alias(&model.value).is_some_and(|(_, level)| level != Level::Default);
         let is_above = model.origin.level < endpoint.origin.level
             && endpoint.origin.level > Level::Environment;
+        let is_unrelated =
+            endpoint.origin.may_be_foreign() && model.origin.level > endpoint.origin.level;
         is_own_alias
-            || self.split(&model.value).is_some_and(|(provider, _)| is_above || provider == CUSTOM)
+            || self
+                .split(&model.value)
+                .is_some_and(|(provider, _)| is_above || is_unrelated || provider == CUSTOM)
     }
 
     /// Fails with the valid names.
@@ -102,6 +110,8 @@ impl<'a> Catalogue<'a> {
         let has_endpoint = self.0.values_of(KEYS.base_url.name).next().is_some();
         let at_endpoint = has_endpoint.then(|| (CUSTOM, self.unaliased(&name.value)));
         let found = self.split(&name.value).or(at_endpoint).or_else(|| self.listed(&name.value));
+        let has_row = || self.provider(CUSTOM).is_ok_and(|row| row.base_url.is_some());
+        let found = found.or_else(|| has_row().then(|| (CUSTOM, self.unaliased(&name.value))));
         let (provider, id) = found.ok_or_else(|| self.unknown(name))?;
         let id = match id {
             "" => self.provider(provider)?.default_model.ok_or_else(|| {
@@ -112,54 +122,6 @@ impl<'a> Catalogue<'a> {
             id => id.to_owned(),
         };
         Ok(name.with(ModelName { provider: provider.to_owned(), id }))
-    }
-
-    /// Within a layer, a model's table wins over its provider's, and that over the top of the file.
-    pub(super) fn values(self, model: &ModelName) -> Values {
-        let (name, mut found) = (model.to_string(), Vec::new());
-        for Entry { key, set } in self.0.entries() {
-            let mut add_row = |row: &str, rank: usize| {
-                for (key, value) in set.value[row].as_object().into_iter().flatten() {
-                    let origin = set.origin.within(row).within(key);
-                    found.push((rank, key.clone(), Sourced { value: value.clone(), origin }));
-                }
-            };
-            if *key == KEYS.providers.name {
-                add_row(&model.provider, 1);
-            } else if *key == KEYS.models.name && !model.id.is_empty() {
-                for pattern in set.value.as_object().into_iter().flat_map(|rows| rows.keys()) {
-                    match pattern.strip_suffix('*') {
-                        Some(start) if name.starts_with(start) => add_row(pattern, 2 + start.len()),
-                        None if *pattern == name => add_row(pattern, usize::MAX),
-                        _ => {}
-                    }
-                }
-            } else if SHARED.contains(key)
-                || (model.provider == CUSTOM && OF_ENDPOINT.contains(key))
-            {
-                found.push((0, (*key).to_owned(), set.clone()));
-            }
-        }
-        found.sort_by_key(|(rank, _, set)| (set.origin.level, usize::MAX - rank));
-
-        let mut values = Values::new();
-        for (_, key, set) in found {
-            match (values.iter_mut().find(|(known, _)| *known == key), set.value) {
-                (None, value) => values.push((key, Sourced { value, origin: set.origin })),
-                // These add up, field by field.
-                (Some((_, winner)), Value::Object(lower))
-                    if key == "extra_body" || key == "headers" =>
-                {
-                    if let Value::Object(fields) = &mut winner.value {
-                        lower
-                            .into_iter()
-                            .for_each(|(name, value)| _ = fields.entry(name).or_insert(value));
-                    }
-                }
-                _ => {}
-            }
-        }
-        values
     }
 
     fn names_in(self, table: &'a str) -> Vec<&'a str> {
@@ -191,7 +153,7 @@ impl<'a> Catalogue<'a> {
     }
 
     /// The provider and the rest, which is empty for its default model.
-    fn split<'n>(self, name: &'n str) -> Option<(&'n str, &'n str)>
+    pub(super) fn split<'n>(self, name: &'n str) -> Option<(&'n str, &'n str)>
     where
         'a: 'n,
     {
@@ -224,18 +186,6 @@ impl<'a> Catalogue<'a> {
             aliases.join(", "),
         ))
     }
-}
-
-pub(super) fn row_of(values: &Values) -> Result<Row> {
-    let table = |values: &[(String, Sourced<Value>)]| {
-        Row::deserialize(
-            values.iter().map(|(key, set)| (key.clone(), set.value.clone())).collect::<Value>(),
-        )
-    };
-    table(values).map_err(|error| match values.chunks(1).find(|one| table(one).is_err()) {
-        Some([(_, wrong)]) => wrong.refuse(format_args!("is wrong: {error}\nCorrect it.")),
-        _ => Error::usage(error),
-    })
 }
 
 impl ModelName {

@@ -2,6 +2,7 @@
 
 mod catalogue;
 mod row;
+mod save;
 mod setup;
 mod target;
 
@@ -14,7 +15,7 @@ use self::catalogue::{CUSTOM, ModelName};
 pub(crate) use self::row::Row;
 pub use self::setup::{Choice, ProviderInfo, Service, Setup};
 pub(crate) use self::target::Target;
-use crate::settings::{KEYS, Level, Sourced, is_ours_alone};
+use crate::settings::{KEYS, Level, Sourced};
 use crate::{Error, Result, Settings};
 
 /// The model, and those that take over from it.
@@ -54,7 +55,7 @@ impl Settings {
 
     pub(crate) fn targets(&self) -> Result<Targets> {
         self.resolve_targets().map_err(|error| {
-            let names: Vec<_> = self.project.untrusted_requests().map(|it| it.origin.to_string()).collect();
+            let names: Vec<_> = self.project.untrusted_requests().map(|it| it.set.origin.to_string()).collect();
             if names.is_empty() {
                 return error;
             }
@@ -92,25 +93,38 @@ impl Settings {
     fn first_model(&self, notices: &mut Vec<String>) -> Result<Option<Sourced<ModelName>>> {
         let (catalogue, endpoint) =
             (Catalogue::new(&self.layers), self.layers.get(&KEYS.base_url)?);
-        let is_foreign = |set: &Sourced<String>| {
-            matches!(set.origin.level, Level::Environment | Level::DotEnv)
-                && !is_ours_alone(&set.origin.name)
-        };
         for model in self.layers.all(&KEYS.model)?.iter().rev().filter(|it| !it.value.is_empty()) {
             match &endpoint {
                 Some(url) if !catalogue.overrules(model, url) => {
                     return Ok(Some(model.with(ModelName::at_endpoint(&model.value))));
                 }
-                None if is_foreign(model) && !catalogue.knows(&model.value) => {
-                    notices.push(format!(
+                None if model.origin.may_be_foreign() && !catalogue.knows(&model.value) => notices
+                    .push(format!(
                         "{} is left out, as it names no provider and comes with no endpoint.",
                         model.origin
-                    ))
+                    )),
+                _ => {
+                    let name = catalogue.resolve(model)?;
+                    let is_passed_over = |url: &&Sourced<String>| {
+                        url.origin.level <= model.origin.level && name.value.provider != CUSTOM
+                    };
+                    if let Some(url) = endpoint.as_ref().filter(is_passed_over) {
+                        let unused = url.refuse(format_args!(
+                            "is not used, as {} names {}",
+                            model.origin, name.value
+                        ));
+                        if url.origin.level == Level::Flag {
+                            return Err(Error::usage(format_args!(
+                                "{unused}\nPass --model too, with a name that the endpoint serves."
+                            )));
+                        }
+                        notices.push(format!("{unused}."));
+                    }
+                    return Ok(Some(name));
                 }
-                _ => return catalogue.resolve(model).map(Some),
             }
         }
-        if let Some(url) = endpoint.filter(|url| !is_foreign(url)) {
+        if let Some(url) = endpoint.filter(|url| !url.origin.may_be_foreign()) {
             return Err(url.refuse("names an endpoint, but no model is set\nName one that it serves, with --model or HARNESS_MODEL."));
         }
         let found = catalogue.with_keys(&self.secrets)?;

@@ -4,12 +4,11 @@ use std::path::PathBuf;
 
 use harness_packaging::document;
 use serde_json::{Map, json};
-use toml_edit::{DocumentMut, Item, Table};
+use toml_edit::DocumentMut;
 use url::Url;
 
-use super::catalogue::{CUSTOM, Catalogue, ModelName};
-use super::row::OF_ENDPOINT;
-use super::target::{Target, key_names};
+use super::catalogue::{Catalogue, ModelName};
+use super::{Target, save};
 use crate::packages::first_party;
 use crate::settings::{Entry, KEYS, Layers, Level, Secrets, Sourced};
 use crate::{Error, Result, Settings};
@@ -124,6 +123,26 @@ impl Setup {
         self.target(choice)?.connect()?.served_models().await.map_err(Error::failed)
     }
 
+    /// What the provider calls the model that the user typed, perhaps as an alias or with the provider in front.
+    pub fn model_id(&self, provider: &ProviderInfo, typed: &str) -> String {
+        // Some have names that start with their own.
+        let is_own_name = provider
+            .default_model
+            .as_ref()
+            .is_some_and(|it| it.starts_with(&format!("{}/", provider.name)));
+        match Catalogue::new(&self.layers).split(typed) {
+            Some((name, id))
+                if name == provider.name
+                    && !id.is_empty()
+                    && (!is_own_name || id.contains('/')) =>
+            {
+                id
+            }
+            _ => typed,
+        }
+        .to_owned()
+    }
+
     /// Asks the chosen model for a few tokens.
     pub async fn check(&self, choice: &Choice) -> Result<()> {
         self.target(choice)?.try_out().await
@@ -133,7 +152,7 @@ impl Setup {
     pub fn store_key(&self, choice: &Choice) -> Result<Option<String>> {
         let Some(key) = &choice.key else { return Ok(None) };
         let url = Url::parse(&self.target(choice)?.origin()).map_err(Error::usage)?;
-        let names = key_names(&Catalogue::new(&self.layers).provider(&choice.provider)?, &url);
+        let names = Catalogue::new(&self.layers).provider(&choice.provider)?.key_names(Some(&url));
         names.first().map(|name| self.secrets.store(name, key)).transpose()
     }
 
@@ -149,27 +168,7 @@ impl Setup {
         let path = self.config_file.canonicalize().unwrap_or_else(|_| self.config_file.clone());
         document::edit(&path, |text| {
             let mut file: DocumentMut = text.parse().map_err(std::io::Error::other)?;
-            // At the top, an endpoint would take every name.
-            for key in OF_ENDPOINT {
-                if let Some((key, item)) = file.remove_entry(key) {
-                    provider_table(&mut file, CUSTOM)?.entry_format(&key).or_insert(item);
-                }
-            }
-            set(
-                file.as_table_mut(),
-                KEYS.model.name,
-                format!("{}/{}", choice.provider, choice.model).into(),
-            );
-            if let Some(names) = fallback {
-                set(file.as_table_mut(), KEYS.fallback.name, names.iter().collect());
-            }
-            if let Some(url) = &choice.base_url {
-                let table = provider_table(&mut file, &choice.provider)?;
-                set(table, KEYS.base_url.name, url.into());
-            }
-            if choice.key.is_some() || choice.base_url.is_some() {
-                retire_keys(&mut file, &choice.provider);
-            }
+            save::choice(&mut file, choice, fallback)?;
             Ok(file.to_string())
         })?;
         Ok(self.config_file.clone())
@@ -179,12 +178,6 @@ impl Setup {
         let mut row = Map::new();
         row.extend(choice.base_url.clone().map(|url| ("base_url".to_owned(), url.into())));
         row.extend(choice.key.clone().map(|key| ("api_key".to_owned(), key.into())));
-        if choice.base_url.is_some() {
-            // What was written for the old address is not sent to the new one.
-            for key in ["api_key", "token_command"] {
-                row.entry(key).or_insert("".into());
-            }
-        }
         let mut layers = self.layers.clone();
         layers.add(Entry::flag(
             &KEYS.providers,
@@ -209,44 +202,6 @@ pub(super) fn nearest(wanted: &str, mut served: Vec<String>) -> String {
     };
     served.truncate(MOST_NAMES_SHOWN);
     format!("It does not list {wanted:?}. Use one of: {}{more}.", served.join(", "))
-}
-
-/// Tables that were written in braces get lines of their own.
-fn provider_table<'a>(file: &'a mut DocumentMut, name: &str) -> std::io::Result<&'a mut Table> {
-    let mut table = file.as_table_mut();
-    for key in [KEYS.providers.name, name] {
-        let item = table.entry(key).or_insert(Item::None);
-        let mut inner = std::mem::take(item).into_table().unwrap_or_default();
-        inner.set_implicit(true);
-        *item = Item::Table(inner);
-        table = item.as_table_mut().ok_or_else(|| std::io::Error::other("no table"))?;
-    }
-    Ok(table)
-}
-
-/// A comment after the old value stays.
-fn set(table: &mut Table, key: &str, mut value: toml_edit::Value) {
-    if let Some(old) = table.get(key).and_then(Item::as_value) {
-        *value.decor_mut() = old.decor().clone();
-    }
-    table[key] = Item::Value(value);
-}
-
-/// Turns the row's own key into a comment, or it would win over the one that was just checked.
-fn retire_keys(file: &mut DocumentMut, provider: &str) {
-    let Ok(table) = provider_table(file, provider) else { return };
-    for name in [KEYS.api_key.name, KEYS.token_command.name] {
-        if let Some((key, Item::Value(old))) = table.remove_entry(name) {
-            let above = key.leaf_decor().prefix().and_then(|it| it.as_str()).unwrap_or_default();
-            let before = table.decor().prefix().and_then(|it| it.as_str()).unwrap_or("\n");
-            let comment = format!(
-                "{before}{above}# Replaced: {name} ={}\n",
-                old.to_string().replace('\n', "\n# ")
-            );
-            table.set_implicit(false);
-            table.decor_mut().set_prefix(comment);
-        }
-    }
 }
 
 impl std::fmt::Debug for Choice {

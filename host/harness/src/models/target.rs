@@ -9,9 +9,9 @@ use harness_models::{
 use serde_json::Value;
 use url::Url;
 
-use super::catalogue::{CUSTOM, Catalogue, ModelName, Values, row_of};
-use super::row::Row;
-use crate::settings::{KEYS, Layers, Level, MIN_RESULT_CHARS, Secrets, Sourced, typed};
+use super::catalogue::{CUSTOM, Catalogue, ModelName};
+use super::row::{Row, Values, row_of};
+use crate::settings::{KEYS, Layers, Level, Secrets, Sourced, check, typed};
 use crate::{Error, Result};
 
 pub(crate) struct Target {
@@ -31,11 +31,11 @@ impl Target {
     ) -> Result<Self> {
         let mut values = Catalogue::new(layers).values(&name.value);
         let row = row_of(&values)?;
-        check(&values, &row)?;
-        let base_url = base_url(name, &row, &values, secrets)?;
+        check_values(&values, &row)?;
+        let base_url = base_url(name, &row, &values, layers, secrets)?;
         let dialect =
             row.dialect.or(DialectName::of_path(base_url.value.path())).unwrap_or_default();
-        let token = token(&row, &values, &base_url, layers, secrets)?;
+        let token = token(&row, &values, &base_url.value, secrets)?;
 
         let aws = row.aws_service.clone().map(|service| AwsProfile {
             name: row.aws_profile.clone(),
@@ -84,8 +84,7 @@ impl Target {
             found.map(|(key, set)| (key.to_owned(), set)).into_iter().chain(shown_token),
         );
 
-        let timeout =
-            Duration::from_secs(layers.value(&KEYS.model_timeout_seconds)?.at_least(1)?.into());
+        let timeout = Duration::from_secs(layers.value(&KEYS.model_timeout_seconds)?.value.into());
         let headers = row.headers.clone().into_iter().collect();
         Ok(Self {
             values,
@@ -154,10 +153,8 @@ fn find<'a>(values: &'a Values, key: &str) -> Option<&'a Sourced<Value>> {
     values.iter().find(|(name, _)| name == key).map(|(_, set)| set)
 }
 
-fn check(values: &Values, row: &Row) -> Result<()> {
-    for (key, least) in [("context_tokens", MIN_RESULT_CHARS), ("max_output_tokens", 1)] {
-        find(values, key).map(|set| typed::<usize>(set)?.at_least(least)).transpose()?;
-    }
+fn check_values(values: &Values, row: &Row) -> Result<()> {
+    values.iter().try_for_each(|(key, set)| check(key, set))?;
     let reserved = RESERVED_BODY_FIELDS.iter().find(|field| row.extra_body.contains_key(**field));
     match reserved.zip(find(values, "extra_body")) {
         Some((field, set)) => {
@@ -171,6 +168,7 @@ fn base_url(
     name: &Sourced<ModelName>,
     row: &Row,
     values: &Values,
+    layers: &Layers,
     secrets: &Secrets,
 ) -> Result<Sourced<Url>> {
     let in_row = find(values, "base_url").map(typed::<String>).transpose()?;
@@ -185,10 +183,17 @@ fn base_url(
     let mut url = url.ok_or_else(|| {
         set.refuse("is not an http or https URL\nWrite it like http://localhost:11434/v1.")
     })?;
-    // Such variables mostly name just the server.
-    let usual = row.base_url.as_deref().and_then(|it| Url::parse(it).ok());
-    if let Some(usual) = usual.filter(|_| url.path() == "/") {
-        url.set_path(usual.path());
+    let path = url.path().trim_end_matches('/').to_owned();
+    // Anthropic's own clients add the version to what their variable says.
+    let lacks_version = row.dialect == Some(DialectName::Messages)
+        && variable.as_ref() == Some(set)
+        && !path.ends_with("/v1")
+        && DialectName::of_path(&path).is_none();
+    if let Some(usual) = Catalogue::new(layers)
+        .usual_path(&name.value.provider)
+        .filter(|_| path.is_empty() || lacks_version)
+    {
+        url.set_path(&(path + &usual));
     }
     Ok(set.with(url))
 }
@@ -197,22 +202,12 @@ fn base_url(
 fn token(
     row: &Row,
     values: &Values,
-    url: &Sourced<Url>,
-    layers: &Layers,
+    url: &Url,
     secrets: &Secrets,
 ) -> Result<Option<Sourced<Token>>> {
-    // A key that is written beside one endpoint is not sent to another.
-    let is_for_another = |key: &Sourced<Value>| {
-        let beside =
-            layers.values_of(KEYS.base_url.name).find(|it| it.origin.level == key.origin.level);
-        let beside = beside.and_then(|it| Url::parse(it.value.as_str()?).ok());
-        key.origin.file.is_some()
-            && !key.origin.name.contains('.')
-            && beside.is_some_and(|beside| beside.origin() != url.value.origin())
-    };
     let in_row = |key, text: &Option<String>, token: fn(String) -> Token| {
         let text = text.as_deref().map(str::trim).filter(|text| !text.is_empty())?;
-        Some(find(values, key).filter(|set| !is_for_another(set))?.with(token(text.to_owned())))
+        Some(find(values, key)?.with(token(text.to_owned())))
     };
     let as_token = |key: Sourced<String>| key.with(Token::Key(key.value.clone()));
     let set = [
@@ -221,16 +216,8 @@ fn token(
         secrets.variable(&row.key_variables).map(as_token),
     ];
     match set.into_iter().flatten().min_by_key(|token| token.origin.level) {
-        None => Ok(secrets.stored(&key_names(row, &url.value))?.map(as_token)),
+        None => Ok(secrets.stored(&row.key_names(Some(url)))?.map(as_token)),
         found => Ok(found),
-    }
-}
-
-/// What a key is stored under: its variable or, if it has none, its server.
-pub(super) fn key_names(row: &Row, url: &Url) -> Vec<String> {
-    match row.key_variables[..] {
-        [] => vec![url.origin().ascii_serialization()],
-        _ => row.key_variables.clone(),
     }
 }
 

@@ -5,7 +5,7 @@ use std::fmt;
 use harness_packaging::{Digest, Exact, Location, PackageName, Pin, Trusted};
 use serde_json::{Value, json};
 
-use crate::settings::{Sourced, masked};
+use crate::settings::{Entry, Sourced, masked};
 
 #[derive(Clone, Copy)]
 pub(crate) enum Claim<'a> {
@@ -19,7 +19,7 @@ pub(crate) enum Claim<'a> {
         value: &'a Value,
     },
     /// A setting of the harness, or a key.
-    Value(&'a Sourced<Value>),
+    Value(&'a Entry),
     Preference {
         tool: &'a str,
         package: &'a PackageName,
@@ -56,7 +56,7 @@ impl Claim<'_> {
             Self::Pin(name, pin) => json!(["pin", name, pin.source()]),
             Self::Registry(root) => json!(["registry", root]),
             Self::Setting { package, key, value } => json!(["setting", package, key, value]),
-            Self::Value(set) => json!(["value", set.origin.name, set.value]),
+            Self::Value(Entry { set, .. }) => json!(["value", set.origin.name, set.value]),
             Self::Preference { tool, package } => json!(["prefer", tool, package]),
         };
         Digest::of(parts.to_string().as_bytes())
@@ -73,21 +73,16 @@ impl fmt::Display for Claim<'_> {
             Self::Setting { package, key, value } => {
                 write!(
                     formatter,
-                    "the setting {}.{} = {value}",
+                    "the setting {}.{} = {}",
                     package.escape_debug(),
-                    key.escape_debug()
+                    key.escape_debug(),
+                    masked(key, value)
                 )
             }
-            Self::Value(Sourced { value, origin }) => {
+            Self::Value(Entry { key, set: Sourced { value, origin } }) => {
                 let file =
                     origin.file.as_deref().and_then(|file| file.file_name()).unwrap_or_default();
-                write!(
-                    formatter,
-                    "{} = {} in {}",
-                    origin.name,
-                    masked(&origin.name, value),
-                    file.display()
-                )
+                write!(formatter, "{} = {} in {}", origin.name, masked(key, value), file.display())
             }
             Self::Preference { tool, package } => {
                 write!(formatter, "the choice of {package} for the tool {}", tool.escape_debug())

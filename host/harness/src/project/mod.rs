@@ -14,7 +14,7 @@ use serde_json::{Map, Value};
 
 pub(crate) use self::claim::Claim;
 use crate::packages::first_party;
-use crate::settings::{Entry, Level, Sourced, read_file};
+use crate::settings::{Entry, Level, read_file};
 use crate::{Error, Result};
 
 /// By package, the values of its settings.
@@ -22,7 +22,7 @@ pub(crate) type PackageSettings = BTreeMap<String, Map<String, Value>>;
 /// By tool, the package whose tool of that name is offered.
 pub(crate) type Preferences = BTreeMap<String, PackageName>;
 
-#[derive(Clone)]
+#[derive(Debug, Clone)]
 pub(crate) struct Project {
     /// A real path, as is the start of every path below.
     pub(crate) folder: PathBuf,
@@ -33,7 +33,7 @@ pub(crate) struct Project {
     /// The settings in `harness.toml`, until they are sorted into those in force and those below.
     pub(crate) settings: Vec<Entry>,
     /// The settings and keys, also of `.env`, that need trust.
-    pub(crate) requests: Vec<Sourced<Value>>,
+    pub(crate) requests: Vec<Entry>,
     /// What the user accepted before.
     pub(crate) trusted: Trusted,
     /// All is trusted for this run.
@@ -129,7 +129,7 @@ impl Project {
             .collect()
     }
 
-    pub(crate) fn untrusted_requests(&self) -> impl Iterator<Item = &Sourced<Value>> {
+    pub(crate) fn untrusted_requests(&self) -> impl Iterator<Item = &Entry> {
         self.requests.iter().filter(|request| !self.trusts(&Claim::Value(request)))
     }
 
@@ -149,13 +149,6 @@ impl Project {
         let mut preferences = self.file.prefer.clone();
         preferences.retain(|tool, package| self.trusts(&Claim::Preference { tool, package }));
         preferences
-    }
-}
-
-/// Leaves out the requests, as some are keys.
-impl std::fmt::Debug for Project {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        formatter.debug_struct("Project").field("folder", &self.folder).finish_non_exhaustive()
     }
 }
 

@@ -14,9 +14,12 @@ pub(super) fn parse(text: &str) -> BTreeMap<String, String> {
         let line = first_line(rest);
         if let Some((name, after)) = assignment(line) {
             let after = &rest[line.len() - after.len()..];
-            let (value, end) = quoted(after).unwrap_or_else(|| (bare(first_line(after)), after));
+            let (value, end) = quoted(after).unwrap_or_else(|| bare(after));
             values.insert(name.to_owned(), value.trim().to_owned());
             rest = end;
+            if starts_with_assignment(end) {
+                continue;
+            }
         }
         rest = rest.split_once('\n').map_or("", |(_, next)| next);
     }
@@ -51,13 +54,27 @@ fn quoted(text: &str) -> Option<(String, &str)> {
         }
     }
     let after = first_line(letters.as_str()).trim_start();
-    (after.is_empty() || after.starts_with(['#', ';'])).then_some((value, letters.as_str()))
+    (after.is_empty() || after.starts_with(['#', ';']) || starts_with_assignment(letters.as_str()))
+        .then_some((value, letters.as_str()))
 }
 
-fn bare(line: &str) -> String {
-    let is_comment = |at: &usize| line[..*at].chars().next_back().is_none_or(char::is_whitespace);
-    let comment = line.match_indices('#').map(|(at, _)| at).find(is_comment);
-    line[..comment.unwrap_or(line.len())].to_owned()
+/// The value, up to a comment or the next assignment, and what follows it.
+fn bare(text: &str) -> (String, &str) {
+    let line = first_line(text);
+    let ends_it = |at: &usize| {
+        line[*at..].trim_start().starts_with('#') || starts_with_assignment(&line[*at..])
+    };
+    let gap = line.match_indices([' ', '\t']).map(|(at, _)| at).find(ends_it);
+    let end = if line.starts_with('#') { 0 } else { gap.unwrap_or(line.len()) };
+    (line[..end].trim_end().trim_end_matches(';').to_owned(), &text[end..])
+}
+
+/// A shell's `export` takes several on a line.
+fn starts_with_assignment(text: &str) -> bool {
+    let after_gap = text.strip_prefix([' ', '\t']).unwrap_or_default();
+    let after_name = after_gap
+        .trim_start_matches(|it: char| it.is_ascii_uppercase() || it.is_ascii_digit() || it == '_');
+    after_name.len() < after_gap.len() && after_name.starts_with('=')
 }
 
 #[cfg(test)]
@@ -71,6 +88,8 @@ mod tests {
             "export A=b#c # comment",
             "  A = \"b#c\"  # \"comment\"\r\n",
             "export\tA='b#c';\rB=1",
+            "export B=1 A=b#c;",
+            "B='x' A=b#c C=2",
             "A=old\nA=b#c\n#A=older\n# A=oldest",
             "source other\nif [ x = y ]; then\nB=\"stray\nA=b#c\nC=\"x\"",
             "A=b#c\nB=\"-----BEGIN\nA=inside \\\"\n-----END\"\n",

@@ -45,9 +45,9 @@ impl JailSettings {
         Ok(Self {
             mode: mode.value,
             limits: Limits {
-                processes: layers.value(&KEYS.max_processes)?.at_least(1)?,
-                process_output_mib: layers.value(&KEYS.max_process_output_mib)?.at_least(1)?.into(),
-                session_output_mib: layers.value(&KEYS.max_session_output_mib)?.at_least(1)?.into(),
+                processes: layers.value(&KEYS.max_processes)?.value,
+                process_output_mib: layers.value(&KEYS.max_process_output_mib)?.value.into(),
+                session_output_mib: layers.value(&KEYS.max_session_output_mib)?.value.into(),
             },
             allow_net: layers.value(&KEYS.allow_net)?.value,
             pass_env: pass_env.map(|names| names.value).unwrap_or_default(),

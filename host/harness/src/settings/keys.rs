@@ -1,17 +1,19 @@
-//! Every setting: its type, whether a project may set it, and the variables that do. The defaults
+//! Every setting: its type and range, whether a project may set it, and the variables that do. The defaults
 //! are in `defaults.toml`.
 
 use std::collections::BTreeMap;
 use std::marker::PhantomData;
+use std::ops::{Bound, RangeBounds};
 
 use harness_models::{Cache, DialectName, Effort, ToolCalls};
-use harness_packaging::document::Format;
+use harness_packaging::document::{self, Format};
 use harness_packaging::{Location, Pins};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
 use self::InProject::{Free, FreeIf, Never, Trusted};
+use super::{Level, Sourced};
 use crate::models::Row;
 use crate::project::{PackageSettings, Preferences};
 
@@ -28,6 +30,7 @@ pub(super) struct About {
     pub(super) in_project: InProject,
     /// Those that users already have, besides `HARNESS_` and the name in capitals.
     pub(super) variables: &'static [&'static str],
+    /// Of its type and its range.
     pub(super) check: fn(&Value) -> Result<(), String>,
 }
 
@@ -36,13 +39,13 @@ pub(super) struct About {
 pub(super) enum InProject {
     Free,
     /// If this holds of it and the user's own value, and else once it is trusted.
-    FreeIf(fn(&Value, Option<&Value>) -> bool),
+    FreeIf(fn(&Value, Option<&Sourced<Value>>) -> bool),
     Trusted,
     Never,
 }
 
 macro_rules! keys {
-    ($($name:ident: $type:ty, $in_project:expr $(, $variable:literal)*;)*) => {
+    ($($name:ident: $type:ty $(where $range:expr)?, $in_project:expr $(, $variable:literal)*;)*) => {
         pub(crate) struct Keys {
             $(#[allow(dead_code, reason = "some are only read by name, as part of a model's row")]
             pub(crate) $name: Key<$type>,)*
@@ -54,7 +57,7 @@ macro_rules! keys {
             name: stringify!($name),
             in_project: $in_project,
             variables: &[$($variable),*],
-            check: check::<$type>,
+            check: |value| check::<$type>(value)$(.and_then(|()| within(value, $range)))?,
         },)*];
 
         /// A file is parsed as this first, so that a mistake is told with its line.
@@ -83,24 +86,24 @@ keys! {
     tool_calls: ToolCalls, Free;
     reasoning: Effort, Free;
     cache: Cache, Free;
-    context_tokens: usize, Free, "MAX_INPUT_TOKENS";
-    max_output_tokens: u64, Free, "LLM_MAX_OUTPUT_TOKENS";
-    temperature: f64, Free, "TEMPERATURE";
-    top_p: f64, Free, "TOP_P";
-    presence_penalty: f64, Free, "PRESENCE_PENALTY";
+    context_tokens: usize where 1000.0.., Free, "MAX_INPUT_TOKENS";
+    max_output_tokens: u64 where 1.0.., Free, "LLM_MAX_OUTPUT_TOKENS";
+    temperature: f64 where 0.0..=2.0, Free, "TEMPERATURE";
+    top_p: f64 where 0.0..=1.0, Free, "TOP_P";
+    presence_penalty: f64 where -2.0..=2.0, Free, "PRESENCE_PENALTY";
     extra_body: Map<String, Value>, Trusted;
     providers: BTreeMap<String, Row>, Trusted;
     models: BTreeMap<String, Row>, Trusted;
     aliases: BTreeMap<String, String>, Trusted;
     max_retries: u32, Free, "LLM_MAX_RETRIES";
     max_wait_seconds: u32, Free;
-    model_timeout_seconds: u32, Free, "LLM_TIMEOUT_SECONDS";
+    model_timeout_seconds: u32 where 1.0.., Free, "LLM_TIMEOUT_SECONDS";
 
-    max_steps: u32, Free, "MAX_AGENT_ROUNDS", "MAX_ITERATIONS";
-    max_model_calls: u32, Free, "MAX_LLM_CALL_PER_RUN";
-    max_seconds: u32, Free, "MAX_AGENT_RUNTIME_SECONDS";
-    max_cost: f64, FreeIf(is_no_more);
-    max_result_chars: usize, Free, "MAX_TOOL_OUTPUT_LENGTH";
+    max_steps: u32 where 1.0.., FreeIf(keeps_users_limit), "MAX_AGENT_ROUNDS", "MAX_ITERATIONS";
+    max_model_calls: u32 where 1.0.., FreeIf(keeps_users_limit), "MAX_LLM_CALL_PER_RUN";
+    max_seconds: u32 where 1.0.., FreeIf(keeps_users_limit), "MAX_AGENT_RUNTIME_SECONDS";
+    max_cost: f64 where 0.0001.., FreeIf(is_no_more);
+    max_result_chars: usize where 1000.0.., Free, "MAX_TOOL_OUTPUT_LENGTH";
 
     folder: String, Trusted, "WORKSPACE_ROOT";
     hide: Vec<String>, FreeIf(reveals_nothing);
@@ -111,17 +114,17 @@ keys! {
     container_image: String, Trusted;
     container_engine: String, Never;
     container_args: Vec<String>, Never;
-    max_processes: usize, FreeIf(is_no_more);
-    max_process_output_mib: u32, FreeIf(is_no_more);
-    max_session_output_mib: u32, FreeIf(is_no_more);
+    max_processes: usize where 1.0.., FreeIf(is_no_more);
+    max_process_output_mib: u32 where 1.0.., FreeIf(is_no_more);
+    max_session_output_mib: u32 where 1.0.., FreeIf(is_no_more);
 
     allow_hosts: Vec<String>, Trusted;
-    http_timeout_seconds: u32, Free, "WEBFETCH_TIMEOUT_SECONDS";
-    max_response_mib: u16, FreeIf(is_no_more);
-    max_data_mib: u32, FreeIf(is_no_more);
-    fetch_max_chars: u32, Free, "WEBFETCH_MAX_CHARS";
-    image_max_edge: u32, Free, "LLM_IMAGE_MAX_EDGE";
-    image_max_bytes: u32, Free, "LLM_IMAGE_MAX_BYTES";
+    http_timeout_seconds: u32 where 1.0.., Free, "WEBFETCH_TIMEOUT_SECONDS";
+    max_response_mib: u16 where 1.0.., FreeIf(is_no_more);
+    max_data_mib: u32 where 1.0.., FreeIf(is_no_more);
+    fetch_max_chars: u32 where 1.0.., Free, "WEBFETCH_MAX_CHARS";
+    image_max_edge: u32 where 1.0.., Free, "LLM_IMAGE_MAX_EDGE";
+    image_max_bytes: u32 where 1.0.., Free, "LLM_IMAGE_MAX_BYTES";
 }
 
 impl About {
@@ -131,14 +134,30 @@ impl About {
 }
 
 fn check<T: DeserializeOwned>(value: &Value) -> Result<(), String> {
-    T::deserialize(value).map(drop).map_err(|error| error.to_string())
+    T::deserialize(value).map(drop).map_err(|error| document::without_value(&error.to_string()))
 }
 
-fn is_no_more(value: &Value, users: Option<&Value>) -> bool {
-    users.is_none_or(|users| value.as_f64() <= users.as_f64())
+fn within(value: &Value, range: impl RangeBounds<f64>) -> Result<(), String> {
+    match (range.start_bound(), range.end_bound()) {
+        _ if value.as_f64().is_some_and(|number| range.contains(&number)) => Ok(()),
+        (Bound::Included(least), Bound::Included(most)) => {
+            Err(format!("{value} is not from {least} to {most}"))
+        }
+        (Bound::Included(least), _) => Err(format!("{value} is less than {least}")),
+        _ => Err(format!("{value} is out of range")),
+    }
+}
+
+fn is_no_more(value: &Value, users: Option<&Sourced<Value>>) -> bool {
+    users.is_none_or(|users| value.as_f64() <= users.value.as_f64())
+}
+
+/// A default is no limit that the user chose.
+fn keeps_users_limit(value: &Value, users: Option<&Sourced<Value>>) -> bool {
+    is_no_more(value, users.filter(|it| it.origin.level != Level::Default))
 }
 
 /// A pattern that starts with `!` takes back an earlier one.
-fn reveals_nothing(patterns: &Value, _: Option<&Value>) -> bool {
+fn reveals_nothing(patterns: &Value, _: Option<&Sourced<Value>>) -> bool {
     !patterns.to_string().contains('!')
 }

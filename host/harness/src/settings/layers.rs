@@ -39,6 +39,12 @@ impl Layers {
         self.0.retain(keep);
     }
 
+    /// Fails on a value that is out of its range.
+    pub(super) fn check(&self) -> Result<()> {
+        let mut own = self.entries().filter(|entry| entry.set.origin.level != Level::Default);
+        own.try_for_each(|Entry { key, set }| check(key, set))
+    }
+
     /// The winners first.
     pub(crate) fn entries(&self) -> impl DoubleEndedIterator<Item = &Entry> {
         self.0.iter()
@@ -86,6 +92,11 @@ fn entries(values: Map<String, Value>, level: Level, file: Option<&Arc<Path>>) -
         Some(Entry { key: About::of(&name)?.name, set: Sourced::new(value, level, &name, file) })
     };
     values.into_iter().filter_map(entry).collect()
+}
+
+pub(crate) fn check(key: &str, set: &Sourced<Value>) -> Result<()> {
+    let checked = About::of(key).map_or(Ok(()), |about| (about.check)(&set.value));
+    checked.map_err(|cause| set.refuse(format_args!("is wrong: {cause}\nCorrect it.")))
 }
 
 pub(crate) fn typed<T: DeserializeOwned>(set: &Sourced<Value>) -> Result<Sourced<T>> {

@@ -6,8 +6,9 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::keys::{ALL, KEYS};
-use super::{Level, Settings, Sourced, masked};
+use super::{Entry, Level, Settings, Sourced, masked};
 use crate::packages::first_party;
+use crate::project::Claim;
 
 /// What [`Settings::list`] gives. Every key in it is masked.
 #[derive(Debug, Serialize)]
@@ -84,15 +85,19 @@ impl Settings {
             Err(error) => notes.push(error.to_string()),
         }
         notes.dedup();
-        let untrusted =
-            self.project.untrusted_requests().map(|set| Setting::new(&set.origin.name, set));
-        Listing {
-            file: self.home.config_file(),
-            settings,
-            model,
-            untrusted: untrusted.collect(),
-            notes,
+        let mut untrusted = Vec::new();
+        for claim in
+            self.project.claims(&Default::default()).iter().filter(|it| !self.project.trusts(it))
+        {
+            match claim {
+                Claim::Value(Entry { key, set }) => {
+                    untrusted
+                        .push(Setting { key: set.origin.name.clone(), ..Setting::new(key, set) });
+                }
+                other => notes.push(format!("Not trusted, and so left out: {other}.")),
+            }
         }
+        Listing { file: self.home.config_file(), settings, model, untrusted, notes }
     }
 }
 

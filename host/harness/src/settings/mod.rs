@@ -26,7 +26,7 @@ use tempfile::TempDir;
 
 use self::jail::JailSettings;
 pub(crate) use self::keys::KEYS;
-pub(crate) use self::layers::{Entry, Layers, read_file, typed};
+pub(crate) use self::layers::{Entry, Layers, check, read_file, typed};
 pub use self::listing::{Listing, Setting};
 pub(crate) use self::mask::masked;
 use self::network::NetworkSettings;
@@ -34,11 +34,8 @@ pub use self::options::Options;
 use self::packages::PackagingSettings;
 pub(crate) use self::secrets::Secrets;
 pub(crate) use self::source::{Level, Origin, Sourced};
-pub(crate) use self::variables::is_ours_alone;
 use crate::project::Project;
 use crate::{Error, Home, Result};
-
-pub(crate) const MIN_RESULT_CHARS: usize = 1000;
 
 /// Every setting in force, checked, each with where it came from.
 #[derive(Debug, Clone)]
@@ -94,6 +91,8 @@ impl Settings {
         let mut secrets = Secrets::new(home.keys_file());
         of_project::admit(&mut project, &dotenv, (&mut layers, &mut secrets), &mut notices)?;
 
+        layers.check()?;
+
         let writable = options.dirs.iter().map(|dir| (dir.clone(), Access::Write));
         let readable = options.read_only_dirs.iter().map(|dir| (dir.clone(), Access::Read));
         Ok(Self {
@@ -107,7 +106,7 @@ impl Settings {
             tools: options.tools.map(|names| Sourced::new(names, Level::Flag, "--tools", None)),
             jail: JailSettings::resolve(&layers)?,
             network: NetworkSettings::resolve(&layers)?,
-            max_data_mib: layers.value(&KEYS.max_data_mib)?.at_least(1)?,
+            max_data_mib: layers.value(&KEYS.max_data_mib)?.value,
             budget: budget(&layers)?,
             project,
             scratch,
@@ -159,16 +158,13 @@ fn folder(layers: &Layers) -> Result<PathBuf> {
 }
 
 fn budget(layers: &Layers) -> Result<Budget> {
-    let positive = |key| layers.get(key)?.map(|limit| limit.at_least(1)).transpose();
-    // These are checked here too, so that every command refuses a wrong one.
-    layers.get(&KEYS.reasoning)?;
-    layers.get(&KEYS.cache)?;
+    let limit = |key| Ok::<_, Error>(layers.get(key)?.map(|limit| limit.value));
     Ok(Budget {
-        max_steps: layers.value(&KEYS.max_steps)?.at_least(1)?,
-        max_model_calls: positive(&KEYS.max_model_calls)?,
-        max_time: positive(&KEYS.max_seconds)?.map(|seconds| Duration::from_secs(seconds.into())),
-        max_cost: layers.get(&KEYS.max_cost)?.map(|cost| cost.at_least(0.0001)).transpose()?,
-        max_result_chars: layers.value(&KEYS.max_result_chars)?.at_least(MIN_RESULT_CHARS)?,
-        context_tokens: layers.value(&KEYS.context_tokens)?.at_least(MIN_RESULT_CHARS)?,
+        max_steps: layers.value(&KEYS.max_steps)?.value,
+        max_model_calls: limit(&KEYS.max_model_calls)?,
+        max_time: limit(&KEYS.max_seconds)?.map(|seconds| Duration::from_secs(seconds.into())),
+        max_cost: layers.get(&KEYS.max_cost)?.map(|cost| cost.value),
+        max_result_chars: layers.value(&KEYS.max_result_chars)?.value,
+        context_tokens: layers.value(&KEYS.context_tokens)?.value,
     })
 }

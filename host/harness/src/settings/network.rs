@@ -24,10 +24,8 @@ impl NetworkSettings {
             }
         }
         let limits = Limits {
-            response_mib: layers.value(&KEYS.max_response_mib)?.at_least(1)?.into(),
-            timeout: Duration::from_secs(
-                layers.value(&KEYS.http_timeout_seconds)?.at_least(1)?.into(),
-            ),
+            response_mib: layers.value(&KEYS.max_response_mib)?.value.into(),
+            timeout: Duration::from_secs(layers.value(&KEYS.http_timeout_seconds)?.value.into()),
         };
         Ok(Self { opened, limits })
     }

@@ -1,7 +1,8 @@
 //! The settings in a project's `harness.toml` and `.env`. One that could do harm is a request, which
 //! takes effect only once the user trusts it.
 
-use std::collections::BTreeMap;
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -9,7 +10,7 @@ use harness_packaging::document;
 use serde_json::Value;
 
 use super::keys::{About, InProject, KEYS};
-use super::{Entry, Layers, Level, Secrets, Sourced, dotenv, variables};
+use super::{Entry, Layers, Level, Origin, Secrets, Sourced, dotenv, variables};
 use crate::Result;
 use crate::models::Catalogue;
 use crate::packages::first_party;
@@ -45,50 +46,77 @@ pub(super) fn admit(
     (layers, secrets): (&mut Layers, &mut Secrets),
     notices: &mut Vec<String>,
 ) -> Result<()> {
-    let mut entries = std::mem::take(&mut project.settings);
-    for entry in variables::entries(|name| dotenv.get(name).cloned()) {
+    let (mut entries, remarks) =
+        (std::mem::take(&mut project.settings), RefCell::new(BTreeSet::new()));
+    let leave_out = |origin: &Origin, why: &str| {
+        remarks.borrow_mut().insert(format!("{origin} is left out, as {why}."))
+    };
+    let literal = |name: &str| {
+        let set = dotenv.get(name)?;
+        if refers_to_variable(&set.value) {
+            leave_out(&set.origin, "variables in it are not expanded");
+            return None;
+        }
+        Some(set.clone())
+    };
+    let is_no_folder = |Entry { key, set }: &Entry| {
+        *key == KEYS.folder.name
+            && !project.folder.join(set.value.as_str().unwrap_or_default()).is_dir()
+    };
+    for entry in variables::entries(literal) {
         match entry {
-            Ok(entry) if is_literal(&entry.set, notices) => entries.push(entry),
-            Err(wrong) if variables::is_ours_alone(&wrong.origin.name) => return Err(wrong.value),
-            Err(wrong) => notices
-                .push(format!("{} is left out, as it is no value for harness.", wrong.origin)),
-            Ok(_) => {}
+            Ok(entry) if is_no_folder(&entry) => {
+                _ = leave_out(&entry.set.origin, "it names no folder")
+            }
+            Ok(entry) => entries.push(entry),
+            Err(wrong) if !wrong.origin.may_be_foreign() => return Err(wrong.value),
+            Err(wrong) => _ = leave_out(&wrong.origin, "it is no value for harness"),
         }
     }
-    let names_endpoint = entries.iter().any(|entry| entry.key == KEYS.base_url.name);
+    let endpoint_is_in_doubt = entries.iter().any(|entry| entry.key == KEYS.base_url.name)
+        || layers.values_of(KEYS.base_url.name).any(|url| url.origin.may_be_foreign());
     let mut admitted = Vec::new();
     for entry in entries {
-        if !needs_trust(&entry, layers, names_endpoint)? || ask(project, &entry.set) {
+        if !needs_trust(&entry, layers, endpoint_is_in_doubt)?
+            || ask(project, entry.key, entry.set.clone())
+        {
             admitted.push(entry);
         }
     }
     layers.add(admitted);
 
     if !dotenv.is_empty() {
-        let names = Catalogue::new(layers).variables()?;
         let services = first_party::secrets().flat_map(|(_, secret)| &secret.env);
-        for set in names.iter().chain(services).filter_map(|name| dotenv.get(name)) {
-            let value = set.with(set.value.as_str().into());
-            let is_shadowed = variables::from_environment(&set.origin.name).is_some();
-            if !is_shadowed && is_literal(&value, notices) && ask(project, &value) {
-                secrets.add(set.clone());
+        let services = services.map(|name| (name.clone(), KEYS.api_key.name));
+        for (name, key) in Catalogue::new(layers).variables()?.into_iter().chain(services) {
+            if variables::from_environment(&name).is_none()
+                && let Some(set) = literal(&name)
+                && ask(project, key, set.with(set.value.as_str().into()))
+            {
+                secrets.add(set);
             }
         }
     }
+    notices.extend(remarks.take());
     Ok(())
 }
 
-fn needs_trust(Entry { key, set }: &Entry, users: &Layers, names_endpoint: bool) -> Result<bool> {
+fn needs_trust(
+    Entry { key, set }: &Entry,
+    users: &Layers,
+    endpoint_is_in_doubt: bool,
+) -> Result<bool> {
     let runs_command = |row: &Value| row.get(KEYS.token_command.name).is_some();
     let in_row = set.value.as_object().is_some_and(|rows| rows.values().any(runs_command));
     Ok(match About::of(key).map(|about| about.in_project) {
         // A model's name can choose where the conversation goes, or be meant for an endpoint.
         _ if *key == KEYS.model.name => {
-            names_endpoint || Catalogue::new(users).knows(set.value.as_str().unwrap_or_default())
+            endpoint_is_in_doubt
+                || Catalogue::new(users).knows(set.value.as_str().unwrap_or_default())
         }
         Some(InProject::Free) => false,
         Some(InProject::FreeIf(is_harmless)) => {
-            !is_harmless(&set.value, users.values_of(key).next().map(|own| &own.value))
+            !is_harmless(&set.value, users.values_of(key).next())
         }
         Some(InProject::Trusted) if !in_row => true,
         _ => {
@@ -100,19 +128,16 @@ fn needs_trust(Entry { key, set }: &Entry, users: &Layers, names_endpoint: bool)
 }
 
 /// Records the request, and returns whether it is trusted.
-fn ask(project: &mut Project, set: &Sourced<Value>) -> bool {
-    project.requests.retain(|earlier| earlier.origin != set.origin);
-    project.requests.push(set.clone());
-    project.trusts(&Claim::Value(set))
+fn ask(project: &mut Project, key: &'static str, set: Sourced<Value>) -> bool {
+    let request = Entry { key, set };
+    let is_trusted = project.trusts(&Claim::Value(&request));
+    project.requests.retain(|earlier| earlier.set.origin != request.set.origin);
+    project.requests.push(request);
+    is_trusted
 }
 
-fn is_literal(set: &Sourced<Value>, notices: &mut Vec<String>) -> bool {
-    let refers = set.value.as_str().is_some_and(|it| it.starts_with('$') || it.contains("${"));
-    if refers {
-        notices.push(format!(
-            "{} is left out, as variables in it are not expanded. Write the value itself.",
-            set.origin
-        ));
-    }
-    !refers
+fn refers_to_variable(text: &str) -> bool {
+    text.split('$')
+        .skip(1)
+        .any(|after| after.starts_with(|it: char| it.is_ascii_uppercase() || "{(".contains(it)))
 }

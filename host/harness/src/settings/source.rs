@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::{Error, Result};
+use crate::Error;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct Sourced<T> {
@@ -47,17 +47,13 @@ impl<T> Sourced<T> {
     }
 }
 
-impl<T: PartialOrd + fmt::Display> Sourced<T> {
-    pub(crate) fn at_least(self, least: T) -> Result<T> {
-        if self.value >= least {
-            Ok(self.value)
-        } else {
-            Err(self.refuse(format_args!("is {}\nMake it {least} or more.", self.value)))
-        }
-    }
-}
-
 impl Origin {
+    /// Whether it is a variable that another program may own, such as `API_BASE`.
+    pub(crate) fn may_be_foreign(&self) -> bool {
+        matches!(self.level, Level::Environment | Level::DotEnv)
+            && !self.name.starts_with(super::variables::PREFIX)
+    }
+
     /// That of an entry in this table.
     pub(crate) fn within(&self, entry: &str) -> Self {
         let is_bare = entry.chars().all(|it| it.is_ascii_alphanumeric() || "_-".contains(it));

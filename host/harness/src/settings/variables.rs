@@ -6,7 +6,7 @@ use super::keys::{ALL, About, KEYS};
 use super::{Entry, Level, Sourced};
 use crate::{Error, Result};
 
-const PREFIX: &str = "HARNESS_";
+pub(super) const PREFIX: &str = "HARNESS_";
 /// A key counts only with its endpoint. Alone it is some other program's.
 const PAIRS: [(&str, &str); 2] = [("API_BASE", "API_KEY"), ("MODEL_ENDPOINT", "MODEL_API_KEY")];
 
@@ -39,11 +39,6 @@ pub(super) fn entries(
             })
         };
     ALL.iter().filter_map(entry).collect()
-}
-
-/// Whether no other program would have a variable of this name.
-pub(crate) fn is_ours_alone(name: &str) -> bool {
-    name.starts_with(PREFIX)
 }
 
 /// A notice for each name that looks like a slip for one of ours.
@@ -81,11 +76,16 @@ fn read(text: &str, about: &About) -> Result<Value, String> {
         (!text.starts_with('['))
             .then(|| text.split(',').map(str::trim).filter(|it| !it.is_empty()).collect()),
     ];
-    let found = readings.into_iter().flatten().find(|value| (about.check)(value).is_ok());
-    // A table's text is not quoted, as it may hold a key.
-    let wrong = serde_json::from_str(text)
-        .unwrap_or_else(|_| if text.starts_with('{') { Value::Null } else { text.into() });
-    found.ok_or_else(|| (about.check)(&wrong).err().unwrap_or_default())
+    let mut causes = Vec::new();
+    for reading in readings.into_iter().flatten() {
+        match (about.check)(&reading) {
+            Ok(()) => return Ok(reading),
+            Err(cause) => causes.push(cause),
+        }
+    }
+    // A reading of the right type says best what is wrong.
+    let best = causes.iter().position(|cause| !cause.starts_with("invalid type"));
+    Err(causes.swap_remove(best.unwrap_or(0)))
 }
 
 #[cfg(test)]
