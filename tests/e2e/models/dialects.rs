@@ -74,7 +74,7 @@ fn a_request_in_responses() {
         "tools": [{"type": "function", "name": "glob", "description": null, "parameters": null, "strict": false}],
         "instructions": null,
         "input": [
-            {"type": "message", "role": "user", "content": [{"type": "input_text", "text": "Do the task."}]},
+            {"type": "message", "role": "user", "content": "Do the task."},
             {"type": "reasoning", "summary": [{"type": "summary_text", "text": "Look first."}], "encrypted_content": "signed:Look first."},
             {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": "Looking."}]},
             {"type": "function_call", "call_id": "c1", "name": "glob", "arguments": r#"{"pattern":"*"}"#},

@@ -63,6 +63,10 @@ fn provider_table<'a>(file: &'a mut DocumentMut, name: &str) -> io::Result<&'a m
             let after = item.as_value().map(|it| text(it.decor().suffix())).unwrap_or_default();
             let decor = Decor::new(format!("\n{}", text(key.leaf_decor().prefix())), after);
             let mut inner = item.into_table().unwrap_or_default();
+            // An empty heading is left out, unless it carries a comment.
+            inner.set_implicit(
+                !text(decor.prefix()).contains('#') && !text(decor.suffix()).contains('#'),
+            );
             *inner.decor_mut() = decor;
             table.insert(name, Item::Table(inner));
         }

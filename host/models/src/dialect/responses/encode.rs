@@ -8,7 +8,11 @@ use crate::{Content, Message, Reply, ToolCall, ToolResult, portable};
 pub(super) fn items_of(message: &Message, style: &Style<'_>) -> Vec<Value> {
     match message {
         Message::User(content) => {
-            let content: Value = content.iter().map(part).collect();
+            // Some servers' templates print a list as it is.
+            let content: Value = match &content[..] {
+                [Content::Text { text }] => text.as_str().into(),
+                parts => parts.iter().map(part).collect(),
+            };
             vec![json!({"type": "message", "role": "user", "content": content})]
         }
         Message::Assistant(reply) => assistant(reply, style),
