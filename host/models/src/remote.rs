@@ -77,13 +77,16 @@ impl Remote {
         known: Vec<Lesson>,
     ) -> Option<Lesson> {
         // llama.cpp and OpenRouter have other statuses for a picture.
-        let is_about_request = matches!(refusal.status, 400 | 404 | 422 | 500);
+        let has_its_status = |lesson: &Lesson| match refusal.status {
+            404 | 500 => *lesson == Lesson::NoImages,
+            status => matches!(status, 400 | 422),
+        };
         let body = |lessons: &[Lesson]| {
             request::body(transcript, &Style { options: &self.options, lessons })
         };
         let changes_it = |lesson: &Lesson| body(&known) != body(&[&known[..], &[*lesson]].concat());
         Lesson::named_in(&refusal.body, transcript.messages().len())
-            .filter(|_| is_about_request)
+            .filter(has_its_status)
             .find(changes_it)
     }
 

@@ -198,3 +198,10 @@ fn the_variables_that_users_have_set_the_request() {
         r#""temperature":0.5,"top_p":1.0,"stream_options":{"include_usage":true},"presence_penalty":-0.25,"max_tokens":2048}"#,
     );
 }
+
+#[test]
+fn the_demo_is_free() {
+    let scratch = crate::fixtures::empty_home();
+    scratch.configure("max_cost = 1");
+    assert_eq!(scratch.harness(&["demo", "--json"]).exits(0).turn_result()["usage"]["cost"], 0.0);
+}

@@ -74,9 +74,12 @@ impl Model for Demo {
                 _ => {}
             }
         }
-        replies
+        let mut reply = replies
             .next()
             .cloned()
-            .ok_or_else(|| ModelError::permanent("the script has no more replies"))
+            .ok_or_else(|| ModelError::permanent("the script has no more replies"))?;
+        // Or a `max_cost` of the user's would stop it.
+        reply.usage.cost = Some(0.0);
+        Ok(reply)
     }
 }

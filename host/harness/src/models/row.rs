@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use harness_models::{Cache, CacheMarks, DialectName, Effort, Price, ReasoningStyle, ToolCalls};
+use harness_models::{
+    AwsProfile, Cache, CacheMarks, DialectName, Effort, Price, ReasoningStyle, ToolCalls,
+};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 use url::Url;
@@ -82,6 +84,11 @@ struct Candidate<'a> {
 }
 
 impl Row {
+    pub(super) fn aws(&self) -> Option<AwsProfile> {
+        let (name, region) = (self.aws_profile.clone(), self.aws_region.clone());
+        Some(AwsProfile { name, region, service: self.aws_service.clone()? })
+    }
+
     /// What its key is stored under: its variables or, with none, its server.
     pub(super) fn key_names(&self, url: Option<&Url>) -> Vec<String> {
         let origin = url.map(Url::origin).or_else(|| origin_of(self.base_url.as_deref()));

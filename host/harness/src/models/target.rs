@@ -3,8 +3,7 @@
 use std::time::Duration;
 
 use harness_models::{
-    Auth, AwsProfile, DialectName, Effort, Endpoint, ModelOptions, RESERVED_BODY_FIELDS, Remote,
-    Token,
+    Auth, DialectName, Effort, Endpoint, ModelOptions, RESERVED_BODY_FIELDS, Remote, Token,
 };
 use serde_json::Value;
 use url::Url;
@@ -37,38 +36,7 @@ impl Target {
             row.dialect.or(DialectName::of_path(base_url.value.path())).unwrap_or_default();
         let token = token(&row, &values, &base_url.value, secrets)?;
 
-        let aws = row.aws_service.clone().map(|service| AwsProfile {
-            name: row.aws_profile.clone(),
-            region: row.aws_region.clone(),
-            service,
-        });
-        let variable = row.key_variables.first().map_or("HARNESS_API_KEY", String::as_str);
-        let (auth, auth_fix) = match (&token, &aws) {
-            (Some(token), _) => (
-                Auth::Token { token: token.value.clone(), header: header(&row, dialect) },
-                format!("Check the key in {}, or run `harness setup`.", token.origin),
-            ),
-            (None, Some(aws)) => (
-                Auth::Aws(aws.clone()),
-                "Check your AWS credentials, and that they may use this model.".to_owned(),
-            ),
-            (None, None) if !row.key_variables.is_empty() => {
-                return Err(no_key(name, variable, layers));
-            }
-            (None, None) if !row.headers.is_empty() => {
-                (Auth::None, "Check the provider's `headers`, or set its `api_key`.".to_owned())
-            }
-            (None, None) if name.value.provider == CUSTOM => {
-                (Auth::None, format!("No key was sent. Set {variable}, or run `harness setup`."))
-            }
-            (None, None) => (
-                Auth::None,
-                format!(
-                    "No key was sent. Set `api_key` under [providers.{}].",
-                    name.value.provider
-                ),
-            ),
-        };
+        let (auth, auth_fix) = auth(name, &row, dialect, token.as_ref(), layers)?;
 
         values.retain(|(key, _)| !["base_url", "api_key", "token_command"].contains(&key.as_str()));
         let shown_token = token.map(|it| match &it.value {
@@ -88,7 +56,14 @@ impl Target {
         let headers = row.headers.clone().into_iter().collect();
         Ok(Self {
             values,
-            endpoint: Endpoint { base_url: base_url.value, aws, auth, auth_fix, headers, timeout },
+            endpoint: Endpoint {
+                base_url: base_url.value,
+                aws: row.aws(),
+                auth,
+                auth_fix,
+                headers,
+                timeout,
+            },
             wanted_effort: row.reasoning,
             reports_cost: row.reports_cost,
             options: options(&name.value, dialect, row),
@@ -219,6 +194,35 @@ fn token(
         None => Ok(secrets.stored(&row.key_names(Some(url)))?.map(as_token)),
         found => Ok(found),
     }
+}
+
+/// How requests show who sends them, and what to do if that is refused.
+fn auth(
+    name: &Sourced<ModelName>,
+    row: &Row,
+    dialect: DialectName,
+    token: Option<&Sourced<Token>>,
+    layers: &Layers,
+) -> Result<(Auth, String)> {
+    if let Some(token) = token {
+        let fix = format!("Check the key in {}, or run `harness setup`.", token.origin);
+        return Ok((Auth::Token { token: token.value.clone(), header: header(row, dialect) }, fix));
+    } else if let Some(aws) = row.aws() {
+        return Ok((
+            Auth::Aws(aws),
+            "Check your AWS credentials, and that they may use this model.".to_owned(),
+        ));
+    } else if let Some(variable) = row.key_variables.first() {
+        return Err(no_key(name, variable, layers));
+    }
+    let fix = match name.value.provider.as_str() {
+        _ if !row.headers.is_empty() => {
+            "Check the provider's `headers`, or set its `api_key`.".to_owned()
+        }
+        CUSTOM => "No key was sent. Set HARNESS_API_KEY, or run `harness setup`.".to_owned(),
+        provider => format!("No key was sent. Set `api_key` under [providers.{provider}]."),
+    };
+    Ok((Auth::None, fix))
 }
 
 /// `None` for a bearer token.
