@@ -108,15 +108,16 @@ impl Agent {
                 stop.run_until_cancelled(self.ask(model, turn)).await.ok_or(Stop::Cancelled)??;
             let was_cut = std::mem::take(&mut turn.was_cut);
             turn.answer.clear();
-            let cut_calls = std::mem::take(&mut turn.cut_calls) + 1;
+            let cut_before = std::mem::take(&mut turn.cut_calls);
             match (reply.finish, reply.calls.is_empty()) {
                 (Finish::Complete, false) => self.run_calls(&reply.calls, model, stop).await?,
                 (Finish::Complete, true) => return self.conclude(reply.text, turn),
                 (Finish::Length, false) => {
                     self.refuse_calls(&reply.calls, calls::REPLY_WAS_CUT)?;
-                    turn.cut_calls = Some(cut_calls)
-                        .filter(|count| *count < MAX_CUT_CALLS)
-                        .ok_or(Stop::OutputTokens)?;
+                    turn.cut_calls = cut_before + 1;
+                    if turn.cut_calls == MAX_CUT_CALLS {
+                        return Err(Stop::OutputTokens);
+                    }
                 }
                 (Finish::Length, true) => self.ask_for_shorter_answer(reply.text, was_cut, turn)?,
                 (Finish::Filtered, _) => return Err(Stop::Filtered),

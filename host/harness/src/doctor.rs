@@ -86,7 +86,7 @@ impl Checkup {
             Err(error) => problems.push(error.to_string()),
         }
         let mut endpoints = Vec::new();
-        match settings.model().and_then(|_| settings.targets()) {
+        match settings.targets().and_then(|targets| settings.chain(&targets).and(Ok(targets))) {
             Ok(targets) => {
                 notes.extend(targets.notices);
                 for target in [&targets.first].into_iter().chain(&targets.fallbacks) {

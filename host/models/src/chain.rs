@@ -4,8 +4,7 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use crate::remote::lock;
-use crate::{ErrorKind, Model, ModelError, OnProgress, Progress, Reply, Transcript};
+use crate::{ErrorKind, Model, ModelError, OnProgress, Progress, Reply, Transcript, lock};
 
 const FIRST_WAIT: Duration = Duration::from_millis(500);
 /// While another model stands ready. Not none, as a switch loses the provider's cache.

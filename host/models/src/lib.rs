@@ -20,6 +20,8 @@ mod sse;
 mod text_tools;
 mod transcript;
 
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
 pub use auth::{Auth, AwsProfile, Token};
 pub use chain::{Chain, Patience};
 pub use error::{ErrorKind, ModelError};
@@ -75,4 +77,8 @@ pub trait Model: Send + Sync {
         transcript: &Transcript,
         on_progress: OnProgress<'_>,
     ) -> Result<Reply, ModelError>;
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -1,6 +1,6 @@
 //! One model behind one endpoint, in any dialect.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use crate::dialect::{Reader, Style};
@@ -9,7 +9,7 @@ use crate::lesson::Lesson;
 use crate::text_tools::{self, Veil};
 use crate::{
     Content, DialectName, Endpoint, Finish, Message, Model, ModelError, ModelOptions, OnProgress,
-    Progress, Reply, ToolCalls, Transcript, request,
+    Progress, Reply, ToolCalls, Transcript, lock, request,
 };
 
 const USAGE_TIMEOUT: Duration = Duration::from_secs(3);
@@ -168,8 +168,4 @@ impl Model for Remote {
         }
         Ok(Reply { model: name.clone(), ..reply })
     }
-}
-
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -2,9 +2,8 @@
 
 use std::sync::{Mutex, MutexGuard};
 
-use crate::remote::lock;
 use crate::request::Prefix;
-use crate::{Content, Message, ToolSpec};
+use crate::{Content, Message, ToolSpec, lock};
 
 #[derive(Debug, Default)]
 pub struct Transcript {

@@ -5,7 +5,7 @@ use std::fmt;
 use harness_packaging::document;
 use url::Url;
 
-use super::row::{Row, row_of};
+use super::row::{Row, Values, row_of};
 use crate::settings::{KEYS, Layers, Level, Secrets, Sourced};
 use crate::{Error, Result};
 
@@ -36,7 +36,11 @@ impl<'a> Catalogue<'a> {
     }
 
     pub(super) fn provider(self, name: &str) -> Result<Row> {
-        row_of(&self.values(&ModelName { provider: name.to_owned(), id: String::new() }))
+        row_of(&self.provider_values(name))
+    }
+
+    fn provider_values(self, name: &str) -> Values {
+        self.values(&ModelName { provider: name.to_owned(), id: String::new() })
     }
 
     /// Those that hold a provider's key or its address, each with the setting that it stands for.
@@ -61,8 +65,8 @@ impl<'a> Catalogue<'a> {
     pub(super) fn with_keys(self, secrets: &Secrets) -> Result<Vec<Sourced<ModelName>>> {
         let mut found = Vec::new();
         for provider in self.providers() {
-            if let (Some(id), Some(key)) =
-                (self.provider(provider)?.default_model, self.key_place(provider, secrets)?)
+            if let Some(id) = self.provider(provider)?.default_model
+                && let Some(key) = self.key_place(provider, secrets)?
             {
                 found.push(key.with(ModelName { provider: provider.to_owned(), id }));
             }
@@ -75,7 +79,7 @@ impl<'a> Catalogue<'a> {
         provider: &str,
         secrets: &Secrets,
     ) -> Result<Option<Sourced<()>>> {
-        let values = self.values(&ModelName { provider: provider.to_owned(), id: String::new() });
+        let values = self.provider_values(provider);
         let names = row_of(&values)?.key_names(None);
         let in_row = values.iter().find(|(key, _)| key == "api_key" || key == "token_command");
         match secrets.variable(&names).map(|it| it.with(())).or(in_row.map(|(_, it)| it.with(()))) {

@@ -28,7 +28,10 @@ pub(crate) struct Targets {
 impl Settings {
     /// The configured model, with its retries and fallbacks. With none, it fails and says how to set one.
     pub fn model(&self) -> Result<Box<dyn Model>> {
-        let Targets { first, fallbacks, notices } = self.targets()?;
+        Ok(Box::new(self.chain(&self.targets()?)?))
+    }
+
+    pub(crate) fn chain(&self, Targets { first, fallbacks, notices }: &Targets) -> Result<Chain> {
         let connect = |target: &Target| {
             if let Some(limit) = self.layers.get(&KEYS.max_cost)?.filter(|_| !target.has_price()) {
                 return Err(limit.refuse(format_args!(
@@ -45,11 +48,11 @@ impl Settings {
             max_wait: Duration::from_secs(self.layers.value(&KEYS.max_wait_seconds)?.value.into()),
         };
         let fallbacks = fallbacks.iter().map(connect).collect::<Result<_>>()?;
-        Ok(Box::new(Chain::new(connect(&first)?, fallbacks, patience, notices)))
+        Ok(Chain::new(connect(first)?, fallbacks, patience, notices.clone()))
     }
 
     /// Whether a model is named, or there is a key that picks one.
-    pub fn has_model(&self) -> bool {
+    pub(crate) fn has_model(&self) -> bool {
         !matches!(self.first_model(&mut Vec::new()), Ok(None))
     }
 
@@ -105,20 +108,8 @@ impl Settings {
                     )),
                 _ => {
                     let name = catalogue.resolve(model)?;
-                    let is_passed_over = |url: &&Sourced<String>| {
-                        url.origin.level <= model.origin.level && name.value.provider != CUSTOM
-                    };
-                    if let Some(url) = endpoint.as_ref().filter(is_passed_over) {
-                        let unused = url.refuse(format_args!(
-                            "is not used, as {} names {}",
-                            model.origin, name.value
-                        ));
-                        if url.origin.level == Level::Flag {
-                            return Err(Error::usage(format_args!(
-                                "{unused}\nPass --model too, with a name that the endpoint serves."
-                            )));
-                        }
-                        notices.push(format!("{unused}."));
+                    if let Some(url) = &endpoint {
+                        notices.extend(passed_over(url, &name)?);
                     }
                     return Ok(Some(name));
                 }
@@ -155,4 +146,18 @@ impl Settings {
             keys.join(", ")
         ))
     }
+}
+
+/// A notice if the model goes elsewhere, although the endpoint is set no lower. For a flag, an error.
+fn passed_over(url: &Sourced<String>, name: &Sourced<ModelName>) -> Result<Option<String>> {
+    if url.origin.level > name.origin.level || name.value.provider == CUSTOM {
+        return Ok(None);
+    }
+    let unused = format!("{} is not used, as {} names {}", url.origin, name.origin, name.value);
+    if url.origin.level == Level::Flag {
+        return Err(Error::usage(format_args!(
+            "{unused}\nPass --model too, with a name that the endpoint serves."
+        )));
+    }
+    Ok(Some(format!("{unused}.")))
 }

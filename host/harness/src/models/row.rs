@@ -169,17 +169,13 @@ impl<'a> Catalogue<'a> {
             Some((start, rest)) if start == provider => rest,
             _ if pattern == "*" => return Some(2),
             _ if provider != CUSTOM => return None,
-            Some((start, _)) if self.has_provider(start) => return None,
+            Some((start, _)) if self.providers().contains(&start) => return None,
             _ => pattern,
         };
         match rest.strip_suffix('*') {
             Some(start) => id.starts_with(start).then_some(3 + start.len()),
             None => (rest == id).then_some(usize::MAX),
         }
-    }
-
-    fn has_provider(self, name: &str) -> bool {
-        self.0.values_of(KEYS.providers.name).any(|table| table.value.get(name).is_some())
     }
 }
 

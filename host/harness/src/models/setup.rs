@@ -5,7 +5,6 @@ use std::path::PathBuf;
 use harness_packaging::document;
 use serde_json::{Map, json};
 use toml_edit::DocumentMut;
-use url::Url;
 
 use super::catalogue::{Catalogue, ModelName};
 use super::{Target, save};
@@ -151,8 +150,10 @@ impl Setup {
     /// Stores the chosen key, if there is one, and returns where.
     pub fn store_key(&self, choice: &Choice) -> Result<Option<String>> {
         let Some(key) = &choice.key else { return Ok(None) };
-        let url = Url::parse(&self.target(choice)?.origin()).map_err(Error::usage)?;
-        let names = Catalogue::new(&self.layers).provider(&choice.provider)?.key_names(Some(&url));
+        let target = self.target(choice)?;
+        let names = Catalogue::new(&self.layers)
+            .provider(&choice.provider)?
+            .key_names(Some(target.base_url()));
         names.first().map(|name| self.secrets.store(name, key)).transpose()
     }
 

@@ -10,7 +10,7 @@ use url::Url;
 
 use super::catalogue::{CUSTOM, Catalogue, ModelName};
 use super::row::{Row, Values, row_of};
-use crate::settings::{KEYS, Layers, Level, Secrets, Sourced, check, typed};
+use crate::settings::{KEYS, Layers, Secrets, Sourced, check, typed};
 use crate::{Error, Result};
 
 pub(crate) struct Target {
@@ -81,6 +81,10 @@ impl Target {
     /// The rest of a URL can hold a password or a key.
     pub(crate) fn origin(&self) -> String {
         self.endpoint.base_url.origin().ascii_serialization()
+    }
+
+    pub(super) fn base_url(&self) -> &Url {
+        &self.endpoint.base_url
     }
 
     pub(crate) fn values(&self) -> &Values {
@@ -233,8 +237,7 @@ fn header(row: &Row, dialect: DialectName) -> Option<String> {
 
 fn no_key(name: &Sourced<ModelName>, variable: &str, layers: &Layers) -> Error {
     let model = &name.value;
-    let endpoint =
-        layers.values_of(KEYS.base_url.name).find(|it| it.origin.level != Level::Default);
+    let endpoint = layers.values_of(KEYS.base_url.name).next();
     let or_endpoint = endpoint
         .map(|url| format!("\nTo send that name to {}, write {CUSTOM}/{model}.", url.origin));
     Error::usage(format_args!(

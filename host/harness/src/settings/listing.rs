@@ -6,6 +6,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::keys::{ALL, KEYS};
+use super::source::dotted;
 use super::{Entry, Level, Settings, Sourced, masked};
 use crate::packages::first_party;
 use crate::project::Claim;
@@ -128,9 +129,8 @@ fn flatten(key: &str, set: &Sourced<Value>, settings: &mut Vec<Setting>) {
     let Some(table) = set.value.as_object().filter(|_| !key.ends_with(".headers")) else {
         return settings.push(Setting::new(key, set));
     };
-    let named = super::Origin { name: key.to_owned(), level: Level::User, file: None };
     for (name, value) in table {
         let inner = Sourced { value: value.clone(), origin: set.origin.within(name) };
-        flatten(&named.within(name).name, &inner, settings);
+        flatten(&dotted(key, name), &inner, settings);
     }
 }

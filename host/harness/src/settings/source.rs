@@ -56,14 +56,18 @@ impl Origin {
 
     /// That of an entry in this table.
     pub(crate) fn within(&self, entry: &str) -> Self {
-        let is_bare = entry.chars().all(|it| it.is_ascii_alphanumeric() || "_-".contains(it));
         let name = match self.level {
             Level::Flag | Level::Environment | Level::DotEnv => self.name.clone(),
-            _ if is_bare => format!("{}.{entry}", self.name),
-            _ => format!("{}.{entry:?}", self.name),
+            _ => dotted(&self.name, entry),
         };
         Self { name, ..self.clone() }
     }
+}
+
+/// An entry of a table, as TOML names it.
+pub(super) fn dotted(table: &str, entry: &str) -> String {
+    let is_bare = entry.chars().all(|it| it.is_ascii_alphanumeric() || "_-".contains(it));
+    if is_bare { format!("{table}.{entry}") } else { format!("{table}.{entry:?}") }
 }
 
 impl fmt::Display for Origin {

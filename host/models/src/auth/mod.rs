@@ -11,8 +11,7 @@ use reqwest::header::{AUTHORIZATION, HeaderName, HeaderValue};
 pub use self::aws::AwsProfile;
 use self::aws::Signer;
 use self::command::TokenCommand;
-use crate::ModelError;
-use crate::remote::lock;
+use crate::{ModelError, lock};
 
 /// A shorter one is a placeholder for a local server, and may be an ordinary word.
 const SHORTEST_SECRET: usize = 8;
