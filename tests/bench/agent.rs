@@ -21,12 +21,8 @@ pub fn one_answer(scratch: &Scratch) -> Vec<Figure> {
 
 /// The whole run's CPU is shared out among the steps, so start-up and loading the package count.
 pub fn hundred_steps(scratch: &Scratch) -> Vec<Figure> {
-    for file in 0..STEPS {
-        let lines: String = (0..100)
-            .map(|line| format!("    let value_{line} = compute(\"file {file}\", {line});\n"))
-            .collect();
-        scratch.write(&format!("src/file_{file}.rs"), &lines[..FILE_BYTES]);
-    }
+    (0..STEPS)
+        .for_each(|file| _ = scratch.write(&format!("src/file_{file}.rs"), source_file(file)));
     let costs = runs(scratch, || {
         ModelServer::unchecked(|request| match request.number {
             STEPS if request.bytes.len() > STEPS * FILE_BYTES => Response::answer("All done."),
@@ -52,6 +48,11 @@ pub fn hundred_steps(scratch: &Scratch) -> Vec<Figure> {
             target: Some(35.0),
         },
     ]
+}
+
+pub fn source_file(number: usize) -> String {
+    let line = |line| format!("    let value_{line} = compute(\"file {number}\", {line});\n");
+    (0..110).map(line).collect::<String>()[..FILE_BYTES].to_owned()
 }
 
 fn runs(scratch: &Scratch, server: impl Fn() -> ModelServer) -> Vec<Cost> {

@@ -63,15 +63,23 @@ fn run(scratch: &Scratch, flags: &[&str], commands: usize, script: &'static str)
 }
 
 /// A repository with a hidden file, so that the jail has something to guard.
-fn large_project(scratch: &Scratch) -> String {
-    for (folder, file) in (0..FOLDERS).flat_map(|it| (0..FILES_IN_EACH).map(move |file| (it, file)))
-    {
-        scratch.write(&format!("../large/{}/{folder}/file_{file}.rs", folder % 50), "");
-    }
+pub fn large_project(scratch: &Scratch) -> String {
     let project = scratch.write("../large/.env", "KEY=dummy").with_file_name("");
-    Outcome::of(
-        Command::new("sh").args(["-c", "git init -q && git add [0-9]*"]).current_dir(&project),
-    )
-    .ok();
+    if !project.join(".git").exists() {
+        for (folder, file) in
+            (0..FOLDERS).flat_map(|it| (0..FILES_IN_EACH).map(move |file| (it, file)))
+        {
+            scratch.write(
+                &format!("../large/{}/{folder}/file_{file}.rs", folder % 50),
+                format!("// {folder} {file}\n"),
+            );
+        }
+        scratch.write(
+            "../large/.gitignore",
+            ".env\ntarget/\nnode_modules/\n*.log\n*.py[cod]\n/dist\n",
+        );
+        let commit = "git init -q && git add . && git -c gc.auto=0 -c maintenance.auto=false -c user.name=a -c user.email=a@example.com commit -qm a";
+        Outcome::of(Command::new("sh").args(["-c", commit]).current_dir(&project)).ok();
+    }
     project.display().to_string()
 }

@@ -14,6 +14,7 @@ mod measure;
 mod packages;
 mod pdf;
 mod search;
+mod sessions;
 
 use std::process::ExitCode;
 
@@ -29,10 +30,12 @@ fn main() -> ExitCode {
     // `cargo bench -- WORD` runs only the parts with that word in their name.
     let filter =
         std::env::args().skip(1).find(|argument| !argument.starts_with('-')).unwrap_or_default();
-    let parts: [(_, Part); 7] = [
+    let parts: [(_, Part); 9] = [
         ("answer", agent::one_answer),
         ("steps", agent::hundred_steps),
         ("commands", commands::figures),
+        ("long", sessions::long),
+        ("undo", sessions::undo),
         ("packages", packages::figures),
         ("grep", search::grep),
         ("articles", articles::figures),

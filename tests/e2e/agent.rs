@@ -14,7 +14,8 @@ pub fn signal_at(scratch: &Scratch, server: &ModelServer, event: &str, signal: S
     let mut child = spawn(&mut scratch.run_command(server, &["--json"]));
     let (mut stdout, mut is_sent) = (String::new(), false);
     for line in BufReader::new(child.stdout.take().unwrap()).lines().map(Result::unwrap) {
-        if serde_json::from_str::<Value>(&line).unwrap()["type"] == event
+        let printed: Value = serde_json::from_str(&line).unwrap();
+        if (printed["type"] == event || printed["event"]["type"] == event)
             && !std::mem::replace(&mut is_sent, true)
         {
             kill_process(Pid::from_child(&child), signal).unwrap();
@@ -175,15 +176,6 @@ fn any_other_call_runs_alone() {
     let server = ModelServer::scripted([Response::calls(calls), Response::answer("Done.")]);
     with_probe("").run(&server, &[]).ok();
     assert_eq!(server.last_request().results(), ["set", "first", "set", "second"]);
-}
-
-#[test]
-fn the_step_limit_ends_the_turn() {
-    let server = ModelServer::reacting(|_| Response::call("glob", json!({"pattern": "*"})));
-    let result =
-        with_workspace().run(&server, &["--max-steps", "3", "--json"]).exits(3).turn_result();
-    assert_eq!((&result["status"], server.requests().len()), (&json!("limit"), 3));
-    assert_has(result["reason"].as_str().unwrap(), "--max-steps");
 }
 
 #[test]

@@ -5,6 +5,7 @@
 
 mod agent;
 mod browser;
+mod conversations;
 mod escapes;
 mod fixtures;
 mod models;

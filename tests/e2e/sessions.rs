@@ -123,7 +123,7 @@ fn a_torn_last_line_is_dropped_and_other_damage_is_named() {
     };
 
     append(r#"{"type":"reply","te"#);
-    scratch.run(&server, &["--session", &session]).ok();
+    scratch.run(&server, &["--session", &session]).says("last line was torn").ok();
     scratch.run(&server, &["--session", &session]).ok();
     assert_eq!(server.last_request().messages().len(), 6);
 

@@ -1,13 +1,12 @@
 //! Runs a reply's calls. Adjacent read-only ones run at the same time, any other runs alone, and
 //! every call gets a result, in the order of the calls.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use futures_util::{Stream, StreamExt, stream};
 use harness_models::{Content, ToolCall, ToolResult};
-use tokio_util::sync::CancellationToken;
 
-use crate::{Event, Part, Session, SessionError, Toolbox, result};
+use crate::{Caller, Event, Outcome, Part, SessionError, Toolbox, result};
 
 const AT_ONCE: usize = 8;
 
@@ -17,28 +16,26 @@ pub(crate) const MAY_HAVE_RUN: &str = "The harness stopped during this call, so 
 
 #[derive(Clone, Copy)]
 pub(crate) struct Runner<'a> {
-    pub(crate) session: &'a Session,
     pub(crate) toolbox: &'a dyn Toolbox,
+    pub(crate) caller: Caller<'a>,
     pub(crate) max_result_chars: usize,
-    pub(crate) cancel: &'a CancellationToken,
 }
 
-/// A call's whole result, and its `CallFinished` with the bounded one.
-struct Ran {
-    parts: Vec<Part>,
-    is_error: bool,
-    finished: Event,
+/// A call that has ended, for the caller to record.
+pub(crate) struct Finished {
+    pub(crate) result: ToolResult,
+    pub(crate) has_failed: bool,
+    duration_ms: u64,
+    saved: Option<String>,
 }
 
 impl<'a> Runner<'a> {
-    /// Yields each call's `CallFinished`, for the caller to record. A call that must run alone
-    /// starts only once all before it have been taken.
+    /// A call that must run alone starts only once all before it have been taken.
     pub(crate) fn run_in_order(
         self,
         calls: &'a [ToolCall],
-    ) -> impl Stream<Item = Result<Event, SessionError>> + Send {
-        let is_read_only = |call: &ToolCall| self.toolbox.is_read_only(&call.name);
-        let groups = calls.chunk_by(|a, b| is_read_only(a) && is_read_only(b));
+    ) -> impl Stream<Item = Result<Finished, SessionError>> + Send {
+        let groups = calls.chunk_by(|a, b| self.toolbox.runs_beside(&a.name, &b.name));
         let groups: Vec<Vec<_>> = groups
             .map(|group| group.iter().map(|call| self.run_unless_refused(call)).collect())
             .collect();
@@ -47,50 +44,51 @@ impl<'a> Runner<'a> {
 
     /// The log gets the bounded result, and the caller the whole one.
     pub(crate) async fn run_alone(self, call: &ToolCall) -> Result<ToolResult, SessionError> {
-        let Ran { parts, is_error, finished } = self.run(call).await?;
-        self.session.emit(&finished)?;
-        Ok(result_of(call, result::for_model(&parts, usize::MAX, self.session), is_error))
+        let (parts, finished) = self.run(call).await?;
+        let is_error = finished.result.is_error;
+        self.caller.agent.emit(&finished.into())?;
+        let whole = result::whole_result(&parts, self.caller.agent.session());
+        Ok(result_of(call, whole, is_error))
     }
 
-    async fn run_unless_refused(self, call: &ToolCall) -> Result<Event, SessionError> {
+    async fn run_unless_refused(self, call: &ToolCall) -> Result<Finished, SessionError> {
         if let Some(reason) = &call.malformed {
-            return Ok(refused(
-                call,
-                &format!(
-                    "Not run: the arguments could not be read, as {reason}. Send one whole JSON object."
-                ),
-            ));
-        } else if self.cancel.is_cancelled() {
+            let why = format!(
+                "Not run: the arguments could not be read, as {reason}. Send one whole JSON object."
+            );
+            return Ok(refused(call, &why));
+        } else if self.caller.cancel.is_cancelled() {
             return Ok(refused(call, TURN_ENDED));
         }
-        Ok(self.run(call).await?.finished)
+        Ok(self.run(call).await?.1)
     }
 
-    async fn run(self, call: &ToolCall) -> Result<Ran, SessionError> {
+    async fn run(self, call: &ToolCall) -> Result<(Vec<Part>, Finished), SessionError> {
         let ToolCall { id, name, arguments, .. } = call.clone();
-        self.session.emit(&Event::CallStarted { id, name, arguments })?;
+        self.caller.agent.emit(&Event::CallStarted { id, name, arguments })?;
         let start = Instant::now();
-        let outcome = self.toolbox.call(call, self.cancel).await;
-        let (duration, is_error) = (start.elapsed(), outcome.is_err());
-        let parts = outcome.unwrap_or_else(|message| vec![Part::text(message)]);
-        let bounded = result::for_model(&parts, self.max_result_chars, self.session);
-        Ok(Ran {
-            parts,
-            is_error,
-            finished: finished(result_of(call, bounded, is_error), duration),
-        })
+        let Outcome { result, has_failed } = self.toolbox.call(call, self.caller).await;
+        let (duration_ms, is_error) = (start.elapsed().as_millis() as u64, result.is_err());
+        let parts = result.unwrap_or_else(|message| vec![Part::text(message)]);
+        let (bounded, saved) =
+            result::for_model(&parts, self.max_result_chars, self.caller.agent.session());
+        let result = result_of(call, bounded, is_error);
+        Ok((parts, Finished { result, has_failed, duration_ms, saved }))
     }
 }
 
-/// The `CallFinished` of a call that is not run.
-pub(crate) fn refused(call: &ToolCall, why: &str) -> Event {
-    finished(result_of(call, vec![Content::text(why)], true), Duration::ZERO)
+/// The end of a call that is not run.
+pub(crate) fn refused(call: &ToolCall, why: &str) -> Finished {
+    let result = result_of(call, vec![Content::text(why)], true);
+    Finished { result, has_failed: true, duration_ms: 0, saved: None }
 }
 
 fn result_of(call: &ToolCall, content: Vec<Content>, is_error: bool) -> ToolResult {
     ToolResult { id: call.id.clone(), name: call.name.clone(), content, is_error }
 }
 
-fn finished(result: ToolResult, duration: Duration) -> Event {
-    Event::CallFinished { result, duration_ms: duration.as_millis() as u64 }
+impl From<Finished> for Event {
+    fn from(Finished { result, duration_ms, saved, .. }: Finished) -> Self {
+        Self::CallFinished { result, duration_ms, saved }
+    }
 }

@@ -3,18 +3,31 @@
 //!
 //! [`apply`]: Conversation::apply
 
-use std::collections::BTreeMap;
+use harness_models::{Content, Message, Reply, ToolCall, Transcript};
+use jiff::Timestamp;
 
-use harness_models::{Content, Message, ToolCall, Transcript, Usage};
+use crate::context::{Gauge, fold};
+use crate::{ASK_USER, Change, Compaction, Event, fill};
 
-use crate::Event;
+const UNDONE: &str = include_str!("../prompts/undone.md");
+const REDONE: &str = include_str!("../prompts/redone.md");
+const INTERRUPTED: &str = include_str!("../prompts/interrupted.md");
+const FILES_NAMED: usize = 30;
 
 #[derive(Debug, Default)]
 pub struct Conversation {
     transcript: Transcript,
+    gauge: Gauge,
     unanswered: Vec<Unanswered>,
-    /// By model.
-    usage: BTreeMap<String, Usage>,
+    /// All that the user said, which outlasts every summary.
+    requests: Vec<Request>,
+    /// The messages before this one are folded.
+    folded: usize,
+    starts_with_summary: bool,
+    is_in_turn: bool,
+    /// What the model is to be told when the next turn starts.
+    untold: Vec<String>,
+    last_reply: Option<Timestamp>,
 }
 
 /// A call of the last reply that has no result yet.
@@ -24,40 +37,90 @@ pub(crate) struct Unanswered {
     pub(crate) started: bool,
 }
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Author {
+    User,
+    Summary,
+    Harness,
+}
+
+#[derive(Debug)]
+struct Request {
+    content: Vec<Content>,
+    /// Its message, or the summary that has taken it up.
+    message: usize,
+}
+
 impl Conversation {
     pub fn transcript(&self) -> &Transcript {
         &self.transcript
+    }
+
+    /// An estimate of what the next request holds.
+    pub fn tokens(&self) -> u64 {
+        self.gauge.in_tokens(self.gauge.messages())
+    }
+
+    /// Between turns, this means that the last one was killed.
+    pub fn is_in_turn(&self) -> bool {
+        self.is_in_turn
+    }
+
+    pub(crate) fn gauge(&self) -> &Gauge {
+        &self.gauge
     }
 
     pub(crate) fn unanswered(&self) -> &[Unanswered] {
         &self.unanswered
     }
 
-    pub(crate) fn usage(&self) -> &BTreeMap<String, Usage> {
-        &self.usage
+    pub(crate) fn folded(&self) -> usize {
+        self.folded
     }
 
-    pub fn apply(&mut self, event: Event) {
-        if let Event::Reply(reply) = &event {
-            *self.usage.entry(reply.model.clone()).or_default() += reply.usage;
+    pub(crate) fn last_reply(&self) -> Option<Timestamp> {
+        self.last_reply
+    }
+
+    pub(crate) fn requests_before(&self, message: usize) -> impl Iterator<Item = &[Content]> {
+        self.requests.iter().filter(move |it| it.message < message).map(|it| &it.content[..])
+    }
+
+    /// Who wrote a message that has the user's role.
+    pub(crate) fn author_of(&self, message: usize) -> Author {
+        match self.requests.binary_search_by_key(&message, |it| it.message) {
+            _ if message == 0 && self.starts_with_summary => Author::Summary,
+            Ok(_) => Author::User,
+            Err(_) => Author::Harness,
         }
+    }
+
+    pub(crate) fn untold(&self) -> Vec<String> {
+        let interrupted = self.is_in_turn.then(|| fill(INTERRUPTED, &[]));
+        interrupted.into_iter().chain(self.untold.iter().cloned()).collect()
+    }
+
+    pub fn apply(&mut self, event: Event, time: Timestamp) {
         match event {
             Event::Instructed { system_prompt, tools } => {
-                self.transcript.instruct(system_prompt, tools)
+                self.gauge.instruct(&system_prompt, &tools);
+                self.transcript.instruct(system_prompt, tools);
             }
-            Event::TurnStarted { content, .. } => self.transcript.push(Message::User(content)),
-            Event::Reminder { text } => {
-                self.transcript.push(Message::User(vec![Content::text(text)]))
+            Event::TurnStarted { content, .. } => {
+                (self.is_in_turn, self.untold) = (true, Vec::new());
+                self.keep(content.clone());
+                self.push(Message::User(content));
             }
-            // Some providers refuse a message with nothing in it.
-            Event::Reply(reply) if reply.text.is_empty() && reply.calls.is_empty() => {}
+            Event::Interjected { content } => {
+                self.keep(content.clone());
+                self.push(Message::User(content));
+            }
+            Event::StepStarted { is_last, .. } => self.transcript.forbid_calls(is_last),
+            Event::News { text } => self.untold.push(text),
+            Event::Reminder { text } => self.push(Message::User(vec![Content::text(text)])),
             Event::Reply(reply) => {
-                self.unanswered = reply
-                    .calls
-                    .iter()
-                    .map(|call| Unanswered { call: call.clone(), started: false })
-                    .collect();
-                self.transcript.push(Message::Assistant(reply));
+                self.last_reply = Some(time);
+                self.add_reply(reply);
             }
             Event::CallStarted { id, .. } => {
                 if let Some(open) = self.unanswered.iter_mut().find(|open| open.call.id == id) {
@@ -68,11 +131,68 @@ impl Conversation {
             Event::CallFinished { result, .. } => {
                 if let Some(at) = self.unanswered.iter().position(|open| open.call.id == result.id)
                 {
-                    self.unanswered.remove(at);
-                    self.transcript.push(Message::ToolResult(result));
+                    let Unanswered { call, .. } = self.unanswered.remove(at);
+                    if call.name == ASK_USER && !result.is_error {
+                        let question = call.arguments.get("question").unwrap_or_default();
+                        let answer = Content::text_of(&result.content);
+                        self.keep(vec![Content::text(format!(
+                            "Asked {question}, the user answered: {answer}"
+                        ))]);
+                    }
+                    self.push(Message::ToolResult(result));
                 }
             }
+            Event::Compacted(compaction) => self.compact(compaction),
+            Event::Undone { changes, .. } => self.untold.push(about_files(UNDONE, &changes)),
+            Event::Redone { changes, .. } => self.untold.push(about_files(REDONE, &changes)),
+            Event::TurnResult(_) => self.is_in_turn = false,
             _ => {}
         }
     }
+
+    /// For the message that is about to be pushed.
+    fn keep(&mut self, content: Vec<Content>) {
+        self.requests.push(Request { content, message: self.transcript.messages().len() });
+    }
+
+    fn push(&mut self, message: Message) {
+        self.gauge.push(&message);
+        self.transcript.push(message);
+    }
+
+    fn add_reply(&mut self, reply: Reply) {
+        self.gauge.calibrate(reply.usage.input_tokens);
+        // Some providers refuse a message with nothing in it.
+        if !reply.text.is_empty() || !reply.calls.is_empty() {
+            let open = |call: &ToolCall| Unanswered { call: call.clone(), started: false };
+            self.unanswered = reply.calls.iter().map(open).collect();
+            self.push(Message::Assistant(reply));
+        }
+    }
+
+    fn compact(&mut self, Compaction { recent, stubs, summary, .. }: Compaction) {
+        let recent = recent.min(self.transcript.messages().len());
+        self.folded = if summary.is_some() { 1 } else { self.folded.max(recent) };
+        if summary.is_some() {
+            self.starts_with_summary = true;
+            for request in &mut self.requests {
+                request.message = (request.message + 1).saturating_sub(recent);
+            }
+        }
+        self.transcript.rewrite(|messages| {
+            fold::apply(messages, recent, stubs);
+            if let Some(summary) = summary {
+                messages.splice(..recent, [Message::User(summary)]);
+            }
+        });
+        self.gauge.remeasure(self.transcript.messages());
+    }
+}
+
+fn about_files(template: &str, changes: &[Change]) -> String {
+    let files: Vec<_> = changes.iter().filter(|it| !it.is_of_folder()).collect();
+    let mut names: Vec<_> = files.iter().take(FILES_NAMED).map(|it| it.path.to_string()).collect();
+    names
+        .extend((files.len() > FILES_NAMED).then(|| format!("{} more", files.len() - FILES_NAMED)));
+    fill(template, &[("files", &names.join(", "))])
 }

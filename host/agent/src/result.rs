@@ -1,6 +1,9 @@
 //! The one rule that bounds what the model sees of a result. What it does not see is saved, and
 //! the model is told where.
 
+use std::io;
+use std::path::PathBuf;
+
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use harness_models::Content;
@@ -15,8 +18,13 @@ const WRAP_BYTES: usize = 400;
 /// Room for the words of the note on a cut, without its path.
 const NOTE_CHARS: usize = 200;
 
-/// Text first, as one piece of at most `max_chars`, then the pictures.
-pub(crate) fn for_model(parts: &[Part], max_chars: usize, session: &Session) -> Vec<Content> {
+/// Text first, as one piece of at most `max_chars`, then the pictures. Also the file with the whole
+/// text, if it was cut.
+pub(crate) fn for_model(
+    parts: &[Part],
+    max_chars: usize,
+    session: &Session,
+) -> (Vec<Content>, Option<String>) {
     let (mut texts, mut pictures, mut others) = (Vec::new(), Vec::new(), 0);
     for part in parts {
         let picture_type = picture_type(part).filter(|_| pictures.len() < MAX_PICTURES);
@@ -46,26 +54,60 @@ pub(crate) fn for_model(parts: &[Part], max_chars: usize, session: &Session) -> 
     if others > MAX_SAVED_PARTS {
         texts.push(format!("[{} more parts were dropped.]", others - MAX_SAVED_PARTS).into());
     }
-    let text = (!texts.is_empty()).then(|| {
-        let text = texts.join("\n");
-        if text.len() <= max_chars || text.chars().nth(max_chars).is_none() {
-            return Content::text(text);
+    if texts.is_empty() {
+        return (pictures, None);
+    }
+    let (text, saved) = within_chars(texts.join("\n"), max_chars, session);
+    (std::iter::once(Content::text(text)).chain(pictures).collect(), saved)
+}
+
+/// As the model would get it, were there no bound.
+pub fn whole_result(parts: &[Part], session: &Session) -> Vec<Content> {
+    for_model(parts, usize::MAX, session).0
+}
+
+pub(crate) fn within_chars(
+    text: String,
+    max_chars: usize,
+    session: &Session,
+) -> (String, Option<String>) {
+    if text.len() <= max_chars || text.chars().nth(max_chars).is_none() {
+        return (text, None);
+    }
+    let saved = session.save_output("result.txt", text.as_bytes());
+    let mut place = in_words(&saved);
+    // Files are read by lines, so the middle of a line this long would stay out of reach.
+    if text.lines().any(|line| line.len() > max_chars / 2) {
+        let broken = whereabouts(session, "wrapped.txt", wrapped(&text).as_bytes());
+        place += &format!(" and, with long lines broken, {broken}");
+    }
+    (head_and_tail(&text, max_chars, &place), saved.ok().map(|path| path.display().to_string()))
+}
+
+/// For a text that the conversation has had whole, and so is cut only once it is saved.
+pub(crate) fn within_bytes(text: &str, max_bytes: usize, session: &Session) -> io::Result<String> {
+    if text.len() <= max_bytes {
+        return Ok(text.to_owned());
+    }
+    let is_long = |line: &str| line.len() > max_bytes / 2;
+    let readable = if text.lines().any(is_long) { wrapped(text) } else { text.to_owned() };
+    let place = in_words(&Ok(session.save_output("text.txt", readable.as_bytes())?));
+    let mut chars = max_bytes;
+    loop {
+        let cut = head_and_tail(&readable, chars.min(readable.chars().count()), &place);
+        if cut.len() <= max_bytes || chars == 0 {
+            return Ok(cut);
         }
-        let mut saved = whereabouts(session, "result.txt", text.as_bytes());
-        // Files are read by lines, so the middle of a line this long would stay out of reach.
-        if text.lines().any(|line| line.len() > max_chars / 2) {
-            saved += &format!(
-                " and, with long lines broken, {}",
-                whereabouts(session, "wrapped.txt", wrapped(&text).as_bytes())
-            );
-        }
-        Content::text(head_and_tail(&text, max_chars, &saved))
-    });
-    text.into_iter().chain(pictures).collect()
+        chars = chars * 3 / 4;
+    }
 }
 
 fn whereabouts(session: &Session, name: &str, data: &[u8]) -> String {
-    match session.save_output(name, data) {
+    in_words(&session.save_output(name, data))
+}
+
+fn in_words(saved: &io::Result<PathBuf>) -> String {
+    match saved {
         Ok(path) => format!("is saved in {}", path.display()),
         Err(error) => format!("could not be saved: {error}"),
     }

@@ -20,6 +20,6 @@ impl Permissions for Consent {
         if self.yes || !questions::is_terminal() {
             return self.yes;
         }
-        matches!(tokio::task::spawn_blocking(|| questions::confirm("")).await, Ok(Ok(true)))
+        questions::typed_line("[y/N] ").await.is_ok_and(questions::is_yes)
     }
 }

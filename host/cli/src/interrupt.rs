@@ -1,32 +1,50 @@
 //! Ctrl+C and its kin.
 
 use std::io;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Mutex, PoisonError};
 
 use harness::CancellationToken;
 use tokio::signal::unix::{SignalKind, signal};
 
-/// A token that the first SIGINT or SIGTERM sets, so that the turn can end cleanly. A second signal
-/// does not wait for that. They are heard on a thread of their own, since a full pipe blocks ours.
+/// What the next signal cancels. `None` until something listens for one.
+static CURRENT: Mutex<Option<CancellationToken>> = Mutex::new(None);
+
+static IS_TERMINATED: AtomicBool = AtomicBool::new(false);
+
+/// Whether a SIGTERM came, which asks for more than the end of a turn.
+pub fn is_terminated() -> bool {
+    IS_TERMINATED.load(Relaxed)
+}
+
+/// A new token, which the next SIGINT or SIGTERM sets so that the work can end cleanly. A second signal
+/// does not wait for that.
 pub fn on_signal() -> io::Result<CancellationToken> {
+    let token = CancellationToken::new();
+    if CURRENT.lock().unwrap_or_else(PoisonError::into_inner).replace(token.clone()).is_none() {
+        listen()?;
+    }
+    Ok(token)
+}
+
+/// On a thread of its own, since a full pipe blocks ours.
+fn listen() -> io::Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build()?;
     let (mut interrupt, mut terminate) = {
         let _entered = runtime.enter();
         (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?)
     };
-    let token = CancellationToken::new();
-    let cancel = token.clone();
     let listen = async move {
         loop {
             tokio::select! {
                 _ = interrupt.recv() => {}
-                _ = terminate.recv() => {}
+                _ = terminate.recv() => IS_TERMINATED.store(true, Relaxed),
             }
-            if cancel.is_cancelled() {
-                std::process::exit(130);
+            match &*CURRENT.lock().unwrap_or_else(PoisonError::into_inner) {
+                Some(token) if !token.is_cancelled() => token.cancel(),
+                _ => std::process::exit(130),
             }
-            cancel.cancel();
         }
     };
-    std::thread::Builder::new().spawn(move || runtime.block_on(listen))?;
-    Ok(token)
+    std::thread::Builder::new().spawn(move || runtime.block_on(listen)).map(drop)
 }

@@ -1,6 +1,7 @@
 //! The `harness` command: a thin front end on the library.
 
 mod arguments;
+mod batch_file;
 mod commands;
 mod consent;
 mod interrupt;
@@ -17,14 +18,19 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
 fn main() -> ExitCode {
-    let command = arguments::Cli::parse().command;
+    let arguments::Cli { command, chat } = arguments::Cli::parse();
     start_tracing();
     let outcome = tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .build()
         .map_err(Into::into)
         .and_then(|runtime| {
-            let outcome = runtime.block_on(commands::execute(command));
+            let outcome = runtime.block_on(async {
+                match command {
+                    Some(command) => commands::execute(command).await,
+                    None => commands::chat::open(chat).await,
+                }
+            });
             // A cancelled compile, or a guest's blocked open, may still hold a thread.
             runtime.shutdown_background();
             outcome

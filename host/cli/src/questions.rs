@@ -3,6 +3,8 @@
 use std::io::{self, IsTerminal, Write};
 
 use harness::{Error, Result};
+use tokio::sync::Mutex;
+use tokio::task::JoinHandle;
 
 use crate::terminal;
 
@@ -41,8 +43,21 @@ pub fn ask_secret(question: &str) -> Result<Option<String>> {
 
 /// No, unless the answer is yes.
 pub fn confirm(question: &str) -> io::Result<bool> {
-    let answer = answer(format!("{question} [y/N] ").trim_start())?.unwrap_or_default();
-    Ok(matches!(answer.to_lowercase().as_str(), "y" | "yes"))
+    Ok(is_yes(answer(&format!("{question} [y/N] "))?))
+}
+
+pub fn is_yes(answer: Option<String>) -> bool {
+    matches!(answer.unwrap_or_default().to_lowercase().as_str(), "y" | "yes")
+}
+
+/// A line, read off this thread. If the future is dropped, the line goes to whoever asks next.
+pub async fn typed_line(prompt: &str) -> io::Result<Option<String>> {
+    static READING: Mutex<Option<JoinHandle<io::Result<Option<String>>>>> = Mutex::const_new(None);
+    let mut reading = READING.lock().await;
+    show(prompt)?;
+    let line = reading.get_or_insert_with(|| tokio::task::spawn_blocking(|| answer(""))).await;
+    *reading = None;
+    line?
 }
 
 /// `None` once stdin has ended.

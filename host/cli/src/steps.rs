@@ -10,7 +10,7 @@ use harness::model::{Content, ToolResult, Usage};
 use harness::{Event, Status, TurnResult};
 use serde_json::{Map, Value};
 
-use crate::terminal::{self, BAD, BOLD, DIM, GOOD, WARNING, excerpt};
+use crate::terminal::{self, BAD, BOLD, DIM, GOOD, WARNING, counted, excerpt};
 
 const LIVE_CHARS: usize = 70;
 const ERASE_LINE: &str = "\r\x1b[K";
@@ -22,8 +22,10 @@ struct Steps {
     /// The end of the text that is streaming in.
     streamed: String,
     folder: String,
-    /// The arguments of each running call, by its id.
-    running: HashMap<String, String>,
+    /// The sub-agent whose event is being shown, as the start of a line.
+    who: String,
+    /// The arguments of each running call, by its agent and its id.
+    running: HashMap<(String, String), String>,
 }
 
 pub fn listener() -> impl Fn(&Event) + Send + Sync + 'static {
@@ -77,19 +79,58 @@ impl Steps {
             Event::CallStarted { id, name, arguments } => {
                 let arguments = summarise(arguments);
                 self.set_live(&format!("{name} {arguments}"));
-                self.running.insert(id.clone(), arguments);
+                self.running.insert((self.who.clone(), id.clone()), arguments);
             }
-            Event::CallProgress { message, .. } => self.set_live(message),
-            Event::CallFinished { result, duration_ms } => self.show_result(result, *duration_ms),
-            Event::Reminder { text } => self.say(&[(WARNING, &format!("To the model: {text}"))]),
+            Event::CallProgress { message, .. } | Event::Activity { message } => {
+                self.set_live(message)
+            }
+            Event::Compacted(it) => {
+                let what = if it.summary.is_some() { "Summarised" } else { "Folded" };
+                self.say(&[(
+                    DIM,
+                    &format!(
+                        "{what} the conversation, from about {} to {} tokens.",
+                        it.tokens_before, it.tokens_after
+                    ),
+                )]);
+            }
+            Event::SubAgent { id, event } => {
+                self.who = format!("  [{id}] ");
+                self.show_of_sub_agent(event);
+                self.who.clear();
+            }
+            Event::CallFinished { result, duration_ms, .. } => {
+                self.show_result(result, *duration_ms)
+            }
+            Event::Reminder { text } => {
+                self.say(&[(WARNING, &format!("To the model: {}", excerpt(text, 300)))])
+            }
             Event::Notice { message } => self.say(&[(WARNING, message)]),
             Event::TurnResult(result) => self.show_end(result),
             _ => {}
         }
     }
 
+    /// Several stream at once, so their text is not shown as it comes.
+    fn show_of_sub_agent(&mut self, event: &Event) {
+        match event {
+            Event::TurnStarted { content, .. } => {
+                self.say(&[(DIM, &excerpt(&Content::text_of(content), 100))])
+            }
+            Event::TurnResult(TurnResult { reason: Some(reason), .. }) => {
+                self.say(&[(WARNING, reason.lines().next().unwrap_or_default())]);
+            }
+            Event::TurnResult(result) => {
+                self.say(&[(DIM, &format!("done in {}", counted(result.steps, "step")))])
+            }
+            Event::TextDelta { .. } | Event::ReasoningDelta { .. } | Event::Reply(_) => {}
+            event => self.show(event),
+        }
+    }
+
     fn show_result(&mut self, result: &ToolResult, duration_ms: u64) {
-        let arguments = self.running.remove(&result.id).unwrap_or_default();
+        let arguments =
+            self.running.remove(&(self.who.clone(), result.id.clone())).unwrap_or_default();
         let (style, mark) = if result.is_error { (BAD, "  ✗ ") } else { (GOOD, "  ✓ ") };
         let (name, time) = (excerpt(&result.name, 64), format!(" ({duration_ms} ms)"));
         self.say(&[(style, mark), (BOLD, &name), (Style::new(), &arguments), (DIM, &time)]);
@@ -108,10 +149,12 @@ impl Steps {
 
     fn show_end(
         &self,
-        TurnResult { status, reason, session, steps, usage, models, .. }: &TurnResult,
+        TurnResult { status, reason, session, steps, usage, models, incomplete, .. }: &TurnResult,
     ) {
-        let (plural, tokens) = (if *steps == 1 { "" } else { "s" }, in_words(usage));
-        self.say(&[(DIM, &format!("{steps} step{plural}{tokens}, session {session}"))]);
+        self.say(&[(
+            DIM,
+            &format!("{}{}, session {session}", counted(*steps, "step"), in_words(usage)),
+        )]);
         if models.len() > 1 || models.values().any(|whole| whole != usage) {
             for (model, usage) in models {
                 self.say(&[(DIM, &format!("  {model} in this conversation{}", in_words(usage)))]);
@@ -123,13 +166,18 @@ impl Steps {
             (_, Some(reason)) => terminal::error(reason),
             (_, None) => {}
         }
+        if *incomplete {
+            terminal::warning("the answer is incomplete");
+        }
     }
 
     fn say(&self, pieces: &[(Style, &str)]) {
         if self.live {
             let _ = io::stderr().write_all(ERASE_LINE.as_bytes());
         }
-        terminal::say(pieces);
+        terminal::say(
+            &[&[(DIM, self.who.as_str())][..usize::from(!self.who.is_empty())], pieces].concat(),
+        );
     }
 
     /// Wrapping is off meanwhile, so that the line can be erased however narrow the terminal is.

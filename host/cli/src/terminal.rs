@@ -31,6 +31,12 @@ pub fn plain(text: &str) -> Cow<'_, str> {
     text.replace("\r\n", "\n").chars().map(show).collect()
 }
 
+/// Such as `1 file` and `2 files`.
+pub fn counted(count: impl Into<u64>, noun: &str) -> String {
+    let count = count.into();
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
 /// The start of `text`, safe and on one line.
 pub fn excerpt(text: &str, max_chars: usize) -> String {
     let mut letters =
@@ -41,10 +47,21 @@ pub fn excerpt(text: &str, max_chars: usize) -> String {
 
 /// Prints a line of data. A pipe gets it exactly as it is, and a closed pipe is no error.
 pub fn data(text: &str) -> io::Result<()> {
+    let text = if io::stdout().is_terminal() { plain(text) } else { text.into() };
+    print((if text.ends_with('\n') { text } else { text + "\n" }).as_bytes())
+}
+
+/// For data that need not be text. A terminal gets what can be shown of it.
+pub fn bytes(bytes: &[u8]) -> io::Result<()> {
+    if io::stdout().is_terminal() && !bytes.is_empty() {
+        return data(&String::from_utf8_lossy(bytes));
+    }
+    print(bytes)
+}
+
+fn print(bytes: &[u8]) -> io::Result<()> {
     let mut stdout = io::stdout().lock();
-    let text = if stdout.is_terminal() { plain(text) } else { text.into() };
-    let line = if text.ends_with('\n') { text } else { text + "\n" };
-    match stdout.write_all(line.as_bytes()).and_then(|()| stdout.flush()) {
+    match stdout.write_all(bytes).and_then(|()| stdout.flush()) {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         written => written.map_err(|error| {
             io::Error::new(error.kind(), format!("stdout cannot be written: {error}"))

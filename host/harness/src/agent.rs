@@ -1,21 +1,21 @@
 //! Wires a session, the granted folders and the packages' tools to the loop.
 
-use std::fmt::Write;
 use std::path::Path;
 use std::sync::Arc;
 
-use harness_agent::{Conversation, PackageUsed, Session};
-use harness_models::{Content, Model, ToolCall, ToolResult, ToolSpec};
-use harness_packaging::{Access, SKILL_FILE, Skill};
-use harness_sandbox::Folders;
+use harness_agent::{Instructions, PackageUsed, Past, Session, Stored};
+use harness_models::{Model, ToolCall, ToolResult};
+use harness_packaging::Access;
 use serde_json::{Map, Value};
 use tokio_util::sync::CancellationToken;
 
+use crate::provider::Provider;
+use crate::sessions::{Direction, Rewinder};
 use crate::toolbox::Toolbox;
-use crate::{Catalog, Error, Event, Permissions, Result, Settings, TurnResult};
-
-const SYSTEM_PROMPT: &str = include_str!("../prompts/system.md");
-const SKILLS_PROMPT: &str = include_str!("../prompts/skills.md");
+use crate::{
+    Catalog, Error, Event, Permissions, Prompt, Questions, Result, Reversal, Settings, Task,
+    TurnResult,
+};
 
 /// One stored conversation in one project, with its tools.
 #[derive(Debug)]
@@ -24,20 +24,21 @@ pub struct Agent {
     toolbox: Arc<Toolbox>,
     catalog: Arc<Catalog>,
     session: Arc<Session>,
-    system_prompt: String,
+    prompt: Prompt,
+    rewinder: Rewinder,
     _scratch: Option<Arc<tempfile::TempDir>>,
 }
 
 impl Agent {
     /// Starts a new session. `on_event` gets every event in order, from any thread.
     ///
-    /// Fails as [`Catalog::load`] does, or if a folder cannot be opened or the session stored.
+    /// Fails as [`Prompt::load`] does, or if the session cannot be stored.
     pub async fn start(
         settings: &Settings,
         on_event: impl Fn(&Event) + Send + Sync + 'static,
     ) -> Result<Self> {
         Self::open(settings, |root, project| {
-            Ok((Session::create(root, project, Box::new(on_event))?, Conversation::default()))
+            Ok((Session::create(root, project, Box::new(on_event))?, Past::default()))
         })
         .await
     }
@@ -49,7 +50,7 @@ impl Agent {
         on_event: impl Fn(&Event) + Send + Sync + 'static,
     ) -> Result<Self> {
         Self::open(settings, |root, project| {
-            Ok(Session::resume(root, session, project, Box::new(on_event))?)
+            Ok(Session::resume(Stored::find(root, session)?, project, Box::new(on_event))?)
         })
         .await
     }
@@ -58,6 +59,14 @@ impl Agent {
     #[must_use]
     pub fn with_permissions(self, permissions: impl Permissions + 'static) -> Self {
         self.toolbox.set_permissions(Arc::new(permissions));
+        self
+    }
+
+    /// Who answers the model's questions. Without one, it is not offered `ask_user`.
+    #[must_use]
+    pub fn with_questions(mut self, questions: impl Questions + 'static) -> Self {
+        self.inner.set_questions(Arc::new(questions));
+        self.prompt.tools = self.catalog.specs(true);
         self
     }
 
@@ -71,25 +80,53 @@ impl Agent {
         self.session.id()
     }
 
+    /// What the model is told before any message.
+    pub fn prompt(&self) -> &Prompt {
+        &self.prompt
+    }
+
+    /// An estimate of how many tokens the conversation has.
+    pub fn tokens(&self) -> u64 {
+        self.inner.conversation().tokens()
+    }
+
     /// Runs one turn. However it ends, the conversation can go on with another.
     pub async fn run(
         &mut self,
         model: &dyn Model,
-        task: &str,
+        task: impl Into<Task>,
         cancel: &CancellationToken,
     ) -> TurnResult {
-        let spec = |tool: &crate::Tool| ToolSpec {
-            name: tool.name.clone(),
-            description: tool.description.clone(),
-            parameters: Arc::clone(&tool.parameters),
-        };
-        let tools = self.catalog.tools.iter().filter(|tool| tool.offered).map(spec).collect();
-        let task = harness_agent::Task {
-            system_prompt: self.system_prompt.clone(),
-            tools,
-            content: vec![Content::text(task)],
-        };
-        self.inner.run(model, task, cancel).await
+        let (instructions, message) = self.prepare(task.into()).await;
+        self.inner.run(model, &instructions, message, cancel).await
+    }
+
+    /// A turn in which up to four sub-agents, with the read-only tools, look into the parts of a
+    /// question. Its answer has no URL that was not fetched or found.
+    pub async fn research(
+        &mut self,
+        model: &dyn Model,
+        question: impl Into<Task>,
+        cancel: &CancellationToken,
+    ) -> TurnResult {
+        let (instructions, message) = self.prepare(question.into()).await;
+        self.inner.research(model, &instructions, message, cancel).await
+    }
+
+    /// Folds and summarises the conversation now, and returns whether it got shorter. If the summary
+    /// fails, nothing is lost.
+    pub async fn compact(&mut self, model: &dyn Model, cancel: &CancellationToken) -> Result<bool> {
+        self.inner.compact(model, cancel).await.map_err(Error::failed)
+    }
+
+    /// As [`Sessions::undo`](crate::Sessions::undo), among this conversation's turns.
+    pub fn undo(&mut self, partly: bool) -> Result<Reversal> {
+        self.rewind(Direction::Undo, partly)
+    }
+
+    /// Reverses the last undo of this conversation.
+    pub fn redo(&mut self, partly: bool) -> Result<Reversal> {
+        self.rewind(Direction::Redo, partly)
     }
 
     /// Calls one offered tool with no model, and returns its whole result. Fails if there is no such
@@ -105,50 +142,79 @@ impl Agent {
         {
             return Err(Error::usage(format_args!("{tool} {note}")));
         }
+        self.catalog.packaged(tool).map_err(Error::usage)?;
         let call =
             ToolCall { id: "direct".to_owned(), name: tool.to_owned(), arguments, malformed: None };
         Ok(self.inner.call(&call, cancel).await?)
     }
 
+    async fn prepare(
+        &self,
+        Task { content, notices }: Task,
+    ) -> (Instructions, Vec<harness_models::Content>) {
+        notices.into_iter().for_each(|notice| self.session.notify(notice));
+        self.toolbox.journal.begin_turn().await;
+        let Prompt { system_prompt, tools, .. } = &self.prompt;
+        (Instructions { system_prompt: system_prompt.clone(), tools: tools.clone() }, content)
+    }
+
+    fn rewind(&mut self, direction: Direction, partly: bool) -> Result<Reversal> {
+        let (event, reversal) =
+            self.rewinder.rewind_within(self.session.stored(), direction, partly)?;
+        self.inner.record(event)?;
+        Ok(reversal)
+    }
+
     async fn open(
         settings: &Settings,
-        open_session: impl FnOnce(&Path, &Path) -> Result<(Session, Conversation)>,
+        open_session: impl FnOnce(&Path, &Path) -> Result<(Session, Past)>,
     ) -> Result<Self> {
         // What can be wrong with the request comes first, so that it leaves no session behind.
         let mut folders = settings.open_folders()?;
         let catalog = Arc::new(Catalog::load(settings).await?);
-        let mut system_prompt = system_prompt(&folders, settings.read_only);
-        system_prompt += &grant_skills(&catalog, settings, &mut folders)?;
+        let prompt = Prompt::of(&catalog, settings, &mut folders)?;
 
-        let (session, conversation) = open_session(&settings.home.sessions(), folders.project())?;
+        let (session, past) = open_session(&settings.home.sessions(), folders.project())?;
         let session = Arc::new(session);
         folders.grant(&session.outputs(), Access::Read).map_err(Error::failed)?;
-        session.announce(
-            catalog.packages.iter().map(|provider| package_used(&provider.package)).collect(),
-        )?;
-        catalog.notices().iter().for_each(|notice| session.notify(notice));
-
+        let folders = Arc::new(folders);
+        let packages: Vec<_> = catalog.packages.iter().map(Provider::for_the_log).collect();
+        let (for_user, for_model): (Vec<_>, Vec<_>) =
+            past.packages.iter().filter_map(|it| loss(it, &packages)).unzip();
+        session.announce(packages, settings.read_only)?;
+        prompt.notices.iter().chain(&for_user).for_each(|notice| session.notify(notice));
+        if past.was_torn {
+            session.notify("The log's last line was torn, and is dropped. All before it is kept.");
+        }
         if settings.scratch.is_some() {
-            session.notify(format!(
-                "Working in {}, which is removed at the end.",
-                folders.project().display()
-            ));
+            let project = folders.project().display();
+            session.notify(format!("Working in {project}, which is removed at the end."));
         }
 
+        let rewinder = Rewinder::new(settings, Arc::clone(&folders));
+        if let Err(error) = rewinder.recover(&session) {
+            session.notify(format!(
+                "Undo cannot cover the last moments of the turn that was stopped: {error}"
+            ));
+        }
         let toolbox =
             Arc::new(Toolbox::new(Arc::clone(&catalog), settings, folders, Arc::clone(&session))?);
-        let inner = harness_agent::Agent::new(
+        let mut inner = harness_agent::Agent::new(
             Arc::clone(&session),
-            conversation,
+            past,
             Arc::clone(&toolbox) as _,
             settings.budget,
         );
+        for text in for_model.into_iter().chain(toolbox.take_losses()?) {
+            inner.record(Event::News { text })?;
+        }
         Ok(Self {
             inner,
             toolbox,
             catalog,
             session,
-            system_prompt,
+            prompt,
+            rewinder,
             _scratch: settings.scratch.clone(),
         })
     }
@@ -160,40 +226,17 @@ impl Drop for Agent {
     }
 }
 
-fn package_used(package: &harness_packaging::Package) -> PackageUsed {
-    let about = &package.manifest.package;
-    PackageUsed {
-        name: about.name.to_string(),
-        version: about.version.to_string(),
-        sha256: package.digest.to_string(),
-    }
-}
-
-fn system_prompt(folders: &Folders, read_only: bool) -> String {
-    let mut prompt = SYSTEM_PROMPT.to_owned();
-    for (index, (path, access)) in folders.list().enumerate() {
-        let role = if index == 0 { "Project" } else { "Granted" };
-        let limit = if read_only || access == Access::Read { " (read-only)" } else { "" };
-        let _ = write!(prompt, "\n{role}: {}{limit}", path.display());
-    }
-    prompt
-}
-
-/// Lets tools read the packages' skills, and returns their index for the prompt.
-fn grant_skills(catalog: &Catalog, settings: &Settings, folders: &mut Folders) -> Result<String> {
-    let mut index = String::new();
-    let packages = catalog.packages.iter().map(|provider| &provider.package);
-    for package in packages.filter(|package| !package.contents.skills.is_empty()) {
-        let folder =
-            fs_err::canonicalize(settings.home.inventory().store().skills(package.digest))?;
-        folders.grant(&folder, Access::Read).map_err(Error::failed)?;
-        for Skill { name, description } in &package.contents.skills {
-            let _ = write!(
-                index,
-                "\n- {name}: {description} ({})",
-                folder.join(name).join(SKILL_FILE).display()
-            );
-        }
-    }
-    Ok(if index.is_empty() { index } else { format!("\n\n{}{index}", SKILLS_PROMPT.trim_end()) })
+/// If a package that the session had is not among `today`, what the user and the model are told.
+fn loss(
+    PackageUsed { name, version, sha256, .. }: &PackageUsed,
+    today: &[PackageUsed],
+) -> Option<(String, String)> {
+    let now = match today.iter().find(|it| it.name == *name) {
+        Some(same) if same.sha256 == *sha256 => return None,
+        Some(other) if other.version == *version => "goes on with another build of it".to_owned(),
+        Some(other) => format!("goes on with {}", other.version),
+        None => "goes on without it and its tools".to_owned(),
+    };
+    let change = format!("This session had the package {name} {version}, and {now}.");
+    Some((format!("{change} To have it back, install or pin {name}@={version}."), change))
 }

@@ -3,13 +3,21 @@
 use std::collections::HashMap;
 use std::sync::{Arc, mpsc};
 
+use harness_agent::{ASK_USER, own_tools};
+use harness_models::ToolSpec;
 use harness_packaging::{ToolInfo, document};
 use serde::Serialize;
 use serde_json::Value;
 
+use crate::packages::InUse;
 use crate::provider::Provider;
 use crate::settings::Sourced;
 use crate::{Error, Packages, Report, Result, Settings};
+
+/// The package of the tools that have none.
+const OWN: &str = "harness";
+const NOBODY_TO_ASK: &str = "needs someone to answer, as in the chat";
+const NOT_CHOSEN: &str = "is not among --tools";
 
 /// The tools of the packages in use, as the settings select them.
 #[derive(Debug)]
@@ -19,13 +27,13 @@ pub struct Catalog {
     notices: Vec<String>,
 }
 
-/// A tool of a package.
+/// A tool of a package, or one of the three about the conversation.
 #[derive(Debug, Clone, Serialize)]
 #[non_exhaustive]
 pub struct Tool {
     /// What it is called by.
     pub name: String,
-    /// The name of its package.
+    /// The name of its package, or `harness`.
     pub package: String,
     /// What the model is told of it.
     pub description: String,
@@ -38,8 +46,9 @@ pub struct Tool {
     /// If it is not offered, how to get it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub note: Option<String>,
+    /// `None` for one of the harness's own.
     #[serde(skip)]
-    pub(crate) provider: usize,
+    pub(crate) provider: Option<usize>,
     /// False while a setting or secret that it requires is missing.
     #[serde(skip)]
     pub(crate) usable: bool,
@@ -57,8 +66,15 @@ impl Catalog {
             }
         });
         let in_use = packages.prepare().await?;
-        let mut catalog =
-            Self { packages: Vec::new(), tools: Vec::new(), notices: notices.try_iter().collect() };
+        Self::of(in_use, settings, notices.try_iter().collect())
+    }
+
+    pub(crate) fn of(
+        in_use: Vec<InUse>,
+        settings: &Settings,
+        notices: Vec<String>,
+    ) -> Result<Self> {
+        let mut catalog = Self { packages: Vec::new(), tools: Vec::new(), notices };
         catalog.notices.extend_from_slice(&settings.notices);
         let names: Vec<_> = in_use.iter().map(|package| package.name().as_str()).collect();
         catalog.notices.extend(settings.packages.misspelt_names(&names));
@@ -71,6 +87,7 @@ impl Catalog {
                 .extend(tools.map(|info| provider.tool(info, catalog.packages.len(), settings)));
             catalog.packages.push(provider);
         }
+        catalog.tools.extend(own_tools().iter().map(|spec| own_tool(spec, settings)));
         for names in settings.tools.iter().chain(&settings.extra_tools) {
             catalog.check_chosen(names)?;
         }
@@ -86,6 +103,25 @@ impl Catalog {
     /// What the user should hear of: packages that were just installed, or that are left out.
     pub fn notices(&self) -> &[String] {
         &self.notices
+    }
+
+    /// As the model is told of them. `ask_user` is among them only if someone can answer.
+    pub(crate) fn specs(&self, can_ask: bool) -> Vec<ToolSpec> {
+        let is_offered =
+            |tool: &&Tool| tool.offered || (can_ask && tool.note.as_deref() == Some(NOBODY_TO_ASK));
+        let spec = |tool: &Tool| ToolSpec {
+            name: tool.name.clone(),
+            description: tool.description.clone(),
+            parameters: Arc::clone(&tool.parameters),
+        };
+        self.tools.iter().filter(is_offered).map(spec).collect()
+    }
+
+    /// The offered tool of this name, with its package. Fails with a message for the model.
+    pub(crate) fn packaged(&self, name: &str) -> Result<(usize, usize), String> {
+        let tool = self.find(name, true)?;
+        let provider = self.tools[tool].provider;
+        Ok((tool, provider.ok_or_else(|| format!("{name} is for a model to call, in a turn."))?))
     }
 
     /// The tool's place in [`Self::tools`]; an offered one wins. Fails with a message that names
@@ -143,6 +179,29 @@ impl Catalog {
     }
 }
 
+fn own_tool(spec: &ToolSpec, settings: &Settings) -> Tool {
+    let mut chosen = settings.tools.iter().chain(&settings.extra_tools);
+    let note = if settings.tools.is_some() && !chosen.any(|names| names.value.contains(&spec.name))
+    {
+        Some(NOT_CHOSEN)
+    } else if spec.name == ASK_USER {
+        Some(NOBODY_TO_ASK)
+    } else {
+        (settings.budget.workers == 0).then_some("needs `workers` to be 1 or more")
+    };
+    Tool {
+        name: spec.name.clone(),
+        package: OWN.to_owned(),
+        description: spec.description.clone(),
+        parameters: Arc::clone(&spec.parameters),
+        read_only: false,
+        offered: note.is_none(),
+        note: note.map(str::to_owned),
+        provider: None,
+        usable: true,
+    }
+}
+
 pub(crate) fn clash(tool: &str, one: &str, other: &str) -> String {
     format!(
         "both {one} and {other} have a tool named {tool}\n\
@@ -153,7 +212,10 @@ pub(crate) fn clash(tool: &str, one: &str, other: &str) -> String {
 impl Provider {
     fn tool(&self, info: &ToolInfo, index: usize, settings: &Settings) -> Tool {
         let package = self.package.manifest.package.name.to_string();
-        let lack = self.lack(info);
+        let is_taken = own_tools().iter().any(|own| own.name == info.name);
+        let taken =
+            || is_taken.then(|| "has the name of one of the harness's own tools".to_owned());
+        let lack = self.lack(info).or_else(taken);
         let usable = lack.is_none();
         let is_named = |names: &Sourced<Vec<String>>| names.value.contains(&info.name);
         let note = if !usable {
@@ -161,7 +223,7 @@ impl Provider {
         } else if settings.tools.iter().chain(&settings.extra_tools).any(is_named) {
             None
         } else if settings.tools.is_some() {
-            Some("is not among --tools".to_owned())
+            Some(NOT_CHOSEN.to_owned())
         } else {
             (info.is_opt_in() && !settings.opt_in_to_all)
                 .then(|| format!("needs --extra-tool {}", info.name))
@@ -172,7 +234,7 @@ impl Provider {
             parameters: Arc::clone(&info.parameters),
             read_only: info.is_read_only(),
             offered: note.is_none(),
-            provider: index,
+            provider: Some(index),
             package,
             note,
             usable,

@@ -74,7 +74,9 @@ impl From<std::io::Error> for Error {
 impl From<SessionError> for Error {
     fn from(error: SessionError) -> Self {
         match error {
-            SessionError::Unknown { .. } | SessionError::OtherFolder { .. } => Self::usage(error),
+            SessionError::Unknown { .. }
+            | SessionError::Ambiguous { .. }
+            | SessionError::OtherFolder { .. } => Self::usage(error),
             _ => Self::failed(error),
         }
     }

@@ -40,6 +40,15 @@ impl Home {
         self.config.join("config.toml")
     }
 
+    /// Where the user's `AGENTS.md`, `skills` and `commands` are.
+    pub(crate) fn config_folder(&self) -> &Path {
+        &self.config
+    }
+
+    pub(crate) fn snapshots(&self) -> harness_snapshots::Store {
+        harness_snapshots::Store::new(self.snapshots_folder())
+    }
+
     pub(crate) fn keys_file(&self) -> PathBuf {
         self.data.join("keys.toml")
     }
@@ -74,11 +83,16 @@ impl Home {
                 self.keys_file(),
                 self.packages(),
                 self.sessions(),
+                self.snapshots_folder(),
                 self.compiled(),
                 self.indexes(),
                 self.jails(),
             ])
             .collect()
+    }
+
+    fn snapshots_folder(&self) -> PathBuf {
+        self.data.join("snapshots")
     }
 
     fn packages(&self) -> PathBuf {

@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
+use harness_agent::PackageUsed;
 use harness_net::{Key, Network, Permit, Place};
-use harness_packaging::{Capabilities, Package, SettingType, ToolInfo};
+use harness_packaging::{Access, Capabilities, Package, SettingType, Source, ToolInfo};
 use harness_sandbox::DataFolder;
 use serde_json::{Map, Value};
 
@@ -14,6 +15,7 @@ use crate::{Result, Settings};
 #[derive(Debug)]
 pub(crate) struct Provider {
     pub(crate) package: Package,
+    pub(crate) source: Source,
     pub(crate) capabilities: Capabilities,
     pub(crate) settings: Map<String, Value>,
     /// `None` if it may reach no host.
@@ -35,7 +37,7 @@ impl Provider {
             path: settings.home.inventory().data_folder(in_use.name(), &in_use.source),
             quota_mib: settings.max_data_mib,
         });
-        let InUse { package, mut capabilities, .. } = in_use;
+        let InUse { package, source, mut capabilities, .. } = in_use;
         for (key, setting) in &package.manifest.settings {
             if let Some(default) = setting.default.as_ref().filter(|_| !values.contains_key(key)) {
                 values.insert(key.clone(), default.clone());
@@ -46,7 +48,28 @@ impl Provider {
             capabilities =
                 Capabilities { process: capabilities.process, ..capabilities.read_only() };
         }
-        Ok(Self { package, capabilities, settings: values, permit, data })
+        Ok(Self { package, source, capabilities, settings: values, permit, data })
+    }
+
+    /// Whether its results depend on more than the granted folders.
+    pub(crate) fn reaches_outside(&self) -> bool {
+        let declared = &self.package.manifest.capabilities;
+        declared.process || !declared.hosts.is_empty() || self.permit.is_some()
+    }
+
+    pub(crate) fn can_write(&self) -> bool {
+        let Capabilities { files, mount, process, .. } = self.capabilities;
+        process || files.max(mount) == Some(Access::Write)
+    }
+
+    pub(crate) fn for_the_log(&self) -> PackageUsed {
+        let about = &self.package.manifest.package;
+        PackageUsed {
+            name: about.name.to_string(),
+            version: about.version.to_string(),
+            sha256: self.package.digest.to_string(),
+            source: self.source.to_string(),
+        }
     }
 
     /// If none of what the tool requires is set, how to set it. Completes "it …".

@@ -7,8 +7,9 @@ use serde_json::Value;
 const MAX_QUOTED_CHARS: usize = 600;
 
 /// How providers say that the prompt does not fit.
-const OVERFLOW_WORDS: [&str; 11] = [
+const OVERFLOW_WORDS: [&str; 12] = [
     "context_length_exceeded",
+    "exceed context limit",
     "context length",
     "context size",
     "context window",
@@ -130,7 +131,7 @@ impl ModelError {
             Some(408) => (transient, ""),
             _ if says(&OVERFLOW_WORDS) || status == Some(413) => (
                 ErrorKind::ContextOverflow,
-                "\nThe conversation no longer fits the model. Start a new one, and set `context_tokens` to the model's size.",
+                "\nThe conversation does not fit the model, even when compacted. Set `context_tokens` to the model's size, or offer fewer tools.",
             ),
             _ if says(&[
                 "does not support tools",

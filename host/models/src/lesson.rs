@@ -5,12 +5,15 @@
 pub(crate) enum Lesson {
     MaxCompletionTokens,
     NoStreamOptions,
+    NoToolChoice,
     /// Gemini wants a signature on calls that another model made.
     SignEveryCall,
     /// DeepSeek wants reasoning with them.
     ReasonEveryCall,
     /// Mistral takes only ids like its own.
     ShortIds,
+    /// And no message from the user right after a result.
+    ReplyAfterResults,
     /// The reasoning in this many messages was signed for another prompt, or another account.
     StaleReasoning(usize),
     ThinkingBudget,
@@ -25,12 +28,14 @@ pub(crate) enum Lesson {
 impl Lesson {
     /// Those that a refusal's words point to, the mildest first.
     pub(crate) fn named_in(refusal: &str, messages: usize) -> impl Iterator<Item = Self> {
-        let signs: [(_, &[&str]); 13] = [
+        let signs: [(_, &[&str]); 15] = [
             (Self::MaxCompletionTokens, &["max_completion_tokens"]),
             (Self::NoStreamOptions, &["stream_options"]),
+            (Self::NoToolChoice, &["tool_choice"]),
             (Self::SignEveryCall, &["thought_signature"]),
             (Self::ReasonEveryCall, &["reasoning_content"]),
             (Self::ShortIds, &["tool call id was"]),
+            (Self::ReplyAfterResults, &["after role 'tool'"]),
             (Self::StaleReasoning(messages), &["`signature`", "invalid_encrypted_content"]),
             (
                 Self::ThinkingBudget,

@@ -52,7 +52,7 @@ impl Remote {
         on_progress: OnProgress<'_>,
     ) -> Result<Answer<'_>, ModelError> {
         loop {
-            let lessons = lock(&self.lessons).clone();
+            let lessons = [&lock(&self.lessons)[..], &transcript.lessons()].concat();
             let body =
                 request::body(transcript, &Style { options: &self.options, lessons: &lessons });
             let refusal = match self.client.post(body).await? {
@@ -62,7 +62,10 @@ impl Remote {
             let Some(lesson) = self.lesson_in(&refusal, transcript, lessons) else {
                 return Err(refusal.into());
             };
-            lock(&self.lessons).push(lesson);
+            match lesson {
+                Lesson::StaleReasoning(_) => transcript.lessons().push(lesson),
+                _ => lock(&self.lessons).push(lesson),
+            }
             if let Some(loss) = lesson.loss() {
                 on_progress(Progress::Notice(&format!("{} refuses {loss}.", self.options.name)));
             }

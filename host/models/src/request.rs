@@ -4,19 +4,20 @@ use std::collections::{HashMap, HashSet};
 
 use bytes::{BufMut, Bytes, BytesMut};
 use serde::Serialize;
+use serde_json::json;
 use sha2::{Digest, Sha256};
 
 use crate::dialect::{Style, WireTool};
 use crate::lesson::Lesson;
-use crate::{Content, Message, ToolCalls, Transcript, text_tools};
+use crate::{Content, DialectName, Message, Reply, ToolCalls, Transcript, text_tools};
 
 /// How a message ends whose last field is a list of content.
 const CONTENT_END: &[u8] = b"}]}";
 const MAX_ID: usize = 40;
 const NO_PICTURE: &str = "[A picture is left out here, as you cannot see pictures.]";
 
-/// The start of the last request. Messages are only ever added, so a step encodes just its own, and
-/// the prefix stays byte for byte the same for the provider's cache.
+/// The start of the last request. Between compactions messages are only added, so a step encodes just
+/// its own, and the prefix stays byte for byte the same for the provider's cache.
 #[derive(Debug, Default)]
 pub(crate) struct Prefix {
     /// All that decides how it is encoded.
@@ -52,6 +53,14 @@ pub(crate) fn body(transcript: &Transcript, style: &Style<'_>) -> Vec<Bytes> {
     rest.put_u8(b']');
     let mut fields = options.dialect.dialect().fields(style);
     fields.extend(options.extra_body.clone());
+    let has_tools = !transcript.tools().is_empty() && options.tool_calls == ToolCalls::Native;
+    if transcript.forbids_calls() && has_tools && !style.knows(Lesson::NoToolChoice) {
+        let none = match options.dialect {
+            DialectName::Messages => json!({"type": "none"}),
+            DialectName::Chat | DialectName::Responses => json!("none"),
+        };
+        fields.insert("tool_choice".to_owned(), none);
+    }
     for (name, value) in &fields {
         write(&mut rest, ",", name);
         write(&mut rest, ":", value);
@@ -93,10 +102,16 @@ impl Prefix {
                 }
             }
         }
-        let mut new = transcript.messages()[self.messages..].to_vec();
-        for (place, message) in (self.messages..).zip(&mut new) {
-            leave_out_what_is_refused(message, place, style);
-            self.ids.apply(message, style);
+        let (messages, mut new) = (transcript.messages(), Vec::new());
+        for (place, mut message) in (self.messages..).zip(messages[self.messages..].to_vec()) {
+            if style.knows(Lesson::ReplyAfterResults)
+                && matches!(messages[..=place], [.., Message::ToolResult(_), Message::User(_)])
+            {
+                new.push(Message::Assistant(Reply { text: "…".to_owned(), ..Reply::default() }));
+            }
+            leave_out_what_is_refused(&mut message, place, style);
+            self.ids.apply(&mut message, style);
+            new.push(message);
         }
         if options.tool_calls == ToolCalls::Text {
             new = text_tools::messages(&new);

@@ -69,7 +69,7 @@ impl Archive {
         Self::open(read_bytes(path)?, path.display())
     }
 
-    pub(crate) fn open(bytes: Vec<u8>, file: impl Display) -> Result<Self> {
+    pub fn open(bytes: Vec<u8>, file: impl Display) -> Result<Self> {
         let refuse = |cause: &dyn Display| {
             Error::invalid(
                 &file,

@@ -142,7 +142,7 @@ pub fn closest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) ->
 }
 
 /// UTF-8, or UTF-16 with a BOM, which is what Windows PowerShell writes.
-fn decode(bytes: &[u8]) -> Option<String> {
+pub fn decode(bytes: &[u8]) -> Option<String> {
     let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
         let (pairs, []) = rest.as_chunks() else { return None };
         char::decode_utf16(pairs.iter().copied().map(unit)).collect::<Result<_, _>>().ok()

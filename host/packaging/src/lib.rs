@@ -43,7 +43,7 @@ pub use pins::{PROJECT_FILE, Pin, Pins, write_pins};
 pub use range::{Range, Request};
 pub use resolve::{Candidate, Candidates, Need, Standing, resolve};
 pub use rights::{Narrowing, Right};
-pub use skill::{SKILL_FILE, Skill};
+pub use skill::{Markdown, SKILL_FILE, Skill};
 pub use source::{Location, Source};
 pub use store::Store;
 pub use trust::Trusted;

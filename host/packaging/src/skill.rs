@@ -14,23 +14,51 @@ pub struct Skill {
     pub description: String,
 }
 
-impl Skill {
-    /// The description is the front matter's, or else the first line of the text.
-    pub(crate) fn parse(name: &str, text: &str) -> Self {
+/// A text, parted from its front matter.
+#[derive(Debug)]
+pub struct Markdown<'a> {
+    front: Vec<&'a str>,
+    pub body: Vec<&'a str>,
+    is_unclosed: bool,
+}
+
+impl<'a> Markdown<'a> {
+    pub fn split(text: &'a str) -> Self {
         let lines: Vec<_> = text.lines().flat_map(|line| line.split('\r')).collect();
         let is_fence = |line: &&str| line.trim_end() == "---";
-        let (front, body) = match lines.split_first() {
+        let start = lines.iter().take_while(|line| line.trim().is_empty()).count();
+        let (front, body, is_unclosed) = match lines[start..].split_first() {
             Some((first, rest)) if is_fence(first) => match rest.iter().position(is_fence) {
-                Some(end) => (&rest[..end], &rest[end + 1..]),
-                None => (rest, &[][..]),
+                Some(end) => (&rest[..end], &rest[end + 1..], false),
+                None => (rest, &[][..], true),
             },
-            _ => (&[][..], &lines[..]),
+            _ => (&[][..], &lines[..], false),
         };
+        Self { front: front.to_vec(), body: body.to_vec(), is_unclosed }
+    }
+
+    /// What is wrong with the front matter, and how to mend it.
+    pub fn flaw(&self, needs_description: bool) -> Option<&'static str> {
+        if self.is_unclosed {
+            Some("its front matter has no end. Close it with a line of ---")
+        } else if needs_description && !self.front.is_empty() && described_in(&self.front).is_none()
+        {
+            Some("its front matter has no description. Add a line `description: WHEN TO USE IT`")
+        } else {
+            None
+        }
+    }
+}
+
+impl Skill {
+    /// The description is the front matter's, or else the first line of the text.
+    pub fn parse(name: &str, text: &str) -> Self {
+        let Markdown { front, body, .. } = Markdown::split(text);
         let first_line = || {
             let mut lines = body.iter().map(|line| line.trim_start_matches(['#', ' ']));
             lines.find(|line| !line.trim().is_empty()).unwrap_or_default().to_owned()
         };
-        let description = described_in(front).unwrap_or_else(first_line);
+        let description = described_in(&front).unwrap_or_else(first_line);
         let words: Vec<_> = description.split_whitespace().collect();
         let line = words.join(" ");
         let letters = line.chars().filter(|letter| !letter.is_control());

@@ -19,7 +19,7 @@ pub use capability::context::Context;
 pub use capability::data::DataFolder;
 pub use capability::process::Commands;
 pub use engine::{DeclaredTool, Description, INTERFACE_VERSION, LoadError, Program, Sandbox};
-pub use folders::{Folders, FoldersError, FoldersSpec};
+pub use folders::{Contents, Folders, FoldersError, FoldersSpec, beneath};
 pub use limits::Limit;
 
 #[allow(missing_debug_implementations, reason = "generated code")]

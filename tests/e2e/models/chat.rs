@@ -238,7 +238,7 @@ fn what_cannot_pass_is_not_retried_and_names_its_fix() {
         (Response::error(422, "Bad field"), "answered 422: Bad field"),
         (
             Response::error(400, "The maximum context length is 8192 tokens"),
-            "no longer fits the model",
+            "does not fit the model",
         ),
         (Response::events([json!({"error": {"code": 400, "message": "Bad image"}})]), "Bad image"),
         (

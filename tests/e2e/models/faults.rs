@@ -98,7 +98,7 @@ fn each_failure_names_its_cause_and_its_fix_and_no_key() {
                 "Check the key in `providers.",
             ),
             (Response::error(404, "No model m"), "404: No model m", "Check the model's name"),
-            (Response::error(400, "prompt is too long"), "too long", "no longer fits the model"),
+            (Response::error(400, "prompt is too long"), "too long", "does not fit the model"),
             (
                 Response::error(400, "m does not support tools"),
                 "does not support",

@@ -105,10 +105,10 @@ fn flags_choose_the_tools_that_are_offered() {
         server.last_request().tool_names().join(" ")
     };
     let usual = "read_file write_file edit_file apply_patch glob grep read_image";
-    assert_eq!(offered(&[]), usual);
+    assert_eq!(offered(&[]), format!("{usual} spawn_agent send_agent"));
     assert_eq!(
         offered(&["--extra-tool", "str_replace_editor"]),
-        format!("{usual} str_replace_editor")
+        format!("{usual} str_replace_editor spawn_agent send_agent")
     );
     assert_eq!(offered(&["--tools", "grep,str_replace_editor"]), "grep str_replace_editor");
     assert_eq!(offered(&["--tools", ""]), "");

@@ -8,7 +8,8 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use serde_json::Value;
-use sha2::{Digest, Sha256};
+
+use crate::Sha256;
 
 const LARGE_BYTES: usize = 8 << 10;
 
@@ -16,7 +17,7 @@ const LARGE_BYTES: usize = 8 << 10;
 pub(super) type References = BTreeMap<String, String>;
 
 pub(super) fn hash(data: &[u8]) -> String {
-    hex::encode(Sha256::digest(data))
+    Sha256::of(data).to_string()
 }
 
 /// Whether JSON text has a stretch between two quotes that is as long as a large string.

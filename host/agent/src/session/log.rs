@@ -5,6 +5,7 @@ use std::io::{self, BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
 
 use fs_err::{File, OpenOptions};
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -12,9 +13,18 @@ use super::{SessionError, blobs};
 use crate::Event;
 
 pub(super) const FORMAT: u32 = 1;
-const LOG_FILE: &str = "log.jsonl";
+pub(super) const LOG_FILE: &str = "log.jsonl";
 const BLOBS_FOLDER: &str = "blobs";
 const MAIN_AGENT: &str = "main";
+
+/// A line of the log.
+#[derive(Debug, Clone)]
+pub struct Record {
+    /// `None` for the main agent.
+    pub agent: Option<String>,
+    pub time: Timestamp,
+    pub event: Event,
+}
 
 pub(super) struct Log {
     file: File,
@@ -23,19 +33,33 @@ pub(super) struct Log {
     blobs: PathBuf,
 }
 
+/// The whole lines of a log, each read when it is asked for.
+pub(super) struct Reader {
+    lines: BufReader<File>,
+    folder: PathBuf,
+    text: Vec<u8>,
+    line: usize,
+    length: u64,
+}
+
 #[derive(Serialize)]
 struct Line<'a> {
     #[serde(flatten)]
     event: &'a Event,
     agent: &'a str,
-    time: jiff::Timestamp,
+    time: Timestamp,
+}
+
+/// What a line has beside its event.
+#[derive(Deserialize)]
+struct Envelope {
+    format: Option<u32>,
+    agent: Option<String>,
+    time: Option<Timestamp>,
+    blobs: Option<blobs::References>,
 }
 
 impl Log {
-    pub(super) fn exists(folder: &Path) -> bool {
-        folder.join(LOG_FILE).is_file()
-    }
-
     pub(super) fn create(folder: &Path) -> io::Result<Self> {
         let file = OpenOptions::new().append(true).create_new(true).open(folder.join(LOG_FILE))?;
         // Nobody else knows of it yet, so this fails only where there are no locks.
@@ -43,40 +67,28 @@ impl Log {
         Ok(Self { file, length: 0, blobs: folder.join(BLOBS_FOLDER) })
     }
 
-    /// Hands each stored event to `replay`, then stands ready to append.
-    pub(super) fn reopen(
-        folder: &Path,
-        id: &str,
-        mut replay: impl FnMut(Event) -> Result<(), SessionError>,
-    ) -> Result<Self, SessionError> {
-        let path = folder.join(LOG_FILE);
-        let file = OpenOptions::new().read(true).append(true).open(&path)?;
+    /// Fails if another holds it.
+    pub(super) fn lock(folder: &Path, id: &str) -> Result<Self, SessionError> {
+        let file = OpenOptions::new().append(true).open(folder.join(LOG_FILE))?;
         if let Err(TryLockError::WouldBlock) = file.file().try_lock() {
             return Err(SessionError::Busy(id.to_owned()));
         }
-        let mut log = Self { file, length: 0, blobs: folder.join(BLOBS_FOLDER) };
-        let (mut reader, mut text) = (BufReader::new(&log.file), Vec::new());
-        for line in 1.. {
-            text.clear();
-            reader.read_until(b'\n', &mut text)?;
-            if !text.ends_with(b"\n") {
-                break;
-            }
-            let unreadable = |error: io::Error| SessionError::Unreadable {
-                path: path.clone(),
-                line,
-                cause: error.to_string(),
-            };
-            replay(log.parse(&text).map_err(unreadable)?)?;
-            log.length += text.len() as u64;
-        }
-        // What is left is a line that a kill tore. Its event never reached anyone.
-        log.file.set_len(log.length)?;
-        Ok(log)
+        Ok(Self { file, length: 0, blobs: folder.join(BLOBS_FOLDER) })
     }
 
-    pub(super) fn append(&mut self, event: &Event) -> io::Result<()> {
-        let line = Line { event, agent: MAIN_AGENT, time: jiff::Timestamp::now() };
+    /// Stands ready to append after what was read. Returns whether there was more: a line that a
+    /// kill tore, whose event never reached anyone.
+    pub(super) fn go_on_from(&mut self, reader: &Reader) -> io::Result<bool> {
+        self.length = reader.length;
+        let is_torn = self.file.metadata()?.len() > self.length;
+        if is_torn {
+            self.file.set_len(self.length)?;
+        }
+        Ok(is_torn)
+    }
+
+    pub(super) fn append(&mut self, agent: Option<&str>, event: &Event) -> io::Result<()> {
+        let line = Line { event, agent: agent.unwrap_or(MAIN_AGENT), time: Timestamp::now() };
         let mut text = serde_json::to_vec(&line)?;
         if blobs::may_have_one(&text) {
             let (mut value, mut references) =
@@ -93,17 +105,60 @@ impl Log {
         self.length += text.len() as u64;
         Ok(())
     }
+}
 
-    fn parse(&self, text: &[u8]) -> io::Result<Event> {
-        let mut value: Value = serde_json::from_slice(text)?;
-        if let Some(newer) = value["format"].as_u64().filter(|&format| format > FORMAT.into()) {
+impl Reader {
+    pub(super) fn open(folder: &Path) -> io::Result<Self> {
+        let lines = BufReader::with_capacity(32 << 10, File::open(folder.join(LOG_FILE))?);
+        Ok(Self { lines, folder: folder.to_owned(), text: Vec::new(), line: 0, length: 0 })
+    }
+
+    /// The next record, of these types if any are named. Other lines are not parsed.
+    pub(super) fn next_of(&mut self, types: &[&str]) -> Result<Option<Record>, SessionError> {
+        loop {
+            self.text.clear();
+            self.lines.read_until(b'\n', &mut self.text)?;
+            if !self.text.ends_with(b"\n") {
+                return Ok(None);
+            }
+            (self.line, self.length) = (self.line + 1, self.length + self.text.len() as u64);
+            let start = self.text.strip_prefix(br#"{"type":""#);
+            let kind = start.and_then(|rest| rest.split(|byte| *byte == b'"').next());
+            if types.is_empty()
+                || kind.is_none_or(|kind| types.iter().any(|it| it.as_bytes() == kind))
+            {
+                return self.parse().map(Some).map_err(|error| SessionError::Unreadable {
+                    path: self.folder.join(LOG_FILE),
+                    line: self.line,
+                    cause: error.to_string(),
+                });
+            }
+        }
+    }
+
+    fn parse(&self) -> io::Result<Record> {
+        let Envelope { format, agent, time, blobs } = serde_json::from_slice(&self.text)?;
+        if let Some(newer) = format.filter(|&format| format > FORMAT) {
             return Err(io::Error::other(format!(
                 "it is in format {newer}, and this release reads format {FORMAT}"
             )));
         }
-        if let Some(references) = value.get_mut("blobs").map(Value::take) {
-            blobs::move_in(&mut value, &self.blobs, &blobs::References::deserialize(references)?)?;
-        }
-        Ok(serde_json::from_value(value)?)
+        let event = match blobs {
+            None => serde_json::from_slice(&self.text)?,
+            Some(references) => {
+                let mut value: Value = serde_json::from_slice(&self.text)?;
+                blobs::move_in(&mut value, &self.folder.join(BLOBS_FOLDER), &references)?;
+                serde_json::from_value(value)?
+            }
+        };
+        let agent = agent.filter(|agent| agent != MAIN_AGENT);
+        Ok(Record { agent, time: time.unwrap_or_default(), event })
+    }
+}
+
+impl Serialize for Record {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let agent = self.agent.as_deref().unwrap_or(MAIN_AGENT);
+        Line { event: &self.event, agent, time: self.time }.serialize(serializer)
     }
 }

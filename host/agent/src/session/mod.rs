@@ -2,16 +2,25 @@
 
 mod blobs;
 mod log;
+mod recorder;
 mod state;
+mod stored;
 
+use std::collections::BTreeMap;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 use std::{fmt, io};
 
-use self::log::Log;
+use harness_models::Usage;
+
+pub use self::log::Record;
+use self::log::{Log, Reader};
+pub use self::recorder::Recorder;
 use self::state::State;
-use crate::{Conversation, Event, PackageUsed};
+pub use self::stored::Stored;
+use crate::crew::Roster;
+use crate::{Aside, Conversation, Event, NetChanges, PackageUsed, Version, lock};
 
 const OUTPUTS_FOLDER: &str = "outputs";
 const MAX_OUTPUT_NAME: usize = 80;
@@ -21,26 +30,49 @@ pub type Listener = Box<dyn Fn(&Event) + Send + Sync>;
 
 #[derive(Debug, thiserror::Error)]
 pub enum SessionError {
-    #[error("there is no session {id:?} in {}\nGive the id that its run printed.", root.display())]
+    #[error("there is no session {id:?} in {}\n`harness sessions list` shows those there are.", root.display())]
     Unknown { id: String, root: PathBuf },
+    #[error("{id:?} fits {count} sessions\nGive more of the id.")]
+    Ambiguous { id: String, count: usize },
     #[error("the session {0} is open in another process\nWait for that to end.")]
     Busy(String),
     #[error("the session {id} belongs to {folder}\nPass that as --folder.")]
     OtherFolder { id: String, folder: String },
-    #[error("{}, line {line}: {cause}\nUpgrade harness if a newer one wrote this session; else start a new one.", path.display())]
+    #[error("{}, line {line}: {cause}\nUpgrade harness if a newer one wrote this session. Or else mend that line, or remove the session with `harness sessions prune ID`.", path.display())]
     Unreadable { path: PathBuf, line: usize, cause: String },
     /// `fs_err` has already put the path in the message.
-    #[error("the session cannot be stored: {0}\nCheck that the disk has room and can be written.")]
+    #[error(
+        "the session cannot be stored: {0}\nWhat was finished is kept. Make room on the disk, or make it writable, and go on with --continue."
+    )]
     Io(#[from] io::Error),
 }
 
 pub struct Session {
-    id: String,
-    folder: PathBuf,
+    stored: Stored,
     project: String,
     log: Mutex<Log>,
     state: Mutex<State>,
+    tally: Mutex<Tally>,
     listener: Listener,
+}
+
+/// What a log holds for going on.
+#[derive(Debug, Default)]
+pub struct Past {
+    pub(crate) main: Conversation,
+    pub(crate) sub_agents: Roster,
+    /// Those that it last had.
+    pub packages: Vec<PackageUsed>,
+    /// Whether the log ended in half a line.
+    pub was_torn: bool,
+}
+
+/// Of all the session's agents.
+#[derive(Debug, Default)]
+struct Tally {
+    /// By model.
+    usage: BTreeMap<String, Usage>,
+    changes: NetChanges,
 }
 
 impl Session {
@@ -61,77 +93,123 @@ impl Session {
             io::Error::new(error.kind(), format!("{}: {error}", folder.display()))
         })?;
         let log = Log::create(&folder)?;
-        Ok(Self {
-            id,
-            folder,
-            project: project.display().to_string(),
-            log: log.into(),
-            state: Mutex::default(),
+        Ok(Self::new(
+            Stored { id, folder, updated: jiff::Timestamp::now() },
+            project,
+            log,
             listener,
-        })
-    }
-
-    /// Opens a stored session to go on with it, and rebuilds its conversation from its log.
-    pub fn resume(
-        root: &Path,
-        id: &str,
-        project: &Path,
-        listener: Listener,
-    ) -> Result<(Self, Conversation), SessionError> {
-        let (id, folder, project) = (id.to_owned(), root.join(id), project.display().to_string());
-        if !id.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
-            || !Log::exists(&folder)
-        {
-            return Err(SessionError::Unknown { id, root: root.to_owned() });
-        }
-        let (mut conversation, mut state) = (Conversation::default(), State::default());
-        let log = Log::reopen(&folder, &id, |event| {
-            match event {
-                Event::SessionOpened { folder, .. } if folder != project => {
-                    return Err(SessionError::OtherFolder { id: id.clone(), folder });
-                }
-                Event::StateChanged { package, key, value } => state.set(package, key, value),
-                event => conversation.apply(event),
-            }
-            Ok(())
-        })?;
-        Ok((
-            Self { id, folder, project, log: log.into(), state: state.into(), listener },
-            conversation,
         ))
     }
 
+    /// Opens a stored session to go on with it, and rebuilds its conversations from its log.
+    pub fn resume(
+        stored: Stored,
+        project: &Path,
+        listener: Listener,
+    ) -> Result<(Self, Past), SessionError> {
+        let log = Log::lock(&stored.folder, &stored.id)?;
+        let (mut reader, mut past) = (Reader::open(&stored.folder)?, Past::default());
+        let session = Self::new(stored, project, log, listener);
+        while let Some(Record { agent, time, event }) = reader.next_of(&[])? {
+            lock(&session.tally).add(&event);
+            match (event, agent) {
+                (Event::SessionOpened { folder, .. }, _) if folder != session.project => {
+                    return Err(SessionError::OtherFolder { id: session.stored.id, folder });
+                }
+                (Event::SessionOpened { packages, .. }, _) => past.packages = packages,
+                (Event::StateChanged { package, key, value }, _) => {
+                    lock(&session.state).set(package, key, value)
+                }
+                (event, Some(id)) => past.sub_agents.apply(id, event, time),
+                (event, None) => {
+                    past.sub_agents.overhear(&event);
+                    past.main.apply(event, time);
+                }
+            }
+        }
+        past.was_torn = lock(&session.log).go_on_from(&reader)?;
+        Ok((session, past))
+    }
+
+    fn new(stored: Stored, project: &Path, log: Log, listener: Listener) -> Self {
+        let (project, state, tally) =
+            (project.display().to_string(), Mutex::default(), Mutex::default());
+        Self { stored, project, log: log.into(), state, tally, listener }
+    }
+
     /// Emits the event that comes first after `create` or `resume`.
-    pub fn announce(&self, packages: Vec<PackageUsed>) -> Result<(), SessionError> {
+    pub fn announce(
+        &self,
+        packages: Vec<PackageUsed>,
+        read_only: bool,
+    ) -> Result<(), SessionError> {
         self.emit(&Event::SessionOpened {
             format: log::FORMAT,
-            session: self.id.clone(),
+            session: self.id().to_owned(),
             harness: env!("CARGO_PKG_VERSION").to_owned(),
             folder: self.project.clone(),
             packages,
+            read_only,
         })
     }
 
     pub fn id(&self) -> &str {
-        &self.id
+        &self.stored.id
     }
 
-    /// Logs an event and passes it on. If it cannot be logged, it has not happened.
+    pub fn stored(&self) -> &Stored {
+        &self.stored
+    }
+
+    /// [`Recorder::emit`] for the main agent.
     pub fn emit(&self, event: &Event) -> Result<(), SessionError> {
+        self.emit_as(None, event)
+    }
+
+    /// [`Recorder::tell`] for the main agent.
+    pub fn tell(&self, event: &Event) {
+        self.tell_as(None, event);
+    }
+
+    fn emit_as(&self, sub_agent: Option<&str>, event: &Event) -> Result<(), SessionError> {
         let mut log = lock(&self.log);
         if !event.is_fleeting() {
-            log.append(event)?;
+            log.append(sub_agent, event)?;
         }
-        (self.listener)(event);
+        lock(&self.tally).add(event);
+        self.pass_on(sub_agent, event);
         Ok(())
     }
 
-    /// Like [`Self::emit`], for an event that the conversation does not depend on: it is passed on
-    /// even if it cannot be logged.
-    pub fn tell(&self, event: &Event) {
-        if self.emit(event).is_err() {
-            (self.listener)(event);
+    fn tell_as(&self, sub_agent: Option<&str>, event: &Event) {
+        if self.emit_as(sub_agent, event).is_err() {
+            self.pass_on(sub_agent, event);
         }
+    }
+
+    fn pass_on(&self, sub_agent: Option<&str>, event: &Event) {
+        match sub_agent {
+            Some(id) => (self.listener)(&Event::SubAgent {
+                id: id.to_owned(),
+                event: Box::new(event.clone()),
+            }),
+            None => (self.listener)(event),
+        }
+    }
+
+    /// By model.
+    pub fn usage(&self) -> BTreeMap<String, Usage> {
+        lock(&self.tally).usage.clone()
+    }
+
+    /// A line for each file that is not as it was before the session.
+    pub(crate) fn changed_files(&self) -> Vec<String> {
+        let line = |change: &crate::Change| match (change.before, change.after) {
+            (Some(Version::Unkept(_)), _) | (Some(_), Some(_)) => change.path.to_string(),
+            (None, _) => format!("{} (new)", change.path),
+            (_, None) => format!("{} (removed)", change.path),
+        };
+        lock(&self.tally).changes.iter().filter(|it| !it.is_of_folder()).map(line).collect()
     }
 
     pub fn notify(&self, message: impl Into<String>) {
@@ -140,12 +218,12 @@ impl Session {
 
     /// Where saved outputs are. Tools may read this folder, and nothing else of the session.
     pub fn outputs(&self) -> PathBuf {
-        self.folder.join(OUTPUTS_FOLDER)
+        self.stored.outputs()
     }
 
     /// Where the record and the output of its processes are kept. It need not exist.
     pub fn processes(&self) -> PathBuf {
-        self.folder.join("processes")
+        self.stored.folder.join("processes")
     }
 
     /// Saves bytes under a name that starts with their hash, and so only once.
@@ -188,13 +266,22 @@ impl Session {
     }
 }
 
-/// A listener that panicked has left the log and the state whole.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+impl Tally {
+    fn add(&mut self, event: &Event) {
+        match event {
+            Event::Reply(reply) | Event::Aside(Aside { reply, .. }) => {
+                *self.usage.entry(reply.model.clone()).or_default() += reply.usage;
+            }
+            Event::FilesChanged { changes, .. }
+            | Event::Undone { changes, .. }
+            | Event::Redone { changes, .. } => self.changes.add(changes.iter().cloned()),
+            _ => {}
+        }
+    }
 }
 
 impl fmt::Debug for Session {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.debug_struct("Session").field("id", &self.id).finish_non_exhaustive()
+        formatter.debug_struct("Session").field("id", &self.id()).finish_non_exhaustive()
     }
 }

@@ -2,6 +2,9 @@
 
 mod model;
 mod packages;
+mod sessions;
+
+use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use harness::{Options, SandboxMode};
@@ -10,28 +13,46 @@ pub use self::model::ModelChoice;
 pub use self::packages::{
     Asking, AuthorCommand, GrantAction, Install, PackageCommand, Project, Scope,
 };
+pub use self::sessions::{Export, ExportFormat, Prune, Rewind, SessionCommand};
 
 const EXAMPLES: &str = "\
 Examples:
   harness demo
   harness setup
   harness run \"Find and fix the bug in the cart's total\" --folder ~/shop
+  harness run --continue \"Now add a test for it\"
+  harness undo
   harness call grep '{\"pattern\": \"fn main\"}'
 
 Exit status: 0 done, 1 failed, 2 wrong usage or settings, 3 stopped at a limit, 130 cancelled.";
 
 /// Run a language model on a task, with every tool in a sandbox that holds only what you granted.
 #[derive(Debug, Parser)]
-#[command(name = "harness", version, after_help = EXAMPLES)]
+#[command(name = "harness", version, after_help = EXAMPLES, args_conflicts_with_subcommands = true)]
 pub struct Cli {
     #[command(subcommand)]
-    pub command: Command,
+    pub command: Option<Command>,
+    #[command(flatten)]
+    pub chat: Chat,
 }
 
 #[derive(Debug, Subcommand)]
 pub enum Command {
     /// Run one task. The answer goes to stdout, the steps to stderr
     Run(Run),
+    /// Research a question in up to four parts at once, and cite only what was fetched or found
+    Research(Run),
+    /// Run each task of a file in a session of its own. A rerun skips those that are done
+    Batch(Batch),
+    /// Take back the last turn's changes to the project
+    Undo(Rewind),
+    /// Reverse the last undo
+    Redo(Rewind),
+    /// List, show, resume, export, replay or remove stored conversations
+    #[command(subcommand)]
+    Sessions(SessionCommand),
+    /// Print all that the model would be told, and call no model
+    Prompt(Prompt),
     /// Fix a bug in a scratch folder with the real tools and a scripted model. Needs no key or network
     Demo {
         #[command(flatten)]
@@ -62,22 +83,84 @@ pub enum Command {
     Author(AuthorCommand),
 }
 
+/// With no command, a chat.
+#[derive(Debug, Args)]
+pub struct Chat {
+    /// Go on with this folder's latest conversation
+    #[arg(long = "continue", short = 'c')]
+    pub latest: bool,
+    /// Go on with this conversation, or choose one
+    #[arg(long, short, value_name = "ID", conflicts_with = "latest")]
+    pub resume: Option<Option<String>>,
+    #[command(flatten)]
+    pub agent: AgentFlags,
+}
+
 #[derive(Debug, Args)]
 pub struct Run {
-    /// What to do, or - to read that from stdin
-    pub task: String,
-    #[command(flatten)]
-    pub place: Place,
-    #[command(flatten)]
-    pub model: ModelChoice,
-    #[command(flatten)]
-    pub choice: ToolChoice,
+    /// What to do, or - to read that from stdin. /NAME is a command of yours; @PATH attaches a file
+    #[arg(required_unless_present = "images")]
+    pub task: Option<String>,
+    /// Pictures to send with it
+    #[arg(long, value_name = "FILE", num_args = 1..)]
+    pub images: Vec<PathBuf>,
+    /// Go on with this folder's latest conversation
+    #[arg(long = "continue", short = 'c')]
+    pub latest: bool,
     /// Go on with this session
-    #[arg(long, value_name = "ID")]
+    #[arg(long, value_name = "ID", conflicts_with = "latest", alias = "resume")]
     pub session: Option<String>,
+    /// Stay in the conversation afterwards
+    #[arg(long, conflicts_with = "json")]
+    pub chat: bool,
     /// Print events, one a line; the last is turn_result
     #[arg(long)]
     pub json: bool,
+    #[command(flatten)]
+    pub agent: AgentFlags,
+}
+
+#[derive(Debug, Args)]
+pub struct Batch {
+    /// Tasks parted by blank lines, or JSON Lines with `task` and perhaps `id` and `images`
+    pub file: PathBuf,
+    /// How many run at once
+    #[arg(long, short, value_name = "N", default_value = "1")]
+    pub jobs: std::num::NonZeroUsize,
+    /// Where the results go, as JSON Lines [default: FILE.results.jsonl]
+    #[arg(long, short, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+    #[command(flatten)]
+    pub format: Format,
+    #[command(flatten)]
+    pub agent: AgentFlags,
+}
+
+#[derive(Debug, Args)]
+pub struct Prompt {
+    /// A message, to see it with its command filled in and its files attached
+    pub task: Option<String>,
+    #[command(flatten)]
+    pub format: Format,
+    #[command(flatten)]
+    pub agent: AgentFlags,
+}
+
+/// All that shapes an agent.
+#[derive(Debug, Args)]
+pub struct AgentFlags {
+    #[command(flatten)]
+    place: Place,
+    #[command(flatten)]
+    model: ModelChoice,
+    #[command(flatten)]
+    choice: ToolChoice,
+    /// Add this file's text to the system prompt. Repeatable
+    #[arg(long, value_name = "FILE")]
+    role_prompt_file: Vec<PathBuf>,
+    /// Write a trace of each turn here, in ResearchHarness's format
+    #[arg(long, value_name = "DIR")]
+    pub trace_dir: Option<PathBuf>,
 }
 
 #[derive(Debug, Args)]
@@ -172,6 +255,14 @@ pub struct Format {
     /// Print JSON
     #[arg(long, global = true)]
     pub json: bool,
+}
+
+impl AgentFlags {
+    pub fn options(self) -> Options {
+        let mut options = self.model.add_to(options(self.place, self.choice));
+        options.role_prompt_files = self.role_prompt_file;
+        options
+    }
 }
 
 impl Inspection {

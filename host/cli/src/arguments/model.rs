@@ -20,7 +20,7 @@ pub struct ModelChoice {
     /// How long the provider keeps the prompt [default: 5m]
     #[arg(long, value_name = "TIME", value_parser = ["5m", "1h", "off"])]
     cache: Option<String>,
-    /// Stop after this many model calls [default: 200]
+    /// Stop after this many steps [default: 200]
     #[arg(long, value_name = "N")]
     max_steps: Option<u32>,
     /// Stop after this long

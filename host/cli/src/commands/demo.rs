@@ -6,6 +6,7 @@ use harness::model::{Content, Message, Model, ModelError, OnProgress, Reply, Tra
 use harness::{Error, Options, Result, Settings, Status};
 use serde::Deserialize;
 
+use super::run::{Job, Runner};
 use crate::arguments::Format;
 use crate::terminal::{self, BAD, BOLD, GOOD};
 
@@ -33,7 +34,9 @@ pub async fn demo(mut options: Options, format: Format) -> Result<Status> {
         "The model in this demo is scripted. The tools, the sandbox and the files are real.",
     );
     terminal::say(&[(BOLD, &format!("Task: {}", demo.task))]);
-    let status = super::run::turn(&settings, None, &demo, &demo.task, format.json).await?;
+    let mut runner = Runner::open(&settings, None, None, format.json).await?;
+    let status = runner.turn(Job::Task, &demo, demo.task.as_str().into()).await?;
+    runner.close();
 
     for (name, before) in &demo.files {
         let after = std::fs::read_to_string(project.join(name))?;

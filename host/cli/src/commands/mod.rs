@@ -1,25 +1,38 @@
 //! One module for each group of commands.
 
 mod author;
+mod batch;
+pub mod chat;
 mod config;
 mod demo;
 mod doctor;
 mod inspect;
 mod packages;
+mod prompt;
+mod replay;
 mod run;
+mod sessions;
 mod setup;
 mod tools;
+mod undo;
 
 use std::io::Read;
 
 use harness::{Agent, Error, Event, Result, Settings, Status};
 
+use self::run::Job;
 use crate::arguments::{self, Command};
 use crate::terminal;
 
 pub async fn execute(command: Command) -> Result<Status> {
     match command {
-        Command::Run(run) => return run::run(run).await,
+        Command::Run(run) => return run::run(run, Job::Task).await,
+        Command::Research(run) => return run::run(run, Job::Research).await,
+        Command::Batch(batch) => return batch::batch(batch).await,
+        Command::Sessions(command) => return sessions::execute(command).await,
+        Command::Undo(flags) => undo::rewind(flags, undo::UNDO),
+        Command::Redo(flags) => undo::rewind(flags, undo::REDO),
+        Command::Prompt(flags) => prompt::print(flags).await,
         Command::Demo { jail, format } => return demo::demo(jail.options(), format).await,
         Command::Doctor(flags) => return doctor::doctor(flags).await,
         Command::Config(flags) => config::config(flags),

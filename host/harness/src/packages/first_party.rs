@@ -54,6 +54,6 @@ pub(super) fn archive(package: &Exact) -> Result<Archive> {
     Ok(package.open(bytes, format!("the built-in {path}"), INDEX_FILE)?)
 }
 
-fn file(path: &str) -> Option<&'static [u8]> {
+pub(super) fn file(path: &str) -> Option<&'static [u8]> {
     embedded::REGISTRY.iter().find(|(name, _)| *name == path).map(|(_, bytes)| *bytes)
 }

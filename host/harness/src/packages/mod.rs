@@ -13,6 +13,7 @@ mod inspect;
 mod install;
 mod link;
 mod pin;
+mod recorded;
 mod registries;
 mod relock;
 mod search;

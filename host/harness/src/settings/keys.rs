@@ -104,6 +104,11 @@ keys! {
     max_seconds: u32 where 1.0.., FreeIf(keeps_users_limit), "MAX_AGENT_RUNTIME_SECONDS";
     max_cost: f64 where 0.0001.., FreeIf(is_no_more);
     max_result_chars: usize where 1000.0.., Free, "MAX_TOOL_OUTPUT_LENGTH";
+    compact_at_percent: u8 where 10.0..=90.0, Free;
+    compact_at_tokens: usize where 1000.0.., Free, "AUTO_COMPACT_TRIGGER_TOKENS";
+    workers: usize where 0.0..=64.0, FreeIf(is_no_more);
+    max_snapshot_mib: u32 where 1.0.., Trusted;
+    max_snapshot_file_mib: u32 where 1.0..=1024.0, Trusted;
 
     folder: String, Trusted, "WORKSPACE_ROOT";
     hide: Vec<String>, FreeIf(reveals_nothing);

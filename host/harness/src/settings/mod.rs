@@ -19,7 +19,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use harness_agent::Budget;
+use harness_agent::{Budget, CompactAt};
 use harness_packaging::Access;
 use harness_sandbox::{Folders, FoldersSpec};
 use tempfile::TempDir;
@@ -57,6 +57,8 @@ pub struct Settings {
     pub(crate) network: NetworkSettings,
     pub(crate) max_data_mib: u32,
     pub(crate) budget: Budget,
+    pub(crate) snapshots: harness_snapshots::Limits,
+    pub(crate) role_prompt_files: Vec<PathBuf>,
     /// The project, if it is to be thrown away.
     pub(crate) scratch: Option<Arc<TempDir>>,
 }
@@ -108,6 +110,11 @@ impl Settings {
             network: NetworkSettings::resolve(&layers)?,
             max_data_mib: layers.value(&KEYS.max_data_mib)?.value,
             budget: budget(&layers)?,
+            snapshots: harness_snapshots::Limits {
+                bytes: u64::from(layers.value(&KEYS.max_snapshot_mib)?.value) << 20,
+                file_bytes: u64::from(layers.value(&KEYS.max_snapshot_file_mib)?.value) << 20,
+            },
+            role_prompt_files: options.role_prompt_files,
             project,
             scratch,
             notices,
@@ -159,7 +166,14 @@ fn folder(layers: &Layers) -> Result<PathBuf> {
 
 fn budget(layers: &Layers) -> Result<Budget> {
     let limit = |key| Ok::<_, Error>(layers.get(key)?.map(|limit| limit.value));
+    let percent = layers.value(&KEYS.compact_at_percent)?;
+    let tokens = layers.get(&KEYS.compact_at_tokens)?;
     Ok(Budget {
+        compact_at: match tokens.filter(|it| it.origin.level <= percent.origin.level) {
+            Some(tokens) => CompactAt::Tokens(tokens.value),
+            None => CompactAt::Percent(percent.value),
+        },
+        workers: layers.value(&KEYS.workers)?.value,
         max_steps: layers.value(&KEYS.max_steps)?.value,
         max_model_calls: limit(&KEYS.max_model_calls)?,
         max_time: limit(&KEYS.max_seconds)?.map(|seconds| Duration::from_secs(seconds.into())),

@@ -44,10 +44,12 @@ pub struct Options {
     pub max_cost: Option<f64>,
     /// An OpenAI-compatible endpoint.
     pub base_url: Option<String>,
-    /// The most model calls in a turn.
+    /// The most steps in a turn.
     pub max_steps: Option<u32>,
     /// The longest that a turn may take.
     pub max_seconds: Option<u32>,
+    /// Files whose text is added to the system prompt, in this order.
+    pub role_prompt_files: Vec<PathBuf>,
     /// Offer exactly these tools.
     pub tools: Option<Vec<String>>,
     /// Offer these opt-in tools too.

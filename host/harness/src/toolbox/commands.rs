@@ -1,15 +1,26 @@
 //! One call's way to the session's processes, and to the user who can allow one the network.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
-use harness_jail::{Command, Processes, SHELL};
+use harness_jail::{Command, Process, Processes, SHELL};
 
-use crate::{PermissionRequest, Permissions};
+use super::background::Background;
+use crate::{PermissionRequest, Permissions, lock};
 
 pub(super) struct CallCommands {
     pub(super) processes: Arc<Processes>,
     pub(super) package: String,
     pub(super) permissions: Arc<dyn Permissions>,
+    pub(super) background: Arc<Background>,
+    pub(super) sub_agent: Option<String>,
+    pub(super) foreground: Mutex<Vec<Arc<Process>>>,
+}
+
+impl CallCommands {
+    /// Whether a command that the call waited for has failed.
+    pub(super) fn has_failed(&self) -> bool {
+        lock(&self.foreground).iter().any(|process| process.status().exit_code != Some(0))
+    }
 }
 
 #[async_trait::async_trait]
@@ -20,6 +31,14 @@ impl harness_sandbox::Commands for CallCommands {
 
     fn package(&self) -> &str {
         &self.package
+    }
+
+    fn started(&self, process: &Arc<Process>, is_background: bool) {
+        if is_background {
+            self.background.follow(self.sub_agent.clone(), Arc::clone(process));
+        } else {
+            lock(&self.foreground).push(Arc::clone(process));
+        }
     }
 
     /// The variables are shown too, since one such as `BASH_ENV` is as good as a command. All is

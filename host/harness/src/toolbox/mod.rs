@@ -2,24 +2,29 @@
 //! with just the rights that this call should have.
 
 mod arguments;
+mod background;
 mod commands;
 mod context;
+mod journal;
 mod programs;
 
-use std::sync::{Arc, OnceLock, PoisonError, RwLock};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
-use harness_agent::{Part, Session};
+use futures_util::future::BoxFuture;
+use harness_agent::{Caller, Outcome, Part, Recorder, Session};
 use harness_jail::Processes;
 use harness_models::ToolCall;
 use harness_sandbox::{Call, CallError, Folders};
-use tokio_util::sync::CancellationToken;
+use tokio::sync::RwLock;
 
 pub(crate) use self::arguments::ArgumentCheck;
+use self::background::Background;
 use self::commands::CallCommands;
 use self::context::CallContext;
+use self::journal::Journal;
 use self::programs::Programs;
-use crate::{Catalog, Nobody, Permissions, Settings};
+use crate::{Catalog, Nobody, Permissions, Settings, lock};
 
 /// A stranger's schema can be made to take for ever.
 const CHECK_TIMEOUT: Duration = Duration::from_secs(10);
@@ -31,18 +36,21 @@ pub(crate) struct Toolbox {
     programs: Programs,
     folders: Arc<Folders>,
     processes: Arc<Processes>,
-    permissions: RwLock<Arc<dyn Permissions>>,
-    session: Arc<Session>,
+    permissions: Mutex<Arc<dyn Permissions>>,
+    background: Arc<Background>,
+    pub(crate) journal: Journal,
+    /// Several agents' calls on files take this in the order of the log, and so can be replayed.
+    files: RwLock<()>,
 }
 
 impl Toolbox {
     pub(crate) fn new(
         catalog: Arc<Catalog>,
         settings: &Settings,
-        folders: Folders,
+        folders: Arc<Folders>,
         session: Arc<Session>,
     ) -> std::io::Result<Self> {
-        let (folders, listener) = (Arc::new(folders), Arc::clone(&session));
+        let listener = Arc::clone(&session);
         let processes = Processes::open(
             settings.jail_spec(&folders),
             settings.jail.limits,
@@ -53,15 +61,22 @@ impl Toolbox {
             checks: catalog.tools.iter().map(|_| OnceLock::new()).collect(),
             programs: Programs::new(&settings.home, catalog.packages.len(), Arc::clone(&session)),
             processes: Arc::new(processes),
-            permissions: RwLock::new(Arc::new(Nobody)),
+            permissions: Mutex::new(Arc::new(Nobody)),
+            background: Arc::default(),
+            journal: Journal::new(settings, Arc::clone(&folders), session),
+            files: RwLock::default(),
             folders,
             catalog,
-            session,
         })
     }
 
     pub(crate) fn set_permissions(&self, permissions: Arc<dyn Permissions>) {
-        *self.permissions.write().unwrap_or_else(PoisonError::into_inner) = permissions;
+        *lock(&self.permissions) = permissions;
+    }
+
+    /// For the model: the processes that ended with an earlier run of the session.
+    pub(crate) fn take_losses(&self) -> std::io::Result<Option<String>> {
+        Ok(background::losses(&self.processes.take_lost()?))
     }
 
     pub(crate) fn close(&self) -> Vec<String> {
@@ -93,6 +108,59 @@ impl Toolbox {
             )),
         }
     }
+
+    async fn run(
+        &self,
+        call: &ToolCall,
+        (index, package): (usize, usize),
+        caller: Caller<'_>,
+    ) -> Outcome {
+        let (tool, provider) = (&self.catalog.tools[index], &self.catalog.packages[package]);
+        let prepare = async {
+            let arguments = self.checked_arguments(index, call).await?;
+            Ok((self.programs.get(package, &provider.package).await?, arguments))
+        };
+        let (program, arguments) = match caller.cancel.run_until_cancelled(prepare).await {
+            Some(Ok(prepared)) => prepared,
+            Some(Err(message)) => return Err(message).into(),
+            None => return cancelled(),
+        };
+        let commands = provider.capabilities.process.then(|| {
+            Arc::new(CallCommands {
+                processes: Arc::clone(&self.processes),
+                package: tool.package.clone(),
+                permissions: Arc::clone(&lock(&self.permissions)),
+                background: Arc::clone(&self.background),
+                sub_agent: caller.agent.sub_agent().map(str::to_owned),
+                foreground: Mutex::default(),
+            })
+        });
+        let rights = Call {
+            capabilities: if tool.read_only {
+                provider.capabilities.read_only()
+            } else {
+                provider.capabilities.clone()
+            },
+            limits: provider.package.manifest.limits,
+            folders: Some(Arc::clone(&self.folders)),
+            commands: commands.clone().map(|commands| commands as _),
+            permit: provider.permit.clone(),
+            data: provider.data.clone(),
+            context: Arc::new(CallContext::new(caller.agent.clone(), provider, &call.id)),
+            cancel: caller.cancel.clone(),
+        };
+        let result = match program.call(call.name.clone(), arguments, rights).await {
+            Ok(parts) => Ok(parts
+                .into_iter()
+                .map(|it| Part { media_type: it.media_type, data: it.data })
+                .collect()),
+            Err(error) => Err(error.to_string()),
+        };
+        Outcome {
+            has_failed: result.is_err() || commands.is_some_and(|it| it.has_failed()),
+            result,
+        }
+    }
 }
 
 #[async_trait::async_trait]
@@ -104,50 +172,55 @@ impl harness_agent::Toolbox for Toolbox {
             .any(|known| known.offered && known.name == tool && known.read_only)
     }
 
-    async fn call(&self, call: &ToolCall, cancel: &CancellationToken) -> Result<Vec<Part>, String> {
-        let index = self.catalog.find(&call.name, true)?;
-        let tool = &self.catalog.tools[index];
-        let provider = &self.catalog.packages[tool.provider];
-
-        let prepare = async {
-            let arguments = self.checked_arguments(index, call).await?;
-            Ok::<_, String>((self.programs.get(tool.provider, &provider.package).await?, arguments))
-        };
-        let (program, arguments) = cancel
-            .run_until_cancelled(prepare)
-            .await
-            .ok_or_else(|| CallError::Cancelled.to_string())??;
-        let rights = Call {
-            capabilities: if tool.read_only {
-                provider.capabilities.read_only()
-            } else {
-                provider.capabilities.clone()
-            },
-            limits: provider.package.manifest.limits,
-            folders: Some(Arc::clone(&self.folders)),
-            commands: provider.capabilities.process.then(|| {
-                Arc::new(CallCommands {
-                    processes: Arc::clone(&self.processes),
-                    package: tool.package.clone(),
-                    permissions: Arc::clone(
-                        &self.permissions.read().unwrap_or_else(PoisonError::into_inner),
-                    ),
-                }) as _
-            }),
-            permit: provider.permit.clone(),
-            data: provider.data.clone(),
-            context: Arc::new(CallContext::new(Arc::clone(&self.session), provider, &call.id)),
-            cancel: cancel.clone(),
-        };
-        let parts = program
-            .call(call.name.clone(), arguments, rights)
-            .await
-            .map_err(|error| error.to_string())?;
-        Ok(parts
-            .into_iter()
-            .map(|part| Part { media_type: part.media_type, data: part.data })
-            .collect())
+    fn uses_network(&self, tool: &str) -> bool {
+        self.catalog.packaged(tool).is_ok_and(|(_, at)| self.catalog.packages[at].permit.is_some())
     }
+
+    async fn call(&self, call: &ToolCall, caller: Caller<'_>) -> Outcome {
+        let (tool, package) = match self.catalog.packaged(&call.name) {
+            Ok(found) => found,
+            Err(message) => return Err(message).into(),
+        };
+        let provider = &self.catalog.packages[package];
+        let is_on_files = !provider.reaches_outside();
+        if self.catalog.tools[tool].read_only || !provider.can_write() {
+            let _reading = if is_on_files { Some(self.files.read().await) } else { None };
+            return self.run(call, (tool, package), caller).await;
+        }
+
+        let writing = if is_on_files { Some(self.files.write().await) } else { None };
+        self.journal.before_write(caller.cancel).await;
+        if caller.cancel.is_cancelled() {
+            return cancelled();
+        }
+        let outcome = self.run(call, (tool, package), caller).await;
+        let _writing = match writing {
+            Some(held) => held,
+            None => self.files.write().await,
+        };
+        self.journal.record(Some((caller.agent, &call.id))).await;
+        outcome
+    }
+
+    fn take_news(&self, agent: &Recorder) -> Vec<String> {
+        self.background.take_news(agent.sub_agent())
+    }
+
+    fn hand_over(&self, agent: &Recorder) {
+        self.background.hand_over(agent.sub_agent());
+    }
+
+    fn next_news(&self, agent: &Recorder) -> Option<BoxFuture<'_, ()>> {
+        self.background.next_end(agent.sub_agent())
+    }
+
+    async fn end_turn(&self) {
+        self.journal.end_turn().await;
+    }
+}
+
+fn cancelled() -> Outcome {
+    Err(CallError::Cancelled.to_string()).into()
 }
 
 impl std::fmt::Debug for Toolbox {

@@ -174,6 +174,9 @@ impl Processes {
     /// A process's status. Meanwhile the user is told of what the tripwire caught, and the model too.
     pub fn status(&self, process: &Process) -> Status {
         let mut status = process.status();
+        if status.state != State::Running {
+            process.status.send_modify(|status| status.is_end_known = true);
+        }
         // Another call may be building a jail, and a later look will do.
         if let Some(change) =
             self.jails.try_lock().ok().and_then(|mut jails| self.change(&mut jails))
@@ -182,6 +185,20 @@ impl Processes {
             status.notes.push(change);
         }
         status
+    }
+
+    /// Those that ended with an earlier run of the session. Each is returned once.
+    pub fn take_lost(&self) -> io::Result<Vec<Status>> {
+        let mut lost = Vec::new();
+        for process in lock(&self.all).iter() {
+            let status = process.status.borrow().clone();
+            if status.state == State::SessionClosed && !status.is_end_known {
+                process.status.send_modify(|status| status.is_end_known = true);
+                self.records.append(&process.record())?;
+                lost.push(status);
+            }
+        }
+        Ok(lost)
     }
 
     /// The jail that commands get, and what the user was told of it.

@@ -31,6 +31,9 @@ pub struct Status {
     pub output_bytes: u64,
     pub elapsed_ms: u64,
     pub notes: Vec<String>,
+    /// Whether the model knows that it has ended.
+    #[serde(default)]
+    pub is_end_known: bool,
     /// It has exited, and left processes running.
     #[serde(skip)]
     pub(super) lingers: bool,

@@ -26,6 +26,8 @@ pub trait Commands: Send + Sync {
     fn package(&self) -> &str;
     /// Asks the user whether this command may have the network.
     async fn allows_network(&self, command: &harness_jail::Command) -> bool;
+    /// Hears of each process that the call starts.
+    fn started(&self, process: &Arc<Process>, is_background: bool);
 }
 
 /// A process that does not outlive the call that started it.
@@ -78,6 +80,7 @@ impl Instance {
         // The guard is made there, so that a process which starts after a cancel is ended too.
         let starting = tokio::task::spawn_blocking(move || {
             let (process, listener) = commands.processes().start(commands.package(), &jailed)?;
+            commands.started(&process, command.background);
             if let Some((permit, listener)) = permit.zip(listener) {
                 tokio::spawn(serve_proxy(Permit::clone(&permit), listener, Arc::clone(&process)));
             }

@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 use std::os::fd::OwnedFd;
 use std::path::PathBuf;
-use std::time::Duration;
+use std::sync::PoisonError;
+use std::time::{Duration, Instant};
 
 use harness_packaging::{Access, Digest};
 use rustix::fs::{AtFlags, FlockOperation};
@@ -16,6 +17,8 @@ use super::transaction::{Existing, Transaction};
 use super::{FileError, Folders};
 use crate::bindings::files::{Change, Removal, Rename, Write};
 
+const LOCK_PATIENCE: Duration = Duration::from_millis(250);
+
 impl Folders {
     /// Returns, for each change, the hash of the file that it leaves.
     pub(crate) fn commit(
@@ -24,7 +27,8 @@ impl Folders {
         cancel: &CancellationToken,
     ) -> Result<Vec<Option<String>>, FileError> {
         let stopped = |source| FileError::Io { path: "the commit".to_owned(), source };
-        let _lock = self.lock_project(cancel).map_err(stopped)?;
+        let _lock =
+            self.lock_project(|| place::check_cancel(cancel).map(|()| true)).map_err(stopped)?;
         let mut checks = Checks {
             folders: self,
             aliases: self.protected_aliases(),
@@ -38,17 +42,33 @@ impl Folders {
             hashes.push(checks.stage(change, &mut transaction)?.map(|digest| digest.to_string()));
         }
         transaction.apply()?;
+        self.written.lock().unwrap_or_else(PoisonError::into_inner).append(&mut checks.named);
         Ok(hashes)
     }
 
+    /// The real paths that commits have changed since this was last called.
+    pub fn take_written(&self) -> BTreeSet<PathBuf> {
+        std::mem::take(&mut self.written.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    /// Opens the project's folder between two commits, and until that is closed keeps others away. Any
+    /// command can take that lock too, so it is not waited for long.
+    pub fn open_between_commits(&self) -> std::io::Result<OwnedFd> {
+        let start = Instant::now();
+        self.lock_project(|| Ok(start.elapsed() < LOCK_PATIENCE))
+    }
+
     /// Keeps other commits to this project, in any process, from coming between check and rename.
-    fn lock_project(&self, cancel: &CancellationToken) -> std::io::Result<OwnedFd> {
+    fn lock_project(
+        &self,
+        keeps_waiting: impl Fn() -> std::io::Result<bool>,
+    ) -> std::io::Result<OwnedFd> {
         let lock = place::open_folder(&self.project.descriptor, ".".as_ref())?;
         // Any other failure means a file system without locks, which is no reason to refuse.
         while rustix::fs::flock(&lock, FlockOperation::NonBlockingLockExclusive)
             == Err(Errno::WOULDBLOCK)
+            && keeps_waiting()?
         {
-            place::check_cancel(cancel)?;
             std::thread::sleep(Duration::from_millis(2));
         }
         Ok(lock)

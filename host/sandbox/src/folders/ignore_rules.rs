@@ -3,6 +3,7 @@
 use std::io::Read;
 use std::os::fd::AsFd;
 use std::path::Path;
+use std::sync::Arc;
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use rustix::fs::CWD;
@@ -18,26 +19,27 @@ const SOURCES: [(&str, &str); 4] = [
     (".rgignore", ".rgignore"),
 ];
 
-#[derive(Default)]
-pub(super) struct IgnoreRules {
+#[derive(Debug, Clone, Default)]
+pub struct IgnoreRules {
     /// The user's global git excludes.
-    global: Option<Gitignore>,
+    global: Option<Arc<Gitignore>>,
     /// One for each folder that has rules, outermost first.
     layers: Vec<Layer>,
 }
 
+#[derive(Debug, Clone)]
 struct Layer {
-    rules: Gitignore,
+    rules: Arc<Gitignore>,
     /// The rules around a repository do not reach into it.
     starts_repository: bool,
 }
 
 impl IgnoreRules {
     /// The rules of the folders above `start`, up to its repository's root or else up to `granted`.
-    pub(super) fn above(start: &Path, granted: &Path) -> Self {
+    pub fn above(start: &Path, granted: &Path) -> Self {
         let top = start.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(granted);
         let (global, _unreadable) = GitignoreBuilder::new(top).build_global();
-        let mut rules = Self { global: Some(global), layers: Vec::new() };
+        let mut rules = Self { global: Some(global.into()), layers: Vec::new() };
         let above: Vec<_> =
             start.ancestors().skip(1).take_while(|folder| folder.starts_with(top)).collect();
         for path in above.into_iter().rev() {
@@ -49,12 +51,7 @@ impl IgnoreRules {
     }
 
     /// Adds a folder's own rules, given which names it has. Returns what to pass to [`Self::leave`].
-    pub(super) fn enter(
-        &mut self,
-        folder: impl AsFd,
-        path: &Path,
-        has: impl Fn(&str) -> bool,
-    ) -> usize {
+    pub fn enter(&mut self, folder: impl AsFd, path: &Path, has: impl Fn(&str) -> bool) -> usize {
         let depth = self.layers.len();
         let mut builder = None;
         for (_, file) in SOURCES.iter().filter(|(marker, _)| has(marker)) {
@@ -66,17 +63,17 @@ impl IgnoreRules {
             }
         }
         if let Some(Ok(rules)) = builder.map(|builder| builder.build()) {
-            self.layers.push(Layer { rules, starts_repository: has(".git") });
+            self.layers.push(Layer { rules: rules.into(), starts_repository: has(".git") });
         }
         depth
     }
 
-    pub(super) fn leave(&mut self, depth: usize) {
+    pub fn leave(&mut self, depth: usize) {
         self.layers.truncate(depth);
     }
 
     /// Whether the last name of `path`, which is in the folder last entered, is ignored.
-    pub(super) fn ignores(&self, path: &Path, is_folder: bool) -> bool {
+    pub fn ignores(&self, path: &Path, is_folder: bool) -> bool {
         self.ignored_by(&self.layers, path, is_folder)
     }
 

@@ -30,8 +30,11 @@ impl Folders {
             return Err(FileError::Outside(named()));
         }
 
+        let is_granted = || self.granted().any(|folder| Path::new(path).starts_with(&folder.path));
+        let aliased = self.alias.as_ref().and_then(|it| Path::new(path).strip_prefix(it).ok());
+        let route = aliased.filter(|_| !is_granted()).unwrap_or(Path::new(path));
         let mut protected = false;
-        let resolved = resolve(self.project(), Path::new(path), |passed, links| {
+        let resolved = resolve(self.project(), route, |passed, links| {
             protected |= passed.file_name().is_some_and(rules::is_protected_name);
             match (self.hides(passed), links) {
                 (false, _) => Ok(()),

@@ -7,6 +7,7 @@
 
 mod commit;
 mod error;
+mod host_read;
 mod ignore_rules;
 mod locate;
 mod place;
@@ -16,17 +17,27 @@ mod transaction;
 mod walk;
 mod walker;
 
+use std::collections::BTreeSet;
 use std::io;
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
+use std::sync::{Mutex, OnceLock};
 
 use harness_packaging::Access;
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use rustix::fs::{Mode, OFlags};
 
 pub(crate) use self::error::FileError;
+pub use self::host_read::Contents;
 pub use self::walk::Walk;
+
+/// What it takes to go through a project as a walk does.
+pub mod beneath {
+    pub use super::ignore_rules::IgnoreRules;
+    pub use super::place::{open_file, open_folder};
+    pub use super::rules::is_protected_name;
+    pub use super::transaction::{is_temporary_name, temporary_name};
+}
 
 /// What the user granted, and what stays out of reach even inside that.
 #[derive(Debug, Clone, Default)]
@@ -55,7 +66,9 @@ pub struct Folders {
     others: Vec<Folder>,
     private: Vec<PathBuf>,
     hide: Gitignore,
+    alias: Option<PathBuf>,
     hidden_targets: OnceLock<Vec<PathBuf>>,
+    written: Mutex<BTreeSet<PathBuf>>,
 }
 
 #[derive(Debug)]
@@ -82,7 +95,9 @@ impl Folders {
         Ok(Self {
             private: spec.private.iter().map(|path| locate::real_path(path)).collect(),
             hide: hide.build()?,
+            alias: None,
             hidden_targets: OnceLock::new(),
+            written: Mutex::default(),
             project,
             others,
         })
@@ -97,6 +112,11 @@ impl Folders {
     pub fn grant(&mut self, path: &Path, access: Access) -> Result<(), FoldersError> {
         self.others.push(Folder::open(path, access)?);
         Ok(())
+    }
+
+    /// Has absolute paths into `original` lead into the project, which is a copy of it.
+    pub fn stand_in_for(&mut self, original: PathBuf) {
+        self.alias = Some(original);
     }
 
     /// The real path of each granted folder, the project first.

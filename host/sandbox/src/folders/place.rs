@@ -167,7 +167,8 @@ pub(super) fn kind_of(file_type: FileType) -> Kind {
     }
 }
 
-pub(super) fn open_folder(parent: impl AsFd, name: &OsStr) -> Result<OwnedFd, Errno> {
+/// Follows no link.
+pub fn open_folder(parent: impl AsFd, name: &OsStr) -> Result<OwnedFd, Errno> {
     rustix::fs::openat(
         parent,
         name,
@@ -177,7 +178,7 @@ pub(super) fn open_folder(parent: impl AsFd, name: &OsStr) -> Result<OwnedFd, Er
 }
 
 /// Opens a regular file for reading. Whatever else was swapped in fails, and does not block.
-pub(super) fn open_file(parent: impl AsFd, name: &OsStr) -> io::Result<(File, Stat)> {
+pub fn open_file(parent: impl AsFd, name: &OsStr) -> io::Result<(File, Stat)> {
     let flags = OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
     let file = File::from(rustix::fs::openat(parent, name, flags, Mode::empty())?);
     let stat = rustix::fs::fstat(&file)?;

@@ -46,7 +46,8 @@ fn is_hidden_name(name: &OsStr) -> bool {
         || (KEY_PREFIXES.iter().any(starts) && !NOT_KEY_SUFFIXES.iter().any(ends))
 }
 
-pub(super) fn is_protected_name(name: &OsStr) -> bool {
+/// Whether no tool may change what has this name.
+pub fn is_protected_name(name: &OsStr) -> bool {
     PROTECTED_NAMES.iter().any(|protected| name.eq_ignore_ascii_case(protected))
 }
 
@@ -79,7 +80,7 @@ impl Folders {
     }
 
     /// Whether the real path `path` is the root of some of the harness's own state.
-    pub(super) fn is_private_root(&self, path: &Path) -> bool {
+    pub fn is_private_root(&self, path: &Path) -> bool {
         self.private.iter().any(|private| private.as_os_str() == path.as_os_str())
     }
 

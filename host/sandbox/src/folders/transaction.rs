@@ -245,10 +245,7 @@ impl Move {
 
 impl Slot {
     fn temporary_sibling(&self) -> Self {
-        Self {
-            folder: Rc::clone(&self.folder),
-            name: format!(".harness-{:016x}.tmp", fastrand::u64(..)).into(),
-        }
+        Self { folder: Rc::clone(&self.folder), name: temporary_name() }
     }
 
     fn stat(&self) -> Result<Stat, Errno> {
@@ -281,6 +278,16 @@ impl Slot {
     fn rename(&self, to: &Self, flags: RenameFlags) -> Result<(), Errno> {
         fs::renameat_with(&self.folder, &self.name, &to.folder, &to.name, flags)
     }
+}
+
+/// For what is written beside its target, and then renamed.
+pub fn temporary_name() -> OsString {
+    format!(".harness-{:016x}.tmp", fastrand::u64(..)).into()
+}
+
+pub fn is_temporary_name(name: &OsStr) -> bool {
+    let middle = name.to_str().and_then(|it| it.strip_prefix(".harness-")?.strip_suffix(".tmp"));
+    middle.is_some_and(|it| it.len() == 16 && it.bytes().all(|byte| byte.is_ascii_hexdigit()))
 }
 
 /// Network file systems have no flags for a rename.

@@ -1,0 +1,108 @@
+//! The commands on stored conversations, as they are typed.
+
+use std::path::PathBuf;
+
+use clap::{Args, Subcommand, ValueEnum};
+
+use super::{AgentFlags, Format, Place, Scope};
+
+#[derive(Debug, Subcommand)]
+pub enum SessionCommand {
+    /// List conversations, this folder's first
+    List {
+        /// Not only the first 20
+        #[arg(long)]
+        all: bool,
+        #[command(flatten)]
+        scope: Scope,
+    },
+    /// Print a conversation, or with --json its events
+    Show {
+        /// Its id, or a start or an end of that [default: this folder's latest]
+        id: Option<String>,
+        #[command(flatten)]
+        scope: Scope,
+    },
+    /// Go on with a conversation in a chat, in its own folder
+    Resume {
+        /// [default: choose one]
+        id: Option<String>,
+        #[command(flatten)]
+        agent: Box<AgentFlags>,
+    },
+    /// Write a conversation as Markdown, as traces, or its changes as a patch
+    Export(Export),
+    /// Make a conversation's calls again on a copy of its files, and report the first that differs
+    Replay {
+        /// [default: this folder's latest]
+        id: Option<String>,
+        /// Also run its commands and web requests, which are otherwise answered from the record
+        #[arg(long)]
+        live: bool,
+        #[command(flatten)]
+        place: Place,
+        #[command(flatten)]
+        format: Format,
+    },
+    /// Remove old conversations of every folder, and what undo kept for them
+    Prune(Prune),
+}
+
+#[derive(Debug, Args)]
+pub struct Export {
+    /// [default: this folder's latest]
+    pub id: Option<String>,
+    #[arg(
+        long,
+        value_name = "FORMAT",
+        default_value = "markdown",
+        default_value_if("trace_dir", clap::builder::ArgPredicate::IsPresent, "trace")
+    )]
+    pub format: ExportFormat,
+    /// In place of stdout; for traces, a folder
+    #[arg(long, short, value_name = "PATH")]
+    pub output: Option<PathBuf>,
+    /// The same as --format trace --output DIR
+    #[arg(long, value_name = "DIR", conflicts_with = "output")]
+    pub trace_dir: Option<PathBuf>,
+    #[command(flatten)]
+    pub project: super::Project,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum ExportFormat {
+    #[value(alias = "md")]
+    Markdown,
+    /// For `git apply`
+    #[value(alias = "diff")]
+    Patch,
+    /// ResearchHarness's, one for each turn
+    Trace,
+}
+
+#[derive(Debug, Args)]
+pub struct Prune {
+    /// Just these, however old
+    pub ids: Vec<String>,
+    /// Those last used at least this many days ago; 0 for all
+    #[arg(long, value_name = "DAYS", default_value = "30", conflicts_with = "ids", value_parser = days)]
+    pub older_than: u32,
+    /// Only say what would go
+    #[arg(long)]
+    pub dry_run: bool,
+    #[command(flatten)]
+    pub scope: Scope,
+}
+
+#[derive(Debug, Args)]
+pub struct Rewind {
+    /// Leave out the files that have changed since, where otherwise nothing is done
+    #[arg(long)]
+    pub partly: bool,
+    #[command(flatten)]
+    pub scope: Scope,
+}
+
+fn days(text: &str) -> Result<u32, &'static str> {
+    text.strip_suffix('d').unwrap_or(text).parse().map_err(|_| "give a whole number of days")
+}

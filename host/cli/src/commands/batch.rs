@@ -1,0 +1,141 @@
+//! `harness batch`.
+
+use std::collections::HashSet;
+use std::pin::pin;
+use std::sync::{Arc, Mutex};
+
+use futures_util::{StreamExt, stream};
+use harness::model::Model;
+use harness::{
+    Agent, CancellationToken, Event, Options, Prompt, Result, Settings, Status, Task, TurnResult,
+};
+use indicatif::{ProgressBar, ProgressStyle};
+
+use super::run::Traces;
+use crate::arguments::Batch;
+use crate::batch_file::{self, Item, Outcome, Results};
+use crate::interrupt;
+use crate::terminal::{self, BAD, DIM, GOOD, WARNING, excerpt};
+
+const BAR: &str = "[{bar:30}] {pos}/{len} tasks, {elapsed}";
+
+/// What the tasks share.
+struct Workshop {
+    options: Options,
+    model: Box<dyn Model>,
+    traces: Option<Traces>,
+    cancel: CancellationToken,
+    bar: ProgressBar,
+    /// Most notices come with every task, and are shown once.
+    told: Arc<Mutex<HashSet<String>>>,
+}
+
+pub async fn batch(Batch { file, jobs, output, format, mut agent }: Batch) -> Result<Status> {
+    let (trace_dir, items) = (agent.trace_dir.take(), batch_file::read(&file)?);
+    let options = agent.options();
+    let settings = Settings::load(options.clone())?;
+    let (model, traces) =
+        (settings.model()?, trace_dir.map(|it| Traces::new(&settings, &it)).transpose()?);
+    // What would fail every task fails once, here.
+    let notices = Prompt::load(&settings).await?.notices;
+    notices.iter().for_each(|notice| terminal::note(notice));
+    let mut results =
+        Results::open(output.unwrap_or_else(|| file.with_added_extension("results.jsonl")))?;
+    let (skipped, pending): (Vec<_>, Vec<_>) =
+        items.iter().partition(|item| results.has_done(item));
+
+    let style = ProgressStyle::with_template(BAR).unwrap_or_else(|_| ProgressStyle::default_bar());
+    let bar = ProgressBar::new(items.len() as u64)
+        .with_style(style.progress_chars("=> "))
+        .with_position(skipped.len() as u64);
+    bar.tick();
+    let told = Arc::new(Mutex::new(notices.into_iter().collect()));
+    let workshop = &Workshop { options, model, traces, cancel: interrupt::on_signal()?, bar, told };
+    let started = stream::iter(&pending).take_until(workshop.cancel.cancelled());
+    let mut ends = pin!(
+        started
+            .map(|item| async move { (item, workshop.run(item).await) })
+            .buffer_unordered(jobs.get())
+    );
+
+    let mut statuses = Vec::new();
+    while let Some((item, result)) = ends.next().await {
+        let outcome = Outcome::of(item, &result);
+        results.add(&outcome)?;
+        statuses.push(result.as_ref().map_or(Status::Failed, |it| it.status));
+        workshop.bar.inc(1);
+        let place = format!("[{}/{}] ", workshop.bar.position(), items.len());
+        workshop.bar.suspend(|| {
+            show(&place, item, &result);
+            if format.json { terminal::json(&outcome) } else { Ok(()) }
+        })?;
+    }
+    workshop.bar.finish_and_clear();
+
+    let done = statuses.iter().filter(|status| **status == Status::Done).count();
+    let counts = [
+        (done, "done"),
+        (skipped.len(), "skipped as done before"),
+        (pending.len() - done, "not done, which a rerun tries again"),
+    ];
+    let counts: Vec<_> = counts
+        .iter()
+        .filter(|(count, _)| *count > 0)
+        .map(|(count, what)| format!("{count} {what}"))
+        .collect();
+    terminal::note(&format!(
+        "{}. The results are in {}.",
+        counts.join("; "),
+        results.path().display()
+    ));
+    statuses.extend(workshop.cancel.is_cancelled().then_some(Status::Cancelled));
+    Ok([Status::Cancelled, Status::Failed, Status::Limit]
+        .into_iter()
+        .find(|it| statuses.contains(it))
+        .unwrap_or(Status::Done))
+}
+
+impl Workshop {
+    async fn run(&self, item: &Item) -> Result<TurnResult> {
+        // Anew, so that with --scratch each task has a folder of its own.
+        let settings = Settings::load(self.options.clone())?;
+        let task = Task::compose(&settings, &item.task)?;
+        let task = item
+            .images
+            .iter()
+            .try_fold(task, |task, path| task.with_picture_file(&settings, path))?;
+        let (bar, told) = (self.bar.clone(), Arc::clone(&self.told));
+        let listener = move |event: &Event| match event {
+            Event::Notice { message }
+                if told.lock().is_ok_and(|mut told| told.insert(message.clone())) =>
+            {
+                bar.suspend(|| terminal::say(&[(WARNING, message)]));
+            }
+            _ => {}
+        };
+        let mut agent = Agent::start(&settings, listener).await?;
+        let result = agent.run(&*self.model, task, &self.cancel).await;
+        let unwritten =
+            self.traces.as_ref().and_then(|traces| traces.write_last_turn(&result.session).err());
+        self.bar.suspend(|| {
+            super::close_agent(agent);
+            unwritten.iter().for_each(|error| terminal::warning(&error.to_string()));
+        });
+        Ok(result)
+    }
+}
+
+fn show(place: &str, item: &Item, result: &Result<TurnResult>) {
+    let (mark, said) = match result {
+        Ok(TurnResult { reason: None, answer, .. }) => ((GOOD, "✓ "), answer.clone()),
+        Ok(TurnResult { reason: Some(reason), .. }) => ((BAD, "✗ "), reason.clone()),
+        Err(error) => ((BAD, "✗ "), error.to_string()),
+    };
+    let name = format!("{}: {}", excerpt(&item.id, 40), excerpt(&item.task, 40));
+    terminal::say(&[
+        (DIM, place),
+        mark,
+        (anstyle::Style::new(), &name),
+        (DIM, &format!("\n    {}", excerpt(&said, 200))),
+    ]);
+}

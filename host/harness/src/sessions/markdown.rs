@@ -1,0 +1,150 @@
+//! A session as a Markdown page. Nothing that a user, a model or a tool wrote can become HTML, load
+//! a picture, or pass for a heading of ours.
+
+use std::fmt::Write;
+
+use harness_agent::{Change, Event, Record, Status};
+use harness_models::Content;
+use pulldown_cmark::{Event as Piece, Parser, Tag};
+
+use super::Sessions;
+use crate::Result;
+
+impl Sessions {
+    /// The whole conversation, with every call and its result, as it was before any compaction.
+    pub fn markdown(&self, id: &str) -> Result<String> {
+        let info = self.find(Some(id))?;
+        let (mut page, mut turns) =
+            (format!("# Session {}\n\n{}", info.id, fenced(&info.folder.to_string_lossy())), 0);
+        for record in self.records(id)? {
+            let Record { agent, time, event } = record?;
+            if agent.is_none() && matches!(event, Event::TurnStarted { .. }) {
+                turns += 1;
+                let _ = write!(page, "\n## Turn {turns}, {}\n", time.strftime("%F %T UTC"));
+            }
+            if let Some((label, body)) = entry(event, agent.is_some()) {
+                let who = agent.map(|id| format!("Sub-agent {}: ", word(&id))).unwrap_or_default();
+                let _ = write!(
+                    page,
+                    "\n**{who}{label}**\n{}{body}",
+                    if body.is_empty() { "" } else { "\n" }
+                );
+            }
+        }
+        Ok(page)
+    }
+}
+
+fn entry(event: Event, is_sub_agents: bool) -> Option<(String, String)> {
+    let files = |label: &str, changes: &[Change]| {
+        let names: Vec<_> =
+            changes.iter().filter(|it| !it.is_of_folder()).map(|it| it.path.to_string()).collect();
+        (!names.is_empty()).then(|| (label.to_owned(), fenced(&names.join("\n"))))
+    };
+    Some(match event {
+        Event::TurnStarted { content, .. } => {
+            let (typed, attached) = content.split_at(content.len().min(1));
+            let attached = if attached.is_empty() {
+                String::new()
+            } else {
+                format!("\n{}", fenced(&text_of(attached)))
+            };
+            (
+                if is_sub_agents { "Task" } else { "User" }.to_owned(),
+                quoted(&text_of(typed)) + &attached,
+            )
+        }
+        Event::Reply(reply) if !reply.text.trim().is_empty() => {
+            ("Model".to_owned(), quoted(&reply.text))
+        }
+        Event::CallStarted { name, arguments, .. } => (
+            format!("Call of {}", word(&name)),
+            fenced(&format!("{:#}", serde_json::json!(arguments))),
+        ),
+        Event::CallFinished { result, .. } => {
+            let kind = if result.is_error { "Error" } else { "Result" };
+            (format!("{kind} of {}", word(&result.name)), fenced(&text_of(&result.content)))
+        }
+        Event::FilesChanged { changes, .. } => files("Changed", &changes)?,
+        Event::Undone { turn, changes } => files(&format!("Turn {turn} undone"), &changes)?,
+        Event::Redone { turn, changes } => files(&format!("Turn {turn} redone"), &changes)?,
+        Event::Interjected { content } => ("Message".to_owned(), quoted(&text_of(&content))),
+        Event::Reminder { text } => ("To the model".to_owned(), fenced(&text)),
+        Event::Aside(aside) => {
+            (format!("The model's {}", word(&aside.purpose)), quoted(&aside.reply.text))
+        }
+        Event::Compacted(it) => (
+            format!("Compacted from about {} to {} tokens", it.tokens_before, it.tokens_after),
+            String::new(),
+        ),
+        Event::TurnResult(result) if result.status != Status::Done => {
+            let label = if result.incomplete {
+                "Not done, so the answer is incomplete"
+            } else {
+                "Not done"
+            };
+            (label.to_owned(), fenced(&result.reason.unwrap_or_default()))
+        }
+        _ => return None,
+    })
+}
+
+fn text_of(content: &[Content]) -> String {
+    content.iter().map(|it| it.as_text().unwrap_or("[a picture]")).collect::<Vec<_>>().join("\n")
+}
+
+/// A name that a model chose.
+fn word(name: &str) -> String {
+    format!("`{}`", name.replace(|it: char| it == '`' || it.is_control(), "?"))
+}
+
+fn fenced(text: &str) -> String {
+    let longest = text.split(|letter| letter != '`').map(str::len).max().unwrap_or_default();
+    let fence = "`".repeat(longest.max(2) + 1);
+    format!("{fence}\n{}\n{fence}\n", text.trim_end_matches('\n'))
+}
+
+/// Keeps its Markdown, but for HTML and pictures.
+fn quoted(text: &str) -> String {
+    let lines = text.trim().lines().flat_map(|line| line.split('\r'));
+    let mut quote: String = lines.map(|line| format!("> {line}\n")).collect();
+    // One escape can uncover more markup, as in what was a block of HTML.
+    for _ in 0..8 {
+        let mut marks = Vec::new();
+        for (piece, range) in Parser::new(&quote).into_offset_iter() {
+            match piece {
+                Piece::Html(_) | Piece::InlineHtml(_) => {
+                    marks.extend(
+                        quote[range.clone()]
+                            .match_indices('<')
+                            .map(|(at, _)| (range.start + at, "&lt;")),
+                    );
+                }
+                Piece::Start(Tag::Image { .. }) => marks.push((range.start, "&#33;")),
+                _ => {}
+            }
+        }
+        if marks.is_empty() {
+            return quote;
+        }
+        marks.sort_unstable();
+        let (escaped, end) =
+            marks.into_iter().fold((String::new(), 0), |(text, end), (at, entity)| {
+                (text + &quote[end..at] + entity, at + 1)
+            });
+        quote = escaped + &quote[end..];
+    }
+    fenced(text)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn markup_is_escaped_and_code_is_not() {
+        assert_eq!(quoted("a <b> `<c>` ![d](e)"), "> a &lt;b> `<c>` &#33;[d](e)\n");
+        assert_eq!(quoted("<div>\n![a](b)\r# c"), "> &lt;div>\n> &#33;[a](b)\n> # c\n");
+        assert_eq!(fenced("```\nx"), "````\n```\nx\n````\n");
+    }
+}

@@ -1,0 +1,176 @@
+//! Stored conversations: finding, exporting, replaying, undoing and removing them.
+
+mod markdown;
+mod prune;
+mod replay;
+mod rewind;
+mod stage;
+mod trace;
+mod turns;
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use harness_agent::{Event, NetChanges, Record, Status, Stored};
+use harness_models::Content;
+pub use harness_snapshots::Patch;
+use jiff::Timestamp;
+use serde::Serialize;
+
+pub use self::prune::Pruned;
+pub use self::replay::{Difference, Replay};
+pub use self::rewind::{Affected, Reversal};
+pub(crate) use self::rewind::{Direction, PULSE_INTERVAL, Rewinder};
+use crate::{Error, Result, Settings};
+
+const TITLE_CHARS: usize = 200;
+
+/// The user's stored conversations, as seen from one project. Where an id is asked for, a start or an
+/// end of it will do.
+#[derive(Debug, Clone)]
+pub struct Sessions {
+    settings: Settings,
+    root: PathBuf,
+}
+
+/// A stored conversation, in short.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct SessionInfo {
+    /// Its id.
+    pub id: String,
+    /// Its project.
+    pub folder: PathBuf,
+    /// Whether that is the project at hand.
+    pub is_here: bool,
+    /// When it was last written.
+    pub updated: Timestamp,
+    /// The start of its first message, on one line.
+    pub title: String,
+    /// How many turns it has.
+    pub turns: u32,
+    /// Of its last turn. `None` if that runs, or was killed.
+    pub status: Option<Status>,
+    /// If its log cannot be read to the end, why.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub problem: Option<String>,
+}
+
+impl Sessions {
+    /// Reads nothing yet.
+    pub fn new(settings: &Settings) -> Self {
+        Self { root: settings.home.sessions(), settings: settings.clone() }
+    }
+
+    /// This project's first, and then the latest first. Each is read only when it is asked for. Those
+    /// of `harness call`, which have no turn, are left out.
+    pub fn list(&self) -> Result<impl Iterator<Item = SessionInfo> + use<>> {
+        let (all, project) = (Stored::all(&self.root)?, self.project()?);
+        let among = move |is_here: bool| {
+            let (all, project) = (all.clone().into_iter(), project.clone());
+            all.filter_map(move |stored| {
+                let folder = stored.project().unwrap_or_default();
+                ((folder == project) == is_here).then(|| info(stored, folder, is_here))
+            })
+        };
+        Ok(among(true).chain(among(false)).filter(|it| it.turns > 0 || it.problem.is_some()))
+    }
+
+    /// That with this id, or with none, this project's latest. Fails if there is no such.
+    pub fn find(&self, id: Option<&str>) -> Result<SessionInfo> {
+        let project = self.project()?;
+        let Some(id) = id else {
+            return self.list()?.next().filter(|it| it.is_here).ok_or_else(|| {
+                Error::usage(format_args!(
+                    "there is no conversation in {} yet\nStart one, or name another: `harness sessions list` shows all.",
+                    project.display()
+                ))
+            });
+        };
+        let stored = self.stored(id)?;
+        let folder = stored.project().unwrap_or_default();
+        let is_here = folder == project;
+        Ok(info(stored, folder, is_here))
+    }
+
+    /// All that its log holds.
+    pub fn records(&self, id: &str) -> Result<impl Iterator<Item = Result<Record>> + use<>> {
+        Ok(self.stored(id)?.records(&[])?.map(|record| Ok(record?)))
+    }
+
+    /// All that its turns changed and that was not taken back, as one patch.
+    pub fn patch(&self, id: &str) -> Result<Patch> {
+        let (stored, mut net, mut mixed) =
+            (self.stored(id)?, NetChanges::default(), BTreeSet::new());
+        let unfinished =
+            self.recover(&stored).err().map(|_| "the last turn has not ended".to_owned());
+        for record in stored.records(&["files_changed", "undone", "redone"])? {
+            if let Event::FilesChanged { changes, .. }
+            | Event::Undone { changes, .. }
+            | Event::Redone { changes, .. } = record?.event
+            {
+                mixed.extend(
+                    changes.iter().filter(|it| net.has_gap_before(it)).map(|it| it.path.clone()),
+                );
+                net.add(changes);
+            }
+        }
+        let mut patch = self.settings.home.snapshots().patch(net.iter())?;
+        let mixed =
+            mixed.iter().map(|path| format!("{path} also has what was changed between turns"));
+        patch.notes.extend(mixed.chain(unfinished));
+        Ok(patch)
+    }
+
+    fn stored(&self, id: &str) -> Result<Stored> {
+        Ok(Stored::find(&self.root, id)?)
+    }
+
+    fn project(&self) -> Result<PathBuf> {
+        Ok(self.settings.open_folders()?.project().to_owned())
+    }
+
+    /// The latest first.
+    fn of_project<'a>(&self, project: &'a Path) -> Result<impl Iterator<Item = Stored> + use<'a>> {
+        Ok(Stored::all(&self.root)?
+            .into_iter()
+            .filter(move |it| it.project().as_deref() == Some(project)))
+    }
+}
+
+fn info(stored: Stored, folder: PathBuf, is_here: bool) -> SessionInfo {
+    let mut info = SessionInfo {
+        updated: stored.updated,
+        id: stored.id.clone(),
+        title: String::new(),
+        turns: 0,
+        status: None,
+        problem: None,
+        folder,
+        is_here,
+    };
+    let mut read = || {
+        for record in stored.records(&["turn_started", "turn_result"])? {
+            match record? {
+                Record { agent: None, event: Event::TurnStarted { content, .. }, .. } => {
+                    if info.turns == 0 {
+                        info.title = title(&content);
+                    }
+                    (info.turns, info.status) = (info.turns + 1, None);
+                }
+                Record { agent: None, event: Event::TurnResult(result), .. } => {
+                    info.status = Some(result.status)
+                }
+                _ => {}
+            }
+        }
+        Ok::<_, Error>(())
+    };
+    let problem = read().err().map(|error| error.to_string());
+    SessionInfo { problem, ..info }
+}
+
+fn title(message: &[Content]) -> String {
+    let words = message.iter().find_map(Content::as_text).unwrap_or_default().split_whitespace();
+    words.flat_map(|word| " ".chars().chain(word.chars())).skip(1).take(TITLE_CHARS).collect()
+}

@@ -1,0 +1,149 @@
+//! Decides whether one file or folder is kept, and makes its copy.
+
+use std::ffi::OsStr;
+use std::io;
+use std::os::fd::OwnedFd;
+use std::path::Path;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::SystemTime;
+
+use harness_agent::{Unkept, Version};
+use harness_sandbox::beneath;
+use rustix::fs::{FileType, Stat};
+
+use crate::disk::{changed_at, is_surely_before, mode_of, read, stamp_of, stamp_of_folder};
+use crate::scan::{Scan, Visit};
+use crate::store;
+use crate::tree::{Entry, Folder};
+
+/// What a file or a folder takes on disk, at the least.
+const BLOCK_BYTES: u64 = 4096;
+const MAX_DEPTH: usize = 128;
+/// The bytes that may still be copied. Files that are kept have room of their own, so that a flood of
+/// new ones cannot cost them their cover.
+#[derive(Debug)]
+pub(crate) struct Room {
+    new: AtomicU64,
+    rewrites: AtomicU64,
+}
+
+/// What tells a file that the turn made, or moved within what is kept, from one that it brought in.
+#[derive(Debug)]
+pub(crate) struct Origins {
+    start: SystemTime,
+    /// Sorted.
+    kept_inodes: Vec<u64>,
+}
+
+impl Scan<'_> {
+    /// The version and the stamp. `None` for what is no file, link or folder.
+    pub(crate) fn look(
+        &self,
+        visit: &Visit<'_>,
+        real: &Path,
+        name: &OsStr,
+        stat: &Stat,
+        old: Option<&Entry>,
+    ) -> Option<(Version, u64)> {
+        let (kind, stamp) = (FileType::from_raw_mode(stat.st_mode), stamp_of(stat));
+        let (is_folder, was) = (kind == FileType::Directory, old.map(|old| old.version));
+        let is_same = old.is_some_and(|old| old.stamp == stamp);
+        let unkept = |why| Some((Version::Unkept(why), stamp));
+        match was {
+            _ if !matches!(
+                kind,
+                FileType::RegularFile | FileType::Symlink | FileType::Directory
+            ) =>
+            {
+                return None;
+            }
+            _ if beneath::is_protected_name(name) => {
+                return Some((Version::Unkept(Unkept::Protected), 0));
+            }
+            _ if self.folders.hides(real) => return unkept(Unkept::Hidden),
+            _ if is_folder && self.folders.is_private_root(real) => {
+                return Some((Version::Unkept(Unkept::Protected), 0));
+            }
+            Some(Version::Unkept(why))
+                if !self.is_snapshot
+                    && (is_folder
+                        || is_same
+                        || matches!(why, Unkept::Ignored | Unkept::MovedIn)) =>
+            {
+                return unkept(why);
+            }
+            _ if (self.is_snapshot || was.is_none()) && visit.rules.ignores(real, is_folder) => {
+                return unkept(Unkept::Ignored);
+            }
+            Some(Version::Unkept(Unkept::OverCap)) if is_same => return unkept(Unkept::OverCap),
+            Some(version @ (Version::File { .. } | Version::Link { .. })) if is_same => {
+                return Some((version, stamp));
+            }
+            _ => {}
+        }
+
+        let (size, mode) = (stat.st_size.unsigned_abs(), mode_of(stat));
+        let is_known_folder = is_folder && matches!(was, Some(Version::Folder { .. }));
+        let is_another = old.is_none_or(|old| ![0, stat.st_ino].contains(&old.inode));
+        if !self.is_snapshot && is_another && self.origins.is_foreign(&visit.descriptor, name, stat)
+        {
+            unkept(Unkept::MovedIn)
+        } else if !is_folder && size > self.max_file_bytes {
+            unkept(Unkept::TooLarge)
+        } else if is_folder && visit.relative.iter().count() >= MAX_DEPTH {
+            unkept(Unkept::Unreadable)
+        } else if !is_known_folder && !self.take_room(if is_folder { 0 } else { size }, was) {
+            unkept(Unkept::OverCap)
+        } else if is_folder {
+            Some((Version::Folder { mode }, stamp_of_folder(stat)))
+        } else {
+            let kept = match read(&visit.descriptor, name, kind, self.max_file_bytes) {
+                Ok(content) if content.len() as u64 > self.max_file_bytes => Err(Unkept::TooLarge),
+                Ok(content) => self.store.put(&content).map_err(|_| Unkept::NoRoom),
+                Err(error) if error.kind() == io::ErrorKind::NotFound => return None,
+                Err(_) => Err(Unkept::Unreadable),
+            };
+            // A second write within the same tick would leave the same times.
+            let stamp = if is_surely_before(changed_at(stat), self.started) { stamp } else { 0 };
+            match kept {
+                Ok(sha256) if kind == FileType::Symlink => Some((Version::Link { sha256 }, stamp)),
+                Ok(sha256) => Some((Version::File { sha256, mode }, stamp)),
+                Err(why) => unkept(why),
+            }
+        }
+    }
+
+    fn take_room(&self, size: u64, was: Option<Version>) -> bool {
+        let room = if was.as_ref().and_then(store::content_of).is_some() {
+            &self.room.rewrites
+        } else {
+            &self.room.new
+        };
+        let taken =
+            room.fetch_update(Relaxed, Relaxed, |room| room.checked_sub(size.max(BLOCK_BYTES)));
+        taken.inspect_err(|_| self.has_passed_cap.store(true, Relaxed)).is_ok()
+    }
+}
+
+impl Origins {
+    pub(crate) fn of(root: &Folder, start: SystemTime) -> Self {
+        let mut kept_inodes = Vec::new();
+        root.add_kept_inodes(&mut kept_inodes);
+        kept_inodes.sort_unstable();
+        Self { start, kept_inodes }
+    }
+
+    /// False where the file system does not say when a file was made.
+    fn is_foreign(&self, folder: &OwnedFd, name: &OsStr, stat: &Stat) -> bool {
+        let made =
+            || beneath::open_file(folder, name).and_then(|(file, _)| file.metadata()?.created());
+        self.kept_inodes.binary_search(&stat.st_ino).is_err()
+            && made().is_ok_and(|it| is_surely_before(it, self.start))
+    }
+}
+
+impl Room {
+    pub(crate) fn of(bytes: u64) -> Self {
+        Self { new: bytes.into(), rewrites: bytes.into() }
+    }
+}
