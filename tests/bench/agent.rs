@@ -56,6 +56,8 @@ pub fn source_file(number: usize) -> String {
 }
 
 fn runs(scratch: &Scratch, server: impl Fn() -> ModelServer) -> Vec<Cost> {
-    let run = |_| cost_of(&mut scratch.run_command(&server(), &[]));
+    // Large, so that nothing is compacted and each request holds all that was read.
+    let context = ("HARNESS_CONTEXT_TOKENS", "1000000");
+    let run = |_| cost_of(scratch.run_command(&server(), &[]).envs([context]));
     (0..RUNS).map(run).inspect(|cost| assert_eq!(cost.stdout, b"All done.\n")).collect()
 }

@@ -79,25 +79,25 @@ fn parse(text: &str, is_json: bool) -> Result<Vec<Item>, String> {
         .iter()
         .find(|line| !is_blank(line))
         .ok_or("it has no task\nPart the tasks by blank lines, or write JSON Lines.")?;
-    let mut items = if is_json
-        || first.trim_start().strip_prefix('{').is_some_and(|it| it.trim_start().starts_with('"'))
-    {
-        let numbered = (1..).zip(&lines).filter(|(_, line)| !is_blank(line));
-        numbered
-            .map(|(number, line)| {
-                item(line).map_err(|cause| format!("line {number}: {cause}\n{LINE_FIX}"))
-            })
-            .collect::<Result<Vec<_>, _>>()?
-    } else {
-        let blocks = lines.split(is_blank).filter(|block| !block.is_empty());
-        blocks
-            .map(|block| Item {
-                id: String::new(),
-                task: block.join("\n").trim().to_owned(),
-                images: Vec::new(),
-            })
-            .collect()
-    };
+    let start: String = first.chars().filter(|letter| !letter.is_whitespace()).take(3).collect();
+    let mut items =
+        if is_json || start == "[" || ["{\"", "[{\""].iter().any(|it| start.starts_with(it)) {
+            let numbered = (1..).zip(&lines).filter(|(_, line)| !is_blank(line));
+            numbered
+                .map(|(number, line)| {
+                    item(line).map_err(|cause| format!("line {number}: {cause}\n{LINE_FIX}"))
+                })
+                .collect::<Result<Vec<_>, _>>()?
+        } else {
+            let blocks = lines.split(is_blank).filter(|block| !block.is_empty());
+            blocks
+                .map(|block| Item {
+                    id: String::new(),
+                    task: block.join("\n").trim().to_owned(),
+                    images: Vec::new(),
+                })
+                .collect()
+        };
 
     // An id that comes from the task stays the same when others are added or moved.
     let (mut seen, mut ids) = (HashMap::<_, u32>::new(), HashSet::new());

@@ -56,6 +56,7 @@ fn a_bad_file_is_refused_before_any_task_runs() {
             &[],
             "two tasks have the id \"1\"",
         ),
+        (b"[{\"task\": \"a\"}]", &[], "line 1: it is not a JSON object"),
         (b" \n", &[], "it has no task"),
         (b"caf\xE9", &[], "not UTF-8"),
         (b"a", &["-o", "notes"], "its line 1 is no result"),

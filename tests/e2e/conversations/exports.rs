@@ -120,6 +120,10 @@ fn a_trace_says_how_the_turn_ended_and_what_a_compaction_did() {
         scratch.run(&server, &["--trace-dir", "../traces"]);
         let (mut rows, _) = trace(&scratch, "../traces");
         assert_has(rows.pop().unwrap()["termination"].as_str().unwrap(), termination);
+        assert_eq!(
+            rows.pop().unwrap()["payload"]["response"]["status"] == "error",
+            config.is_empty() || config.contains("seconds")
+        );
     }
     let (rows, state) = trace(&scratch, "../traces");
     let payload =

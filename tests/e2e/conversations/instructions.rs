@@ -170,7 +170,8 @@ fn a_command_stands_for_its_prompt() {
         "---\r\ndescription: x\r\n---\r\nReview $ARGUMENTS, then {args}.\r\n",
     );
     scratch.write("../home/commands/plain.md", "Look.");
-    scratch.write("../home/commands/open.md", "---\nLook.");
+    scratch.write("commands/plain.md", "Not this.");
+    scratch.write("commands/open.md", "---\nLook.");
     let run = |task| Outcome::of(&mut against(&scratch, &server, &["run", task]));
     for (task, expected) in [
         ("/review src/auth.py", "Review src/auth.py, then src/auth.py."),

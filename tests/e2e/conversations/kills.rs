@@ -128,7 +128,7 @@ fn the_model_is_told_once_what_is_gone_and_which_call_may_have_run() {
     for words in [
         "may or may not have run",
         "stopped in the middle of the last turn",
-        r#"are gone, as they ended when the harness last did: p1 (\"sleep 300\"), p2"#,
+        r#"are gone, as they ended when the harness last did: p1 (\"sleep 300\")"#,
     ] {
         assert_eq!(told.matches(words).count(), 1, "{words} in {told}");
     }

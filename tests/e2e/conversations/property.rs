@@ -14,6 +14,8 @@ use super::{against, read, write};
 use crate::fixtures::{spawn, with_workspace};
 
 const SEEDS: u64 = 18;
+/// Its calls have arguments that are mostly quotes.
+const ESCAPED_TWICE: u64 = 56;
 const TURNS: usize = 8;
 const FILES: usize = 12;
 /// The scripted provider's way to count.
@@ -143,7 +145,7 @@ fn converse(seed: u64) -> Vec<String> {
 #[test]
 fn every_request_pairs_its_calls_fits_the_budget_and_keeps_the_instructions() {
     let seeds = std::env::var("HARNESS_TEST_SEEDS").map_or(SEEDS, |count| count.parse().unwrap());
-    let seen: Vec<_> = (0..seeds).flat_map(converse).collect();
+    let seen: Vec<_> = (0..seeds).chain([ESCAPED_TWICE]).flat_map(converse).collect();
     for kind in [
         r#""budget",false"#,
         r#""budget",true"#,

@@ -254,3 +254,13 @@ fn a_flood_of_new_files_or_a_lock_on_the_project_costs_no_kept_file_its_cover() 
     scratch.harness(&["undo"]).ok();
     assert_eq!(scratch.text("a"), "0");
 }
+
+#[test]
+fn if_no_copy_can_be_made_the_turn_goes_on_and_says_so() {
+    let scratch = with_workspace();
+    scratch.write("../home/snapshots", "");
+    let server =
+        ModelServer::scripted([Response::calls([write("a", "made")]), Response::answer("Done.")]);
+    scratch.run(&server, &[]).says("Undo cannot cover this turn").says("snapshots").ok();
+    assert_eq!(scratch.text("a"), "made");
+}

@@ -80,7 +80,9 @@ pub(super) fn size_of(message: &Message) -> usize {
         Message::User(content) => content_size(content),
         Message::ToolResult(result) => content_size(&result.content),
         Message::Assistant(reply) => {
-            let calls = reply.calls.iter().map(|call| FRAME_BYTES + json_bytes(call));
+            // Two dialects send the arguments as JSON in a string, and so escape them twice.
+            let encoded = |call| serde_json::to_string(call).unwrap_or_default();
+            let calls = reply.calls.iter().map(|call| FRAME_BYTES + json_bytes(&encoded(call)));
             let reasoning = reply.opaque.as_ref().map_or(0, |it| json_bytes(&it.data));
             FRAME_BYTES + json_bytes(&reply.text) + reasoning + calls.sum::<usize>()
         }

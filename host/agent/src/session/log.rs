@@ -14,7 +14,7 @@ use crate::Event;
 
 pub(super) const FORMAT: u32 = 1;
 pub(super) const LOG_FILE: &str = "log.jsonl";
-const BLOBS_FOLDER: &str = "blobs";
+pub(super) const BLOBS_FOLDER: &str = "blobs";
 const MAIN_AGENT: &str = "main";
 
 /// A line of the log.

@@ -233,7 +233,10 @@ impl Session {
         };
         let name: String = name.chars().map(safe).collect();
         let name = &name[name.len().saturating_sub(MAX_OUTPUT_NAME)..];
-        let path = self.outputs().join(format!("{}-{name}", &blobs::hash(data)[..16]));
+        let hash = blobs::hash(data);
+        let path = self.outputs().join(format!("{}-{name}", &hash[..16]));
+        // What the log has as a blob takes no room again.
+        let _ = std::fs::hard_link(self.stored.folder.join(log::BLOBS_FOLDER).join(&hash), &path);
         blobs::write_once(&path, data)?;
         Ok(path)
     }

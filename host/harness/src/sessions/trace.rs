@@ -54,6 +54,7 @@ struct Trace {
     prompt: String,
     rows: u64,
     steps: u32,
+    awaits_reply: bool,
     time: Timestamp,
     /// Held back, as the last row gets the termination.
     last: Option<Row>,
@@ -122,6 +123,7 @@ impl Trace {
             prompt: String::new(),
             rows: 0,
             steps: 0,
+            awaits_reply: false,
             last: None,
             summary: None,
             compactions: Vec::new(),
@@ -152,11 +154,11 @@ impl Trace {
                     ..said("user", &self.prompt)
                 })?;
             }
-            Event::StepStarted { step, .. } => self.steps = *step,
+            Event::StepStarted { step, .. } => (self.steps, self.awaits_reply) = (*step, true),
             Event::Interjected { content } => self.add(said("user", &Content::text_of(content)))?,
             Event::Reminder { text } => self.add(said("user", text))?,
             Event::Reply(reply) => {
-                reply.model.clone_into(&mut self.model);
+                (self.model, self.awaits_reply) = (reply.model.clone(), false);
                 self.add(model_call(transcript.in_chat_format(), transcript, reply))?;
                 self.add(Row {
                     tool_call_ids: reply.calls.iter().map(|call| call.id.clone()).collect(),
@@ -214,7 +216,11 @@ impl Trace {
             "new_token_estimate": compaction.tokens_after,
             "summary_text": aside.as_ref().map_or("", |it| &it.reply.text),
         });
-        self.compactions.push(payload.clone());
+        let mut record = payload.clone();
+        (record["turn_index"], record["error"]) = (self.steps.into(), "".into());
+        (record["prior_message_count"], record["new_message_count"]) =
+            (before.len().into(), after.len().into());
+        self.compactions.push(record);
         payload["summary_request"] = aside.as_ref().map(request_of).unwrap_or_default().into();
         payload["summary_response"] = aside.map_or(json!({}), |it| response(&it.reply));
         (payload["pre_messages"], payload["post_messages"]) = (before.into(), after.into());
@@ -254,6 +260,12 @@ impl Trace {
             None => ("interrupted".to_owned(), Some("the turn has no end in the log".to_owned())),
         };
         if let Some(error) = &error {
+            if self.awaits_reply {
+                let unanswered = Reply { model: self.model.clone(), ..Reply::default() };
+                let mut row = model_call(transcript.in_chat_format(), transcript, &unanswered);
+                row.payload["response"] = json!({"status": "error", "error": error});
+                self.add(row)?;
+            }
             self.add(Row {
                 role: "runtime",
                 text: error.clone(),

@@ -81,10 +81,15 @@ pub(super) fn expand(
     )))
 }
 
-/// The nearest first.
-fn shelves<'a>(settings: &'a Settings, folders: &'a Folders) -> [(Shelf<'a>, &'static str); 3] {
+/// The nearest first, but for a project's plain `commands`, which may be something else.
+fn shelves<'a>(settings: &'a Settings, folders: &'a Folders) -> [(Shelf<'a>, &'static str); 4] {
     let (project, user) = (Shelf::Project(folders), Shelf::User(settings.home.config_folder()));
-    [(project, ".harness/commands"), (project, ".agents/commands"), (user, "commands")]
+    [
+        (project, ".harness/commands"),
+        (project, ".agents/commands"),
+        (user, "commands"),
+        (project, "commands"),
+    ]
 }
 
 fn is_name(name: &str) -> bool {
