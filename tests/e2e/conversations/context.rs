@@ -252,3 +252,21 @@ fn a_long_task_is_not_cut_for_results_or_for_a_refusal_and_brings_no_summary_at_
     scratch.run(&server, &["--continue"]).ok();
     assert_has(said(&server.last_request()), &task);
 }
+
+#[test]
+fn a_size_that_was_taken_after_a_refusal_is_not_compacted_once_its_real_count_is_known() {
+    let scratch = with_files("");
+    turn(&scratch, (0..8).map(|_| read("f0")), &[]);
+    let server = ModelServer::reacting(|request| {
+        let said = match request.number {
+            0 => return Response::error(400, "prompt is too long"),
+            1 => Said::call("c", "glob", r#"{"pattern": "none"}"#),
+            _ => Said::text("Done."),
+        };
+        Dialect::Chat.stream(&Said { tokens: [request.bytes.len() as u64, 0, 5], ..said })
+    });
+    assert_eq!(
+        scratch.run(&server, &["--continue", "--json"]).exits(0).events_of("compacted").len(),
+        1
+    );
+}

@@ -177,7 +177,8 @@ fn a_live_server_calls_a_tool_and_accepts_its_result() {
         let choice = if dialect == Dialect::Messages { "{ type = 'any' }" } else { "'required'" };
         let forced = format!("[extra_body]\ntool_choice = {choice}\nparallel_tool_calls = false");
         let task = "Call read_file with {\"path\": \"notes.txt\"}";
-        // Forced, it never answers. Its second reply shows that it took the first one's result.
+        // Forced, it calls in each step. Its second reply shows that it took the first one's result, and
+        // its third that it takes the last call at the limit.
         let outcome =
             run_live(dialect, &forced, task, &["--tools", "read_file", "--max-steps", "2"])
                 .exits(3);
@@ -188,6 +189,9 @@ fn a_live_server_calls_a_tool_and_accepts_its_result() {
             .iter()
             .map(|it| it["usage"]["input_tokens"].as_u64().unwrap())
             .collect();
-        assert!(matches!(prompts[..], [first, second] if second > first), "{outcome:#?}");
+        assert!(
+            matches!(prompts[..], [first, second, last] if first < second && second < last),
+            "{outcome:#?}"
+        );
     }
 }

@@ -34,7 +34,8 @@ pub enum CompactAt {
 /// What one agent has learnt of its context.
 #[derive(Debug, Default)]
 pub(crate) struct Context {
-    /// A model, and a number of tokens that it may take although it refused more.
+    /// A model, and the bytes of messages that it may take although it refused more. Not tokens, as
+    /// the refusal may be due to a wrong estimate of those.
     learnt_limit: Option<(String, usize)>,
     /// After a compaction that gained little, the next waits for this size.
     next_due: usize,
@@ -81,8 +82,8 @@ impl Worker {
     /// a guess, and so is no reason to cut the user's words.
     pub(crate) async fn shrink_after_overflow(&mut self, turn: &Turn<'_>) -> Result<bool, Stop> {
         let (before, requests) = (self.size(), self.room(turn).requests);
-        let tokens = self.conversation.gauge().in_tokens((before * 2 / 3).max(LEAST_ROOM));
-        self.context.learnt_limit = Some((turn.model.name().to_owned(), tokens as usize * 10 / 9));
+        let bytes = (before * 2 / 3).max(LEAST_ROOM);
+        self.context.learnt_limit = Some((turn.model.name().to_owned(), bytes));
         let room = Room { requests, ..self.room(turn) };
         let compacted = self.compact(turn, Reason::Overflow, room).await;
         if self.size() > room.ceiling || self.size() >= before {
@@ -283,7 +284,9 @@ impl Worker {
     fn limit(&self, turn: &Turn<'_>) -> usize {
         let learnt =
             self.context.learnt_limit.iter().filter(|(model, _)| model == turn.model.name());
-        learnt.fold(turn.context_tokens(), |limit, (_, learnt)| limit.min(*learnt))
+        let tokens =
+            learnt.map(|(_, bytes)| self.conversation.gauge().in_tokens(*bytes) as usize * 10 / 9);
+        tokens.fold(turn.context_tokens(), usize::min)
     }
 
     fn trigger_tokens(&self, turn: &Turn<'_>) -> usize {
