@@ -1,11 +1,11 @@
 //! Checks against what real servers send. Each needs something from outside, named by a variable,
 //! and so runs only with `--ignored`.
 
-use harness_test_support::{Dialect, ModelServer, Outcome, Response, Said};
+use harness_test_support::{Dialect, ModelServer, Outcome, Response, Said, Tiny};
 use serde_json::{Value, json};
 
 use super::{run_in, with_providers};
-use crate::fixtures::{assert_has, with_workspace};
+use crate::fixtures::{assert_has, install, with_workspace};
 
 fn variable(name: &str) -> String {
     std::env::var(name).unwrap_or_else(|_| panic!("set {name}; see docs/development.md"))
@@ -141,7 +141,10 @@ fn recorded_streams_decode_however_they_are_split() {
 
 fn run_live(dialect: Dialect, config: &str, task: &str, flags: &[&str]) -> Outcome {
     let scratch = with_workspace();
-    scratch.write("notes.txt", "The sky is green.\n");
+    // Given optional parameters, a very small model now and then fills them with nonsense.
+    let schema = r#"{"type": "object", "properties": {"path": {"type": "string", "enum": ["notes.txt"]}}, "required": ["path"], "additionalProperties": false}"#;
+    let tool = Tiny { tool: "read_note", answer: "The sky is green.", schema, ..Tiny::default() };
+    install(&scratch, &scratch.package("notes", "0.1.0", "", &tool.component())).ok();
     scratch.configure(&format!("dialect = '{}'\n{config}", dialect.name()));
     let (url, model) = (variable("HARNESS_TEST_BASE_URL"), variable("HARNESS_TEST_MODEL"));
     Outcome::of(
@@ -176,14 +179,14 @@ fn a_live_server_calls_a_tool_and_accepts_its_result() {
     for dialect in Dialect::ALL {
         let choice = if dialect == Dialect::Messages { "{ type = 'any' }" } else { "'required'" };
         let forced = format!("[extra_body]\ntool_choice = {choice}\nparallel_tool_calls = false");
-        let task = "Call read_file with {\"path\": \"notes.txt\"}";
+        let task = "Call read_note with {\"path\": \"notes.txt\"}";
         // Forced, it calls in each step. Its second reply shows that it took the first one's result, and
         // its third that it takes the last call at the limit.
         let outcome =
-            run_live(dialect, &forced, task, &["--tools", "read_file", "--max-steps", "2"])
+            run_live(dialect, &forced, task, &["--tools", "read_note", "--max-steps", "2"])
                 .exits(3);
         let result = outcome.events_of("call_finished").remove(0);
-        assert_has(result["content"][0]["text"].as_str().unwrap(), "1\tThe sky is green.");
+        assert_has(result["content"][0]["text"].as_str().unwrap(), "The sky is green.");
         let prompts: Vec<_> = outcome
             .events_of("reply")
             .iter()
