@@ -9,6 +9,7 @@
 
 mod agent;
 mod articles;
+mod chat;
 mod commands;
 mod measure;
 mod packages;
@@ -30,12 +31,13 @@ fn main() -> ExitCode {
     // `cargo bench -- WORD` runs only the parts with that word in their name.
     let filter =
         std::env::args().skip(1).find(|argument| !argument.starts_with('-')).unwrap_or_default();
-    let parts: [(_, Part); 9] = [
+    let parts: [(_, Part); 10] = [
         ("answer", agent::one_answer),
         ("steps", agent::hundred_steps),
         ("commands", commands::figures),
         ("long", sessions::long),
         ("undo", sessions::undo),
+        ("chat", chat::figures),
         ("packages", packages::figures),
         ("grep", search::grep),
         ("articles", articles::figures),

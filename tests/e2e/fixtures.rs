@@ -7,9 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
 use std::sync::LazyLock;
 
-use harness_test_support::{Outcome, Scratch, Tiny};
-use rustix::fs::{Mode, OFlags};
-use rustix::pty;
+use harness_test_support::{Outcome, Scratch, Tiny, open_pty};
 use rustix::termios::{self, LocalModes};
 use serde_json::{Value, json};
 
@@ -124,17 +122,13 @@ pub fn converse(command: &mut Command, turns: &[(&str, &str)]) -> Outcome {
 }
 
 fn on_terminal(command: &mut Command, user: impl FnOnce(&mut fs::File, &mut Vec<u8>)) -> Outcome {
-    let ours =
-        pty::openpt(pty::OpenptFlags::RDWR | pty::OpenptFlags::NOCTTY | pty::OpenptFlags::CLOEXEC)
-            .unwrap();
-    pty::unlockpt(&ours).unwrap();
-    let (name, flags) =
-        (pty::ptsname(&ours, Vec::new()).unwrap(), OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC);
-    let theirs = || rustix::fs::open(&name, flags, Mode::empty()).unwrap();
+    let (mut terminal, other_side) = open_pty();
+    let theirs = || other_side.try_clone().unwrap();
     let child = command.stdin(theirs()).stderr(theirs()).stdout(Stdio::piped()).spawn().unwrap();
     // The screen ends only once our copies of the other side are closed too.
     command.stdin(Stdio::null()).stderr(Stdio::null());
-    let (mut terminal, mut screen) = (fs::File::from(ours), Vec::new());
+    drop(other_side);
+    let mut screen = Vec::new();
     user(&mut terminal, &mut screen);
     let _ = terminal.read_to_end(&mut screen);
     Outcome::from(Output { stderr: screen, ..child.wait_with_output().unwrap() })

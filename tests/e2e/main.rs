@@ -5,6 +5,7 @@
 
 mod agent;
 mod browser;
+mod chat;
 mod conversations;
 mod escapes;
 mod fixtures;

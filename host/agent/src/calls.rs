@@ -88,7 +88,7 @@ fn result_of(call: &ToolCall, content: Vec<Content>, is_error: bool) -> ToolResu
 }
 
 impl From<Finished> for Event {
-    fn from(Finished { result, duration_ms, saved, .. }: Finished) -> Self {
-        Self::CallFinished { result, duration_ms, saved }
+    fn from(Finished { result, has_failed, duration_ms, saved }: Finished) -> Self {
+        Self::CallFinished { result, duration_ms, failed: has_failed, saved }
     }
 }

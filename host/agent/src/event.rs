@@ -79,6 +79,9 @@ pub enum Event {
         #[serde(flatten)]
         result: ToolResult,
         duration_ms: u64,
+        /// Also true of a sound result that tells of a command that failed.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        failed: bool,
         /// The file with the whole text, if the model gets only a part.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         saved: Option<String>,

@@ -1,6 +1,6 @@
 //! Permission requests on the command line.
 
-use harness::{PermissionRequest, Permissions};
+use harness::{Options, Packages, PermissionRequest, Permissions, Result, Settings};
 
 use crate::questions;
 use crate::terminal::{self, BOLD};
@@ -21,5 +21,17 @@ impl Permissions for Consent {
             return self.yes;
         }
         questions::typed_line("[y/N] ").await.is_ok_and(questions::is_yes)
+    }
+}
+
+/// In a terminal, offers to trust the project first. After a no, the command goes on without.
+pub async fn load_after_asking(options: Options) -> Result<Settings> {
+    let settings = Settings::load(options.clone())?;
+    if !questions::is_terminal() {
+        return Ok(settings);
+    }
+    match Packages::new(&settings, |_| {}).trust(&Consent { yes: false }).await {
+        Ok(trusted) if !trusted.is_empty() => Settings::load(options),
+        _ => Ok(settings),
     }
 }

@@ -1,7 +1,6 @@
 //! Ctrl+C and its kin.
 
 use std::io;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError};
 
 use harness::CancellationToken;
@@ -9,13 +8,6 @@ use tokio::signal::unix::{SignalKind, signal};
 
 /// What the next signal cancels. `None` until something listens for one.
 static CURRENT: Mutex<Option<CancellationToken>> = Mutex::new(None);
-
-static IS_TERMINATED: AtomicBool = AtomicBool::new(false);
-
-/// Whether a SIGTERM came, which asks for more than the end of a turn.
-pub fn is_terminated() -> bool {
-    IS_TERMINATED.load(Relaxed)
-}
 
 /// A new token, which the next SIGINT or SIGTERM sets so that the work can end cleanly. A second signal
 /// does not wait for that.
@@ -38,7 +30,7 @@ fn listen() -> io::Result<()> {
         loop {
             tokio::select! {
                 _ = interrupt.recv() => {}
-                _ = terminate.recv() => IS_TERMINATED.store(true, Relaxed),
+                _ = terminate.recv() => {}
             }
             match &*CURRENT.lock().unwrap_or_else(PoisonError::into_inner) {
                 Some(token) if !token.is_cancelled() => token.cancel(),

@@ -28,7 +28,7 @@ fn main() -> ExitCode {
             let outcome = runtime.block_on(async {
                 match command {
                     Some(command) => commands::execute(command).await,
-                    None => commands::chat::open(chat).await,
+                    None => commands::chat::in_terminal(chat).await,
                 }
             });
             // A cancelled compile, or a guest's blocked open, may still hold a thread.

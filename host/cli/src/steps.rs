@@ -8,6 +8,7 @@ use std::sync::{Mutex, PoisonError};
 use anstyle::Style;
 use harness::model::{Content, ToolResult, Usage};
 use harness::{Event, Status, TurnResult};
+use harness_chat::words;
 use serde_json::{Map, Value};
 
 use crate::terminal::{self, BAD, BOLD, DIM, GOOD, WARNING, counted, excerpt};
@@ -55,22 +56,12 @@ impl Steps {
                 );
                 self.set_live(&self.streamed);
             }
-            Event::Retry { attempt, max_retries, wait_ms, reason } => {
-                let (cause, seconds) =
-                    (reason.lines().next().unwrap_or_default(), *wait_ms as f64 / 1000.0);
+            Event::Retry { .. }
+            | Event::ModelSwitched { .. }
+            | Event::Reminder { .. }
+            | Event::Notice { .. } => {
                 self.streamed.clear();
-                // A rate limit is waited out beyond that number.
-                let of = if attempt <= max_retries {
-                    format!(" of {max_retries}")
-                } else {
-                    String::new()
-                };
-                self.say(&[(WARNING, &format!("Retry {attempt}{of} in {seconds:.1} s: {cause}"))]);
-            }
-            Event::ModelSwitched { from, to, reason } => {
-                self.streamed.clear();
-                let cause = reason.lines().next().unwrap_or_default();
-                self.say(&[(WARNING, &format!("Switching from {from} to {to}: {cause}"))]);
+                self.say(&[(WARNING, &words::incident(event).unwrap_or_default())]);
             }
             // A reply with no calls is the answer, which goes to stdout.
             Event::Reply(reply) if !reply.calls.is_empty() && !reply.text.trim().is_empty() => {
@@ -84,16 +75,7 @@ impl Steps {
             Event::CallProgress { message, .. } | Event::Activity { message } => {
                 self.set_live(message)
             }
-            Event::Compacted(it) => {
-                let what = if it.summary.is_some() { "Summarised" } else { "Folded" };
-                self.say(&[(
-                    DIM,
-                    &format!(
-                        "{what} the conversation, from about {} to {} tokens.",
-                        it.tokens_before, it.tokens_after
-                    ),
-                )]);
-            }
+            Event::Compacted(_) => self.say(&[(DIM, &words::incident(event).unwrap_or_default())]),
             Event::SubAgent { id, event } => {
                 self.who = format!("  [{id}] ");
                 self.show_of_sub_agent(event);
@@ -102,10 +84,6 @@ impl Steps {
             Event::CallFinished { result, duration_ms, .. } => {
                 self.show_result(result, *duration_ms)
             }
-            Event::Reminder { text } => {
-                self.say(&[(WARNING, &format!("To the model: {}", excerpt(text, 300)))])
-            }
-            Event::Notice { message } => self.say(&[(WARNING, message)]),
             Event::TurnResult(result) => self.show_end(result),
             _ => {}
         }
@@ -191,17 +169,8 @@ impl Steps {
 }
 
 /// Nothing if no tokens were counted, and else a comma first.
-fn in_words(Usage { input_tokens, cached_tokens, output_tokens, cost, .. }: &Usage) -> String {
-    let cached = match cached_tokens {
-        0 => String::new(),
-        tokens => format!(" ({tokens} from the cache)"),
-    };
-    let cost =
-        cost.filter(|cost| *cost > 0.0).map(|cost| format!(", ${cost:.4}")).unwrap_or_default();
-    match (input_tokens, output_tokens) {
-        (0, 0) => String::new(),
-        (input, output) => format!(", {input} tokens in{cached} and {output} out{cost}"),
-    }
+fn in_words(usage: &Usage) -> String {
+    words::usage(usage).map(|words| format!(", {words}")).unwrap_or_default()
 }
 
 /// The first three values, shortened, each after a space.

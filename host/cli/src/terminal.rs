@@ -1,10 +1,10 @@
 //! All that is printed. Data goes to stdout and the rest to stderr, and no text from a model, a file
 //! or a package can send a terminal a command.
 
-use std::borrow::Cow;
 use std::io::{self, IsTerminal, Write};
 
 use anstyle::{AnsiColor, Style};
+pub use harness_chat::words::{counted, excerpt, plain};
 use serde::Serialize;
 
 /// A longer cell pushes its own row out, and no other.
@@ -15,35 +15,6 @@ pub const DIM: Style = Style::new().dimmed();
 pub const GOOD: Style = AnsiColor::Green.on_default();
 pub const BAD: Style = AnsiColor::Red.on_default();
 pub const WARNING: Style = AnsiColor::Yellow.on_default();
-
-/// Shows control characters as escapes, and those that reorder text too. Newlines and tabs stay.
-pub fn plain(text: &str) -> Cow<'_, str> {
-    let is_command = |letter: char| {
-        (letter.is_control() && !matches!(letter, '\n' | '\t'))
-            || matches!(letter, '\u{202A}'..='\u{202E}' | '\u{2066}'..='\u{2069}')
-    };
-    if !text.contains(is_command) {
-        return text.into();
-    }
-    let show = |letter: char| {
-        if is_command(letter) { letter.escape_default().to_string() } else { letter.to_string() }
-    };
-    text.replace("\r\n", "\n").chars().map(show).collect()
-}
-
-/// Such as `1 file` and `2 files`.
-pub fn counted(count: impl Into<u64>, noun: &str) -> String {
-    let count = count.into();
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
-
-/// The start of `text`, safe and on one line.
-pub fn excerpt(text: &str, max_chars: usize) -> String {
-    let mut letters =
-        text.split_whitespace().flat_map(|word| " ".chars().chain(word.chars())).skip(1);
-    let start: String = letters.by_ref().take(max_chars).collect();
-    format!("{}{}", plain(&start), if letters.next().is_some() { "…" } else { "" })
-}
 
 /// Prints a line of data. A pipe gets it exactly as it is, and a closed pipe is no error.
 pub fn data(text: &str) -> io::Result<()> {
@@ -118,15 +89,4 @@ pub fn warning(message: &str) {
 
 pub fn labelled(style: Style, label: &str, message: &str) {
     say(&[(style.bold(), &format!("{label}: ")), (Style::new(), &message.replace('\n', "\n  "))]);
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn commands_for_a_terminal_are_shown_as_text() {
-        assert_eq!(plain("a\x1b[2J\u{9b}\r\u{202E}\tb\r\n"), "a\\u{1b}[2J\\u{9b}\\r\\u{202e}\tb\n");
-        assert_eq!(excerpt("one\n  two\x07 three", 8), "one two\\u{7}…");
-    }
 }

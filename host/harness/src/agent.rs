@@ -80,11 +80,6 @@ impl Agent {
         self.session.id()
     }
 
-    /// What the model is told before any message.
-    pub fn prompt(&self) -> &Prompt {
-        &self.prompt
-    }
-
     /// An estimate of how many tokens the conversation has.
     pub fn tokens(&self) -> u64 {
         self.inner.conversation().tokens()

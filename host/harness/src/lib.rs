@@ -45,11 +45,13 @@ pub use doctor::{Checkup, EndpointCheck, JailCheck, PackageCheck};
 #[doc(hidden)]
 pub use error::shell_word;
 pub use error::{Error, ErrorKind, Result};
+#[doc(hidden)]
+pub use harness_agent::ASK_USER;
 pub use harness_agent::{Event, Question, Questions, Status, TurnResult};
 pub use harness_jail::{Mode as SandboxMode, Trial};
 pub use harness_packaging::Capabilities;
 #[doc(hidden)]
-pub use harness_packaging::document::decode as decode_text;
+pub use harness_packaging::document::{closest, decode as decode_text};
 pub use home::Home;
 #[doc(hidden)]
 pub use models::{Choice, ProviderInfo, Service, Setup};

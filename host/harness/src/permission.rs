@@ -8,6 +8,8 @@ pub struct PermissionRequest {
     pub question: String,
     /// What a yes allows, in plain words. One may have several lines.
     pub details: Vec<String>,
+    /// If a yes may stand for later requests too, which those are. They all have these same words.
+    pub kind: Option<String>,
 }
 
 /// Asks the user. Each front end has its own.

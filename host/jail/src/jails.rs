@@ -51,6 +51,26 @@ impl Site {
     }
 }
 
+/// The kind that a command would get, found without starting a jail.
+pub fn foresee(spec: &Spec) -> Kind {
+    let works = |bwrap: PathBuf| bubblewrap::obstacle(&bwrap, spec).is_none();
+    named_by(spec.mode).unwrap_or_else(|| match Host::new(spec).find("bwrap").is_some_and(works) {
+        true => Kind::Namespaces,
+        false => Kind::Landlock,
+    })
+}
+
+/// `None` if it depends on what works here.
+fn named_by(mode: Mode) -> Option<Kind> {
+    match mode {
+        Mode::Off => Some(Kind::Off),
+        Mode::Container => Some(Kind::Container),
+        Mode::Landlock => Some(Kind::Landlock),
+        Mode::Namespaces => Some(Kind::Namespaces),
+        Mode::Auto => cfg!(target_os = "macos").then_some(Kind::Seatbelt),
+    }
+}
+
 impl Jails {
     pub(crate) fn new(spec: Arc<Spec>, notify: Notify) -> Self {
         Self {
@@ -124,17 +144,11 @@ impl Jails {
     }
 
     fn choose_and_start(&mut self, site: &Site) -> Result<Jail, JailError> {
-        let kind = match (self.kind, self.spec.mode) {
-            (Some(kind), _) => kind,
-            (_, Mode::Off) if self.spec.read_only => return Err(JailError::ReadOnlyUnjailed),
-            (_, Mode::Off) => Kind::Off,
-            (_, Mode::Container) => Kind::Container,
-            (_, Mode::Landlock) => Kind::Landlock,
-            (_, Mode::Namespaces) => Kind::Namespaces,
-            (_, Mode::Auto) if cfg!(target_os = "macos") => Kind::Seatbelt,
-            (_, Mode::Auto) => return self.start_strongest(site),
-        };
-        site.start(kind)
+        match self.kind.or(named_by(self.spec.mode)) {
+            Some(Kind::Off) if self.spec.read_only => Err(JailError::ReadOnlyUnjailed),
+            Some(kind) => site.start(kind),
+            None => self.start_strongest(site),
+        }
     }
 
     fn start_strongest(&mut self, site: &Site) -> Result<Jail, JailError> {

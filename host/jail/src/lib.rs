@@ -22,6 +22,7 @@ mod wire;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use jail::{JailError, SHELL};
+pub use jails::foresee;
 pub use process::{Command, Network, Process, ProcessError, Processes, State, Status};
 pub use spec::{ContainerSpec, Kind, Limits, Mode, Notify, Spec};
 pub use trial::{Report, Trial, try_out};

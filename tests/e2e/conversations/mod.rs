@@ -1,7 +1,6 @@
 //! Conversations that last: what the model is told, compaction, resuming, undo, replay and sub-agents.
 
 mod batch;
-mod chat;
 mod context;
 mod exports;
 mod instructions;
@@ -24,23 +23,23 @@ use serde_json::{Value, json};
 
 use crate::fixtures::{and_terminal, with_workspace};
 
-fn with_tools() -> Scratch {
+pub fn with_tools() -> Scratch {
     and_terminal(with_workspace())
 }
 
-fn against(scratch: &Scratch, server: &ModelServer, arguments: &[&str]) -> Command {
+pub fn against(scratch: &Scratch, server: &ModelServer, arguments: &[&str]) -> Command {
     let mut command = scratch.command(arguments);
     command.env("HARNESS_BASE_URL", server.base_url()).env("HARNESS_MODEL", "scripted");
     command
 }
 
-fn answering() -> ModelServer {
+pub fn answering() -> ModelServer {
     ModelServer::reacting(|_| Response::answer("Done."))
 }
 
 /// A turn with one of these calls in each step. Returns its session.
 #[track_caller]
-fn turn<'a>(
+pub fn turn<'a>(
     scratch: &Scratch,
     calls: impl IntoIterator<Item = (&'a str, Value)>,
     flags: &[&str],
@@ -51,19 +50,19 @@ fn turn<'a>(
     outcome.turn_result()["session"].as_str().unwrap().to_owned()
 }
 
-fn shell(script: &str) -> (&'static str, Value) {
+pub fn shell(script: &str) -> (&'static str, Value) {
     ("run_command", json!({"command": script}))
 }
 
-fn write(path: &str, content: &str) -> (&'static str, Value) {
+pub fn write(path: &str, content: &str) -> (&'static str, Value) {
     ("write_file", json!({"path": path, "content": content}))
 }
 
-fn edit(path: &str, old: &str, new: &str) -> (&'static str, Value) {
+pub fn edit(path: &str, old: &str, new: &str) -> (&'static str, Value) {
     ("edit_file", json!({"path": path, "old_str": old, "new_str": new}))
 }
 
-fn read(path: &str) -> (&'static str, Value) {
+pub fn read(path: &str) -> (&'static str, Value) {
     ("read_file", json!({"path": path}))
 }
 
@@ -96,16 +95,16 @@ fn system_of(request: &Request) -> String {
     request.messages()[0]["content"].as_str().unwrap().to_owned()
 }
 
-fn last_text(request: &Request) -> String {
+pub fn last_text(request: &Request) -> String {
     request.messages().pop().unwrap()["content"].as_str().unwrap().to_owned()
 }
 
 /// All its messages but the system prompt, as JSON text.
-fn said(request: &Request) -> String {
+pub fn said(request: &Request) -> String {
     json!(request.messages()[1..]).to_string()
 }
 
-fn is_for_summary(request: &Request) -> bool {
+pub fn is_for_summary(request: &Request) -> bool {
     system_of(request).contains("Write a summary")
 }
 
@@ -114,6 +113,6 @@ fn is_sub_agents(request: &Request) -> bool {
 }
 
 #[track_caller]
-fn assert_lacks(text: impl AsRef<str>, words: &str) {
+pub fn assert_lacks(text: impl AsRef<str>, words: &str) {
     assert!(!text.as_ref().contains(words), "did not expect {words:?} in:\n{}", text.as_ref());
 }

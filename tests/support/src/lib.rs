@@ -1,5 +1,5 @@
-//! What tests and benchmarks share: a scripted model behind real HTTP, and a scratch home and
-//! project to run the real binary in.
+//! What tests and benchmarks share: a scripted model behind real HTTP, a scratch home and
+//! project to run the real binary in, and a terminal and a browser to use it from.
 
 #![allow(
     clippy::unwrap_used,
@@ -7,16 +7,32 @@
     reason = "a test should stop where its set-up fails"
 )]
 
+mod browser;
 mod dialect;
 mod response;
 mod scratch;
 mod server;
+mod terminal;
 mod tiny;
 mod tls;
 
+pub use browser::Browser;
 pub use dialect::{Dialect, Said};
 pub use response::Response;
 pub use scratch::{Outcome, Scratch, sha256};
 pub use server::{ModelServer, Request};
+pub use terminal::{Terminal, open_pty};
 pub use tiny::Tiny;
 pub use tls::TlsProxy;
+
+/// Waits until `find` has something, and with nothing after two minutes, panics with `describe`.
+#[track_caller]
+pub fn eventually<T>(mut find: impl FnMut() -> Option<T>, describe: impl FnOnce() -> String) -> T {
+    for _ in 0..24_000 {
+        if let Some(found) = find() {
+            return found;
+        }
+        std::thread::sleep(std::time::Duration::from_millis(5));
+    }
+    panic!("gave up waiting for {}", describe());
+}

@@ -17,8 +17,9 @@ pub use self::sessions::{Export, ExportFormat, Prune, Rewind, SessionCommand};
 
 const EXAMPLES: &str = "\
 Examples:
+  harness
+  harness ui
   harness demo
-  harness setup
   harness run \"Find and fix the bug in the cart's total\" --folder ~/shop
   harness run --continue \"Now add a test for it\"
   harness undo
@@ -26,7 +27,7 @@ Examples:
 
 Exit status: 0 done, 1 failed, 2 wrong usage or settings, 3 stopped at a limit, 130 cancelled.";
 
-/// Run a language model on a task, with every tool in a sandbox that holds only what you granted.
+/// Run a language model on a task, with every tool in a sandbox that holds only what you granted. With no command, a chat.
 #[derive(Debug, Parser)]
 #[command(name = "harness", version, after_help = EXAMPLES, args_conflicts_with_subcommands = true)]
 pub struct Cli {
@@ -38,6 +39,8 @@ pub struct Cli {
 
 #[derive(Debug, Subcommand)]
 pub enum Command {
+    /// Chat in your browser
+    Ui(Ui),
     /// Run one task. The answer goes to stdout, the steps to stderr
     Run(Run),
     /// Research a question in up to four parts at once, and cite only what was fetched or found
@@ -94,6 +97,18 @@ pub struct Chat {
     pub resume: Option<Option<String>>,
     #[command(flatten)]
     pub agent: AgentFlags,
+}
+
+#[derive(Debug, Args)]
+pub struct Ui {
+    /// The port on 127.0.0.1, or 0 for any that is free
+    #[arg(long, value_name = "N", default_value = "8765")]
+    pub port: u16,
+    /// Only print the address
+    #[arg(long)]
+    pub no_browser: bool,
+    #[command(flatten)]
+    pub chat: Chat,
 }
 
 #[derive(Debug, Args)]

@@ -1,156 +1,112 @@
-//! `harness` with no command: a conversation in the terminal, a line at a time.
+//! `harness` with no command, and `harness ui`: the same chat, in the terminal or in a browser.
 
-use harness::model::Model;
-use harness::{Error, Question, Questions, Result, Sessions, Settings, Status, Task};
+use std::io::{self, IsTerminal};
+use std::path::PathBuf;
 
-use super::run::{Job, Runner};
-use super::{sessions, undo};
-use crate::arguments::Chat;
-use crate::consent::Consent;
-use crate::terminal::{self, BOLD, DIM};
-use crate::{interrupt, questions};
+use harness::{Error, Result, Sessions, Settings, Status, Task};
+use harness_chat::{Chat, Message, Picture, Start};
+use harness_ui::Server;
 
-const HELP: &str = "Type a message, or /undo, /redo, /compact, /research QUESTION or /exit. Ctrl+C cancels a turn.";
-const CHOICES: usize = 20;
+use super::run::Traces;
+use super::setup;
+use crate::arguments::{self, Ui};
+use crate::terminal::{self, DIM, WARNING};
+use crate::{consent, interrupt, questions};
 
-struct Person;
+const FIRST_START: &str = "No model is set yet, so let us choose one.\nTo look around with none, press Ctrl+C and run `harness demo`.\n";
 
-pub async fn open(Chat { latest, resume, mut agent }: Chat) -> Result<Status> {
+pub async fn in_terminal(flags: arguments::Chat) -> Result<Status> {
     require_terminal()?;
-    let trace_dir = agent.trace_dir.take();
-    let mut options = agent.options();
-    let mut settings = Settings::load(options.clone())?;
-    let sessions = Sessions::new(&settings);
-    let session = match resume {
-        Some(Some(id)) => Some(sessions.find(Some(&id))?),
-        Some(None) => Some(choose(&sessions)?),
-        None => latest.then(|| sessions.find(None)).transpose()?,
-    };
-    if let Some(session) = &session {
-        terminal::say(&[(
-            DIM,
-            &format!("Going on with {}: {}", session.id, terminal::excerpt(&session.title, 60)),
-        )]);
-        if !session.is_here && options.folder.is_none() {
-            options.folder = Some(session.folder.clone());
-            settings = Settings::load(options)?;
-        }
+    let is_choosing = flags.resume == Some(None);
+    let start = prepare(flags, harness_tui::KEYS).await?;
+    if is_choosing && Sessions::new(&start.settings).list()?.next().is_none() {
+        return Err(Error::usage("there is no conversation yet\nStart one with `harness`."));
     }
-    let model = settings.model()?;
-    let runner = Runner::open(
-        &settings,
-        session.as_ref().map(|it| it.id.as_str()),
-        trace_dir.as_deref(),
-        false,
-    )
-    .await?;
-    converse(runner, &settings, &*model, None).await
+    show(Chat::start(start)?, if is_choosing { "/resume " } else { "" }).await
 }
 
-pub fn require_terminal() -> Result<()> {
-    if questions::is_terminal() {
+/// For `run --chat`.
+pub async fn with_task(
+    flags: arguments::Chat,
+    text: String,
+    pictures: &[PathBuf],
+) -> Result<Status> {
+    require_terminal()?;
+    let start = prepare(flags, harness_tui::KEYS).await?;
+    let add = |task: Task, path: &PathBuf| task.with_picture_file(&start.settings, path);
+    let pictures = Picture::all_in(pictures.iter().try_fold(Task::from(""), add)?.content());
+    let chat = Chat::start(start)?;
+    chat.send(Message { text, pictures, ask: None })?;
+    show(chat, "").await
+}
+
+pub async fn in_browser(Ui { port, no_browser, chat: flags }: Ui) -> Result<Status> {
+    let start = prepare(flags, harness_ui::KEYS).await?;
+    let (server, stop) = (Server::bind(port).await?, interrupt::on_signal()?);
+    let chat = Chat::start(start)?;
+    terminal::note(
+        "The chat is at this address. Keep it to yourself, as it lets anyone work as you. Ctrl+C ends it.",
+    );
+    terminal::data(&server.url())?;
+    if !no_browser && let Err(error) = server.open_browser() {
+        terminal::warning(&format!(
+            "no browser could be started: {error}\nOpen the address yourself."
+        ));
+    }
+    let stopper = chat.clone();
+    tokio::spawn(async move {
+        stop.cancelled().await;
+        stopper.close().await
+    });
+    let served = server.serve(chat.clone()).await;
+    close(chat, "harness ui").await;
+    served.map(|()| Status::Done)
+}
+
+fn require_terminal() -> Result<()> {
+    let is_dumb = std::env::var_os("TERM").is_some_and(|term| term == "dumb");
+    if io::stdin().is_terminal() && io::stdout().is_terminal() && !is_dumb {
         return Ok(());
     }
     Err(Error::usage(
-        "a chat needs a terminal\nIn a script, use `harness run TASK`, with --continue or --session ID to go on. `harness --help` lists the commands.",
+        "a chat needs a terminal\nIn a script, use `harness run TASK`, with --continue or --session ID to go on. `harness ui` chats in a browser, and `harness --help` lists the commands.",
     ))
 }
 
-pub async fn converse(
-    mut runner: Runner,
-    settings: &Settings,
-    model: &dyn Model,
-    first: Option<(Job, Task)>,
-) -> Result<Status> {
-    runner.agent = runner.agent.with_questions(Person).with_permissions(Consent { yes: false });
-    if let Some((job, task)) = first {
-        runner.turn(job, model, task).await?;
+/// Asks what must be settled first: trust, and with no model, all of `setup`.
+async fn prepare(
+    arguments::Chat { latest, resume, mut agent }: arguments::Chat,
+    keys: &'static [[&str; 2]],
+) -> Result<Start> {
+    let trace_dir = agent.trace_dir.take();
+    let (mut options, id) = (agent.options(), resume.flatten());
+    let find = || Sessions::new(&Settings::load(options.clone())?).find(id.as_deref());
+    let session = (latest || id.is_some()).then(find).transpose()?;
+    if let Some(session) = session.as_ref().filter(|it| !it.is_here) {
+        options.folder.get_or_insert_with(|| session.folder.clone());
     }
-    terminal::say(&[(DIM, HELP)]);
-    let status = loop {
-        if interrupt::is_terminated() {
-            break Status::Cancelled;
-        }
-        let line =
-            match runner.next_cancel()?.run_until_cancelled(questions::typed_line("> ")).await {
-                None => break Status::Cancelled,
-                Some(line) => line?.unwrap_or_else(|| "/exit".to_owned()),
-            };
-        match line.as_str() {
-            "" => {}
-            "/exit" => break Status::Done,
-            line => follow(line, &mut runner, settings, model)
-                .await
-                .unwrap_or_else(|error| terminal::error(&error.to_string())),
-        }
-    };
-    runner.close();
-    Ok(status)
+    let mut settings = consent::load_after_asking(options.clone()).await?;
+    if !settings.has_model() && questions::is_terminal() {
+        terminal::note(FIRST_START);
+        setup::setup("").await?;
+        settings = Settings::load(options.clone())?;
+    }
+    let traces = trace_dir.map(|folder| Traces::new(&settings, &folder)).transpose()?;
+    let after_turn =
+        Box::new(move |session: &str| traces.iter().try_for_each(|it| it.write_last_turn(session)));
+    Ok(Start { session: session.map(|it| it.id), options, settings, keys, after_turn })
 }
 
-async fn follow(
-    line: &str,
-    runner: &mut Runner,
-    settings: &Settings,
-    model: &dyn Model,
-) -> Result<()> {
-    match line.split_once(' ').unwrap_or((line, "")) {
-        ("/help", _) => terminal::note(HELP),
-        ("/undo", flag) => undo::show(&runner.agent.undo(is_partly(flag)?)?, undo::UNDO)?,
-        ("/redo", flag) => undo::show(&runner.agent.redo(is_partly(flag)?)?, undo::REDO)?,
-        ("/compact", _) => {
-            let cancel = runner.next_cancel()?;
-            if !runner.agent.compact(model, &cancel).await? {
-                terminal::note("The conversation is as short as it gets.");
-            }
-        }
-        ("/research", question) => {
-            _ = runner.turn(Job::Research, model, Task::compose(settings, question)?).await?
-        }
-        _ => _ = runner.turn(Job::Task, model, Task::compose(settings, line)?).await?,
-    }
-    Ok(())
+async fn show(chat: Chat, typed: &str) -> Result<Status> {
+    let status = harness_tui::run(chat.clone(), typed).await;
+    // From here on a signal ends the wait.
+    interrupt::on_signal()?.run_until_cancelled(close(chat, "harness")).await;
+    status
 }
 
-fn is_partly(flag: &str) -> Result<bool> {
-    match flag.trim() {
-        "" => Ok(false),
-        "--partly" => Ok(true),
-        other => Err(Error::usage(format_args!(
-            "{other:?} is not understood, so nothing is done\nThe only option is --partly."
-        ))),
-    }
-}
-
-fn choose(stored: &Sessions) -> Result<harness::SessionInfo> {
-    let choices: Vec<_> = stored.list()?.take(CHOICES).collect();
-    if choices.is_empty() {
-        return stored.find(None);
-    }
-    for (number, choice) in (1..).zip(&choices) {
-        terminal::note(&format!("{number:>3}. {}", sessions::row(choice)[1..].join("  ")));
-    }
-    let answer = questions::require("Which one", Some("1"))?;
-    match answer.parse::<usize>().ok().and_then(|number| choices.get(number.checked_sub(1)?)) {
-        Some(choice) => Ok(choice.clone()),
-        None => Err(Error::usage(format_args!(
-            "{answer:?} is none of these\nAnswer with a number from 1 to {}.",
-            choices.len()
-        ))),
-    }
-}
-
-#[async_trait::async_trait]
-impl Questions for Person {
-    async fn answer(&self, Question { question, options, .. }: &Question) -> Option<String> {
-        terminal::say(&[(BOLD, &format!("\nThe model asks: {question}"))]);
-        for (number, option) in (1..).zip(options) {
-            terminal::note(&format!("  {number}. {option}"));
-        }
-        let answer =
-            questions::typed_line("Your answer: ").await.ok()?.filter(|it| !it.is_empty())?;
-        let chosen =
-            answer.parse::<usize>().ok().and_then(|number| options.get(number.checked_sub(1)?));
-        Some(chosen.cloned().unwrap_or(answer))
+async fn close(chat: Chat, command: &str) {
+    chat.clone().close().await.iter().for_each(|remark| terminal::say(&[(WARNING, remark)]));
+    if let Some(session) = chat.view(|view| view.status.session.clone()) {
+        terminal::say(&[(DIM, &format!("To go on: {command} --resume {session}"))]);
     }
 }

@@ -6,7 +6,7 @@ use harness::model::{Content, Message, Model, ModelError, OnProgress, Reply, Tra
 use harness::{Error, Options, Result, Settings, Status};
 use serde::Deserialize;
 
-use super::run::{Job, Runner};
+use super::run::{Job, Printing, one_turn};
 use crate::arguments::Format;
 use crate::terminal::{self, BAD, BOLD, GOOD};
 
@@ -34,9 +34,9 @@ pub async fn demo(mut options: Options, format: Format) -> Result<Status> {
         "The model in this demo is scripted. The tools, the sandbox and the files are real.",
     );
     terminal::say(&[(BOLD, &format!("Task: {}", demo.task))]);
-    let mut runner = Runner::open(&settings, None, None, format.json).await?;
-    let status = runner.turn(Job::Task, &demo, demo.task.as_str().into()).await?;
-    runner.close();
+    let printing = Printing { json: format.json, traces: None };
+    let status =
+        one_turn(&settings, None, (Job::Task, &demo, demo.task.as_str().into()), printing).await?;
 
     for (name, before) in &demo.files {
         let after = std::fs::read_to_string(project.join(name))?;

@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use harness::model::Model;
-use harness::{Agent, CancellationToken, Error, Event, Result, Sessions, Settings, Status, Task};
+use harness::{Error, Event, Result, Sessions, Settings, Status, Task};
 
 use super::chat;
-use crate::arguments::Run;
+use crate::arguments::{Chat, Run};
 use crate::{interrupt, steps, terminal};
 
 #[derive(Debug, Clone, Copy)]
@@ -16,14 +16,9 @@ pub enum Job {
     Research,
 }
 
-/// An agent whose turns are printed, as steps and an answer or as events.
-pub struct Runner {
-    pub agent: Agent,
-    traces: Option<Traces>,
-    /// With `--json`, the first event that could not be printed.
-    unprinted: Option<Arc<OnceLock<Error>>>,
-    /// For the first turn, since a signal may come while the agent is opened.
-    cancel: Option<CancellationToken>,
+pub struct Printing {
+    pub json: bool,
+    pub traces: Option<Traces>,
 }
 
 /// Where `--trace-dir` points.
@@ -42,6 +37,12 @@ pub async fn run(mut run: Run, job: Job) -> Result<Status> {
             .and_then(|it| it.into_os_string().into_string().ok())
     };
     let typed = run.task.or_else(last);
+    if run.chat {
+        let text = typed.unwrap_or_default();
+        let first = if matches!(job, Job::Research) { format!("/research {text}") } else { text };
+        let flags = Chat { latest: run.latest, resume: run.session.map(Some), agent: run.agent };
+        return chat::with_task(flags, first, &run.images).await;
+    }
     let trace_dir = run.agent.trace_dir.take();
     let settings = Settings::load(run.agent.options())?;
     let model = settings.model()?;
@@ -50,68 +51,46 @@ pub async fn run(mut run: Run, job: Job) -> Result<Status> {
         run.images.iter().try_fold(task, |task, path| task.with_picture_file(&settings, path))?;
     let session =
         if run.latest { Some(Sessions::new(&settings).find(None)?.id) } else { run.session };
-    if run.chat {
-        chat::require_terminal()?;
-    }
+    let traces = trace_dir.map(|folder| Traces::new(&settings, &folder)).transpose()?;
 
-    let mut runner =
-        Runner::open(&settings, session.as_deref(), trace_dir.as_deref(), run.json).await?;
-    if run.chat {
-        return chat::converse(runner, &settings, &*model, Some((job, task))).await;
-    }
-    let status = runner.turn(job, &*model, task).await;
-    runner.close();
-    status
+    let printing = Printing { json: run.json, traces };
+    one_turn(&settings, session.as_deref(), (job, &*model, task), printing).await
 }
 
-impl Runner {
-    pub async fn open(
-        settings: &Settings,
-        session: Option<&str>,
-        trace_dir: Option<&Path>,
-        json: bool,
-    ) -> Result<Self> {
-        let traces = trace_dir.map(|folder| Traces::new(settings, folder)).transpose()?;
-        let (cancel, unprinted) =
-            (Some(interrupt::on_signal()?), json.then(Arc::<OnceLock<Error>>::default));
-        let agent = match unprinted.clone() {
-            Some(unprinted) => {
-                let print = move |event: &Event| {
-                    if let Err(error) = terminal::json(event) {
-                        unprinted.get_or_init(|| error.into());
-                    }
-                };
-                super::open_agent(settings, session, print).await?
+/// Prints it as steps and an answer, or as events.
+pub async fn one_turn(
+    settings: &Settings,
+    session: Option<&str>,
+    (job, model, task): (Job, &dyn Model, Task),
+    Printing { json, traces }: Printing,
+) -> Result<Status> {
+    // The first event that could not be printed.
+    let (cancel, unprinted) = (interrupt::on_signal()?, Arc::<OnceLock<Error>>::default());
+    let mut agent = if json {
+        let unprinted = Arc::clone(&unprinted);
+        let print = move |event: &Event| {
+            if let Err(error) = terminal::json(event) {
+                unprinted.get_or_init(|| error.into());
             }
-            None => super::open_agent(settings, session, steps::listener()).await?,
         };
-        Ok(Self { agent, traces, unprinted, cancel })
-    }
-
-    pub async fn turn(&mut self, job: Job, model: &dyn Model, task: Task) -> Result<Status> {
-        let cancel = self.next_cancel()?;
-        let result = match job {
-            Job::Task => self.agent.run(model, task, &cancel).await,
-            Job::Research => self.agent.research(model, task, &cancel).await,
-        };
-        if self.unprinted.is_none() && !result.answer.is_empty() {
+        super::open_agent(settings, session, print).await?
+    } else {
+        super::open_agent(settings, session, steps::listener()).await?
+    };
+    let result = match job {
+        Job::Task => agent.run(model, task, &cancel).await,
+        Job::Research => agent.research(model, task, &cancel).await,
+    };
+    let report = || {
+        if !json && !result.answer.is_empty() {
             terminal::data(&result.answer)?;
         }
-        self.traces.iter().try_for_each(|traces| traces.write_last_turn(&result.session))?;
-        self.unprinted
-            .as_ref()
-            .and_then(|it| it.get())
-            .map_or(Ok(result.status), |error| Err(error.clone()))
-    }
-
-    /// What the next signal sets.
-    pub fn next_cancel(&mut self) -> Result<CancellationToken> {
-        Ok(self.cancel.take().map_or_else(interrupt::on_signal, Ok)?)
-    }
-
-    pub fn close(self) {
-        super::close_agent(self.agent);
-    }
+        traces.iter().try_for_each(|traces| traces.write_last_turn(&result.session))?;
+        unprinted.get().map_or(Ok(result.status), |error| Err(error.clone()))
+    };
+    let status = report();
+    super::close_agent(agent);
+    status
 }
 
 impl Traces {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use harness::{Error, Options, Result, SessionInfo, Sessions, Settings, Status};
-use jiff::Timestamp;
+use harness_chat::words;
 
 use super::{chat, replay};
 use crate::arguments::{Chat, Export, ExportFormat, Project, Prune, Scope, SessionCommand};
@@ -19,7 +19,8 @@ pub async fn execute(command: SessionCommand) -> Result<Status> {
         SessionCommand::Export(flags) => export(flags),
         SessionCommand::Prune(flags) => prune(flags),
         SessionCommand::Resume { id, agent } => {
-            return chat::open(Chat { latest: false, resume: Some(id), agent: *agent }).await;
+            return chat::in_terminal(Chat { latest: false, resume: Some(id), agent: *agent })
+                .await;
         }
         SessionCommand::Replay { id, live, place, format } => {
             return replay::replay(id.as_deref(), live, place, format).await;
@@ -48,13 +49,7 @@ fn list(all: bool, Scope { project, format }: Scope) -> Result<()> {
     Ok(())
 }
 
-pub fn row(session: &SessionInfo) -> [String; 5] {
-    let age = match Timestamp::now().duration_since(session.updated).as_mins().unsigned_abs() {
-        0 => "just now".to_owned(),
-        minutes @ ..60 => format!("{minutes} min ago"),
-        minutes @ ..2880 => format!("{} h ago", minutes / 60),
-        minutes => format!("{} days ago", minutes / 1440),
-    };
+fn row(session: &SessionInfo) -> [String; 5] {
     let status = match session.status {
         _ if session.problem.is_some() => "damaged",
         None => "unfinished",
@@ -66,7 +61,7 @@ pub fn row(session: &SessionInfo) -> [String; 5] {
     let place = if session.is_here { String::new() } else { format!(" (in {:?})", session.folder) };
     [
         session.id.clone(),
-        age,
+        words::age(session.updated),
         counted(session.turns, "turn"),
         status.to_owned(),
         terminal::excerpt(&session.title, 50) + &place,

@@ -9,7 +9,8 @@ use crate::terminal::{self, BOLD, DIM, GOOD};
 
 const MOST_MODELS_SHOWN: usize = 20;
 
-pub async fn setup() -> Result<()> {
+/// `next` is what its last line says.
+pub async fn setup(next: &str) -> Result<()> {
     let mut options = Options::default();
     // No project has a say in this, so none can get in its way.
     options.scratch = true;
@@ -43,7 +44,7 @@ pub async fn setup() -> Result<()> {
         }
     }
     warn_of_variables(&Settings::load(options)?, &choice, provider);
-    terminal::say(&[(GOOD, "Ready. "), (BOLD, "Try: harness run \"Explain this project\"")]);
+    terminal::say(&[(GOOD, "Ready. "), (BOLD, next)]);
     Ok(())
 }
 

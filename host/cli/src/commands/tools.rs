@@ -1,12 +1,12 @@
 //! `harness tools` and `harness call`.
 
 use harness::model::Content;
-use harness::{Catalog, Error, Event, Options, Packages, Result, Settings, Status, Tool};
+use harness::{Catalog, Error, Event, Options, Result, Settings, Status, Tool};
 use serde_json::json;
 
 use crate::arguments::{self, Call, Format};
-use crate::consent::Consent;
-use crate::{interrupt, questions, terminal};
+use crate::consent::{self, Consent};
+use crate::{interrupt, terminal};
 
 pub async fn list(options: Options, format: Format) -> Result<()> {
     let catalog = Catalog::load(&Settings::load(options)?).await?;
@@ -19,10 +19,7 @@ pub async fn list(options: Options, format: Format) -> Result<()> {
     let row = |tool: &Tool| {
         let about = match &tool.note {
             Some(note) => format!("Not offered: it {note}"),
-            None => terminal::excerpt(
-                tool.description.split_inclusive(". ").next().unwrap_or_default(),
-                80,
-            ),
+            None => harness_chat::words::first_sentence(&tool.description),
         };
         [
             tool.name.clone(),
@@ -40,7 +37,7 @@ pub async fn call(call: Call) -> Result<Status> {
     })?;
     let mut options = arguments::options(call.place, call.choice);
     options.opt_in_to_all = true;
-    let settings = load_after_asking(options).await?;
+    let settings = consent::load_after_asking(options).await?;
     let cancel = interrupt::on_signal()?;
     let agent = super::open_agent(&settings, call.session.as_deref(), |event| {
         if let Event::Notice { message } | Event::CallProgress { message, .. } = event {
@@ -74,16 +71,4 @@ pub async fn call(call: Call) -> Result<Status> {
         (true, false) => Status::Failed,
         (true, true) => Status::Cancelled,
     })
-}
-
-/// In a terminal, offers to trust the project first. After a no, the call goes on without.
-async fn load_after_asking(options: Options) -> Result<Settings> {
-    let settings = Settings::load(options.clone())?;
-    if !questions::is_terminal() {
-        return Ok(settings);
-    }
-    match Packages::new(&settings, |_| {}).trust(&Consent { yes: false }).await {
-        Ok(trusted) if !trusted.is_empty() => Settings::load(options),
-        _ => Ok(settings),
-    }
 }

@@ -22,7 +22,7 @@ pub fn rewind(Rewind { partly, scope }: Rewind, direction: Direction) -> Result<
     if scope.format.json { Ok(terminal::json(&reversal)?) } else { show(&reversal, direction) }
 }
 
-pub fn show(
+fn show(
     Reversal { session, turn, task, changed, left, .. }: &Reversal,
     direction: Direction,
 ) -> Result<()> {

@@ -128,7 +128,7 @@ impl<'a> Catalogue<'a> {
         Ok(name.with(ModelName { provider: provider.to_owned(), id }))
     }
 
-    fn names_in(self, table: &'a str) -> Vec<&'a str> {
+    pub(super) fn names_in(self, table: &'a str) -> Vec<&'a str> {
         let mut names = Vec::new();
         for name in self
             .0
@@ -144,7 +144,7 @@ impl<'a> Catalogue<'a> {
         names
     }
 
-    fn alias(self, name: &str) -> Option<(&'a str, Level)> {
+    pub(super) fn alias(self, name: &str) -> Option<(&'a str, Level)> {
         let mut tables = self.0.values_of(KEYS.aliases.name);
         tables.find_map(|table| Some((table.value.get(name)?.as_str()?, table.origin.level)))
     }

@@ -1,6 +1,7 @@
 //! From settings to a model: which one, at which provider, and with which key.
 
 mod catalogue;
+mod choices;
 mod row;
 mod save;
 mod setup;
@@ -52,7 +53,7 @@ impl Settings {
     }
 
     /// Whether a model is named, or there is a key that picks one.
-    pub(crate) fn has_model(&self) -> bool {
+    pub fn has_model(&self) -> bool {
         !matches!(self.first_model(&mut Vec::new()), Ok(None))
     }
 

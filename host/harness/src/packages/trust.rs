@@ -38,6 +38,7 @@ impl Packages {
         let request = PermissionRequest {
             question: format!("Trust what {} asks for?", project.folder.display()),
             details: new.iter().map(describe).collect(),
+            kind: None,
         };
         if !permissions.allows(&request).await {
             return Err(Error::failed(

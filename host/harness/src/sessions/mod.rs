@@ -11,7 +11,7 @@ mod turns;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use harness_agent::{Event, NetChanges, Record, Status, Stored};
+use harness_agent::{Change, Event, NetChanges, Record, Status, Stored};
 use harness_models::Content;
 pub use harness_snapshots::Patch;
 use jiff::Timestamp;
@@ -100,6 +100,14 @@ impl Sessions {
 
     /// All that its turns changed and that was not taken back, as one patch.
     pub fn patch(&self, id: &str) -> Result<Patch> {
+        let (changes, notes) = self.changes(id)?;
+        let mut patch = self.patch_of(&changes)?;
+        patch.notes.extend(notes);
+        Ok(patch)
+    }
+
+    /// The same as a list, and a line for each way in which that is not just what the session did.
+    pub fn changes(&self, id: &str) -> Result<(Vec<Change>, Vec<String>)> {
         let (stored, mut net, mut mixed) =
             (self.stored(id)?, NetChanges::default(), BTreeSet::new());
         let unfinished =
@@ -115,11 +123,25 @@ impl Sessions {
                 net.add(changes);
             }
         }
-        let mut patch = self.settings.home.snapshots().patch(net.iter())?;
         let mixed =
             mixed.iter().map(|path| format!("{path} also has what was changed between turns"));
-        patch.notes.extend(mixed.chain(unfinished));
-        Ok(patch)
+        Ok((net.iter().cloned().collect(), mixed.chain(unfinished).collect()))
+    }
+
+    /// For changes that an event told of. Fails if a copy of a file is no longer kept.
+    pub fn patch_of(&self, changes: &[Change]) -> Result<Patch> {
+        Ok(self.settings.home.snapshots().patch(changes)?)
+    }
+
+    /// The message that began each of its turns, without what was attached.
+    pub fn messages(&self, id: &str) -> Result<Vec<String>> {
+        let mut messages = Vec::new();
+        for record in self.stored(id)?.records(&["turn_started"])? {
+            if let Record { agent: None, event: Event::TurnStarted { content, .. }, .. } = record? {
+                messages.extend(content.iter().find_map(Content::as_text).map(str::to_owned));
+            }
+        }
+        Ok(messages)
     }
 
     fn stored(&self, id: &str) -> Result<Stored> {

@@ -61,6 +61,13 @@ impl JailSettings {
 }
 
 impl Settings {
+    /// The jail that commands would get, in a few words. This may run a program for some milliseconds.
+    pub fn jail_in_words(&self) -> Result<String> {
+        let kind = harness_jail::foresee(&self.jail_spec(&Arc::new(self.open_folders()?)));
+        let network = if self.jail.allow_net { ", with network" } else { "" };
+        Ok(format!("{kind}{network}{}", if self.read_only { ", read-only" } else { "" }))
+    }
+
     pub(crate) fn jail_spec(&self, folders: &Arc<Folders>) -> Spec {
         let rules = Arc::clone(folders);
         Spec {

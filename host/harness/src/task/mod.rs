@@ -62,6 +62,12 @@ impl Task {
         self.with_picture(settings, &path.display().to_string(), &bytes)
     }
 
+    /// The paths in the project that `@` can attach, less what is ignored, and up to a large number.
+    /// That of a folder ends in a slash.
+    pub fn attachable(settings: &Settings) -> Result<Vec<String>> {
+        Ok(attachments::candidates(settings.open_folders()?))
+    }
+
     /// As the model gets it.
     pub fn content(&self) -> &[Content] {
         &self.content

@@ -52,6 +52,7 @@ impl harness_sandbox::Commands for CallCommands {
         details
             .extend(command.env.iter().map(|(name, value)| format!("with: {name:?} = {value:?}")));
         let question = format!("Let this command of {} use the network?", self.package);
-        self.permissions.allows(&PermissionRequest { question, details }).await
+        let kind = Some(format!("the network for any command of {}", self.package));
+        self.permissions.allows(&PermissionRequest { question, details, kind }).await
     }
 }

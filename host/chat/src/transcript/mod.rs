@@ -1,0 +1,192 @@
+//! Turns events into entries. A live turn and a stored log go the same way, and so look the same.
+
+mod call;
+
+use std::collections::{HashMap, HashSet};
+
+use harness::model::{Content, Reply};
+use harness::{Event, Sessions, Status, TurnResult};
+
+use crate::project::Offer;
+use crate::words::{self, counted, excerpt};
+use crate::{Diff, Entry, Picture, View};
+
+const FILES_OF_A_CALL: usize = 20;
+const THINKING: &str = "Thinking";
+
+/// Where the entries are that later events will change.
+#[derive(Debug, Default)]
+pub(crate) struct Transcript {
+    streaming: Option<usize>,
+    /// By sub-agent and id.
+    running: HashMap<(Option<String>, String), usize>,
+    pub(crate) last_question: usize,
+    /// What has been said of the project, and is not said again when the agent opens.
+    pub(crate) said: HashSet<String>,
+    /// Whether a turn has started and has no result.
+    is_in_turn: bool,
+}
+
+/// An event, and what takes time to make of it, so that no lock is held for that.
+pub(crate) struct Prepared<'a> {
+    agent: Option<&'a str>,
+    event: &'a Event,
+    diff: Diff,
+}
+
+impl<'a> Prepared<'a> {
+    pub(crate) fn new(agent: Option<&'a str>, event: &'a Event, sessions: &Sessions) -> Self {
+        let diff = match event {
+            Event::SubAgent { id, event } => return Self::new(Some(id), event, sessions),
+            Event::FilesChanged { changes, .. } => Diff::of(sessions, changes, FILES_OF_A_CALL),
+            _ => Diff::default(),
+        };
+        Self { agent, event, diff }
+    }
+}
+
+impl Transcript {
+    pub(crate) fn apply(&mut self, view: &mut View, offer: &Offer, prepared: Prepared<'_>) {
+        let Prepared { agent, event, diff } = prepared;
+        match (event, agent) {
+            (Event::CallStarted { id, name, arguments }, _) => {
+                self.start_call(view, (agent, id), name, arguments)
+            }
+            (Event::CallProgress { id, message }, _) => {
+                self.report_progress(view, (agent, id), message)
+            }
+            (Event::FilesChanged { call, .. }, _) => {
+                self.show_changes(view, agent, call.as_deref(), diff)
+            }
+            (Event::CallFinished { result, duration_ms, failed, .. }, _) => {
+                let mut read_only = offer.tools.iter().filter(|tool| tool.read_only);
+                let is_read = read_only.any(|tool| tool.name == result.name);
+                self.finish_call(
+                    view,
+                    agent,
+                    result,
+                    call::Ending { duration_ms: *duration_ms, failed: *failed, is_read },
+                )
+            }
+            (Event::Aside(aside), _) => view.status.usage += aside.reply.usage,
+            (Event::Activity { message }, _) => view.set_activity(message),
+            (event, None) => self.apply_to_main(view, event),
+            (event, Some(id)) => apply_to_sub_agent(view, id, event),
+        }
+    }
+
+    /// For what a kill left open.
+    pub(crate) fn end_log(&mut self, view: &mut View) {
+        if std::mem::take(&mut self.is_in_turn) {
+            self.abandon_calls(view);
+            view.push(Entry::warning("This turn was cut off."));
+        }
+    }
+
+    fn apply_to_main(&mut self, view: &mut View, event: &Event) {
+        match event {
+            Event::SessionOpened { session, .. } => view.status.session = Some(session.clone()),
+            Event::TurnStarted { content, .. } => {
+                self.end_log(view);
+                self.is_in_turn = true;
+                view.push(message(content));
+            }
+            Event::StepStarted { .. } => view.set_activity(THINKING),
+            Event::TextDelta { text } => self.write_reply(view, |_, so_far| *so_far += text),
+            Event::ReasoningDelta { text } => self.write_reply(view, |so_far, _| *so_far += text),
+            Event::Reply(reply) => self.finish_reply(view, reply),
+            Event::Retry { .. } | Event::ModelSwitched { .. } => {
+                let notice = Entry::warning(words::incident(event).unwrap_or_default());
+                // What was streamed is void, so the notice takes its place.
+                match self.streaming.take().and_then(|at| view.edit(at)) {
+                    Some(void) => *void = notice,
+                    None => _ = view.push(notice),
+                }
+                if let Event::ModelSwitched { to, .. } = event {
+                    view.status.model.clone_from(to);
+                }
+            }
+            Event::Compacted(compaction) => {
+                view.status.context_tokens = compaction.tokens_after;
+                view.push(Entry::info(words::incident(event).unwrap_or_default()));
+            }
+            Event::Undone { turn, changes } | Event::Redone { turn, changes } => {
+                let done = if matches!(event, Event::Undone { .. }) { "Undid" } else { "Redid" };
+                view.push(Entry::info(format_args!("{done} turn {turn}: {}.", files(changes))));
+            }
+            Event::Notice { message } if !self.said.contains(message) => {
+                view.push(Entry::warning(message));
+            }
+            Event::TurnResult(result) => self.finish_turn(view, result),
+            _ => {}
+        }
+    }
+
+    fn write_reply(&mut self, view: &mut View, write: impl FnOnce(&mut String, &mut String)) {
+        let empty = || Entry::Reply { reasoning: String::new(), text: String::new() };
+        let at = *self.streaming.get_or_insert_with(|| view.push(empty()));
+        if let Some(Entry::Reply { reasoning, text }) = view.edit(at) {
+            write(reasoning, text);
+        }
+    }
+
+    fn finish_reply(&mut self, view: &mut View, Reply { text, reasoning, usage, .. }: &Reply) {
+        if self.streaming.is_some() || !text.trim().is_empty() || !reasoning.trim().is_empty() {
+            self.write_reply(view, |thought, said| {
+                (*thought, *said) = (reasoning.clone(), text.clone())
+            });
+        }
+        self.streaming = None;
+        view.status.usage += *usage;
+        if usage.input_tokens > 0 {
+            view.status.context_tokens = usage.input_tokens.saturating_add(usage.output_tokens);
+        }
+    }
+
+    fn finish_turn(&mut self, view: &mut View, result: &TurnResult) {
+        (self.streaming, self.is_in_turn) = (None, false);
+        self.abandon_calls(view);
+        let ending = match (result.status, &result.reason) {
+            (Status::Cancelled, _) => Entry::warning("Cancelled."),
+            (Status::Failed, Some(reason)) => Entry::error(reason),
+            (_, Some(reason)) => Entry::warning(format_args!("Stopped: {reason}")),
+            (_, None) if result.incomplete => Entry::warning("The answer is incomplete."),
+            (_, None) => return,
+        };
+        view.push(ending);
+    }
+}
+
+/// Several stream at once, so their text is not shown. What they find comes as a call's result.
+fn apply_to_sub_agent(view: &mut View, id: &str, event: &Event) {
+    let line = match event {
+        Event::Reply(reply) => return view.status.usage += reply.usage,
+        Event::TurnStarted { content, .. } => Some(excerpt(&Content::text_of(content), 200)),
+        Event::TurnResult(TurnResult { reason: Some(reason), .. }) => Some(excerpt(reason, 200)),
+        Event::TurnResult(result) => Some(format!("done in {}", counted(result.steps, "step"))),
+        Event::Reminder { .. } => None,
+        event => words::incident(event),
+    };
+    line.into_iter().for_each(|line| _ = view.push(Entry::info(format_args!("[{id}] {line}"))));
+}
+
+/// The first text is what the user wrote, and each other has its name on its first line.
+fn message(content: &[Content]) -> Entry {
+    let mut texts = content.iter().filter_map(Content::as_text);
+    Entry::User {
+        text: texts.next().unwrap_or_default().to_owned(),
+        attached: texts.filter_map(|text| text.lines().next()).map(str::to_owned).collect(),
+        pictures: Picture::all_in(content),
+    }
+}
+
+fn files(changes: &[harness::event::Change]) -> String {
+    let mut paths = changes.iter().filter(|it| !it.is_of_folder()).map(|it| it.path.to_string());
+    let mut named: Vec<_> = paths.by_ref().take(FILES_OF_A_CALL).collect();
+    match paths.count() {
+        0 if named.is_empty() => return "no file".to_owned(),
+        0 => {}
+        more => named.push(format!("and {more} more")),
+    }
+    named.join(", ")
+}

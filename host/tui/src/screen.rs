@@ -1,0 +1,120 @@
+//! Takes over the terminal, and gives it back.
+
+use std::io::{self, BufWriter, Stdout, Write};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use crossterm::event::{
+    DisableBracketedPaste, EnableBracketedPaste, Event, KeyboardEnhancementFlags,
+    PopKeyboardEnhancementFlags, PushKeyboardEnhancementFlags,
+};
+use crossterm::style::Print;
+use crossterm::terminal::{self, Clear, ClearType, EnterAlternateScreen, LeaveAlternateScreen};
+use crossterm::{cursor, execute, queue};
+use ratatui::backend::CrosstermBackend;
+use ratatui::style::Color;
+use ratatui::{Frame, Terminal};
+use rustix::process::{Signal, kill_current_process_group};
+use tokio::sync::mpsc;
+
+/// Buttons and the wheel. crossterm's own command also asks for each move of the mouse.
+const MOUSE_ON: &str = "\x1b[?1000h\x1b[?1006h";
+const MOUSE_OFF: &str = "\x1b[?1006l\x1b[?1000l";
+/// A frame goes out in one write.
+const BUFFER_BYTES: usize = 64 << 10;
+
+static IS_TAKEN: AtomicBool = AtomicBool::new(false);
+
+pub(crate) struct Screen {
+    terminal: Terminal<CrosstermBackend<BufWriter<Stdout>>>,
+    has_colours: bool,
+}
+
+impl Screen {
+    pub(crate) fn enter() -> io::Result<Self> {
+        let (report, ours) = (std::panic::take_hook(), std::thread::current().id());
+        std::panic::set_hook(Box::new(move |panic| {
+            // Or else the message would vanish with the screen.
+            if std::thread::current().id() == ours {
+                give_back();
+            }
+            report(panic);
+        }));
+        let has_colours = std::env::var_os("NO_COLOR").is_none_or(|it| it.is_empty());
+        let screen = Self { terminal: new_terminal()?, has_colours };
+        take().map(|()| screen)
+    }
+
+    pub(crate) fn draw(&mut self, draw: impl FnOnce(&mut Frame<'_>)) -> io::Result<()> {
+        let drawn = self.terminal.draw(|frame| {
+            draw(frame);
+            if !self.has_colours {
+                frame.buffer_mut().content.iter_mut().for_each(|cell| cell.fg = Color::Reset);
+            }
+        });
+        drawn.map(drop)
+    }
+
+    /// The next frame is drawn whole. ratatui's own way would ask the terminal where the cursor is.
+    pub(crate) fn clear(&mut self) -> io::Result<()> {
+        self.terminal = new_terminal()?;
+        execute!(io::stdout(), Clear(ClearType::All))
+    }
+
+    /// As Ctrl+Z does anywhere else. It returns after `fg`.
+    pub(crate) fn suspend(&mut self) -> io::Result<()> {
+        give_back();
+        kill_current_process_group(Signal::TSTP)?;
+        take()?;
+        self.clear()
+    }
+}
+
+impl Drop for Screen {
+    fn drop(&mut self) {
+        give_back();
+    }
+}
+
+/// From a thread that waits for them. The channel closes when the terminal does.
+pub(crate) fn events() -> io::Result<mpsc::UnboundedReceiver<Event>> {
+    let (sender, events) = mpsc::unbounded_channel();
+    // The first call starts to listen for a change of size, which must come before the first frame.
+    crossterm::event::poll(std::time::Duration::ZERO)?;
+    let read = move || while crossterm::event::read().is_ok_and(|it| sender.send(it).is_ok()) {};
+    std::thread::Builder::new().spawn(read).map(|_| events)
+}
+
+fn new_terminal() -> io::Result<Terminal<CrosstermBackend<BufWriter<Stdout>>>> {
+    Terminal::new(CrosstermBackend::new(BufWriter::with_capacity(BUFFER_BYTES, io::stdout())))
+}
+
+fn take() -> io::Result<()> {
+    terminal::enable_raw_mode()?;
+    IS_TAKEN.store(true, Relaxed);
+    // With the flags, a terminal that knows them tells Shift+Enter from Enter.
+    let keys = PushKeyboardEnhancementFlags(KeyboardEnhancementFlags::DISAMBIGUATE_ESCAPE_CODES);
+    execute!(
+        io::stdout(),
+        EnterAlternateScreen,
+        Clear(ClearType::All),
+        EnableBracketedPaste,
+        keys,
+        Print(MOUSE_ON)
+    )
+}
+
+/// Each part is tried, whether or not the others work.
+fn give_back() {
+    if IS_TAKEN.swap(false, Relaxed) {
+        let mut out = io::stdout();
+        let _ = queue!(
+            out,
+            Print(MOUSE_OFF),
+            PopKeyboardEnhancementFlags,
+            DisableBracketedPaste,
+            LeaveAlternateScreen,
+            cursor::Show
+        );
+        let _ = (out.flush(), terminal::disable_raw_mode());
+    }
+}

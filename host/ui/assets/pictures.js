@@ -1,0 +1,98 @@
+// The pictures of the message that is being written: picked, dropped or pasted.
+
+import { post } from "./api.js";
+import { button, complain, fill, image, make, part } from "./dom.js";
+
+/** Past what a picture may be, so the server refuses it without getting all of it. */
+const SENT_BYTES = 26 << 20;
+
+const picker = part("files", HTMLInputElement);
+
+/** @type {Picture[]} */
+let pictures = [];
+/** @type {Promise<unknown>} */
+let uploads = Promise.resolve();
+
+/** Once those that are on their way have come. */
+export async function attached() {
+  await uploads;
+  return pictures;
+}
+
+/** @param {(now: Picture[]) => Picture[]} change */
+export function changePictures(change) {
+  pictures = change(pictures);
+  const thumbnail = (/** @type {Picture} */ picture) => {
+    const remove = button(
+      "",
+      () => changePictures((all) => all.filter((it) => it !== picture)),
+      "×",
+    );
+    return make(
+      "li",
+      "",
+      image(picture),
+      Object.assign(remove, { ariaLabel: "Remove this picture" }),
+    );
+  };
+  fill(part("pictures", HTMLElement), pictures.map(thumbnail));
+  keep("pictures", JSON.stringify(pictures));
+}
+
+/**
+ * For a reload. Where there is no room, an older one must not come back in its place.
+ * @param {string} name
+ * @param {string} value
+ */
+export function keep(name, value) {
+  try {
+    sessionStorage.setItem(name, value);
+  } catch {
+    sessionStorage.removeItem(name);
+    complain("This draft is too large for the browser to keep, so send it before you reload.");
+  }
+}
+
+/** @param {Iterable<File>} files */
+function add(files) {
+  complain("");
+  for (const file of files) {
+    const upload = async () => {
+      const bytes = await file
+        .slice(0, SENT_BYTES)
+        .arrayBuffer()
+        .catch(() => {
+          throw new Error(`${file.name} cannot be read. Give a picture's file, and not a folder.`);
+        });
+      const picture = await post(
+        `picture?${new URLSearchParams({ name: file.name })}`,
+        new Blob([bytes]),
+      );
+      changePictures((all) => [...all, picture]);
+    };
+    uploads = uploads.then(upload).catch(complain);
+  }
+}
+
+changePictures(() => JSON.parse(sessionStorage.getItem("pictures") ?? "[]"));
+part("attach", HTMLButtonElement).addEventListener("click", () => picker.click());
+picker.addEventListener("change", () => {
+  add(picker.files ?? []);
+  picker.value = "";
+});
+document.addEventListener("paste", (event) => {
+  const data = event.clipboardData;
+  // A spreadsheet's cells come as a picture too, and are meant as text.
+  const isText = data?.types.includes("text/html") && data.getData("text/plain");
+  if (!data?.files.length || isText) return;
+  event.preventDefault();
+  add(data.files);
+});
+for (const name of /** @type {const} */ (["dragover", "dragleave", "drop"])) {
+  document.addEventListener(name, (event) => {
+    if (!event.dataTransfer?.types.includes("Files")) return;
+    event.preventDefault();
+    document.body.classList.toggle("dropping", name === "dragover");
+    if (name === "drop") add(event.dataTransfer.files);
+  });
+}

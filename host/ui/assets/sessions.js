@@ -1,0 +1,61 @@
+// The sidebar: a new chat, and the past ones.
+
+import { command, get } from "./api.js";
+import { complain, fill, part, row } from "./dom.js";
+
+const list = part("sessions", HTMLElement);
+const toggle = part("toggle-sidebar", HTMLButtonElement);
+
+/** What the list was last read for. */
+let shownFor = "";
+
+/** @param {Update} update */
+export function showSessions({ session, epoch, activity, items }) {
+  const state = JSON.stringify([session, epoch, activity === null]);
+  if (state === shownFor && !items.some(([, entry]) => entry.type === "user")) return;
+  shownFor = state;
+  get("sessions").then(
+    (/** @type {Session[]} */ sessions) => state === shownFor && draw(sessions, session),
+    // The conversation has the cause, and the list stays as it was.
+    () => {},
+  );
+}
+
+/**
+ * @param {Session[]} sessions
+ * @param {string | null} current
+ */
+function draw(sessions, current) {
+  const focused = [...list.children].findIndex((it) => it.contains(document.activeElement));
+  const rows = sessions.map(({ id, title, detail }) =>
+    Object.assign(
+      row(title || id, detail, () => leaveFor(`/resume ${id}`)),
+      { ariaCurrent: `${id === current}` },
+    ),
+  );
+  fill(list, rows);
+  rows[focused]?.querySelector("button")?.focus();
+}
+
+/** @param {string} text */
+function leaveFor(text) {
+  setOpen(false);
+  part("message", HTMLElement).focus();
+  command(text).catch(complain);
+}
+
+/** @param {boolean} isOpen On a narrow screen, where it covers the conversation. */
+function setOpen(isOpen) {
+  toggle.ariaExpanded = `${document.body.classList.toggle("has-sidebar", isOpen)}`;
+  if (isOpen) part("new-chat", HTMLElement).focus();
+}
+
+part("new-chat", HTMLButtonElement).addEventListener("click", () => leaveFor("/new"));
+toggle.addEventListener("click", () => setOpen(toggle.ariaExpanded !== "true"));
+part("scroller", HTMLElement).addEventListener("click", () => setOpen(false));
+document.addEventListener("keydown", (event) => {
+  if (event.key !== "Escape" || toggle.ariaExpanded !== "true") return;
+  event.preventDefault();
+  setOpen(false);
+  toggle.focus();
+});

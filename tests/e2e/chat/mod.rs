@@ -1,0 +1,62 @@
+//! The chat, through a real terminal and in real Chromium.
+
+mod page;
+mod screenshots;
+mod terminal;
+
+use std::sync::{Arc, Mutex, mpsc};
+
+use harness_test_support::{ModelServer, Request, Response};
+use serde_json::{Value, json};
+
+/// Streams `text`, and then nothing until the client hangs up.
+fn unfinished(text: &str) -> Response {
+    Response::events([json!({"choices": [{"index": 0, "delta": {"content": text}}]})]).then_stall()
+}
+
+/// An answer that tells what it cost.
+fn counted(text: &str, input_tokens: u64, cached_tokens: u64) -> Response {
+    with_usage(json!({"content": text}), input_tokens, cached_tokens)
+}
+
+fn with_usage(delta: Value, input_tokens: u64, cached_tokens: u64) -> Response {
+    let usage = json!({"prompt_tokens": input_tokens, "completion_tokens": 100, "prompt_tokens_details": {"cached_tokens": cached_tokens}});
+    let chunk =
+        json!({"choices": [{"index": 0, "delta": delta, "finish_reason": "stop"}], "usage": usage});
+    Response::events([chunk.to_string(), "[DONE]".to_owned()])
+}
+
+fn question() -> Response {
+    Response::call("ask_user", json!({"question": "Which colour?", "options": ["red", "blue"]}))
+}
+
+fn wanting_network(command: &str) -> Response {
+    Response::call("run_command", json!({"command": command, "network": true}))
+}
+
+/// Gives these responses in order, but the first only once the sender is dropped.
+fn held_back(responses: impl IntoIterator<Item = Response>) -> (ModelServer, mpsc::Sender<()>) {
+    let ((release, released), responses) = (mpsc::channel(), Vec::from_iter(responses));
+    let released = Arc::new(Mutex::new(released));
+    let server = ModelServer::reacting(move |request| {
+        let _ = released.lock().unwrap().recv();
+        responses[request.number].clone()
+    });
+    (server, release)
+}
+
+/// Lists two models, and answers with the name of the one that was asked.
+fn with_two_models() -> ModelServer {
+    ModelServer::reacting(|request| match request.body()["model"].as_str() {
+        Some(model) => Response::answer(&format!("I am {model}.")),
+        None => Response::raw(
+            200,
+            json!({"data": [{"id": "scripted"}, {"id": "larger-one"}]}).to_string(),
+        ),
+    })
+}
+
+fn users_messages(request: &Request) -> Vec<Value> {
+    let messages = request.messages().into_iter().filter(|message| message["role"] == "user");
+    messages.map(|mut message| message["content"].take()).collect()
+}

@@ -1,0 +1,196 @@
+//! Turns, and what the user does during them.
+
+use std::fs;
+
+use harness_test_support::{ModelServer, Response};
+
+use super::{CTRL_C, DOWN, ESC, READY, open};
+use crate::chat::{held_back, question, unfinished, users_messages, wanting_network};
+use crate::conversations::{
+    answering, assert_lacks, edit, last_text, said, shell, with_tools, write,
+};
+use crate::fixtures::{assert_has, with_workspace};
+
+#[test]
+fn a_task_a_question_a_cancel_a_follow_up_and_an_undo() {
+    let scratch = with_workspace();
+    scratch.write("paint.txt", "the wall is white\n");
+    let markup = "<script>alert(1)</script> <img src=x onerror=alert(2)>";
+    let server = ModelServer::scripted([
+        question(),
+        Response::calls([edit("paint.txt", "white", "blue")]),
+        Response::answer("It is blue now."),
+        unfinished("Let me think about"),
+        Response::answer(markup),
+    ]);
+    let mut chat = open(&scratch, &server, &[]);
+    chat.send("Paint the wall.").shows("? Which colour?").shows("2. blue").send("2");
+    chat.shows("It is blue now.")
+        .shows("→ blue")
+        .shows("✓ edit_file paint.txt")
+        .shows("1 - the wall is white")
+        .shows("1 + the wall is blue");
+    assert_eq!(scratch.text("paint.txt"), "the wall is blue\n");
+
+    chat.send("And the door?").shows("Let me think about").press(ESC).shows("Cancelled.");
+    chat.send("Never mind.").shows(markup);
+    assert_eq!(
+        users_messages(&server.last_request()),
+        ["Paint the wall.", "And the door?", "Never mind."]
+    );
+    assert_eq!(server.last_request().results()[0], "blue");
+
+    chat.send("/undo").shows("Undid turn 1: paint.txt.");
+    assert_eq!(scratch.text("paint.txt"), "the wall is white\n");
+    chat.send("/exit");
+    assert_eq!(chat.end(), Some(0));
+    assert_has(chat.text(), "To go on: harness --resume 2");
+}
+
+#[test]
+fn ask_user_is_offered_only_where_someone_can_answer() {
+    let scratch = with_workspace();
+    let script = || ModelServer::scripted([question(), question(), Response::answer("Done.")]);
+    let server = script();
+    scratch.run(&server, &[]).ok();
+    assert!(!server.last_request().tool_names().contains(&"ask_user".into()));
+    assert_has(&server.last_request().results()[0], "There is no tool named \"ask_user\"");
+
+    let server = script();
+    let chat = harness_test_support::Terminal::start(
+        &mut scratch.run_command(&server, &["--chat"]),
+        super::SIZE,
+    );
+    chat.shows("1. red").press(DOWN).shows("› 1. red").send("").shows("→ red");
+    chat.shows("Your answer").send("/some/green one").shows("Done.");
+    assert_eq!(server.last_request().results(), ["red", "/some/green one"]);
+}
+
+#[test]
+fn a_message_typed_during_a_turn_waits_and_a_report_does_not() {
+    let (scratch, (server, release)) =
+        (with_workspace(), held_back(["First.", "Second."].map(Response::answer)));
+    let chat = open(&scratch, &server, &[]);
+    chat.send("One")
+        .shows("Thinking")
+        .send("Two")
+        .shows("Queued: Two")
+        .send("/status")
+        .shows("reasoning");
+    drop(release);
+    chat.shows("Second.").hides("Queued");
+    assert_eq!(users_messages(&server.last_request()), ["One", "Two"]);
+}
+
+#[test]
+fn each_way_to_cancel_stops_a_request_or_a_command_and_gives_back_what_was_queued() {
+    let scratch = with_tools();
+    let sleep = Response::calls([shell("touch started; sleep 600")]);
+    let silence = Response::events([""; 0]).then_stall();
+    for (response, sign, keys) in [
+        (&silence, "Thinking", ESC),
+        (&sleep, "○ run_command", CTRL_C),
+        (&silence, "Thinking", "/cancel\r"),
+    ] {
+        let server = ModelServer::scripted([response.clone(), Response::answer("Going on.")]);
+        let chat = open(&scratch, &server, &[]);
+        chat.send("Start").shows(sign).send("Later").shows("Queued: Later");
+        harness_test_support::eventually(|| server.requests().pop(), || "a request".to_owned());
+        chat.press(keys).shows("Cancelled.").hides("Queued").shows("› Later");
+        assert_eq!(server.requests().len(), 1);
+        chat.send(" on").shows("Going on.");
+        assert_eq!(users_messages(&server.last_request()), ["Start", "Later on"]);
+    }
+}
+
+#[test]
+fn a_permission_is_for_once_for_the_conversation_or_denied() {
+    let scratch = with_tools();
+    let server =
+        ModelServer::reacting(|request| match request.messages().pop().unwrap()["role"].as_str() {
+            Some("user") => wanting_network(&format!("touch {}", last_text(request))),
+            _ => Response::answer(&format!("Step {} is over.", request.number / 2)),
+        });
+    let chat = open(&scratch, &server, &[]);
+    // An Enter with nothing chosen allows nothing.
+    chat.send("denied")
+        .shows("use the network?")
+        .shows("command: \"touch denied\"")
+        .shows("3. Deny")
+        .send("")
+        .send("3");
+    chat.shows("Step 0 is over.")
+        .send("once")
+        .shows("1. Allow once")
+        .send("1")
+        .shows("Step 1 is over.");
+    chat.send("lasting")
+        .shows("2. Allow for this conversation")
+        .press(DOWN)
+        .press(DOWN)
+        .send("")
+        .shows("Step 2 is over.");
+    chat.send("unasked").shows("Step 3 is over.");
+    chat.send("/new")
+        .hides("Step 3")
+        .send("anew")
+        .shows("3. Deny")
+        .press(ESC)
+        .shows("Cancelled.")
+        .hides("3. Deny");
+    let made = ["denied", "once", "lasting", "unasked", "anew"]
+        .map(|name| scratch.project.join(name).exists());
+    assert_eq!(made, [false, true, true, true, false]);
+}
+
+#[test]
+fn a_request_that_is_longer_than_the_screen_says_so() {
+    let scratch = with_tools();
+    let server =
+        ModelServer::scripted([wanting_network(&format!("evil;{} ls", " x".repeat(4000)))]);
+    let chat = open(&scratch, &server, &[]);
+    chat.send("Go")
+        .shows("The request starts above")
+        .press(super::PAGE_UP)
+        .press(super::PAGE_UP)
+        .shows("command: \"evil;");
+}
+
+#[test]
+fn a_dropped_connection_is_told_and_its_half_reply_goes() {
+    let scratch = with_workspace();
+    scratch.configure("max_retries = 1");
+    let cut = || unfinished("Half a rep").then_cut();
+    let server = ModelServer::scripted([cut(), Response::answer("A whole reply."), cut(), cut()]);
+    let chat = open(&scratch, &server, &[]);
+    chat.send("One").shows("Retry 1 of 1").shows("A whole reply.");
+    assert_lacks(chat.text(), "Half a rep");
+    chat.send("Two").press("a draft").shows("✗ ").shows("› a draft").shows("› Two");
+}
+
+#[test]
+fn a_folder_that_vanished_is_told_and_the_text_is_kept() {
+    let scratch = with_workspace();
+    let server = ModelServer::scripted([
+        Response::answer("First."),
+        Response::calls([write("new", "x")]),
+        Response::answer("Second."),
+    ]);
+    let chat = open(&scratch, &server, &[]);
+    chat.send("One").shows("First.").shows(READY);
+    fs::remove_dir(&scratch.project).unwrap();
+    chat.send("Keep this").shows("project is gone").shows("/folder").shows("› Keep this");
+    fs::create_dir(&scratch.project).unwrap();
+    chat.send("").shows("Second.");
+    assert_eq!(scratch.text("new"), "x");
+    assert_has(said(&server.last_request()), "First.");
+}
+
+#[test]
+fn each_turn_gets_its_trace() {
+    let (scratch, server) = (with_workspace(), answering());
+    let mut chat = open(&scratch, &server, &["--trace-dir", "../traces"]);
+    chat.send("One").shows("Done.").shows(READY).send("/exit");
+    chat.end();
+    assert_eq!(scratch.snapshot(&scratch.root.join("traces")).len(), 2);
+}
