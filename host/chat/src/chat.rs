@@ -47,9 +47,12 @@ pub struct Message {
     pub text: String,
     #[serde(default)]
     pub pictures: Vec<Picture>,
-    /// The ask that was on the screen. The text may be its answer, or the number of a choice.
+    /// The ask that was open when it was begun. The text may be its answer, or the number of a choice.
     #[serde(default, skip_serializing)]
     pub ask: Option<u64>,
+    /// Which of several pages it came from.
+    #[serde(default, skip_serializing)]
+    pub sender: String,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -93,14 +96,25 @@ impl Chat {
     pub fn send(&self, message: Message) -> Result<Sent> {
         message.check_size()?;
         let command = commands::find(&message.text);
-        let ask = message.ask.filter(|_| command.is_none() && message.pictures.is_empty());
-        if ask.and_then(|id| self.answer(id, |ask| ask.answer_in(message.text.trim()))).is_some() {
+        let is_text = command.is_none() && message.pictures.is_empty();
+        if let Some(ask) =
+            self.view(|view| view.ask.clone()).filter(|it| is_text && Some(it.id) == message.ask)
+            && let Some(answer) = ask.answer_in(message.text.trim())?
+            && self.answer(ask.id, |_| Some(answer)).is_some()
+        {
             return Ok(Sent::Taken);
         }
         match command {
             Some((command, "")) if command.needs_argument() => {
                 self.completer.require_choices(command)?;
                 return Ok(Sent::Unfinished(format!("/{} ", command.name)));
+            }
+            // A slip must not cost the running turn.
+            Some((command, path)) if command.action == Action::Folder => {
+                _ = self.find_folder(path)?
+            }
+            Some((command, id)) if command.action == Action::Resume => {
+                _ = self.shared.sessions().find(Some(id))?
             }
             Some((command, argument)) => command.check(argument)?,
             None if message.text.trim().is_empty() => {
@@ -157,9 +171,10 @@ impl Chat {
         })
     }
 
-    /// For the input, so that nothing typed is lost.
-    pub fn take_unsent(&self) -> Vec<Message> {
-        self.shared.change(|state| std::mem::take(&mut state.view.unsent))
+    /// For the input, so that nothing typed is lost. With no sender, all.
+    pub fn take_unsent(&self, sender: Option<&str>) -> Vec<Message> {
+        let is_wanted = |message: &mut Message| sender.is_none_or(|it| it == message.sender);
+        self.shared.change(|state| state.view.unsent.extract_if(.., is_wanted).collect())
     }
 
     /// For the text before the cursor. It may read the disk for a while.
@@ -188,14 +203,19 @@ impl Chat {
     }
 
     /// Cancels what runs, ends the session's processes, and returns what the user should hear of that.
-    pub async fn close(mut self) -> Vec<String> {
+    pub async fn close(mut self) -> Result<Vec<String>> {
         self.shared.change(|state| {
             state.interrupt();
             state.view.is_closed = true;
         });
         self.shared.wake.notify_one();
         let remarks = self.farewell.wait_for(Option::is_some).await;
-        remarks.ok().and_then(|remarks| remarks.clone()).unwrap_or_default()
+        let crash = || {
+            Error::failed(
+                "the agent has crashed\nThe conversation is stored up to that point, so --continue goes on with it.",
+            )
+        };
+        remarks.ok().and_then(|remarks| remarks.clone()).ok_or_else(crash)
     }
 }
 

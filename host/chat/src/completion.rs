@@ -55,8 +55,12 @@ impl Completer {
         let project = self.shared.project();
         if let Some(word) = mention_at_end(typed) {
             let is_whole = |it: &Suggestion| it.text.trim_end() == word;
-            let suggestions = self.paths(&project, word.trim_start_matches(['@', '"']));
-            let preferred = (word != "@" && !suggestions.iter().any(is_whole)).then_some(0);
+            let start = word.trim_start_matches(['@', '"']);
+            let suggestions = self.paths(&project, start);
+            // @Override is no slip for override.rs.
+            let is_meant =
+                !start.is_empty() && suggestions.first().is_some_and(|it| it.text.contains(start));
+            let preferred = (is_meant && !suggestions.iter().any(is_whole)).then_some(0);
             return Completions::new(word, suggestions, preferred);
         }
         match (typed.strip_prefix('/'), commands::find(typed)) {

@@ -68,7 +68,11 @@ impl Project {
             Path::new(typed.strip_prefix('"').and_then(|it| it.strip_suffix('"')).unwrap_or(typed));
         real_folder(&match (path.strip_prefix("~"), std::env::home_dir()) {
             (Ok(inside), Some(home)) => home.join(inside),
-            _ => self.folder.join(path),
+            // Without the project's own name, as that folder may be gone.
+            _ => match (path.strip_prefix(".."), self.folder.parent()) {
+                (Ok(beside), Some(parent)) => parent.join(beside),
+                _ => self.folder.join(path),
+            },
         })
     }
 

@@ -112,6 +112,15 @@ impl State {
     /// What was queued goes back to the user, who may no longer mean it.
     pub(crate) fn interrupt(&mut self) {
         self.cancel.cancel();
-        self.view.unsent.extend(self.view.queue.drain(..));
+        for message in std::mem::take(&mut self.view.queue) {
+            match message.is_turn() {
+                true => self.view.unsent.push(message),
+                false => {
+                    _ = self
+                        .view
+                        .push(Entry::info(format_args!("Not done: {}", message.text.trim())))
+                }
+            }
+        }
     }
 }

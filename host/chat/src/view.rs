@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use harness::model::Usage;
+use harness::{Error, Result};
 use serde::Serialize;
 
 use crate::{Entry, Message};
@@ -55,6 +56,7 @@ pub struct Ask {
     pub id: u64,
     /// The place of that entry.
     pub item: usize,
+    /// For a permission, the last one denies it.
     pub choices: Vec<String>,
     /// Whether any text will do, as for the model's questions and never for a permission.
     pub takes_text: bool,
@@ -94,11 +96,26 @@ impl View {
 }
 
 impl Ask {
-    pub(crate) fn answer_in(&self, typed: &str) -> Option<String> {
-        let numbered = || self.choices.get(typed.parse::<usize>().ok()?.checked_sub(1)?);
-        let chosen =
-            self.choices.iter().find(|it| it.eq_ignore_ascii_case(typed)).or_else(numbered);
-        chosen.cloned().or_else(|| self.takes_text.then(|| typed.to_owned()))
+    /// `None` if it is a message. Fails if it is meant as a choice, and is none.
+    pub(crate) fn answer_in(&self, typed: &str) -> Result<Option<String>> {
+        let (word, is_number) = (typed.to_lowercase(), |text: &str| text.parse::<usize>().is_ok());
+        // Among numbers, a number stands for itself.
+        let has_numbers = self.choices.iter().any(|it| is_number(it));
+        let numbered = || {
+            self.choices.get(word.parse::<usize>().ok().filter(|_| !has_numbers)?.checked_sub(1)?)
+        };
+        match self.choices.iter().find(|it| it.to_lowercase() == word).or_else(numbered) {
+            Some(chosen) => Ok(Some(chosen.clone())),
+            None if self.takes_text => Ok(Some(typed.to_owned())),
+            None if ["n", "no"].contains(&&*word) => Ok(self.choices.last().cloned()),
+            None if ["y", "yes"].contains(&&*word) || is_number(&word) => {
+                Err(Error::usage(format_args!(
+                    "that is none of the choices\nType a number from 1 to {}.",
+                    self.choices.len()
+                )))
+            }
+            None => Ok(None),
+        }
     }
 }
 

@@ -23,6 +23,8 @@ pub(crate) struct App {
     pub(crate) completing: Completing,
     /// Shown until the next key.
     pub(crate) remark: Option<Remark>,
+    /// The ask that was on the screen when the input was begun. An older text is no answer to it.
+    draft_ask: Option<u64>,
     findings: mpsc::UnboundedSender<Finding>,
 }
 
@@ -74,6 +76,7 @@ impl App {
             choices: Menu::default(),
             completing: Completing::default(),
             remark: None,
+            draft_ask: None,
             findings,
             chat,
         };
@@ -111,6 +114,9 @@ impl App {
         }
         let has_more = now.completions_revision != self.seen.completions_revision;
         self.completing.is_outdated |= has_more && !self.completing.menu.is_empty();
+        if self.input.is_empty() {
+            self.draft_ask = now.ask.as_ref().map(|it| it.id);
+        }
         self.seen = now;
         self.search_completions();
         &self.seen
@@ -123,7 +129,7 @@ impl App {
                 self.completing.is_searching = false;
                 // The user may have closed the menu meanwhile, or chosen in it.
                 let is_wanted = self.completing.typed != typed || !self.completing.menu.is_empty();
-                if typed == self.input.before_cursor() && is_wanted {
+                if typed == self.input.to_complete() && is_wanted {
                     self.completing.show(typed, completions);
                 }
             }
@@ -132,12 +138,12 @@ impl App {
 
     /// Shows no menu until the text changes.
     pub(crate) fn close_menu(&mut self) {
-        self.completing.show(self.input.before_cursor(), Completions::default());
+        self.completing.show(self.input.to_complete(), Completions::default());
     }
 
     /// A key that acts on the menu must find the one for what was typed before it, however fast.
     pub(crate) fn settle_menu(&mut self) {
-        let typed = self.input.before_cursor();
+        let typed = self.input.to_complete();
         if typed != self.completing.typed {
             let completions = self.chat.complete(&typed);
             self.completing.show(typed, completions);
@@ -153,11 +159,16 @@ impl App {
     }
 
     pub(crate) fn send(&mut self) {
-        let (text, ask) = (self.input.text(), self.seen.ask.as_ref().map(|it| it.id));
+        let (text, ask) = (self.input.text(), self.draft_ask);
         if text.trim().is_empty() {
             return;
         }
-        match self.chat.send(Message { text: text.clone(), pictures: self.pictures.clone(), ask }) {
+        match self.chat.send(Message {
+            text: text.clone(),
+            pictures: self.pictures.clone(),
+            ask,
+            ..Message::default()
+        }) {
             Ok(Sent::Taken) => {
                 self.clear();
                 self.window.follow();
@@ -171,12 +182,13 @@ impl App {
     pub(crate) fn clear(&mut self) {
         self.history.add(self.input.text().trim_end().to_owned());
         self.input.set("");
+        self.draft_ask = self.seen.ask.as_ref().map(|it| it.id);
         self.pictures.clear();
     }
 
     fn take_unsent(&mut self) {
         let mut texts = Vec::new();
-        for Message { text, pictures, .. } in self.chat.take_unsent() {
+        for Message { text, pictures, .. } in self.chat.take_unsent(None) {
             texts.push(text);
             self.pictures.extend(pictures);
         }
@@ -186,7 +198,7 @@ impl App {
     }
 
     fn search_completions(&mut self) {
-        let (typed, completing) = (self.input.before_cursor(), &mut self.completing);
+        let (typed, completing) = (self.input.to_complete(), &mut self.completing);
         if !typed.starts_with('/') && !typed.contains('@') {
             completing.show(typed, Completions::default());
         } else if !completing.is_searching && (typed != completing.typed || completing.is_outdated)

@@ -1,16 +1,20 @@
 //! What was sent before, for the arrow keys.
 
+use std::collections::HashMap;
+
 #[derive(Debug, Default)]
 pub(crate) struct History {
     /// The oldest first.
     messages: Vec<String>,
-    /// While one is shown: how far back it is, and the text that it took the place of.
-    browsing: Option<(usize, String)>,
+    /// How far back the text in the input is. The draft is at 0.
+    place: usize,
+    /// Each text as the user left it, until one is sent.
+    left: HashMap<usize, String>,
 }
 
 impl History {
     pub(crate) fn add(&mut self, message: String) {
-        self.browsing = None;
+        (self.place, self.left) = Default::default();
         if !message.trim().is_empty() && self.messages.last() != Some(&message) {
             self.messages.push(message);
         }
@@ -21,20 +25,12 @@ impl History {
         self.messages.dedup();
     }
 
-    pub(crate) fn back(&mut self, draft: String) -> Option<String> {
-        let steps = self.browsing.as_ref().map_or(0, |(steps, _)| steps + 1);
-        let message = self.messages.iter().nth_back(steps)?.clone();
-        self.browsing.get_or_insert((0, draft)).0 = steps;
-        Some(message)
-    }
-
-    pub(crate) fn forward(&mut self) -> Option<String> {
-        match self.browsing.take()? {
-            (0, draft) => Some(draft),
-            (steps, draft) => {
-                self.browsing = Some((steps - 1, draft));
-                self.messages.iter().nth_back(steps - 1).cloned()
-            }
-        }
+    /// What takes the place of `shown`, if there is anything that way.
+    pub(crate) fn step(&mut self, back: isize, shown: String) -> Option<String> {
+        let place = self.place.checked_add_signed(back)?;
+        let sent = || self.messages.iter().nth_back(place.checked_sub(1)?).cloned();
+        let text = self.left.remove(&place).or_else(sent)?;
+        self.left.insert(std::mem::replace(&mut self.place, place), shown);
+        Some(text)
     }
 }

@@ -1,7 +1,7 @@
 //! The text that is being typed. A long paste stands in it as a label, so that typing stays quick.
 
 use crossterm::event::{KeyCode, KeyEvent};
-use harness::Result;
+use harness::{Error, Result};
 use harness_chat::{Message, words};
 use ratatui::Frame;
 use ratatui::buffer::Buffer;
@@ -51,7 +51,7 @@ impl Input {
         text + rest
     }
 
-    pub(crate) fn before_cursor(&self) -> String {
+    fn before_cursor(&self) -> String {
         let (DataCursor(row, column), lines) = (self.area.cursor(), self.area.lines());
         let above = lines[..row].iter().flat_map(|line| line.chars().chain(['\n']));
         above.chain(lines[row].chars().take(column)).collect()
@@ -80,14 +80,34 @@ impl Input {
         self.insert(new, false);
     }
 
-    pub(crate) fn edit(&mut self, key: KeyEvent) {
-        let before = self.before_cursor();
-        match self.pastes.iter().find(|(label, _)| before.ends_with(label)) {
-            Some((label, _)) if key.code == KeyCode::Backspace => {
-                self.replace_before_cursor(&label.clone(), "")
-            }
-            _ => _ = self.area.input(key),
+    /// Fails with a warning if that spoils a label.
+    pub(crate) fn edit(&mut self, key: KeyEvent) -> Result<()> {
+        let (before, labels) = (self.before_cursor(), self.whole_labels());
+        let erased =
+            self.pastes.iter().map(|(label, _)| label).find(|label| before.ends_with(*label));
+        if let Some(label) = erased.filter(|_| key.code == KeyCode::Backspace).cloned() {
+            self.replace_before_cursor(&label, "");
+        } else if self.area.input(key) && self.whole_labels() < labels {
+            return Err(Error::usage(
+                "a paste is no longer in the message, as its label was changed\nCtrl+_ brings it back.",
+            ));
         }
+        Ok(())
+    }
+
+    fn whole_labels(&self) -> usize {
+        let is_whole = |(label, _): &&(String, String)| {
+            self.area.lines().iter().any(|line| line.contains(label))
+        };
+        self.pastes.iter().filter(is_whole).count()
+    }
+
+    /// The text before the cursor, or none if the cursor is within a word.
+    pub(crate) fn to_complete(&self) -> String {
+        let DataCursor(row, column) = self.area.cursor();
+        let is_at_word_end =
+            self.area.lines()[row].chars().nth(column).is_none_or(char::is_whitespace);
+        if is_at_word_end { self.before_cursor() } else { String::new() }
     }
 
     pub(crate) fn delete_to_line_start(&mut self) {

@@ -77,7 +77,8 @@ impl App {
             (KeyCode::Home, true) => self.window.go_to_start(),
             (KeyCode::End, true) => self.window.follow(),
             _ => {
-                self.input.edit(key);
+                self.remark =
+                    self.input.edit(key).err().map(|error| Remark::Error(error.to_string()));
                 self.choices.selected = None;
             }
         }
@@ -110,13 +111,12 @@ impl App {
         self.settle_menu();
         if !self.completing.menu.is_empty() {
             return self.completing.menu.step(is_down);
-        } else if !self.choices.is_empty() {
+        } else if !self.choices.is_empty() && self.input.is_empty() {
             return self.choices.step(is_down);
         } else if self.input.move_cursor(if is_down { CursorMove::Down } else { CursorMove::Up }) {
             return;
         }
-        let recalled =
-            if is_down { self.history.forward() } else { self.history.back(self.input.text()) };
+        let recalled = self.history.step(if is_down { -1 } else { 1 }, self.input.text());
         if let Some(text) = recalled {
             self.input.set(&text);
             self.close_menu();

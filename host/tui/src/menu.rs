@@ -37,9 +37,15 @@ impl Menu {
         });
     }
 
-    /// The selected one is always among them. A label with no detail is wrapped, and never cut.
+    /// As many as have room, up to the selected one at least.
     pub(crate) fn lines(&self, width: u16, room: usize) -> Vec<Line<'static>> {
-        let shown = SHOWN.min(room.saturating_sub(1)).max(1);
+        let fitting =
+            (1..=SHOWN).rev().map(|shown| self.some(width, shown)).find(|it| it.len() <= room);
+        fitting.unwrap_or_else(|| self.some(width, 1))
+    }
+
+    /// A label with no detail is wrapped, and never cut.
+    fn some(&self, width: u16, shown: usize) -> Vec<Line<'static>> {
         let first = (self.selected.unwrap_or(0) + 1).saturating_sub(shown);
         let column = self.rows.iter().map(|[label, _]| label.width()).max().unwrap_or(0);
         let column = column.min(usize::from(width) / 2);

@@ -1,6 +1,7 @@
 //! Takes over the terminal, and gives it back.
 
 use std::io::{self, BufWriter, Stdout, Write};
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use crossterm::event::{
@@ -23,6 +24,8 @@ const MOUSE_OFF: &str = "\x1b[?1006l\x1b[?1000l";
 const BUFFER_BYTES: usize = 64 << 10;
 
 static IS_TAKEN: AtomicBool = AtomicBool::new(false);
+/// They are told once the terminal is given back, or they would vanish with the screen.
+static PANICS: Mutex<Vec<String>> = Mutex::new(Vec::new());
 
 pub(crate) struct Screen {
     terminal: Terminal<CrosstermBackend<BufWriter<Stdout>>>,
@@ -31,13 +34,10 @@ pub(crate) struct Screen {
 
 impl Screen {
     pub(crate) fn enter() -> io::Result<Self> {
-        let (report, ours) = (std::panic::take_hook(), std::thread::current().id());
-        std::panic::set_hook(Box::new(move |panic| {
-            // Or else the message would vanish with the screen.
-            if std::thread::current().id() == ours {
-                give_back();
-            }
-            report(panic);
+        let report = std::panic::take_hook();
+        std::panic::set_hook(Box::new(move |panic| match PANICS.lock() {
+            Ok(mut panics) if IS_TAKEN.load(Relaxed) => panics.push(panic.to_string()),
+            _ => report(panic),
         }));
         let has_colours = std::env::var_os("NO_COLOR").is_none_or(|it| it.is_empty());
         let screen = Self { terminal: new_terminal()?, has_colours };
@@ -116,5 +116,8 @@ fn give_back() {
             cursor::Show
         );
         let _ = (out.flush(), terminal::disable_raw_mode());
+        for panic in PANICS.lock().map(|mut it| std::mem::take(&mut *it)).unwrap_or_default() {
+            let _ = writeln!(io::stderr(), "{}", harness_chat::words::plain(&panic));
+        }
     }
 }

@@ -40,9 +40,12 @@ export function command(text) {
   return post("send", { text });
 }
 
-/** @returns {AsyncGenerator<Update>} */
-export async function* updates() {
-  const reader = (await request("updates", "GET")).body
+/**
+ * @param {AbortSignal} signal
+ * @returns {AsyncGenerator<Update>}
+ */
+export async function* updates(signal) {
+  const reader = (await request("updates", "GET", undefined, signal)).body
     ?.pipeThrough(new TextDecoderStream())
     .getReader();
   let unfinished = "";
@@ -58,15 +61,19 @@ export async function* updates() {
  * @param {string} path
  * @param {string} method
  * @param {BodyInit} [body]
+ * @param {AbortSignal | null} [signal]
  */
-async function request(path, method, body) {
+async function request(path, method, body, signal = null) {
   const authorization = `Bearer ${sessionStorage.getItem("token")}`;
   const headers = { authorization, "content-type": "application/json" };
-  const response = await fetch(`/api/${path}`, { method, headers, body: body ?? null }).catch(
-    () => {
-      throw new Error(UNREACHABLE);
-    },
-  );
+  const response = await fetch(`/api/${path}`, {
+    method,
+    headers,
+    body: body ?? null,
+    signal,
+  }).catch(() => {
+    throw new Error(UNREACHABLE);
+  });
   if (response.ok) return response;
   const cause = response.status === 413 ? TOO_LARGE : await response.text();
   throw response.status === 401 ? new Unwelcome(cause) : new Error(cause);

@@ -55,8 +55,10 @@ export function accept(fallback) {
   return suggestion.is_final && isAtEnd ? "command" : "word";
 }
 
+/** Within a word there is nothing to complete. */
 function beforeCursor() {
-  return message.value.slice(0, message.selectionStart);
+  const at = message.selectionStart;
+  return /\S/.test(message.value.charAt(at)) ? "" : message.value.slice(0, at);
 }
 
 /** @param {string} text */

@@ -6,11 +6,22 @@ import { follow } from "./conversation.js";
 import { complain, fill, make, part, setText } from "./dom.js";
 import { attached, changePictures, keep } from "./pictures.js";
 
+/** After this, a tab that has not taken back its message counts as closed. */
+const ORPHAN_MS = 3000;
+
 const message = part("message", HTMLTextAreaElement);
 const stop = part("stop", HTMLButtonElement);
 
+/** Tells this tab's messages from those of others. */
+const tab = sessionStorage.getItem("tab") ?? crypto.randomUUID();
+sessionStorage.setItem("tab", tab);
+
+/** The id of the open ask, or 0. */
+let ask = 0;
+/** The one that was open when the draft was begun. An older draft is no answer to it. */
+let draftAsk = Number(sessionStorage.getItem("ask"));
 /** @type {number | undefined} */
-let ask;
+let orphanTimer;
 /** One at a time, so that a second Enter finds the box as the first left it. */
 let sending = Promise.resolve();
 /** The oldest first. @type {string[]} */
@@ -20,7 +31,8 @@ let stepsBack = 0;
 
 /** @param {Update} update */
 export function showComposer(update) {
-  ask = update.ask?.id;
+  ask = update.ask?.id ?? 0;
+  noteAsk();
   if (!update.activity && document.activeElement === stop) message.focus();
   stop.hidden = !update.activity;
   fill(
@@ -29,7 +41,9 @@ export function showComposer(update) {
   );
   setText(part("figures", HTMLElement), update.figures.join(" · "));
   message.placeholder = placeholder(update);
-  if (update.has_unsent) takeUnsent().catch(complain);
+  clearTimeout(orphanTimer);
+  if (update.unsent.includes(tab)) takeUnsent(tab);
+  else if (update.unsent.length > 0) orphanTimer = setTimeout(takeUnsent, ORPHAN_MS, null);
 }
 
 export async function loadHistory() {
@@ -42,9 +56,16 @@ function placeholder({ ask, activity }) {
   return activity ? "Type to queue a message" : "Message, /command or @file";
 }
 
-async function takeUnsent() {
+function noteAsk() {
+  if (message.value !== "") return;
+  draftAsk = ask;
+  keep("ask", `${ask}`);
+}
+
+/** @param {string | null} sender Or null for those of any tab. */
+async function takeUnsent(sender) {
   /** @type {Message[]} */
-  const unsent = await post("unsent");
+  const unsent = (await post("unsent", sender).catch(complain)) ?? [];
   if (unsent.length === 0) return;
   write([...unsent.map((it) => it.text), message.value].filter(Boolean).join("\n"));
   changePictures((all) => [...unsent.flatMap((it) => it.pictures), ...all]);
@@ -52,11 +73,11 @@ async function takeUnsent() {
 }
 
 async function send() {
-  const [text, seenAsk] = [message.value, ask];
+  const [text, answered] = [message.value, draftAsk];
   const pictures = await attached();
   if (!text.trim() && pictures.length === 0) return;
   /** @type {string} */
-  const start = await post("send", { text, pictures, ask: seenAsk });
+  const start = await post("send", { text, pictures, ask: answered, sender: tab });
   complain("");
   // More may have been typed meanwhile.
   if (message.value.startsWith(text)) write(start + message.value.slice(text.length));
@@ -119,6 +140,7 @@ function press({ key, shiftKey, altKey }) {
 message.value = sessionStorage.getItem("draft") ?? "";
 message.addEventListener("input", () => {
   keep("draft", message.value);
+  noteAsk();
   if (CSS.supports("field-sizing", "content")) return;
   message.style.height = "auto";
   message.style.height = `${message.scrollHeight}px`;

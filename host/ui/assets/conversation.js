@@ -1,10 +1,12 @@
 // The entries on the page: the last few hundred, and more on request.
 
 import { get, post } from "./api.js";
-import { button, complain, fill, part, setText } from "./dom.js";
+import { button, complain, fill, part, patch, setText } from "./dom.js";
 import { draw } from "./entries.js";
 
 const MOST_KEPT = 400;
+/** Longer than a double click. */
+const READING_MS = 600;
 const NEAR_END_PIXELS = 40;
 
 const scroller = part("scroller", HTMLElement);
@@ -46,22 +48,18 @@ export function follow() {
 }
 
 /**
- * What the user unfolded or folded stays so.
  * @param {number} at
  * @param {Entry} entry
  */
 function place(at, entry) {
   const [old, element] = [entries.children[at - first], draw(entry)];
   if (!old) return entries.append(element);
-  const folds = element.querySelectorAll("details");
-  for (const [index, fold] of old.querySelectorAll("details").entries()) {
-    folds[index]?.toggleAttribute("open", fold.open);
-  }
-  old.replaceWith(element);
+  old.className = element.className;
+  patch(old, element);
 }
 
 /**
- * None takes the focus, so that a key which was meant for the message allows nothing.
+ * None takes the focus or an early click, so that what was meant for something else allows nothing.
  * @param {Ask | null} ask
  */
 function showChoices(ask) {
@@ -69,10 +67,13 @@ function showChoices(ask) {
   if (choices.contains(document.activeElement)) part("message", HTMLElement).focus();
   const choose = (/** @type {number} */ choice) =>
     post("choose", { ask: ask?.id, choice }).catch(complain);
-  fill(
-    choices,
-    (ask?.choices ?? []).map((text, at) => button("", () => choose(at), `${at + 1}. ${text}`)),
+  const buttons = (ask?.choices ?? []).map((text, at) =>
+    button("", () => choose(at), `${at + 1}. ${text}`),
   );
+  const setDisabled = (/** @type {boolean} */ disabled) =>
+    buttons.map((it) => Object.assign(it, { disabled }));
+  fill(choices, setDisabled(true));
+  setTimeout(setDisabled, READING_MS, false);
   isFollowing ||= ask !== null;
 }
 

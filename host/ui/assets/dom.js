@@ -78,6 +78,30 @@ export function build(node) {
   return fill(element, children.map(build));
 }
 
+/**
+ * Makes `old` like `fresh`, and keeps what is the same, with its selection, focus and folds.
+ * @param {ChildNode} old
+ * @param {ChildNode} fresh
+ */
+export function patch(old, fresh) {
+  if (old instanceof HTMLDetailsElement && fresh instanceof HTMLDetailsElement)
+    fresh.open = old.open;
+  if (old.isEqualNode(fresh)) return;
+  if (old instanceof Text && fresh instanceof Text && fresh.data.startsWith(old.data)) {
+    old.appendData(fresh.data.slice(old.length));
+  } else if (old.cloneNode().isEqualNode(fresh.cloneNode())) {
+    const [olds, freshes] = [[...old.childNodes], [...fresh.childNodes]];
+    for (const gone of olds.slice(freshes.length)) gone.remove();
+    for (const [at, child] of freshes.entries()) {
+      const before = olds[at];
+      if (before) patch(before, child);
+      else old.appendChild(child);
+    }
+  } else {
+    old.replaceWith(fresh);
+  }
+}
+
 /** @param {Picture} picture */
 export function image({ media_type, data }) {
   const element = make("img", "");
@@ -105,4 +129,19 @@ export function complain(problem) {
 /** @param {unknown} problem */
 export function messageOf(problem) {
   return problem instanceof Error ? problem.message : String(problem);
+}
+
+/**
+ * From its field down through its rows.
+ * @param {HTMLDialogElement} dialog
+ */
+export function stepWithArrows(dialog) {
+  dialog.addEventListener("keydown", (event) => {
+    if (event.key !== "ArrowDown" && event.key !== "ArrowUp") return;
+    event.preventDefault();
+    const stops = [...dialog.querySelectorAll("input, .rows button")];
+    const next =
+      stops[stops.findIndex((it) => it.matches(":focus")) + (event.key === "ArrowUp" ? -1 : 1)];
+    if (next instanceof HTMLElement) next.focus();
+  });
 }

@@ -86,7 +86,7 @@ function call(entry) {
   if (preview)
     preview.addEventListener(
       "click",
-      () => getSelection()?.isCollapsed && details.toggleAttribute("open"),
+      () => getSelection()?.isCollapsed && preview.previousElementSibling?.toggleAttribute("open"),
     );
   return [details, preview, ...entry.pictures.map(image), ...diff(entry.diff, OPEN_DIFF_LINES)];
 }
@@ -141,7 +141,7 @@ function withCopyButtons(prose) {
     const copy = button(
       "copy",
       async () => {
-        await navigator.clipboard.writeText(code.textContent ?? "");
+        await navigator.clipboard.writeText(copy.nextElementSibling?.textContent ?? "");
         copy.textContent = "Copied";
       },
       "Copy",

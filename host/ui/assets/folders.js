@@ -1,7 +1,7 @@
 // The folder picker.
 
 import { command, get } from "./api.js";
-import { fill, messageOf, part, row } from "./dom.js";
+import { fill, messageOf, part, row, stepWithArrows } from "./dom.js";
 
 const dialog = part("folders", HTMLDialogElement);
 const field = part("folder-path", HTMLInputElement);
@@ -51,3 +51,4 @@ field.form?.addEventListener("submit", (event) => {
   show(field.value).catch(explain);
 });
 part("use-folder", HTMLButtonElement).addEventListener("click", () => use().catch(explain));
+stepWithArrows(dialog);

@@ -12,9 +12,10 @@ import { showSessions } from "./sessions.js";
 
 const RETRY_MS = 1000;
 const LOST = "The connection to harness is lost. Trying again; what you typed is kept.";
-const ENDED = "harness has ended. The conversation is stored, and `harness ui` starts it again.";
+const ENDED = "harness has ended. To go on, run: harness ui";
 
 let completionsRevision = 0;
+let connection = new AbortController();
 
 /** @param {Update} update */
 function show(update) {
@@ -41,7 +42,8 @@ function showConnection(trouble) {
 
 /** @returns {Promise<string>} Why there will be no more. */
 async function followServer() {
-  for (let hasEntered = false; ; await new Promise((go) => setTimeout(go, RETRY_MS))) {
+  for (let hasEntered = false; ; ) {
+    connection = new AbortController();
     try {
       if (!hasEntered) {
         await enter();
@@ -49,17 +51,30 @@ async function followServer() {
         // Without it, only the arrow keys have less to offer.
         loadHistory().catch(() => {});
       }
-      for await (const update of updates()) {
+      for await (const update of updates(connection.signal)) {
         showConnection("");
         show(update);
-        if (update.is_closed) return ENDED;
+        if (update.is_closed)
+          return `${ENDED}${update.session ? ` --resume ${update.session}` : ""}`;
       }
     } catch (problem) {
       if (problem instanceof Unwelcome) return problem.message;
     }
-    showConnection(LOST);
+    if (!connection.signal.aborted) showConnection(LOST);
+    await new Promise((go) => {
+      if (connection.signal.aborted)
+        document.addEventListener("visibilitychange", go, { once: true });
+      else setTimeout(go, RETRY_MS);
+    });
   }
 }
+
+// A browser has six connections to a server, so hidden tabs give way to the one in front.
+const tabs = new BroadcastChannel("tabs");
+const claim = () => document.hidden || tabs.postMessage("in front");
+tabs.addEventListener("message", () => document.hidden && connection.abort());
+document.addEventListener("visibilitychange", claim);
+claim();
 
 const root = document.documentElement;
 root.style.colorScheme = localStorage.getItem("theme") ?? "";

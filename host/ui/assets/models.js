@@ -1,10 +1,11 @@
 // The model picker. It offers what /model completes to.
 
 import { command, post } from "./api.js";
-import { complain, fill, part, row } from "./dom.js";
+import { complain, fill, part, row, stepWithArrows } from "./dom.js";
 
 const dialog = part("models", HTMLDialogElement);
 const name = part("model-name", HTMLInputElement);
+const list = part("model-list", HTMLElement);
 
 export async function refreshModels() {
   if (!dialog.open) return;
@@ -15,7 +16,8 @@ export async function refreshModels() {
   const rows = found.suggestions.map(({ text, label, detail }) =>
     row(label, detail, () => use(text)),
   );
-  fill(part("model-list", HTMLElement), rows);
+  const isOther = typed.trim() && !found.suggestions.some((it) => it.text === typed.trim());
+  fill(list, [...rows, isOther && row(typed, "as typed", () => use(typed))]);
 }
 
 /** @param {string} model */
@@ -30,7 +32,9 @@ part("pick-model", HTMLButtonElement).addEventListener("click", () => {
   refreshModels();
 });
 name.addEventListener("input", refreshModels);
-name.form?.addEventListener("submit", (event) => {
+name.form?.addEventListener("submit", async (event) => {
   event.preventDefault();
-  use(name.value);
+  await refreshModels();
+  list.querySelector("button")?.click();
 });
+stepWithArrows(dialog);

@@ -4,7 +4,7 @@ import { get } from "./api.js";
 import { fill, make, messageOf, part } from "./dom.js";
 
 const UNPINNED =
-  "This project has no pins, so it uses what is installed. `harness pin NAME` pins a package.";
+  "This project has no pins, so it uses what is installed. To pin one, run: harness pin NAME";
 const PINNED = "This project uses exactly its pins, as harness.lock has them.";
 
 const list = part("package-list", HTMLElement);

@@ -13,9 +13,14 @@ let pictures = [];
 /** @type {Promise<unknown>} */
 let uploads = Promise.resolve();
 
-/** Once those that are on their way have come. */
+let refusals = 0;
+
+/** Once those that are on their way have come. Fails if one of them is refused. */
 export async function attached() {
+  const before = refusals;
   await uploads;
+  if (refusals > before)
+    throw new Error(`${part("problem", HTMLElement).textContent}\nNothing was sent.`);
   return pictures;
 }
 
@@ -70,7 +75,10 @@ function add(files) {
       );
       changePictures((all) => [...all, picture]);
     };
-    uploads = uploads.then(upload).catch(complain);
+    uploads = uploads.then(upload).catch((problem) => {
+      refusals += 1;
+      complain(problem);
+    });
   }
 }
 

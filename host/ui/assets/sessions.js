@@ -29,7 +29,7 @@ function draw(sessions, current) {
   const focused = [...list.children].findIndex((it) => it.contains(document.activeElement));
   const rows = sessions.map(({ id, title, detail }) =>
     Object.assign(
-      row(title || id, detail, () => leaveFor(`/resume ${id}`)),
+      row(title || id, detail, () => leaveFor(id === current ? "" : `/resume ${id}`)),
       { ariaCurrent: `${id === current}` },
     ),
   );
@@ -37,11 +37,13 @@ function draw(sessions, current) {
   rows[focused]?.querySelector("button")?.focus();
 }
 
-/** @param {string} text */
+/** @param {string} text A command, or "" to stay. */
 function leaveFor(text) {
+  const isBusy = !part("stop", HTMLElement).hidden;
+  if (text && isBusy && !confirm("Stop the running turn, and leave this conversation?")) return;
   setOpen(false);
   part("message", HTMLElement).focus();
-  command(text).catch(complain);
+  if (text) command(text).catch(complain);
 }
 
 /** @param {boolean} isOpen On a narrow screen, where it covers the conversation. */
@@ -54,7 +56,8 @@ part("new-chat", HTMLButtonElement).addEventListener("click", () => leaveFor("/n
 toggle.addEventListener("click", () => setOpen(toggle.ariaExpanded !== "true"));
 part("scroller", HTMLElement).addEventListener("click", () => setOpen(false));
 document.addEventListener("keydown", (event) => {
-  if (event.key !== "Escape" || toggle.ariaExpanded !== "true") return;
+  const isOnTop = toggle.ariaExpanded === "true" && !document.querySelector("dialog[open]");
+  if (event.key !== "Escape" || !isOnTop) return;
   event.preventDefault();
   setOpen(false);
   toggle.focus();

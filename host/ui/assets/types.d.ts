@@ -46,7 +46,8 @@ type Update = {
   activity: string | null;
   queue: string[];
   ask: Ask | null;
-  has_unsent: boolean;
+  /** The tab that sent each. */
+  unsent: string[];
   completions_revision: number;
   is_closed: boolean;
 };

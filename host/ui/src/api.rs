@@ -38,7 +38,7 @@ pub(crate) fn routes(chat: Chat) -> Router {
         .route("/api/send", post(send))
         .route("/api/cancel", post(cancel))
         .route("/api/choose", post(choose))
-        .route("/api/unsent", post(async |State(chat): State<Chat>| Json(chat.take_unsent())))
+        .route("/api/unsent", post(unsent))
         .route("/api/complete", post(complete))
         .route("/api/picture", post(picture))
         .route(
@@ -73,6 +73,13 @@ async fn send(State(chat): State<Chat>, Json(message): Json<Message>) -> Answer<
 async fn cancel(State(chat): State<Chat>) -> Json<()> {
     chat.cancel();
     Json(())
+}
+
+async fn unsent(
+    State(chat): State<Chat>,
+    Json(sender): Json<Option<String>>,
+) -> Json<Vec<Message>> {
+    Json(chat.take_unsent(sender.as_deref()))
 }
 
 async fn choose(

@@ -18,7 +18,8 @@ use subtle::ConstantTimeEq;
 
 const TICKET_LIFE: Duration = Duration::from_secs(120);
 const OWN_NAMES: [&str; 3] = ["127.0.0.1", "localhost", "[::1]"];
-const NO_TOKEN: &str = "This page has no valid token. Open the address that `harness ui` printed.";
+const NO_TOKEN: &str =
+    "This page has no valid token. Open the address that harness printed when it started.";
 
 /// Even if text became markup, it could run nothing and load nothing.
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; \

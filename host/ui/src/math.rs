@@ -63,8 +63,10 @@ const ATTRIBUTES: &[&str] = &[
 pub(crate) fn set(source: &str, is_block: bool) -> Option<Node> {
     let display = if is_block { MathDisplay::Block } else { MathDisplay::Inline };
     let convert = || {
+        // MathML in browsers has no frame.
+        let source = source.replace(r"\boxed", r"\underline");
         let mathml =
-            LatexToMathML::default().convert_with_local_state(source, display).ok()?.mathml;
+            LatexToMathML::default().convert_with_local_state(&source, display).ok()?.mathml;
         node(roxmltree::Document::parse(&mathml).ok()?.root_element(), 0)
     };
     let thread =
@@ -75,7 +77,8 @@ pub(crate) fn set(source: &str, is_block: bool) -> Option<Node> {
 fn node(xml: roxmltree::Node<'_, '_>, depth: usize) -> Option<Node> {
     if xml.is_text() {
         return Some(Node::Text(xml.text()?.to_owned()));
-    } else if depth > MAX_DEPTH {
+    } else if depth > MAX_DEPTH || xml.has_tag_name("menclose") {
+        // A browser would leave out what strikes it through, and so change its meaning.
         return None;
     }
     let name = ELEMENTS.iter().find(|it| **it == xml.tag_name().name()).unwrap_or(&"mrow");

@@ -84,7 +84,7 @@ impl Reader {
                 "activity": view.work.as_ref().map(|(_, activity)| activity),
                 "queue": view.queue.iter().map(|it| words::excerpt(&it.text, 200)).collect::<Vec<_>>(),
                 "ask": view.ask,
-                "has_unsent": !view.unsent.is_empty(),
+                "unsent": view.unsent.iter().map(|it| &it.sender).collect::<Vec<_>>(),
                 "completions_revision": view.completions_revision,
                 "is_closed": view.is_closed,
             });

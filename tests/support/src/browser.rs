@@ -144,7 +144,7 @@ impl Browser {
                 const {{x, y, width, height}} = it?.getBoundingClientRect() ?? {{x: 0, y: 0, width: 0, height: 0}};
                 await frame(); await frame();
                 const point = [x + width / 2, y + height / 2];
-                return it?.contains(document.elementFromPoint(...point)) ? point : null;
+                return !it?.disabled && it?.contains(document.elementFromPoint(...point)) ? point : null;
             }})()",
             find(selector, words)
         );

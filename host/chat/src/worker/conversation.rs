@@ -36,12 +36,14 @@ impl Conversation {
     /// If the session cannot be opened, the chat is a new one, and sends nothing that was meant for that.
     pub(super) async fn begin(&mut self, session: Option<&str>, cancel: &CancellationToken) {
         let Err(error) = self.enter(self.shared.project(), session, cancel).await else { return };
-        if session.is_some() && self.enter(self.shared.project(), None, cancel).await.is_ok() {
-            self.shared.say(Entry::warning(
-                "This is a new conversation, as the stored one cannot be opened.",
-            ));
+        let was_cancelled = cancel.is_cancelled();
+        if let Some(id) = session {
+            let _ = self.enter(self.shared.project(), None, &CancellationToken::new()).await;
+            self.shared.say(Entry::warning(format_args!(
+                "This is a new conversation. To try the stored one again: /resume {id}"
+            )));
         }
-        if !cancel.is_cancelled() {
+        if !was_cancelled {
             self.shared.say(Entry::error(error));
             self.shared.change(|state| state.interrupt());
         }

@@ -7,7 +7,7 @@ mod reports;
 use std::convert::Infallible;
 use std::sync::Arc;
 
-use harness::{CancellationToken, Result};
+use harness::{CancellationToken, Error, Result};
 use tokio::sync::watch;
 
 use self::conversation::Conversation;
@@ -56,13 +56,17 @@ impl Worker {
         while let Some((message, cancel)) = self.next().await {
             let outcome = match message.timing() {
                 Timing::AtOnce => self.reports.answer(&message.text),
-                Timing::Queued | Timing::Interrupts => tokio::select! {
+                // What is asked meanwhile is meant for the conversation that comes of it.
+                Timing::Interrupts => conversation.perform(&message, &cancel).await,
+                Timing::Queued => tokio::select! {
                     biased;
                     outcome = conversation.perform(&message, &cancel) => outcome,
                     never = self.answer_meanwhile() => match never {},
                 },
             };
-            self.settle(message, outcome);
+            if let Err(error) = outcome {
+                self.give_up(message, &error);
+            }
         }
     }
 
@@ -89,19 +93,20 @@ impl Worker {
                 let at = state.view.queue.iter().position(|it| it.timing() == Timing::AtOnce)?;
                 state.view.queue.remove(at)
             }) {
-                let outcome = self.reports.answer(&message.text);
-                self.settle(message, outcome);
+                if let Err(error) = self.reports.answer(&message.text) {
+                    self.shared.say(Entry::error(error));
+                }
             }
         }
     }
 
-    /// A message that could not be sent goes back to the user, with those behind it.
-    fn settle(&self, message: Message, outcome: Result<()>) {
-        let Err(error) = outcome else { return };
+    /// A message that could not be sent goes back to the user, and so does what counted on it.
+    fn give_up(&self, message: Message, error: &Error) {
         self.shared.change(|state| {
             state.view.push(Entry::error(error));
-            if message.is_turn() {
-                state.view.unsent.push(message);
+            state.view.unsent.extend(Some(message).filter(Message::is_turn));
+            // After a cancel, the queue has only what was sent since.
+            if !state.cancel.is_cancelled() {
                 state.interrupt();
             }
         });

@@ -36,7 +36,7 @@ pub async fn with_task(
     let add = |task: Task, path: &PathBuf| task.with_picture_file(&start.settings, path);
     let pictures = Picture::all_in(pictures.iter().try_fold(Task::from(""), add)?.content());
     let chat = Chat::start(start)?;
-    chat.send(Message { text, pictures, ask: None })?;
+    chat.send(Message { text, pictures, ..Message::default() })?;
     show(chat, "").await
 }
 
@@ -59,7 +59,7 @@ pub async fn in_browser(Ui { port, no_browser, chat: flags }: Ui) -> Result<Stat
         stopper.close().await
     });
     let served = server.serve(chat.clone()).await;
-    close(chat, "harness ui").await;
+    close(chat, "harness ui").await?;
     served.map(|()| Status::Done)
 }
 
@@ -100,13 +100,16 @@ async fn prepare(
 async fn show(chat: Chat, typed: &str) -> Result<Status> {
     let status = harness_tui::run(chat.clone(), typed).await;
     // From here on a signal ends the wait.
-    interrupt::on_signal()?.run_until_cancelled(close(chat, "harness")).await;
+    interrupt::on_signal()?.run_until_cancelled(close(chat, "harness")).await.transpose()?;
     status
 }
 
-async fn close(chat: Chat, command: &str) {
-    chat.clone().close().await.iter().for_each(|remark| terminal::say(&[(WARNING, remark)]));
+async fn close(chat: Chat, command: &str) -> Result<()> {
+    let remarks = chat.clone().close().await?;
+    let unsent = chat.take_unsent(None).into_iter().map(|it| format!("Not sent: {}", it.text));
+    remarks.into_iter().chain(unsent).for_each(|remark| terminal::say(&[(WARNING, &remark)]));
     if let Some(session) = chat.view(|view| view.status.session.clone()) {
         terminal::say(&[(DIM, &format!("To go on: {command} --resume {session}"))]);
     }
+    Ok(())
 }

@@ -66,7 +66,7 @@ fn a_page_with_no_token_says_where_to_get_one_and_another_site_gets_nowhere() {
     let (scratch, server) = (with_workspace(), answering());
     let ui = Ui::start(&scratch, &server);
     Browser::open(&format!("http://{}/", ui.address()))
-        .shows("#connection", "Open the address that `harness ui` printed");
+        .shows("#connection", "Open the address that harness printed");
 
     // Even one that has come by the token.
     let site = ModelServer::reacting(|_| {

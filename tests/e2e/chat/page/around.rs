@@ -35,7 +35,9 @@ fn the_model_picker_and_completion() {
     let ui = Ui::start(&scratch, &server);
     let page = ui.open();
     page.click("#pick-model", "scripted")
-        .click("#model-list button", "larger-one")
+        .shows("#model-list", "larger-one")
+        .write("larg")
+        .press("Enter")
         .shows("#model", "larger-one");
     page.click("#message", "")
         .write("/reas")
@@ -124,7 +126,7 @@ fn it_works_by_keyboard_on_a_narrow_screen_in_light_and_dark() {
         );
         page.press("Enter")
     };
-    page.resize(360, 640, 1).hides("#new-chat", "").send("Go").shows("#choices", "blue");
+    page.resize(360, 640, 1).hides("#new-chat", "").send("Go").shows("#choices :enabled", "blue");
     focus_on("blue").says("The end.");
     assert_eq!(page.evaluate("[document.documentElement, document.querySelector('#scroller')].map((it) => it.scrollWidth <= 360)"), serde_json::json!([true, true]));
     focus_on("Conversations")

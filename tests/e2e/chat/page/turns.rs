@@ -138,3 +138,43 @@ fn pictures_come_by_picker_drop_and_paste_and_a_tools_picture_is_shown() {
     }
     assert_eq!(said(&server.requests()[0]).matches("data:image/png").count(), 3);
 }
+
+#[test]
+fn a_second_click_allows_nothing_and_an_older_draft_answers_nothing() {
+    let scratch = with_tools();
+    let (server, release) = held_back([
+        question(),
+        wanting_network("touch a"),
+        Response::answer("Done."),
+        Response::answer("Later."),
+    ]);
+    let ui = Ui::start(&scratch, &server);
+    let page = ui.open();
+    page.evaluate(
+        "const choices = document.querySelector('#choices');
+         new MutationObserver(() => choices.firstChild?.click()).observe(choices, {childList: true})",
+    );
+    page.send("Go").write("Also this");
+    drop(release);
+    page.shows("#choices", "blue").press("Enter").shows("#queue", "Also this").send("2");
+    page.click("#choices button", "Deny").says("Later.");
+    assert_eq!(server.last_request().results()[0], "blue");
+    assert!(!scratch.project.join("a").exists());
+}
+
+#[test]
+fn a_cancelled_message_goes_back_to_its_own_tab_and_an_entry_changes_in_place() {
+    let scratch = with_tools();
+    let server = ModelServer::scripted([Response::calls([shell("sleep 600")])]);
+    let ui = Ui::start(&scratch, &server);
+    let (other, page) = (ui.open(), ui.open());
+    page.send("Go").click(".running summary", "sleep").click("#message", "").send("Later");
+    page.click("#sessions button", "Go")
+        .shows("#queue", "Later")
+        .evaluate("window.line = document.querySelector('summary'); 0");
+    other.click("#stop", "").says("Cancelled.");
+    page.holds("Later")
+        .shows(".failed details[open]", "command: sleep 600")
+        .until("line.isConnected");
+    other.holds("");
+}

@@ -194,3 +194,72 @@ fn each_turn_gets_its_trace() {
     chat.end();
     assert_eq!(scratch.snapshot(&scratch.root.join("traces")).len(), 2);
 }
+
+#[test]
+fn keys_that_were_meant_for_a_draft_allow_nothing() {
+    let scratch = with_tools();
+    let (server, release) = held_back([
+        wanting_network("touch a"),
+        Response::answer("First."),
+        Response::answer("Second."),
+    ]);
+    let chat = open(&scratch, &server, &[]);
+    chat.send("Go").shows("Thinking").press("1").shows("› 1");
+    drop(release);
+    chat.shows("3. Deny").press(DOWN).send("").shows("Queued: 1");
+    chat.send("yes")
+        .shows("Type a number from 1 to 3")
+        .press("\x15")
+        .send("No")
+        .shows("→ Deny")
+        .shows("Second.");
+    assert!(!scratch.project.join("a").exists());
+}
+
+#[test]
+fn a_command_that_fails_holds_back_what_counted_on_it_and_a_slip_cancels_nothing() {
+    let (scratch, (server, release)) =
+        (with_workspace(), held_back([Response::answer("First."), unfinished("Second")]));
+    let mut chat = open(&scratch, &server, &[]);
+    chat.send("Go")
+        .shows("Thinking")
+        .send("/folder nowhere")
+        .shows("cannot be opened")
+        .shows("› /folder nowhere")
+        .press("\x15");
+    chat.send("/redo").send("After that").send("/compact").shows("Queued: /compact");
+    drop(release);
+    chat.shows("First.")
+        .shows("nothing to redo")
+        .shows("Not done: /compact")
+        .hides("Queued")
+        .shows("› After that");
+    assert_eq!(server.requests().len(), 1);
+    chat.send("").shows("Second").send("Too late").shows("Queued: Too late").press("\x04");
+    chat.end();
+    assert_has(chat.text(), "Not sent: Too late");
+}
+
+#[test]
+fn every_long_choice_can_be_seen_and_among_numbers_a_number_is_itself() {
+    let ask = |options: Vec<String>| {
+        Response::call("ask_user", serde_json::json!({"question": "Which?", "options": options}))
+    };
+    let long = (1..=8).map(|number| format!("{} end of {number}", "word ".repeat(100))).collect();
+    let server = ModelServer::scripted([
+        ask(long),
+        ask(["4", "8"].map(String::from).into()),
+        Response::answer("Done."),
+    ]);
+    let scratch = with_workspace();
+    let chat = open(&scratch, &server, &[]);
+    chat.send("Go")
+        .shows("0 of 8")
+        .press(super::UP)
+        .shows("end of 8")
+        .send("")
+        .shows("2. 8")
+        .send("2")
+        .shows("Done.");
+    assert_eq!(server.last_request().results()[1], "2");
+}

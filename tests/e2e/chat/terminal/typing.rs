@@ -94,3 +94,27 @@ fn a_file_that_is_no_picture_is_told() {
         .shows("@photo.png is not attached, as it cannot be decoded")
         .shows("› See @photo.png");
 }
+
+#[test]
+fn enter_rewrites_no_word_and_no_edit_is_lost_in_silence() {
+    let (scratch, server) = (with_workspace(), numbering());
+    scratch.write("override.rs", "");
+    let chat = open(&scratch, &server, &[]);
+    chat.send("Add @Override")
+        .shows("Answer 0.")
+        .press("See @override.rs now\x1b[D\x1b[D\x1b[D\x1b[D\x1b[D")
+        .send("")
+        .shows("Answer 1.");
+    chat.press(UP)
+        .press("!")
+        .press(DOWN)
+        .press(UP)
+        .paste(&"line\n".repeat(30))
+        .press("\x17")
+        .shows("no longer in the message");
+    chat.send("\x1f").shows("Answer 2.");
+    let sent = users_messages(&server.last_request());
+    assert_eq!(sent[0], "Add @Override");
+    assert_has(sent[1].to_string(), "See @override.rs now");
+    assert_has(sent[2].to_string(), "See @override.rs now!line\\nline");
+}
