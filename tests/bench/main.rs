@@ -15,6 +15,7 @@ mod measure;
 mod packages;
 mod pdf;
 mod search;
+mod serve;
 mod sessions;
 
 use std::process::ExitCode;
@@ -31,13 +32,14 @@ fn main() -> ExitCode {
     // `cargo bench -- WORD` runs only the parts with that word in their name.
     let filter =
         std::env::args().skip(1).find(|argument| !argument.starts_with('-')).unwrap_or_default();
-    let parts: [(_, Part); 10] = [
+    let parts: [(_, Part); 11] = [
         ("answer", agent::one_answer),
         ("steps", agent::hundred_steps),
         ("commands", commands::figures),
         ("long", sessions::long),
         ("undo", sessions::undo),
         ("chat", chat::figures),
+        ("serve", serve::figures),
         ("packages", packages::figures),
         ("grep", search::grep),
         ("articles", articles::figures),

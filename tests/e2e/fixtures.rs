@@ -144,3 +144,9 @@ pub fn make_fifo(path: &Path) {
 pub fn assert_has(text: impl AsRef<str>, words: &str) {
     assert!(text.as_ref().contains(words), "expected {words:?} in:\n{}", text.as_ref());
 }
+
+pub fn picture(scratch: &Scratch, name: &str) -> PathBuf {
+    let path = scratch.project.join(name);
+    image::RgbImage::from_pixel(40, 30, image::Rgb([200, 30, 30])).save(&path).unwrap();
+    path
+}

@@ -13,6 +13,7 @@ mod models;
 mod network;
 mod packages;
 mod pdf;
+mod protocols;
 mod research;
 mod runaways;
 mod sessions;

@@ -96,15 +96,16 @@ impl Agent {
         self.main.compact_on_request(&turn).await.map_err(|stop| stop.to_string())
     }
 
-    /// Calls one tool with no model, and returns its whole result. The conversation does not see it.
+    /// Calls one tool with no model. The conversation does not see it.
     pub async fn call(
         &self,
         call: &ToolCall,
+        wants_whole: bool,
         cancel: &CancellationToken,
     ) -> Result<ToolResult, SessionError> {
         let caller = Caller { agent: &self.main.recorder, cancel };
         Runner { toolbox: &*self.toolbox, caller, max_result_chars: self.budget.result_chars(None) }
-            .run_alone(call)
+            .run_alone(call, wants_whole)
             .await
     }
 

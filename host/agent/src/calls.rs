@@ -42,13 +42,19 @@ impl<'a> Runner<'a> {
         stream::iter(groups).map(|group| stream::iter(group).buffered(AT_ONCE)).flatten()
     }
 
-    /// The log gets the bounded result, and the caller the whole one.
-    pub(crate) async fn run_alone(self, call: &ToolCall) -> Result<ToolResult, SessionError> {
+    /// The log gets the bounded result, and so does the caller unless it wants the whole one.
+    pub(crate) async fn run_alone(
+        self,
+        call: &ToolCall,
+        wants_whole: bool,
+    ) -> Result<ToolResult, SessionError> {
         let (parts, finished) = self.run(call).await?;
-        let is_error = finished.result.is_error;
+        let mut result = finished.result.clone();
         self.caller.agent.emit(&finished.into())?;
-        let whole = result::whole_result(&parts, self.caller.agent.session());
-        Ok(result_of(call, whole, is_error))
+        if wants_whole {
+            result.content = result::whole_result(&parts, self.caller.agent.session());
+        }
+        Ok(result)
     }
 
     async fn run_unless_refused(self, call: &ToolCall) -> Result<Finished, SessionError> {

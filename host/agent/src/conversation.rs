@@ -111,7 +111,10 @@ impl Conversation {
                 self.keep(content.clone());
                 self.push(Message::User(content));
             }
-            Event::Interjected { content } => {
+            Event::Recalled { speaker: crate::Speaker::Assistant, content } => {
+                self.add_reply(Reply { text: Content::text_of(&content), ..Reply::default() })
+            }
+            Event::Interjected { content } | Event::Recalled { content, .. } => {
                 self.keep(content.clone());
                 self.push(Message::User(content));
             }

@@ -30,6 +30,11 @@ pub enum Event {
         system_prompt: String,
         tools: Vec<ToolSpec>,
     },
+    /// A message from before the session, which whoever opened it brought along.
+    Recalled {
+        speaker: Speaker,
+        content: Vec<Content>,
+    },
     TurnStarted {
         model: String,
         content: Vec<Content>,
@@ -141,6 +146,13 @@ pub enum Event {
         message: String,
     },
     TurnResult(TurnResult),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Speaker {
+    User,
+    Assistant,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

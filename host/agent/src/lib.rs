@@ -27,7 +27,7 @@ pub use context::{CompactAt, fair_share};
 pub use conversation::Conversation;
 pub use crew::{ASK_USER, Question, Questions, own_tools};
 pub use event::{
-    Aside, Compaction, CompactionReason, Event, PackageUsed, Status, StopCause, TurnResult,
+    Aside, Compaction, CompactionReason, Event, PackageUsed, Speaker, Status, StopCause, TurnResult,
 };
 pub use result::whole_result;
 pub use session::{Listener, Past, Record, Recorder, Session, SessionError, Stored};

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use base64::Engine;
 use harness::model::Content;
-use harness::{Error, Options, Result, Settings, Task};
+use harness::{Error, Result, Settings, Task};
 use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
 
@@ -28,8 +28,6 @@ pub struct Chat {
 }
 
 pub struct Start {
-    pub options: Options,
-    /// As `options` gave them.
     pub settings: Settings,
     /// To go on with.
     pub session: Option<String>,
@@ -72,8 +70,7 @@ pub enum Sent {
 impl Chat {
     /// Returns at once, and reads the session meanwhile. Fails if there is no model or no folder.
     pub fn start(start: Start) -> Result<Self> {
-        let shared =
-            Arc::new(Shared::new(Project::new(start.options.clone(), start.settings.clone())?));
+        let shared = Arc::new(Shared::new(Project::new(start.settings.clone())?));
         let farewell = worker::spawn(Arc::clone(&shared), start)?;
         Ok(Self { completer: Arc::new(Completer::new(Arc::clone(&shared))), shared, farewell })
     }

@@ -82,7 +82,8 @@ impl Completer {
     pub(crate) fn require_choices(&self, command: &Command) -> Result<()> {
         let lack = match command.argument {
             Argument::Session => "there is no other conversation yet",
-            Argument::Skill => {
+            // They are not known while the conversation opens.
+            Argument::Skill if self.shared.read().view.epoch > 0 => {
                 "there are no skills\nTo make one, write it into .agents/skills/NAME/SKILL.md."
             }
             _ => return Ok(()),

@@ -9,7 +9,6 @@ use harness::{Catalog, Error, Options, Prompt, Result, Settings, Skill, Tool};
 
 #[derive(Clone)]
 pub(crate) struct Project {
-    pub(crate) options: Options,
     pub(crate) settings: Arc<Settings>,
     /// A real path.
     pub(crate) folder: PathBuf,
@@ -28,36 +27,28 @@ pub(crate) struct Offer {
 }
 
 impl Project {
-    pub(crate) fn new(options: Options, settings: Settings) -> Result<Self> {
+    pub(crate) fn new(settings: Settings) -> Result<Self> {
         let folder = real_folder(settings.folder())?;
         let (model, settings) = (settings.model()?.into(), Arc::new(settings));
         let identity = identity(&folder);
-        Ok(Self {
-            options,
-            model_settings: Arc::clone(&settings),
-            settings,
-            folder,
-            identity,
-            model,
-        })
+        Ok(Self { model_settings: Arc::clone(&settings), settings, folder, identity, model })
     }
 
     /// The user's choices, for a chat in `folder`. Trust that was given for one run stays behind.
     pub(crate) fn options_for(&self, folder: PathBuf) -> Options {
-        let mut options = self.options.clone();
+        let mut options = self.model_settings.options().clone();
         options.trust &= folder == self.folder;
         (options.folder, options.scratch) = (Some(folder), false);
         options
     }
 
     pub(crate) fn with_model(&self, change: impl FnOnce(&mut Options)) -> Result<Self> {
-        let mut options = self.options.clone();
+        let mut options = self.model_settings.options().clone();
         change(&mut options);
-        let settings = Settings::load(options.clone())?;
+        let settings = Settings::load(options)?;
         Ok(Self {
             model: settings.model()?.into(),
             model_settings: settings.into(),
-            options,
             ..self.clone()
         })
     }
@@ -98,9 +89,11 @@ impl Project {
 }
 
 impl Offer {
-    pub(crate) async fn load(settings: &Settings) -> Result<Self> {
-        let Prompt { skills, notices, .. } = Prompt::load(settings).await?;
-        Ok(Self { tools: Catalog::load(settings).await?.tools().to_vec(), skills, notices })
+    /// With the catalog, which is for the agent, so that no MCP server is started twice.
+    pub(crate) async fn load(settings: &Settings) -> Result<(Self, Arc<Catalog>)> {
+        let catalog = Catalog::load(settings).await?;
+        let Prompt { skills, notices, .. } = Prompt::with(&catalog, settings)?;
+        Ok((Self { tools: catalog.tools().to_vec(), skills, notices }, catalog.into()))
     }
 }
 

@@ -47,6 +47,7 @@ impl Shared {
             allowed: HashSet::new(),
         };
         state.set_project(project);
+        state.begin_work("Opening");
         Self {
             state: state.into(),
             changed: watch::Sender::new(()),

@@ -5,6 +5,9 @@ use std::path::Path;
 
 use harness::model::Usage;
 use jiff::Timestamp;
+use serde_json::{Map, Value};
+
+pub(crate) const SUMMARY_CHARS: usize = 200;
 
 /// Shows control characters as escapes, and those that reorder text too. Newlines and tabs stay.
 pub fn plain(text: &str) -> Cow<'_, str> {
@@ -38,6 +41,33 @@ pub fn excerpt(text: &str, max_chars: usize) -> String {
 
 pub fn first_sentence(text: &str) -> String {
     excerpt(text.split_inclusive(". ").next().unwrap_or_default(), 80)
+}
+
+/// What a call is about: its path if it has one, or its first text. The rest follows if it is short.
+pub fn summary(arguments: &Map<String, Value>) -> String {
+    let is_text = |(_, value): &(&String, &Value)| value.is_string();
+    let mut texts = arguments.iter().filter(is_text);
+    let is_word = |text: &str| text.len() <= 80 && !text.contains(char::is_whitespace);
+    let first = texts.clone().next();
+    let has_words_first = first.is_some_and(|(_, value)| value.as_str().is_some_and(is_word));
+    let subject = texts.find(|(name, _)| *name == "path" && !has_words_first).or(first);
+    let rest = arguments.iter().filter(|argument| Some(*argument) != subject);
+    let rest = rest.filter_map(|(name, value)| match value {
+        Value::String(text) => (name == "path").then(|| text.clone()),
+        Value::Bool(_) | Value::Number(_) => Some(format!("{name}={value}")),
+        _ => None,
+    });
+    let subject =
+        subject.and_then(|(_, value)| value.as_str()).map(|it| excerpt(it, SUMMARY_CHARS));
+    excerpt(&subject.into_iter().chain(rest).collect::<Vec<_>>().join(" "), SUMMARY_CHARS)
+}
+
+/// For each source of tools that are not WASM, its name and what holds it.
+pub fn confinements(tools: &[harness::Tool]) -> Vec<[String; 2]> {
+    let row = |tool: &harness::Tool| Some([tool.package.clone(), tool.confinement.clone()? + "."]);
+    let mut rows: Vec<_> = tools.iter().filter_map(row).collect();
+    rows.dedup();
+    rows
 }
 
 pub fn age(time: Timestamp) -> String {

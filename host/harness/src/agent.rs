@@ -1,6 +1,5 @@
 //! Wires a session, the granted folders and the packages' tools to the loop.
 
-use std::path::Path;
 use std::sync::Arc;
 
 use harness_agent::{Instructions, PackageUsed, Past, Session, Stored};
@@ -13,8 +12,8 @@ use crate::provider::Provider;
 use crate::sessions::{Direction, Rewinder};
 use crate::toolbox::Toolbox;
 use crate::{
-    Catalog, Error, Event, Permissions, Prompt, Questions, Result, Reversal, Settings, Task,
-    TurnResult,
+    Catalog, Error, Event, Permissions, Prompt, Questions, Result, Reversal, Settings, Speaker,
+    Task, TurnResult,
 };
 
 /// One stored conversation in one project, with its tools.
@@ -26,7 +25,8 @@ pub struct Agent {
     session: Arc<Session>,
     prompt: Prompt,
     rewinder: Rewinder,
-    _scratch: Option<Arc<tempfile::TempDir>>,
+    /// Last, as they may hold a scratch folder.
+    settings: Settings,
 }
 
 impl Agent {
@@ -37,10 +37,7 @@ impl Agent {
         settings: &Settings,
         on_event: impl Fn(&Event) + Send + Sync + 'static,
     ) -> Result<Self> {
-        Self::open(settings, |root, project| {
-            Ok((Session::create(root, project, Box::new(on_event))?, Past::default()))
-        })
-        .await
+        Self::open(settings, Self::tools_for(settings).await?, None, on_event)
     }
 
     /// Goes on with a stored session. Also fails if that is unknown, in use, or another project's.
@@ -49,10 +46,13 @@ impl Agent {
         session: &str,
         on_event: impl Fn(&Event) + Send + Sync + 'static,
     ) -> Result<Self> {
-        Self::open(settings, |root, project| {
-            Ok(Session::resume(Stored::find(root, session)?, project, Box::new(on_event))?)
-        })
-        .await
+        Self::open(settings, Self::tools_for(settings).await?, Some(session), on_event)
+    }
+
+    /// A wrong folder is told before anything is installed or started.
+    async fn tools_for(settings: &Settings) -> Result<Arc<Catalog>> {
+        settings.open_folders()?;
+        Ok(Catalog::load(settings).await?.into())
     }
 
     /// Who is asked when a call wants more than was granted. By default [`Nobody`](crate::Nobody).
@@ -78,6 +78,20 @@ impl Agent {
     /// The session's id.
     pub fn session(&self) -> &str {
         self.session.id()
+    }
+
+    /// Those that it was opened with.
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    /// Adds a message of an earlier conversation, which the model then gets as part of this one.
+    pub fn recall(
+        &mut self,
+        speaker: Speaker,
+        content: Vec<harness_models::Content>,
+    ) -> Result<()> {
+        Ok(self.inner.record(Event::Recalled { speaker, content })?)
     }
 
     /// An estimate of how many tokens the conversation has.
@@ -132,15 +146,35 @@ impl Agent {
         arguments: Map<String, Value>,
         cancel: &CancellationToken,
     ) -> Result<ToolResult> {
-        if let Some(note) =
-            &self.catalog.tools[self.catalog.find(tool, false).map_err(Error::usage)?].note
-        {
-            return Err(Error::usage(format_args!("{tool} {note}")));
+        self.call_directly(tool, arguments, true, cancel).await
+    }
+
+    /// The same for a caller that is a model: a long result is saved, and it gets the ends and the path.
+    pub async fn call_as_model(
+        &self,
+        tool: &str,
+        arguments: Map<String, Value>,
+        cancel: &CancellationToken,
+    ) -> Result<ToolResult> {
+        self.call_directly(tool, arguments, false, cancel).await
+    }
+
+    async fn call_directly(
+        &self,
+        name: &str,
+        arguments: Map<String, Value>,
+        wants_whole: bool,
+        cancel: &CancellationToken,
+    ) -> Result<ToolResult> {
+        let tool = &self.catalog.tools[self.catalog.find(name, false).map_err(Error::usage)?];
+        if let Some(note) = &tool.note {
+            return Err(Error::usage(format_args!("{name} {note}")));
+        } else if tool.is_about_conversation() {
+            return Err(Error::usage(crate::toolbox::for_models_only(name)));
         }
-        self.catalog.packaged(tool).map_err(Error::usage)?;
         let call =
-            ToolCall { id: "direct".to_owned(), name: tool.to_owned(), arguments, malformed: None };
-        Ok(self.inner.call(&call, cancel).await?)
+            ToolCall { id: "direct".to_owned(), name: name.to_owned(), arguments, malformed: None };
+        Ok(self.inner.call(&call, wants_whole, cancel).await?)
     }
 
     async fn prepare(
@@ -160,16 +194,24 @@ impl Agent {
         Ok(reversal)
     }
 
-    async fn open(
+    /// As `start` or `resume`, with tools that are loaded already. No other agent may have had them.
+    #[doc(hidden)]
+    pub fn open(
         settings: &Settings,
-        open_session: impl FnOnce(&Path, &Path) -> Result<(Session, Past)>,
+        catalog: Arc<Catalog>,
+        session: Option<&str>,
+        on_event: impl Fn(&Event) + Send + Sync + 'static,
     ) -> Result<Self> {
         // What can be wrong with the request comes first, so that it leaves no session behind.
         let mut folders = settings.open_folders()?;
-        let catalog = Arc::new(Catalog::load(settings).await?);
         let prompt = Prompt::of(&catalog, settings, &mut folders)?;
 
-        let (session, past) = open_session(&settings.home.sessions(), folders.project())?;
+        let (root, project, listener) =
+            (settings.home.sessions(), folders.project(), Box::new(on_event));
+        let (session, past) = match session {
+            Some(id) => Session::resume(Stored::find(&root, id)?, project, listener)?,
+            None => (Session::create(&root, project, listener)?, Past::default()),
+        };
         let session = Arc::new(session);
         folders.grant(&session.outputs(), Access::Read).map_err(Error::failed)?;
         let folders = Arc::new(folders);
@@ -203,15 +245,7 @@ impl Agent {
         for text in for_model.into_iter().chain(toolbox.take_losses()?) {
             inner.record(Event::News { text })?;
         }
-        Ok(Self {
-            inner,
-            toolbox,
-            catalog,
-            session,
-            prompt,
-            rewinder,
-            _scratch: settings.scratch.clone(),
-        })
+        Ok(Self { inner, toolbox, catalog, session, prompt, rewinder, settings: settings.clone() })
     }
 }
 

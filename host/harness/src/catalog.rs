@@ -3,62 +3,45 @@
 use std::collections::HashMap;
 use std::sync::{Arc, mpsc};
 
-use harness_agent::{ASK_USER, own_tools};
+use harness_agent::own_tools;
 use harness_models::ToolSpec;
-use harness_packaging::{ToolInfo, document};
-use serde::Serialize;
-use serde_json::Value;
+use harness_packaging::document;
 
+use crate::mcp::{self, Attempt};
 use crate::packages::InUse;
 use crate::provider::Provider;
 use crate::settings::Sourced;
-use crate::{Error, Packages, Report, Result, Settings};
+use crate::tool::{NOBODY_TO_ASK, Origin};
+use crate::{Error, Function, Packages, Report, Result, Settings, Tool};
 
-/// The package of the tools that have none.
-const OWN: &str = "harness";
-const NOBODY_TO_ASK: &str = "needs someone to answer, as in the chat";
-const NOT_CHOSEN: &str = "is not among --tools";
-
-/// The tools of the packages in use, as the settings select them.
+/// The tools of the packages and MCP servers in use, as the settings select them. Those servers run for
+/// as long as it is held.
 #[derive(Debug)]
 pub struct Catalog {
     pub(crate) packages: Vec<Provider>,
+    pub(crate) servers: Vec<Attempt>,
     pub(crate) tools: Vec<Tool>,
     notices: Vec<String>,
-}
-
-/// A tool of a package, or one of the three about the conversation.
-#[derive(Debug, Clone, Serialize)]
-#[non_exhaustive]
-pub struct Tool {
-    /// What it is called by.
-    pub name: String,
-    /// The name of its package, or `harness`.
-    pub package: String,
-    /// What the model is told of it.
-    pub description: String,
-    /// A JSON Schema.
-    pub parameters: Arc<Value>,
-    /// Whether it runs with no right to change anything.
-    pub read_only: bool,
-    /// Whether the model gets it.
-    pub offered: bool,
-    /// If it is not offered, how to get it.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub note: Option<String>,
-    /// `None` for one of the harness's own.
-    #[serde(skip)]
-    pub(crate) provider: Option<usize>,
-    /// False while a setting or secret that it requires is missing.
-    #[serde(skip)]
-    pub(crate) usable: bool,
 }
 
 impl Catalog {
     /// Reads the project's pinned packages, or with none the installed ones. First it fetches those
     /// that are locked, or are defaults that the user never had. Fails if one is damaged, the lock does
     /// not match the pins, two offer the same name, or the settings name a tool that is not there.
+    ///
+    /// It starts the MCP servers too. One that fails is left out, with a notice.
     pub async fn load(settings: &Settings) -> Result<Self> {
+        let (in_use, notices) = Self::prepare(settings).await?;
+        Self::with_servers(in_use, mcp::start_all(settings).await, settings, notices)
+    }
+
+    /// The same with no MCP server.
+    pub async fn of_packages(settings: &Settings) -> Result<Self> {
+        let (in_use, notices) = Self::prepare(settings).await?;
+        Self::of(in_use, settings, notices)
+    }
+
+    async fn prepare(settings: &Settings) -> Result<(Vec<InUse>, Vec<String>)> {
         let (sender, notices) = mpsc::channel();
         let packages = Packages::new(settings, move |report| {
             if let Report::Note(notice) | Report::Warning(notice) = report {
@@ -66,7 +49,7 @@ impl Catalog {
             }
         });
         let in_use = packages.prepare().await?;
-        Self::of(in_use, settings, notices.try_iter().collect())
+        Ok((in_use, notices.try_iter().collect()))
     }
 
     pub(crate) fn of(
@@ -74,7 +57,16 @@ impl Catalog {
         settings: &Settings,
         notices: Vec<String>,
     ) -> Result<Self> {
-        let mut catalog = Self { packages: Vec::new(), tools: Vec::new(), notices };
+        Self::with_servers(in_use, Vec::new(), settings, notices)
+    }
+
+    fn with_servers(
+        in_use: Vec<InUse>,
+        servers: Vec<Attempt>,
+        settings: &Settings,
+        notices: Vec<String>,
+    ) -> Result<Self> {
+        let mut catalog = Self { packages: Vec::new(), tools: Vec::new(), servers, notices };
         catalog.notices.extend_from_slice(&settings.notices);
         let names: Vec<_> = in_use.iter().map(|package| package.name().as_str()).collect();
         catalog.notices.extend(settings.packages.misspelt_names(&names));
@@ -82,12 +74,29 @@ impl Catalog {
         for package in in_use {
             let provider = Provider::new(package, settings, &network, &mut catalog.notices)?;
             let tools = provider.package.contents.tools.iter();
-            catalog
-                .tools
-                .extend(tools.map(|info| provider.tool(info, catalog.packages.len(), settings)));
+            catalog.tools.extend(
+                tools.map(|info| {
+                    Tool::of_package(info, (catalog.packages.len(), &provider), settings)
+                }),
+            );
             catalog.packages.push(provider);
         }
-        catalog.tools.extend(own_tools().iter().map(|spec| own_tool(spec, settings)));
+        for (index, attempt) in catalog.servers.iter().enumerate() {
+            for tool in Tool::all_of_server((index, attempt), settings) {
+                match catalog.tools.iter().any(|it| it.name == tool.name) {
+                    true => catalog.notices.push(format!(
+                        "The MCP tool {} is left out, as another has its name.",
+                        tool.name
+                    )),
+                    false => catalog.tools.push(tool),
+                }
+            }
+            catalog.notices.extend(attempt.notices.iter().cloned().chain(attempt.failure()));
+        }
+        catalog.tools.extend(own_tools().iter().map(|spec| Tool::own(spec, settings)));
+        for function in &settings.options.functions {
+            catalog.add(function)?;
+        }
         for names in settings.tools.iter().chain(&settings.extra_tools) {
             catalog.check_chosen(names)?;
         }
@@ -117,11 +126,35 @@ impl Catalog {
         self.tools.iter().filter(is_offered).map(spec).collect()
     }
 
-    /// The offered tool of this name, with its package. Fails with a message for the model.
-    pub(crate) fn packaged(&self, name: &str) -> Result<(usize, usize), String> {
-        let tool = self.find(name, true)?;
-        let provider = self.tools[tool].provider;
-        Ok((tool, provider.ok_or_else(|| format!("{name} is for a model to call, in a turn."))?))
+    /// The package of the offered tool of this name, if it has one.
+    pub(crate) fn provider_of(&self, name: &str) -> Option<&Provider> {
+        match self.tools[self.find(name, true).ok()?].origin {
+            Origin::Package(at) => self.packages.get(at),
+            _ => None,
+        }
+    }
+
+    /// Ends the MCP servers, and returns what the user should hear of that.
+    pub(crate) fn close(&self) -> Vec<String> {
+        self.servers
+            .iter()
+            .flat_map(|it| &it.outcome)
+            .flat_map(|(server, _)| server.close())
+            .collect()
+    }
+
+    fn add(&mut self, function: &Function) -> Result<()> {
+        function.check()?;
+        let is_rival = |tool: &&Tool| {
+            tool.name == function.name && (tool.offered || tool.is_about_conversation())
+        };
+        if let Some(Tool { name, package, .. }) = self.tools.iter().find(is_rival) {
+            return Err(Error::usage(format_args!(
+                "the function {name} has the name of a tool of {package}\nRename it, or name the other tools that are wanted."
+            )));
+        }
+        self.tools.push(Tool::of_function(function));
+        Ok(())
     }
 
     /// The tool's place in [`Self::tools`]; an offered one wins. Fails with a message that names
@@ -142,7 +175,9 @@ impl Catalog {
         } else {
             format!("The tools are: {}.", names.join(", "))
         };
-        Err(format!("There is no tool named {name:?}.{}\n{known}", guess.unwrap_or_default()))
+        let is_its = |it: &&Attempt| name.starts_with(&format!("{}{}", it.name, mcp::SEPARATOR));
+        let why = self.servers.iter().filter(is_its).find_map(Attempt::failure).unwrap_or(known);
+        Err(format!("There is no tool named {name:?}.{}\n{why}", guess.unwrap_or_default()))
     }
 
     fn check_chosen(&self, names: &Sourced<Vec<String>>) -> Result<()> {
@@ -179,65 +214,9 @@ impl Catalog {
     }
 }
 
-fn own_tool(spec: &ToolSpec, settings: &Settings) -> Tool {
-    let mut chosen = settings.tools.iter().chain(&settings.extra_tools);
-    let note = if settings.tools.is_some() && !chosen.any(|names| names.value.contains(&spec.name))
-    {
-        Some(NOT_CHOSEN)
-    } else if spec.name == ASK_USER {
-        Some(NOBODY_TO_ASK)
-    } else {
-        (settings.budget.workers == 0).then_some("needs `workers` to be 1 or more")
-    };
-    Tool {
-        name: spec.name.clone(),
-        package: OWN.to_owned(),
-        description: spec.description.clone(),
-        parameters: Arc::clone(&spec.parameters),
-        read_only: false,
-        offered: note.is_none(),
-        note: note.map(str::to_owned),
-        provider: None,
-        usable: true,
-    }
-}
-
 pub(crate) fn clash(tool: &str, one: &str, other: &str) -> String {
     format!(
         "both {one} and {other} have a tool named {tool}\n\
          Remove one of them, or choose under [prefer] in config.toml: {tool:?} = \"{other}\""
     )
-}
-
-impl Provider {
-    fn tool(&self, info: &ToolInfo, index: usize, settings: &Settings) -> Tool {
-        let package = self.package.manifest.package.name.to_string();
-        let is_taken = own_tools().iter().any(|own| own.name == info.name);
-        let taken =
-            || is_taken.then(|| "has the name of one of the harness's own tools".to_owned());
-        let lack = self.lack(info).or_else(taken);
-        let usable = lack.is_none();
-        let is_named = |names: &Sourced<Vec<String>>| names.value.contains(&info.name);
-        let note = if !usable {
-            lack
-        } else if settings.tools.iter().chain(&settings.extra_tools).any(is_named) {
-            None
-        } else if settings.tools.is_some() {
-            Some(NOT_CHOSEN.to_owned())
-        } else {
-            (info.is_opt_in() && !settings.opt_in_to_all)
-                .then(|| format!("needs --extra-tool {}", info.name))
-        };
-        Tool {
-            name: info.name.clone(),
-            description: info.description.clone(),
-            parameters: Arc::clone(&info.parameters),
-            read_only: info.is_read_only(),
-            offered: note.is_none(),
-            provider: Some(index),
-            package,
-            note,
-            usable,
-        }
-    }
 }

@@ -6,6 +6,7 @@ use harness_jail::{ProcessError, Trial};
 use harness_sandbox::Sandbox;
 use serde::Serialize;
 
+use crate::mcp::Attempt;
 use crate::packages::{Stored, this_host};
 use crate::settings::KEYS;
 use crate::{Catalog, Home, Packages, Result, Settings};
@@ -22,6 +23,8 @@ pub struct Checkup {
     pub endpoints: Vec<EndpointCheck>,
     /// Each package in use.
     pub packages: Vec<PackageCheck>,
+    /// Each MCP server that the settings name.
+    pub mcp_servers: Vec<McpCheck>,
     /// The jail that commands would get.
     pub jail: JailCheck,
     /// What keeps a task from starting, each with its fix.
@@ -56,6 +59,20 @@ pub struct PackageCheck {
     pub problem: Option<String>,
 }
 
+/// An MCP server was started, and asked for its tools.
+#[derive(Debug, Serialize)]
+#[non_exhaustive]
+pub struct McpCheck {
+    /// Its name.
+    pub name: String,
+    /// What holds it. It completes "it …".
+    pub confinement: String,
+    /// What it answered with.
+    pub tools: Vec<String>,
+    /// What went wrong, and the fix.
+    pub problem: Option<String>,
+}
+
 /// Commands were run in a made-up project, and tried to get out.
 #[derive(Debug, Default, Serialize)]
 #[non_exhaustive]
@@ -74,10 +91,13 @@ impl Checkup {
     /// Fails only if the granted folders or the list of installed packages cannot be opened.
     pub async fn run(settings: &Settings) -> Result<Self> {
         let folders = Arc::new(settings.open_folders()?);
-        let (mut problems, mut notes) = (Vec::new(), Vec::new());
+        let (mut problems, mut notes, mut mcp_servers) = (Vec::new(), Vec::new(), Vec::new());
         match Catalog::load(settings).await {
             Ok(catalog) => {
-                notes.extend_from_slice(catalog.notices());
+                mcp_servers.extend(catalog.servers.iter().map(McpCheck::of));
+                let failures: Vec<_> =
+                    catalog.servers.iter().filter_map(Attempt::failure).collect();
+                notes.extend(catalog.notices().iter().filter(|it| !failures.contains(it)).cloned());
                 let unusable = catalog.tools().iter().filter(|tool| !tool.usable);
                 notes.extend(
                     unusable.filter_map(|it| Some(format!("{} {}.", it.name, it.note.as_ref()?))),
@@ -128,6 +148,7 @@ impl Checkup {
         let ok = problems.is_empty()
             && endpoints.iter().all(|endpoint| endpoint.problem.is_none())
             && packages.iter().all(|package| package.problem.is_none())
+            && mcp_servers.iter().all(|server| server.problem.is_none())
             && jail.problem.is_none()
             && jail.checks.iter().all(|trial| trial.enforced || !trial.promised);
         Ok(Self {
@@ -135,10 +156,22 @@ impl Checkup {
             model: endpoints.first().map(|first| first.model.clone()).or(named.map(|it| it.value)),
             endpoints,
             packages,
+            mcp_servers,
             jail,
             problems,
             notes,
         })
+    }
+}
+
+impl McpCheck {
+    fn of(Attempt { name, confinement, outcome, .. }: &Attempt) -> Self {
+        Self {
+            name: name.clone(),
+            confinement: confinement.clone(),
+            tools: outcome.iter().flat_map(|(_, tools)| tools).map(|it| it.name.clone()).collect(),
+            problem: outcome.as_ref().err().map(|cause| format!("it {cause}")),
+        }
     }
 }
 

@@ -61,6 +61,11 @@ impl Home {
         self.data.join("sessions")
     }
 
+    /// Where the runs of `harness serve` are, unless the operator names another place.
+    pub fn api_runs(&self) -> PathBuf {
+        self.data.join("api-runs")
+    }
+
     pub(crate) fn compiled(&self) -> PathBuf {
         self.cache.join("compiled")
     }

@@ -1,18 +1,18 @@
 //! An agent whose every tool is a sandboxed WASI component: settings in, a wired agent out.
 //!
 //! ```no_run
-//! use harness::{Agent, CancellationToken, Options, Settings};
+//! use harness::{Agent, CancellationToken};
 //!
 //! # async fn example() -> harness::Result<()> {
-//! let settings = Settings::load(Options::default())?;
-//! let model = settings.model()?;
-//! let mut agent = Agent::start(&settings, |event| eprintln!("{event:?}")).await?;
+//! let mut agent = Agent::builder().folder("shop").on_event(|it| eprintln!("{it:?}")).build().await?;
+//! let model = agent.settings().model()?;
 //! let result = agent.run(&*model, "Fix the failing test", &CancellationToken::new()).await;
 //! println!("{}", result.answer);
 //! # Ok(())
 //! # }
 //! ```
 //!
+//! A [`Function`] is a tool of your own, and a [`model::Model`] a model of your own.
 //! [`Packages`] installs, pins and inspects the packages that the tools come from, and [`Author`] makes them.
 //! [`Sessions`] finds, exports, replays and undoes stored conversations.
 
@@ -20,11 +20,14 @@
 
 mod agent;
 mod author;
+mod builder;
 mod catalog;
 mod doctor;
 mod embedded;
 mod error;
+mod function;
 mod home;
+mod mcp;
 mod models;
 mod packages;
 mod permission;
@@ -34,20 +37,24 @@ mod provider;
 mod sessions;
 mod settings;
 mod task;
+mod tool;
 mod toolbox;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use agent::Agent;
+pub use async_trait::async_trait;
 pub use author::{Author, Built, Language};
-pub use catalog::{Catalog, Tool};
-pub use doctor::{Checkup, EndpointCheck, JailCheck, PackageCheck};
+pub use builder::Builder;
+pub use catalog::Catalog;
+pub use doctor::{Checkup, EndpointCheck, JailCheck, McpCheck, PackageCheck};
 #[doc(hidden)]
 pub use error::shell_word;
 pub use error::{Error, ErrorKind, Result};
+pub use function::{Function, FunctionResult};
 #[doc(hidden)]
 pub use harness_agent::ASK_USER;
-pub use harness_agent::{Event, Question, Questions, Status, TurnResult};
+pub use harness_agent::{Event, Question, Questions, Speaker, Status, TurnResult};
 pub use harness_jail::{Mode as SandboxMode, Trial};
 pub use harness_packaging::Capabilities;
 #[doc(hidden)]
@@ -59,12 +66,15 @@ pub use packages::{
     Available, Change, Details, Found, Grant, Info, InstallOptions, Installation, Packages, Report,
     Summary, Verdict,
 };
-pub use permission::{Nobody, PermissionRequest, Permissions};
+pub use permission::{CallId, Nobody, PermissionRequest, Permissions};
 pub use prompt::{Prompt, Skill};
 pub use sessions::{Affected, Difference, Patch, Pruned, Replay, Reversal, SessionInfo, Sessions};
+#[doc(hidden)]
+pub use sessions::{fenced, termination};
 pub use settings::{Listing, Options, Setting, Settings};
 pub use task::{PromptCommand, Task};
 pub use tokio_util::sync::CancellationToken;
+pub use tool::{Effect, Tool};
 
 /// What is inside an [`Event`], other than a model's messages.
 pub mod event {

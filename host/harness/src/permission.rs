@@ -10,6 +10,17 @@ pub struct PermissionRequest {
     pub details: Vec<String>,
     /// If a yes may stand for later requests too, which those are. They all have these same words.
     pub kind: Option<String>,
+    /// The call that asks, if one does.
+    pub call: Option<CallId>,
+}
+
+/// Which call of a turn is meant.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct CallId {
+    /// The sub-agent that made it, if one did.
+    pub agent: Option<String>,
+    /// As in its events.
+    pub id: String,
 }
 
 /// Asks the user. Each front end has its own.

@@ -34,7 +34,10 @@ impl Provider {
         let mut values = settings.packages.values_for(&in_use.package, notices)?;
         let permit = permit(&in_use, &values, network, &settings.secrets, notices);
         let data = in_use.capabilities.data.then(|| DataFolder {
-            path: settings.home.inventory().data_folder(in_use.name(), &in_use.source),
+            path: match &settings.own_data {
+                Some(own) => own.path().join(in_use.name().as_str()),
+                None => settings.home.inventory().data_folder(in_use.name(), &in_use.source),
+            },
             quota_mib: settings.max_data_mib,
         });
         let InUse { package, source, mut capabilities, .. } = in_use;

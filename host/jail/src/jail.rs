@@ -144,7 +144,12 @@ impl Jail {
     }
 
     /// Starts a command, and returns the socket to its keeper, and its input and output.
-    pub(crate) fn spawn(&self, id: &str, command: &Command) -> io::Result<(UnixStream, Ends)> {
+    pub(crate) fn spawn(
+        &self,
+        id: &str,
+        command: &Command,
+        stdout: Option<OwnedFd>,
+    ) -> io::Result<(UnixStream, Ends)> {
         let mut env = self.plan.env.clone();
         let mut argv: Vec<_> = command.argv.iter().map(OsString::from).collect();
         if let Some(program) = argv.first_mut().filter(|program| *program == SHELL) {
@@ -158,6 +163,7 @@ impl Jail {
             terminal: command.terminal,
             // A terminal has a name only in the /dev that made it.
             opens_ends: self.plan.kind == Kind::Namespaces && command.terminal.is_some(),
+            has_own_stdout: stdout.is_some(),
             adopts: true,
         };
         let order = match &self.container {
@@ -177,6 +183,7 @@ impl Jail {
                 Some((ours, theirs)) => theirs.send(&channel).map(|()| ours)?,
                 None => Ends::receive(&channel)?,
             };
+            stdout.map(|it| wire::send_descriptors(&channel, &[it.as_fd()])).transpose()?;
             io::Result::Ok((wire::receive(&channel)?, ends))
         };
         match start() {

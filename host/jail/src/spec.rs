@@ -28,6 +28,8 @@ pub struct Spec {
     pub storage: PathBuf,
     /// The project will not be seen again, so no caches are kept for it.
     pub throwaway: bool,
+    /// Jails of a project share a home and caches only if this is the same. It is empty for commands.
+    pub caches: String,
     pub allow_net: bool,
     /// More of the user's variables to pass on.
     pub pass_env: Vec<String>,

@@ -77,6 +77,8 @@ pub(crate) struct Order {
     pub(crate) terminal: Option<(u16, u16)>,
     /// Whether the keeper opens the command's input and output and sends the other ends, or gets them.
     pub(crate) opens_ends: bool,
+    /// Whether a descriptor for stdout follows those, so that the output has only stderr.
+    pub(crate) has_own_stdout: bool,
     /// Whether what the command leaves running is kept track of.
     pub(crate) adopts: bool,
 }

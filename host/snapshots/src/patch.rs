@@ -48,6 +48,19 @@ impl Store {
         Ok(patch)
     }
 
+    /// Before and after. `None` unless each is a file of UTF-8 text, or nothing.
+    pub fn texts(&self, change: &Change) -> Option<[Option<String>; 2]> {
+        let text = |version| match version {
+            None => Some(None),
+            Some(Version::File { sha256, .. }) => String::from_utf8(self.get(sha256).ok()?)
+                .ok()
+                .filter(|it| !it.contains('\0'))
+                .map(Some),
+            Some(_) => None,
+        };
+        Some([text(change.before)?, text(change.after)?])
+    }
+
     fn side(&self, version: Option<Version>) -> io::Result<Side> {
         Ok(match version {
             Some(Version::File { sha256, mode }) => {

@@ -7,6 +7,7 @@
     reason = "a test should stop where its set-up fails"
 )]
 
+mod api;
 mod browser;
 mod dialect;
 mod response;
@@ -16,6 +17,7 @@ mod terminal;
 mod tiny;
 mod tls;
 
+pub use api::{Api, ApiReply, Pending};
 pub use browser::Browser;
 pub use dialect::{Dialect, Said};
 pub use response::Response;

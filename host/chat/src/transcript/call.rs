@@ -5,10 +5,9 @@ use harness::model::{Content, ToolResult};
 use serde_json::{Map, Value};
 
 use super::Transcript;
-use crate::words::{self, counted, excerpt};
+use crate::words::{self, SUMMARY_CHARS, counted, excerpt};
 use crate::{Call, CallState, Diff, Entry, Picture, Request, View};
 
-const SUMMARY_CHARS: usize = 200;
 const MAX_ARGUMENT_BYTES: usize = 4000;
 
 /// The sub-agent, and the id.
@@ -39,7 +38,7 @@ impl Transcript {
             None => Entry::Call(Call {
                 agent: which.0.map(str::to_owned),
                 name: excerpt(name, 64),
-                summary: summary(arguments),
+                summary: words::summary(arguments),
                 arguments: in_full(arguments),
                 ..Call::default()
             }),
@@ -132,25 +131,6 @@ impl Transcript {
 
 fn key((agent, id): Which<'_>) -> (Option<String>, String) {
     (agent.map(str::to_owned), id.to_owned())
-}
-
-/// What the call is about: its path if it has one, or its first text. The rest follows if it is short.
-fn summary(arguments: &Map<String, Value>) -> String {
-    let is_text = |(_, value): &(&String, &Value)| value.is_string();
-    let mut texts = arguments.iter().filter(is_text);
-    let is_word = |text: &str| text.len() <= 80 && !text.contains(char::is_whitespace);
-    let first = texts.clone().next();
-    let has_words_first = first.is_some_and(|(_, value)| value.as_str().is_some_and(is_word));
-    let subject = texts.find(|(name, _)| *name == "path" && !has_words_first).or(first);
-    let rest = arguments.iter().filter(|argument| Some(*argument) != subject);
-    let rest = rest.filter_map(|(name, value)| match value {
-        Value::String(text) => (name == "path").then(|| text.clone()),
-        Value::Bool(_) | Value::Number(_) => Some(format!("{name}={value}")),
-        _ => None,
-    });
-    let subject =
-        subject.and_then(|(_, value)| value.as_str()).map(|it| excerpt(it, SUMMARY_CHARS));
-    excerpt(&subject.into_iter().chain(rest).collect::<Vec<_>>().join(" "), SUMMARY_CHARS)
 }
 
 fn in_full(arguments: &Map<String, Value>) -> String {

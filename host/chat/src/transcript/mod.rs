@@ -91,6 +91,15 @@ impl Transcript {
                 self.is_in_turn = true;
                 view.push(message(content));
             }
+            Event::Recalled { speaker: harness::Speaker::User, content } => {
+                _ = view.push(message(content))
+            }
+            Event::Recalled { content, .. } => {
+                view.push(Entry::Reply {
+                    reasoning: String::new(),
+                    text: Content::text_of(content),
+                });
+            }
             Event::StepStarted { .. } => view.set_activity(THINKING),
             Event::TextDelta { text } => self.write_reply(view, |_, so_far| *so_far += text),
             Event::ReasoningDelta { text } => self.write_reply(view, |so_far, _| *so_far += text),

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use harness::{
-    Agent, CancellationToken, Error, Event, Packages, Result, Reversal, Sessions, Settings, Task,
+    Agent, CancellationToken, Catalog, Error, Event, Packages, Result, Reversal, Sessions,
+    Settings, Task,
 };
 
 use crate::chat::AfterTurn;
@@ -25,12 +26,20 @@ pub(super) struct Conversation {
     person: Person,
     /// None until it is needed, so that a chat with no message leaves no session.
     agent: Option<Agent>,
+    /// The tools that it is to have.
+    catalog: Option<Arc<Catalog>>,
     after_turn: Box<AfterTurn>,
 }
 
 impl Conversation {
     pub(super) fn new(shared: Arc<Shared>, after_turn: Box<AfterTurn>) -> Self {
-        Self { person: Person::new(Arc::clone(&shared)), shared, agent: None, after_turn }
+        Self {
+            person: Person::new(Arc::clone(&shared)),
+            shared,
+            agent: None,
+            catalog: None,
+            after_turn,
+        }
     }
 
     /// If the session cannot be opened, the chat is a new one, and sends nothing that was meant for that.
@@ -50,6 +59,7 @@ impl Conversation {
     }
 
     pub(super) fn close(&mut self) -> Vec<String> {
+        self.catalog = None;
         self.agent.take().map(Agent::close).unwrap_or_default()
     }
 
@@ -172,15 +182,17 @@ impl Conversation {
         self.enter(project, Some(&session.id), cancel).await
     }
 
-    /// Leaves the conversation for a stored or a new one. If that cannot be opened, all stays as it was.
+    /// Leaves the conversation for a stored or a new one. If that cannot be opened, this one goes on.
     async fn enter(
         &mut self,
         project: Project,
         session: Option<&str>,
         cancel: &CancellationToken,
     ) -> Result<()> {
-        let settings = Arc::clone(&project.settings);
-        let offer = unless_cancelled(cancel, Offer::load(&settings)).await?;
+        // First, as an MCP server may not be able to run twice. The old one can be opened again.
+        let (remarks, settings) = (self.close(), Arc::clone(&project.settings));
+        remarks.iter().for_each(|remark| self.shared.say(Entry::warning(remark)));
+        let (offer, catalog) = unless_cancelled(cancel, Offer::load(&settings)).await?;
         let jail = settings.jail_in_words()?;
         let (mut view, mut transcript) = (View::default(), Transcript::default());
         transcript.said.extend(offer.notices.iter().cloned());
@@ -188,7 +200,8 @@ impl Conversation {
         if let Some(id) = session {
             // What it tells as it opens is in the log, which is read next.
             let is_shown = Arc::<AtomicBool>::default();
-            agent = Some(self.open(&settings, session, Arc::clone(&is_shown), cancel).await?);
+            agent =
+                Some(self.open(&settings, Arc::clone(&catalog), session, Arc::clone(&is_shown))?);
             let sessions = Sessions::new(&settings);
             for record in sessions.records(id)? {
                 let record = record?;
@@ -202,8 +215,8 @@ impl Conversation {
             is_shown.store(true, Relaxed);
         }
         transcript.said.clear();
-        self.close().into_iter().for_each(|remark| _ = view.push(Entry::warning(remark)));
-        self.agent = agent;
+        remarks.into_iter().for_each(|remark| _ = view.push(Entry::warning(remark)));
+        (self.catalog, self.agent) = (agent.is_none().then_some(catalog), agent);
         self.shared.change(|state| {
             state.set_project(project);
             state.view.show(view);
@@ -226,22 +239,28 @@ impl Conversation {
                     self.shared.project().settings,
                     self.shared.read().view.status.session.clone(),
                 );
-                // Packages and skills may have come since the conversation was entered.
-                let offer = unless_cancelled(cancel, Offer::load(&settings)).await?;
-                let jail = settings.jail_in_words()?;
-                self.shared.change(|state| state.take_offer(offer, jail));
-                self.open(&settings, session.as_deref(), Arc::new(true.into()), cancel).await?
+                let catalog = match self.catalog.take() {
+                    Some(catalog) => catalog,
+                    None => {
+                        let (offer, catalog) =
+                            unless_cancelled(cancel, Offer::load(&settings)).await?;
+                        let jail = settings.jail_in_words()?;
+                        self.shared.change(|state| state.take_offer(offer, jail));
+                        catalog
+                    }
+                };
+                self.open(&settings, catalog, session.as_deref(), Arc::new(true.into()))?
             }
         };
         Ok(self.agent.insert(agent))
     }
 
-    async fn open(
+    fn open(
         &self,
         settings: &Settings,
+        catalog: Arc<Catalog>,
         session: Option<&str>,
         is_shown: Arc<AtomicBool>,
-        cancel: &CancellationToken,
     ) -> Result<Agent> {
         let (shared, sessions) = (Arc::clone(&self.shared), Sessions::new(settings));
         let show = move |event: &Event| {
@@ -252,10 +271,7 @@ impl Conversation {
                 });
             }
         };
-        let agent = match session {
-            Some(id) => unless_cancelled(cancel, Agent::resume(settings, id, show)).await?,
-            None => unless_cancelled(cancel, Agent::start(settings, show)).await?,
-        };
+        let agent = Agent::open(settings, catalog, session, show)?;
         Ok(agent.with_questions(self.person.clone()).with_permissions(self.person.clone()))
     }
 
@@ -274,7 +290,7 @@ impl Conversation {
             return Ok(project);
         }
         let options = project.options_for(project.folder.clone());
-        let project = Project::new(options.clone(), Settings::load(options)?)?;
+        let project = Project::new(Settings::load(options)?)?;
         self.close().into_iter().for_each(|remark| self.shared.say(Entry::warning(remark)));
         self.shared.change(|state| state.set_project(project.clone()));
         Ok(project)
@@ -285,7 +301,7 @@ impl Conversation {
         let options = self.shared.project().options_for(folder);
         let mut packages = Packages::new(&Settings::load(options.clone())?, |_| {});
         unless_cancelled(cancel, async { Ok(packages.trust(&self.person).await.ok()) }).await?;
-        Project::new(options.clone(), Settings::load(options)?)
+        Project::new(Settings::load(options)?)
     }
 }
 

@@ -51,7 +51,7 @@ pub(crate) fn spawn(
 
 impl Worker {
     async fn serve(&self, conversation: &mut Conversation, session: Option<String>) {
-        let cancel = self.shared.change(|state| state.begin_work("Opening"));
+        let cancel = self.shared.read().cancel.clone();
         conversation.begin(session.as_deref(), &cancel).await;
         while let Some((message, cancel)) = self.next().await {
             let outcome = match message.timing() {

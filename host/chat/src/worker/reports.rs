@@ -95,7 +95,8 @@ impl Reports {
             );
             [format!("{} ({})", tool.name, tool.package), about]
         };
-        self.shared.read().offer.tools.iter().map(row).collect()
+        let offer = Arc::clone(&self.shared.read().offer);
+        offer.tools.iter().map(row).chain(words::confinements(&offer.tools)).collect()
     }
 
     fn diff(&self) -> Result<Entry> {

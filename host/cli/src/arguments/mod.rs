@@ -2,6 +2,7 @@
 
 mod model;
 mod packages;
+mod serve;
 mod sessions;
 
 use std::path::PathBuf;
@@ -13,6 +14,7 @@ pub use self::model::ModelChoice;
 pub use self::packages::{
     Asking, AuthorCommand, GrantAction, Install, PackageCommand, Project, Scope,
 };
+pub use self::serve::Serve;
 pub use self::sessions::{Export, ExportFormat, Prune, Rewind, SessionCommand};
 
 const EXAMPLES: &str = "\
@@ -47,6 +49,12 @@ pub enum Command {
     Research(Run),
     /// Run each task of a file in a session of its own. A rerun skips those that are done
     Batch(Batch),
+    /// Serve the agent behind an OpenAI-compatible API
+    Serve(Serve),
+    /// Serve the sandboxed tools to another agent, as an MCP server on stdio
+    Mcp(AgentFlags),
+    /// Be the agent of an editor such as Zed, over ACP on stdio
+    Acp(AgentFlags),
     /// Take back the last turn's changes to the project
     Undo(Rewind),
     /// Reverse the last undo

@@ -173,6 +173,9 @@ pub struct Project {
     /// The project [default: the current folder]
     #[arg(long, value_name = "DIR", global = true)]
     folder: Option<PathBuf>,
+    /// The same, and make it if it is not there
+    #[arg(long, value_name = "DIR", global = true, conflicts_with = "folder")]
+    workspace_root: Option<PathBuf>,
     /// Trust what the project's files name, for this run only
     #[arg(long, global = true)]
     trust: bool,
@@ -210,7 +213,8 @@ pub struct BareGrant {
 
 impl Project {
     pub fn add_to(&self, mut options: Options) -> Options {
-        (options.folder, options.trust) = (self.folder.clone(), self.trust);
+        options.folder = self.folder.clone().or_else(|| self.workspace_root.clone());
+        (options.creates_folder, options.trust) = (self.workspace_root.is_some(), self.trust);
         (options.registries, options.offline) = (self.registry.clone(), self.offline);
         options
     }

@@ -89,12 +89,12 @@ async fn prepare(
     if !settings.has_model() && questions::is_terminal() {
         terminal::note(FIRST_START);
         setup::setup("").await?;
-        settings = Settings::load(options.clone())?;
+        settings = Settings::load(options)?;
     }
     let traces = trace_dir.map(|folder| Traces::new(&settings, &folder)).transpose()?;
     let after_turn =
         Box::new(move |session: &str| traces.iter().try_for_each(|it| it.write_last_turn(session)));
-    Ok(Start { session: session.map(|it| it.id), options, settings, keys, after_turn })
+    Ok(Start { session: session.map(|it| it.id), settings, keys, after_turn })
 }
 
 async fn show(chat: Chat, typed: &str) -> Result<Status> {

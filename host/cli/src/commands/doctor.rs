@@ -18,7 +18,9 @@ pub async fn doctor(flags: Inspection) -> Result<Status> {
     Ok(if checkup.ok { Status::Done } else { Status::Failed })
 }
 
-fn in_words(Checkup { model, endpoints, packages, jail, problems, notes, .. }: &Checkup) -> String {
+fn in_words(
+    Checkup { model, endpoints, packages, mcp_servers, jail, problems, notes, .. }: &Checkup,
+) -> String {
     let mut text = format!("Model: {}\n", model.as_deref().unwrap_or("none is set"));
     for endpoint in endpoints {
         let label = format!("{} at {}", endpoint.model, endpoint.origin);
@@ -35,6 +37,17 @@ fn in_words(Checkup { model, endpoints, packages, jail, problems, notes, .. }: &
             (Some(problem), _) => row(&mut text, "FAILED", &format!("{label}: {problem}")),
             (None, 1) => row(&mut text, "ok", &format!("{label}, 1 tool")),
             (None, tools) => row(&mut text, "ok", &format!("{label}, {tools} tools")),
+        }
+    }
+
+    if !mcp_servers.is_empty() {
+        text.push_str("\nMCP servers\n");
+    }
+    for harness::McpCheck { name, confinement, tools, problem, .. } in mcp_servers {
+        let count = terminal::counted(tools.len() as u64, "tool");
+        match problem {
+            Some(problem) => row(&mut text, "FAILED", &format!("{name}: {problem}")),
+            None => row(&mut text, "ok", &format!("{name}, {count}. It {confinement}.")),
         }
     }
 

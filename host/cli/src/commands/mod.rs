@@ -9,6 +9,7 @@ mod doctor;
 mod inspect;
 mod packages;
 mod prompt;
+mod protocols;
 mod replay;
 mod run;
 mod sessions;
@@ -36,6 +37,9 @@ pub async fn execute(command: Command) -> Result<Status> {
         Command::Prompt(flags) => prompt::print(flags).await,
         Command::Demo { jail, format } => return demo::demo(jail.options(), format).await,
         Command::Doctor(flags) => return doctor::doctor(flags).await,
+        Command::Serve(flags) => protocols::serve(flags).await,
+        Command::Mcp(flags) => protocols::mcp(flags).await,
+        Command::Acp(flags) => protocols::acp(flags).await,
         Command::Config(flags) => config::config(flags),
         Command::Setup => setup::setup("Try: harness").await,
         Command::Call(call) => return tools::call(call).await,

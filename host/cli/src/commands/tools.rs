@@ -1,7 +1,7 @@
 //! `harness tools` and `harness call`.
 
 use harness::model::Content;
-use harness::{Catalog, Error, Event, Options, Result, Settings, Status, Tool};
+use harness::{Agent, Catalog, Error, Event, Options, Result, Settings, Status, Tool};
 use serde_json::json;
 
 use crate::arguments::{self, Call, Format};
@@ -28,7 +28,11 @@ pub async fn list(options: Options, format: Format) -> Result<()> {
             about,
         ]
     };
-    Ok(terminal::table(catalog.tools().iter().map(row))?)
+    terminal::table(catalog.tools().iter().map(row))?;
+    let confinements = harness_chat::words::confinements(catalog.tools());
+    Ok(confinements
+        .iter()
+        .try_for_each(|row| terminal::data(&terminal::plain(&format!("\n{}", row.join(" ")))))?)
 }
 
 pub async fn call(call: Call) -> Result<Status> {
@@ -39,12 +43,16 @@ pub async fn call(call: Call) -> Result<Status> {
     options.opt_in_to_all = true;
     let settings = consent::load_after_asking(options).await?;
     let cancel = interrupt::on_signal()?;
-    let agent = super::open_agent(&settings, call.session.as_deref(), |event| {
+    // Only an MCP server's tools have this in their name.
+    let catalog = match call.tool.contains("__") {
+        true => Catalog::load(&settings).await?,
+        false => Catalog::of_packages(&settings).await?,
+    };
+    let agent = Agent::open(&settings, catalog.into(), call.session.as_deref(), |event| {
         if let Event::Notice { message } | Event::CallProgress { message, .. } = event {
             terminal::note(message);
         }
-    })
-    .await?
+    })?
     .with_permissions(Consent { yes: false });
     let result = agent.call(&call.tool, arguments, &cancel).await?;
     let session = agent.session().to_owned();

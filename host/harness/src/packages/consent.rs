@@ -27,8 +27,12 @@ pub(super) async fn ask(
     let packages: Vec<_> = wanted.iter().filter(|package| !is_covered(package)).collect();
     let details = packages.iter().map(|package| describe(package, before)).collect();
     let packages = listed(packages, ", ");
-    let request =
-        PermissionRequest { question: format!("{verb} {packages}?"), details, kind: None };
+    let request = PermissionRequest {
+        question: format!("{verb} {packages}?"),
+        details,
+        kind: None,
+        call: None,
+    };
     if request.details.is_empty() || permissions.allows(&request).await {
         return Ok(());
     }

@@ -39,6 +39,7 @@ impl Packages {
             question: format!("Trust what {} asks for?", project.folder.display()),
             details: new.iter().map(describe).collect(),
             kind: None,
+            call: None,
         };
         if !permissions.allows(&request).await {
             return Err(Error::failed(

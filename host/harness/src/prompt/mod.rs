@@ -41,6 +41,12 @@ impl Prompt {
         Self::of(&Catalog::load(settings).await?, settings, &mut folders)
     }
 
+    /// The same for tools that are loaded already.
+    #[doc(hidden)]
+    pub fn with(catalog: &Catalog, settings: &Settings) -> Result<Self> {
+        Self::of(catalog, settings, &mut settings.open_folders()?)
+    }
+
     /// Also lets tools read the skills.
     pub(crate) fn of(
         catalog: &Catalog,
@@ -69,8 +75,9 @@ impl Prompt {
                 );
             }
         }
-        for path in &settings.role_prompt_files {
-            let _ = write!(text, "\n\n# Your role\n\n{}", role_prompt(path)?.trim());
+        let in_files = settings.options.role_prompt_files.iter().map(|path| role_prompt(path));
+        for role in in_files.chain(settings.options.role_prompts.iter().cloned().map(Ok)) {
+            let _ = write!(text, "\n\n# Your role\n\n{}", role?.trim());
         }
 
         let skills = skills::find(catalog, settings, folders, &mut notices)?;
@@ -80,7 +87,7 @@ impl Prompt {
 }
 
 /// It may be a pipe, as a shell's `<(…)` gives.
-fn role_prompt(path: &Path) -> Result<String> {
+pub(crate) fn role_prompt(path: &Path) -> Result<String> {
     let refuse = |cause: &dyn std::fmt::Display, fix| {
         Error::usage(format_args!("the role prompt {} {cause}\n{fix}", path.display()))
     };

@@ -68,6 +68,12 @@ fn entry(event: Event, is_sub_agents: bool) -> Option<(String, String)> {
         Event::FilesChanged { changes, .. } => files("Changed", &changes)?,
         Event::Undone { turn, changes } => files(&format!("Turn {turn} undone"), &changes)?,
         Event::Redone { turn, changes } => files(&format!("Turn {turn} redone"), &changes)?,
+        Event::Recalled { speaker: harness_agent::Speaker::Assistant, content } => {
+            ("Earlier answer".to_owned(), quoted(&text_of(&content)))
+        }
+        Event::Recalled { content, .. } => {
+            ("Earlier message".to_owned(), quoted(&text_of(&content)))
+        }
         Event::Interjected { content } => ("Message".to_owned(), quoted(&text_of(&content))),
         Event::Reminder { text } => ("To the model".to_owned(), fenced(&text)),
         Event::Aside(aside) => {
@@ -98,7 +104,8 @@ fn word(name: &str) -> String {
     format!("`{}`", name.replace(|it: char| it == '`' || it.is_control(), "?"))
 }
 
-fn fenced(text: &str) -> String {
+/// As a block of Markdown that it cannot close.
+pub fn fenced(text: &str) -> String {
     let longest = text.split(|letter| letter != '`').map(str::len).max().unwrap_or_default();
     let fence = "`".repeat(longest.max(2) + 1);
     format!("{fence}\n{}\n{fence}\n", text.trim_end_matches('\n'))

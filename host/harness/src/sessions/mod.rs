@@ -21,6 +21,7 @@ pub use self::prune::Pruned;
 pub use self::replay::{Difference, Replay};
 pub use self::rewind::{Affected, Reversal};
 pub(crate) use self::rewind::{Direction, PULSE_INTERVAL, Rewinder};
+pub use self::{markdown::fenced, trace::termination};
 use crate::{Error, Result, Settings};
 
 const TITLE_CHARS: usize = 200;
@@ -131,6 +132,12 @@ impl Sessions {
     /// For changes that an event told of. Fails if a copy of a file is no longer kept.
     pub fn patch_of(&self, changes: &[Change]) -> Result<Patch> {
         Ok(self.settings.home.snapshots().patch(changes)?)
+    }
+
+    /// A file's text before and after a change, or `None` where it did not exist. `None` as a whole if it
+    /// is not UTF-8 text, or no copy is kept.
+    pub fn texts_of(&self, change: &Change) -> Option<[Option<String>; 2]> {
+        self.settings.home.snapshots().texts(change)
     }
 
     /// The message that began each of its turns, without what was attached.

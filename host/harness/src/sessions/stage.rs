@@ -101,7 +101,7 @@ impl Stage {
     /// Whether the tool reaches outside the project. `None` if no package here offers it.
     pub(super) fn reaches_outside(&self, tool: &str) -> Option<bool> {
         let (catalog, _) = self.tools.as_ref()?;
-        Some(catalog.packages[catalog.packaged(tool).ok()?.1].reaches_outside())
+        Some(catalog.provider_of(tool)?.reaches_outside())
     }
 
     /// Whether an argument names something of which there is no copy, such as a file in an ignored folder.

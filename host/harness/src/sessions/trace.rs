@@ -363,7 +363,8 @@ fn finish_reason(reply: &Reply) -> &'static str {
 }
 
 /// A limit that the format has no words for gets the nearest, and `error` has ours.
-fn termination(result: &TurnResult) -> String {
+/// How a turn ended, in the words of a trace.
+pub fn termination(result: &TurnResult) -> String {
     match (result.status, result.limit) {
         (Status::Done, _) => "result".to_owned(),
         (Status::Cancelled, _) => "interrupted".to_owned(),

@@ -61,6 +61,13 @@ impl JailSettings {
 }
 
 impl Settings {
+    /// Whether a command has it without asking, or the program of an MCP server does.
+    pub fn commands_have_network(&self) -> bool {
+        self.jail.allow_net
+            || self.jail.mode == Mode::Off
+            || self.mcp_servers.values().any(super::McpServer::has_network)
+    }
+
     /// The jail that commands would get, in a few words. This may run a program for some milliseconds.
     pub fn jail_in_words(&self) -> Result<String> {
         let kind = harness_jail::foresee(&self.jail_spec(&Arc::new(self.open_folders()?)));
@@ -81,9 +88,10 @@ impl Settings {
             unseen: Vec::new(),
             read_only: self.read_only,
             private: folders.private().to_vec(),
+            caches: String::new(),
             hides: Arc::new(move |path| rules.hides(path)),
             storage: self.home.jails(),
-            throwaway: self.scratch.is_some(),
+            throwaway: self.scratch.is_some() || self.own_data.is_some(),
             allow_net: self.jail.allow_net,
             pass_env: self.jail.pass_env.clone(),
             container: self.jail.container.clone(),

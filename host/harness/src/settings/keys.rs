@@ -113,6 +113,7 @@ keys! {
     folder: String, Trusted, "WORKSPACE_ROOT";
     hide: Vec<String>, FreeIf(reveals_nothing);
     extra_tools: Vec<String>, Trusted;
+    mcp_servers: BTreeMap<String, super::McpServer>, Trusted;
     sandbox: harness_jail::Mode, Trusted;
     allow_net: bool, FreeIf(|allowed, _| allowed == false);
     pass_env: Vec<String>, Trusted;

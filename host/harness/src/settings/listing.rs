@@ -46,13 +46,18 @@ impl Settings {
     pub fn list(&self) -> Listing {
         let adding =
             [KEYS.hide.name, KEYS.extra_tools.name, KEYS.allow_hosts.name, KEYS.extra_body.name];
-        let tables = [KEYS.providers.name, KEYS.models.name, KEYS.aliases.name];
+        let tables =
+            [KEYS.providers.name, KEYS.models.name, KEYS.aliases.name, KEYS.mcp_servers.name];
         let mut settings = Vec::new();
         for key in ALL.iter().map(|about| about.name) {
             let values = self.layers.values_of(key);
             if tables.contains(&key) {
                 let own = values.filter(|set| set.origin.level != Level::Default);
-                own.for_each(|set| flatten(key, set, &mut settings));
+                let shown = |set: &Sourced<Value>| match key == KEYS.mcp_servers.name {
+                    true => set.with(super::mask::servers(set.value.clone())),
+                    false => set.clone(),
+                };
+                own.for_each(|set| flatten(key, &shown(set), &mut settings));
                 continue;
             }
             let (before, count) =

@@ -27,6 +27,38 @@ pub(crate) fn masked(name: &str, value: &Value) -> Value {
     }
 }
 
+/// MCP servers take their keys under any name, in arguments, and in a URL's path.
+pub(super) fn servers(mut tables: Value) -> Value {
+    let fields = tables.as_object_mut().into_iter().flat_map(|it| it.values_mut());
+    for (field, value) in fields.filter_map(Value::as_object_mut).flatten() {
+        match (field.as_str(), value) {
+            ("env", Value::Object(variables)) => {
+                variables.values_mut().for_each(|it| *it = MASK.into())
+            }
+            ("url", Value::String(text)) => {
+                let origin = Url::parse(text).map(|url| url.origin().ascii_serialization());
+                *text = format!("{}/{MASK}", origin.unwrap_or_default());
+            }
+            ("args", Value::Array(words)) => {
+                let mut follows_flag = false;
+                for word in words {
+                    let text = word.as_str().unwrap_or_default().to_lowercase();
+                    let names_key =
+                        SECRET_WORDS.iter().chain(&["auth"]).any(|it| text.contains(it));
+                    let is_flag = names_key && text.starts_with('-') && !text.contains('=');
+                    if std::mem::replace(&mut follows_flag, is_flag)
+                        || (names_key && text.contains(['=', ':']))
+                    {
+                        *word = MASK.into();
+                    }
+                }
+            }
+            _ => {}
+        }
+    }
+    tables
+}
+
 fn key(text: &str) -> String {
     let end = text.get(text.len().saturating_sub(4)..).filter(|_| text.len() >= LONG_KEY);
     format!("{MASK}{}", end.unwrap_or_default())

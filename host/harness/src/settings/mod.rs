@@ -7,14 +7,17 @@ mod keys;
 mod layers;
 mod listing;
 mod mask;
+mod mcp;
 mod network;
 mod of_project;
 mod options;
 mod packages;
+mod runs;
 mod secrets;
 mod source;
 mod variables;
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -29,6 +32,7 @@ pub(crate) use self::keys::KEYS;
 pub(crate) use self::layers::{Entry, Layers, check, read_file, typed};
 pub use self::listing::{Listing, Setting};
 pub(crate) use self::mask::masked;
+pub(crate) use self::mcp::McpServer;
 use self::network::NetworkSettings;
 pub use self::options::Options;
 use self::packages::PackagingSettings;
@@ -58,7 +62,11 @@ pub struct Settings {
     pub(crate) max_data_mib: u32,
     pub(crate) budget: Budget,
     pub(crate) snapshots: harness_snapshots::Limits,
-    pub(crate) role_prompt_files: Vec<PathBuf>,
+    pub(crate) mcp_servers: BTreeMap<String, McpServer>,
+    /// As they were given.
+    pub(crate) options: Options,
+    /// For packages' data, if none is to be shared with other runs.
+    pub(crate) own_data: Option<Arc<TempDir>>,
     /// The project, if it is to be thrown away.
     pub(crate) scratch: Option<Arc<TempDir>>,
 }
@@ -83,6 +91,11 @@ impl Settings {
             std::env::vars_os().filter_map(|(name, _)| name.into_string().ok()).collect();
         let mut notices = variables::misspelt(names.iter().map(String::as_str));
 
+        if let Some(folder) = options.folder.as_ref().filter(|_| options.creates_folder) {
+            fs_err::create_dir_all(folder).map_err(|error| {
+                Error::usage(format_args!("{error}\nName a folder that can be made."))
+            })?;
+        }
         let scratch = scratch(&options)?;
         let given = scratch.as_ref().map(|it| it.path().to_owned()).or(options.folder.clone());
         let start = given.clone().map_or_else(|| folder(&layers), Ok)?;
@@ -105,7 +118,10 @@ impl Settings {
             extra_tools: layers.all(&KEYS.extra_tools)?,
             opt_in_to_all: options.opt_in_to_all,
             packages: PackagingSettings::resolve(&options, &layers, file, &path, &project)?,
-            tools: options.tools.map(|names| Sourced::new(names, Level::Flag, "--tools", None)),
+            tools: options
+                .tools
+                .clone()
+                .map(|names| Sourced::new(names, Level::Flag, "--tools", None)),
             jail: JailSettings::resolve(&layers)?,
             network: NetworkSettings::resolve(&layers)?,
             max_data_mib: layers.value(&KEYS.max_data_mib)?.value,
@@ -114,7 +130,9 @@ impl Settings {
                 bytes: u64::from(layers.value(&KEYS.max_snapshot_mib)?.value) << 20,
                 file_bytes: u64::from(layers.value(&KEYS.max_snapshot_file_mib)?.value) << 20,
             },
-            role_prompt_files: options.role_prompt_files,
+            mcp_servers: mcp::resolve(&layers)?,
+            own_data: None,
+            options,
             project,
             scratch,
             notices,
@@ -129,11 +147,16 @@ impl Settings {
         &self.folder
     }
 
+    /// Those that they were loaded from.
+    pub fn options(&self) -> &Options {
+        &self.options
+    }
+
     pub(crate) fn open_folders(&self) -> Result<Folders> {
         let spec = FoldersSpec {
             project: self.folder.clone(),
             others: self.dirs.clone(),
-            private: self.home.private_paths(),
+            private: [self.home.private_paths(), self.options.private_paths.clone()].concat(),
             hide: self.hide.clone(),
         };
         Folders::open(&spec).map_err(Error::usage)

@@ -106,7 +106,8 @@ fn needs_trust(
     users: &Layers,
     endpoint_is_in_doubt: bool,
 ) -> Result<bool> {
-    let runs_command = |row: &Value| row.get(KEYS.token_command.name).is_some();
+    let runs_command =
+        |row: &Value| row.get(KEYS.token_command.name).is_some() || row["jail"] == false;
     let in_row = set.value.as_object().is_some_and(|rows| rows.values().any(runs_command));
     Ok(match About::of(key).map(|about| about.in_project) {
         // A model's name can choose where the conversation goes, or be meant for an endpoint.

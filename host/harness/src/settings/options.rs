@@ -16,10 +16,14 @@ pub struct Options {
     pub home: Option<Home>,
     /// The project; by default the current folder.
     pub folder: Option<PathBuf>,
+    /// Make `folder` if it is not there.
+    pub creates_folder: bool,
     /// More folders that tools may read and change.
     pub dirs: Vec<PathBuf>,
     /// More folders that tools may only read.
     pub read_only_dirs: Vec<PathBuf>,
+    /// Files and folders that no tool may reach, even within a granted one.
+    pub private_paths: Vec<PathBuf>,
     /// No tool or command may change a file.
     pub read_only: bool,
     /// Work in an empty folder, in place of `folder`, that is removed with these settings.
@@ -50,6 +54,12 @@ pub struct Options {
     pub max_seconds: Option<u32>,
     /// Files whose text is added to the system prompt, in this order.
     pub role_prompt_files: Vec<PathBuf>,
+    /// More such text, after that of the files.
+    pub role_prompts: Vec<String>,
+    /// Tools of the caller's own, which are always offered.
+    pub functions: Vec<crate::Function>,
+    /// More MCP servers, by name, each as its table in `config.toml`.
+    pub mcp_servers: serde_json::Map<String, serde_json::Value>,
     /// Offer exactly these tools.
     pub tools: Option<Vec<String>>,
     /// Offer these opt-in tools too.
@@ -77,6 +87,11 @@ impl Options {
             Entry::flag(&KEYS.cache, "--cache", self.cache.clone()),
             Entry::flag(&KEYS.max_steps, "--max-steps", self.max_steps),
             Entry::flag(&KEYS.max_seconds, "--max-seconds", self.max_seconds),
+            Entry::flag(
+                &KEYS.mcp_servers,
+                "mcp_servers",
+                Some(self.mcp_servers.clone()).filter(|it| !it.is_empty()),
+            ),
             Entry::flag(&KEYS.max_cost, "--max-cost", self.max_cost),
             Entry::flag(
                 &KEYS.folder,

@@ -62,6 +62,13 @@ impl Task {
         self.with_picture(settings, &path.display().to_string(), &bytes)
     }
 
+    /// Adds the text of a file that the caller has read.
+    #[must_use]
+    pub fn with_text(mut self, name: &str, text: &str) -> Self {
+        self.content.push(Content::text(format!("Attached file: {name}\n{text}")));
+        self
+    }
+
     /// The paths in the project that `@` can attach, less what is ignored, and up to a large number.
     /// That of a folder ends in a slash.
     pub fn attachable(settings: &Settings) -> Result<Vec<String>> {
@@ -87,6 +94,12 @@ impl From<&str> for Task {
 
 impl From<String> for Task {
     fn from(text: String) -> Self {
-        Self { content: vec![Content::text(text)], notices: Vec::new() }
+        vec![Content::text(text)].into()
+    }
+}
+
+impl From<Vec<Content>> for Task {
+    fn from(content: Vec<Content>) -> Self {
+        Self { content, notices: Vec::new() }
     }
 }

@@ -5,14 +5,14 @@ use std::sync::{Arc, Mutex};
 use harness_jail::{Command, Process, Processes, SHELL};
 
 use super::background::Background;
-use crate::{PermissionRequest, Permissions, lock};
+use crate::{CallId, PermissionRequest, Permissions, lock};
 
 pub(super) struct CallCommands {
     pub(super) processes: Arc<Processes>,
     pub(super) package: String,
     pub(super) permissions: Arc<dyn Permissions>,
     pub(super) background: Arc<Background>,
-    pub(super) sub_agent: Option<String>,
+    pub(super) call: CallId,
     pub(super) foreground: Mutex<Vec<Arc<Process>>>,
 }
 
@@ -35,7 +35,7 @@ impl harness_sandbox::Commands for CallCommands {
 
     fn started(&self, process: &Arc<Process>, is_background: bool) {
         if is_background {
-            self.background.follow(self.sub_agent.clone(), Arc::clone(process));
+            self.background.follow(self.call.agent.clone(), Arc::clone(process));
         } else {
             lock(&self.foreground).push(Arc::clone(process));
         }
@@ -53,6 +53,8 @@ impl harness_sandbox::Commands for CallCommands {
             .extend(command.env.iter().map(|(name, value)| format!("with: {name:?} = {value:?}")));
         let question = format!("Let this command of {} use the network?", self.package);
         let kind = Some(format!("the network for any command of {}", self.package));
-        self.permissions.allows(&PermissionRequest { question, details, kind }).await
+        self.permissions
+            .allows(&PermissionRequest { question, details, kind, call: Some(self.call.clone()) })
+            .await
     }
 }

@@ -16,6 +16,7 @@ use harness_agent::{Caller, Outcome, Part, Recorder, Session};
 use harness_jail::Processes;
 use harness_models::ToolCall;
 use harness_sandbox::{Call, CallError, Folders};
+use serde_json::Value;
 use tokio::sync::RwLock;
 
 pub(crate) use self::arguments::ArgumentCheck;
@@ -24,7 +25,8 @@ use self::commands::CallCommands;
 use self::context::CallContext;
 use self::journal::Journal;
 use self::programs::Programs;
-use crate::{Catalog, Nobody, Permissions, Settings, lock};
+use crate::tool::Origin;
+use crate::{CallId, Catalog, Nobody, Permissions, Settings, lock};
 
 /// A stranger's schema can be made to take for ever.
 const CHECK_TIMEOUT: Duration = Duration::from_secs(10);
@@ -80,7 +82,7 @@ impl Toolbox {
     }
 
     pub(crate) fn close(&self) -> Vec<String> {
-        self.processes.close()
+        [self.processes.close(), self.catalog.close()].concat()
     }
 
     /// The arguments as the tool gets them.
@@ -109,7 +111,35 @@ impl Toolbox {
         }
     }
 
-    async fn run(
+    async fn run(&self, call: &ToolCall, tool: usize, caller: Caller<'_>) -> Outcome {
+        let arguments = async {
+            serde_json::from_str::<Value>(&self.checked_arguments(tool, call).await?)
+                .map_err(|it| it.to_string())
+        };
+        let result = match &self.catalog.tools[tool].origin {
+            Origin::Package(package) => {
+                return self.run_component(call, (tool, *package), caller).await;
+            }
+            Origin::Own => return Err(for_models_only(&call.name)).into(),
+            Origin::Function(function) => {
+                let running =
+                    async { Ok(vec![Part::text(function.call(arguments.await?).await?)]) };
+                caller.cancel.run_until_cancelled(running).await
+            }
+            Origin::Mcp(server, name) => {
+                let running = async {
+                    let (server, _) = self.catalog.servers[*server].outcome.as_ref()?;
+                    server
+                        .call(name, arguments.await?.as_object().cloned().unwrap_or_default())
+                        .await
+                };
+                caller.cancel.run_until_cancelled(running).await
+            }
+        };
+        result.map_or_else(cancelled, Outcome::from)
+    }
+
+    async fn run_component(
         &self,
         call: &ToolCall,
         (index, package): (usize, usize),
@@ -131,7 +161,10 @@ impl Toolbox {
                 package: tool.package.clone(),
                 permissions: Arc::clone(&lock(&self.permissions)),
                 background: Arc::clone(&self.background),
-                sub_agent: caller.agent.sub_agent().map(str::to_owned),
+                call: CallId {
+                    agent: caller.agent.sub_agent().map(str::to_owned),
+                    id: call.id.clone(),
+                },
                 foreground: Mutex::default(),
             })
         });
@@ -173,19 +206,25 @@ impl harness_agent::Toolbox for Toolbox {
     }
 
     fn uses_network(&self, tool: &str) -> bool {
-        self.catalog.packaged(tool).is_ok_and(|(_, at)| self.catalog.packages[at].permit.is_some())
+        self.catalog.provider_of(tool).is_some_and(|provider| provider.permit.is_some())
     }
 
     async fn call(&self, call: &ToolCall, caller: Caller<'_>) -> Outcome {
-        let (tool, package) = match self.catalog.packaged(&call.name) {
+        let tool = match self.catalog.find(&call.name, true) {
             Ok(found) => found,
             Err(message) => return Err(message).into(),
         };
-        let provider = &self.catalog.packages[package];
-        let is_on_files = !provider.reaches_outside();
-        if self.catalog.tools[tool].read_only || !provider.can_write() {
+        let (is_on_files, can_write) = match &self.catalog.tools[tool].origin {
+            Origin::Package(at) => (
+                !self.catalog.packages[*at].reaches_outside(),
+                self.catalog.packages[*at].can_write(),
+            ),
+            Origin::Mcp(server, _) => (false, self.catalog.servers[*server].is_local),
+            Origin::Function(_) | Origin::Own => (false, true),
+        };
+        if self.catalog.tools[tool].read_only || !can_write {
             let _reading = if is_on_files { Some(self.files.read().await) } else { None };
-            return self.run(call, (tool, package), caller).await;
+            return self.run(call, tool, caller).await;
         }
 
         let writing = if is_on_files { Some(self.files.write().await) } else { None };
@@ -193,7 +232,7 @@ impl harness_agent::Toolbox for Toolbox {
         if caller.cancel.is_cancelled() {
             return cancelled();
         }
-        let outcome = self.run(call, (tool, package), caller).await;
+        let outcome = self.run(call, tool, caller).await;
         let _writing = match writing {
             Some(held) => held,
             None => self.files.write().await,
@@ -217,6 +256,10 @@ impl harness_agent::Toolbox for Toolbox {
     async fn end_turn(&self) {
         self.journal.end_turn().await;
     }
+}
+
+pub(crate) fn for_models_only(tool: &str) -> String {
+    format!("{tool} is for a model to call, in a turn.")
 }
 
 fn cancelled() -> Outcome {

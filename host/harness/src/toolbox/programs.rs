@@ -1,14 +1,19 @@
-//! Each package's program, loaded on its first call. A task that calls no tool starts no engine.
+//! Each package's program, loaded on its first call. A task that calls no tool starts no engine, and
+//! all the agents of a process share one, with its compiled code.
 
+use std::collections::HashMap;
 use std::path::PathBuf;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, LazyLock, Mutex};
 
 use harness_agent::Session;
-use harness_packaging::{Package, Store};
+use harness_packaging::{Digest, Package, Store};
 use harness_sandbox::{Program, Sandbox};
 use tokio::sync::OnceCell;
 
-use crate::Home;
+use crate::{Home, lock};
+
+/// By the folder of their cache.
+static ENGINES: LazyLock<Mutex<HashMap<PathBuf, Arc<Engine>>>> = LazyLock::new(Mutex::default);
 
 pub(super) struct Programs {
     /// One for each package of the catalog.
@@ -17,20 +22,21 @@ pub(super) struct Programs {
 }
 
 struct Loader {
-    sandbox: OnceLock<Result<Sandbox, String>>,
     cache: PathBuf,
     store: Store,
     session: Arc<Session>,
 }
 
+struct Engine {
+    sandbox: Sandbox,
+    /// By their component. Each has a lock of its own, so that it is compiled once and holds up no other.
+    programs: Mutex<HashMap<Digest, Arc<Mutex<Option<Program>>>>>,
+}
+
 impl Programs {
     pub(super) fn new(home: &Home, packages: usize, session: Arc<Session>) -> Self {
-        let loader = Loader {
-            sandbox: OnceLock::new(),
-            cache: home.compiled(),
-            store: home.inventory().store().clone(),
-            session,
-        };
+        let loader =
+            Loader { cache: home.compiled(), store: home.inventory().store().clone(), session };
         Self { loaded: (0..packages).map(|_| OnceCell::new()).collect(), loader: Arc::new(loader) }
     }
 
@@ -53,13 +59,27 @@ impl Loader {
     fn load(&self, package: &Package) -> Result<Program, String> {
         // A start reads a snapshot of the descriptions, so this is where a changed store is noticed.
         self.store.package(package.digest).map_err(|error| error.to_string())?;
-        let sandbox = self
-            .sandbox
-            .get_or_init(|| Sandbox::new(self.cache.clone()).map_err(|error| error.to_string()))
-            .as_ref()?;
-        if let Some(program) = sandbox.cached(package.contents.component_sha256) {
-            return Ok(program);
+        let (engine, component) = (self.engine()?, package.contents.component_sha256);
+        let shared = Arc::clone(lock(&engine.programs).entry(component).or_default());
+        let mut shared = lock(&shared);
+        let known = shared.take().or_else(|| engine.sandbox.cached(component));
+        Ok(shared.insert(known.map_or_else(|| self.compile(&engine.sandbox, package), Ok)?).clone())
+    }
+
+    fn engine(&self) -> Result<Arc<Engine>, String> {
+        let mut engines = lock(&ENGINES);
+        if let Some(engine) = engines.get(&self.cache) {
+            return Ok(Arc::clone(engine));
         }
+        let sandbox = Sandbox::new(self.cache.clone()).map_err(|error| error.to_string())?;
+        Ok(Arc::clone(
+            engines
+                .entry(self.cache.clone())
+                .or_insert(Engine { sandbox, programs: Mutex::default() }.into()),
+        ))
+    }
+
+    fn compile(&self, sandbox: &Sandbox, package: &Package) -> Result<Program, String> {
         let (component, about) = (
             self.store.component(package).map_err(|error| error.to_string())?,
             &package.manifest.package,

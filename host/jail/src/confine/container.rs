@@ -113,7 +113,11 @@ impl Container {
         }
         words.extend([&self.name, "/bin/sh", "-c", EXEC, "sh"].map(OsString::from));
         words.extend(inside.argv);
-        Order { terminal: inside.terminal, ..self.order(words) }
+        Order {
+            terminal: inside.terminal,
+            has_own_stdout: inside.has_own_stdout,
+            ..self.order(words)
+        }
     }
 
     /// After a KILL, it returns once the processes are gone.

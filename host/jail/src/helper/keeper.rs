@@ -2,6 +2,7 @@
 //! and knows when the last is gone.
 
 use std::io;
+use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
@@ -32,7 +33,13 @@ pub(super) fn run(channel: UnixStream) -> io::Result<()> {
     } else {
         Ends::receive(&channel)?
     };
-    let command = match start(&order, ends) {
+    let stdout = match order.has_own_stdout {
+        true => wire::receive_descriptors(&channel)
+            .map(|[it]| it)
+            .ok_or(io::ErrorKind::UnexpectedEof)?,
+        false => ends.output.try_clone()?.into(),
+    };
+    let command = match start(&order, ends, stdout) {
         Ok(command) => command,
         Err(error) => return wire::send(&channel, &News::Failed(error.to_string())),
     };
@@ -52,12 +59,12 @@ pub(super) fn run(channel: UnixStream) -> io::Result<()> {
     Ok(())
 }
 
-fn start(order: &Order, Ends { input, output }: Ends) -> io::Result<Pid> {
+fn start(order: &Order, Ends { input, output }: Ends, stdout: OwnedFd) -> io::Result<Pid> {
     let mut command = order.command().ok_or(io::ErrorKind::InvalidInput)?;
     if !Path::new(&order.workdir).is_dir() {
         return Err(io::Error::other("the jail cannot see its working folder"));
     }
-    command.stdin(input).stdout(output.try_clone()?).stderr(output);
+    command.stdin(input).stdout(stdout).stderr(output);
     let terminal = order.terminal.is_some();
     let detach = move || {
         super::set_ignored(&STOPPING_SIGNALS, false);

@@ -163,7 +163,11 @@ impl Plan {
 
 impl Places {
     fn make(spec: &Spec, kind: Kind, session: &Path) -> io::Result<Self> {
-        let project = Digest::of(spec.project.as_os_str().as_bytes()).to_string();
+        let project = Digest::of(
+            &[spec.project.as_os_str().as_bytes(), spec.caches.as_bytes()]
+                .join(&b"\0"[..usize::from(!spec.caches.is_empty())]),
+        )
+        .to_string();
         let kept = make_folder(&if spec.throwaway {
             session.join("kept")
         } else {

@@ -202,6 +202,11 @@ impl Process {
         }
     }
 
+    /// Also what it has left running. This does not wait.
+    pub fn ask_to_end(&self) {
+        self.stop(State::Cancelled);
+    }
+
     pub(super) fn stop(&self, state: State) {
         self.request(Request::Stop(state));
     }

@@ -6,6 +6,7 @@ mod pump;
 mod record;
 
 use std::net::TcpListener;
+use std::os::fd::OwnedFd;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -120,6 +121,30 @@ impl Processes {
         owner: &str,
         command: &Command,
     ) -> Result<(Arc<Process>, Option<TcpListener>), ProcessError> {
+        self.start_with(owner, command, None)
+    }
+
+    /// For a program that speaks a protocol. The caller gets its stdout and its stdin, and its output is
+    /// only its stderr.
+    pub fn start_with_pipes(
+        &self,
+        command: &Command,
+    ) -> Result<(Arc<Process>, (OwnedFd, OwnedFd)), ProcessError> {
+        let (stdout, theirs) = io::pipe()?;
+        let (process, _) = self.start_with("", command, Some(theirs.into()))?;
+        // One that has ended already has no input, and is like one that reads none.
+        let stdin = lock(&process.input)
+            .take()
+            .map_or_else(|| io::pipe().map(|it| it.1.into()), |it| Ok(it.into()))?;
+        Ok((process, (stdout.into(), stdin)))
+    }
+
+    fn start_with(
+        &self,
+        owner: &str,
+        command: &Command,
+        stdout: Option<OwnedFd>,
+    ) -> Result<(Arc<Process>, Option<TcpListener>), ProcessError> {
         check(command).map_err(ProcessError::Invalid)?;
         let mut jails = lock(&self.jails);
         let id = self.next_id()?;
@@ -131,7 +156,7 @@ impl Processes {
         };
 
         let failed = |source| ProcessError::Start { program: command.argv[0].clone(), source };
-        let (keeper, ends) = jail.spawn(&id, command).map_err(failed)?;
+        let (keeper, ends) = jail.spawn(&id, command, stdout).map_err(failed)?;
 
         let output = self.ledger.create(self.records.output_of(&id));
         let (process, requests) = Process::running(id, owner, command, output, ends.input, &jail)?;
@@ -209,20 +234,23 @@ impl Processes {
 
     /// Ends every process and jail, and returns what the user should hear of that.
     pub fn close(&self) -> Vec<String> {
-        let mut jails = lock(&self.jails);
+        let ids: Vec<_> =
+            lock(&self.all).iter().filter(|it| it.is_alive()).map(|it| it.id.clone()).collect();
+        let ended =
+            (!ids.is_empty()).then(|| format!("Ended with the session: {}.", ids.join(", ")));
+        ended.into_iter().chain(self.close_quietly()).collect()
+    }
 
+    /// The same where it is no news that they ran. It still tells of what the tripwire caught.
+    pub fn close_quietly(&self) -> Option<String> {
+        let mut jails = lock(&self.jails);
         let all = lock(&self.all).clone();
-        let living: Vec<_> = all.iter().filter(|process| process.is_alive()).collect();
-        living.iter().for_each(|process| process.stop(State::SessionClosed));
+        all.iter().filter(|it| it.is_alive()).for_each(|it| it.stop(State::SessionClosed));
         all.iter().for_each(|process| process.join());
         // Before the jail takes its placeholders away.
         let change = self.change(&mut jails);
         jails.close();
-
-        let ids: Vec<_> = living.iter().map(|process| process.id.as_str()).collect();
-        let ended =
-            (!ids.is_empty()).then(|| format!("Ended with the session: {}.", ids.join(", ")));
-        ended.into_iter().chain(change).collect()
+        change
     }
 
     fn change(&self, jails: &mut Jails) -> Option<String> {

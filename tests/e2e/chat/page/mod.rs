@@ -77,9 +77,3 @@ impl Chatting for Browser {
         self.shows("#entries", words)
     }
 }
-
-fn picture(scratch: &Scratch, name: &str) -> std::path::PathBuf {
-    let path = scratch.project.join(name);
-    image::RgbImage::from_pixel(40, 30, image::Rgb([200, 30, 30])).save(&path).unwrap();
-    path
-}

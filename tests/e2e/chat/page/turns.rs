@@ -3,10 +3,10 @@
 use harness_test_support::{ModelServer, Response};
 use serde_json::json;
 
-use super::{Chatting, Ui, picture};
+use super::{Chatting, Ui};
 use crate::chat::{held_back, question, unfinished, users_messages, wanting_network};
 use crate::conversations::{edit, said, shell, with_tools};
-use crate::fixtures::with_workspace;
+use crate::fixtures::{picture, with_workspace};
 
 #[test]
 fn a_task_a_question_a_cancel_a_follow_up_and_an_undo() {

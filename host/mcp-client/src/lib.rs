@@ -1,0 +1,180 @@
+//! The tools of MCP servers: programs in a jail of their own, and URLs.
+//!
+//! A server that fails costs a call, and never the turn. Internal to `harness`: this API may change in
+//! any release.
+
+mod connection;
+mod content;
+mod program;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use harness_agent::Part;
+use reqwest::header::HeaderMap;
+use rmcp::ServiceError;
+use rmcp::model::{CallToolRequestParams, CallToolResult};
+use serde_json::{Map, Value};
+use tokio::sync::Mutex;
+use tokio::time::timeout;
+use url::Url;
+
+use self::connection::Connection;
+pub use self::program::Program;
+
+const MAX_PAGES: usize = 32;
+const MAX_TOOLS: usize = 200;
+const MAX_TOOL_KIB: usize = 64;
+/// A shorter value, such as `true`, is no key.
+const SHORTEST_SECRET: usize = 8;
+
+#[derive(Debug)]
+pub enum Address {
+    Program(Arc<Program>),
+    Url(Url, HeaderMap),
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Patience {
+    pub start: Duration,
+    pub call: Duration,
+}
+
+#[derive(Debug)]
+pub struct Server {
+    name: String,
+    address: Address,
+    patience: Patience,
+    /// `None` after a failure, until the next call starts it again.
+    connection: Mutex<Option<Arc<Connection>>>,
+}
+
+#[derive(Debug)]
+pub struct Tool {
+    pub name: String,
+    pub description: String,
+    pub parameters: Value,
+}
+
+impl Server {
+    /// Fails with what completes "the server …". `notify` hears of tools that are left out.
+    pub async fn start(
+        name: String,
+        address: Address,
+        patience: Patience,
+        notify: &(dyn Fn(String) + Sync),
+    ) -> Result<(Self, Vec<Tool>), String> {
+        let server = Self { name, address, patience, connection: Mutex::default() };
+        let listed = server.list().await.map_err(|cause| server.address.without_secrets(cause))?;
+        let (count, mut tools) = (listed.len(), Vec::new());
+        for tool in listed.into_iter().take(MAX_TOOLS) {
+            let (parameters, name) = (tool.schema_as_json_value(), String::from(tool.name));
+            let description = tool.description.map(String::from).or(tool.title).unwrap_or_default();
+            // Either could get every request to the model refused.
+            if name.len() + description.len() + parameters.to_string().len() > MAX_TOOL_KIB << 10 {
+                notify(format!(
+                    "{name:.100} is left out, as it takes over {MAX_TOOL_KIB} KiB to describe."
+                ));
+            } else if parameters.get("type").is_some_and(|kind| kind != "object") {
+                notify(format!("{name:.100} is left out, as its arguments are no object."));
+            } else {
+                tools.push(Tool { name, description, parameters });
+            }
+        }
+        if count > MAX_TOOLS {
+            notify(format!("Only the first {MAX_TOOLS} of its {count} tools are used."));
+        }
+        Ok((server, tools))
+    }
+
+    /// Fails with a message for the model. To cancel, drop the future.
+    pub async fn call(
+        &self,
+        tool: &str,
+        arguments: Map<String, Value>,
+    ) -> Result<Vec<Part>, String> {
+        match self
+            .request(CallToolRequestParams::new(tool.to_owned()).with_arguments(arguments))
+            .await
+        {
+            Ok(result) => content::of(result),
+            Err(cause) => {
+                Err(format!("The MCP server {} {}", self.name, self.address.without_secrets(cause)))
+            }
+        }
+    }
+
+    /// Ends its program, and returns what the user should hear of.
+    pub fn close(&self) -> Vec<String> {
+        match &self.address {
+            Address::Program(program) => program.close(),
+            Address::Url(..) => Vec::new(),
+        }
+    }
+
+    async fn list(&self) -> Result<Vec<rmcp::model::Tool>, String> {
+        let (connection, patience) = (self.connect().await?, self.patience.start);
+        let cause =
+            match timeout(patience, connection.peer().list_all_tools_with_max_pages(MAX_PAGES))
+                .await
+            {
+                Ok(Ok(tools)) => return Ok(tools.items),
+                Ok(Err(error)) => format!("did not list its tools: {error}"),
+                Err(_) => silence(patience, "start_timeout_seconds"),
+            };
+        Err(connection.explain(&cause).await)
+    }
+
+    async fn request(&self, request: CallToolRequestParams) -> Result<CallToolResult, String> {
+        let connection = self.connect().await?;
+        let cause = match timeout(self.patience.call, connection.peer().call_tool(request)).await {
+            Ok(Ok(result)) => return Ok(result),
+            Ok(Err(ServiceError::McpError(error))) => {
+                return Err(format!("refused the call: {}", error.message));
+            }
+            Ok(Err(error @ (ServiceError::TransportClosed | ServiceError::TransportSend(_)))) => {
+                format!("is gone: {}", harness_http::root_cause(&error))
+            }
+            Ok(Err(error)) => return Err(format!("gave no usable answer: {error}")),
+            Err(_) => silence(self.patience.call, "timeout_seconds"),
+        };
+        self.connection.lock().await.take_if(|it| Arc::ptr_eq(it, &connection));
+        let cause = connection.explain(&cause).await;
+        Err(format!(
+            "{cause}\nThe call may have had its effect. The next one starts afresh, without what the server remembered."
+        ))
+    }
+
+    async fn connect(&self) -> Result<Arc<Connection>, String> {
+        let mut connection = self.connection.lock().await;
+        if let Some(open) = connection.as_ref().filter(|it| !it.peer().is_transport_closed()) {
+            return Ok(Arc::clone(open));
+        }
+        *connection = None;
+        Ok(Arc::clone(
+            connection.insert(Connection::open(&self.address, self.patience.start).await?.into()),
+        ))
+    }
+}
+
+impl Address {
+    /// A server that fails may print its key, and an error may quote a URL that has one.
+    fn without_secrets(&self, text: String) -> String {
+        let secrets: Vec<_> = match self {
+            Self::Program(program) => program.values_of_variables().collect(),
+            Self::Url(url, headers) => {
+                let keys =
+                    headers.values().filter_map(|it| it.to_str().ok()?.split(' ').next_back());
+                keys.chain([&url[url::Position::BeforePath..]]).chain(url.password()).collect()
+            }
+        };
+        secrets
+            .into_iter()
+            .filter(|it| it.len() >= SHORTEST_SECRET)
+            .fold(text, |text, it| text.replace(it, "****"))
+    }
+}
+
+fn silence(limit: Duration, setting: &str) -> String {
+    format!("gave no answer in MCP within {} s ({setting})", limit.as_secs())
+}

@@ -1,0 +1,91 @@
+//! `run_task`: a whole turn, as one tool.
+
+use harness::{
+    Agent, CancellationToken, Catalog, Error, Event, Result, Settings, Status, TurnResult,
+};
+use rmcp::RoleServer;
+use rmcp::model::{CallToolResult, ContentBlock, ProgressNotificationParam, Tool};
+use rmcp::service::RequestContext;
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+use tokio::sync::mpsc;
+
+pub(crate) const NAME: &str = "run_task";
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Arguments {
+    task: String,
+    session: Option<String>,
+}
+
+pub(crate) fn described() -> Result<Tool> {
+    serde_json::from_str(include_str!("../prompts/run-task.json")).map_err(Error::failed)
+}
+
+pub(crate) async fn run(
+    settings: &Settings,
+    arguments: Map<String, Value>,
+    context: &RequestContext<RoleServer>,
+    cancel: &CancellationToken,
+) -> Result<CallToolResult> {
+    let Arguments { task, session } =
+        serde_json::from_value(arguments.into()).map_err(|error| {
+            Error::usage(format_args!(
+                "Invalid arguments for {NAME}: {error}\nUse: {NAME}(task: string, session?: string)"
+            ))
+        })?;
+    if task.trim().is_empty() {
+        return Err(Error::usage("The task is empty. Say what to do."));
+    }
+    let (steps, mut reports) = mpsc::unbounded_channel();
+    let listener = move |event: &Event| match event {
+        Event::CallStarted { name, .. } => _ = steps.send(name.clone()),
+        Event::Notice { message } => _ = steps.send(message.clone()),
+        _ => {}
+    };
+    let turn = async {
+        let model = settings.model()?;
+        let catalog = cancel.run_until_cancelled(Catalog::load(settings)).await;
+        let catalog = catalog.ok_or_else(|| Error::failed("It was cancelled."))??;
+        let mut agent = Agent::open(settings, catalog.into(), session.as_deref(), listener)?;
+        let mut result = result_of(agent.run(&*model, task, cancel).await);
+        let remarks = tokio::task::spawn_blocking(|| agent.close()).await.map_err(Error::failed)?;
+        result.content.extend(remarks.into_iter().map(ContentBlock::text));
+        Ok(result)
+    };
+    let reporting = async {
+        let mut count = 0.0;
+        while let Some(message) = reports.recv().await {
+            count += 1.0;
+            if let Some(token) = context.meta.get_progress_token() {
+                let _ = context
+                    .peer
+                    .notify_progress(
+                        ProgressNotificationParam::new(token, count).with_message(message),
+                    )
+                    .await;
+            }
+        }
+        std::future::pending().await
+    };
+    tokio::select! { result = turn => result, never = reporting => never }
+}
+
+fn result_of(TurnResult { status, answer, reason, session, .. }: TurnResult) -> CallToolResult {
+    let texts = [
+        Some(answer.clone()),
+        reason.as_ref().map(|it| format!("Not done: {it}")),
+        Some(format!("session: {session}")),
+    ];
+    let content =
+        texts.into_iter().flatten().filter(|it| !it.is_empty()).map(ContentBlock::text).collect();
+    let mut result = if status == Status::Done {
+        CallToolResult::success(content)
+    } else {
+        CallToolResult::error(content)
+    };
+    result.structured_content =
+        Some(json!({"status": status, "answer": answer, "reason": reason, "session": session}));
+    result
+}
