@@ -4,6 +4,7 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::future::BoxFuture;
 use harness_models::{Content, Model, ToolCall, ToolResult, ToolSpec};
 use tokio_util::sync::CancellationToken;
 
@@ -71,7 +72,7 @@ impl Agent {
         message: Vec<Content>,
         cancel: &CancellationToken,
     ) -> TurnResult {
-        self.take_turn(Job::Task, model, instructions, message, cancel).await
+        self.boxed_turn(Job::Task, model, instructions, message, cancel).await
     }
 
     /// Like [`Self::run`], but sub-agents look into the parts of a question.
@@ -82,7 +83,7 @@ impl Agent {
         question: Vec<Content>,
         cancel: &CancellationToken,
     ) -> TurnResult {
-        self.take_turn(Job::Research, model, instructions, question, cancel).await
+        self.boxed_turn(Job::Research, model, instructions, question, cancel).await
     }
 
     /// Folds and summarises now. Returns whether there was anything to shorten, or why it failed.
@@ -107,6 +108,18 @@ impl Agent {
         Runner { toolbox: &*self.toolbox, caller, max_result_chars: self.budget.result_chars(None) }
             .run_alone(call, wants_whole)
             .await
+    }
+
+    /// Or each crate that awaits a turn would get its own copy of the loop.
+    fn boxed_turn<'a>(
+        &'a mut self,
+        job: Job,
+        model: &'a dyn Model,
+        instructions: &'a Instructions,
+        message: Vec<Content>,
+        cancel: &'a CancellationToken,
+    ) -> BoxFuture<'a, TurnResult> {
+        Box::pin(self.take_turn(job, model, instructions, message, cancel))
     }
 
     async fn take_turn(

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::{Arc, mpsc};
 
+use futures_util::future::BoxFuture;
 use harness_agent::own_tools;
 use harness_models::ToolSpec;
 use harness_packaging::document;
@@ -41,15 +42,15 @@ impl Catalog {
         Self::of(in_use, settings, notices)
     }
 
-    async fn prepare(settings: &Settings) -> Result<(Vec<InUse>, Vec<String>)> {
+    /// Boxed, or each front end would get its own copy of all that installs packages.
+    fn prepare(settings: &Settings) -> BoxFuture<'_, Result<(Vec<InUse>, Vec<String>)>> {
         let (sender, notices) = mpsc::channel();
         let packages = Packages::new(settings, move |report| {
             if let Report::Note(notice) | Report::Warning(notice) = report {
                 let _ = sender.send(notice.to_owned());
             }
         });
-        let in_use = packages.prepare().await?;
-        Ok((in_use, notices.try_iter().collect()))
+        Box::pin(async move { Ok((packages.prepare().await?, notices.try_iter().collect())) })
     }
 
     pub(crate) fn of(

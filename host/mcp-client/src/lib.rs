@@ -10,6 +10,8 @@ mod program;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
 use harness_agent::Part;
 use reqwest::header::HeaderMap;
 use rmcp::ServiceError;
@@ -56,52 +58,55 @@ pub struct Tool {
     pub parameters: Value,
 }
 
+/// Its futures are boxed, or each crate that awaits one would get its own copy of most of rmcp.
 impl Server {
     /// Fails with what completes "the server …". `notify` hears of tools that are left out.
-    pub async fn start(
+    pub fn start(
         name: String,
         address: Address,
         patience: Patience,
         notify: &(dyn Fn(String) + Sync),
-    ) -> Result<(Self, Vec<Tool>), String> {
-        let server = Self { name, address, patience, connection: Mutex::default() };
-        let listed = server.list().await.map_err(|cause| server.address.without_secrets(cause))?;
-        let (count, mut tools) = (listed.len(), Vec::new());
-        for tool in listed.into_iter().take(MAX_TOOLS) {
-            let (parameters, name) = (tool.schema_as_json_value(), String::from(tool.name));
-            let description = tool.description.map(String::from).or(tool.title).unwrap_or_default();
-            // Either could get every request to the model refused.
-            if name.len() + description.len() + parameters.to_string().len() > MAX_TOOL_KIB << 10 {
-                notify(format!(
-                    "{name:.100} is left out, as it takes over {MAX_TOOL_KIB} KiB to describe."
-                ));
-            } else if parameters.get("type").is_some_and(|kind| kind != "object") {
-                notify(format!("{name:.100} is left out, as its arguments are no object."));
-            } else {
-                tools.push(Tool { name, description, parameters });
+    ) -> BoxFuture<'_, Result<(Self, Vec<Tool>), String>> {
+        Box::pin(async move {
+            let server = Self { name, address, patience, connection: Mutex::default() };
+            let listed =
+                server.list().await.map_err(|cause| server.address.without_secrets(cause))?;
+            let (count, mut tools) = (listed.len(), Vec::new());
+            for tool in listed.into_iter().take(MAX_TOOLS) {
+                let (parameters, name) = (tool.schema_as_json_value(), String::from(tool.name));
+                let description =
+                    tool.description.map(String::from).or(tool.title).unwrap_or_default();
+                // Either could get every request to the model refused.
+                if name.len() + description.len() + parameters.to_string().len()
+                    > MAX_TOOL_KIB << 10
+                {
+                    notify(format!(
+                        "{name:.100} is left out, as it takes over {MAX_TOOL_KIB} KiB to describe."
+                    ));
+                } else if parameters.get("type").is_some_and(|kind| kind != "object") {
+                    notify(format!("{name:.100} is left out, as its arguments are no object."));
+                } else {
+                    tools.push(Tool { name, description, parameters });
+                }
             }
-        }
-        if count > MAX_TOOLS {
-            notify(format!("Only the first {MAX_TOOLS} of its {count} tools are used."));
-        }
-        Ok((server, tools))
+            if count > MAX_TOOLS {
+                notify(format!("Only the first {MAX_TOOLS} of its {count} tools are used."));
+            }
+            Ok((server, tools))
+        })
     }
 
     /// Fails with a message for the model. To cancel, drop the future.
-    pub async fn call(
+    pub fn call(
         &self,
         tool: &str,
         arguments: Map<String, Value>,
-    ) -> Result<Vec<Part>, String> {
-        match self
-            .request(CallToolRequestParams::new(tool.to_owned()).with_arguments(arguments))
-            .await
-        {
-            Ok(result) => content::of(result),
-            Err(cause) => {
-                Err(format!("The MCP server {} {}", self.name, self.address.without_secrets(cause)))
-            }
-        }
+    ) -> BoxFuture<'_, Result<Vec<Part>, String>> {
+        let failure =
+            |cause| format!("The MCP server {} {}", self.name, self.address.without_secrets(cause));
+        let request =
+            self.request(CallToolRequestParams::new(tool.to_owned()).with_arguments(arguments));
+        request.map(move |result| content::of(result.map_err(failure)?)).boxed()
     }
 
     /// Ends its program, and returns what the user should hear of.

@@ -64,7 +64,7 @@ pub(crate) fn set(source: &str, is_block: bool) -> Option<Node> {
     let display = if is_block { MathDisplay::Block } else { MathDisplay::Inline };
     let convert = || {
         // MathML in browsers has no frame.
-        let source = source.replace(r"\boxed", r"\underline");
+        let source = source.replace(r"\boxed", "");
         let mathml =
             LatexToMathML::default().convert_with_local_state(&source, display).ok()?.mathml;
         node(roxmltree::Document::parse(&mathml).ok()?.root_element(), 0)
