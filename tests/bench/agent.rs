@@ -11,12 +11,7 @@ const FILE_BYTES: usize = 4096;
 pub fn one_answer(scratch: &Scratch) -> Vec<Figure> {
     let costs = runs(scratch, || ModelServer::unchecked(|_| Response::answer("All done.")));
     let cpu = median(costs.iter().map(|cost| cost.cpu_ms));
-    vec![Figure {
-        name: "one answer: CPU from start to exit".into(),
-        value: cpu,
-        unit: "ms",
-        target: Some(30.0),
-    }]
+    vec![Figure::new("one answer: CPU from start to exit", cpu, "ms").at_most(30.0)]
 }
 
 /// The whole run's CPU is shared out among the steps, so start-up and loading the package count.
@@ -35,18 +30,8 @@ pub fn hundred_steps(scratch: &Scratch) -> Vec<Figure> {
         median(costs.iter().map(|cost| cost.peak_mib)),
     );
     vec![
-        Figure {
-            name: "100 reads of 4 KB: CPU for each step".into(),
-            value: cpu / STEPS as f64,
-            unit: "ms",
-            target: Some(1.5),
-        },
-        Figure {
-            name: "100 reads of 4 KB: peak memory".into(),
-            value: peak,
-            unit: "MiB",
-            target: Some(35.0),
-        },
+        Figure::new("100 reads of 4 KB: CPU for each step", cpu / STEPS as f64, "ms").at_most(1.5),
+        Figure::new("100 reads of 4 KB: peak memory", peak, "MiB").at_most(35.0),
     ]
 }
 

@@ -45,14 +45,11 @@ pub fn figures(scratch: &Scratch) -> Vec<Figure> {
     let f1 = f1(results.iter().copied().zip(expected.values()));
     let name = format!("articles: 1 - F1 of the whole result, {} pages, F1 {f1:.4}", results.len());
     let times = || costs.iter().map(|cost| cost.wall_ms);
-    let time = |what: &str, value| Figure {
-        name: format!("articles: `harness call web_fetch`, {what}"),
-        value,
-        unit: "ms",
-        target: None,
+    let time = |what: &str, value| {
+        Figure::new(format!("articles: `harness call web_fetch`, {what}"), value, "ms")
     };
     vec![
-        Figure { name, value: 1.0 - f1, unit: "", target: Some(0.05) },
+        Figure::new(name, 1.0 - f1, "").at_most(0.05),
         time("median", median(times())),
         time("slowest page", times().fold(0.0, f64::max)),
     ]

@@ -28,11 +28,8 @@ pub fn figures(scratch: &Scratch) -> Vec<Figure> {
             cost_of(scratch.command(&call).args(flags)).wall_ms
         });
         let flood = (0..RUNS).map(|_| session(1, "yes 123456789 | head -c 200000000").peak_mib);
-        let figure = |name, value, unit, target| Figure {
-            name: format!("{mode}: {name}"),
-            value,
-            unit,
-            target: Some(target),
+        let figure = |name, value, unit, target| {
+            Figure::new(format!("{mode}: {name}"), value, unit).at_most(target)
         };
         figures.extend([
             figure("each further `true`, beyond plain `bash -c true`", median(added), "ms", 8.0),

@@ -22,14 +22,14 @@ fn start_up() -> [Figure; 2] {
     let costs: Vec<_> = (0..START_RUNS).map(both).collect();
     let ratio = |measure: &str, of: fn(&Cost) -> f64| {
         let [few, many] = [0, 1].map(|home| median(costs.iter().map(|pair| of(&pair[home]))));
-        Figure {
-            name: format!(
+        Figure::new(
+            format!(
                 "one answer with 50 packages, by that with 4: {measure} {many:.2} / {few:.2} ms"
             ),
-            value: many / few,
-            unit: "x",
-            target: Some(1.2),
-        }
+            many / few,
+            "x",
+        )
+        .at_most(1.2)
     };
     [ratio("wall", |cost| cost.wall_ms), ratio("CPU", |cost| cost.cpu_ms)]
 }
@@ -86,10 +86,6 @@ fn resolving((shape, packages, dependency): Shape) -> Figure {
         scratch.harness(&["uninstall", "p0"]).says("p0 1.0.0").ok();
         cost.wall_ms
     };
-    Figure {
-        name: format!("resolving 10,000 versions: {shape}"),
-        value: median((0..RUNS).map(install)),
-        unit: "ms",
-        target: Some(200.0),
-    }
+    Figure::new(format!("resolving 10,000 versions: {shape}"), median((0..RUNS).map(install)), "ms")
+        .at_most(200.0)
 }

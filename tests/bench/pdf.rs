@@ -40,12 +40,12 @@ pub fn book(scratch: &Scratch) -> Vec<Figure> {
         distance("the pages' text", &without_marks(&ours), Some(0.02)),
         distance("the whole result", &ours, None),
         distance("pdftotext", &theirs, None),
-        Figure {
-            name: format!("pdf: read_pdf beside pdftotext, {ours_ms:.0} / {theirs_ms:.0} ms"),
-            value: ours_ms / theirs_ms,
-            unit: "x",
-            target: Some(0.5),
-        },
+        Figure::new(
+            format!("pdf: read_pdf beside pdftotext, {ours_ms:.0} / {theirs_ms:.0} ms"),
+            ours_ms / theirs_ms,
+            "x",
+        )
+        .at_most(0.5),
     ]
 }
 

@@ -25,10 +25,5 @@ pub fn one_line(_: &Scratch) -> Vec<Figure> {
         cost_of(&mut scratch.run_command(&server, &[])).wall_ms
     };
     let value = median((0..RUNS).map(|_| (wall_ms(CALLS + 1) - wall_ms(1)) / CALLS as f64));
-    vec![Figure {
-        name: "a warm run_python of one line".into(),
-        value,
-        unit: "ms",
-        target: Some(10.0),
-    }]
+    vec![Figure::new("a warm run_python of one line", value, "ms").at_most(10.0)]
 }

@@ -90,7 +90,7 @@ fn compare(scratch: &Scratch, tree: &Path, pattern: &str, ignore_case: bool) -> 
     let case = if ignore_case { "-i " } else { "" };
     let name =
         format!("grep {case}{pattern}: {} hits, {ours_ms:.0} / {theirs_ms:.0} ms", ours.len());
-    Figure { name, value: ours_ms / theirs_ms, unit: "x", target: Some(TARGET) }
+    Figure::new(name, ours_ms / theirs_ms, "x").at_most(TARGET)
 }
 
 /// Set to search the same files as `grep`: dot files too, with `.gitignore` in force anywhere.

@@ -42,6 +42,8 @@ pub fn figures(scratch: &Scratch) -> Vec<Figure> {
         command.env("HARNESS_BASE_URL", model.base_url()).env("HARNESS_MODEL", "scripted"),
     );
 
+    // So that no check waits for the kernel to grow our own table of files.
+    rustix::io::fcntl_dupfd_cloexec(std::io::stderr(), 1000).unwrap();
     let (start, request) =
         (Instant::now(), json!({"messages": [{"role": "user", "content": "Go"}]}));
     let (failures, seconds, checks) = std::thread::scope(|scope| {

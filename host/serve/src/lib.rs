@@ -143,7 +143,7 @@ impl Server {
 
     /// After `stop` it takes no more, lets the runs end within the grace, and cancels the rest.
     pub async fn serve(self, stop: CancellationToken) -> Result<()> {
-        allow_many_files();
+        allow_many_files(&self.listener);
         let mut runs = tokio::runtime::Builder::new_multi_thread();
         let runs = runs
             .enable_all()
@@ -184,11 +184,15 @@ fn listen(address: SocketAddr) -> std::io::Result<TcpListener> {
 }
 
 /// Each run holds several, and the usual limit is 1,024. If it cannot be raised, a run says so as it fails.
-fn allow_many_files() {
+fn allow_many_files(any: &TcpListener) {
     let mut limit = getrlimit(Resource::Nofile);
     limit.current =
         limit.current.map(|now| now.max(limit.maximum.unwrap_or(OPEN_FILES).min(OPEN_FILES)));
     let _ = setrlimit(Resource::Nofile, limit);
+    // Each time that Linux doubles a process's table of files, all threads that open one wait for
+    // tens of milliseconds. A high number makes it grow now, and once.
+    let last = limit.current.unwrap_or(OPEN_FILES).min(OPEN_FILES).saturating_sub(1);
+    let _ = rustix::io::fcntl_dupfd_cloexec(any, last.try_into().unwrap_or_default());
 }
 
 /// On Linux a priority is a thread's own, so the server's thread keeps the lead over hundreds of these.

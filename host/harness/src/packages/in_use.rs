@@ -4,6 +4,7 @@ use harness_packaging::{
     Addition, Capabilities, Digest, Exact, Installed, LOCK_FILE, PROJECT_FILE, Package,
     PackageName, Source, State,
 };
+use rayon::prelude::*;
 use semver::Version;
 
 use super::{Packages, first_party, listed, this_host};
@@ -185,7 +186,8 @@ impl Packages {
         }
         let addition =
             |package| Ok(Addition::new(first_party::archive(package)?, Source::FirstParty));
-        self.inventory.install(&missing.iter().map(addition).collect::<Result<Vec<_>>>()?, &[])?;
+        self.inventory
+            .install(&missing.par_iter().map(addition).collect::<Result<Vec<_>>>()?, &[])?;
         self.reporter
             .note(format_args!("Installed the default packages: {}.", listed(missing, ", ")));
         Ok(true)
