@@ -127,8 +127,8 @@ impl Updates {
         let key = |id: &str| CallId { agent: agent.map(str::to_owned), id: id.to_owned() };
         match event {
             Event::SubAgent { id, event } => self.apply(Some(id), event),
-            Event::CallStarted { id, name, arguments, .. } => {
-                self.start_call(key(id), name, arguments)
+            Event::CallStarted { id, name, arguments, parent, .. } => {
+                self.start_call(key(id), name, arguments, parent.is_some())
             }
             Event::FilesChanged { call: Some(id), changes } => self.note_changes(&key(id), changes),
             Event::CallFinished { result, failed, .. } => {
@@ -170,12 +170,19 @@ impl Updates {
         }
     }
 
-    fn start_call(&mut self, key: CallId, name: &str, arguments: &Map<String, Value>) {
+    fn start_call(
+        &mut self,
+        key: CallId,
+        name: &str,
+        arguments: &Map<String, Value>,
+        is_nested: bool,
+    ) {
         self.calls += 1;
         let (id, who) = (
             format!("call-{}", self.calls),
             key.agent.as_ref().map(|it| format!("[{it}] ")).unwrap_or_default(),
         );
+        let who = if is_nested { who + "│ " } else { who };
         let path = arguments.get("path").and_then(Value::as_str);
         let call = ToolCall::new(
             id.clone(),
@@ -219,7 +226,7 @@ impl Updates {
     fn finish_call(&mut self, key: CallId, result: &ToolResult, failed: bool) {
         if !self.running.contains_key(&key) {
             // One that was refused has had no start.
-            self.start_call(key.clone(), &result.name, &Map::new());
+            self.start_call(key.clone(), &result.name, &Map::new(), false);
         }
         let Some(Running { id, changes, locations }) = self.running.remove(&key) else { return };
         let output = result

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use rmcp::model::{ClientCapabilities, ClientConfig, Implementation, ProtocolVersion};
-use rmcp::service::{ClientLifecycleMode, ClientServiceExt, RunningService};
+use rmcp::service::{ClientInitializeError, ClientLifecycleMode, ClientServiceExt, RunningService};
 use rmcp::transport::StreamableHttpClientTransport;
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
 use rmcp::{Peer, RoleClient};
@@ -93,12 +93,18 @@ impl Connection {
                 "wants a key, or another one. Set `bearer_variable` or `headers`".to_owned(),
                 false,
             ),
-            Ok(Err(error)) => {
-                (format!("did not answer in MCP: {}", harness_http::root_cause(&error)), false)
-            }
+            Ok(Err(error)) => (format!("did not answer in MCP: {}", cause_of(&error)), false),
             Err(_) => (silence(patience, "start_timeout_seconds"), true),
         };
         Err(Failure(explained(&cause, process.as_ref()).await, is_late))
+    }
+}
+
+fn cause_of(error: &ClientInitializeError) -> String {
+    match error {
+        // It names no source, and its own message is full of Rust's types.
+        ClientInitializeError::TransportError { error, .. } => harness_http::root_cause(error),
+        error => harness_http::root_cause(error),
     }
 }
 

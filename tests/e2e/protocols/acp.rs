@@ -5,7 +5,7 @@ use serde_json::json;
 use super::mcp_client::sdk_server;
 use super::{Peer, obedient, run_script, statuses, wait_for_file};
 use crate::conversations::{against, said, with_tools};
-use crate::fixtures::{assert_has, picture};
+use crate::fixtures::{action, assert_has, picture, with_probe};
 
 #[test]
 fn the_official_sdk_goes_through_a_prompt_a_permission_a_cancel_and_a_load() {
@@ -90,4 +90,22 @@ fn with_no_model_a_new_session_says_how_to_set_one() {
         "harness setup",
     );
     assert_eq!(editor.end(), Some(0));
+}
+
+#[test]
+fn a_call_that_a_tool_made_is_told_from_the_models_own() {
+    let (scratch, model) = (with_probe("[capabilities]\ntools = ['glob']"), obedient());
+    let mut editor = Peer::start(&mut against(&scratch, &model, &["acp"]));
+    editor.ask("initialize", json!({"protocolVersion": 1}));
+    let session = editor.ask("session/new", json!({"cwd": scratch.project, "mcpServers": []}));
+    let order = format!("peek {}", action("tools.call", "glob", r#"{"pattern": "*"}"#));
+    let prompt = json!([{"type": "text", "text": order}]);
+    editor.send(
+        "session/prompt",
+        json!({"sessionId": session["result"]["sessionId"], "prompt": prompt}),
+    );
+    let updates = editor.notifications();
+    let titles: Vec<_> =
+        updates.iter().filter_map(|it| it["params"]["update"]["title"].as_str()).collect();
+    assert!(titles[0].starts_with("peek") && titles[1].starts_with("│ glob"), "{titles:?}");
 }

@@ -230,6 +230,7 @@ fn one_that_does_not_come_up_is_left_out_and_one_that_prints_rubbish_first_is_no
     ] {
         assert_has(&outcome.stderr, words);
     }
+    assert!(!outcome.stderr.contains("rmcp::"), "{outcome:#?}");
     assert!(model.last_request().tool_names().contains(&"old__one".into()), "{outcome:#?}");
     assert!(!scratch.project.join("started").exists());
     scratch.run(&model, &["--tools", "dies__x"]).exits(2).says("no such module");

@@ -79,12 +79,18 @@ impl Peer {
         writeln!(self.child.stdin.as_ref().unwrap(), "{line}").unwrap();
     }
 
+    fn messages(&mut self) -> impl Iterator<Item = Value> {
+        (&mut self.output).lines().map(|line| serde_json::from_str(&line.unwrap()).unwrap())
+    }
+
     /// The next response, past any notifications.
     fn read(&mut self) -> Value {
-        let mut messages = (&mut self.output)
-            .lines()
-            .map(|line| serde_json::from_str::<Value>(&line.unwrap()).unwrap());
-        messages.find(|message| message["method"].is_null()).unwrap()
+        self.messages().find(|message| message["method"].is_null()).unwrap()
+    }
+
+    /// Those before the next message that has an id.
+    fn notifications(&mut self) -> Vec<Value> {
+        self.messages().take_while(|message| message["id"].is_null()).collect()
     }
 
     fn send(&mut self, method: &str, params: Value) {
