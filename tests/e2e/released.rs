@@ -24,8 +24,6 @@ fn first_release() -> Scratch {
             .write(&format!("../{}", path.strip_prefix(&source).unwrap().display()), content);
         fs::set_permissions(copy, fs::Permissions::from_mode(0o644)).unwrap();
     }
-    // Git keeps no empty folder.
-    fs::create_dir(scratch.home.join("sessions").join(SESSION).join("outputs")).unwrap();
     scratch
 }
 
@@ -67,6 +65,7 @@ fn a_session_is_shown_replayed_undone_and_goes_on() {
     assert_eq!(scratch.harness(&["sessions", "list", "--json"]).json()[0]["id"], SESSION);
     assert_eq!(scratch.harness(&["sessions", "show"]).ok().matches("A long answer.").count(), 600);
     assert_has(scratch.harness(&["sessions", "export", "--format", "patch"]).ok(), "-old\n+new\n");
+    scratch.harness(&["sessions", "replay"]).exits(1).says("`harness pin workspace@=0.1.0`");
     scratch.harness(&["pin", "workspace@=0.1.0", "--yes"]).exits(0);
     assert_eq!(scratch.harness(&["sessions", "replay", "--json"]).exits(0).json()["calls_run"], 2);
     scratch.harness(&["undo"]).exits(0);

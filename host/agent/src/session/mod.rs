@@ -85,14 +85,7 @@ impl Session {
             fastrand::u32(..)
         );
         let folder = root.join(&id);
-        // Only for this user: a session holds whatever the model read.
-        let made = std::fs::DirBuilder::new()
-            .recursive(true)
-            .mode(0o700)
-            .create(folder.join(OUTPUTS_FOLDER));
-        made.map_err(|error| {
-            io::Error::new(error.kind(), format!("{}: {error}", folder.display()))
-        })?;
+        make_folders(&folder)?;
         let log = Log::create(&folder)?;
         Ok(Self::new(
             Stored { id, folder, updated: jiff::Timestamp::now() },
@@ -109,6 +102,8 @@ impl Session {
         listener: Listener,
     ) -> Result<(Self, Past), SessionError> {
         let log = Log::lock(&stored.folder, &stored.id)?;
+        // Git and some backups keep no empty folder.
+        make_folders(&stored.folder)?;
         let (mut reader, mut past) = (Reader::open(&stored.folder)?, Past::default());
         let session = Self::new(stored, project, log, listener);
         while let Some(Record { agent, time, event }) = reader.next_of(&[])? {
@@ -288,4 +283,11 @@ impl fmt::Debug for Session {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.debug_struct("Session").field("id", &self.id()).finish_non_exhaustive()
     }
+}
+
+/// Only for this user: a session holds whatever the model read.
+fn make_folders(session: &Path) -> io::Result<()> {
+    let made =
+        std::fs::DirBuilder::new().recursive(true).mode(0o700).create(session.join(OUTPUTS_FOLDER));
+    made.map_err(|error| io::Error::new(error.kind(), format!("{}: {error}", session.display())))
 }

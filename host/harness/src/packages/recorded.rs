@@ -11,11 +11,12 @@ impl Packages {
     /// The very packages that a session had, each with what is granted to that name today.
     pub(crate) async fn as_recorded(&self, recorded: &[PackageUsed]) -> Result<Vec<InUse>> {
         let (mut today, mut packages) = (self.prepare().await?, Vec::new());
+        let command = if self.project.has_pins() { "pin" } else { "install" };
         for PackageUsed { name, version, sha256, source } in recorded {
             let lack = |cause: &str| {
                 Error::failed(format_args!(
                     "the session had {name} {version}, with the sha256 {sha256}, which {cause}\n\
-                     Install it again, from {source}: `harness install {name}@={version}`."
+                     Install it again, from {source}: `harness {command} {name}@={version}`."
                 ))
             };
             let at = today.iter().position(|it| it.name().as_str() == name);

@@ -84,8 +84,10 @@ impl Stage {
             self.settings.open_folders()?,
         );
         Prompt::of(&catalog, &self.settings, &mut folders)?;
-        for outputs in [self.recorded.outputs(), self.session.outputs()] {
-            folders.grant(&outputs, Access::Read).map_err(Error::failed)?;
+        let outputs = [self.recorded.outputs(), self.session.outputs()];
+        // Git and some backups keep no empty folder.
+        for outputs in outputs.iter().filter(|it| it.exists()) {
+            folders.grant(outputs, Access::Read).map_err(Error::failed)?;
         }
         folders.stand_in_for(self.recorded_project.clone());
         let toolbox = Toolbox::new(
