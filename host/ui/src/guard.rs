@@ -128,3 +128,21 @@ impl std::fmt::Debug for Guard {
         formatter.debug_struct("Guard").finish_non_exhaustive()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_ticket_is_good_only_while_it_is_young() {
+        for (age, status) in
+            [(TICKET_LIFE / 2, StatusCode::OK), (TICKET_LIFE, StatusCode::UNAUTHORIZED)]
+        {
+            let guard = Guard::new().unwrap();
+            *guard.ticket.lock().unwrap() = Some(("ticket".into(), Instant::now() - age));
+            let bearer = (header::AUTHORIZATION, HeaderValue::from_static("Bearer ticket"));
+            let response = enter(State(guard.into()), HeaderMap::from_iter([bearer])).await;
+            assert_eq!(response.status(), status);
+        }
+    }
+}

@@ -1,11 +1,11 @@
-//! Encoded, huge, endless and broken responses.
+//! Encoded, huge, endless and broken bodies.
 
 use std::io::Write;
 use std::process::{Command, Stdio};
 
-use harness_test_support::Response;
+use harness_test_support::{ModelServer, Outcome, Response};
 
-use super::{ANY_HOST, fetch, serving, url_of};
+use super::{ANY_HOST, fetch, probe, serving, url_of};
 use crate::fixtures::with_probe;
 
 /// By each format's own program.
@@ -57,4 +57,14 @@ fn a_response_that_never_ends_or_is_broken_names_its_cause() {
         let server = serving(response);
         fetch(&scratch, &url_of(&server), &[&server]).fails(words);
     }
+}
+
+#[test]
+fn a_request_with_too_large_a_body_is_not_sent() {
+    let scratch = with_probe(ANY_HOST);
+    let server = ModelServer::unchecked(|_| Response::raw(200, ""));
+    let post =
+        |mib| Outcome::of(&mut probe(&scratch, ["net.http", &url_of(&server), mib], &[&server]));
+    post("17").fails("at most 16 MiB");
+    post("16").ok();
 }

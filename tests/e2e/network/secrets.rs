@@ -59,6 +59,7 @@ fn it_goes_to_its_one_host_and_never_back_to_the_package() {
     assert_eq!(server.last_request().headers["authorization"], format!("Bearer {KEY}"));
     assert!(!server.last_request().headers.contains_key("range"));
     try_to(["net.http", "https://api.example/", "TRACE"]).fails("TRACE is not sent");
+    try_to(["net.http", "https://api.example/", "connect"]).fails("connect is not sent");
 
     let to_loopback = format!("https://api.example/to/{}", url_of(&server));
     for url in [

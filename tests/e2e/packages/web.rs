@@ -5,7 +5,7 @@ use std::net::{TcpListener, TcpStream};
 use std::process::{Child, Command};
 use std::time::Duration;
 
-use harness_test_support::{ModelServer, Request, Response, Scratch, sha256};
+use harness_test_support::{ModelServer, Outcome, Request, Response, Scratch, TlsProxy, sha256};
 
 use super::{answer, assert_refused, clone_of, publish, sh, with_registry};
 use crate::fixtures::{assert_has, in_terminal, spawn};
@@ -167,4 +167,16 @@ fn a_registry_that_is_down_does_not_hand_its_names_to_the_next() {
     let (_server, first) = faulty(&scratch, |_, _| Response::raw(401, ""));
     assert_refused(&scratch, &format!("install notes --yes {first} --registry ../registry"), "401");
     sh(&scratch, &format!("install notes --yes --registry ../registry {first}")).ok();
+}
+
+#[test]
+fn a_registry_on_https_cannot_lead_to_http() {
+    let (scratch, plain) = (with_notes(), ModelServer::reacting(|_| Response::raw(404, "")));
+    let target = format!("http://{}/index.toml", plain.address());
+    let secure = ModelServer::reacting(move |_| Response::raw(302, "").header("location", &target));
+    let proxy = TlsProxy::to(&secure, &["registry.example"]);
+    let mut install =
+        scratch.command(&["install", "notes", "--yes", "--registry", "https://registry.example/"]);
+    Outcome::of(proxy.apply(&mut install)).exits(1).says("which is less safe");
+    assert!(plain.requests().is_empty());
 }
