@@ -90,6 +90,10 @@ fn a_new_users_slips_are_explained() {
     scratch.write("AGENTS.md", b"caf\xE9");
     scratch.write(".agents/skills/none/SKILL.md", "");
     scratch.harness(&["prompt"]).says("AGENTS.md is not UTF-8").says("as it is empty");
+    for file in [".agents/skills/lower/skill.md", ".agents/skills/notepad/SKILL.md.txt"] {
+        scratch.write(file, "Do it.");
+        scratch.harness(&["prompt"]).says(&format!("{file} is left out. Name the file SKILL.md."));
+    }
     scratch.harness(&["prompt", "--folder", "docs"]).says("is outside this project");
     for (file, text, cause) in [
         ("a.json", "[{\"task\": \"a\"},\n\"b\"]", "one JSON array"),

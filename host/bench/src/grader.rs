@@ -44,16 +44,16 @@ impl TryFrom<Table> for Grader {
         let of_file = equals.is_some() || contains.is_some();
         Ok(match (command, file, answer) {
             (Some(script), None, None) if !of_file && !script.trim().is_empty() => Self::Command {
-                script: with_plain_lines(&script),
-                prints: with_plain_lines(&prints.unwrap_or_default()),
+                script: document::without_crlf(&script),
+                prints: document::without_crlf(&prints.unwrap_or_default()),
                 timeout: Duration::from_secs(
                     timeout_seconds.map_or(DEFAULT_SECONDS, NonZeroU32::get).into(),
                 ),
             },
             (None, Some(path), None) if !of_command => Self::File {
                 path,
-                equals: equals.as_deref().map(with_plain_lines),
-                contains: with_plain_lines(&contains.unwrap_or_default()),
+                equals: equals.as_deref().map(document::without_crlf),
+                contains: document::without_crlf(&contains.unwrap_or_default()),
             },
             (None, None, Some(expected)) if !of_command && !of_file => Self::Answer(expected),
             _ => {
@@ -102,9 +102,5 @@ impl Grader {
 /// A link to the task's solution is no answer.
 fn text_inside(project: &Path, path: &Path) -> Option<String> {
     let real = project.join(path).canonicalize().ok().filter(|it| it.starts_with(project))?;
-    Some(with_plain_lines(&document::decode(&document::read_if_there(&real).ok()??)?))
-}
-
-pub(crate) fn with_plain_lines(text: &str) -> String {
-    text.replace("\r\n", "\n")
+    Some(document::without_crlf(&document::decode(&document::read_if_there(&real).ok()??)?))
 }

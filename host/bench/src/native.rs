@@ -11,7 +11,7 @@ use serde::Deserialize;
 use crate::answer::{self, Expected};
 use crate::attempt::Attempt;
 use crate::files::{Inside, Workplace};
-use crate::grader::{Grader, with_plain_lines};
+use crate::grader::Grader;
 use crate::trial::Grade;
 use crate::{Actor, Item};
 
@@ -50,7 +50,11 @@ impl Native {
         if task.task.trim().is_empty() || task.grade.is_empty() {
             return Err(Error::usage(format_args!("{} is not complete\n{FIX}", path.display())));
         }
-        Ok(Self { folder: Some(folder.to_owned()), task: with_plain_lines(&task.task), ..task })
+        Ok(Self {
+            folder: Some(folder.to_owned()),
+            task: document::without_crlf(&task.task),
+            ..task
+        })
     }
 
     pub(crate) fn question(Item { task, images, answer, .. }: Item) -> Result<Self> {

@@ -231,13 +231,11 @@ impl Catalog {
                 }
             }
         }
-        let mut packages = HashMap::new();
+        let (mut packages, mut clashes) = (HashMap::new(), Vec::new());
         for Tool { name, package, .. } in self.tools.iter().filter(|tool| tool.offered) {
-            if let Some(other) = packages.insert(name, package) {
-                return Err(Error::usage(clash(name, other, package)));
-            }
+            clashes.extend(packages.insert(name, package).map(|other| clash(name, other, package)));
         }
-        Ok(())
+        if clashes.is_empty() { Ok(()) } else { Err(Error::usage(clashes.join("\n"))) }
     }
 }
 

@@ -176,7 +176,7 @@ fn collect(folder: &Path, name: &str, files: &mut Files) -> Result<()> {
 /// Git may check text out with CRLF, and a pinned folder must pack the same everywhere.
 fn with_plain_line_ends(content: Vec<u8>) -> Vec<u8> {
     match str::from_utf8(&content) {
-        Ok(text) if !text.contains('\0') => text.replace("\r\n", "\n").into_bytes(),
+        Ok(text) if !text.contains('\0') => crate::document::without_crlf(text).into_bytes(),
         _ => content,
     }
 }

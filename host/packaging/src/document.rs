@@ -166,6 +166,11 @@ pub fn closest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) ->
         .map(|(_, candidate)| candidate)
 }
 
+/// Windows, and git on it, end lines so.
+pub fn without_crlf(text: &str) -> String {
+    text.replace("\r\n", "\n")
+}
+
 /// UTF-8, or UTF-16 with a BOM, which is what Windows PowerShell writes.
 pub fn decode(bytes: &[u8]) -> Option<String> {
     let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {

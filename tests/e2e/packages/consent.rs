@@ -103,6 +103,8 @@ fn two_packages_with_one_tool_name_are_an_error_unless_settings_choose() {
         .says(clash)
         .ok();
     sh(&scratch, "call version").exits(2).says(clash).says("[prefer]");
+    sh(&scratch, &format!("install {} --yes", versioned(&scratch, "wide", "3.0.0", ""))).ok();
+    sh(&scratch, "call version").exits(2).says(clash).says("both two and wide have");
 
     scratch.configure("[prefer]\nversion = 'two'");
     assert_eq!(answer(&scratch, "version"), "2.0.0");

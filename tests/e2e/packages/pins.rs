@@ -173,7 +173,8 @@ fn a_yanked_version_is_not_chosen_but_a_lock_keeps_it() {
     sh(&scratch, "update").says("notes 1.1.0 was yanked\nMoved notes from 1.1.0 to 1.0.0.").ok();
     sh(&scratch, "yank notes@1.0.0 --registry ../registry").ok();
     sh(&scratch, "update").says("was yanked, and no other version fits").ok();
-    sh(&scratch, "yank notes@1.1.0 --registry ../registry --undo").ok();
+    let restored = sh(&scratch, "yank notes@1.1.0 --registry ../registry --undo --json").json();
+    assert_eq!(restored, json!({"release": "notes@1.1.0", "yanked": false}));
     assert_eq!(sh(&scratch, "update --json").json()[0]["version"], json!("1.1.0"));
     assert_refused(
         &scratch,

@@ -18,7 +18,6 @@ use self::container::{Container, ROOT, Recipe, Script};
 use self::image::Image;
 use crate::attempt::Attempt;
 use crate::files::Workplace;
-use crate::grader::with_plain_lines;
 use crate::trial::Grade;
 use crate::{Actor, native};
 
@@ -61,7 +60,7 @@ impl Harbor {
             )));
         }
         let text = document::decode_lossy(&read("instruction.md")?.unwrap_or_default());
-        let instruction = without_canary(&with_plain_lines(&text));
+        let instruction = without_canary(&document::without_crlf(&text));
         if instruction.is_empty() {
             return Err(lacks("instruction.md with text in it"));
         }

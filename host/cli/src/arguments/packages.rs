@@ -155,6 +155,8 @@ pub enum AuthorCommand {
         /// Restore it
         #[arg(long)]
         undo: bool,
+        #[command(flatten)]
+        format: Format,
     },
 }
 

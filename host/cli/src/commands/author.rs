@@ -1,6 +1,7 @@
 //! The commands that make packages.
 
 use harness::{Author, Built, Home, Result};
+use serde_json::json;
 
 use crate::arguments::{AuthorCommand, Format};
 use crate::terminal;
@@ -23,9 +24,13 @@ pub async fn execute(command: AuthorCommand) -> Result<()> {
             let built = author.publish(&dir, &registry).await?;
             report(if built.changed { "Published" } else { "Already published:" }, &built, format)?;
         }
-        AuthorCommand::Yank { release, registry, undo } => {
+        AuthorCommand::Yank { release, registry, undo, format } => {
             author.set_yanked(&release, &registry, !undo)?;
-            terminal::note(&format!("{} {release}.", if undo { "Restored" } else { "Yanked" }));
+            if format.json {
+                terminal::json(&json!({"release": release, "yanked": !undo}))?;
+            } else {
+                terminal::note(&format!("{} {release}.", if undo { "Restored" } else { "Yanked" }));
+            }
         }
     }
     Ok(())

@@ -117,7 +117,7 @@ pub(crate) fn read_start(path: &Path, max_bytes: u64) -> io::Result<Vec<u8>> {
     Ok(start)
 }
 
-/// So that the prompt is the same whichever system saved the file.
+/// So that the prompt is the same whichever system saved the file, an old Mac too.
 pub(super) fn with_plain_lines(text: &str) -> String {
-    text.replace("\r\n", "\n").replace('\r', "\n")
+    document::without_crlf(text).replace('\r', "\n")
 }

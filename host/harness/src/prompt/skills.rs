@@ -92,7 +92,11 @@ fn is_reachable(path: &Path, folders: &Folders) -> bool {
 
 fn read(shelf: Shelf<'_>, folder: &str, name: &str, notices: &mut Vec<String>) -> Option<Skill> {
     let path = format!("{folder}/{name}/{SKILL_FILE}");
-    let (text, path) = (shelf.text(&path, notices)?, shelf.shown(&path));
+    let Some(text) = shelf.text(&path, notices) else {
+        notices.extend(misspelt(shelf, &format!("{folder}/{name}")));
+        return None;
+    };
+    let path = shelf.shown(&path);
     if text.trim().is_empty() {
         notices.push(format!("The skill {} is left out, as it is empty.", path.display()));
         return None;
@@ -105,6 +109,16 @@ fn read(shelf: Shelf<'_>, folder: &str, name: &str, notices: &mut Vec<String>) -
     let harness_packaging::Skill { name, description } =
         harness_packaging::Skill::parse(name, &text);
     Some(Skill { name, description, path })
+}
+
+/// A notice, if the file has a name that only Windows would find, or would show as the right one.
+fn misspelt(shelf: Shelf<'_>, skill: &str) -> Option<String> {
+    let is_meant = |name: &String| {
+        name != SKILL_FILE && name.trim_end_matches(".txt").eq_ignore_ascii_case(SKILL_FILE)
+    };
+    let name = shelf.names(skill, &mut Vec::new()).into_iter().find(is_meant)?;
+    let path = shelf.shown(skill).join(name);
+    Some(format!("The skill {} is left out. Name the file {SKILL_FILE}.", path.display()))
 }
 
 /// Descriptions are shortened first, and only then are the farthest skills left out.
