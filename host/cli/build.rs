@@ -1,22 +1,36 @@
 //! Has the linker lay a release out so that a start maps less of it.
 
-use std::env;
+use std::path::PathBuf;
 use std::process::Command;
-
-/// The first glibc that reads packed relocations.
-const PACKING_GLIBC: (u32, u32) = (2, 36);
+use std::{env, fs};
 
 fn main() {
-    println!("cargo::rerun-if-changed=build.rs");
-    let is = |name, value: &str| env::var(name).is_ok_and(|it| it == value);
-    let is_native = env::var("HOST").is_ok_and(|host| is("TARGET", &host));
-    if is("PROFILE", "release") && is_native && glibc().is_some_and(|it| it >= PACKING_GLIBC) {
-        println!("cargo::rustc-link-arg-bins=-Wl,-z,pack-relative-relocs");
+    println!("cargo::rerun-if-changed=layout.ld");
+    if variable("PROFILE") != "release" || variable("HOST") != variable("TARGET") {
+        return;
+    }
+    let layout = format!("-T{}/layout.ld", variable("CARGO_MANIFEST_DIR"));
+    for argument in ["-Wl,-z,pack-relative-relocs", &layout] {
+        if works(argument) {
+            println!("cargo::rustc-link-arg-bins={argument}");
+        }
     }
 }
 
-fn glibc() -> Option<(u32, u32)> {
-    let said = Command::new("getconf").arg("GNU_LIBC_VERSION").output().ok()?.stdout;
-    let mut numbers = str::from_utf8(&said).ok()?.trim().strip_prefix("glibc ")?.split('.');
-    Some((numbers.next()?.parse().ok()?, numbers.next()?.parse().ok()?))
+/// Not every linker reads a script, and glibc reads packed relocations only from 2.36.
+fn works(argument: &str) -> bool {
+    let program = PathBuf::from(variable("OUT_DIR")).join("probe");
+    let source = program.with_extension("rs");
+    let mut rustc = Command::new(variable("RUSTC"));
+    rustc.arg(&source).arg("-o").arg(&program).arg(format!("-Clink-arg={argument}"));
+    rustc.args(variable("CARGO_ENCODED_RUSTFLAGS").split_terminator('\x1f'));
+    rustc.args(env::var("RUSTC_LINKER").map(|linker| format!("-Clinker={linker}")));
+    let succeeds = |command: &mut Command| command.output().is_ok_and(|it| it.status.success());
+    fs::write(&source, "fn main() {}").is_ok()
+        && succeeds(&mut rustc)
+        && succeeds(&mut Command::new(&program))
+}
+
+fn variable(name: &str) -> String {
+    env::var(name).unwrap_or_default()
 }
