@@ -25,10 +25,8 @@ pub fn hundred_steps(scratch: &Scratch) -> Vec<Figure> {
             file => Response::call("read_file", json!({"path": format!("src/file_{file}.rs")})),
         })
     });
-    let (cpu, peak) = (
-        median(costs.iter().map(|cost| cost.cpu_ms)),
-        median(costs.iter().map(|cost| cost.peak_mib)),
-    );
+    let (cpu, peak) =
+        (median(costs.iter().map(|cost| cost.cpu_ms)), median(costs.iter().map(Cost::peak_mib)));
     vec![
         Figure::new("100 reads of 4 KB: CPU for each step", cpu / STEPS as f64, "ms").at_most(1.5),
         Figure::new("100 reads of 4 KB: peak memory", peak, "MiB").at_most(35.0),

@@ -1,6 +1,6 @@
 //! What the jail adds to a command.
 
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use harness_test_support::{ModelServer, Outcome, Response, Scratch};
 use serde_json::json;
@@ -13,7 +13,10 @@ const FILES_IN_EACH: usize = 20;
 
 pub fn figures(scratch: &Scratch) -> Vec<Figure> {
     let large = large_project(scratch);
-    let plain = || cost_of(Command::new("bash").args(["-c", "true"]).env_clear()).wall_ms;
+    // Without its path it is forked, and with a socket for its input it reads `~/.bashrc`.
+    let mut bash = Command::new("/bin/bash");
+    bash.args(["-c", "true"]).env_clear().stdin(Stdio::null());
+    let mut plain = || cost_of(&mut bash).wall_ms;
     let mut figures = Vec::new();
     for mode in ["namespaces", "landlock"] {
         let flags = ["--sandbox", mode, "--folder", &large];
@@ -27,7 +30,7 @@ pub fn figures(scratch: &Scratch) -> Vec<Figure> {
             let call = ["call", "run_command", r#"{"command": "true"}"#];
             cost_of(scratch.command(&call).args(flags)).wall_ms
         });
-        let flood = (0..RUNS).map(|_| session(1, "yes 123456789 | head -c 200000000").peak_mib);
+        let flood = (0..RUNS).map(|_| session(1, "yes 123456789 | head -c 200000000").peak_mib());
         let figure = |name, value, unit, target| {
             Figure::new(format!("{mode}: {name}"), value, unit).at_most(target)
         };

@@ -22,47 +22,54 @@ mod search;
 mod serve;
 mod sessions;
 
-use std::process::ExitCode;
+use std::env;
+use std::process::{Command, ExitCode};
 
 use harness_test_support::Scratch;
 use serde_json::json;
 
 type Part = fn(&Scratch) -> Vec<measure::Figure>;
 
+const PARTS: [(&str, Part); 16] = [
+    ("peers", peers::figures),
+    ("first", first::figures),
+    ("scale", scale::figures),
+    ("glob", search::glob),
+    ("answer", agent::one_answer),
+    ("steps", agent::hundred_steps),
+    ("commands", commands::figures),
+    ("long", sessions::long),
+    ("undo", sessions::undo),
+    ("chat", chat::figures),
+    ("serve", serve::figures),
+    ("packages", packages::figures),
+    ("python", python::one_line),
+    ("grep", search::grep),
+    ("articles", articles::figures),
+    ("pdf", pdf::book),
+];
+
 fn main() -> ExitCode {
+    let are_met = match env::args().skip(1).find(|argument| !argument.starts_with('-')) {
+        Some(name) => run(&name),
+        None => !PARTS.map(|(name, _)| run_apart(name)).contains(&false),
+    };
+    if are_met { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}
+
+fn run(name: &str) -> bool {
+    let Some((_, part)) = PARTS.iter().find(|(it, _)| *it == name) else {
+        eprintln!("The parts are: {}.", PARTS.map(|(name, _)| name).join(", "));
+        return false;
+    };
     let scratch = measure::new_home();
     scratch.call("glob", json!({"pattern": "*"})).ok();
+    let figures = part(&scratch);
+    figures.iter().for_each(|figure| println!("{figure}"));
+    figures.iter().all(measure::Figure::is_met)
+}
 
-    // `scripts/bench WORD` runs only the parts with that word in their name.
-    let filter =
-        std::env::args().skip(1).find(|argument| !argument.starts_with('-')).unwrap_or_default();
-    let parts: [(_, Part); 16] = [
-        ("peers", peers::figures),
-        ("first", first::figures),
-        ("scale", scale::figures),
-        ("glob", search::glob),
-        ("answer", agent::one_answer),
-        ("steps", agent::hundred_steps),
-        ("commands", commands::figures),
-        ("long", sessions::long),
-        ("undo", sessions::undo),
-        ("chat", chat::figures),
-        ("serve", serve::figures),
-        ("packages", packages::figures),
-        ("python", python::one_line),
-        ("grep", search::grep),
-        ("articles", articles::figures),
-        ("pdf", pdf::book),
-    ];
-    let figures: Vec<_> = parts
-        .into_iter()
-        .filter(|(name, _)| name.contains(&filter))
-        .flat_map(|(_, part)| part(&scratch))
-        .inspect(|figure| println!("{figure}"))
-        .collect();
-    if !figures.is_empty() && figures.iter().all(measure::Figure::is_met) {
-        ExitCode::SUCCESS
-    } else {
-        ExitCode::FAILURE
-    }
+/// So that the memory which one part leaves behind does not count in the next one's figures.
+fn run_apart(name: &str) -> bool {
+    Command::new(env::current_exe().unwrap()).arg(name).status().unwrap().success()
 }

@@ -15,8 +15,9 @@ pub struct Cost {
     pub wall_ms: f64,
     /// User and system time, of all threads.
     pub cpu_ms: f64,
-    pub peak_mib: f64,
     pub stdout: Vec<u8>,
+    peak_mib: f64,
+    inherited_mib: f64,
 }
 
 #[derive(Debug)]
@@ -36,6 +37,7 @@ pub fn new_home() -> Scratch {
 pub fn cost_of(command: &mut Command) -> Cost {
     // A child's peak starts at its parent's, so ours is set back to what we hold now.
     std::fs::write("/proc/self/clear_refs", "5").unwrap();
+    let inherited_mib = peak_mib_of(std::process::id());
     let start = Instant::now();
     let mut child = command
         .stdout(Stdio::piped())
@@ -50,14 +52,29 @@ pub fn cost_of(command: &mut Command) -> Cost {
         wall_ms: start.elapsed().as_secs_f64() * 1000.0,
         cpu_ms: (used.rusage.utime + used.rusage.stime).as_secs_f64() * 1000.0,
         peak_mib: used.rusage.maxrss as f64 / f64::from(1 << 20),
+        inherited_mib,
         stdout,
     }
+}
+
+pub fn peak_mib_of(process: u32) -> f64 {
+    let status = std::fs::read_to_string(format!("/proc/{process}/status")).unwrap();
+    let kib = status.split("VmHWM:").nth(1).unwrap().split_whitespace().next().unwrap();
+    kib.parse::<f64>().unwrap() / 1024.0
 }
 
 pub fn median(values: impl IntoIterator<Item = f64>) -> f64 {
     let mut values: Vec<_> = values.into_iter().collect();
     values.sort_by(f64::total_cmp);
     values[values.len() / 2]
+}
+
+impl Cost {
+    pub fn peak_mib(&self) -> f64 {
+        let Self { peak_mib, inherited_mib, .. } = *self;
+        assert!(peak_mib > inherited_mib + 1.0, "our own {inherited_mib} MiB hide the peak");
+        peak_mib
+    }
 }
 
 impl Figure {

@@ -12,10 +12,8 @@ const RUNS: usize = 5;
 /// Sets a job of this size up, and returns what runs it once.
 type Job = fn(usize) -> Box<dyn Fn() -> Cost>;
 
+/// The smallest come first, while our own memory is less than theirs.
 const JOBS: [(&str, usize, Job); 6] = [
-    ("files, which a turn lists, searches and runs a command among", 5000, files),
-    ("lines in a file that is read, searched and edited", 25_000, file_size),
-    ("steps that each read 4 KB", 100, steps),
     ("packages, for one answer", 10, packages),
     ("stored sessions, for --continue", 200, |count| {
         sessions(count, &["run", "--continue", "Go on"])
@@ -23,6 +21,9 @@ const JOBS: [(&str, usize, Job); 6] = [
     ("stored sessions, for sessions list --all", 200, |count| {
         sessions(count, &["sessions", "list", "--all"])
     }),
+    ("files, which a turn lists, searches and runs a command among", 5000, files),
+    ("lines in a file that is read, searched and edited", 25_000, file_size),
+    ("steps that each read 4 KB", 100, steps),
 ];
 
 pub fn figures(_: &Scratch) -> Vec<Figure> {
@@ -35,7 +36,7 @@ pub fn figures(_: &Scratch) -> Vec<Figure> {
             let name = format!("{size} and {} {what}: {usual:.0} and {large:.0} {unit}", size * 10);
             Figure::new(name, large / usual, "x").at_most(10.0)
         };
-        [ratio("ms", |it| it.wall_ms), ratio("MiB", |it| it.peak_mib)]
+        [ratio("ms", |it| it.wall_ms), ratio("MiB", Cost::peak_mib)]
     };
     JOBS.into_iter().flat_map(of_job).collect()
 }

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use harness_test_support::{Api, ModelServer, Pending, Response, Scratch};
 use serde_json::json;
 
-use crate::measure::{Figure, median};
+use crate::measure::{Figure, median, peak_mib_of};
 
 const RUNS: usize = 256;
 const STEPS: usize = 10;
@@ -67,9 +67,6 @@ pub fn figures(scratch: &Scratch) -> Vec<Figure> {
         let (failures, seconds) = clients.join().unwrap();
         (failures, seconds, checks)
     });
-    let status = std::fs::read_to_string(format!("/proc/{}/status", api.id())).unwrap();
-    let peak_kib: f64 =
-        status.split("VmHWM:").nth(1).unwrap().split_whitespace().next().unwrap().parse().unwrap();
 
     let figure = |name: &str, value, unit, target| Figure {
         name: format!("serve, {RUNS} runs of {STEPS} steps: {name}"),
@@ -86,7 +83,7 @@ pub fn figures(scratch: &Scratch) -> Vec<Figure> {
             Some(0.0),
         ),
         figure("until the last has its answer", seconds, "s", None),
-        figure("peak memory", peak_kib / 1024.0, "MiB", Some(300.0)),
+        figure("peak memory", peak_mib_of(api.id()), "MiB", Some(300.0)),
         figure("/v1/health, the median", median(checks.clone()), "ms", None),
         figure("/v1/health, the slowest", checks.into_iter().fold(0.0, f64::max), "ms", Some(50.0)),
     ]

@@ -116,10 +116,11 @@ pub fn undo(scratch: &Scratch) -> Vec<Figure> {
 
     let _ = std::fs::remove_dir_all(scratch.home.join("snapshots"));
     let first = edit(&large) - edit(small);
-    let rounds: Vec<_> = (0..2 * RUNS + 1)
-        .map(|_| [edit(&large) - edit(small), git_status(), read(&large) - read(small)])
-        .collect();
-    let [added, git, reading] = [0, 1, 2].map(|at| median(rounds.iter().map(|round| round[at])));
+    let rounds: Vec<_> =
+        (0..2 * RUNS + 1).map(|_| [edit(&large) - edit(small), git_status()]).collect();
+    let [added, git] = [0, 1].map(|at| median(rounds.iter().map(|round| round[at])));
+    // Apart, since whatever follows a walk of the tree finds the processor's caches cold.
+    let reading = median((0..10 * RUNS + 1).map(|_| read(&large) - read(small)));
     let figure = |name: &str, value, unit, target| Figure {
         name: format!("undo among 50,000 files: {name}"),
         value,

@@ -71,7 +71,7 @@ fn round(scratch: &Scratch, agent: &Agent) -> Round {
     Round {
         answer_cpu_ms: answer.cpu_ms,
         step_cpu_ms: (reads.cpu_ms - answer.cpu_ms) / STEPS as f64,
-        peak_mib: reads.peak_mib,
+        peak_mib: reads.peak_mib(),
         command_wall_ms: commands.map(|it| (it.wall_ms - answer.wall_ms) / STEPS as f64),
         request_kb: request_bytes as f64 / 1000.0,
     }
