@@ -2,7 +2,7 @@
 
 use std::io::Read;
 
-use rustix::fs::FileType;
+use rustix::fs::{Dir, FileType};
 
 use super::place::{self, Place};
 use super::{FileError, Folders};
@@ -37,8 +37,8 @@ impl Folders {
     fn contents(&self, place: &Place<'_>, max_bytes: u64) -> Result<Contents, FileError> {
         let parent = place.open_parent()?;
         if FileType::from_raw_mode(place.stat_in(&parent)?.st_mode) == FileType::Directory {
-            let names =
-                place::list_folder(&place.open_as_folder()?).map_err(|it| place.failed(it))?;
+            let mut folder = Dir::new(place.open_as_folder()?).map_err(|it| place.failed(it))?;
+            let names = place::list_folder(&mut folder).map_err(|it| place.failed(it))?;
             let names = names.into_iter().filter(|(name, _)| !self.hides(&place.real.join(name)));
             let shown = |(name, kind): (std::ffi::OsString, _)| {
                 format!("{}{}", name.display(), if kind == Kind::Folder { "/" } else { "" })

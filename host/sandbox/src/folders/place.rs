@@ -124,7 +124,7 @@ impl Place<'_> {
                 wanted.to_owned()
             } else {
                 let folded = fold(wanted.to_str()?);
-                let mut names = list_folder(&folder).ok()?;
+                let mut names = list_folder(&mut Dir::read_from(&folder).ok()?).ok()?;
                 names.retain(|(name, _)| name.to_str().is_some_and(|name| fold(name) == folded));
                 let [(name, _)] = <[_; 1]>::try_from(names).ok()?;
                 name
@@ -189,16 +189,16 @@ pub fn open_file(parent: impl AsFd, name: &OsStr) -> io::Result<(File, Stat)> {
 }
 
 /// The names in a folder, sorted.
-pub(super) fn list_folder(folder: &OwnedFd) -> io::Result<Vec<(OsString, Kind)>> {
+pub(super) fn list_folder(folder: &mut Dir) -> io::Result<Vec<(OsString, Kind)>> {
     let mut names = Vec::new();
-    for entry in Dir::new(folder.try_clone()?)? {
+    while let Some(entry) = folder.read() {
         let entry = entry?;
         let name = OsStr::from_bytes(entry.file_name().to_bytes());
         let file_type = match entry.file_type() {
             _ if name == "." || name == ".." => continue,
             // Some file systems do not say.
             FileType::Unknown => FileType::from_raw_mode(
-                rustix::fs::statat(folder, name, AtFlags::SYMLINK_NOFOLLOW)?.st_mode,
+                rustix::fs::statat(folder.fd()?, name, AtFlags::SYMLINK_NOFOLLOW)?.st_mode,
             ),
             known => known,
         };

@@ -3,12 +3,12 @@
 //! One thread lists the folders (see `walker`), others read each batch's files, and the guest
 //! meanwhile works on the batches that are done. A bounded channel keeps them only a little ahead.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io::{self, Read};
-use std::os::fd::OwnedFd;
 use std::sync::Arc;
 
+use rustix::fs::Dir;
 use tokio::runtime::Handle;
 use tokio::sync::mpsc;
 use tokio::task::{JoinError, JoinHandle};
@@ -38,7 +38,7 @@ pub(super) struct Batch<T> {
 
 /// An entry whose content is not read yet.
 pub(super) struct Found {
-    pub(super) folder: Arc<OwnedFd>,
+    pub(super) folder: Arc<Dir>,
     pub(super) name: OsString,
     pub(super) path: String,
     pub(super) kind: Kind,
@@ -137,9 +137,7 @@ impl Outlet {
             (Batch { entries: Vec::new(), skipped }, Vec::new(), BATCH_BYTES);
         for Found { folder, name, path, kind } in found {
             let reading = if self.contents && kind == Kind::File {
-                place::open_file(&folder, &name).and_then(|(file, stat)| {
-                    self.read(&file, stat.st_size.unsigned_abs(), room, &mut buffer)
-                })
+                self.read(&folder, &name, room, &mut buffer)
             } else {
                 Ok(Reading::Start { content: Vec::new(), complete: false })
             };
@@ -165,17 +163,19 @@ impl Outlet {
 
     fn read(
         &self,
-        file: &File,
-        size: u64,
+        folder: &Dir,
+        name: &OsStr,
         room: usize,
         buffer: &mut Vec<u8>,
     ) -> io::Result<Reading> {
+        let (file, stat) = place::open_file(folder.fd()?, name)?;
+        let size = stat.st_size.unsigned_abs();
         match &self.sieve {
-            Some(sieve) => sieve.sift(file, size, room, buffer, || self.is_closed()),
+            Some(sieve) => sieve.sift(&file, size, room, buffer, || self.is_closed()),
             None => {
                 let wanted = size.min(room.min(START_BYTES) as u64);
                 Ok(Reading::Start {
-                    content: read_start(file, wanted as usize)?,
+                    content: read_start(&file, wanted as usize)?,
                     complete: wanted == size,
                 })
             }

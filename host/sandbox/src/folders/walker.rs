@@ -1,12 +1,13 @@
 //! Lists the folders of a walk, by descriptor, so that no link can lead it astray.
 
 use std::ffi::OsString;
-use std::mem;
 use std::os::fd::OwnedFd;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::{io, mem};
 
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
+use rustix::fs::Dir;
 
 use super::ignore_rules::IgnoreRules;
 use super::place::{self, Place};
@@ -66,20 +67,21 @@ impl Walker {
     }
 
     pub(super) fn run(mut self, start: OwnedFd) {
-        self.walk_folder(start, 1);
+        if self.walk_folder(start, 1).is_err() {
+            self.batch.skipped.unreadable += 1;
+        }
         self.flush();
     }
 
     /// `depth` is that of the folder's entries.
-    fn walk_folder(&mut self, folder: OwnedFd, depth: u32) {
-        let Ok(names) = place::list_folder(&folder) else {
-            self.batch.skipped.unreadable += 1;
-            return;
-        };
+    fn walk_folder(&mut self, folder: OwnedFd, depth: u32) -> io::Result<()> {
+        let mut folder = Dir::new(folder)?;
+        let names = place::list_folder(&mut folder)?;
+        let descriptor = folder.fd()?;
         let has = |wanted: &str| {
             names.binary_search_by(|(name, _)| name.as_os_str().cmp(wanted.as_ref())).is_ok()
         };
-        let entered = self.rules.as_mut().map(|rules| rules.enter(&folder, &self.real, has));
+        let entered = self.rules.as_mut().map(|rules| rules.enter(descriptor, &self.real, has));
         if depth == 1 {
             // Whoever names an ignored folder wants what is in it.
             self.rules.take_if(|rules| rules.covers(&self.real, &self.granted));
@@ -90,24 +92,24 @@ impl Walker {
             if self.outlet.is_closed() {
                 break;
             }
-            self.real.push(&name);
             self.shown.push_str(&name.to_string_lossy());
-            self.visit(&folder, name, kind, depth);
-            self.real.pop();
+            let (path, is_folder) = (&self.shown[self.below_start..], kind == Kind::Folder);
+            let wanted = (!is_folder || self.options.folders) && self.globs.includes(path);
+            if (wanted || is_folder) && !self.globs.excludes(path) {
+                self.real.push(&name);
+                self.visit(&folder, name, kind, wanted, depth);
+                self.real.pop();
+            }
             self.shown.truncate(length);
         }
         if let (Some(rules), Some(entered)) = (&mut self.rules, entered) {
             rules.leave(entered);
         }
+        Ok(())
     }
 
-    fn visit(&mut self, folder: &Arc<OwnedFd>, name: OsString, kind: Kind, depth: u32) {
+    fn visit(&mut self, folder: &Arc<Dir>, name: OsString, kind: Kind, wanted: bool, depth: u32) {
         let is_folder = kind == Kind::Folder;
-        let path = &self.shown[self.below_start..];
-        let wanted = self.globs.includes(path) && (!is_folder || self.options.folders);
-        if self.globs.excludes(path) || !(wanted || is_folder) {
-            return;
-        }
         if self.folders.hides(&self.real) || self.folders.is_private_root(&self.real) {
             self.batch.skipped.hidden += 1;
             return;
@@ -118,17 +120,15 @@ impl Walker {
         }
 
         let descend = is_folder && self.options.max_depth.is_none_or(|max| depth < max);
-        let inner = descend.then(|| place::open_folder(folder, &name));
+        let inner = descend.then(|| place::open_folder(folder.fd()?, &name));
         if wanted {
             self.add(Found { folder: Arc::clone(folder), name, path: self.shown.clone(), kind });
         }
-        match inner {
-            Some(Ok(inner)) if depth < MAX_DEPTH => {
-                self.shown.push('/');
-                self.walk_folder(inner, depth + 1);
-            }
-            Some(_) => self.batch.skipped.unreadable += 1,
-            None => {}
+        if let Some(inner) = inner {
+            self.shown.push('/');
+            let is_read =
+                depth < MAX_DEPTH && inner.is_ok_and(|it| self.walk_folder(it, depth + 1).is_ok());
+            self.batch.skipped.unreadable += u64::from(!is_read);
         }
     }
 
