@@ -180,17 +180,18 @@ fn a_stored_conversation_is_shown_and_goes_on() {
 
 #[test]
 fn a_session_that_is_open_elsewhere_is_refused_and_the_present_one_stays() {
-    let (scratch, server) = (with_workspace(), answering());
+    let scratch = with_workspace();
+    let server = ModelServer::scripted(["First.", "Second."].map(Response::answer));
     let taken = turn(&scratch, [], &[]);
     let holder = open(&scratch, &server, &["--continue"]);
     holder.shows("Do the task.");
     let chat = open(&scratch, &server, &[]);
     chat.send("Mine")
-        .shows("Done.")
+        .shows("First.")
         .shows(READY)
         .send(&format!("/resume {taken}"))
         .shows("is open in another process");
-    chat.send("Still mine").shows("› Still mine").shows(READY);
+    chat.send("Still mine").shows("Second.");
     assert_eq!(users_messages(&server.last_request()), ["Mine", "Still mine"]);
 }
 
