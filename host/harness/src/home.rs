@@ -96,6 +96,7 @@ impl Home {
                 self.packages(),
                 self.sessions(),
                 self.snapshots_folder(),
+                self.tool_writes(),
                 self.compiled(),
                 self.indexes(),
                 self.jails(),
@@ -105,6 +106,10 @@ impl Home {
 
     fn snapshots_folder(&self) -> PathBuf {
         self.data.join("snapshots")
+    }
+
+    pub(crate) fn tool_writes(&self) -> PathBuf {
+        self.data.join("tool-writes")
     }
 
     fn packages(&self) -> PathBuf {

@@ -10,6 +10,7 @@ use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
 use url::Url;
 
 use crate::Settings;
+use crate::project::WriteWindow;
 use crate::settings::McpServer;
 
 /// Between a server's name and its tool's.
@@ -28,6 +29,9 @@ pub(crate) struct Attempt {
     /// Or what completes "it …".
     pub(crate) outcome: Result<(Server, Vec<Tool>), String>,
     pub(crate) notices: Vec<String>,
+    /// A local server can write as soon as it starts. This field is last, so that it is dropped
+    /// after the server.
+    _write_windows: Vec<WriteWindow>,
 }
 
 /// All at once, less those of which no tool is wanted.
@@ -46,8 +50,9 @@ pub(crate) async fn start_all(settings: &Settings) -> Vec<Attempt> {
 
 async fn start(name: &str, row: &McpServer, settings: &Settings) -> Attempt {
     let (sender, notices) = mpsc::channel();
+    let mut write_windows = Vec::new();
     let reached = match &row.command {
-        Some(command) => program(command, row, settings, sender.clone()),
+        Some(command) => program(command, row, settings, sender.clone(), &mut write_windows),
         None => remote(row.url.as_deref().unwrap_or_default(), row),
     };
     let seconds = |set: Option<std::num::NonZeroU32>, default| {
@@ -75,6 +80,7 @@ async fn start(name: &str, row: &McpServer, settings: &Settings) -> Attempt {
         outcome: outcome.map_err(|cause| if is_jailed { cause + &hint } else { cause }),
         notices: notices.try_iter().map(|it| format!("For the MCP server {name}: {it}")).collect(),
         confinement,
+        _write_windows: write_windows,
     }
 }
 
@@ -83,9 +89,12 @@ fn program(
     row: &McpServer,
     settings: &Settings,
     notices: mpsc::Sender<String>,
+    write_windows: &mut Vec<WriteWindow>,
 ) -> Result<(Address, String), String> {
     let failed = |error: &dyn std::fmt::Display| format!("cannot be started: {error}");
-    let spec = settings.jail_spec(&Arc::new(settings.open_folders().map_err(|it| failed(&it))?));
+    let folders = Arc::new(settings.open_folders().map_err(|it| failed(&it))?);
+    *write_windows = settings.open_write_windows(&folders).map_err(|it| failed(&it))?;
+    let spec = settings.jail_spec(&folders);
     let mode = if row.jail == Some(false) { Mode::Off } else { spec.mode };
     // Its own home, as a command could put a package where it would load one, and so get its keys.
     let mut spec = Spec {

@@ -43,6 +43,7 @@ impl Settings {
         cancel: &CancellationToken,
     ) -> Result<Ended> {
         let (folders, records) = (Arc::new(self.open_folders()?), tempfile::tempdir()?);
+        let _write_windows = self.open_write_windows(&folders)?;
         let (spec, limits) = (self.jail_spec(&folders), self.jail.limits);
         let processes =
             Arc::new(Processes::open(spec, limits, records.path().join("all"), Arc::new(|_| {}))?);

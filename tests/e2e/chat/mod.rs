@@ -9,6 +9,8 @@ use std::sync::{Arc, Mutex, mpsc};
 use harness_test_support::{ModelServer, Request, Response};
 use serde_json::{Value, json};
 
+pub use self::terminal::READY;
+
 /// Streams `text`, and then nothing until the client hangs up.
 fn unfinished(text: &str) -> Response {
     Response::events([json!({"choices": [{"index": 0, "delta": {"content": text}}]})]).then_stall()

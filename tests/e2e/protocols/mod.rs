@@ -44,7 +44,7 @@ fn last_said(request: &Request) -> String {
 
 /// Does what the first line of the user's last message says: `fail`, `stall`, or `TOOL JSON` and then
 /// perhaps one of those two. Its answer is that tool's result, or else the message.
-fn obedient() -> ModelServer {
+pub fn obedient() -> ModelServer {
     ModelServer::reacting(|request| {
         let (said, last) = (last_said(request), request.messages().pop().unwrap());
         let order = said.lines().next().unwrap_or_default().split_once(" {");
@@ -64,18 +64,18 @@ fn obedient() -> ModelServer {
 }
 
 /// JSON-RPC by hand, for what no SDK would send.
-struct Peer {
+pub struct Peer {
     child: Child,
     output: BufReader<ChildStdout>,
 }
 
 impl Peer {
-    fn start(command: &mut Command) -> Self {
+    pub fn start(command: &mut Command) -> Self {
         let mut child = spawn(command.stdin(Stdio::piped()));
         Self { output: BufReader::new(child.stdout.take().unwrap()), child }
     }
 
-    fn write(&mut self, line: impl std::fmt::Display) {
+    pub fn write(&mut self, line: impl std::fmt::Display) {
         writeln!(self.child.stdin.as_ref().unwrap(), "{line}").unwrap();
     }
 
@@ -97,13 +97,13 @@ impl Peer {
         self.write(json!({"jsonrpc": "2.0", "id": method, "method": method, "params": params}));
     }
 
-    fn ask(&mut self, method: &str, params: Value) -> Value {
+    pub fn ask(&mut self, method: &str, params: Value) -> Value {
         self.send(method, params);
         self.read()
     }
 
     /// By the end of its input.
-    fn end(mut self) -> Option<i32> {
+    pub fn end(mut self) -> Option<i32> {
         self.child.stdin = None;
         self.child.wait().unwrap().code()
     }

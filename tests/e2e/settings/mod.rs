@@ -1,6 +1,7 @@
 //! `config.toml`, the environment and the flags.
 
 mod project;
+mod tool_written;
 
 use harness_test_support::{ModelServer, Outcome, Response};
 use serde_json::json;

@@ -16,6 +16,7 @@ use self::catalogue::{CUSTOM, ModelName};
 pub(crate) use self::row::Row;
 pub use self::setup::{Choice, ProviderInfo, Service, Setup};
 pub(crate) use self::target::Target;
+use crate::project::Claim;
 use crate::settings::{KEYS, Level, Sourced};
 use crate::{Error, Result, Settings};
 
@@ -59,12 +60,19 @@ impl Settings {
 
     pub(crate) fn targets(&self) -> Result<Targets> {
         self.resolve_targets().map_err(|error| {
-            let names: Vec<_> = self.project.untrusted_requests().map(|it| it.set.origin.to_string()).collect();
+            let names: Vec<_> =
+                self.project.untrusted_requests().map(|it| it.set.origin.to_string()).collect();
             if names.is_empty() {
                 return error;
             }
+            let is_tool_written = |entry| self.project.is_tool_written(&Claim::Value(entry));
+            let or_flag = if self.project.untrusted_requests().any(is_tool_written) {
+                ""
+            } else {
+                ", or pass --trust"
+            };
             Error::usage(format_args!(
-                "{error}\nLeft out, as you have not trusted it: {}. Run `harness trust`, or pass --trust.",
+                "{error}\nLeft out, as you have not trusted it: {}. Run `harness trust`{or_flag}.",
                 names.join("; ")
             ))
         })

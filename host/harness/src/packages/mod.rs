@@ -35,10 +35,11 @@ pub use self::install::{InstallOptions, Installation};
 use self::registries::Registries;
 pub use self::search::{Available, Details, Found, Info};
 use crate::project::Project;
-use crate::{Author, Error, Result, Settings};
+use crate::{Author, Error, Home, Result, Settings};
 
 /// The packages of one user in one project: its pins if it has any, and else those installed.
 pub struct Packages {
+    home: Home,
     inventory: Inventory,
     author: Author,
     project: Project,
@@ -92,6 +93,7 @@ impl Packages {
     ) -> Self {
         let reporter = Reporter(Arc::new(on_report));
         Self {
+            home: settings.home.clone(),
             inventory: settings.home.inventory(),
             author: Author::new(settings.home.clone()),
             project: settings.project.clone(),

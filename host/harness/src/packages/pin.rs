@@ -163,7 +163,7 @@ impl Packages {
     /// Waits for the sole right to change the project's files, and reads them again.
     fn reopen_project(&mut self) -> Result<std::fs::File> {
         let lock = document::lock_folder(&self.project.folder)?;
-        self.project.reopen(&self.inventory)?;
+        self.project.reopen(&self.home)?;
         Ok(lock)
     }
 

@@ -31,9 +31,15 @@ impl Packages {
         if new.is_empty() {
             return Ok(Vec::new());
         }
-        let describe = |claim: &&Claim<'_>| match claim {
-            Claim::Package(package) => consent::describe(package, &project.trusted.packages),
-            other => other.to_string(),
+        let describe = |claim: &&Claim<'_>| {
+            let description = match claim {
+                Claim::Package(package) => consent::describe(package, &project.trusted.packages),
+                other => other.to_string(),
+            };
+            match project.is_tool_written(claim) {
+                true => format!("{description}\nA tool or a command may have written this."),
+                false => description,
+            }
         };
         let request = PermissionRequest {
             question: format!("Trust what {} asks for?", project.folder.display()),
@@ -68,6 +74,14 @@ impl Packages {
     pub(super) fn warn_of_distrust(&self, state: &State) {
         let mut claims = self.project.claims(state);
         claims.retain(|claim| !self.project.trusts(claim));
+        let (tool_written, claims): (Vec<_>, Vec<_>) =
+            claims.into_iter().partition(|claim| self.project.is_tool_written(claim));
+        if !tool_written.is_empty() {
+            self.reporter.warn(format_args!(
+                "Left out, as a tool or a command may have written it: {}. To confirm it, run `harness trust`; --trust does not cover it.",
+                listed(tool_written, "; ")
+            ));
+        }
         if !claims.is_empty() {
             self.reporter.warn(format_args!(
                 "Left out, as you have not trusted it in this project: {}. Run `harness trust`, or pass --trust.",

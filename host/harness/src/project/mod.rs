@@ -2,20 +2,24 @@
 //! effect only as far as the user trusts it.
 
 mod claim;
+mod run_trust;
+mod tool_writes;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use harness_packaging::{
-    Exact, Inventory, Location, Lock, PROJECT_FILE, PackageName, Pin, Pins, Range, Source, State,
-    Trusted,
+    Digest, Exact, LOCK_FILE, Location, Lock, PROJECT_FILE, PackageName, Pin, Pins, Range, Source,
+    State, Trusted,
 };
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 pub(crate) use self::claim::Claim;
+pub(crate) use self::run_trust::RunTrust;
+pub(crate) use self::tool_writes::{ToolWrites, WriteWindow};
 use crate::packages::first_party;
-use crate::settings::{Entry, Level, read_file};
-use crate::{Error, Result};
+use crate::settings::{DOTENV_FILE, DotEnv, Entry, Level, Sourced, read_dotenv, read_file};
+use crate::{Error, Home, Result};
 
 /// By package, the values of its settings.
 pub(crate) type PackageSettings = BTreeMap<String, Map<String, Value>>;
@@ -30,14 +34,19 @@ pub(crate) struct Project {
     pub(crate) pins: Pins,
     pub(crate) lock: Lock,
     pub(crate) file: ProjectFile,
-    /// The settings in `harness.toml`, until they are sorted into those in force and those below.
+    /// Every setting in `harness.toml`, whether or not it is in force.
     pub(crate) settings: Vec<Entry>,
+    pub(crate) dotenv: DotEnv,
+    /// What the user should know about how `.env` was read.
+    pub(crate) notices: Vec<String>,
     /// The settings and keys, also of `.env`, that need trust.
     pub(crate) requests: Vec<Entry>,
     /// What the user accepted before.
     pub(crate) trusted: Trusted,
-    /// All is trusted for this run.
-    pub(crate) trust_all: bool,
+    /// The fingerprints of the values that `--trust` covers.
+    trusted_for_run: BTreeSet<Digest>,
+    /// The fingerprints of the values that a tool or a command may have written.
+    tool_written: BTreeSet<Digest>,
 }
 
 #[derive(Debug, Clone)]
@@ -49,20 +58,34 @@ pub(crate) struct ProjectFile {
 }
 
 impl Project {
-    /// Fails if a file is wrong. A folder with neither is a project with no pins.
-    pub(crate) fn open(
-        folder: &Path,
-        inventory: &Inventory,
-        trust_all: bool,
-        has_dotenv: bool,
-    ) -> Result<Self> {
+    /// Reads the project's files and finds out which of their values are trusted. `run_trust` is given
+    /// under `--trust`. Fails if a file is wrong.
+    pub(crate) fn open(folder: &Path, home: &Home, run_trust: Option<&RunTrust>) -> Result<Self> {
+        let mut project = Self::read(folder)?;
+        let present: BTreeSet<_> =
+            project.fingerprints_by_file().into_iter().flat_map(|(_, values)| values).collect();
+        project.tool_written =
+            ToolWrites::new(home.tool_writes()).among(&present, &project.folder)?;
+        if !present.is_empty() {
+            project.trusted = home.inventory().trusted(&project.folder)?;
+        }
+        if let Some(run_trust) = run_trust {
+            project.trusted_for_run =
+                run_trust.cover(&project.folder, &present - &project.tool_written);
+        }
+        Ok(project)
+    }
+
+    /// Reads the files, and trusts nothing. A folder that has none is a project with no pins.
+    fn read(folder: &Path) -> Result<Self> {
         let folder = folder.canonicalize().map_err(|source| {
             Error::usage(harness_sandbox::FoldersError::Open { path: folder.to_owned(), source })
         })?;
         let read = read_file(&folder.join(PROJECT_FILE), Level::Project)?;
         let lock = Lock::read(&folder).map_err(Error::usage)?;
 
-        let (has_file, (file, settings)) = (read.is_some(), read.unwrap_or_default());
+        let has_file = read.is_some();
+        let (file, settings) = read.unwrap_or_default();
         let mut file = ProjectFile {
             pins: file.pins.unwrap_or_default(),
             registries: file.registries.unwrap_or_default(),
@@ -77,35 +100,54 @@ impl Project {
         } else {
             lock.packages().iter().map(exactly).collect()
         };
-        let is_blank = !has_file && !has_dotenv && pins.is_empty();
-        let trusted = if is_blank { Trusted::default() } else { inventory.trusted(&folder)? };
-        Ok(Self { folder, pins, lock, file, settings, requests: Vec::new(), trusted, trust_all })
+        let mut notices = Vec::new();
+        Ok(Self {
+            dotenv: read_dotenv(&folder, &mut notices),
+            requests: Vec::new(),
+            trusted: Trusted::default(),
+            trusted_for_run: BTreeSet::new(),
+            tool_written: BTreeSet::new(),
+            folder,
+            pins,
+            lock,
+            file,
+            settings,
+            notices,
+        })
     }
 
     /// Reads the pins, the lock and the user's trust again. The settings stay as they were resolved.
-    pub(crate) fn reopen(&mut self, inventory: &Inventory) -> Result<()> {
-        let fresh = Self::open(&self.folder, inventory, self.trust_all, !self.requests.is_empty())?;
-        *self = Self { requests: std::mem::take(&mut self.requests), ..fresh };
+    pub(crate) fn reopen(&mut self, home: &Home) -> Result<()> {
+        let Self { pins, lock, file, trusted, tool_written, .. } =
+            Self::open(&self.folder, home, None)?;
+        (self.pins, self.lock, self.file) = (pins, lock, file);
+        (self.trusted, self.tool_written) = (trusted, tool_written);
         Ok(())
     }
 
-    /// A lock that has lost its pins counts, so that it is not passed over in silence.
+    /// Whether the project pins packages. A lock without pins counts, so that it is not silently
+    /// ignored.
     pub(crate) fn has_pins(&self) -> bool {
         !self.pins.is_empty() || !self.lock.packages().is_empty()
     }
 
     pub(crate) fn trusts(&self, claim: &Claim<'_>) -> bool {
-        self.trust_all || claim.is_in(&self.trusted)
+        claim.is_in(&self.trusted) || self.trusted_for_run.contains(&self.fingerprint(claim))
+    }
+
+    /// Whether a tool or a command may have written the claim. `--trust` never covers such a claim.
+    pub(crate) fn is_tool_written(&self, claim: &Claim<'_>) -> bool {
+        !self.tool_written.is_empty() && self.tool_written.contains(&self.fingerprint(claim))
     }
 
     /// Whether an entry of the lock may be fetched and run.
     pub(crate) fn allows(&self, package: &Exact, state: &State) -> bool {
-        !needs_trust(package, state) || self.trusts(&Claim::Package(package))
+        !self.needs_trust(package, state) || self.trusts(&Claim::Package(package))
     }
 
-    /// All that the project says and that needs the user's trust, whether or not it has it.
+    /// Lists everything in the project's files that needs the user's trust, trusted or not.
     pub(crate) fn claims(&self, state: &State) -> Vec<Claim<'_>> {
-        let locked = self.lock.packages().iter().filter(|package| needs_trust(package, state));
+        let locked = self.lock.packages().iter().filter(|package| self.needs_trust(package, state));
         let is_claim = |(name, pin): &(&PackageName, &Pin)| {
             let is_locked = self.lock.get(name).is_some_and(|it| {
                 pin.is_from(&it.source)
@@ -114,18 +156,13 @@ impl Project {
             let is_ours = matches!(pin, Pin::Version { .. }) && first_party::has(name);
             !is_locked && (!is_ours || state.uninstalled.contains(name))
         };
-        let settings = self.file.packages.iter().flat_map(|(package, values)| {
-            values.iter().map(|(key, value)| Claim::Setting { package, key, value })
-        });
         locked
             .map(Claim::Package)
             .chain(self.pins.iter().filter(is_claim).map(|(name, pin)| Claim::Pin(name, pin)))
             .chain(self.file.registries.iter().map(Claim::Registry))
-            .chain(settings)
+            .chain(self.package_settings())
             .chain(self.requests.iter().map(Claim::Value))
-            .chain(
-                self.file.prefer.iter().map(|(tool, package)| Claim::Preference { tool, package }),
-            )
+            .chain(self.preferences())
             .collect()
     }
 
@@ -150,6 +187,53 @@ impl Project {
         preferences.retain(|tool, package| self.trusts(&Claim::Preference { tool, package }));
         preferences
     }
+
+    fn package_settings(&self) -> impl Iterator<Item = Claim<'_>> {
+        self.file.packages.iter().flat_map(|(package, values)| {
+            values.iter().map(|(key, value)| Claim::Setting { package, key, value })
+        })
+    }
+
+    fn preferences(&self) -> impl Iterator<Item = Claim<'_>> {
+        self.file.prefer.iter().map(|(tool, package)| Claim::Preference { tool, package })
+    }
+
+    /// A first-party package needs no trust, unless the user removed it or a tool pinned it.
+    fn needs_trust(&self, package: &Exact, state: &State) -> bool {
+        package.source != Source::FirstParty
+            || !first_party::has(&package.name)
+            || state.uninstalled.contains(&package.name)
+            || self.is_tool_written(&Claim::Package(package))
+    }
+
+    /// Identifies a claim by what its file says. A variable of `.env` is identified by its raw
+    /// text, so that its fingerprint can be taken without knowing which setting it stands for.
+    fn fingerprint(&self, claim: &Claim<'_>) -> Digest {
+        match claim {
+            Claim::Value(Entry { set, .. }) if set.origin.level == Level::DotEnv => {
+                self.dotenv.get(&set.origin.name).map_or(claim.digest(), variable_fingerprint)
+            }
+            _ => claim.digest(),
+        }
+    }
+
+    /// The fingerprint of every value in each of the project's files.
+    fn fingerprints_by_file(&self) -> [(&'static str, Vec<Digest>); 3] {
+        let in_project_file = (self.file.pins.iter().map(|(name, pin)| Claim::Pin(name, pin)))
+            .chain(self.file.registries.iter().map(Claim::Registry))
+            .chain(self.package_settings())
+            .chain(self.settings.iter().map(Claim::Value))
+            .chain(self.preferences());
+        // With no `harness.toml`, the pins come from the lock.
+        let implied_pins = self.pins.iter().filter(|_| self.file.pins.is_empty());
+        let in_lock = (self.lock.packages().iter().map(Claim::Package))
+            .chain(implied_pins.map(|(name, pin)| Claim::Pin(name, pin)));
+        [
+            (PROJECT_FILE, in_project_file.map(|claim| claim.digest()).collect()),
+            (LOCK_FILE, in_lock.map(|claim| claim.digest()).collect()),
+            (DOTENV_FILE, self.dotenv.values().map(variable_fingerprint).collect()),
+        ]
+    }
 }
 
 /// A pin that `package` meets, from where that came.
@@ -165,9 +249,6 @@ pub(crate) fn pin_of(package: &Exact, range: Range) -> Pin {
     }
 }
 
-/// A project cannot bring back a first-party package that the user removed.
-fn needs_trust(package: &Exact, state: &State) -> bool {
-    package.source != Source::FirstParty
-        || !first_party::has(&package.name)
-        || state.uninstalled.contains(&package.name)
+fn variable_fingerprint(variable: &Sourced<String>) -> Digest {
+    Digest::of(json!(["variable", variable.origin.name, variable.value]).to_string().as_bytes())
 }

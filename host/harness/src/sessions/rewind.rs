@@ -56,6 +56,7 @@ pub struct Affected {
 
 #[derive(Debug)]
 pub(crate) struct Rewinder {
+    settings: Settings,
     folders: Arc<Folders>,
     store: Store,
     limits: Limits,
@@ -114,7 +115,12 @@ impl Sessions {
 
 impl Rewinder {
     pub(crate) fn new(settings: &Settings, folders: Arc<Folders>) -> Self {
-        Self { folders, store: settings.home.snapshots(), limits: settings.snapshots }
+        Self {
+            folders,
+            store: settings.home.snapshots(),
+            limits: settings.snapshots,
+            settings: settings.clone(),
+        }
     }
 
     /// If the last turn was killed while it could change files, logs what it changed at the end.
@@ -186,6 +192,8 @@ impl Rewinder {
             changes
                 .retain(|it| conflicts.binary_search_by(|other| other.path.cmp(&it.path)).is_err());
         }
+        // This can bring back settings that a tool wrote, which must not pass for the user's.
+        let _write_windows = self.settings.open_write_windows(&self.folders)?;
         project.apply(&changes).map_err(|error| {
             Error::failed(format_args!(
                 "{error}\nMend that and try again, which goes on from where this stopped."

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-pub(super) const FILE: &str = ".env";
+pub(crate) const FILE: &str = ".env";
 pub(super) const MAX_BYTES: u64 = 1 << 20;
 
 /// Values by name. The last line for a name wins.

@@ -27,6 +27,7 @@ use harness_packaging::Access;
 use harness_sandbox::{Folders, FoldersSpec};
 use tempfile::TempDir;
 
+pub(crate) use self::dotenv::FILE as DOTENV_FILE;
 use self::jail::JailSettings;
 pub(crate) use self::keys::KEYS;
 pub(crate) use self::layers::{Entry, Layers, check, read_file, typed};
@@ -34,11 +35,12 @@ pub use self::listing::{Listing, Setting};
 pub(crate) use self::mask::masked;
 pub(crate) use self::mcp::McpServer;
 use self::network::NetworkSettings;
+pub(crate) use self::of_project::{DotEnv, read_dotenv};
 pub use self::options::Options;
 use self::packages::PackagingSettings;
 pub(crate) use self::secrets::Secrets;
 pub(crate) use self::source::{Level, Origin, Sourced};
-use crate::project::Project;
+use crate::project::{Project, ToolWrites, WriteWindow};
 use crate::{Error, Home, Result};
 
 /// Every setting in force, checked, each with where it came from.
@@ -107,12 +109,10 @@ impl Settings {
         let scratch = scratch(&options)?;
         let given = scratch.as_ref().map(|it| it.path().to_owned()).or(options.folder.clone());
         let start = given.clone().map_or_else(|| folder(&layers), Ok)?;
-        let dotenv =
-            of_project::read_dotenv(start.canonicalize().as_ref().unwrap_or(&start), &mut notices);
-        let mut project =
-            Project::open(&start, &home.inventory(), options.trust, !dotenv.is_empty())?;
+        let run_trust = options.trust.then_some(&options.run_trust);
+        let mut project = Project::open(&start, &home, run_trust)?;
         let mut secrets = Secrets::new(home.keys_file());
-        of_project::admit(&mut project, &dotenv, (&mut layers, &mut secrets), &mut notices)?;
+        of_project::admit(&mut project, &mut layers, &mut secrets, &mut notices)?;
 
         layers.check()?;
 
@@ -159,6 +159,20 @@ impl Settings {
     /// Those that they were loaded from.
     pub fn options(&self) -> &Options {
         &self.options
+    }
+
+    /// Records that tools can write to the granted folders, until the result is dropped. Call it before
+    /// the first of them runs.
+    pub(crate) fn open_write_windows(&self, folders: &Folders) -> Result<Vec<WriteWindow>> {
+        let is_throwaway = |folder: &std::path::Path| {
+            (self.scratch.is_some() && folder == folders.project())
+                || folders.private().iter().any(|private| folder.starts_with(private))
+        };
+        let writable = folders.list().filter(|(folder, access)| {
+            *access == Access::Write && !self.read_only && !is_throwaway(folder)
+        });
+        let records = ToolWrites::new(self.home.tool_writes());
+        writable.map(|(folder, _)| records.open_window(folder)).collect()
     }
 
     pub(crate) fn open_folders(&self) -> Result<Folders> {

@@ -19,7 +19,7 @@ use crate::project::{Claim, Project};
 pub(crate) type DotEnv = BTreeMap<String, Sourced<String>>;
 
 /// Empty unless it is a small file: it may be a Python environment, or a pipe.
-pub(super) fn read_dotenv(folder: &Path, notices: &mut Vec<String>) -> DotEnv {
+pub(crate) fn read_dotenv(folder: &Path, notices: &mut Vec<String>) -> DotEnv {
     let path: Arc<Path> = folder.join(dotenv::FILE).into();
     let read = match path.metadata() {
         Ok(it) if it.is_file() && it.len() > dotenv::MAX_BYTES => {
@@ -42,12 +42,14 @@ pub(super) fn read_dotenv(folder: &Path, notices: &mut Vec<String>) -> DotEnv {
 /// Adds what may take effect to `layers` and `secrets`, and tells the project what it asks for.
 pub(super) fn admit(
     project: &mut Project,
-    dotenv: &DotEnv,
-    (layers, secrets): (&mut Layers, &mut Secrets),
+    layers: &mut Layers,
+    secrets: &mut Secrets,
     notices: &mut Vec<String>,
 ) -> Result<()> {
-    let (mut entries, remarks) =
-        (std::mem::take(&mut project.settings), RefCell::new(BTreeSet::new()));
+    notices.append(&mut project.notices);
+    let dotenv = project.dotenv.clone();
+    let mut entries = project.settings.clone();
+    let remarks = RefCell::new(BTreeSet::new());
     let leave_out = |origin: &Origin, why: &str| {
         remarks.borrow_mut().insert(format!("{origin} is left out, as {why}."))
     };
@@ -77,9 +79,9 @@ pub(super) fn admit(
         || layers.values_of(KEYS.base_url.name).any(|url| url.origin.may_be_foreign());
     let mut admitted = Vec::new();
     for entry in entries {
-        if !needs_trust(&entry, layers, endpoint_is_in_doubt)?
-            || ask(project, entry.key, entry.set.clone())
-        {
+        let must_be_trusted = needs_trust(&entry, layers, endpoint_is_in_doubt)?
+            || (project.is_tool_written(&Claim::Value(&entry)) && !is_a_protection(entry.key));
+        if !must_be_trusted || ask(project, entry.key, entry.set.clone()) {
             admitted.push(entry);
         }
     }
@@ -126,6 +128,12 @@ fn needs_trust(
             ));
         }
     })
+}
+
+/// Whether the key only tightens the sandbox when it needs no trust. Ignoring such a value would
+/// weaken the sandbox.
+fn is_a_protection(key: &str) -> bool {
+    [KEYS.hide.name, KEYS.allow_net.name].contains(&key)
 }
 
 /// Records the request, and returns whether it is trusted.

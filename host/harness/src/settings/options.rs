@@ -7,6 +7,7 @@ use serde_json::json;
 use super::Entry;
 use super::keys::KEYS;
 use crate::Home;
+use crate::project::RunTrust;
 
 /// What the caller chose, which wins over every other source.
 #[derive(Clone, Default)]
@@ -66,8 +67,10 @@ pub struct Options {
     pub extra_tools: Vec<String>,
     /// Offer every opt-in tool, as when the user is the one who calls.
     pub opt_in_to_all: bool,
-    /// Trust all that the project's files say, for these settings only.
+    /// Trust what the project's files say when these options, or a clone of them, first load it. That
+    /// never covers a value that a tool or a command wrote.
     pub trust: bool,
+    pub(crate) run_trust: RunTrust,
     /// Registries to look in first, each a folder or a URL.
     pub registries: Vec<String>,
     /// Download nothing from a registry.

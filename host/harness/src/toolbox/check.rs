@@ -20,6 +20,7 @@ impl Toolbox {
     pub(super) async fn run_check(&self, caller: Caller<'_>) -> Result<Option<String>, String> {
         let Some(script) = lock(&self.check).clone() else { return Ok(None) };
         caller.agent.tell(&Event::Activity { message: format!("checking: {script}") });
+        self.open_write_windows()?;
         self.journal.before_write(caller.cancel).await;
         let ended =
             shell::run(&self.processes, &script, self.folders.project(), TIMEOUT, caller.cancel);

@@ -28,6 +28,7 @@ use self::context::CallContext;
 use self::journal::Journal;
 use self::others::Grant;
 use self::programs::Programs;
+use crate::project::WriteWindow;
 use crate::tool::Origin;
 use crate::{CallId, Catalog, Nobody, Permissions, Settings, lock};
 
@@ -45,6 +46,9 @@ pub(crate) struct Toolbox {
     background: Arc<Background>,
     check: Mutex<Option<String>>,
     pub(crate) journal: Journal,
+    settings: Settings,
+    /// Opened before the first call that can write, and closed once no process is left.
+    write_windows: Mutex<Option<Vec<WriteWindow>>>,
     /// Several agents' calls on files take this in the order of the log, and so can be replayed.
     files: RwLock<()>,
 }
@@ -71,6 +75,8 @@ impl Toolbox {
             background: Arc::default(),
             check: Mutex::default(),
             journal: Journal::new(settings, Arc::clone(&folders), session),
+            settings: settings.clone(),
+            write_windows: Mutex::default(),
             files: RwLock::default(),
             folders,
             catalog,
@@ -87,7 +93,21 @@ impl Toolbox {
     }
 
     pub(crate) fn close(&self) -> Vec<String> {
-        [self.processes.close(), self.catalog.close()].concat()
+        let notices = [self.processes.close(), self.catalog.close()].concat();
+        *lock(&self.write_windows) = None;
+        notices
+    }
+
+    /// If this fails, nothing that can write may run.
+    fn open_write_windows(&self) -> Result<(), String> {
+        let mut windows = lock(&self.write_windows);
+        if windows.is_none() {
+            let opened = self.settings.open_write_windows(&self.folders);
+            *windows = Some(opened.map_err(|error| {
+                format!("the harness cannot record that tools write here: {error}")
+            })?);
+        }
+        Ok(())
     }
 
     /// The arguments as the tool gets them.
@@ -243,6 +263,9 @@ impl harness_agent::Toolbox for Toolbox {
         }
 
         let writing = if is_on_files { Some(self.files.write().await) } else { None };
+        if let Err(error) = self.open_write_windows() {
+            return Err(format!("Not run: {error}")).into();
+        }
         self.journal.before_write(caller.cancel).await;
         if caller.cancel.is_cancelled() {
             return cancelled();
