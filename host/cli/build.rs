@@ -1,4 +1,4 @@
-//! Has the linker lay a release out so that a start maps less of it.
+//! Passes the linker the options that make a start touch less memory.
 
 use std::path::PathBuf;
 use std::process::Command;
@@ -9,8 +9,12 @@ fn main() {
     if variable("PROFILE") != "release" || variable("HOST") != variable("TARGET") {
         return;
     }
-    let layout = format!("-T{}/layout.ld", variable("CARGO_MANIFEST_DIR"));
-    for argument in ["-Wl,-z,pack-relative-relocs", &layout] {
+    let mut arguments = vec!["-Wl,-z,pack-relative-relocs".to_owned()];
+    // Cargo does not name a custom profile here, and only `dist` optimises for size.
+    if variable("OPT_LEVEL") == "s" {
+        arguments.push(format!("-T{}/layout.ld", variable("CARGO_MANIFEST_DIR")));
+    }
+    for argument in &arguments {
         if works(argument) {
             println!("cargo::rustc-link-arg-bins={argument}");
         }

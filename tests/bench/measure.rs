@@ -97,7 +97,7 @@ impl fmt::Display for Figure {
         match self.target {
             Some(target) => write!(
                 formatter,
-                "  target {target}: {}",
+                "  target {target:.2}: {}",
                 if self.is_met() { "met" } else { "MISSED" }
             ),
             None => Ok(()),

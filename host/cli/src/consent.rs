@@ -1,11 +1,13 @@
 //! Permission requests on the command line.
 
-use harness::{Options, Packages, PermissionRequest, Permissions, Result, Settings};
+use harness_base::{PermissionRequest, Permissions, Result};
+use harness_config::{Options, Settings};
+use harness_manager::Packages;
 
 use crate::questions;
 use crate::terminal::{self, BOLD};
 
-/// Always shows what is asked. The answer is `--yes`, or else the user's if there is a terminal.
+/// Prints each permission request. `--yes` answers it, or else the user does if there is a terminal.
 pub struct Consent {
     pub yes: bool,
 }
@@ -24,7 +26,8 @@ impl Permissions for Consent {
     }
 }
 
-/// In a terminal, offers to trust the project first. After a no, the command goes on without.
+/// Loads the settings. In a terminal it first offers to trust the project; if the user declines, the
+/// project's untrusted settings are left out.
 pub async fn load_after_asking(options: Options) -> Result<Settings> {
     let settings = Settings::load(options.clone())?;
     if !questions::is_terminal() {

@@ -1,10 +1,10 @@
-//! Ctrl+C and its kin.
+//! Turns Ctrl+C and other termination signals into a cancellation.
 
 use std::io;
 use std::sync::{Mutex, PoisonError};
 
-use harness::CancellationToken;
 use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
 
 /// What the next signal cancels. `None` until something listens for one.
 static CURRENT: Mutex<Option<CancellationToken>> = Mutex::new(None);
@@ -19,7 +19,7 @@ pub fn on_signal() -> io::Result<CancellationToken> {
     Ok(token)
 }
 
-/// On a thread of its own, since a full pipe blocks ours.
+/// Listens for signals on its own thread, since a write to a full pipe can block the main one.
 fn listen() -> io::Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build()?;
     let (mut interrupt, mut terminate) = {

@@ -1,47 +1,47 @@
-//! The `harness` command: a thin front end on the library.
+//! The `harness` command. It reads the arguments, and starts one of the front ends.
+
+#![cfg_attr(
+    not(feature = "default"),
+    allow(dead_code, unused_imports, reason = "a smaller build does not use every shared helper")
+)]
 
 mod arguments;
-mod batch_results;
 mod commands;
 mod consent;
+mod exit;
+mod features;
 mod interrupt;
 mod questions;
 mod reports;
-mod scorecard;
-mod steps;
 mod terminal;
 
 use std::process::ExitCode;
 
-use harness::{ErrorKind, Status};
+use harness_base::Result;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
+use crate::exit::Exit;
+
 fn main() -> ExitCode {
-    let arguments::Cli { command, chat } = arguments::Cli::read();
+    match run() {
+        Ok(exit) => exit.into(),
+        Err(error) => {
+            terminal::error(&error.to_string());
+            Exit::of_error(&error).into()
+        }
+    }
+}
+
+fn run() -> Result<Exit> {
+    features::require_command(std::env::args_os().nth(1).as_deref())?;
+    let cli = arguments::Cli::read();
     start_tracing();
-    let outcome = tokio::runtime::Builder::new_current_thread()
-        .enable_all()
-        .build()
-        .map_err(Into::into)
-        .and_then(|runtime| {
-            let outcome = runtime.block_on(async {
-                match command {
-                    Some(command) => commands::execute(command).await,
-                    None => commands::chat::in_terminal(chat).await,
-                }
-            });
-            // A cancelled compile, or a guest's blocked open, may still hold a thread.
-            runtime.shutdown_background();
-            outcome
-        });
-    ExitCode::from(match outcome.inspect_err(|error| terminal::error(&error.to_string())) {
-        Ok(Status::Done) => 0,
-        Err(error) if error.kind() == ErrorKind::Usage => 2,
-        Ok(Status::Failed) | Err(_) => 1,
-        Ok(Status::Limit) => 3,
-        Ok(Status::Cancelled) => 130,
-    })
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let outcome = runtime.block_on(commands::execute(cli));
+    // A cancelled compile, or a guest's blocked open, may still hold a thread.
+    runtime.shutdown_background();
+    outcome
 }
 
 /// `HARNESS_LOG` is a filter such as `debug`. By default only our own warnings show, since a guest

@@ -2,7 +2,7 @@
 
 use std::io::{self, BufRead, IsTerminal, Read, Write};
 
-use harness::{Error, Result};
+use harness_base::{Error, Result};
 use tokio::sync::Mutex;
 use tokio::task::JoinHandle;
 
@@ -14,7 +14,7 @@ pub fn is_terminal() -> bool {
     io::stdin().is_terminal() && io::stderr().is_terminal()
 }
 
-/// An empty answer takes the suggestion. Fails if there is no answer and can be none.
+/// Asks until it has an answer. An empty one accepts the suggestion. Fails if stdin ends first.
 pub fn require(question: &str, suggested: Option<&str>) -> Result<String> {
     let hint = suggested.map(|it| format!(" [{}]", terminal::excerpt(it, 200))).unwrap_or_default();
     loop {
@@ -24,14 +24,15 @@ pub fn require(question: &str, suggested: Option<&str>) -> Result<String> {
             (Some(_), None) if is_terminal() => {}
             _ => {
                 return Err(Error::usage(format_args!(
-                    "\"{question}\" got no answer, and nothing was saved\nAnswer in a terminal, or give one answer a line on stdin."
-                )));
+                    "\"{question}\" got no answer, and nothing was saved"
+                ))
+                .with_hint("Answer in a terminal, or give one answer a line on stdin."));
             }
         }
     }
 }
 
-/// What is typed is not shown. `None` for an empty answer.
+/// Asks without echoing what is typed. Returns `None` for an empty answer.
 pub fn ask_secret(question: &str) -> Result<Option<String>> {
     let prompt = format!("{question}: ");
     let key = if is_terminal() {
@@ -43,7 +44,7 @@ pub fn ask_secret(question: &str) -> Result<Option<String>> {
     Ok(key.filter(|key| !key.is_empty()))
 }
 
-/// No, unless the answer is yes.
+/// Asks a yes-or-no question. Any answer but yes counts as no.
 pub fn confirm(question: &str) -> io::Result<bool> {
     Ok(is_yes(answer(&format!("{question} [y/N] "))?))
 }
@@ -52,7 +53,7 @@ pub fn is_yes(answer: Option<String>) -> bool {
     matches!(answer.unwrap_or_default().to_lowercase().as_str(), "y" | "yes")
 }
 
-/// A line, read off this thread. If the future is dropped, the line goes to whoever asks next.
+/// Reads a line on another thread. If the future is dropped, the next caller gets that line.
 pub async fn typed_line(prompt: &str) -> io::Result<Option<String>> {
     static READING: Mutex<Option<JoinHandle<io::Result<Option<String>>>>> = Mutex::const_new(None);
     let mut reading = READING.lock().await;
@@ -62,7 +63,7 @@ pub async fn typed_line(prompt: &str) -> io::Result<Option<String>> {
     line?
 }
 
-/// `None` once stdin has ended.
+/// Prints the prompt and reads a line. Returns `None` once stdin has ended.
 fn answer(prompt: &str) -> io::Result<Option<String>> {
     show(prompt)?;
     let mut input = io::stdin().lock().take(MAX_ANSWER_KIB << 10);
@@ -79,5 +80,5 @@ fn answer(prompt: &str) -> io::Result<Option<String>> {
 }
 
 fn show(text: &str) -> io::Result<()> {
-    io::stderr().write_all(terminal::plain(text).as_bytes())
+    io::stderr().write_all(terminal::escape_controls(text).as_bytes())
 }

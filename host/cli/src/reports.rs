@@ -3,7 +3,7 @@
 use std::io::{self, IsTerminal};
 use std::sync::{Mutex, PoisonError};
 
-use harness::Report;
+use harness_manager::Report;
 use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::terminal;
@@ -11,7 +11,7 @@ use crate::terminal;
 const BAR: &str = "{msg} [{bar:24}] {bytes}/{total_bytes}";
 const COUNTER: &str = "{msg} {bytes}";
 
-/// With no terminal, a download is one line.
+/// Returns a listener that prints each report. Without a terminal, a download is one line and has no bar.
 pub fn listener() -> impl Fn(Report<'_>) + Send + Sync {
     let download = Mutex::new(None::<ProgressBar>);
     move |report| {

@@ -4,11 +4,11 @@
 use std::io::{self, IsTerminal, Write};
 
 use anstyle::{AnsiColor, Style};
-pub use harness_chat::words::{counted, excerpt, plain};
+pub use harness_display::{escape_controls, excerpt, pluralize};
 use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 
-/// A longer cell pushes its own row out, and no other.
+/// No column is padded beyond this width, so one long cell misaligns only its own row.
 const WIDEST_COLUMN: usize = 120;
 
 pub const BOLD: Style = Style::new().bold();
@@ -19,11 +19,11 @@ pub const WARNING: Style = AnsiColor::Yellow.on_default();
 
 /// Prints a line of data. A pipe gets it exactly as it is, and a closed pipe is no error.
 pub fn data(text: &str) -> io::Result<()> {
-    let text = if io::stdout().is_terminal() { plain(text) } else { text.into() };
+    let text = if io::stdout().is_terminal() { escape_controls(text) } else { text.into() };
     print((if text.ends_with('\n') { text } else { text + "\n" }).as_bytes())
 }
 
-/// For data that need not be text. A terminal gets what can be shown of it.
+/// Prints data that may be binary. A terminal gets only its printable text.
 pub fn bytes(bytes: &[u8]) -> io::Result<()> {
     if io::stdout().is_terminal() && !bytes.is_empty() {
         return data(&String::from_utf8_lossy(bytes));
@@ -50,7 +50,7 @@ pub fn table<const COLUMNS: usize>(
     rows: impl IntoIterator<Item = [String; COLUMNS]>,
 ) -> io::Result<()> {
     let rows: Vec<_> =
-        rows.into_iter().map(|row| row.map(|cell| plain(&cell).into_owned())).collect();
+        rows.into_iter().map(|row| row.map(|cell| escape_controls(&cell).into_owned())).collect();
     let widths: [_; COLUMNS] = std::array::from_fn(|column| {
         let widths = rows.iter().map(|row| row[column].chars().count());
         widths.filter(|width| *width <= WIDEST_COLUMN).max().unwrap_or(0)
@@ -64,8 +64,10 @@ pub fn table<const COLUMNS: usize>(
 
 /// Prints a line for the user, made of styled pieces.
 pub fn say(pieces: &[(Style, &str)]) {
-    let mut line: String =
-        pieces.iter().map(|(style, text)| format!("{style}{}{style:#}", plain(text))).collect();
+    let mut line: String = pieces
+        .iter()
+        .map(|(style, text)| format!("{style}{}{style:#}", escape_controls(text)))
+        .collect();
     line.push('\n');
     // It drops the styles where there is no terminal, or NO_COLOR is set.
     let mut stderr =
@@ -75,7 +77,7 @@ pub fn say(pieces: &[(Style, &str)]) {
         .and_then(|()| io::stderr().write_all(&stderr.into_inner()));
 }
 
-/// It is drawn only on a terminal.
+/// Creates a progress bar, which is drawn only on a terminal.
 pub fn progress_bar(done: usize, all: usize) -> ProgressBar {
     let style = ProgressStyle::with_template("[{bar:30}] {pos}/{len}, {elapsed}");
     let style = style.unwrap_or_else(|_| ProgressStyle::default_bar()).progress_chars("=> ");
@@ -88,7 +90,7 @@ pub fn note(text: &str) {
     say(&[(Style::new(), text)]);
 }
 
-/// Prints a cause, and beneath it the lines of its fix.
+/// Prints an error's message, with its hint on the lines below.
 pub fn error(message: &str) {
     labelled(BAD, "error", message);
 }

@@ -54,7 +54,7 @@ pub fn figures(scratch: &Scratch) -> Vec<Figure> {
     vec![
         compare("one answer: CPU", "ms", |it| Some(it.answer_cpu_ms), Some(20.0)),
         compare("100 reads: CPU for each step", "ms", |it| Some(it.step_cpu_ms), Some(10.0)),
-        compare("100 reads: peak memory", "MiB", |it| Some(it.peak_mib), Some(4.0)),
+        compare("100 reads: peak memory", "MiB", |it| Some(it.peak_mib), Some(3.0)),
         compare("100 jailed commands: time for each", "ms", |it| it.command_wall_ms, Some(8.0)),
         compare("the first request", "KB", |it| Some(it.request_kb), None),
     ]

@@ -24,7 +24,7 @@ fn each_task_fails_untouched_and_passes_with_its_reference() {
 
 #[test]
 fn an_agent_that_writes_the_fix_passes() {
-    let suite = checkout().join("host/bench/suites/mini-swe");
+    let suite = checkout().join("host/frontends/bench/suites/mini-swe");
     let server = ModelServer::reacting(move |request| {
         let tasks = fs::read_dir(&suite).unwrap().map(|it| it.unwrap().path().join("solution"));
         let mut fixes = tasks.flat_map(|it| fs::read_dir(it).unwrap()).map(Result::unwrap);

@@ -11,6 +11,10 @@ use crate::web::and_web;
 
 /// Its search finds `/found`, and each page links to `/linked`.
 fn web() -> (Scratch, ModelServer) {
+    web_for(and_web(with_workspace()))
+}
+
+fn web_for(scratch: Scratch) -> (Scratch, ModelServer) {
     let site = ModelServer::reacting(|request| {
         let found = format!("http://{}/found", request.headers["host"]);
         match request.path.as_str() {
@@ -25,7 +29,6 @@ fn web() -> (Scratch, ModelServer) {
                 .header("content-type", "text/html"),
         }
     });
-    let scratch = and_web(with_workspace());
     scratch.configure(&format!("[packages.web]\nsearxng_url = 'http://{}'", site.address()));
     (scratch, site)
 }
@@ -44,7 +47,39 @@ fn is_for_split(request: &Request) -> bool {
 
 #[test]
 fn four_parts_run_at_once_and_the_answer_cites_only_what_was_fetched_or_found() {
+    cites_only_what_was_fetched_or_found(web());
+}
+
+#[test]
+fn so_it_does_with_the_released_package_that_declares_no_sources() {
+    let scratch = with_workspace();
+    scratch.harness(&["install", "web@=0.1.0"]).exits(0);
+    cites_only_what_was_fetched_or_found(web_for(scratch));
+}
+
+#[test]
+fn a_declared_source_reaches_no_model_and_holds_for_a_cached_page() {
     let (scratch, site) = web();
+    let root = format!("http://{}", site.address());
+    let arguments = json!({"url": format!("{root}/moved")});
+    let fetched = scratch
+        .harness(&["call", "web_fetch", &arguments.to_string(), "--allow-host", site.address()])
+        .ok();
+    assert!(!fetched.contains("harness.sources") && !fetched.contains("/moved"), "{fetched}");
+
+    // The host now sees no request, so only the package can say where the redirect led.
+    let cited = format!("See {root}/landed, not {root}/linked.");
+    let model = ModelServer::reacting(move |request| match request.results().as_slice() {
+        _ if is_for_split(request) => Response::answer(r#"["Moon?"]"#),
+        [] => Response::call("web_fetch", arguments.clone()),
+        _ => Response::answer(&cited),
+    });
+    let answer = research(&scratch, &site, &model).ok();
+    assert_eq!(answer, format!("See {root}/landed, not [unverified source removed].\n"));
+    assert_eq!(site.requests().iter().filter(|it| it.path == "/landed").count(), 1);
+}
+
+fn cites_only_what_was_fetched_or_found((scratch, site): (Scratch, ModelServer)) {
     let (root, all) = (format!("http://{}", site.address()), Barrier::new(4));
     let cited = format!(
         "[A]({root}/page#part), {root}/found/, <{root}/landed>. Not [B]({root}/linked), {root}/missing or https://example.org/made-up."

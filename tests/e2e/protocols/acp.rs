@@ -1,11 +1,14 @@
 //! `harness acp`.
 
+use std::io::Write;
+
+use harness_test_support::sha256;
 use serde_json::json;
 
 use super::mcp_client::sdk_server;
 use super::{Peer, obedient, run_script, statuses, wait_for_file};
 use crate::conversations::{against, said, with_tools};
-use crate::fixtures::{action, assert_has, picture, with_probe};
+use crate::fixtures::{action, assert_has, make_fifo, picture, with_probe};
 
 #[test]
 fn the_official_sdk_goes_through_a_prompt_a_permission_a_cancel_and_a_load() {
@@ -108,4 +111,40 @@ fn a_call_that_a_tool_made_is_told_from_the_models_own() {
     let titles: Vec<_> =
         updates.iter().filter_map(|it| it["params"]["update"]["title"].as_str()).collect();
     assert!(titles[0].starts_with("peek") && titles[1].starts_with("│ glob"), "{titles:?}");
+}
+
+#[test]
+fn an_undo_that_waits_for_the_disk_holds_up_no_other_session() {
+    let (scratch, model) = (with_tools(), obedient());
+    scratch.write("paint.txt", "white\n");
+    let mut editor = Peer::start(&mut against(&scratch, &model, &["acp"]));
+    editor.ask("initialize", json!({"protocolVersion": 1}));
+    let [slow, other] = [(); 2].map(|()| {
+        editor.ask("session/new", json!({"cwd": scratch.project, "mcpServers": []}))["result"]["sessionId"].take()
+    });
+    let prompt = |session, text: &str| json!({"sessionId": session, "prompt": [{"type": "text", "text": text}]});
+    editor
+        .ask("session/prompt", prompt(&slow, r#"run_command {"command": "echo red > paint.txt"}"#));
+
+    // The copy that undo needs becomes a pipe, so reading it blocks until this test writes to it.
+    let hash = sha256("white\n");
+    let copy = scratch.home.join("snapshots/objects").join(&hash[..2]).join(&hash[2..]);
+    std::fs::remove_file(&copy).unwrap();
+    make_fifo(&copy);
+    editor.write(json!({"jsonrpc": "2.0", "id": "undo", "method": "session/prompt", "params": prompt(&slow, "/undo")}));
+    let mut pipe = std::fs::File::create(&copy).unwrap();
+
+    let answered = editor.ask("session/prompt", prompt(&other, "Hello"));
+    assert_eq!(
+        (&answered["id"], &answered["result"]["stopReason"]),
+        (&json!("session/prompt"), &json!("end_turn"))
+    );
+
+    // Any later read finds a plain file.
+    std::fs::remove_file(&copy).unwrap();
+    std::fs::write(&copy, "white\n").unwrap();
+    pipe.write_all(b"white\n").unwrap();
+    drop(pipe);
+    assert_eq!(editor.read()["id"], "undo");
+    assert_eq!(scratch.text("paint.txt"), "white\n");
 }

@@ -126,7 +126,7 @@ fn ctrl_c_ends_the_command_before_the_harness() {
 }
 
 #[test]
-fn a_command_that_kills_its_keeper_does_not_get_away() {
+fn a_command_that_kills_its_reaper_does_not_get_away() {
     in_both(|jail| {
         let seconds = unique_seconds();
         let [lost, next] = jail.session([

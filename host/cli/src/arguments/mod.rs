@@ -10,15 +10,21 @@ mod sessions;
 use std::path::PathBuf;
 
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
-use harness::{Options, SandboxMode};
+use harness_base::{Error, Result};
+use harness_config::Options;
+use harness_jail::Mode;
 
-pub use self::bench::{Bench, BenchCommand, Control};
+pub use self::bench::Bench;
+#[cfg(feature = "bench")]
+pub use self::bench::{BenchCommand, Control};
 pub use self::model::ModelChoice;
 pub use self::packages::{
     Asking, AuthorCommand, GrantAction, Install, PackageCommand, Project, Scope,
 };
 pub use self::serve::Serve;
-pub use self::sessions::{Export, ExportFormat, Prune, Rewind, SessionCommand};
+#[cfg(feature = "agent")]
+pub use self::sessions::{Export, ExportFormat, Prune};
+pub use self::sessions::{Rewind, SessionCommand};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -301,7 +307,7 @@ pub struct Format {
 
 impl Cli {
     pub fn with_examples() -> clap::Command {
-        Self::command().mut_subcommands(examples::add_to)
+        Self::command().mut_subcommands(|command| mark_if_left_out(examples::add_to(command)))
     }
 
     /// Exits if it is wrong, or asks for help.
@@ -311,7 +317,19 @@ impl Cli {
     }
 }
 
+/// For the commands that serve other programs, and so take no `--trace-dir`.
+pub const EXPORT_TRACES_LATER: &str =
+    "`harness sessions export ID --format trace --output DIR` writes a session's traces.";
+
 impl AgentFlags {
+    /// For a command that writes no traces of its own. `instead` tells the user where to get them.
+    pub fn options_without_traces(self, instead: &str) -> Result<Options> {
+        match self.trace_dir {
+            Some(_) => Err(Error::usage("--trace-dir is not for this command").with_hint(instead)),
+            None => Ok(self.options()),
+        }
+    }
+
     pub fn options(self) -> Options {
         let mut options = self.model.add_to(options(self.place, self.choice));
         options.role_prompt_files = self.role_prompt_file;
@@ -319,6 +337,7 @@ impl AgentFlags {
     }
 }
 
+#[cfg(feature = "agent")]
 impl Inspection {
     pub fn options(self) -> (Options, Format) {
         (self.model.add_to(options(self.place, ToolChoice::default())), self.format)
@@ -330,11 +349,11 @@ impl Jail {
         let mut options = Options::default();
         (options.container_image, options.allow_net) = (self.container_image, self.allow_net);
         options.sandbox = self.sandbox.map(|sandbox| match sandbox {
-            Sandbox::Auto => SandboxMode::Auto,
-            Sandbox::Namespaces => SandboxMode::Namespaces,
-            Sandbox::Landlock => SandboxMode::Landlock,
-            Sandbox::Container => SandboxMode::Container,
-            Sandbox::Off => SandboxMode::Off,
+            Sandbox::Auto => Mode::Auto,
+            Sandbox::Namespaces => Mode::Namespaces,
+            Sandbox::Landlock => Mode::Landlock,
+            Sandbox::Container => Mode::Container,
+            Sandbox::Off => Mode::Off,
         });
         options
     }
@@ -355,6 +374,15 @@ pub fn options(place: Place, choice: ToolChoice) -> Options {
         }
     }
     options
+}
+
+fn mark_if_left_out(command: clap::Command) -> clap::Command {
+    match crate::features::missing_for(command.get_name()) {
+        Some(feature) => {
+            command.about(format!("Not in this build: it needs the cargo feature `{feature}`"))
+        }
+        None => command,
+    }
 }
 
 /// Several words where a command belongs are likely a task.

@@ -1,7 +1,7 @@
 //! The flags that choose a model and limit its use.
 
 use clap::Args;
-use harness::Options;
+use harness_config::Options;
 
 #[derive(Debug, Args)]
 pub struct ModelChoice {

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::{Args, Subcommand, ValueEnum};
-use harness::Options;
+use harness_config::Options;
 
 use super::Format;
 
@@ -219,7 +219,7 @@ impl Project {
     }
 }
 
-impl From<Language> for harness::Language {
+impl From<Language> for harness_templates::Language {
     fn from(language: Language) -> Self {
         match language {
             Language::Rust => Self::Rust,

@@ -1,17 +1,19 @@
 //! The commands that make packages.
 
-use harness::{Author, Built, Home, Result};
+use harness_base::Result;
+use harness_config::Home;
+use harness_manager::{Author, Built};
 use serde_json::json;
 
 use crate::arguments::{AuthorCommand, Format};
 use crate::terminal;
 
 pub async fn execute(command: AuthorCommand) -> Result<()> {
-    let author = Author::new(Home::locate()?);
+    let author = Author::new(Home::locate()?.into());
     match command {
         AuthorCommand::New { name, lang } => {
-            author.create(&name, lang.into())?;
-            let folder = harness::shell_word(&name.to_string_lossy());
+            harness_templates::create_package(&name, lang.into())?;
+            let folder = harness_base::shell_word(&name.to_string_lossy());
             terminal::note(&format!(
                 "Made {folder}, with the tool greet. Next:\n  harness build {folder}\n  \
                  harness install {folder} --link\n  harness call greet '{{\"name\": \"Ada\"}}'"
@@ -36,7 +38,7 @@ pub async fn execute(command: AuthorCommand) -> Result<()> {
     Ok(())
 }
 
-/// The archive's path is the data, so that a script can take it.
+/// Reports a built package. Only the archive's path goes to stdout, so that a script can capture it.
 fn report(verb: &str, built: &Built, format: Format) -> Result<()> {
     if format.json {
         return Ok(terminal::json(built)?);

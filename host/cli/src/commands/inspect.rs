@@ -1,9 +1,13 @@
 //! Prints what is known of packages.
 
-use harness::{Available, Details, Found, Grant, Info, Result, Status, Summary, Verdict};
+use harness_base::Result;
+use harness_manager::{
+    Available, Details, Found, Grant, Info, Summary, Verdict, release_of, settings_of, skills_of,
+};
 use serde::Serialize;
 
 use crate::arguments::Format;
+use crate::exit::Exit;
 use crate::terminal;
 
 const LINE_CHARS: usize = 100;
@@ -18,7 +22,7 @@ pub fn list(packages: Vec<Summary>, format: Format) -> Result<()> {
 
 pub fn search(found: Vec<Found>, format: Format) -> Result<()> {
     rows(found, format, "No package matches.", |Found { available, source, .. }| {
-        let release = &available.release;
+        let release = release_of(&available);
         let version = format!("{}{}", release.version, objections(&available));
         [
             release.name.to_string(),
@@ -37,7 +41,7 @@ pub fn grants(grants: Vec<Grant>, format: Format) -> Result<()> {
     })
 }
 
-pub fn verify(verdicts: &[Verdict], format: Format) -> Result<Status> {
+pub fn verify(verdicts: &[Verdict], format: Format) -> Result<Exit> {
     if format.json {
         terminal::json(&verdicts)?;
     } else if verdicts.is_empty() {
@@ -50,16 +54,16 @@ pub fn verify(verdicts: &[Verdict], format: Format) -> Result<Status> {
         }
     }
     let is_whole = verdicts.iter().all(|verdict| verdict.problem.is_none());
-    Ok(if is_whole { Status::Done } else { Status::Failed })
+    Ok(if is_whole { Exit::Done } else { Exit::Failed })
 }
 
 pub fn info(info: &Info, format: Format) -> Result<()> {
     if format.json {
         return Ok(terminal::json(info)?);
     }
-    let mut sheet = Sheet::default();
-    sheet.add("name", [info.name.clone()]);
-    info.details.iter().for_each(|details| sheet.add_details(details));
+    let mut fields = Fields::default();
+    fields.add("name", [info.name.clone()]);
+    info.details.iter().for_each(|details| fields.add_details(details));
     match &info.installed {
         Some(Summary { version, source, sha256, pinned, capabilities, .. }) => {
             let lines = [
@@ -67,22 +71,22 @@ pub fn info(info: &Info, format: Format) -> Result<()> {
                 format!("sha256 {sha256}"),
                 format!("granted: {}", capabilities.in_short()),
             ];
-            sheet.add(if *pinned { "pinned" } else { "installed" }, lines);
+            fields.add(if *pinned { "pinned" } else { "installed" }, lines);
         }
-        None => sheet.add("installed", ["no".to_owned()]),
+        None => fields.add("installed", ["no".to_owned()]),
     }
-    sheet.add("registry", info.source.clone());
-    sheet.add("versions", info.versions.iter().flat_map(version_lines));
+    fields.add("registry", info.source.clone());
+    fields.add("versions", info.versions.iter().flat_map(version_lines));
     let changelog = info.details.iter().filter_map(|details| details.changelog.as_deref());
-    sheet.add("changelog", changelog.flat_map(|text| text.trim().lines()).map(str::to_owned));
-    Ok(terminal::table(sheet.0)?)
+    fields.add("changelog", changelog.flat_map(|text| text.trim().lines()).map(str::to_owned));
+    Ok(terminal::table(fields.0)?)
 }
 
-/// Labels, each with the lines beside it.
+/// A two-column table of labels and their values.
 #[derive(Default)]
-struct Sheet(Vec<[String; 2]>);
+struct Fields(Vec<[String; 2]>);
 
-impl Sheet {
+impl Fields {
     fn add(&mut self, label: &str, lines: impl IntoIterator<Item = String>) {
         let labels = std::iter::once(label).chain(std::iter::repeat(""));
         self.0.extend(labels.zip(lines).map(|(label, line)| [label.to_owned(), line]));
@@ -104,7 +108,7 @@ impl Sheet {
             "not offered",
             details.left_out.iter().map(|it| terminal::excerpt(it, LINE_CHARS)),
         );
-        let settings = details.settings.iter().map(|(name, setting)| {
+        let settings = settings_of(details).iter().map(|(name, setting)| {
             let default = setting.default.as_ref().map(|value| format!(", {value} by default"));
             line(
                 &format!("{name} ({}{})", setting.kind, default.unwrap_or_default()),
@@ -114,21 +118,25 @@ impl Sheet {
         self.add("settings", settings);
         self.add(
             "skills",
-            details.skills.iter().map(|skill| line(&skill.name, &skill.description)),
+            skills_of(details).iter().map(|skill| line(&skill.name, &skill.description)),
         );
     }
 }
 
 fn version_lines(available: &Available) -> impl Iterator<Item = String> {
-    let it = &available.release;
+    let it = release_of(available);
     let date = terminal::excerpt(&it.date, 10);
     let about = format!("{}, {date}, {} bytes, for harness {}", it.version, it.size, it.harness);
     let needs = it.dependencies.iter().map(|(name, range)| format!("  needs {name} {range}"));
     [about + &objections(available), format!("  sha256 {}", it.sha256)].into_iter().chain(needs)
 }
 
-fn objections(Available { release, unfit, .. }: &Available) -> String {
-    let all = release.yanked.then_some("yanked").into_iter().chain(unfit.as_deref());
+fn objections(available: &Available) -> String {
+    let all = release_of(available)
+        .yanked
+        .then_some("yanked")
+        .into_iter()
+        .chain(available.unfit.as_deref());
     all.map(|objection| format!(" ({})", terminal::excerpt(objection, LINE_CHARS))).collect()
 }
 

@@ -1,15 +1,16 @@
 //! The commands that change which packages are in use, and what they may do.
 
-use harness::{
-    InstallOptions, Options, PackageChange, Packages, Result, Settings, Status, Summary,
-};
+use harness_base::Result;
+use harness_config::{Options, Settings};
+use harness_manager::{InstallOptions, PackageChange, Packages, Summary};
 
 use super::inspect;
 use crate::arguments::{Asking, Format, GrantAction, Install, PackageCommand, Scope};
 use crate::consent::Consent;
+use crate::exit::Exit;
 use crate::{reports, terminal};
 
-pub async fn execute(command: PackageCommand) -> Result<Status> {
+pub async fn execute(command: PackageCommand) -> Result<Exit> {
     match command {
         PackageCommand::Verify { name, scope } => {
             return inspect::verify(&open(&scope)?.verify(name.as_deref())?, scope.format);
@@ -40,7 +41,7 @@ pub async fn execute(command: PackageCommand) -> Result<Status> {
         }
         PackageCommand::Trust { revoke, asking } => trust(revoke, &asking).await,
     }
-    .map(|()| Status::Done)
+    .map(|()| Exit::Done)
 }
 
 fn open(scope: &Scope) -> Result<Packages> {
@@ -61,7 +62,7 @@ async fn install(Install { package, link, locked, grant, asking }: Install) -> R
     if format.json {
         return Ok(terminal::json(&installation)?);
     }
-    installation.dependencies.iter().for_each(|change| tell(change, "Installed"));
+    installation.dependencies.iter().for_each(|change| report_change(change, "Installed"));
     let Summary { name, version, tools, .. } = &installation.package;
     terminal::note(&match (installation.changed, tools.as_slice()) {
         (false, _) => format!("{name} {version} is already installed."),
@@ -93,7 +94,7 @@ async fn grants(action: GrantAction, scope: &Scope) -> Result<()> {
         }
         GrantAction::Reset { name } => {
             packages.reset_grant(&name)?;
-            // It need not be in use, and then there is nothing to show.
+            // The package may not be in use, and then there are no grants to show.
             return inspect::grants(
                 packages.grants(Some(&name)).await.unwrap_or_default(),
                 scope.format,
@@ -127,11 +128,11 @@ fn report(changes: &[PackageChange], added: &str, if_none: &str, format: Format)
     } else if changes.is_empty() {
         terminal::note(if_none);
     }
-    changes.iter().for_each(|change| tell(change, added));
+    changes.iter().for_each(|change| report_change(change, added));
     Ok(())
 }
 
-fn tell(PackageChange { name, previous, version, .. }: &PackageChange, added: &str) {
+fn report_change(PackageChange { name, previous, version, .. }: &PackageChange, added: &str) {
     terminal::note(&match (previous, version) {
         (Some(previous), Some(version)) if previous == version => {
             format!("Replaced {name} {version}.")

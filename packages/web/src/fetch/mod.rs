@@ -6,13 +6,14 @@ mod jina;
 mod media;
 mod paging;
 
-use harness_sdk::{Result, bail, context, tool, untrusted};
+use cache::Slot;
+use harness_sdk::{Output, Result, bail, context, tool, untrusted};
+use paging::Excerpt;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
 use crate::settings::Settings;
-use cache::Slot;
-use paging::Excerpt;
+use crate::sources::Cited;
 
 const MAX_TITLE_CHARS: usize = 300;
 
@@ -40,7 +41,7 @@ pub fn web_fetch(
     #[schemars(range(min = 1))] start_line: Option<usize>,
     #[schemars(range(min = 1))] end_line: Option<usize>,
     #[schemars(range(min = 1))] max_chars: Option<usize>,
-) -> Result<String> {
+) -> Result<Output> {
     let settings: Settings = context::settings()?;
     let (first, last) = (start_line.unwrap_or(1), end_line.unwrap_or(usize::MAX));
     if last < first {
@@ -52,7 +53,9 @@ pub fn web_fetch(
     let document = match slot.read() {
         Some(document) => document,
         None => match if by_jina { jina::fetch(&url) } else { direct::fetch(&url) }? {
-            Fetched::Saved(message) => return Ok(message),
+            Fetched::Saved(message) => {
+                return Ok(Cited { text: message, urls: vec![url.into()] }.into());
+            }
             Fetched::Text(document) => {
                 // A page with an obstacle was not read with success, and may be next time.
                 if document.warning.is_none() {
@@ -63,7 +66,8 @@ pub fn web_fetch(
         },
     };
     let max_chars = max_chars.unwrap_or(settings.fetch_max_chars);
-    Ok(document.show(&url, &Excerpt::take(&document.text, first, last, max_chars)?))
+    let text = document.show(&url, &Excerpt::take(&document.text, first, last, max_chars)?);
+    Ok(Cited { text, urls: vec![url.into(), document.url] }.into())
 }
 
 fn parse(text: &str) -> Result<Url> {

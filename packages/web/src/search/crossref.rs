@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::hits::{self, Hit, MAX_HITS, link, text};
 use super::service::{self, Service};
+use crate::sources::Cited;
 
 pub const PUBLIC_INSTANCE: &str = "https://api.crossref.org";
 
@@ -14,7 +15,7 @@ const CROSSREF: Service =
 const FIELDS: &str = "DOI,title,author,issued,container-title,is-referenced-by-count,abstract,link";
 const MAX_AUTHORS: usize = 3;
 
-pub fn search(instance: &str, query: &str) -> Result<String> {
+pub fn search(instance: &str, query: &str) -> Result<Cited> {
     let rows = MAX_HITS.to_string();
     let parameters = [("query", query), ("rows", &rows), ("select", FIELDS)];
     let request = Request::get(service::endpoint(instance, "/works", &parameters)?);

@@ -3,6 +3,8 @@
 use harness_sdk::untrusted;
 use serde_json::Value;
 
+use crate::sources::Cited;
+
 pub const MAX_HITS: usize = 10;
 const MAX_FIELD_CHARS: usize = 500;
 
@@ -40,7 +42,13 @@ pub fn shorten(text: &str) -> String {
 }
 
 /// `answers` are what the service says itself, ahead of the results.
-pub fn show(answers: Vec<String>, hits: Vec<Hit>) -> String {
+pub fn show(answers: Vec<Cited>, hits: Vec<Hit>) -> Cited {
+    let of_hits = hits.iter().take(MAX_HITS).flat_map(|hit| hit.url.iter().chain(&hit.pdf_url));
+    let urls = answers.iter().flat_map(|answer| &answer.urls).chain(of_hits).cloned().collect();
+    Cited { text: as_text(answers.into_iter().map(|answer| answer.text).collect(), hits), urls }
+}
+
+fn as_text(answers: Vec<String>, hits: Vec<Hit>) -> String {
     let found = hits.len();
     let numbered = hits.into_iter().zip(1..=MAX_HITS).map(|(hit, number)| {
         let title = format!("{number}. {}", hit.title.as_deref().unwrap_or("(no title)"));

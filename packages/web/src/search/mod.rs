@@ -8,33 +8,35 @@ mod searxng;
 mod serper;
 mod service;
 
-use harness_sdk::{Result, bail, context, tool};
+use harness_sdk::{Output, Result, bail, context, tool};
 pub use serper::HOST as SERPER_HOST;
 
 use crate::settings::Settings;
 
 /// Search the web.
 #[tool(read_only)]
-pub fn web_search(query: String) -> Result<String> {
+pub fn web_search(query: String) -> Result<Output> {
     let (query, settings) = prepare(&query)?;
-    match &settings.searxng_url {
+    let found = match &settings.searxng_url {
         Some(instance) => searxng::search(instance, query),
         None if serper::has_key() => serper::search("search", query, settings.monthly_searches),
         None => {
             bail!("No search service is set. The user can set SERPER_API_KEY or `searxng_url`.")
         }
-    }
+    };
+    Ok(found?.into())
 }
 
 /// Search for scholarly papers.
 #[tool(read_only)]
-pub fn scholar_search(query: String) -> Result<String> {
+pub fn scholar_search(query: String) -> Result<Output> {
     let (query, settings) = prepare(&query)?;
-    match &settings.crossref_url {
+    let found = match &settings.crossref_url {
         Some(instance) => crossref::search(instance, query),
         None if serper::has_key() => serper::search("scholar", query, settings.monthly_searches),
         None => crossref::search(crossref::PUBLIC_INSTANCE, query),
-    }
+    };
+    Ok(found?.into())
 }
 
 fn prepare(query: &str) -> Result<(&str, Settings)> {

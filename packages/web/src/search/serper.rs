@@ -8,6 +8,7 @@ use url::Url;
 use super::hits::{self, Hit, link, text};
 use super::quota;
 use super::service::Service;
+use crate::sources::Cited;
 
 pub const HOST: &str = "google.serper.dev";
 
@@ -21,7 +22,7 @@ pub fn has_key() -> bool {
 }
 
 /// `index` is "search" or "scholar".
-pub fn search(index: &str, query: &str, monthly_quota: u64) -> Result<String> {
+pub fn search(index: &str, query: &str, monthly_quota: u64) -> Result<Cited> {
     let url = Url::parse(&format!("https://{HOST}/{index}"))?;
     let request = Request::post(url, json!({"q": query}).to_string());
     let reply = SERPER.reply(&request.header("content-type", "application/json").send()?)?;
@@ -34,16 +35,18 @@ pub fn search(index: &str, query: &str, monthly_quota: u64) -> Result<String> {
         results => results?,
     };
     let shown = hits::show(answers, results.iter().map(hit).collect());
-    Ok([shown].into_iter().chain(warning).collect::<Vec<_>>().join("\n"))
+    let text = [shown.text].into_iter().chain(warning).collect::<Vec<_>>().join("\n");
+    Ok(Cited { text, ..shown })
 }
 
-fn answer(panel: &Value) -> Option<String> {
+fn answer(panel: &Value) -> Option<Cited> {
     let words = ["title", "type", "answer", "snippet", "description"].map(|key| text(&panel[key]));
     let attributes = panel["attributes"].as_object().into_iter().flatten();
     let attributes = attributes.map(|(name, value)| Some(format!("{name}: {}", text(value)?)));
     let links = ["link", "descriptionLink", "website"].map(|key| link(&panel[key]));
+    let urls = links.iter().flatten().cloned().collect();
     let lines = words.into_iter().chain(attributes).chain(links).flatten();
-    lines.reduce(|all, line| format!("{all}\n{line}"))
+    Some(Cited { text: lines.reduce(|all, line| format!("{all}\n{line}"))?, urls })
 }
 
 fn hit(result: &Value) -> Hit {

@@ -1,0 +1,227 @@
+//! Opens a session and connects its tools, prompt and undo journal to the agent loop.
+
+use std::sync::Arc;
+
+use harness_base::{Permissions, Result, blocking};
+use harness_config::{Settings, folders_error};
+use harness_fs::Access;
+use harness_history::{Direction, Journal, Reversal, Rewinder};
+use harness_loop::{
+    AgentLoop, Event, Instructions, Questions, Recorder, RestoredConversations, Speaker, TurnResult,
+};
+use harness_models::Model;
+use harness_prompt::{Prompt, Task, load_catalog, offered_tools};
+use harness_runtime::{Catalog, Router, ToolSession, UserMessage, log_opened};
+use harness_session::{LastRun, StoredSession};
+use harness_tool::Content;
+use tokio_util::sync::CancellationToken;
+
+use crate::hooks::Hooks;
+
+/// One stored conversation in one project, with its tools. Dropping it ends the session's
+/// processes.
+#[derive(Debug)]
+pub struct Agent {
+    tools: ToolSession,
+    agent_loop: AgentLoop,
+    hooks: Arc<Hooks>,
+    recorder: Recorder,
+    instructions: Instructions,
+    rewinder: Rewinder,
+}
+
+impl Agent {
+    /// Loads the tools, and then opens a session as [`Self::open`] does.
+    pub async fn load(
+        settings: &Settings,
+        session: Option<&str>,
+        on_event: impl Fn(&Event) + Send + Sync + 'static,
+    ) -> Result<Self> {
+        // Report an invalid folder before anything is installed or started.
+        settings.open_folders()?;
+        Self::open(settings, load_catalog(settings).await?.into(), session, on_event)
+    }
+
+    /// Starts a new session, or resumes the stored one that `session` names. No other agent may
+    /// have used `catalog`. `on_event` gets every event in order, from any thread.
+    ///
+    /// Fails if a folder or a role prompt cannot be opened, if the session cannot be stored, or if
+    /// the stored one is unknown, in use, or another project's. It blocks while it reads a stored
+    /// log.
+    pub fn open(
+        settings: &Settings,
+        catalog: Arc<Catalog>,
+        session: Option<&str>,
+        on_event: impl Fn(&Event) + Send + Sync + 'static,
+    ) -> Result<Self> {
+        // Validate the request first, so that an invalid one leaves no session behind.
+        let mut folders = settings.open_folders()?;
+        let Prompt { system_prompt, tools, notices, .. } =
+            Prompt::build_and_grant(&catalog, settings, &mut folders)?;
+
+        let root = settings.home.sessions();
+        let listener = Arc::new(on_event);
+        let (recorder, last_run, past) = match session {
+            Some(id) => {
+                let (recorder, last_run) =
+                    Recorder::resume(StoredSession::find(&root, id)?, folders.project(), listener)?;
+                let past = RestoredConversations::read(&recorder)?;
+                (recorder, last_run, past)
+            }
+            None => (
+                Recorder::create(&root, folders.project(), listener)?,
+                LastRun::default(),
+                RestoredConversations::default(),
+            ),
+        };
+        let session = Arc::clone(recorder.session());
+        folders.grant(&session.outputs(), Access::Read).map_err(folders_error)?;
+        let folders = Arc::new(folders);
+        let package_changes = log_opened(&session, &last_run, &catalog, settings, &notices)?;
+
+        let rewinder = Rewinder::new(settings, Arc::clone(&folders));
+        if let Err(error) = rewinder.recover(&recorder) {
+            recorder.notify(format!(
+                "Undo cannot cover the last moments of the turn that was stopped: {error}"
+            ));
+        }
+
+        let journal = Arc::new(Journal::new(settings, Arc::clone(&folders), recorder.clone()));
+        let router = Arc::new(Router::new(
+            catalog,
+            settings,
+            folders,
+            session,
+            Some(Arc::clone(&journal) as _),
+        )?);
+        let hooks = Arc::new(Hooks::new(Arc::clone(&router), journal, recorder.clone()));
+        let mut agent_loop = AgentLoop::new(
+            recorder.clone(),
+            past,
+            Arc::clone(&router) as _,
+            Arc::clone(&hooks) as _,
+            settings.budget,
+        );
+        for text in package_changes.into_iter().chain(router.take_lost_processes()?) {
+            agent_loop.record(Event::News { text })?;
+        }
+        let instructions = Instructions { system_prompt, tools };
+        Ok(Self {
+            tools: ToolSession::new(router),
+            agent_loop,
+            hooks,
+            recorder,
+            instructions,
+            rewinder,
+        })
+    }
+
+    /// Like [`ToolSession::open`], but the tools can also read the skills, and a stored
+    /// conversation is brought up to date as it is for a turn.
+    pub fn open_tools(
+        settings: &Settings,
+        catalog: Arc<Catalog>,
+        session: Option<&str>,
+        on_message: impl Fn(UserMessage<'_>) + Send + Sync + 'static,
+    ) -> Result<ToolSession> {
+        let on_event = move |event: &Event| match event {
+            Event::Notice { message } => on_message(UserMessage::Notice(message)),
+            Event::CallProgress { message, .. } => on_message(UserMessage::Progress(message)),
+            _ => {}
+        };
+        Ok(Self::open(settings, catalog, session, on_event)?.tools)
+    }
+
+    /// Sets who is asked when a call wants more than was granted. By default the answer is no.
+    #[must_use]
+    pub fn with_permissions(self, permissions: impl Permissions + 'static) -> Self {
+        self.tools.set_permissions(permissions);
+        self
+    }
+
+    /// Sets who answers the model's questions. Without that, the model is not offered `ask_user`.
+    #[must_use]
+    pub fn with_questions(mut self, questions: impl Questions + 'static) -> Self {
+        self.agent_loop.set_questions(Arc::new(questions));
+        self.instructions.tools = offered_tools(self.tools.catalog(), true);
+        self
+    }
+
+    /// Ends the session's processes, and returns notices about that for the user.
+    pub fn close(self) -> Vec<String> {
+        self.tools.close()
+    }
+
+    /// The session's id.
+    pub fn session(&self) -> &str {
+        self.tools.id()
+    }
+
+    /// The session's tools, for calls that the conversation does not see.
+    pub fn tools(&self) -> &ToolSession {
+        &self.tools
+    }
+
+    /// Adds a message of an earlier conversation, which the model then gets as part of this one.
+    pub fn recall(&mut self, speaker: Speaker, content: Vec<Content>) -> Result<()> {
+        Ok(self.agent_loop.record(Event::Recalled { speaker, content })?)
+    }
+
+    /// Estimates how many tokens the conversation has.
+    pub fn tokens(&self) -> u64 {
+        self.agent_loop.conversation().tokens()
+    }
+
+    /// Runs one turn. However it ends, the conversation can go on with another.
+    pub async fn run(
+        &mut self,
+        model: &dyn Model,
+        task: impl Into<Task>,
+        cancel: &CancellationToken,
+    ) -> TurnResult {
+        let message = self.begin_turn(task.into()).await;
+        self.agent_loop.run(model, &self.instructions, message, cancel).await
+    }
+
+    /// Runs a turn in which sub-agents with the read-only tools research the parts of a question.
+    pub async fn research(
+        &mut self,
+        model: &dyn Model,
+        question: impl Into<Task>,
+        cancel: &CancellationToken,
+    ) -> TurnResult {
+        let message = self.begin_turn(question.into()).await;
+        self.agent_loop.research(model, &self.instructions, message, cancel).await
+    }
+
+    /// Compacts the conversation now, and returns whether it got shorter. If that fails, nothing is
+    /// lost.
+    pub async fn compact(&mut self, model: &dyn Model, cancel: &CancellationToken) -> Result<bool> {
+        self.agent_loop.compact(model, cancel).await
+    }
+
+    /// Undoes or redoes one of this conversation's turns on a blocking thread. Do not drop the
+    /// future early, or the files change without the log recording it.
+    pub async fn rewind(&mut self, direction: Direction, partly: bool) -> Result<Reversal> {
+        let rewinder = self.rewinder.clone();
+        let stored = self.recorder.session().stored().clone();
+        let (event, reversal) =
+            blocking(move || rewinder.rewind_within(&stored, direction, partly)).await?;
+        self.agent_loop.record(event)?;
+        Ok(reversal)
+    }
+
+    /// Like [`Self::rewind`], but blocks the calling thread.
+    pub fn rewind_blocking(&mut self, direction: Direction, partly: bool) -> Result<Reversal> {
+        let (event, reversal) =
+            self.rewinder.rewind_within(self.recorder.session().stored(), direction, partly)?;
+        self.agent_loop.record(event)?;
+        Ok(reversal)
+    }
+
+    async fn begin_turn(&self, Task { content, notices, check }: Task) -> Vec<Content> {
+        notices.into_iter().for_each(|notice| self.recorder.notify(notice));
+        self.hooks.begin_turn(check).await;
+        content
+    }
+}

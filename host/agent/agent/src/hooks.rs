@@ -1,0 +1,73 @@
+//! Implements the turn hooks: exits of background processes, the `--until` check, and the undo
+//! journal.
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use futures_util::future::BoxFuture;
+use harness_base::{Result, fenced, lock};
+use harness_history::Journal;
+use harness_loop::{Event, Recorder, TurnHooks};
+use harness_runtime::Router;
+use tokio_util::sync::CancellationToken;
+
+const NOT_ACCEPTED: &str = include_str!("../prompts/not-accepted.md");
+const CHECK_TIMEOUT: Duration = Duration::from_secs(600);
+/// How much of the end of a failed check's output the model gets.
+const SHOWN_BYTES: usize = 4000;
+
+#[derive(Debug)]
+pub(crate) struct Hooks {
+    router: Arc<Router>,
+    journal: Arc<Journal>,
+    recorder: Recorder,
+    /// The shell command that must pass before this turn's answer is accepted.
+    check: Mutex<Option<String>>,
+}
+
+impl Hooks {
+    pub(crate) fn new(router: Arc<Router>, journal: Arc<Journal>, recorder: Recorder) -> Self {
+        Self { router, journal, recorder, check: Mutex::default() }
+    }
+
+    pub(crate) async fn begin_turn(&self, check: Option<String>) {
+        *lock(&self.check) = check;
+        self.journal.begin_turn().await;
+    }
+}
+
+#[async_trait::async_trait]
+impl TurnHooks for Hooks {
+    fn take_updates(&self, sub_agent: Option<&str>) -> Vec<String> {
+        self.router.take_process_exits(sub_agent)
+    }
+
+    fn next_update(&self, sub_agent: Option<&str>) -> Option<BoxFuture<'_, ()>> {
+        self.router.next_process_exit(sub_agent)
+    }
+
+    fn sub_agent_ended(&self, sub_agent: &str) {
+        self.router.hand_over_processes(sub_agent);
+    }
+
+    async fn check_answer(&self, cancel: &CancellationToken) -> Result<Option<String>> {
+        let Some(script) = lock(&self.check).clone() else { return Ok(None) };
+        self.recorder.emit_best_effort(&Event::Activity { message: format!("checking: {script}") });
+        let ended = self.router.run_script(&script, CHECK_TIMEOUT, cancel).await;
+        let ended = ended.map_err(|error| error.context("the check could not be run"))?;
+        if ended.exit_code == Some(0) {
+            self.recorder.notify("The check passes.");
+            return Ok(None);
+        }
+        let start = ended.output.ceil_char_boundary(ended.output.len().saturating_sub(SHOWN_BYTES));
+        let printed = match &ended.output[start..] {
+            text if text.trim().is_empty() => " and printed nothing.".to_owned(),
+            text => format!(". The end of its output:\n{}", fenced(text)),
+        };
+        Ok(Some(format!("{NOT_ACCEPTED}{}It {}{printed}", fenced(&script), ended.describe())))
+    }
+
+    async fn end_turn(&self) {
+        self.journal.end_turn().await;
+    }
+}

@@ -1,0 +1,10 @@
+//! Connects the loop to a session, the tools, the prompt and undo. Front ends start from [`Agent`].
+//!
+//! Internal to `harness`: this API may change in any release.
+
+mod agent;
+mod doctor;
+mod hooks;
+
+pub use agent::Agent;
+pub use doctor::{Checkup, EndpointCheck, JailCheck, McpCheck, PackageCheck};

@@ -1,0 +1,13 @@
+//! Operations on recorded conversations: undo, replay, export and pruning.
+//!
+//! [`Journal`] logs what a turn changes while it runs, and [`Sessions`] works on the stored logs.
+//! Internal to `harness`: this API may change in any release.
+
+mod journal;
+mod sessions;
+
+pub use journal::Journal;
+pub use sessions::{
+    Affected, Difference, Direction, Patch, Pruned, Replay, Reversal, Rewinder, SessionInfo,
+    Sessions, termination,
+};

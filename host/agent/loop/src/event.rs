@@ -1,0 +1,374 @@
+//! The stream of events that the session log and every front end consume.
+
+use std::collections::BTreeMap;
+
+use harness_base::Error;
+use harness_fs::Digest;
+use harness_models::{Reply, Usage};
+use harness_session::{FinishedCall, PackageUsed, SessionEvent};
+use harness_snapshots::Change;
+use harness_tool::{Content, ToolResult, ToolSpec};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+/// Something that happened in a session.
+///
+/// The JSON form is stable: types and fields may be added, but existing ones do not change. Only a
+/// variant that is marked as non-exhaustive gains fields.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Event {
+    /// The first event each time that a session is created or resumed.
+    #[non_exhaustive]
+    SessionOpened {
+        /// The version of the log's format.
+        format: u32,
+        session: String,
+        /// The version of the program.
+        harness: String,
+        folder: String,
+        packages: Vec<PackageUsed>,
+        #[serde(default)]
+        read_only: bool,
+    },
+    /// Sets the system prompt and the tools from this point on.
+    #[non_exhaustive]
+    Instructed {
+        system_prompt: String,
+        tools: Vec<ToolSpec>,
+    },
+    /// A message from an earlier conversation, which the caller added to this one.
+    Recalled {
+        speaker: Speaker,
+        content: Vec<Content>,
+    },
+    #[non_exhaustive]
+    TurnStarted {
+        model: String,
+        content: Vec<Content>,
+    },
+    /// A further message within a turn, from whoever gave the task.
+    Interjected {
+        content: Vec<Content>,
+    },
+    #[non_exhaustive]
+    StepStarted {
+        step: u32,
+        /// Whether this is the final call at the step limit, in which the model cannot use tools.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        is_last: bool,
+    },
+    TextDelta {
+        text: String,
+    },
+    ReasoningDelta {
+        text: String,
+    },
+    /// The request is retried. Discard the step's deltas so far.
+    #[non_exhaustive]
+    Retry {
+        attempt: u32,
+        max_retries: u32,
+        wait_ms: u64,
+        reason: String,
+    },
+    /// Another model takes over. Discard the step's deltas so far.
+    #[non_exhaustive]
+    ModelSwitched {
+        from: String,
+        to: String,
+        reason: String,
+    },
+    Reply(Reply),
+    /// A tool call is about to run.
+    #[non_exhaustive]
+    CallStarted {
+        id: String,
+        name: String,
+        arguments: Map<String, Value>,
+        /// The id of the call that made this one, if a tool made it rather than the model.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        parent: Option<String>,
+    },
+    CallProgress {
+        id: String,
+        message: String,
+    },
+    #[non_exhaustive]
+    CallFinished {
+        /// The result as the model receives it.
+        #[serde(flatten)]
+        result: ToolResult,
+        duration_ms: u64,
+        /// Whether the call failed. It is also true if the tool worked but reports a failed
+        /// command.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        failed: bool,
+        /// The file with the full text, if the model gets a truncated result.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        saved: Option<String>,
+        /// The id of the call that made this one, if any. That tool then receives the result,
+        /// untruncated, instead of the model.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        parent: Option<String>,
+    },
+    /// The state of the project before the turn's first write.
+    Snapshot {
+        tree: Digest,
+    },
+    /// Files changed since the snapshot, or since the previous `FilesChanged`.
+    FilesChanged {
+        /// The call that has just ended, if one has.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        call: Option<String>,
+        changes: Vec<Change>,
+    },
+    /// The user undid a turn's changes. Turns count from 1.
+    Undone {
+        turn: u32,
+        changes: Vec<Change>,
+    },
+    Redone {
+        turn: u32,
+        changes: Vec<Change>,
+    },
+    Aside(Aside),
+    Compacted(Compaction),
+    /// A sub-agent was created with this task and the named tools.
+    #[non_exhaustive]
+    AgentSpawned {
+        id: String,
+        task: Vec<Content>,
+        tools: Vec<String>,
+    },
+    /// An event of a sub-agent. The log stores only the inner `event`, with that agent's id.
+    SubAgent {
+        id: String,
+        event: Box<Event>,
+    },
+    /// A status message about slow work in progress, other than a step or a call.
+    Activity {
+        message: String,
+    },
+    #[non_exhaustive]
+    StateChanged {
+        package: String,
+        key: String,
+        value: Option<String>,
+    },
+    /// A message from the harness to the model.
+    Reminder {
+        text: String,
+    },
+    /// A message from the harness to the model that is held until the next turn starts.
+    News {
+        text: String,
+    },
+    /// A message from the harness to the user.
+    Notice {
+        message: String,
+    },
+    TurnResult(TurnResult),
+}
+
+/// The author of a recalled message.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Speaker {
+    User,
+    Assistant,
+}
+
+/// A model call that is not part of the conversation.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Aside {
+    /// `summary`, `split` or `merge`.
+    pub purpose: String,
+    pub system_prompt: String,
+    pub request: String,
+    pub reply: Reply,
+}
+
+/// An edit that shortens the conversation. Message indices count from 0, and refer to the
+/// conversation before the edit.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Compaction {
+    pub reason: CompactionReason,
+    /// The estimated size before the edit. Both estimates include the system prompt and the tools.
+    pub tokens_before: u64,
+    pub tokens_after: u64,
+    /// The index of the first recent message. Earlier ones lose their reasoning, or are replaced by
+    /// `summary`.
+    pub recent: usize,
+    /// Shorter replacement content, by message index.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub stubs: Vec<(usize, Vec<Content>)>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub summary: Option<Vec<Content>>,
+}
+
+/// What triggered a [`Compaction`].
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum CompactionReason {
+    /// The conversation is near its budget.
+    Budget,
+    /// The provider rejected the conversation as too long.
+    Overflow,
+    /// The conversation was idle for so long that the provider's prompt cache expired.
+    Idle,
+    /// The user asked for it.
+    Asked,
+}
+
+/// The outcome of one turn.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct TurnResult {
+    pub status: Status,
+    /// The model's answer, which is empty if the turn ended without one.
+    pub answer: String,
+    /// Whether `answer` was given before the work was done.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub incomplete: bool,
+    /// Which limit ended the turn.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub limit: Option<StopCause>,
+    /// Why the turn is not done, and what to do about it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    pub session: String,
+    /// The number of steps in this turn, including those of sub-agents.
+    pub steps: u32,
+    /// The usage of this turn, including that of sub-agents.
+    pub usage: Usage,
+    /// The usage of the whole conversation, by model.
+    #[serde(default)]
+    pub models: BTreeMap<String, Usage>,
+}
+
+/// How a turn ended.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    Done,
+    Failed,
+    Limit,
+    Cancelled,
+}
+
+/// The limit that ended a turn.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum StopCause {
+    Steps,
+    ModelCalls,
+    Cost,
+    Time {
+        seconds: u64,
+    },
+    Context {
+        tokens: u64,
+        limit: u64,
+    },
+    OutputTokens,
+    Repeats,
+    /// The model gave up on the check that its answer had to pass.
+    Check,
+}
+
+impl TurnResult {
+    /// Returns why the turn is not done, as an error with a separate message and hint.
+    pub fn error(&self) -> Option<Error> {
+        self.reason.as_deref().map(error_from_log)
+    }
+}
+
+impl Event {
+    /// The failure behind a retry, a switch of models, or a turn that is not done.
+    pub fn error(&self) -> Option<Error> {
+        match self {
+            Self::Retry { reason, .. } | Self::ModelSwitched { reason, .. } => {
+                Some(error_from_log(reason))
+            }
+            Self::TurnResult(result) => result.error(),
+            _ => None,
+        }
+    }
+
+    /// Whether the event is only useful live, and so is not logged.
+    pub fn is_fleeting(&self) -> bool {
+        matches!(
+            self,
+            Self::TextDelta { .. }
+                | Self::ReasoningDelta { .. }
+                | Self::CallProgress { .. }
+                | Self::Activity { .. }
+        )
+    }
+}
+
+/// Parses an error that the log stores as one string: the message on the first line, then the hint.
+fn error_from_log(reason: &str) -> Error {
+    let mut lines = reason.lines();
+    let error = Error::failed(lines.next().unwrap_or_default());
+    lines.fold(error, Error::with_hint)
+}
+
+impl From<SessionEvent> for Event {
+    fn from(event: SessionEvent) -> Self {
+        match event {
+            SessionEvent::SessionOpened {
+                format,
+                session,
+                harness,
+                folder,
+                packages,
+                read_only,
+            } => Self::SessionOpened { format, session, harness, folder, packages, read_only },
+            SessionEvent::CallStarted { id, name, arguments, parent } => {
+                Self::CallStarted { id, name, arguments, parent }
+            }
+            SessionEvent::CallProgress { id, message } => Self::CallProgress { id, message },
+            SessionEvent::CallFinished(finished) => finished.into(),
+            SessionEvent::StateChanged { package, key, value } => {
+                Self::StateChanged { package, key, value }
+            }
+            SessionEvent::Notice { message } => Self::Notice { message },
+        }
+    }
+}
+
+impl From<FinishedCall> for Event {
+    fn from(FinishedCall { result, duration_ms, failed, saved, parent }: FinishedCall) -> Self {
+        Self::CallFinished { result, duration_ms, failed, saved, parent }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_sessions_own_events_have_the_same_json_in_both_types() {
+        for line in [
+            r#"{"type":"session_opened","format":1,"session":"s","harness":"1","folder":"/","packages":[],"read_only":true}"#,
+            r#"{"type":"call_started","id":"1","name":"t","arguments":{"a":1}}"#,
+            r#"{"type":"call_started","id":"1","name":"t","arguments":{},"parent":"0"}"#,
+            r#"{"type":"call_progress","id":"1","message":"m"}"#,
+            r#"{"type":"call_finished","id":"1","name":"t","content":[],"is_error":false,"duration_ms":2}"#,
+            r#"{"type":"call_finished","id":"1","name":"t","content":[],"is_error":true,"duration_ms":2,"failed":true,"saved":"/f","parent":"0"}"#,
+            r#"{"type":"state_changed","package":"p","key":"k","value":null}"#,
+            r#"{"type":"notice","message":"m"}"#,
+        ] {
+            let event: SessionEvent = serde_json::from_str(line).unwrap();
+            assert_eq!(serde_json::to_string(&event).unwrap(), line);
+            assert_eq!(serde_json::to_string(&Event::from(event)).unwrap(), line);
+        }
+    }
+}

@@ -1,0 +1,49 @@
+//! A sub-agent's toolbox: only the tools that it was given, and the main agent's messages.
+
+use harness_session::{Caller, Outcome, Tools};
+use harness_tool::{Content, ToolCall, ToolSpec};
+
+use super::SubAgents;
+use crate::TurnHooks;
+
+pub(super) struct SubAgentToolbox<'a> {
+    pub(super) tools: &'a dyn Tools,
+    pub(super) hooks: &'a dyn TurnHooks,
+    /// The tools that this sub-agent may call.
+    pub(super) given: &'a [ToolSpec],
+    pub(super) sub_agents: &'a SubAgents,
+    pub(super) id: &'a str,
+}
+
+#[async_trait::async_trait]
+impl Tools for SubAgentToolbox<'_> {
+    fn offers(&self, tool: &str) -> bool {
+        self.given.iter().any(|given| given.name == tool)
+    }
+
+    fn is_read_only(&self, tool: &str) -> bool {
+        self.tools.is_read_only(tool)
+    }
+
+    async fn call(&self, call: &ToolCall, caller: Caller<'_>) -> Outcome {
+        if self.offers(&call.name) {
+            return self.tools.call(call, caller).await;
+        }
+        let names: Vec<_> = self.given.iter().map(|tool| tool.name.as_str()).collect();
+        let known = if names.is_empty() { "none".to_owned() } else { names.join(", ") };
+        Err(format!("You have no tool named {:?}. Your tools are: {known}.", call.name)).into()
+    }
+}
+
+#[async_trait::async_trait]
+impl TurnHooks for SubAgentToolbox<'_> {
+    fn take_updates(&self, agent: Option<&str>) -> Vec<String> {
+        self.hooks.take_updates(agent)
+    }
+
+    fn take_messages(&self) -> Vec<Vec<Content>> {
+        self.sub_agents
+            .with_sub_agent(self.id, |sub_agent| sub_agent.mailbox.inbox.drain(..).collect())
+            .unwrap_or_default()
+    }
+}

@@ -1,0 +1,79 @@
+//! Talks to language models. It has the provider-independent messages, the [`Model`] trait, the
+//! wire formats ("dialects"), authentication, and the only layer of retries and fallback.
+//!
+//! Nothing here depends on a particular tool. Internal to `harness`: this API may change in any
+//! release.
+
+mod arguments;
+mod auth;
+mod chain;
+mod dialect;
+mod error;
+mod http;
+mod message;
+mod options;
+mod portable;
+mod providers;
+mod quirk;
+mod remote;
+mod request;
+mod sse;
+mod text_tools;
+mod transcript;
+
+pub use auth::{Auth, AwsProfile, Token};
+pub use chain::{Chain, RetryPolicy};
+pub use error::{ErrorKind, ModelError};
+pub use http::Endpoint;
+pub use message::{Finish, Message, Opaque, Reply, Usage};
+pub use options::{ModelOptions, RESERVED_BODY_FIELDS};
+pub use providers::{
+    ProviderChoice, ProviderInfo, Service, Setup, Target, Targets, configured_model, has_model,
+    known_models, list_settings, served_models,
+};
+pub use remote::Remote;
+pub use transcript::{Transcript, TranscriptExt};
+
+/// An update that a model reports while it produces a reply.
+#[derive(Debug, Clone, Copy)]
+#[non_exhaustive]
+pub enum Progress<'a> {
+    Text(&'a str),
+    Reasoning(&'a str),
+    /// The attempt failed, so discard what it streamed. The next attempt starts after `wait`.
+    Retry {
+        attempt: u32,
+        of: u32,
+        wait: std::time::Duration,
+        error: &'a ModelError,
+    },
+    /// A model failed, so discard what it streamed. Another model takes over.
+    Switch {
+        from: &'a str,
+        to: &'a str,
+        error: &'a ModelError,
+    },
+    /// Something that the user should know.
+    Notice(&'a str),
+}
+
+/// The callback through which a model reports [`Progress`].
+pub type OnProgress<'a> = &'a (dyn Fn(Progress<'_>) + Sync);
+
+/// A language model.
+#[async_trait::async_trait]
+pub trait Model: Send + Sync {
+    fn name(&self) -> &str;
+
+    /// Returns the size of the context window in tokens, if it is known.
+    fn context_tokens(&self) -> Option<usize> {
+        None
+    }
+
+    /// Returns the model's next message. To cancel, drop the future.
+    async fn reply(
+        &self,
+        transcript: &Transcript,
+        on_progress: OnProgress<'_>,
+    ) -> Result<Reply, ModelError>;
+}

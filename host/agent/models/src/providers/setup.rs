@@ -1,0 +1,211 @@
+//! The logic of `harness setup`, without the interactive prompts.
+
+use std::path::PathBuf;
+
+use harness_base::{Error, Result};
+use harness_config::model::{ModelName, ModelTable};
+use harness_config::{Entry, KEYS, Layers, Level, Secrets, Settings, Sourced};
+use harness_packaging::document;
+use serde_json::{Map, json};
+use toml_edit::DocumentMut;
+
+use super::{Target, save};
+
+const MAX_NAMES_SHOWN: usize = 20;
+
+/// Tests a provider and saves it in the user's settings. Project settings are ignored.
+#[derive(Debug)]
+pub struct Setup {
+    layers: Layers,
+    secrets: Secrets,
+    config_file: PathBuf,
+}
+
+/// A provider that can be chosen.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct ProviderInfo {
+    /// The `PROVIDER` in `PROVIDER/MODEL`.
+    pub name: String,
+    /// The provider's URL, if one is configured.
+    pub base_url: Option<String>,
+    /// The environment variable for its key. A provider without one is the user's own server.
+    pub key_variable: Option<String>,
+    /// Where a key for it was found.
+    pub key_found: Option<String>,
+    /// Whether AWS credentials can be used instead of a key.
+    pub signs: bool,
+    /// The model to suggest.
+    pub default_model: Option<String>,
+}
+
+/// The user's answers so far.
+#[derive(Clone, Default)]
+#[non_exhaustive]
+pub struct ProviderChoice {
+    /// A [`ProviderInfo::name`].
+    pub provider: String,
+    /// Overrides the provider's URL.
+    pub base_url: Option<String>,
+    /// Overrides the key that was found.
+    pub key: Option<String>,
+    /// The server's name for the model.
+    pub model: String,
+}
+
+/// A service whose key a first-party package can use.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Service {
+    /// The name of the package that uses the key.
+    pub package: String,
+    /// The only host that the key is sent to.
+    pub host: String,
+    /// The environment variable for the key.
+    pub variable: String,
+}
+
+impl Setup {
+    /// Takes the settings that setup needs. It writes nothing.
+    pub fn new(settings: &Settings) -> Self {
+        let mut layers = settings.layers.clone();
+        layers.retain(|entry| match entry.set.origin.level {
+            Level::User | Level::Default => true,
+            Level::Environment => entry.key == KEYS.providers.name,
+            _ => false,
+        });
+        Self {
+            layers,
+            secrets: settings.secrets.without_dotenv(),
+            config_file: settings.home.config_file(),
+        }
+    }
+
+    /// Lists the providers in the order in which their keys select a default. The last entry stands
+    /// for any other endpoint.
+    pub fn providers(&self) -> Result<Vec<ProviderInfo>> {
+        let table = ModelTable::new(&self.layers);
+        let info = |name: &str| {
+            let row = table.provider(name)?;
+            let moved = self.secrets.variable(row.base_url_variable.as_slice());
+            Ok(ProviderInfo {
+                name: name.to_owned(),
+                key_found: table.key_origin(name, &self.secrets)?.map(|it| it.origin.to_string()),
+                base_url: moved.map(|url| url.value).or(row.base_url),
+                key_variable: row.key_variables.first().cloned(),
+                signs: row.aws_service.is_some(),
+                default_model: row.default_model,
+            })
+        };
+        table.providers().into_iter().map(info).collect()
+    }
+
+    /// Lists the services that have no key yet.
+    pub fn services(&self) -> Result<Vec<Service>> {
+        let mut services = Vec::new();
+        for (package, secret) in harness_first_party::secrets() {
+            let has_key = self.secrets.variable(&secret.env).is_some()
+                || self.secrets.stored_at(&secret.env)?.is_some();
+            services.extend(secret.env.first().filter(|_| !has_key).map(|variable| Service {
+                package: package.to_string(),
+                host: secret.host.clone(),
+                variable: variable.clone(),
+            }));
+        }
+        Ok(services)
+    }
+
+    /// Asks the chosen server for the names of its models.
+    pub async fn models(&self, choice: &ProviderChoice) -> Result<Vec<String>> {
+        self.target(choice)?.connect()?.served_models().await.map_err(Error::from)
+    }
+
+    /// Returns the provider's id for a model that the user typed, possibly as an alias or with the
+    /// provider as a prefix.
+    pub fn model_id(&self, provider: &ProviderInfo, typed: &str) -> String {
+        // Some providers have model ids that start with the provider's name.
+        let is_own_name = provider
+            .default_model
+            .as_ref()
+            .is_some_and(|it| it.starts_with(&format!("{}/", provider.name)));
+        match ModelTable::new(&self.layers).split(typed) {
+            Some((name, id))
+                if name == provider.name
+                    && !id.is_empty()
+                    && (!is_own_name || id.contains('/')) =>
+            {
+                id
+            }
+            _ => typed,
+        }
+        .to_owned()
+    }
+
+    /// Asks the chosen model for a few tokens.
+    pub async fn check(&self, choice: &ProviderChoice) -> Result<()> {
+        self.target(choice)?.probe().await
+    }
+
+    /// Stores the chosen key, if there is one, and returns where.
+    pub fn store_key(&self, choice: &ProviderChoice) -> Result<Option<String>> {
+        let Some(key) = &choice.key else { return Ok(None) };
+        let target = self.target(choice)?;
+        let names = ModelTable::new(&self.layers)
+            .provider(&choice.provider)?
+            .key_names(Some(target.base_url()));
+        names.first().map(|name| self.secrets.store(name, key)).transpose()
+    }
+
+    /// Stores a service's key, and returns where.
+    pub fn store_service_key(&self, service: &Service, key: &str) -> Result<String> {
+        self.secrets.store(&service.variable, key)
+    }
+
+    /// Saves the choice as the user's model, and returns the config file's path. Comments and other
+    /// settings are kept, and so are the fallbacks if `fallback` is `None`.
+    pub fn save(&self, choice: &ProviderChoice, fallback: Option<&[String]>) -> Result<PathBuf> {
+        // The file is often a symlink into the user's dotfiles.
+        let path = self.config_file.canonicalize().unwrap_or_else(|_| self.config_file.clone());
+        document::edit(&path, |text| {
+            let mut file: DocumentMut = text.parse().map_err(std::io::Error::other)?;
+            save::choice(&mut file, choice, fallback)?;
+            Ok(file.to_string())
+        })?;
+        Ok(self.config_file.clone())
+    }
+
+    fn target(&self, choice: &ProviderChoice) -> Result<Target> {
+        let mut row = Map::new();
+        row.extend(choice.base_url.clone().map(|url| ("base_url".to_owned(), url.into())));
+        row.extend(choice.key.clone().map(|key| ("api_key".to_owned(), key.into())));
+        let mut layers = self.layers.clone();
+        layers.add(Entry::flag(
+            &KEYS.providers,
+            "what you typed",
+            Some(json!({&choice.provider: row})),
+        ));
+        let name = ModelName { provider: choice.provider.clone(), id: choice.model.clone() };
+        Target::resolve(
+            &Sourced::new(name, Level::Flag, "your choice", None),
+            &layers,
+            &self.secrets,
+        )
+    }
+}
+
+/// Returns a hint that lists the served models, with the names closest to `wanted` first.
+pub(super) fn nearest(wanted: &str, mut served: Vec<String>) -> String {
+    served.sort_by_cached_key(|name| strsim::damerau_levenshtein(wanted, name));
+    let more = match served.len().saturating_sub(MAX_NAMES_SHOWN) {
+        0 => String::new(),
+        count => format!(" and {count} more"),
+    };
+    served.truncate(MAX_NAMES_SHOWN);
+    format!("It does not list {wanted:?}. Use one of: {}{more}.", served.join(", "))
+}
+
+impl std::fmt::Debug for ProviderChoice {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(formatter, "{}/{}", self.provider, self.model)
+    }
+}

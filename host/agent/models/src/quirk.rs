@@ -1,0 +1,83 @@
+//! Recognises, from the text of a rejection, how requests to a server must be adjusted.
+
+/// An adjustment that a server needs. A quirk is adopted only if it changes the request, so a
+/// keyword that belongs to one dialect does no harm in another.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum ProviderQuirk {
+    MaxCompletionTokens,
+    NoStreamOptions,
+    NoToolChoice,
+    /// Gemini requires a signature even on calls that another model made.
+    SignEveryCall,
+    /// DeepSeek requires `reasoning_content` on every reply with calls.
+    ReasonEveryCall,
+    /// Mistral accepts only call ids in its own format.
+    ShortIds,
+    /// Mistral rejects a user message directly after a tool result.
+    ReplyAfterResults,
+    /// The reasoning in the first N messages was signed for another prompt or another account.
+    StaleReasoning(usize),
+    ThinkingBudget,
+    NoSummary,
+    NoEncryptedReasoning,
+    NoEffort,
+    NoSampling,
+    NoCacheMarks,
+    NoImages,
+}
+
+impl ProviderQuirk {
+    /// Returns the quirks whose keywords appear in a rejection, the least harmful first.
+    pub(crate) fn named_in(rejection: &str, messages: usize) -> impl Iterator<Item = Self> {
+        let signs: [(_, &[&str]); 15] = [
+            (Self::MaxCompletionTokens, &["max_completion_tokens"]),
+            (Self::NoStreamOptions, &["stream_options"]),
+            (Self::NoToolChoice, &["tool_choice"]),
+            (Self::SignEveryCall, &["thought_signature"]),
+            (Self::ReasonEveryCall, &["reasoning_content"]),
+            (Self::ShortIds, &["tool call id was"]),
+            (Self::ReplyAfterResults, &["after role 'tool'"]),
+            (Self::StaleReasoning(messages), &["`signature`", "invalid_encrypted_content"]),
+            (
+                Self::ThinkingBudget,
+                &["adaptive thinking", "'adaptive'", "effort parameter", "output_config:"],
+            ),
+            (Self::NoSummary, &["reasoning.summary", "reasoning summaries"]),
+            (Self::NoEncryptedReasoning, &["encrypted content is not supported"]),
+            (
+                Self::NoEffort,
+                &[
+                    "reasoning_effort",
+                    "reasoning.effort",
+                    "support effort level",
+                    "not support thinking",
+                    "reasoning is mandatory",
+                    "thinking.type.disabled",
+                ],
+            ),
+            (Self::NoSampling, &["temperature", "top_p", "presence_penalty"]),
+            (Self::NoCacheMarks, &["cache_control", "prompt_cache_breakpoint"]),
+            (
+                Self::NoImages,
+                &["image_url", "image input", "not support image", "content must be a string"],
+            ),
+        ];
+        let said = rejection.to_lowercase();
+        let is_named = move |words: &[&str]| words.iter().any(|it| said.contains(it));
+        signs.into_iter().filter_map(move |(quirk, words)| is_named(words).then_some(quirk))
+    }
+
+    /// Describes what the user loses through this quirk, if anything. The text follows "MODEL
+    /// refuses" in a notice.
+    pub(crate) fn loss(self) -> Option<&'static str> {
+        match self {
+            Self::NoEffort => Some("that reasoning effort, so it uses its own"),
+            Self::NoSampling => {
+                Some("your temperature, top_p or presence_penalty, so none of them is sent")
+            }
+            Self::NoCacheMarks => Some("marks for the cache, so none are sent"),
+            Self::NoImages => Some("pictures, so they are left out"),
+            _ => None,
+        }
+    }
+}

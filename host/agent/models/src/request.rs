@@ -1,0 +1,167 @@
+//! Encodes a transcript as a request body in any dialect.
+
+use std::collections::{HashMap, HashSet};
+
+use bytes::{BufMut, Bytes, BytesMut};
+use harness_config::model::ToolCalls;
+use harness_fs::Digest;
+use harness_tool::Content;
+
+use crate::dialect::{Style, WireTool, write};
+use crate::quirk::ProviderQuirk;
+use crate::{Message, Reply, Transcript, text_tools};
+
+/// The closing bytes of a message whose last field is a list of content.
+const CONTENT_END: &[u8] = b"}]}";
+const MAX_ID: usize = 40;
+const IMAGE_PLACEHOLDER: &str = "[A picture is left out here, as you cannot see pictures.]";
+
+/// The cached start of the last request. Between compactions, messages are only appended, so each
+/// step encodes just its new ones and the prefix stays byte-identical for the provider's cache.
+#[derive(Debug, Default)]
+pub(crate) struct Prefix {
+    /// The cache key, which holds every setting that affects the encoding.
+    style: String,
+    messages: usize,
+    bytes: Bytes,
+    ids: Ids,
+}
+
+/// Rewrites the ids of other models' calls to be short, plain and unique, as providers require.
+#[derive(Debug, Default)]
+struct Ids {
+    taken: HashSet<String>,
+    /// Maps each replaced id of the last reply to its replacement.
+    replaced: HashMap<String, String>,
+}
+
+/// Returns the body in pieces, so that the prefix is not copied.
+pub(crate) fn body(transcript: &Transcript, style: &Style<'_>) -> Vec<Bytes> {
+    let options = style.options;
+    let mut pieces = vec![transcript.prefix().extend(transcript, style)];
+    let mut rest = BytesMut::new();
+    // The cache mark moves to the last message at each step, so it is not stored in the prefix.
+    let awaits_reply = !matches!(transcript.messages().last(), None | Some(Message::Assistant(_)));
+    if let Some((name, mark)) = style.last_mark()
+        && awaits_reply
+        && let Some(open) = pieces[0].strip_suffix(CONTENT_END).map(<[u8]>::len)
+    {
+        pieces[0].truncate(open);
+        write(&mut rest, &format!(",\"{name}\":"), &mark);
+        rest.put_slice(CONTENT_END);
+    }
+    rest.put_u8(b']');
+    let mut fields = style.dialect().fields(style);
+    fields.extend(options.extra_body.clone());
+    let has_tools = !transcript.tools().is_empty() && options.tool_calls == ToolCalls::Native;
+    if transcript.forbids_calls() && has_tools && !style.has_quirk(ProviderQuirk::NoToolChoice) {
+        fields.insert("tool_choice".to_owned(), style.dialect().no_tool_choice());
+    }
+    for (name, value) in &fields {
+        write(&mut rest, ",", name);
+        write(&mut rest, ":", value);
+    }
+    rest.put_u8(b'}');
+    pieces.push(rest.freeze());
+    pieces
+}
+
+impl Prefix {
+    fn extend(&mut self, transcript: &Transcript, style: &Style<'_>) -> Bytes {
+        let options = style.options;
+        let dialect = style.dialect();
+        let key =
+            (&options.name, &options.id, options.dialect, options.tool_calls, options.is_text_only);
+        let key = format!("{:?}", (key, options.cache, options.cache_marks, style.quirks));
+        if self.style != key {
+            *self = Self { style: key, ..Self::default() };
+        }
+        // This copies only if an earlier request still holds these bytes.
+        let mut body = BytesMut::from(std::mem::take(&mut self.bytes));
+        if body.is_empty() {
+            write(&mut body, r#"{"model":"#, &options.id);
+            let tools: Vec<_> = transcript.tools().iter().map(WireTool::from).collect();
+            match options.tool_calls {
+                ToolCalls::Native => dialect.open(&mut body, transcript.system(), &tools, style),
+                ToolCalls::Text => {
+                    dialect.open(
+                        &mut body,
+                        &text_tools::system(transcript.system(), &tools),
+                        &[],
+                        style,
+                    );
+                }
+            }
+        }
+        let messages = transcript.messages();
+        let mut new = Vec::new();
+        for (index, mut message) in (self.messages..).zip(messages[self.messages..].to_vec()) {
+            if style.has_quirk(ProviderQuirk::ReplyAfterResults)
+                && matches!(messages[..=index], [.., Message::ToolResult(_), Message::User(_)])
+            {
+                new.push(Message::Assistant(Reply { text: "…".to_owned(), ..Reply::default() }));
+            }
+            strip_unsupported(&mut message, index, style);
+            self.ids.apply(&mut message, style);
+            new.push(message);
+        }
+        if options.tool_calls == ToolCalls::Text {
+            new = text_tools::messages(&new);
+        }
+        for message in dialect.messages(&new, style) {
+            let comma = if body.ends_with(b"[") { "" } else { "," };
+            write(&mut body, comma, &message);
+        }
+        (self.messages, self.bytes) = (transcript.messages().len(), body.freeze());
+        self.bytes.clone()
+    }
+}
+
+fn strip_unsupported(message: &mut Message, index: usize, style: &Style<'_>) {
+    let content = match message {
+        Message::User(content) => content,
+        Message::ToolResult(result) => &mut result.content,
+        Message::Assistant(reply) => {
+            let is_stale = |it: &ProviderQuirk| matches!(it, ProviderQuirk::StaleReasoning(count) if index < *count);
+            reply.opaque.take_if(|_| style.quirks.iter().any(is_stale));
+            return;
+        }
+    };
+    if style.options.is_text_only || style.has_quirk(ProviderQuirk::NoImages) {
+        let texts: Vec<_> =
+            content.iter().map(|it| it.as_text().unwrap_or(IMAGE_PLACEHOLDER)).collect();
+        *content = vec![Content::text(texts.join("\n"))];
+    }
+}
+
+impl Ids {
+    fn apply(&mut self, message: &mut Message, style: &Style<'_>) {
+        match message {
+            Message::Assistant(reply) => {
+                self.replaced.clear();
+                for call in &mut reply.calls {
+                    let is_new = self.taken.insert(call.id.clone());
+                    let is_acceptable =
+                        is_new && is_plain(&call.id) && !style.has_quirk(ProviderQuirk::ShortIds);
+                    if reply.model != style.options.name && !is_acceptable {
+                        let hash =
+                            Digest::of(format!("{} {}", self.taken.len(), call.id).as_bytes());
+                        let id = format!("{hash:.9}");
+                        self.taken.insert(id.clone());
+                        self.replaced.insert(std::mem::replace(&mut call.id, id.clone()), id);
+                    }
+                }
+            }
+            Message::ToolResult(result) => {
+                if let Some(id) = self.replaced.get(&result.id) {
+                    result.id.clone_from(id);
+                }
+            }
+            Message::User(_) => {}
+        }
+    }
+}
+
+fn is_plain(id: &str) -> bool {
+    id.len() <= MAX_ID && id.bytes().all(|it| it.is_ascii_alphanumeric() || b"_-".contains(&it))
+}

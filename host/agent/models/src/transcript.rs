@@ -1,0 +1,108 @@
+//! The input to a model, with the cached encoding of its last request.
+
+use std::sync::{Mutex, MutexGuard};
+
+use harness_base::lock;
+use harness_config::model::DialectName;
+use harness_tool::{Content, ToolSpec};
+use serde_json::Value;
+
+use crate::dialect::{self, Style};
+use crate::quirk::ProviderQuirk;
+use crate::request::Prefix;
+use crate::{Message, ModelOptions};
+
+/// Everything that a model is sent: the system prompt, the tools and the messages so far.
+#[derive(Debug, Default)]
+pub struct Transcript {
+    system: String,
+    tools: Vec<ToolSpec>,
+    messages: Vec<Message>,
+    text_bytes: usize,
+    forbids_calls: bool,
+    prefix: Mutex<Prefix>,
+    /// The server quirks that apply only to these messages.
+    quirks: Mutex<Vec<ProviderQuirk>>,
+}
+
+impl Transcript {
+    pub fn system(&self) -> &str {
+        &self.system
+    }
+
+    pub fn tools(&self) -> &[ToolSpec] {
+        &self.tools
+    }
+
+    pub fn messages(&self) -> &[Message] {
+        &self.messages
+    }
+
+    /// Whether the next reply must not call tools. The tools are still sent, because earlier
+    /// messages refer to them.
+    pub fn forbids_calls(&self) -> bool {
+        self.forbids_calls
+    }
+
+    /// Replaces the system prompt and the tools.
+    pub fn instruct(&mut self, system: String, tools: Vec<ToolSpec>) {
+        (self.system, self.tools, self.prefix) = (system, tools, Mutex::default());
+    }
+
+    pub fn push(&mut self, message: Message) {
+        let content = match &message {
+            Message::User(content) => content.as_slice(),
+            Message::ToolResult(result) => &result.content,
+            Message::Assistant(_) => &[],
+        };
+        self.text_bytes += content.iter().filter_map(Content::as_text).map(str::len).sum::<usize>();
+        self.messages.push(message);
+    }
+
+    pub(crate) fn quirks(&self) -> MutexGuard<'_, Vec<ProviderQuirk>> {
+        lock(&self.quirks)
+    }
+
+    pub(crate) fn prefix(&self) -> MutexGuard<'_, Prefix> {
+        lock(&self.prefix)
+    }
+}
+
+/// Transcript operations for the loop and for exports. They are in a trait to keep them out of the
+/// public API.
+pub trait TranscriptExt {
+    /// Returns the size of the user and tool text, which every provider counts as input.
+    fn text_bytes(&self) -> usize;
+
+    /// Returns the system prompt and the messages in the Chat Completions format.
+    fn to_chat_messages(&self) -> Vec<Value>;
+
+    fn forbid_calls(&mut self, forbidden: bool);
+
+    /// Edits earlier messages, which invalidates the provider's prompt cache.
+    fn rewrite(&mut self, change: impl FnOnce(&mut Vec<Message>));
+}
+
+impl TranscriptExt for Transcript {
+    fn text_bytes(&self) -> usize {
+        self.text_bytes
+    }
+
+    fn to_chat_messages(&self) -> Vec<Value> {
+        let style = Style { options: &ModelOptions::default(), quirks: &[] };
+        let system = serde_json::json!({"role": "system", "content": self.system});
+        let messages = dialect::named(DialectName::Chat).messages(&self.messages, &style);
+        std::iter::once(system).chain(messages).collect()
+    }
+
+    fn forbid_calls(&mut self, forbidden: bool) {
+        self.forbids_calls = forbidden;
+    }
+
+    fn rewrite(&mut self, change: impl FnOnce(&mut Vec<Message>)) {
+        let mut messages = std::mem::take(&mut self.messages);
+        change(&mut messages);
+        (self.text_bytes, self.prefix, self.quirks) = Default::default();
+        messages.into_iter().for_each(|message| self.push(message));
+    }
+}

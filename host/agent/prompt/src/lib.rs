@@ -1,0 +1,16 @@
+//! Builds a model's input: the system prompt with its instructions and skills, the list of tools,
+//! and the user's message with its attachments.
+//!
+//! Internal to `harness`: this API may change in any release.
+
+mod instruction_source;
+mod prompt;
+mod skills;
+mod task;
+pub mod task_file;
+mod tools;
+
+pub use prompt::{Prompt, read_role_prompts};
+pub use skills::Skill;
+pub use task::{PromptCommand, Task};
+pub use tools::{agent_tools, load_catalog, needs_only_interactive_user, offered_tools};

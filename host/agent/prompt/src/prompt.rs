@@ -1,0 +1,131 @@
+//! Assembles the system prompt from the user's and the project's instructions, the role prompts and
+//! the index of skills.
+
+use std::fmt::Write;
+use std::path::Path;
+
+use harness_base::{Error, Result};
+use harness_config::Settings;
+use harness_fs::{Access, Folders};
+use harness_packaging::document;
+use harness_runtime::Catalog;
+use harness_tool::ToolSpec;
+use serde::Serialize;
+
+use crate::instruction_source::{self, InstructionSource};
+use crate::{Skill, load_catalog, offered_tools, skills};
+
+const SYSTEM_PROMPT: &str = include_str!("../prompts/system.md");
+const INSTRUCTIONS_FILE: &str = "AGENTS.md";
+
+/// The system prompt and the tools that the model gets before any message.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct Prompt {
+    /// The system prompt, exactly as it is sent.
+    pub system_prompt: String,
+    /// The tools that the model is offered.
+    pub tools: Vec<ToolSpec>,
+    /// The skills that the model can read, in order of precedence.
+    pub skills: Vec<Skill>,
+    /// Notices for the user, such as a file that was skipped.
+    pub notices: Vec<String>,
+}
+
+impl Prompt {
+    /// Builds the prompt that a new session would have. Fails as [`Catalog::load`] does, or if a
+    /// folder or a role prompt cannot be opened.
+    pub async fn load(settings: &Settings) -> Result<Self> {
+        let mut folders = settings.open_folders()?;
+        Self::build_and_grant(&load_catalog(settings).await?, settings, &mut folders)
+    }
+
+    /// Like [`Self::load`], for a catalog that is already loaded.
+    pub fn from_catalog(catalog: &Catalog, settings: &Settings) -> Result<Self> {
+        Self::build_and_grant(catalog, settings, &mut settings.open_folders()?)
+    }
+
+    /// Like [`Self::from_catalog`], and also adds read access to the skills to `folders`.
+    pub fn build_and_grant(
+        catalog: &Catalog,
+        settings: &Settings,
+        folders: &mut Folders,
+    ) -> Result<Self> {
+        let mut text = SYSTEM_PROMPT.to_owned();
+        let mut notices = catalog.notices().to_vec();
+        for (index, (path, access)) in folders.list().enumerate() {
+            let (role, path) = match index {
+                0 => ("Project", settings.project_in_container().unwrap_or(path)),
+                _ => ("Granted", path),
+            };
+            let limit =
+                if settings.read_only || access == Access::Read { " (read-only)" } else { "" };
+            let _ = write!(text, "\n{role}: {}{limit}", path.display());
+        }
+
+        let sources = [
+            ("user", InstructionSource::User(settings.home.config_folder())),
+            ("project", InstructionSource::Project(folders)),
+        ];
+        for (whose, source) in sources {
+            let instructions = source.text(INSTRUCTIONS_FILE, &mut notices).unwrap_or_default();
+            if !instructions.trim().is_empty() {
+                let _ = write!(
+                    text,
+                    "\n\n# The {whose}'s instructions ({INSTRUCTIONS_FILE})\n\n{}",
+                    instructions.trim()
+                );
+            }
+        }
+        notices.extend(parent_instructions_notice(folders.project()));
+        let in_files = settings.options.role_prompt_files.iter().map(|path| role_prompt(path));
+        for role in in_files.chain(settings.options.role_prompts.iter().cloned().map(Ok)) {
+            let _ = write!(text, "\n\n# Your role\n\n{}", role?.trim());
+        }
+
+        let skills = skills::find(catalog, settings, folders, &mut notices)?;
+        text += &skills::index(&skills, &mut notices);
+        Ok(Self { system_prompt: text, tools: offered_tools(catalog, false), skills, notices })
+    }
+}
+
+/// Returns a notice if the repository's root has an `AGENTS.md`, but the project is a subfolder
+/// without one.
+fn parent_instructions_notice(project: &Path) -> Option<String> {
+    let top = project.ancestors().find(|folder| folder.join(".git").exists())?;
+    (top.join(INSTRUCTIONS_FILE).exists() && !project.join(INSTRUCTIONS_FILE).exists()).then(|| {
+        format!("The {INSTRUCTIONS_FILE} of {} is outside this project. Start in that folder to use it.", top.display())
+    })
+}
+
+/// Replaces the role prompt files in the settings by their current text.
+pub fn read_role_prompts(mut settings: Settings) -> Result<Settings> {
+    let files = std::mem::take(&mut settings.options.role_prompt_files);
+    let texts = files.iter().map(|path| role_prompt(path)).collect::<Result<Vec<_>>>()?;
+    settings.options.role_prompts.splice(..0, texts);
+    Ok(settings)
+}
+
+/// Reads a role prompt. The path may be a pipe, such as a shell's `<(…)`.
+fn role_prompt(path: &Path) -> Result<String> {
+    let refuse = |cause: &dyn std::fmt::Display, fix| {
+        Error::usage(format_args!("the role prompt {} {cause}", path.display())).with_hint(fix)
+    };
+    let bytes = instruction_source::read_start(path, instruction_source::MAX_BYTES + 1).map_err(
+        |error| {
+            refuse(&format_args!("cannot be read: {error}"), "Give --role-prompt-file a text file.")
+        },
+    )?;
+    let text = document::decode_lossy(&bytes);
+    if bytes.len() as u64 > instruction_source::MAX_BYTES {
+        return Err(refuse(
+            &format_args!("is larger than {} KiB", instruction_source::MAX_BYTES >> 10),
+            "Shorten it.",
+        ));
+    } else if text.trim().is_empty() || text.contains('\0') {
+        return Err(refuse(&"holds no text", "Write the role into it, and save it as UTF-8."));
+    } else if document::decode(&bytes).is_none() {
+        return Err(refuse(&"is not UTF-8", "Save it as UTF-8."));
+    }
+    Ok(instruction_source::normalise_newlines(&text))
+}

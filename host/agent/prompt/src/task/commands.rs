@@ -1,0 +1,117 @@
+//! Slash commands: prompt templates that the user or the project keeps in `commands/NAME.md`.
+
+use harness_base::{Error, Result};
+use harness_config::Settings;
+use harness_fs::Folders;
+use harness_packaging::{Markdown, Skill, document};
+use serde::Serialize;
+
+use crate::instruction_source::InstructionSource;
+
+const PLACEHOLDERS: [&str; 2] = ["$ARGUMENTS", "{args}"];
+
+/// A prompt that `/NAME` stands for.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct PromptCommand {
+    /// The command's name, without the slash.
+    pub name: String,
+    /// A one-line description.
+    pub description: String,
+}
+
+impl PromptCommand {
+    /// Lists the project's and the user's commands, sorted by name.
+    pub fn all(settings: &Settings) -> Result<Vec<Self>> {
+        Ok(all(settings, &settings.open_folders()?))
+    }
+}
+
+fn all(settings: &Settings, folders: &Folders) -> Vec<PromptCommand> {
+    let mut commands = Vec::new();
+    let ignored_notices = &mut Vec::new();
+    for (source, folder) in sources(settings, folders) {
+        for file in source.names(folder, ignored_notices) {
+            let name = file.strip_suffix(".md").filter(|name| is_name(name));
+            if let Some((name, text)) = name.and_then(|name| {
+                Some((name, source.text(&format!("{folder}/{file}"), ignored_notices)?))
+            }) {
+                let Skill { name, description } = Skill::parse(name, &text);
+                commands.push(PromptCommand { name, description });
+            }
+        }
+    }
+    commands.sort_by(|a, b| a.name.cmp(&b.name));
+    commands.dedup_by(|later, first| later.name == first.name);
+    commands
+}
+
+/// Expands a leading `/NAME` into its prompt. Returns `None` if `typed` does not start with a
+/// command, for example if it starts with a path.
+pub(super) fn expand(
+    typed: &str,
+    settings: &Settings,
+    folders: &Folders,
+    notices: &mut Vec<String>,
+) -> Result<Option<String>> {
+    let typed = typed.trim();
+    let (word, arguments) = typed.split_once(char::is_whitespace).unwrap_or((typed, ""));
+    let Some(name) = word.strip_prefix('/').filter(|name| is_name(name)) else { return Ok(None) };
+    for (source, folder) in sources(settings, folders) {
+        let path = format!("{folder}/{name}.md");
+        let Some(text) = source.text(&path, notices) else { continue };
+        let markdown = Markdown::split(&text);
+        let template = markdown.body.join("\n");
+        let empty = template.trim().is_empty().then_some("it is empty. Write the prompt into it");
+        return match markdown.flaw(false).or(empty) {
+            Some(flaw) => Err(Error::usage(format_args!(
+                "{} cannot be used: {flaw}.",
+                source.shown(&path).display()
+            ))),
+            None => Ok(Some(filled(template.trim(), arguments.trim()))),
+        };
+    }
+    if std::path::Path::new(word).exists() {
+        return Ok(None);
+    }
+    let known = all(settings, folders);
+    let guess = document::closest(name, known.iter().map(|it| it.name.as_str()));
+    let guess = guess.map(|meant| format!("Did you mean /{meant}? "));
+    let refusals: String = notices.iter().map(|notice| format!("{notice}\n")).collect();
+    Err(Error::usage(format_args!("there is no command /{name}")).with_hint(format_args!(
+        "{refusals}{}To make it, write its prompt into .harness/commands/{name}.md.",
+        guess.unwrap_or_default()
+    )))
+}
+
+/// Returns the command folders in order of precedence. The project's plain `commands` comes last,
+/// because it may hold something unrelated.
+fn sources<'a>(
+    settings: &'a Settings,
+    folders: &'a Folders,
+) -> [(InstructionSource<'a>, &'static str); 4] {
+    let project = InstructionSource::Project(folders);
+    let user = InstructionSource::User(settings.home.config_folder());
+    [
+        (project, ".harness/commands"),
+        (project, ".agents/commands"),
+        (user, "commands"),
+        (project, "commands"),
+    ]
+}
+
+fn is_name(name: &str) -> bool {
+    !name.is_empty()
+        && name.chars().all(|character| character.is_alphanumeric() || "-_".contains(character))
+}
+
+/// Substitutes the arguments for each placeholder, or appends them if the template has none.
+/// Placeholders inside the arguments are not expanded.
+fn filled(template: &str, arguments: &str) -> String {
+    let pieces: Vec<_> =
+        template.split(PLACEHOLDERS[0]).flat_map(|it| it.split(PLACEHOLDERS[1])).collect();
+    match pieces[..] {
+        [whole] if !arguments.is_empty() => format!("{whole}\n\n{arguments}"),
+        _ => pieces.join(arguments),
+    }
+}

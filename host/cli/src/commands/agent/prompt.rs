@@ -1,0 +1,34 @@
+//! `harness prompt`.
+
+use harness_base::Result;
+use harness_config::Settings;
+use harness_prompt::{Prompt, Task};
+use serde_json::json;
+
+use crate::{arguments, terminal};
+
+pub async fn print(arguments::Prompt { task, format, agent }: arguments::Prompt) -> Result<()> {
+    let settings = Settings::load(agent.options())?;
+    let task = task
+        .map(|typed| Task::compose(&settings, &crate::commands::or_stdin(typed)?))
+        .transpose()?;
+    let Prompt { system_prompt, tools, notices, .. } = Prompt::load(&settings).await?;
+    notices
+        .iter()
+        .chain(task.iter().flat_map(Task::notices))
+        .for_each(|notice| terminal::note(notice));
+    let message = task.as_ref().map_or(&[][..], Task::content);
+    if format.json {
+        return Ok(terminal::json(
+            &json!({"system_prompt": system_prompt, "tools": tools, "message": message}),
+        )?);
+    }
+    terminal::data(&format!("==== System prompt\n\n{system_prompt}\n\n==== Tools"))?;
+    for tool in &tools {
+        terminal::data(&format!("\n{}: {}\n{}", tool.name, tool.description, tool.parameters))?;
+    }
+    for part in message {
+        terminal::data(&format!("\n==== Message\n\n{}", part.as_text().unwrap_or("[a picture]")))?;
+    }
+    Ok(())
+}

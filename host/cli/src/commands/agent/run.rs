@@ -1,0 +1,154 @@
+//! `harness run` and `harness research`.
+
+use std::io::IsTerminal;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+
+use harness_agent::Agent;
+use harness_base::{Error, ErrorKind, Result};
+use harness_config::Settings;
+use harness_history::Sessions;
+use harness_loop::{Event, Status};
+use harness_models::{Model, configured_model};
+use harness_prompt::Task;
+
+use super::{chat, steps};
+use crate::arguments::{Chat, Run};
+use crate::{interrupt, terminal};
+
+#[derive(Debug, Clone, Copy)]
+pub enum Job {
+    Task,
+    Research,
+}
+
+pub struct Printing {
+    pub json: bool,
+    pub traces: Option<Traces>,
+}
+
+/// The folder that `--trace-dir` names, which gets an export of each session.
+#[derive(Clone)]
+pub struct Traces {
+    sessions: Sessions,
+    folder: PathBuf,
+}
+
+pub async fn run(mut run: Run, job: Job) -> Result<Status> {
+    // `--images` consumes every argument after it, including a task that comes last.
+    let last = || {
+        run.images
+            .pop()
+            .filter(|it| !it.exists())
+            .and_then(|it| it.into_os_string().into_string().ok())
+    };
+    let typed = run.task.or_else(last);
+    if run.chat {
+        let text = typed.unwrap_or_default();
+        let first = if matches!(job, Job::Research) { format!("/research {text}") } else { text };
+        let flags = Chat { latest: run.latest, resume: run.session.map(Some), agent: run.agent };
+        return chat::with_task(flags, first, &run.images).await;
+    }
+    match (job, run.until.as_deref().map(str::trim)) {
+        (Job::Research, Some(_)) => {
+            return Err(Error::usage("research changes nothing that --until could check")
+                .with_hint("Use `harness run`."));
+        }
+        (_, Some("")) => {
+            return Err(Error::usage("--until has no command")
+                .with_hint("Give one, such as --until 'test -s report.md'."));
+        }
+        _ => {}
+    }
+    let trace_dir = run.agent.trace_dir.take();
+    let settings = Settings::load(run.agent.options())?;
+    let model = configured_model(&settings)?;
+    let is_piped = typed.as_deref() == Some("-");
+    if is_piped && run.stdin {
+        return Err(Error::usage("stdin cannot be both the task and --stdin")
+            .with_hint("Give the task as an argument."));
+    } else if !is_piped && !run.stdin && has_input() {
+        terminal::note("What is on stdin is not read. --stdin attaches it.");
+    }
+    let text = crate::commands::or_stdin(typed.unwrap_or_default())?;
+    let is_literal = run.literal && !text.trim().is_empty();
+    let task = if is_literal { text.into() } else { Task::compose(&settings, &text)? };
+    let task =
+        run.images.iter().try_fold(task, |task, path| task.with_picture_file(&settings, path))?;
+    let task =
+        if run.stdin { task.with_text("stdin", &crate::commands::read_stdin()?) } else { task };
+    let task = run.until.into_iter().fold(task, Task::until);
+    let session =
+        if run.latest { Some(Sessions::new(&settings).find(None)?.id) } else { run.session };
+    let traces = trace_dir.map(|folder| Traces::new(&settings, &folder)).transpose()?;
+
+    let printing = Printing { json: run.json, traces };
+    one_turn(&settings, session.as_deref(), (job, &*model, task), printing).await
+}
+
+/// Whether stdin has data to read. An empty pipe may be inherited from a parent that will never write.
+fn has_input() -> bool {
+    let stdin = std::io::stdin();
+    !stdin.is_terminal() && rustix::io::ioctl_fionread(&stdin).is_ok_and(|bytes| bytes > 0)
+}
+
+/// Runs one turn, and prints it as steps and an answer, or as JSON events.
+pub async fn one_turn(
+    settings: &Settings,
+    session: Option<&str>,
+    (job, model, task): (Job, &dyn Model, Task),
+    Printing { json, traces }: Printing,
+) -> Result<Status> {
+    // The first event that could not be printed.
+    let (cancel, unprinted) = (interrupt::on_signal()?, Arc::<OnceLock<Error>>::default());
+    let mut agent = if json {
+        let unprinted = Arc::clone(&unprinted);
+        let print = move |event: &Event| {
+            if let Err(error) = terminal::json(event) {
+                unprinted.get_or_init(|| error.into());
+            }
+        };
+        Agent::load(settings, session, print).await?
+    } else {
+        Agent::load(settings, session, steps::listener()).await?
+    };
+    let result = match job {
+        Job::Task => agent.run(model, task, &cancel).await,
+        Job::Research => agent.research(model, task, &cancel).await,
+    };
+    let report = || {
+        if !json && !result.answer.is_empty() {
+            terminal::data(&result.answer)?;
+        }
+        traces.iter().try_for_each(|traces| traces.write_last_turn(&result.session))?;
+        unprinted.get().map_or(Ok(result.status), |error| Err(error.clone()))
+    };
+    let status = report();
+    crate::commands::show_remarks(agent.close());
+    status
+}
+
+impl Traces {
+    /// Creates the folder now, so that a wrong path fails before a turn is paid for.
+    pub fn new(settings: &Settings, folder: &Path) -> Result<Self> {
+        std::fs::create_dir_all(folder).map_err(|error| {
+            Error::usage(format_args!("--trace-dir {} cannot be made: {error}", folder.display()))
+                .with_hint("Name a folder.")
+                .with_source(error)
+        })?;
+        Ok(Self { sessions: Sessions::new(settings), folder: folder.to_owned() })
+    }
+
+    pub fn write_last_turn(&self, session: &str) -> Result<()> {
+        let write = || {
+            self.sessions.write_traces(
+                session,
+                self.sessions.find(Some(session))?.turns,
+                &self.folder,
+            )
+        };
+        write().map(drop).map_err(|error| {
+            error.context("the trace cannot be written").with_kind(ErrorKind::Failed).with_hint(format_args!("The session is kept, so `harness sessions export {session} --format trace --output DIR` can write it later."))
+        })
+    }
+}

@@ -1,0 +1,33 @@
+//! `harness ui`: the chat in a browser.
+
+use harness_base::Result;
+use harness_chat::Chat;
+use harness_loop::Status;
+use harness_web::Server;
+
+use super::chat_setup::{close, prepare};
+use crate::arguments::Ui;
+use crate::{interrupt, terminal};
+
+pub async fn in_browser(Ui { port, no_browser, chat: flags }: Ui) -> Result<Status> {
+    let start = prepare(flags, harness_web::KEYS).await?;
+    let (server, stop) = (Server::bind(port).await?, interrupt::on_signal()?);
+    let chat = Chat::start(start)?;
+    terminal::note(
+        "The chat is at this address. Keep it to yourself, as it lets anyone work as you. Ctrl+C ends it.",
+    );
+    terminal::data(&server.url())?;
+    if !no_browser && let Err(error) = server.open_browser() {
+        terminal::warning(&format!(
+            "no browser could be started: {error}\nOpen the address yourself."
+        ));
+    }
+    let stopper = chat.clone();
+    tokio::spawn(async move {
+        stop.cancelled().await;
+        stopper.close().await
+    });
+    let served = server.serve(chat.clone()).await;
+    close(chat, "harness ui").await?;
+    served.map(|()| Status::Done)
+}

@@ -1,0 +1,137 @@
+//! Where the harness keeps the user's settings and its own state.
+
+use std::path::{Path, PathBuf};
+
+use harness_base::{Error, Result};
+use harness_packaging::Inventory;
+
+const CONFIG_FILE: &str = "config.toml";
+
+/// The harness's folders. None is made until something is written there.
+#[derive(Debug, Clone)]
+pub struct Home {
+    config: PathBuf,
+    data: PathBuf,
+    cache: PathBuf,
+}
+
+/// Where each kind of state is kept within a [`Home`]. Unlike that type, this is not public API.
+#[derive(Debug, Clone)]
+pub struct HomePaths {
+    config: PathBuf,
+    data: PathBuf,
+    cache: PathBuf,
+}
+
+impl Home {
+    /// Uses `HARNESS_HOME` if it is set, and otherwise the platform's standard folders. Fails if
+    /// there is neither.
+    pub fn locate() -> Result<Self> {
+        if let Some(root) = std::env::var_os("HARNESS_HOME").filter(|root| !root.is_empty()) {
+            return Self::at(Path::new(&root));
+        }
+        let folders = directories::ProjectDirs::from("", "", "harness").ok_or_else(|| {
+            Error::usage("this user has no home folder")
+                .with_hint("Set HARNESS_HOME to a folder for the harness's state.")
+        })?;
+        Ok(Self {
+            config: folders.config_dir().into(),
+            data: folders.data_dir().into(),
+            cache: folders.cache_dir().into(),
+        })
+    }
+
+    /// Keeps everything under `root`. Fails if that is relative and the current folder is gone.
+    pub fn at(root: &Path) -> Result<Self> {
+        let root = std::path::absolute(root)?;
+        Ok(Self { config: root.clone(), cache: root.join("cache"), data: root })
+    }
+
+    /// The user's `config.toml`.
+    pub fn config_file(&self) -> PathBuf {
+        self.config.join(CONFIG_FILE)
+    }
+}
+
+impl From<Home> for HomePaths {
+    fn from(Home { config, data, cache }: Home) -> Self {
+        Self { config, data, cache }
+    }
+}
+
+impl HomePaths {
+    pub fn config_file(&self) -> PathBuf {
+        self.config.join(CONFIG_FILE)
+    }
+
+    /// Where the user's `AGENTS.md`, `skills` and `commands` are.
+    pub fn config_folder(&self) -> &Path {
+        &self.config
+    }
+
+    pub fn keys_file(&self) -> PathBuf {
+        self.data.join("keys.toml")
+    }
+
+    pub fn inventory(&self) -> Inventory {
+        Inventory::new(self.packages())
+    }
+
+    pub fn sessions(&self) -> PathBuf {
+        self.data.join("sessions")
+    }
+
+    /// Where the runs of `harness serve` are, unless the operator names another place.
+    pub fn api_runs(&self) -> PathBuf {
+        self.data.join("api-runs")
+    }
+
+    /// Where the runs of `harness bench` are, unless the user names another place.
+    pub fn bench_runs(&self) -> PathBuf {
+        self.data.join("bench-runs")
+    }
+
+    pub fn compiled(&self) -> PathBuf {
+        self.cache.join("compiled")
+    }
+
+    pub fn indexes(&self) -> PathBuf {
+        self.cache.join("indexes")
+    }
+
+    pub fn jails(&self) -> PathBuf {
+        self.cache.join("jail")
+    }
+
+    /// Lists the paths that no tool may reach. Paths within the root folders are listed too, since
+    /// any of them may be a symlink.
+    pub fn private_paths(&self) -> Vec<PathBuf> {
+        let roots = [&self.config, &self.data, &self.cache].map(PathBuf::clone);
+        roots
+            .into_iter()
+            .chain([
+                self.config_file(),
+                self.keys_file(),
+                self.packages(),
+                self.sessions(),
+                self.snapshots(),
+                self.tool_writes(),
+                self.compiled(),
+                self.indexes(),
+                self.jails(),
+            ])
+            .collect()
+    }
+
+    pub fn snapshots(&self) -> PathBuf {
+        self.data.join("snapshots")
+    }
+
+    pub fn tool_writes(&self) -> PathBuf {
+        self.data.join("tool-writes")
+    }
+
+    fn packages(&self) -> PathBuf {
+        self.data.join("packages")
+    }
+}

@@ -1,0 +1,36 @@
+//! Settings and trust, as plain data. [`Settings::load`] reads every source once.
+//!
+//! Nothing here runs a command or talks to a model. A model is only a row of values, which the `models`
+//! crate acts on. Internal to `harness`: this API may change in any release.
+
+mod admission;
+mod budget;
+mod home;
+mod jail;
+mod listing;
+mod network;
+mod options;
+mod packages;
+mod project;
+mod settings;
+mod values;
+mod variants;
+
+pub use budget::{Budget, CompactAt};
+pub use home::{Home, HomePaths};
+pub use listing::{Listing, Setting};
+pub use options::Options;
+pub use project::{Claim, Project, WriteWindow, folders_error, pin_of};
+pub use settings::Settings;
+pub use values::{Entry, KEYS, Layers, Level, McpServer, Origin, Secrets, Sourced, check, typed};
+
+/// The settings that describe providers and models.
+pub mod model {
+    pub use crate::values::model_row::{
+        ENDPOINT_KEYS, Row, URL_BOUND_KEYS, Values, origin_of, row_of,
+    };
+    pub use crate::values::model_table::{CUSTOM, ModelName, ModelTable};
+    pub use crate::values::{
+        Cache, CacheMarks, DialectName, Effort, Price, ReasoningStyle, TokenCounts, ToolCalls,
+    };
+}

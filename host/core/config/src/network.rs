@@ -1,0 +1,34 @@
+//! The settings for packages' web requests.
+
+use std::time::Duration;
+
+use harness_base::Result;
+use harness_net::{HostPort, Limits};
+
+use crate::values::{KEYS, Layers};
+
+#[derive(Debug, Clone)]
+pub struct NetworkSettings {
+    /// The private addresses that the user allowed.
+    pub allowed_hosts: Vec<HostPort>,
+    pub limits: Limits,
+}
+
+impl NetworkSettings {
+    pub(crate) fn resolve(layers: &Layers) -> Result<Self> {
+        let mut allowed_hosts = Vec::new();
+        for list in layers.all(&KEYS.allow_hosts)? {
+            for text in &list.value {
+                allowed_hosts.push(
+                    text.parse()
+                        .map_err(|cause| list.usage_error(format_args!("is wrong: {cause}")))?,
+                );
+            }
+        }
+        let limits = Limits {
+            response_mib: layers.value(&KEYS.max_response_mib)?.value.into(),
+            timeout: Duration::from_secs(layers.value(&KEYS.http_timeout_seconds)?.value.into()),
+        };
+        Ok(Self { allowed_hosts, limits })
+    }
+}

@@ -1,0 +1,95 @@
+//! One thing that a project's files say, which takes effect only once the user trusts it.
+
+use std::fmt;
+
+use harness_fs::Digest;
+use harness_packaging::{Location, LockedPackage, PackageName, Pin, Trusted};
+use serde_json::{Value, json};
+
+use crate::values::{Entry, Sourced, masked};
+
+#[derive(Clone, Copy)]
+#[allow(missing_debug_implementations, reason = "a value may be a key, which only `Display` masks")]
+pub enum Claim<'a> {
+    Package(&'a LockedPackage),
+    /// A pin that is not in the lock yet.
+    Pin(&'a PackageName, &'a Pin),
+    Registry(&'a Location),
+    Setting {
+        package: &'a str,
+        key: &'a str,
+        value: &'a Value,
+    },
+    /// A setting of the harness, or an API key.
+    Value(&'a Entry),
+    Preference {
+        tool: &'a str,
+        package: &'a PackageName,
+    },
+}
+
+impl Claim<'_> {
+    /// Whether it says what to install, or from where.
+    pub fn is_for_installing(&self) -> bool {
+        matches!(self, Self::Package(_) | Self::Pin(..) | Self::Registry(_))
+    }
+
+    pub fn is_in(&self, trusted: &Trusted) -> bool {
+        match self {
+            Self::Package(package) => trusted.packages.contains(package),
+            _ => trusted.values.contains(&self.digest()),
+        }
+    }
+
+    pub fn add_to(&self, trusted: &mut Trusted) {
+        match self {
+            Self::Package(package) => {
+                trusted.packages.retain(|older| older.name != package.name);
+                trusted.packages.push((*package).clone());
+            }
+            _ => _ = trusted.values.insert(self.digest()),
+        }
+    }
+
+    /// Hashes the claim. The hash is stored, so it must not depend on the text that the user is
+    /// shown.
+    pub fn digest(&self) -> Digest {
+        let parts = match self {
+            Self::Package(package) => json!(["package", package]),
+            Self::Pin(name, pin) => json!(["pin", name, pin.source()]),
+            Self::Registry(root) => json!(["registry", root]),
+            Self::Setting { package, key, value } => json!(["setting", package, key, value]),
+            Self::Value(Entry { set, .. }) => json!(["value", set.origin.name, set.value]),
+            Self::Preference { tool, package } => json!(["prefer", tool, package]),
+        };
+        Digest::of(parts.to_string().as_bytes())
+    }
+}
+
+/// Displays the claim on one line, even if the project's text has line breaks.
+impl fmt::Display for Claim<'_> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Package(package) => write!(formatter, "the package {package}"),
+            Self::Pin(name, pin) => write!(formatter, "the pin of {name} to {pin}"),
+            Self::Registry(root) => write!(formatter, "the registry {root}"),
+            Self::Setting { package, key, value } => {
+                write!(
+                    formatter,
+                    "the setting {}.{} = {}",
+                    package.escape_debug(),
+                    key.escape_debug(),
+                    masked(key, value)
+                )
+            }
+            Self::Value(Entry { key, set: Sourced { value, origin } }) => {
+                let file =
+                    origin.file.as_deref().and_then(|file| file.file_name()).unwrap_or_default();
+                write!(formatter, "{} = {} in {}", origin.name, masked(key, value), file.display())
+            }
+            Self::Preference { tool, package } => {
+                write!(formatter, "the choice of {package} for the tool {}", tool.escape_debug())
+            }
+        }
+    }
+}

@@ -1,0 +1,97 @@
+//! The MCP servers that the settings name.
+
+use std::collections::BTreeMap;
+use std::num::NonZeroU32;
+use std::path::PathBuf;
+
+use harness_base::Result;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::{KEYS, Layers, Level, Sourced, typed};
+
+const MAX_NAME: usize = 32;
+
+/// A table under `[mcp_servers]`.
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct McpServer {
+    pub command: Option<String>,
+    pub args: Vec<String>,
+    pub cwd: Option<PathBuf>,
+    pub env: BTreeMap<String, String>,
+    pub pass_env: Vec<String>,
+    pub read_dirs: Vec<PathBuf>,
+    pub network: bool,
+    pub jail: Option<bool>,
+    pub url: Option<String>,
+    pub headers: BTreeMap<String, String>,
+    pub bearer_variable: Option<String>,
+    pub timeout_seconds: Option<NonZeroU32>,
+    pub start_timeout_seconds: Option<NonZeroU32>,
+    pub enabled: Option<bool>,
+}
+
+/// Merges the server tables of all layers, keyed by the prefix of each server's tool names.
+///
+/// A table with no `command` and no `url` only extends the server of that name that a flag or an
+/// editor gives. No other server inherits a permission just by having the same name.
+pub(crate) fn resolve(layers: &Layers) -> Result<BTreeMap<String, McpServer>> {
+    let is_whole = |table: &Value| table.get("command").or(table.get("url")).is_some();
+    let mut tables = BTreeMap::<String, Sourced<Value>>::new();
+    for layer in layers.values_of(KEYS.mcp_servers.name).rev() {
+        for (name, table) in layer.value.as_object().into_iter().flatten() {
+            let is_plain = |letter: char| letter.is_ascii_alphanumeric() || letter == '-';
+            let name: String =
+                name.chars().map(|it| if is_plain(it) { it } else { '_' }).take(MAX_NAME).collect();
+            let mut table = layer.with(table.clone());
+            match tables.remove(&name) {
+                Some(other) if other.origin == layer.origin => {
+                    return Err(layer
+                        .usage_error(format_args!(
+                            "has two servers whose tools would start with {name}"
+                        ))
+                        .with_hint("Rename one."));
+                }
+                Some(users)
+                    if layer.origin.level == Level::Flag && users.origin.level == Level::User =>
+                {
+                    if is_whole(&users.value) {
+                        table = users;
+                    } else if let (Some(fields), Value::Object(more)) =
+                        (table.value.as_object_mut(), users.value)
+                    {
+                        fields.extend(more);
+                    }
+                }
+                _ => {}
+            }
+            tables.insert(name, table);
+        }
+    }
+    let mut servers = BTreeMap::new();
+    for (name, table) in tables.into_iter().filter(|(_, table)| is_whole(&table.value)) {
+        let server = typed::<McpServer>(&table)?.value;
+        if server.command.is_some() && server.url.is_some() {
+            return Err(table
+                .usage_error(format_args!("gives {name} both a command and a url"))
+                .with_hint("Leave out one."));
+        } else if server.enabled != Some(false) {
+            servers.insert(name, server);
+        }
+    }
+    Ok(servers)
+}
+
+impl McpServer {
+    pub fn has_network(&self) -> bool {
+        self.command.is_some() && (self.network || self.jail == Some(false))
+    }
+}
+
+/// Omits the values, because some are API keys.
+impl std::fmt::Debug for McpServer {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.debug_struct("McpServer").field("command", &self.command).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,217 @@
+//! The providers, models and aliases of all layers, and what a model's name means among them.
+
+use std::fmt;
+
+use harness_base::{Error, Result};
+use harness_packaging::document;
+use url::Url;
+
+use super::model_row::{Row, Values, row_of};
+use super::{KEYS, Layers, Level, Secrets, Sourced};
+
+/// The name of the provider that the top-level `base_url` and related settings describe.
+pub const CUSTOM: &str = "custom";
+
+/// A model, identified by its provider and its id there.
+#[derive(Debug, Clone)]
+pub struct ModelName {
+    pub provider: String,
+    /// The name that the provider's server uses for the model.
+    pub id: String,
+}
+
+/// A view of the settings that looks up providers, models and aliases.
+#[derive(Debug, Clone, Copy)]
+pub struct ModelTable<'a>(pub &'a Layers);
+
+impl<'a> ModelTable<'a> {
+    pub fn new(layers: &'a Layers) -> Self {
+        Self(layers)
+    }
+
+    /// Lists the built-in providers in their order, then the user's, and last `custom`.
+    pub fn providers(self) -> Vec<&'a str> {
+        let mut names = self.names_in(KEYS.providers.name);
+        names.retain(|name| *name != CUSTOM);
+        names.push(CUSTOM);
+        names
+    }
+
+    pub fn provider(self, name: &str) -> Result<Row> {
+        row_of(&self.provider_values(name))
+    }
+
+    fn provider_values(self, name: &str) -> Values {
+        self.values(&ModelName { provider: name.to_owned(), id: String::new() })
+    }
+
+    /// Lists the environment variables that hold a provider's API key or URL, each with the name of
+    /// the setting that it stands for.
+    pub fn variables(self) -> Result<Vec<(String, &'static str)>> {
+        let mut names = Vec::new();
+        for provider in self.providers() {
+            let row = self.provider(provider)?;
+            names.extend(row.base_url_variable.map(|name| (name, KEYS.base_url.name)));
+            names.extend(row.key_variables.into_iter().map(|name| (name, KEYS.api_key.name)));
+        }
+        Ok(names)
+    }
+
+    /// Returns the path of the URL that the provider was first defined with, such as `/v1`.
+    pub fn usual_path(self, provider: &str) -> Option<String> {
+        let mut tables = self.0.values_of(KEYS.providers.name).rev().filter(|_| provider != CUSTOM);
+        let url = tables.find_map(|table| table.value[provider]["base_url"].as_str())?;
+        Some(Url::parse(url).ok()?.path().to_owned())
+    }
+
+    /// Returns the default model of each provider that has an API key, with that key's origin.
+    pub fn with_keys(self, secrets: &Secrets) -> Result<Vec<Sourced<ModelName>>> {
+        let mut found = Vec::new();
+        for provider in self.providers() {
+            if let Some(id) = self.provider(provider)?.default_model
+                && let Some(key) = self.key_origin(provider, secrets)?
+            {
+                found.push(key.with(ModelName { provider: provider.to_owned(), id }));
+            }
+        }
+        Ok(found)
+    }
+
+    /// Returns where the provider's API key is set, if anywhere. The keyring is not opened.
+    pub fn key_origin(self, provider: &str, secrets: &Secrets) -> Result<Option<Sourced<()>>> {
+        let values = self.provider_values(provider);
+        let names = row_of(&values)?.key_names(None);
+        let in_row = values.iter().find(|(key, _)| key == "api_key" || key == "token_command");
+        match secrets.variable(&names).map(|it| it.with(())).or(in_row.map(|(_, it)| it.with(()))) {
+            None => Ok(secrets.stored_at(&names)?.map(|it| it.with(()))),
+            found => Ok(found),
+        }
+    }
+
+    /// Whether the model name resolves to a provider.
+    pub fn knows(self, name: &str) -> bool {
+        self.split(name).or_else(|| self.listed(name)).is_some()
+    }
+
+    /// Whether the model goes to its provider even though a custom endpoint is set.
+    ///
+    /// Routers and local servers also use names like `openai/gpt-oss-20b`, so a provider prefix is
+    /// not enough. The name must be an alias that the user defined, or take precedence over an
+    /// endpoint that is set in a file, or rank below an endpoint that may belong to another
+    /// program.
+    pub fn overrides_endpoint(self, model: &Sourced<String>, endpoint: &Sourced<String>) -> bool {
+        let is_own_alias =
+            self.alias(&model.value).is_some_and(|(_, level)| level != Level::Default);
+        let is_above = model.origin.level < endpoint.origin.level
+            && endpoint.origin.level > Level::Environment;
+        let is_unrelated =
+            endpoint.origin.may_be_foreign() && model.origin.level > endpoint.origin.level;
+        is_own_alias
+            || self
+                .split(&model.value)
+                .is_some_and(|(provider, _)| is_above || is_unrelated || provider == CUSTOM)
+    }
+
+    /// Resolves a name or an alias to a provider and a model id. The error lists the valid names.
+    pub fn resolve(self, name: &Sourced<String>) -> Result<Sourced<ModelName>> {
+        let has_endpoint = self.0.values_of(KEYS.base_url.name).next().is_some();
+        let at_endpoint = has_endpoint.then(|| (CUSTOM, self.unaliased(&name.value)));
+        let found = self.split(&name.value).or(at_endpoint).or_else(|| self.listed(&name.value));
+        let has_row = || self.provider(CUSTOM).is_ok_and(|row| row.base_url.is_some());
+        let found = found.or_else(|| has_row().then(|| (CUSTOM, self.unaliased(&name.value))));
+        let (provider, id) = found.ok_or_else(|| self.unknown(name))?;
+        let id = match id {
+            "" => self.provider(provider)?.default_model.ok_or_else(|| {
+                name.usage_error(format_args!("names no model of {provider}")).with_hint(
+                    format_args!(
+                        "Write it as {provider}/NAME, or choose from its list with `harness setup`."
+                    ),
+                )
+            })?,
+            id => id.to_owned(),
+        };
+        Ok(name.with(ModelName { provider: provider.to_owned(), id }))
+    }
+
+    pub fn names_in(self, table: &'a str) -> Vec<&'a str> {
+        let mut names = Vec::new();
+        for name in self
+            .0
+            .values_of(table)
+            .rev()
+            .filter_map(|it| it.value.as_object())
+            .flat_map(|it| it.keys())
+        {
+            if !names.contains(&name.as_str()) {
+                names.push(name.as_str());
+            }
+        }
+        names
+    }
+
+    pub fn alias(self, name: &str) -> Option<(&'a str, Level)> {
+        let mut tables = self.0.values_of(KEYS.aliases.name);
+        tables.find_map(|table| Some((table.value.get(name)?.as_str()?, table.origin.level)))
+    }
+
+    fn unaliased<'n>(self, name: &'n str) -> &'n str
+    where
+        'a: 'n,
+    {
+        self.alias(name).map_or(name, |(meant, _)| meant)
+    }
+
+    /// Splits a name into its provider and the model's id, which is empty for the default model.
+    pub fn split<'n>(self, name: &'n str) -> Option<(&'n str, &'n str)>
+    where
+        'a: 'n,
+    {
+        let name = self.unaliased(name);
+        let (provider, id) = name.split_once('/').unwrap_or((name, ""));
+        self.providers().contains(&provider).then_some((provider, id))
+    }
+
+    /// Finds a model that has a table under `[models]`. Such a model may be named without its
+    /// provider.
+    fn listed<'n>(self, name: &'n str) -> Option<(&'n str, &'n str)>
+    where
+        'a: 'n,
+    {
+        let mut listed =
+            self.names_in(KEYS.models.name).into_iter().filter_map(|it| self.split(it));
+        listed.find(|(_, id)| *id == self.unaliased(name))
+    }
+
+    fn unknown(self, name: &Sourced<String>) -> Error {
+        let providers = self.providers();
+        let aliases = self.names_in(KEYS.aliases.name);
+        let start = name.value.split('/').next().unwrap_or_default().to_lowercase();
+        let guess = document::closest(&start, providers.iter().chain(&aliases).copied());
+        name.usage_error(format_args!(
+            "names {:?}, which is of no provider, and no endpoint is set{}",
+            self.unaliased(&name.value),
+            guess.map(|meant| format!(". Did you mean {meant}?")).unwrap_or_default()
+        ))
+        .with_hint(format_args!(
+            "Write PROVIDER/MODEL, with one of: {}.\n\
+             Or use an alias: {}. Or name its server with --base-url.",
+            providers.join(", "),
+            aliases.join(", ")
+        ))
+    }
+}
+
+impl ModelName {
+    pub fn at_endpoint(id: &str) -> Self {
+        Self { provider: CUSTOM.to_owned(), id: id.to_owned() }
+    }
+}
+
+impl fmt::Display for ModelName {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.provider.as_str() {
+            CUSTOM => formatter.write_str(&self.id),
+            provider => write!(formatter, "{provider}/{}", self.id),
+        }
+    }
+}

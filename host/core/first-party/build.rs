@@ -1,0 +1,7 @@
+//! Embeds the first-party registry.
+
+mod embed;
+
+fn main() -> embed::Result<()> {
+    embed::embed("registry")
+}

@@ -1,0 +1,190 @@
+//! The granted folders, and the guard that checks every path into them.
+//!
+//! A path goes through two phases. First, [`Folders::locate`] resolves its symlinks, and applies
+//! the rules to each component that it passes. Then the result is opened one component at a time
+//! from the granted folder's file descriptor, without following symlinks. So a symlink that is
+//! swapped in between the two phases makes the operation fail, and cannot redirect it.
+
+mod commit;
+mod error;
+mod guarded_path;
+mod host_read;
+mod ignore_rules;
+mod locate;
+mod rules;
+mod transaction;
+
+use std::collections::BTreeSet;
+use std::io;
+use std::os::fd::{AsRawFd, OwnedFd};
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, OnceLock};
+
+use ignore::gitignore::{Gitignore, GitignoreBuilder};
+use rustix::fs::{Mode, OFlags};
+
+pub use self::commit::FileChange;
+pub use self::error::FileError;
+pub use self::guarded_path::{FileKind, GuardedPath, Metadata};
+pub use self::host_read::Contents;
+pub use self::rules::{LOCK_FILE, PROJECT_FILE};
+use crate::Access;
+
+/// Helpers for traversing a project by file descriptor, with the same rules as a tool's walk.
+pub mod beneath {
+    pub use super::guarded_path::{list_folder, open_file, open_folder};
+    pub use super::ignore_rules::IgnoreRules;
+    pub use super::rules::is_protected_name;
+    pub use super::transaction::{is_temporary_name, temporary_name};
+}
+
+/// What the user granted, and what stays out of reach even inside that.
+#[derive(Debug, Clone, Default)]
+pub struct FoldersSpec {
+    pub project: PathBuf,
+    pub others: Vec<(PathBuf, Access)>,
+    /// The folders of the harness's own state. Tools can reach a part of one only if a granted
+    /// folder lies strictly inside it.
+    pub private: Vec<PathBuf>,
+    /// Extra patterns of files to hide. They apply like a `.gitignore` in each granted folder.
+    pub hide: Vec<String>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum FoldersError {
+    #[error("the folder {} cannot be opened: {source}", path.display())]
+    Open { path: PathBuf, source: io::Error },
+    #[error("the `hide` setting has a bad pattern: {0}")]
+    Hide(#[from] ignore::Error),
+}
+
+impl FoldersError {
+    /// Says how the user can fix the problem.
+    pub fn hint(&self) -> &'static str {
+        match self {
+            Self::Open { .. } => "Name a folder that exists.",
+            Self::Hide(_) => "Write each as a line of a .gitignore file.",
+        }
+    }
+}
+
+/// The folders that tools may access, and the rules that apply inside them.
+#[derive(Debug)]
+pub struct Folders {
+    project: Folder,
+    others: Vec<Folder>,
+    private: Vec<PathBuf>,
+    hide: Gitignore,
+    /// The folder that the project is a copy of, if any. See [`Self::redirect_from`].
+    alias: Option<PathBuf>,
+    hidden_targets: OnceLock<Vec<PathBuf>>,
+    written: Mutex<BTreeSet<PathBuf>>,
+}
+
+/// One granted folder, which is held open.
+#[derive(Debug)]
+pub struct Folder {
+    /// The real path: absolute, with no symlinks.
+    pub path: PathBuf,
+    pub access: Access,
+    descriptor: OwnedFd,
+}
+
+impl Folders {
+    pub fn open(spec: &FoldersSpec) -> Result<Self, FoldersError> {
+        let project = Folder::open(&spec.project, Access::Write)?;
+        let others = spec
+            .others
+            .iter()
+            .map(|(path, access)| Folder::open(path, *access))
+            .collect::<Result<_, _>>()?;
+        let mut hide = GitignoreBuilder::new("");
+        hide.case_insensitive(true)?.allow_unclosed_class(false);
+        for pattern in &spec.hide {
+            hide.add_line(None, pattern)?;
+        }
+        Ok(Self {
+            private: spec.private.iter().map(|path| locate::real_path(path)).collect(),
+            hide: hide.build()?,
+            alias: None,
+            hidden_targets: OnceLock::new(),
+            written: Mutex::default(),
+            project,
+            others,
+        })
+    }
+
+    /// Returns the project's real path: absolute, with no symlinks.
+    pub fn project(&self) -> &Path {
+        &self.project.path
+    }
+
+    /// Grants one more folder.
+    pub fn grant(&mut self, path: &Path, access: Access) -> Result<(), FoldersError> {
+        self.others.push(Folder::open(path, access)?);
+        Ok(())
+    }
+
+    /// Redirects absolute paths under `original` into the project, which is a copy of it.
+    pub fn redirect_from(&mut self, original: PathBuf) {
+        self.alias = Some(original);
+    }
+
+    /// Returns the real path and access of each granted folder, starting with the project.
+    pub fn list(&self) -> impl Iterator<Item = (&Path, Access)> {
+        self.granted().map(|folder| (folder.path.as_path(), folder.access))
+    }
+
+    /// Returns the real paths of the harness's own state.
+    pub fn private(&self) -> &[PathBuf] {
+        &self.private
+    }
+
+    /// Returns the real path of `path`. Fails unless it is a folder that a tool may reach.
+    pub fn folder_at(&self, path: &str) -> Result<PathBuf, FileError> {
+        let guarded = self.locate(path)?;
+        guarded.open_as_folder()?;
+        Ok(guarded.real)
+    }
+
+    pub fn granted(&self) -> impl Iterator<Item = &Folder> {
+        std::iter::once(&self.project).chain(&self.others)
+    }
+
+    /// Returns a folder of the harness's own state that is at or beneath `folder`, if there is one.
+    pub fn private_within(&self, folder: &Path) -> Option<&Path> {
+        self.private.iter().map(PathBuf::as_path).find(|private| private.starts_with(folder))
+    }
+
+    /// Formats a real path for a guest: relative if it is inside the project, and otherwise
+    /// absolute.
+    pub fn shown(&self, path: &Path) -> String {
+        match path.strip_prefix(self.project()) {
+            Ok(inside) if inside.as_os_str().is_empty() => ".".to_owned(),
+            Ok(inside) => inside.to_string_lossy().into_owned(),
+            Err(_) => path.to_string_lossy().into_owned(),
+        }
+    }
+}
+
+impl Folder {
+    fn open(path: &Path, access: Access) -> Result<Self, FoldersError> {
+        let open = || {
+            let path = path.canonicalize()?;
+            let descriptor =
+                rustix::fs::open(&path, OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())?;
+            Ok(Self { path, access, descriptor })
+        };
+        open().map_err(|source| FoldersError::Open { path: path.to_owned(), source })
+    }
+
+    /// Returns a path for opening this folder again. On Linux it leads to the same folder even if a
+    /// guest has since replaced that with a symlink.
+    pub fn reopening_path(&self) -> PathBuf {
+        if cfg!(target_os = "linux") {
+            format!("/proc/self/fd/{}", self.descriptor.as_raw_fd()).into()
+        } else {
+            self.path.clone()
+        }
+    }
+}

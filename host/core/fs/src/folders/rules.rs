@@ -1,0 +1,150 @@
+//! Decides which names are hidden (tools cannot read or change them) and which are protected (tools
+//! cannot change them). Matching ignores case, as some file systems do.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use super::Folders;
+use super::locate::real_path;
+
+/// The file that holds a project's settings and pins.
+pub const PROJECT_FILE: &str = "harness.toml";
+/// The file that lists the exact packages that a project's pins resolved to.
+pub const LOCK_FILE: &str = "harness.lock";
+
+const HIDDEN_NAMES: [&str; 11] = [
+    ".aws",
+    ".envrc",
+    ".git-credentials",
+    ".gnupg",
+    ".netrc",
+    "_netrc",
+    ".npmrc",
+    ".pgpass",
+    ".pypirc",
+    ".ssh",
+    ".env",
+];
+const HIDDEN_SUFFIXES: [&str; 8] =
+    [".env", ".jks", ".key", ".keystore", ".p12", ".pem", ".pfx", ".ppk"];
+const ENV_PREFIXES: [&str; 3] = [".env.", ".env-", ".env_"];
+const KEY_PREFIXES: [&str; 4] = ["id_dsa", "id_ecdsa", "id_ed25519", "id_rsa"];
+const NOT_KEY_SUFFIXES: [&str; 8] = [".pub", ".c", ".go", ".js", ".md", ".py", ".rs", ".ts"];
+const SAMPLE_SUFFIXES: [&str; 4] = ["example", "sample", "template", "dist"];
+const PROTECTED_NAMES: [&str; 3] = [".git", PROJECT_FILE, LOCK_FILE];
+
+fn is_hidden_name(name: &OsStr) -> bool {
+    let name = name.as_bytes();
+    let is = |part: Option<&[u8]>, word: &str| {
+        part.is_some_and(|part| part.eq_ignore_ascii_case(word.as_bytes()))
+    };
+    let starts = |prefix: &&str| is(name.get(..prefix.len()), prefix);
+    let ends = |suffix: &&str| {
+        is(name.len().checked_sub(suffix.len()).map(|start| &name[start..]), suffix)
+    };
+
+    HIDDEN_NAMES.iter().any(|hidden| is(Some(name), hidden))
+        || HIDDEN_SUFFIXES.iter().any(ends)
+        || (ENV_PREFIXES.iter().any(starts) && !SAMPLE_SUFFIXES.iter().any(ends))
+        || (KEY_PREFIXES.iter().any(starts) && !NOT_KEY_SUFFIXES.iter().any(ends))
+}
+
+/// Returns whether tools are forbidden to change a file or folder with this name.
+pub fn is_protected_name(name: &OsStr) -> bool {
+    PROTECTED_NAMES.iter().any(|protected| name.eq_ignore_ascii_case(protected))
+}
+
+impl Folders {
+    /// Returns whether the last component of the real path `path` is hidden. Its parents are not
+    /// checked.
+    pub fn hides(&self, path: &Path) -> bool {
+        let by_name = path.file_name().is_some_and(is_hidden_name)
+            || self.hidden_targets().iter().any(|target| target == path);
+        if !by_name && self.hide.is_empty() {
+            return false;
+        }
+        // Only paths strictly inside a granted folder are hidden, since the user chose to grant
+        // that folder whatever its name or its parents' names.
+        let mut inside = self.granted().filter_map(|folder| path.strip_prefix(&folder.path).ok());
+        inside.any(|inside| {
+            !inside.as_os_str().is_empty()
+                && (by_name || self.hide.matched(inside, true).is_ignore())
+        })
+    }
+
+    /// Returns the targets of the symlinks in the project's root that have hidden names.
+    fn hidden_targets(&self) -> &[PathBuf] {
+        self.hidden_targets.get_or_init(|| {
+            let entries = self.project().read_dir().into_iter().flatten().flatten();
+            let links = entries.filter(|entry| {
+                entry.file_type().is_ok_and(|kind| kind.is_symlink())
+                    && is_hidden_name(&entry.file_name())
+            });
+            links.map(|link| real_path(&link.path())).collect()
+        })
+    }
+
+    /// Returns whether the real path `path` is one of the folders of the harness's own state.
+    pub fn is_private_root(&self, path: &Path) -> bool {
+        self.private.iter().any(|private| private.as_os_str() == path.as_os_str())
+    }
+
+    /// Returns the real paths behind the protected names in each granted folder. They differ where
+    /// such a name is a symlink, or where `.git` is a file that points to the real git folder.
+    pub(super) fn protected_aliases(&self) -> Vec<PathBuf> {
+        let mut aliases = Vec::new();
+        for folder in self.granted() {
+            aliases.extend(PROTECTED_NAMES.map(|name| real_path(&folder.path.join(name))));
+            let pointer =
+                super::ignore_rules::read_small_file(&folder.descriptor, Path::new(".git"));
+            let git_folder = pointer.as_deref().and_then(|text| text.strip_prefix("gitdir:"));
+            if let Some(git_folder) =
+                git_folder.map(|path| real_path(&folder.path.join(path.trim())))
+            {
+                // A linked worktree's folder is `worktrees/NAME`, inside the one with the hooks.
+                let shared = git_folder
+                    .parent()
+                    .filter(|parent| parent.ends_with("worktrees"))
+                    .and_then(Path::parent);
+                aliases.push(shared.unwrap_or(&git_folder).to_owned());
+            }
+        }
+        aliases
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn secrets_are_hidden_and_their_lookalikes_are_not() {
+        for name in [
+            ".env",
+            ".ENV",
+            ".env.local",
+            ".env-prod",
+            "prod.env",
+            "id_rsa",
+            "id_ed25519_work",
+            "tls.key",
+            ".netrc",
+        ] {
+            assert!(is_hidden_name(name.as_ref()), "{name}");
+        }
+        for name in [
+            ".env.example",
+            ".env.local.sample",
+            "env",
+            ".environment",
+            "id_rsa.pub",
+            "id_rsa_parser.py",
+            "key.rs",
+            "monkey",
+            ".github",
+        ] {
+            assert!(!is_hidden_name(name.as_ref()), "{name}");
+        }
+    }
+}

@@ -1,0 +1,56 @@
+//! Enforces a plan, with one module for each mechanism of confinement.
+
+pub(crate) mod bubblewrap;
+pub(crate) mod container;
+#[cfg(target_os = "linux")]
+mod landlock;
+pub(crate) mod seatbelt;
+#[cfg(target_os = "linux")]
+mod seccomp;
+
+use std::io;
+
+use crate::wire::{Ready, SupervisorConfig};
+
+/// Applies the restrictions that the supervisor puts on itself, which its descendants inherit.
+#[cfg(target_os = "linux")]
+pub(crate) fn this_process(setup: &SupervisorConfig, proxy_port: Option<u16>) -> io::Result<Ready> {
+    use rustix::process::{DumpableBehavior, set_dumpable_behavior};
+    use rustix::thread::{CapabilitySet, CapabilitySets};
+
+    let Some(filter) = setup.filter else { return Ok(Ready::default()) };
+    rustix::thread::set_no_new_privs(true)?;
+    // Root keeps only the capability that lets it work in a project that another user owns.
+    let kept = rustix::thread::capabilities(None)?.permitted & CapabilitySet::DAC_OVERRIDE;
+    let inheritable = CapabilitySet::empty();
+    rustix::thread::set_capabilities(
+        None,
+        CapabilitySets { effective: kept, permitted: kept, inheritable },
+    )?;
+    // This keeps commands from tracing a helper or taking its sockets.
+    set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
+
+    if let Some(rules) = &setup.rules {
+        landlock::restrict_files(rules)?;
+    }
+    let only_port = proxy_port.filter(|_| !filter.has_namespaces);
+    only_port.into_iter().try_for_each(landlock::restrict_to_port)?;
+    let has_network = filter.exit == crate::access::NetworkAccess::Host;
+    let is_scoped = (!filter.has_namespaces || has_network) && landlock::restrict_scope();
+    // Abstract sockets belong to the network namespace, and have no path for a mount to hide.
+    let unix_sockets = match only_port {
+        // Allow them where that is safe, because a browser listens on a Unix socket of its own.
+        Some(_) => is_scoped && landlock::restrict_unix_sockets(),
+        None => filter.has_namespaces && (!has_network || is_scoped),
+    };
+    seccomp::apply(filter, unix_sockets)?;
+    Ok(Ready { scopes_signals: is_scoped || filter.has_namespaces })
+}
+
+#[cfg(not(target_os = "linux"))]
+pub(crate) fn this_process(setup: &SupervisorConfig, _: Option<u16>) -> io::Result<Ready> {
+    match setup.filter {
+        Some(_) => Err(io::Error::other("that needs Linux")),
+        None => Ok(Ready { scopes_signals: true }),
+    }
+}

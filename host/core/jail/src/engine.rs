@@ -1,0 +1,57 @@
+//! The container engine, Docker or Podman, and the options that differ between the two.
+
+use std::path::{Path, PathBuf};
+
+use rustix::process::{Resource, getrlimit};
+
+/// The cap on the ulimits for open files and processes. Podman lowers its own limit to the
+/// kernel's, which is at least this.
+const MAX_RESOURCES: u64 = 32_768;
+
+/// An installed container engine. [`Engine::choose`] finds one.
+#[derive(Debug, Clone)]
+pub struct Engine {
+    pub(crate) program: PathBuf,
+    pub(crate) is_podman: bool,
+    pub(crate) user_options: Vec<String>,
+}
+
+impl Engine {
+    pub fn program(&self) -> &Path {
+        &self.program
+    }
+
+    /// Returns the options that go last in every `run` command.
+    pub fn run_options(&self) -> Vec<String> {
+        let labels = self.is_podman.then(|| "--security-opt=label=disable".to_owned());
+        self.podman_options().chain(labels).chain(self.user_options.clone()).collect()
+    }
+
+    /// Returns the subset of [`Self::run_options`] that `build` also accepts.
+    pub fn build_options(&self) -> Vec<String> {
+        let fits = |option: &&String| {
+            self.is_podman && ["--runtime=", "--pull="].iter().any(|it| option.starts_with(it))
+        };
+        self.podman_options().chain(self.user_options.iter().filter(fits).cloned()).collect()
+    }
+
+    /// Returns the arguments that remove a container immediately.
+    pub fn removal<'a>(&self, name: &'a str) -> Vec<&'a str> {
+        ["rm", "--force", "--volumes"]
+            .into_iter()
+            .chain(self.is_podman.then_some("--time=0"))
+            .chain([name])
+            .collect()
+    }
+
+    fn podman_options(&self) -> impl Iterator<Item = String> {
+        // As root, Podman would ask for higher ulimits than this process may have.
+        let limits =
+            [("nofile", Resource::Nofile), ("nproc", Resource::Nproc)].map(|(name, it)| {
+                let most = getrlimit(it).maximum.unwrap_or(u64::MAX).min(MAX_RESOURCES);
+                format!("--ulimit={name}={most}:{most}")
+            });
+        // Podman must not pass on the proxy variables, since a proxy URL may hold a password.
+        limits.into_iter().chain(["--http-proxy=false".to_owned()]).filter(|_| self.is_podman)
+    }
+}

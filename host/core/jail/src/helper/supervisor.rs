@@ -1,0 +1,50 @@
+//! The supervisor process, which confines itself once and then forks a reaper for each command.
+
+use std::io;
+use std::net::{Ipv4Addr, TcpListener};
+use std::os::fd::AsFd;
+use std::os::unix::net::UnixStream;
+use std::path::Path;
+
+use super::{descendants, reaper};
+use crate::cache_link::CacheLink;
+use crate::files::FileId;
+use crate::wire::{self, SupervisorConfig};
+
+pub(super) fn run(control: UnixStream) -> io::Result<()> {
+    descendants::set_name(c"jail-supervisor");
+    let setup: SupervisorConfig = wire::receive(&control)?;
+    for (path, file_id) in &setup.expected {
+        if FileId::at(Path::new(path)) != Some(*file_id) {
+            let path = path.display();
+            return Err(io::Error::other(format!("{path} was replaced while the jail was built")));
+        }
+    }
+    let listener =
+        setup.listens.then(|| TcpListener::bind((Ipv4Addr::LOCALHOST, 0))).transpose()?;
+    let proxy_port =
+        listener.as_ref().map(TcpListener::local_addr).transpose()?.map(|it| it.port());
+    let ready = crate::confine::this_process(&setup, proxy_port)?;
+    // This must come after confinement, since commands can plant symlinks in their caches.
+    setup.cache_links.iter().for_each(CacheLink::make);
+    // With SIGCHLD ignored, the kernel leaves no zombies of this process's children.
+    super::set_ignored(&[libc::SIGCHLD], true);
+    super::set_ignored(&reaper::STOPPING_SIGNALS, true);
+    wire::send(&control, &ready)?;
+    listener.into_iter().try_for_each(|it| wire::send_descriptors(&control, &[it.as_fd()]))?;
+
+    while let Some([channel]) = wire::receive_descriptors(&control) {
+        let channel = UnixStream::from(channel);
+        #[allow(unsafe_code, reason = "a fork with no exec keeps a command's start short")]
+        // SAFETY: this process has one thread, so the child may do anything.
+        match unsafe { libc::fork() } {
+            0 => {
+                drop(control);
+                return reaper::run(channel);
+            }
+            // If the fork failed, the harness finds the channel closed.
+            _ => drop(channel),
+        }
+    }
+    Ok(())
+}

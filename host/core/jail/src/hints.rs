@@ -1,0 +1,147 @@
+//! Adds a hint when the jail is the likely cause of a command's failure. The command's output is
+//! matched only to explain the failure, and never to allow or deny anything.
+
+use crate::access::NetworkAccess;
+use crate::files::without_dots;
+use crate::plan::{Plan, enclosing_repository};
+use crate::{Command, Kind, Spec};
+
+/// Messages that suggest a missing network. In this list and those below, a lowercase phrase
+/// matches in any case, and an error's name matches only as a whole word.
+const NO_NETWORK: [&str; 20] = [
+    "network is unreachable",
+    "could not resolve host",
+    "couldn't resolve host",
+    "failure in name resolution",
+    "temporary failure resolving",
+    "name or service not known",
+    "bad address '",
+    "offline mode",
+    "could not be found in registry index",
+    "(from versions: none)",
+    "--offline was specified",
+    "network connectivity is disabled",
+    "couldn't connect to server",
+    "failed to connect",
+    "connection refused",
+    "ENETUNREACH",
+    "EAI_AGAIN",
+    "ENOTFOUND",
+    "ENOTCACHED",
+    "UnknownHostException",
+];
+/// The errors that mounts and seccomp cause.
+const BLOCKED: [&str; 6] = [
+    "read-only file system",
+    "operation not permitted",
+    "device or resource busy",
+    "EROFS",
+    "EPERM",
+    "EBUSY",
+];
+/// The errors that Landlock causes. Ordinary file permissions cause them too.
+const DENIED: [&str; 2] = ["permission denied", "EACCES"];
+const MISSING: [&str; 2] = ["no such file or directory", "ENOENT"];
+const PROTECTED: [&str; 4] = ["hooks", "config", "commondir", "'.git'"];
+const SHARED_MEMORY: [&str; 2] = ["SemLock", "/dev/shm"];
+/// A shell's exit code for a file that is not executable.
+const NOT_EXECUTABLE: i32 = 126;
+
+/// A command that failed, and the jail that it ran in.
+pub(crate) struct Failure<'a> {
+    pub(crate) spec: &'a Spec,
+    pub(crate) plan: &'a Plan,
+    pub(crate) command: &'a Command,
+    pub(crate) exit_code: Option<i32>,
+    /// The tail of the command's output.
+    pub(crate) printed: &'a str,
+}
+
+impl Failure<'_> {
+    pub(crate) fn hints(&self) -> Vec<String> {
+        // The plan does not describe the mounts of an attached container.
+        let is_attached = self.spec.container.attached.is_some();
+        if self.plan.kind == Kind::Off || self.plan.fixed_workdir.is_some() || is_attached {
+            return Vec::new();
+        }
+        let causes = self
+            .network_cause()
+            .into_iter()
+            .chain(self.repository_cause().or_else(|| self.file_cause().map(str::to_owned)));
+        causes.map(|cause| format!("The jail may be the cause: {cause}")).collect()
+    }
+
+    fn network_cause(&self) -> Option<String> {
+        self.lines_with(&NO_NETWORK).next().filter(|_| self.plan.network == NetworkAccess::None)?;
+        let extent = if self.plan.kind.has_mounts() { "" } else { ", not even loopback" };
+        Some(format!(
+            "this command had no network{extent}. A call that sets `network` asks the user for it, and --allow-net gives it to every command."
+        ))
+    }
+
+    fn repository_cause(&self) -> Option<String> {
+        self.lines_with(&["not a git repository"]).next()?;
+        let root = enclosing_repository(&self.spec.project)?.display();
+        Some(format!(
+            "the repository starts above the project. The user can grant it with --dir {root}."
+        ))
+    }
+
+    fn file_cause(&self) -> Option<&'static str> {
+        let Self { spec, plan, .. } = self;
+        let mut refusals: Vec<_> = self.lines_with(&BLOCKED).collect();
+        if !plan.kind.has_mounts() && self.exit_code != Some(NOT_EXECUTABLE) {
+            refusals.extend(self.lines_with(&DENIED));
+        }
+        let mut errors =
+            [&BLOCKED[..], &DENIED, &MISSING].into_iter().flat_map(|words| self.lines_with(words));
+        let is_protected = |line: &&str| {
+            line.contains(".git") && PROTECTED.iter().any(|name| line.contains(name))
+                || crate::plan::PROTECTED_FILES.iter().any(|name| line.contains(name))
+        };
+
+        Some(if plan.kind.guards_files() && !spec.read_only && refusals.iter().any(is_protected) {
+            "git's hooks and settings, harness.toml and harness.lock are read-only in it. Leave those to the user."
+        } else if plan.kind == Kind::Landlock
+            && !refusals.is_empty()
+            && self.lines_with(&SHARED_MEMORY).next().is_some()
+        {
+            "Landlock cannot give it a /dev/shm of its own. The user can install bubblewrap, or share theirs with --dir /dev/shm."
+        } else if errors.any(|line| self.names_outside(line)) {
+            "outside the granted folders, it can read only system folders and toolchains, and write only $TMPDIR and a $HOME of its own. The user can grant a folder with --dir PATH[:ro]."
+        } else if !refusals.is_empty() && spec.read_only {
+            "this run is --read-only, so it can write only $TMPDIR and a $HOME of its own."
+        } else if !refusals.is_empty() {
+            "it can write only the granted folders and $TMPDIR, and cannot change hidden files, use the user's sockets or gain rights. The user can grant a folder with --dir, or pick another --sandbox."
+        } else {
+            return None;
+        })
+    }
+
+    fn lines_with<'a>(&'a self, phrases: &'a [&str]) -> impl Iterator<Item = &'a str> {
+        self.printed.lines().filter(|line| {
+            let lower = line.to_lowercase();
+            let words = || line.split(|letter: char| !letter.is_alphanumeric() && letter != '_');
+            phrases
+                .iter()
+                .any(|phrase| lower.contains(phrase) || words().any(|word| word == *phrase))
+        })
+    }
+
+    /// Whether a line names a path that commands cannot see. The result does not reveal whether
+    /// that path exists.
+    fn names_outside(&self, line: &str) -> bool {
+        let (plan, Command { argv, workdir, .. }) = (self.plan, self.command);
+        let keeps_workdir = !argv.iter().any(|word| word.contains("cd ") || word.contains("-C "));
+        let words =
+            line.split(|letter: char| letter.is_whitespace() || "'\"`‘’:,()".contains(letter));
+        let paths =
+            words.filter(|word| word.starts_with('/') || keeps_workdir && word.starts_with("../"));
+        paths.map(|word| without_dots(&workdir.join(word))).any(|path| {
+            let is_in = |folders: &[&str]| folders.iter().any(|folder| path.starts_with(folder));
+            let is_own = is_in(&["/proc", "/dev"])
+                || plan.kind == Kind::Container && !is_in(&["/home", "/root", "/Users", "/tmp"]);
+            path.starts_with(&plan.folders.home) || !is_own && !plan.view.shows(&path)
+        })
+    }
+}

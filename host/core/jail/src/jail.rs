@@ -1,0 +1,242 @@
+//! The harness's handle on one running jail. It starts the helper processes, spawns and signals
+//! commands through them, and tears the jail down when it is dropped.
+
+use std::ffi::OsString;
+use std::io::{self, Read};
+use std::net::{Shutdown, TcpListener};
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Stdio};
+use std::sync::Mutex;
+use std::time::Duration;
+
+use harness_base::lock;
+use rustix::process::Signal;
+
+use crate::access::NetworkAccess;
+use crate::confine::container::Container;
+use crate::confine::{bubblewrap, seatbelt};
+use crate::files::FileId;
+use crate::plan::{Host, Mount, Plan};
+use crate::streams::Streams;
+use crate::wire::{
+    self, CleanupConfig, Ready, ReaperEvent, SeccompConfig, SpawnRequest, SupervisorConfig,
+};
+use crate::{Command, JailError, Kind, SHELL, Spec, helper};
+
+/// A command can suspend a helper with SIGSTOP, which must not hang the harness too.
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(10);
+
+#[derive(Debug)]
+pub(crate) struct Jail {
+    control: UnixStream,
+    cleanup: Mutex<Child>,
+    container: Option<Container>,
+    pub(crate) ready: Ready,
+    /// The file that was at each guarded path when the jail started. A mount disappears when its
+    /// file is replaced, as the user's editor may do.
+    guarded: Vec<(PathBuf, Option<FileId>)>,
+    pub(crate) plan: Plan,
+}
+
+impl Jail {
+    pub(crate) fn start(spec: &Spec, plan: Plan, session: &Path) -> Result<Self, JailError> {
+        let leases = plan.leases.iter().map(|lease| lease.path()).chain([session]);
+        let mut cleanup_config = CleanupConfig {
+            leases: leases.map(OsString::from).collect(),
+            ..CleanupConfig::default()
+        };
+        let mut setup = SupervisorConfig {
+            listens: plan.network == NetworkAccess::Proxy,
+            ..SupervisorConfig::default()
+        };
+        let filter = |has_namespaces| Some(SeccompConfig { has_namespaces, exit: plan.network });
+        let mut container = None;
+        match plan.kind {
+            Kind::Namespaces => {
+                let bwrap = Host::new(spec)
+                    .find("bwrap")
+                    .ok_or(io::Error::other("bwrap is not on PATH"))?;
+                cleanup_config.wrapper = bubblewrap::wrapper(&bwrap, spec, &plan);
+                (setup.filter, setup.expected) = (filter(true), expected_files(&plan)?);
+            }
+            Kind::Landlock => {
+                let rules = plan.view.rules().map(|(path, permission)| (path.into(), permission));
+                (setup.filter, setup.rules) = (filter(false), Some(rules.collect()));
+            }
+            Kind::Seatbelt => {
+                cleanup_config.wrapper = seatbelt::wrapper(&plan, &helper::this_program()?)
+            }
+            Kind::Container => {
+                cleanup_config.last = container.insert(Container::choose(spec, &plan)?).removal()
+            }
+            Kind::Off => {}
+        }
+
+        let (control, theirs) = UnixStream::pair()?;
+        let cleanup = std::process::Command::new(helper::this_program()?)
+            .env_clear()
+            .env(helper::ROLE, helper::CLEANUP)
+            .current_dir("/")
+            .stdin(OwnedFd::from(theirs))
+            .stdout(Stdio::null())
+            .stderr(Stdio::piped())
+            .spawn()?;
+        let guarded = plan.view.guarded().filter(|_| plan.kind.has_mounts());
+        let guarded = guarded.map(|path| (path.to_owned(), FileId::at(path))).collect();
+        let mut jail = Self {
+            control,
+            cleanup: cleanup.into(),
+            container,
+            ready: Ready::default(),
+            guarded,
+            plan,
+        };
+
+        setup.cache_links = std::mem::take(&mut jail.plan.cache_links);
+        let sent = wire::send(&jail.control, &cleanup_config)
+            .and_then(|()| wire::send(&jail.control, &setup));
+        jail.ready =
+            sent.and_then(|()| wire::receive(&jail.control)).map_err(|_| jail.failure())?;
+        // The cleanup process holds the leases from here on. If the harness kept its own and was
+        // killed, it might be the last holder, and then nothing would remove the files.
+        jail.plan.leases.clear();
+        if let Some(container) = &mut jail.container {
+            let shell = container.start(spec, &jail.plan)?;
+            jail.plan.env.insert("SHELL".into(), shell.into());
+        }
+        Ok(jail)
+    }
+
+    /// Receives the proxy's listener from the supervisor, and points the commands' proxy
+    /// environment variables at it. Only a jail with `NetworkAccess::Proxy` has one.
+    pub(crate) fn take_listener(&mut self) -> Result<TcpListener, JailError> {
+        let [listener] = wire::receive_descriptors(&self.control).ok_or_else(|| self.failure())?;
+        let listener = TcpListener::from(listener);
+        self.plan.set_proxy(listener.local_addr()?);
+        Ok(listener)
+    }
+
+    /// Whether the jail is still running, and none of its guarded files has been replaced.
+    pub(crate) fn is_intact(&self) -> bool {
+        matches!(lock(&self.cleanup).try_wait(), Ok(None))
+            && self.container.as_ref().is_none_or(Container::is_running)
+            && self.guarded.iter().all(|(path, file_id)| FileId::at(path) == *file_id)
+    }
+
+    /// Starts a command. Returns the socket to its reaper, and its input and output streams.
+    pub(crate) fn spawn(
+        &self,
+        id: &str,
+        command: &Command,
+        stdout: Option<OwnedFd>,
+    ) -> io::Result<(UnixStream, Streams)> {
+        let mut env = self.plan.env.clone();
+        let mut argv: Vec<_> = command.argv.iter().map(OsString::from).collect();
+        if let Some(program) = argv.first_mut().filter(|program| *program == SHELL) {
+            *program = env.get(std::ffi::OsStr::new("SHELL")).cloned().unwrap_or_default();
+        }
+        env.extend(command.env.iter().map(|(name, value)| (name.into(), value.into())));
+        let request = SpawnRequest {
+            argv,
+            env: env.into_iter().collect(),
+            workdir: self.plan.fixed_workdir.as_ref().unwrap_or(&command.workdir).into(),
+            terminal: command.terminal,
+            // A pseudoterminal has a path only in the /dev where it was opened.
+            opens_ends: self.plan.kind == Kind::Namespaces && command.terminal.is_some(),
+            has_own_stdout: stdout.is_some(),
+            adopts: true,
+        };
+        let request = match &self.container {
+            Some(container) => container.exec(id, request),
+            None => request,
+        };
+
+        let (channel, theirs) = UnixStream::pair()?;
+        channel.set_read_timeout(Some(ANSWER_TIMEOUT))?;
+        channel.set_write_timeout(Some(ANSWER_TIMEOUT))?;
+        let streams = (!request.opens_ends).then(|| Streams::pair(request.terminal)).transpose()?;
+        let start = || {
+            wire::send_descriptors(&self.control, &[theirs.as_fd()])?;
+            drop(theirs);
+            wire::send(&channel, &request)?;
+            let streams = match streams {
+                Some((ours, theirs)) => theirs.send(&channel).map(|()| ours)?,
+                None => Streams::receive(&channel)?,
+            };
+            stdout.map(|it| wire::send_descriptors(&channel, &[it.as_fd()])).transpose()?;
+            io::Result::Ok((wire::receive(&channel)?, streams))
+        };
+        match start() {
+            Ok((ReaperEvent::Started, streams)) => Ok((channel, streams)),
+            Ok((ReaperEvent::Failed(cause), _)) => Err(io::Error::other(cause)),
+            _ => {
+                self.tear_down();
+                Err(io::Error::other("its jail had stopped. The next command gets a new one"))
+            }
+        }
+    }
+
+    /// Signals a command and all its descendants.
+    pub(crate) fn signal(&self, id: &str, reaper: &UnixStream, signal: Signal) {
+        if let Some(container) = &self.container {
+            container.signal(id, signal);
+        }
+        // With a container, the reaper's only child is the engine's client.
+        if self.container.is_none() || signal == Signal::KILL {
+            let _ = wire::send(reaper, &signal.as_raw());
+        }
+    }
+
+    /// Kills what a command left running in a container, where no reaper can track it.
+    pub(crate) fn kill_leftovers(&self, id: &str) {
+        self.container.iter().for_each(|container| container.signal(id, Signal::KILL));
+    }
+
+    /// Shuts the jail down, and blocks until every process in it is gone.
+    pub(crate) fn tear_down(&self) {
+        let _ = self.control.shutdown(Shutdown::Both);
+        let _ = lock(&self.cleanup).wait();
+    }
+
+    /// Shuts down a jail that failed to start, and builds the error from its helpers' stderr.
+    fn failure(&self) -> JailError {
+        let _ = self.control.shutdown(Shutdown::Both);
+        let mut error_output = Vec::new();
+        if let Some(stderr) = lock(&self.cleanup).stderr.take() {
+            let _ = stderr.take(4096).read_to_end(&mut error_output);
+        }
+        let error_output = String::from_utf8_lossy(&error_output);
+        let cause =
+            error_output.lines().next().unwrap_or("its supervisor ended at once").to_owned();
+        JailError::Failed { kind: self.plan.kind, cause }
+    }
+}
+
+impl Drop for Jail {
+    fn drop(&mut self) {
+        self.tear_down();
+    }
+}
+
+/// Returns the file that the supervisor must find at each guarded mount point. This check is needed
+/// because bubblewrap follows symlinks, and a command in another jail could swap one in while the
+/// mounts are made.
+fn expected_files(plan: &Plan) -> io::Result<Vec<(OsString, FileId)>> {
+    let mounts = plan.view.mounts();
+    let mut expected = Vec::new();
+    for at in plan.view.guarded() {
+        let source = match mounts.get(at) {
+            Some(Mount::Bind { source, .. }) => source.clone(),
+            Some(Mount::Mask) => plan.folders.mask(),
+            _ => continue,
+        };
+        let file_id =
+            FileId::at(&source).filter(|_| source.canonicalize().is_ok_and(|real| real == source));
+        let moved =
+            || io::Error::other(format!("{} was replaced while the jail was built", at.display()));
+        expected.push((at.into(), file_id.ok_or_else(moved)?));
+    }
+    Ok(expected)
+}

@@ -1,0 +1,242 @@
+//! Starts and caches a session's jails: one for commands without network access and one for those
+//! with it, each started on first use. Each filtered command gets a jail of its own. This module
+//! also resolves the user's [`Mode`] to a [`Kind`].
+
+use std::net::TcpListener;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use crate::access::{NetworkAccess, Permission};
+use crate::change_detector::ChangeDetector;
+use crate::confine::bubblewrap;
+use crate::files::{entries, make_folder};
+use crate::jail::Jail;
+use crate::lease::Lease;
+use crate::plan::{Host, Plan};
+use crate::{JailError, Kind, Mode, Notify, Spec};
+
+const UNJAILED: &str =
+    "Commands run with no jail (--sandbox off), so they can do all that you can.";
+const ONLY_A_PORT: &str = "Landlock holds a filtered command to the port of its proxy, and not to its address, so it could reach that one port of another machine, or wait for a connection.";
+const UNTESTED: &str =
+    "Commands run under Seatbelt, where the jail is untested. `harness doctor` tries it.";
+
+pub(crate) struct Jails {
+    spec: Arc<Spec>,
+    notify: Notify,
+    /// The shared jails: index 0 has no network access, and index 1 has it.
+    running: [Option<Arc<Jail>>; 2],
+    kind: Option<Kind>,
+    /// Why namespaces could not be used, if they were tried and Landlock was the fallback.
+    fallback_reason: Option<String>,
+    /// The notices that the user has been shown, so that none is repeated.
+    pub(crate) notices: Vec<String>,
+    pub(crate) change_detector: ChangeDetector,
+    folder: Option<Lease>,
+    is_closed: bool,
+}
+
+/// The inputs for starting a jail of any kind.
+struct JailParams {
+    spec: Arc<Spec>,
+    network: NetworkAccess,
+    /// The folder for the jail's own temporary files.
+    folder: PathBuf,
+}
+
+impl JailParams {
+    fn start(&self, kind: Kind) -> Result<Jail, JailError> {
+        if self.network == NetworkAccess::Proxy && matches!(kind, Kind::Container | Kind::Seatbelt)
+        {
+            return Err(JailError::NoProxy(kind));
+        }
+        Jail::start(
+            &self.spec,
+            Plan::new(&self.spec, kind, self.network, &self.folder)?,
+            &self.folder,
+        )
+    }
+}
+
+/// Predicts the kind of jail that a command would get, without starting one.
+pub fn predict_kind(spec: &Spec) -> Kind {
+    let works = |bwrap: PathBuf| bubblewrap::unavailable_reason(&bwrap, spec).is_none();
+    kind_for_mode(spec.mode).unwrap_or_else(|| {
+        match Host::new(spec).find("bwrap").is_some_and(works) {
+            true => Kind::Namespaces,
+            false => Kind::Landlock,
+        }
+    })
+}
+
+/// Returns the kind that `mode` selects, or `None` if that depends on what works on this machine.
+fn kind_for_mode(mode: Mode) -> Option<Kind> {
+    match mode {
+        Mode::Off => Some(Kind::Off),
+        Mode::Container => Some(Kind::Container),
+        Mode::Landlock => Some(Kind::Landlock),
+        Mode::Namespaces => Some(Kind::Namespaces),
+        Mode::Auto => cfg!(target_os = "macos").then_some(Kind::Seatbelt),
+    }
+}
+
+impl Jails {
+    pub(crate) fn new(spec: Arc<Spec>, notify: Notify) -> Self {
+        Self {
+            spec,
+            notify,
+            running: [None, None],
+            kind: None,
+            fallback_reason: None,
+            notices: Vec::new(),
+            change_detector: ChangeDetector::default(),
+            folder: None,
+            is_closed: false,
+        }
+    }
+
+    /// Returns the shared jail with or without network access. Starts a new one if there is none,
+    /// or if the current one is no longer intact.
+    pub(crate) fn get(&mut self, network: bool) -> Result<Arc<Jail>, JailError> {
+        let slot = usize::from(network);
+        if let Some(jail) = self.running[slot].as_ref().filter(|jail| jail.is_intact()) {
+            return Ok(Arc::clone(jail));
+        }
+        // The old jail stays up for as long as one of its processes runs.
+        self.running[slot] = None;
+        let params = JailParams {
+            spec: Arc::clone(&self.spec),
+            network: if network { NetworkAccess::Host } else { NetworkAccess::None },
+            folder: self.folder()?,
+        };
+        let jail = Arc::new(self.choose_and_start(&params)?);
+        self.announce(&jail);
+        Ok(Arc::clone(self.running[slot].insert(jail)))
+    }
+
+    /// Starts a jail for one filtered command, and returns it with its proxy's listener. It shares
+    /// no temp folder or loopback interface, so no other command can use its proxy.
+    pub(crate) fn filtered(
+        &mut self,
+        sees_folders: bool,
+    ) -> Result<(Arc<Jail>, TcpListener), JailError> {
+        let folder = tempfile::Builder::new().prefix("own-").tempdir_in(self.folder()?)?.keep();
+        let _lease_during_start = Lease::take(&folder)?;
+        let mut spec = Spec { throwaway: true, ..Spec::clone(&self.spec) };
+        if !sees_folders {
+            (spec.project, spec.others, spec.read_only) =
+                (make_folder(&folder.join("empty"))?, Vec::new(), false);
+            // Programs that a command may have written there must still not run outside the jail.
+            spec.excluded = self.spec.granted().map(|(folder, _)| folder.to_owned()).collect();
+        }
+        let params = JailParams { spec: Arc::new(spec), network: NetworkAccess::Proxy, folder };
+        let mut jail = self.choose_and_start(&params)?;
+        jail.plan.fixed_workdir = (!sees_folders).then(|| params.spec.project.clone());
+        let listener = jail.take_listener()?;
+        self.announce(&jail);
+        Ok((Arc::new(jail), listener))
+    }
+
+    fn announce(&mut self, jail: &Jail) {
+        self.kind = Some(jail.plan.kind);
+        if jail.plan.fixed_workdir.is_none() {
+            self.change_detector.watch(&jail.plan.watched);
+        }
+        for notice in self.notices_for(jail) {
+            if !self.notices.contains(&notice) {
+                (self.notify)(&notice);
+                self.notices.push(notice);
+            }
+        }
+    }
+
+    pub(crate) fn close(&mut self) {
+        (self.running, self.folder, self.is_closed) = ([None, None], None, true);
+        self.change_detector = ChangeDetector::default();
+    }
+
+    fn choose_and_start(&mut self, params: &JailParams) -> Result<Jail, JailError> {
+        match self.kind.or(kind_for_mode(self.spec.mode)) {
+            Some(Kind::Off) if self.spec.read_only => Err(JailError::ReadOnlyUnjailed),
+            Some(kind) => params.start(kind),
+            None => self.start_strongest(params),
+        }
+    }
+
+    fn start_strongest(&mut self, params: &JailParams) -> Result<Jail, JailError> {
+        let unavailable_reason = match Host::new(&self.spec).find("bwrap") {
+            None => "bubblewrap is not installed".to_owned(),
+            Some(bwrap) => match params.start(Kind::Namespaces) {
+                Ok(jail) => return Ok(jail),
+                // Fall back only if bubblewrap fails for any project. Otherwise a project could get
+                // the weaker jail by breaking the stronger one.
+                Err(error) => bubblewrap::unavailable_reason(&bwrap, &self.spec).ok_or(error)?,
+            },
+        };
+        self.fallback_reason = Some(unavailable_reason.clone());
+        params.start(Kind::Landlock).map_err(|error| match error {
+            JailError::Failed { cause, .. } => {
+                JailError::NoneWorks(format!("{unavailable_reason}, and {cause}"))
+            }
+            other => other,
+        })
+    }
+
+    /// Returns the session's temporary folder, creating it on first use.
+    fn folder(&mut self) -> std::io::Result<PathBuf> {
+        if self.is_closed {
+            return Err(std::io::Error::other("the session has ended"));
+        } else if let Some(folder) = &self.folder {
+            return Ok(folder.path().to_owned());
+        }
+        let all = make_folder(&self.spec.storage.join("running"))?;
+        // Folders left by a kill or a power cut have no holder, so taking and dropping a lease
+        // removes them.
+        entries(&all).for_each(|left| drop(Lease::take(&left.path())));
+        loop {
+            let made = tempfile::Builder::new().prefix("").tempdir_in(&all)?.keep();
+            match Lease::take(&made) {
+                // Another session has just removed the new folder as a leftover, so try again.
+                Err(error) if error.kind() == std::io::ErrorKind::NotFound => {}
+                lease => return Ok(self.folder.insert(lease?).path().to_owned()),
+            }
+        }
+    }
+
+    fn notices_for(&self, jail: &Jail) -> Vec<String> {
+        let mut notices = match jail.plan.kind {
+            Kind::Off => vec![UNJAILED.to_owned()],
+            Kind::Seatbelt => vec![UNTESTED.to_owned()],
+            Kind::Landlock if jail.plan.fixed_workdir.is_some() => Vec::new(),
+            Kind::Landlock => self.landlock_notices(jail),
+            Kind::Namespaces | Kind::Container => Vec::new(),
+        };
+        if jail.plan.network == NetworkAccess::Proxy && jail.plan.kind == Kind::Landlock {
+            notices.push(ONLY_A_PORT.to_owned());
+        }
+        notices.extend(jail.plan.notices.iter().cloned());
+        notices
+    }
+
+    fn landlock_notices(&self, jail: &Jail) -> Vec<String> {
+        let why = self
+            .fallback_reason
+            .as_ref()
+            .map(|cause| format!(", as namespaces cannot be used ({cause})"));
+        let signals =
+            if jail.ready.scopes_signals { "" } else { " They can signal your other processes." };
+        let mut notices = vec![format!(
+            "Commands run under Landlock{}. There they can read the project's hidden files, such as .env, and \
+             change the mode and times of any file of yours. They can write git's hooks and settings, which is reported.{signals}",
+            why.unwrap_or_default()
+        )];
+        let view = &jail.plan.view;
+        for hole in view.guarded().filter(|path| view.permission(path) != Permission::Write) {
+            notices.push(format!(
+                "To keep commands from changing {}, Landlock also keeps them from adding or removing files right in the folders above it.",
+                hole.display()
+            ));
+        }
+        notices
+    }
+}

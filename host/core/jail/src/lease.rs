@@ -1,0 +1,91 @@
+//! Shared ownership of a file or folder across processes. Each holder has a shared file lock, and
+//! the last one to drop its lease removes the path.
+
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use harness_fs::AtomicFile;
+use rustix::fs::{Mode, OFlags};
+
+use crate::files::{FileId, entries};
+
+#[derive(Debug)]
+pub(crate) struct Lease {
+    path: PathBuf,
+    /// The open file, which holds the shared lock.
+    held: File,
+}
+
+impl Lease {
+    /// Takes a lease on an existing `path`, alongside any other holders.
+    pub(crate) fn take(path: &Path) -> io::Result<Self> {
+        let held = hold(path)?;
+        Ok(Self { path: path.to_owned(), held })
+    }
+
+    /// Leases a file with this content, creating it if needed. Returns `None` if a different file
+    /// is already at `path`.
+    pub(crate) fn placeholder(path: &Path, content: &str) -> io::Result<Option<Self>> {
+        loop {
+            if path.symlink_metadata().is_err() {
+                // The write is atomic, since git must never find the file empty.
+                match AtomicFile::new(path).only_if_new().unsynced().write(content.as_bytes()) {
+                    Err(error) if error.kind() != io::ErrorKind::AlreadyExists => {
+                        return Err(error);
+                    }
+                    _ => {}
+                }
+            }
+            let held = match hold(path) {
+                Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
+                Err(_) => return Ok(None),
+                Ok(held) => held,
+            };
+            let mut found = Vec::new();
+            let _ = (&held).take(content.len() as u64 + 1).read_to_end(&mut found);
+            let is_ours = found == content.as_bytes();
+            return Ok(is_ours.then(|| Self { path: path.to_owned(), held }));
+        }
+    }
+
+    pub(crate) fn path(&self) -> &Path {
+        &self.path
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        let is_last = self.held.unlock().is_ok() && self.held.try_lock().is_ok();
+        if is_last && is_at(&self.held, &self.path) && fs::remove_file(&self.path).is_err() {
+            remove_tree(&self.path);
+        }
+    }
+}
+
+fn hold(path: &Path) -> io::Result<File> {
+    let flags = OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
+    let file = File::from(rustix::fs::open(path, flags, Mode::empty())?);
+    file.lock_shared()?;
+    // The last holder may have removed the file while this call waited for the lock.
+    if is_at(&file, path) { Ok(file) } else { Err(io::ErrorKind::NotFound.into()) }
+}
+
+fn is_at(file: &File, path: &Path) -> bool {
+    file.metadata().is_ok_and(|held| FileId::at(path) == Some(FileId::of(&held)))
+}
+
+/// Removes a folder tree even if it has read-only folders, as Go's module cache does.
+fn remove_tree(path: &Path) {
+    if fs::remove_dir_all(path).is_ok() {
+        return;
+    }
+    let mut folders = vec![path.to_owned()];
+    while let Some(folder) = folders.pop() {
+        let _ = rustix::fs::chmod(&folder, Mode::RWXU);
+        let inner =
+            entries(&folder).filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
+        folders.extend(inner.map(|entry| entry.path()));
+    }
+    let _ = fs::remove_dir_all(path);
+}

@@ -1,0 +1,199 @@
+//! Works out which files commands see, and their environment variables. Each jail gets a new plan,
+//! and everything in a writable folder is treated as hostile input.
+
+mod caches;
+mod environment;
+mod git;
+mod hidden;
+mod host;
+mod scan;
+mod toolchains;
+mod view;
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use harness_fs::{Access, Digest};
+
+pub(crate) use self::git::enclosing_repository;
+pub(crate) use self::host::Host;
+pub(crate) use self::view::{Mount, View};
+use crate::access::{NetworkAccess, Permission};
+use crate::cache_link::CacheLink;
+use crate::files::make_folder;
+use crate::lease::Lease;
+use crate::{Kind, Spec};
+
+pub(crate) type Environment = BTreeMap<OsString, OsString>;
+
+/// The content that commands see in a masked file. It is a comment in most formats that hold keys.
+const MASK: &str = "# This file may hold secrets, so the jail of harness hides it.\n";
+pub(crate) const PROTECTED_FILES: [&str; 2] = [harness_fs::PROJECT_FILE, harness_fs::LOCK_FILE];
+
+/// Everything that one jail gives its commands. `confine` enforces it.
+#[derive(Debug)]
+pub(crate) struct Plan {
+    pub(crate) kind: Kind,
+    pub(crate) network: NetworkAccess,
+    /// The working directory of every command, in a jail that has none of the granted folders.
+    pub(crate) fixed_workdir: Option<PathBuf>,
+    pub(crate) view: View,
+    pub(crate) env: Environment,
+    pub(crate) folders: JailFolders,
+    pub(crate) cache_links: Vec<CacheLink>,
+    pub(crate) leases: Vec<Lease>,
+    /// The paths whose changes are reported to the user. They need not exist.
+    pub(crate) watched: Vec<PathBuf>,
+    /// Notices about this jail for the user.
+    pub(crate) notices: Vec<String>,
+}
+
+/// The jail's own folders, as canonical paths.
+#[derive(Debug, Clone)]
+pub(crate) struct JailFolders {
+    /// The project's folder that persists across sessions. Commands get only its subfolders.
+    pub(crate) persistent: PathBuf,
+    pub(crate) home: PathBuf,
+    /// The temp folder, which the session's jails share.
+    pub(crate) temp: PathBuf,
+    /// The folder for files that the harness generates for this jail to read.
+    pub(crate) generated: PathBuf,
+}
+
+impl Plan {
+    /// `session` is a folder that is removed with the session.
+    pub(crate) fn new(
+        spec: &Spec,
+        kind: Kind,
+        network: NetworkAccess,
+        session: &Path,
+    ) -> io::Result<Self> {
+        let host = Host::new(spec);
+        let mut plan = Self {
+            kind,
+            network,
+            fixed_workdir: None,
+            view: View::default(),
+            env: Environment::new(),
+            folders: JailFolders::make(spec, kind, session)?,
+            cache_links: Vec::new(),
+            leases: Vec::new(),
+            watched: Vec::new(),
+            notices: Vec::new(),
+        };
+        environment::set(&mut plan, spec, &host)?;
+        if kind == Kind::Off || spec.container.attached.is_some() {
+            return Ok(plan);
+        }
+
+        for (folder, access) in spec.granted() {
+            plan.view.grant(folder, access);
+        }
+        let found = scan::scan(spec, kind.guards_files());
+        if kind != Kind::Container {
+            toolchains::show(&mut plan.view, spec, &host);
+            caches::share(&mut plan, spec, &host, &found)?;
+            plan.view.grant(&plan.folders.home, Access::Write);
+        }
+        plan.view.grant(&plan.folders.generated, Access::Read);
+        if kind.has_mounts() {
+            let temp = Mount::Bind { source: plan.folders.temp.clone(), writable: true };
+            plan.view.mount(Path::new("/tmp"), temp);
+        } else {
+            plan.view.grant(&plan.folders.temp, Access::Write);
+        }
+        plan.withhold_state(spec)?;
+
+        for (folder, _) in spec.granted() {
+            PROTECTED_FILES.iter().for_each(|name| plan.protect(&folder.join(name)));
+        }
+        git::guard(&mut plan, spec, &host, &found)?;
+        let git_settings = git::Settings::read(&host, &spec.project);
+        git_settings.code_paths.iter().for_each(|path| plan.protect(path));
+
+        let mut repositories = found.repositories;
+        let above = enclosing_repository(&spec.project).map(Path::to_owned);
+        repositories.extend(
+            above.filter(|root| plan.view.permission(&root.join(".git")) != Permission::None),
+        );
+        let masked = hidden::mask(&mut plan, spec, &host, &repositories, &found.hidden)?;
+        git_settings.install(&mut plan, spec, &repositories, &masked)?;
+        if host.home.is_some_and(|home| spec.covers(&home)) {
+            plan.notices.push("A granted folder holds your home, so commands can reach the tokens and settings there.".to_owned());
+        }
+        plan.notices.extend(found.warnings);
+        Ok(plan)
+    }
+
+    fn set(&mut self, name: &str, value: impl Into<OsString>) {
+        self.env.insert(name.into(), value.into());
+    }
+
+    /// Makes `path` read-only where the jail can, and has it watched.
+    fn protect(&mut self, path: &Path) {
+        let real = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+        if self.view.permission(&real) == Permission::Write {
+            if self.kind.guards_files() && real.exists() {
+                self.view.limit(&real, Permission::Read);
+            }
+            self.watched.push(real.clone());
+        }
+        // A symlink can be replaced even if its target is protected.
+        if real != path && self.view.permission(path) == Permission::Write {
+            self.watched.push(path.to_owned());
+        }
+    }
+
+    /// Denies access to the harness's own state, and pins the folders above it and above each
+    /// grant.
+    fn withhold_state(&mut self, spec: &Spec) -> io::Result<()> {
+        let mut private: Vec<_> = spec.private.iter().collect();
+        private.sort();
+        for path in private {
+            if self.view.permission(path) == Permission::Write && !path.exists() {
+                // Create it, or a command could create it with content of its choice.
+                fs_err::create_dir_all(path)?;
+            }
+            if self.view.permission(path) != Permission::None && path.exists() {
+                self.view.limit(path, Permission::None);
+                self.view.pin_folders_above(path);
+            }
+        }
+        for (folder, _) in spec.granted() {
+            self.view.pin_folders_above(folder);
+        }
+        Ok(())
+    }
+}
+
+impl JailFolders {
+    fn make(spec: &Spec, kind: Kind, session: &Path) -> io::Result<Self> {
+        let project = Digest::of(
+            &[spec.project.as_os_str().as_bytes(), spec.caches.as_bytes()]
+                .join(&b"\0"[..usize::from(!spec.caches.is_empty())]),
+        )
+        .to_string();
+        let persistent = make_folder(&if spec.throwaway {
+            session.join("kept")
+        } else {
+            spec.storage.join("projects").join(&project[..16])
+        })?;
+        let generated = tempfile::Builder::new().prefix("given-").tempdir_in(session)?.keep();
+        let folders = Self {
+            home: make_folder(&persistent.join(format!("home-{kind}")))?,
+            temp: make_folder(&session.join("tmp"))?,
+            persistent,
+            generated,
+        };
+        fs_err::write(folders.mask(), MASK)?;
+        Ok(folders)
+    }
+
+    /// Returns the path of the file that is mounted over each masked file.
+    pub(crate) fn mask(&self) -> PathBuf {
+        self.generated.join("mask")
+    }
+}

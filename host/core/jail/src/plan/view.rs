@@ -1,0 +1,156 @@
+//! The files that commands see. Every kind of jail is built from one [`View`].
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use harness_fs::Access;
+
+use crate::access::Permission;
+
+const MAX_LINKS: usize = 40;
+
+/// The access that commands have to each path, and the mounts that provide it.
+#[derive(Debug, Default)]
+pub(crate) struct View {
+    /// The rules, by canonical path. The innermost rule wins, and a path with none is inaccessible.
+    rules: BTreeMap<PathBuf, Permission>,
+    /// Writable folders that must not be renamed. Each becomes a mount point, which prevents that.
+    pinned: BTreeSet<PathBuf>,
+    /// Additional mounts, which apply only in a kind of jail that has mounts.
+    extra: BTreeMap<PathBuf, Mount>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) enum Mount {
+    Bind {
+        source: PathBuf,
+        writable: bool,
+    },
+    /// An empty folder, which lasts as long as the jail.
+    EmptyFolder {
+        writable: bool,
+    },
+    /// A read-only placeholder that covers a file.
+    Mask,
+    Symlink(PathBuf),
+}
+
+impl View {
+    /// Grants access to a folder. If it is granted twice, the stricter grant wins.
+    pub(crate) fn grant(&mut self, real: &Path, access: Access) {
+        self.limit(
+            real,
+            if access == Access::Write { Permission::Write } else { Permission::Read },
+        );
+    }
+
+    /// Adds a rule for a canonical path. If the path already has one, the stricter rule wins.
+    pub(crate) fn limit(&mut self, real: &Path, permission: Permission) {
+        let rule = self.rules.entry(real.to_owned()).or_insert(permission);
+        *rule = permission.min(*rule);
+    }
+
+    /// Makes `path` readable by that name, if it exists and no rule covers it yet.
+    pub(crate) fn show(&mut self, path: &Path) {
+        let Ok(real) = path.canonicalize() else { return };
+        self.note_links(path, MAX_LINKS);
+        if self.rule_for(&real).is_none() {
+            self.rules.insert(real, Permission::Read);
+        }
+    }
+
+    pub(crate) fn mount(&mut self, at: &Path, mount: Mount) {
+        self.extra.insert(at.to_owned(), mount);
+    }
+
+    pub(crate) fn pin(&mut self, folder: &Path) {
+        if self.permission(folder) == Permission::Write {
+            self.pinned.insert(folder.to_owned());
+        }
+    }
+
+    /// Pins every ancestor of `real`. A mount moves when its parent is renamed, so a command could
+    /// otherwise create a new, unprotected file at the same path.
+    pub(crate) fn pin_folders_above(&mut self, real: &Path) {
+        real.ancestors().skip(1).for_each(|folder| self.pin(folder));
+    }
+
+    pub(crate) fn permission(&self, real: &Path) -> Permission {
+        self.rule_for(real).unwrap_or(Permission::None)
+    }
+
+    /// Whether a path, as a command would name it, leads to something accessible.
+    pub(crate) fn shows(&self, path: &Path) -> bool {
+        let through_link = path.ancestors().find_map(|above| match self.extra.get(above)? {
+            Mount::Symlink(real) => Some(real.join(path.strip_prefix(above).ok()?)),
+            _ => None,
+        });
+        self.permission(through_link.as_deref().unwrap_or(path)) != Permission::None
+    }
+
+    /// Returns the rules, each folder before the paths inside it.
+    pub(crate) fn rules(&self) -> impl Iterator<Item = (&Path, Permission)> {
+        self.rules.iter().map(|(path, permission)| (path.as_path(), *permission))
+    }
+
+    /// Returns the paths inside a writable folder that have a rule of their own or are pinned.
+    pub(crate) fn guarded(&self) -> impl Iterator<Item = &Path> {
+        let paths = self.rules.keys().chain(&self.pinned).map(PathBuf::as_path);
+        paths.filter(|path| self.parent_permission(path) == Permission::Write)
+    }
+
+    /// Returns the mounts that make up the view, in the order in which to make them.
+    pub(crate) fn mounts(&self) -> BTreeMap<PathBuf, Mount> {
+        let bind = |path: &Path, writable| Mount::Bind { source: path.to_owned(), writable };
+        let mut mounts = self.extra.clone();
+        mounts
+            .retain(|at, mount| !matches!(mount, Mount::Symlink(_)) || self.rule_for(at).is_none());
+        for folder in
+            self.pinned.iter().filter(|folder| self.permission(folder) == Permission::Write)
+        {
+            mounts.insert(folder.to_owned(), bind(folder, true));
+        }
+        for (path, permission) in self.rules() {
+            let mount = match permission {
+                Permission::None | Permission::Read
+                    if permission == self.parent_permission(path) =>
+                {
+                    continue;
+                }
+                Permission::None if path.is_dir() => Mount::EmptyFolder { writable: false },
+                Permission::None => Mount::Mask,
+                Permission::Read | Permission::Write => bind(path, permission == Permission::Write),
+            };
+            mounts.insert(path.to_owned(), mount);
+        }
+        // The folders that lead to a mount beneath /tmp must not be writable by commands.
+        let below_temp = mounts.keys().filter_map(|at| at.strip_prefix("/tmp").ok()?.iter().next());
+        let parents: Vec<_> = below_temp.map(|name| Path::new("/tmp").join(name)).collect();
+        for parent in parents.into_iter().filter(|parent| self.rule_for(parent).is_none()) {
+            mounts.entry(parent).or_insert(Mount::EmptyFolder { writable: false });
+        }
+        mounts
+    }
+
+    fn parent_permission(&self, real: &Path) -> Permission {
+        real.parent().map_or(Permission::None, |parent| self.permission(parent))
+    }
+
+    fn rule_for(&self, real: &Path) -> Option<Permission> {
+        real.ancestors().find_map(|above| self.rules.get(above)).copied()
+    }
+
+    /// Records each symlink on the way to `path`, such as `/bin` or a version manager's `current`.
+    fn note_links(&mut self, path: &Path, links_left: usize) {
+        for step in path.ancestors().filter(|_| links_left > 0) {
+            let Ok(target) = step.read_link() else { continue };
+            let folder = step.parent().and_then(|parent| parent.canonicalize().ok());
+            if let (Some(folder), Some(name), Ok(real)) =
+                (folder, step.file_name(), step.canonicalize())
+            {
+                self.extra.entry(folder.join(name)).or_insert(Mount::Symlink(real));
+                self.note_links(&folder.join(target), links_left - 1);
+            }
+        }
+    }
+}

@@ -1,0 +1,166 @@
+//! The settings that decide which jail commands run in, and what they may access.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use harness_fs::Access;
+use serde::{Deserialize, Serialize};
+
+/// A callback that shows a notice to the user.
+pub type Notify = Arc<dyn Fn(&str) + Send + Sync>;
+
+/// The settings from which a session's jails are built.
+#[derive(Clone)]
+pub struct Spec {
+    pub mode: Mode,
+    /// The project folder, as a canonical path.
+    pub project: PathBuf,
+    /// The other granted folders, as canonical paths.
+    pub others: Vec<(PathBuf, Access)>,
+    /// Folders that are granted to the session but left out of this jail.
+    pub excluded: Vec<PathBuf>,
+    /// Whether all granted folders are read-only.
+    pub read_only: bool,
+    /// The canonical paths of the harness's own state, which commands must not access.
+    pub private: Vec<PathBuf>,
+    /// Tells whether the last component of a canonical path is hidden from commands, like `.env`.
+    pub hides: Arc<dyn Fn(&Path) -> bool + Send + Sync>,
+    /// Where jails keep their homes and temp folders. It lies within `private`.
+    pub storage: PathBuf,
+    /// Whether the project is temporary, so that no caches are kept for it.
+    pub throwaway: bool,
+    /// A cache key: a project's jails share a home and caches only if their keys are equal. It is
+    /// empty for ordinary commands.
+    pub caches: String,
+    pub allow_net: bool,
+    /// The names of extra environment variables to pass from the user to commands.
+    pub pass_env: Vec<String>,
+    pub container: ContainerSpec,
+}
+
+/// Which jail to run commands in.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Mode {
+    /// The strongest jail that works on this machine.
+    #[default]
+    Auto,
+    /// Namespaces through bubblewrap, with no fallback.
+    Namespaces,
+    /// Landlock with seccomp.
+    Landlock,
+    /// A Docker or Podman container.
+    Container,
+    /// No jail at all.
+    Off,
+}
+
+/// The kind of jail that a [`Mode`] resolves to on this machine.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    Namespaces,
+    Landlock,
+    Seatbelt,
+    Container,
+    Off,
+}
+
+/// The settings for [`Mode::Container`].
+#[derive(Debug, Clone, Default)]
+pub struct ContainerSpec {
+    pub image: String,
+    /// The engine's program. The default is the first of Docker and Podman that works.
+    pub engine: Option<String>,
+    /// Extra arguments for the engine's `run` command.
+    pub arguments: Vec<String>,
+    /// An existing container to use instead of starting one.
+    pub attached: Option<Attached>,
+}
+
+/// A container that the caller runs. What commands can reach in it is the caller's choice.
+#[derive(Debug, Clone)]
+pub struct Attached {
+    pub engine: crate::Engine,
+    pub name: String,
+    /// The path at which the project is mounted in the container.
+    pub project: PathBuf,
+    pub shell: String,
+    /// The user that commands run as. The default is the image's user.
+    pub user: Option<String>,
+    pub has_network: bool,
+}
+
+/// The limits on a session's processes and on their stored output.
+#[derive(Debug, Clone, Copy)]
+pub struct Limits {
+    /// The most processes that may run at once.
+    pub processes: usize,
+    pub process_output_mib: u64,
+    pub session_output_mib: u64,
+}
+
+impl Spec {
+    /// Returns the granted folders, the project first, each with the access that commands get.
+    pub(crate) fn granted(&self) -> impl Iterator<Item = (&Path, Access)> {
+        let most = if self.read_only { Access::Read } else { Access::Write };
+        let others = self.others.iter().map(move |(path, access)| (&**path, most.min(*access)));
+        std::iter::once((&*self.project, most)).chain(others)
+    }
+
+    /// Whether a canonical path is one of the granted folders.
+    pub(crate) fn is_granted(&self, path: &Path) -> bool {
+        self.granted().any(|(folder, _)| folder == path)
+    }
+
+    /// Whether a canonical path is a granted folder or lies in one.
+    pub(crate) fn covers(&self, path: &Path) -> bool {
+        self.granted().any(|(folder, _)| path.starts_with(folder))
+    }
+
+    /// Whether a command may have written the file at a canonical path, either in this session or
+    /// in one that was not read-only.
+    pub(crate) fn is_untrusted(&self, path: &Path) -> bool {
+        let mut writable = self.others.iter().filter(|(_, access)| *access == Access::Write);
+        path.starts_with(&self.project)
+            || self.excluded.iter().any(|to| path.starts_with(to))
+            || writable.any(|(to, _)| path.starts_with(to))
+    }
+
+    /// Formats a path for the user: relative to the project if it is inside it.
+    pub(crate) fn display_path(&self, path: &Path) -> String {
+        let inside = path.strip_prefix(&self.project).ok();
+        inside.filter(|inside| *inside != "").unwrap_or(path).display().to_string()
+    }
+}
+
+impl Kind {
+    /// Whether this kind of jail can mount something over a single file.
+    pub(crate) fn has_mounts(self) -> bool {
+        matches!(self, Self::Namespaces | Self::Container)
+    }
+
+    /// Whether this kind of jail can protect a single file inside a writable folder.
+    pub(crate) fn guards_files(self) -> bool {
+        self.has_mounts() || self == Self::Seatbelt
+    }
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(match self {
+            Self::Namespaces => "namespaces",
+            Self::Landlock => "landlock",
+            Self::Seatbelt => "seatbelt",
+            Self::Container => "container",
+            Self::Off => "off",
+        })
+    }
+}
+
+impl fmt::Debug for Spec {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Spec").field("mode", &self.mode).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,90 @@
+//! Lists what each package may use, and lets the user restrict that.
+
+use harness_base::{Error, Result};
+use harness_packaging::{Capabilities, Narrowing, PackageName, Right};
+use serde::Serialize;
+
+use super::{InUse, Packages};
+use crate::input::{parse, parse_all};
+
+/// What a package may use.
+#[derive(Debug, Serialize)]
+#[non_exhaustive]
+pub struct Grant {
+    /// The package's name.
+    pub name: String,
+    /// Its version.
+    pub version: String,
+    /// The capabilities that its calls get.
+    pub capabilities: Capabilities,
+    /// The capabilities that it declares but does not get.
+    pub withheld: Capabilities,
+}
+
+impl Packages {
+    /// Returns the grant of one package or, with `None`, of every package in use here.
+    pub async fn grants(&self, name: Option<&str>) -> Result<Vec<Grant>> {
+        let packages = match name {
+            Some(name) => vec![self.find_package(&parse(name)?).await?],
+            None => self.in_use().await?,
+        };
+        let grant = |InUse { package, capabilities, .. }| Grant {
+            name: package.manifest.package.name.to_string(),
+            version: package.manifest.package.version.to_string(),
+            withheld: package.manifest.capabilities.beyond(&capabilities),
+            capabilities,
+        };
+        Ok(packages.into_iter().map(grant).collect())
+    }
+
+    /// Restricts each capability that `rights` name to those rights, such as `files=read`. This
+    /// applies to every version of the package, in every project. Fails if that would be more than
+    /// the package has.
+    pub async fn narrow(&self, name: &str, rights: &[String]) -> Result<()> {
+        self.restrict(name, rights, Narrowing::keep_only).await
+    }
+
+    /// Revokes `rights`, such as `process` or `files=write`, or all rights if the list is empty.
+    pub async fn revoke(&self, name: &str, rights: &[String]) -> Result<()> {
+        self.restrict(name, rights, Narrowing::revoke).await
+    }
+
+    /// Restores every right that was narrowed or revoked.
+    pub fn reset_grant(&self, name: &str) -> Result<()> {
+        self.inventory.narrow(&parse(name)?, |narrowing| {
+            *narrowing = Narrowing::default();
+            Ok(())
+        })
+    }
+
+    async fn restrict(
+        &self,
+        name: &str,
+        rights: &[String],
+        change: fn(&mut Narrowing, &[Right], &Capabilities) -> Result<(), String>,
+    ) -> Result<()> {
+        let name = parse(name)?;
+        let rights = parse_all(rights)?;
+        let now = self.find_package(&name).await?.capabilities;
+        self.inventory.narrow(&name, |narrowing| {
+            change(narrowing, &rights, &narrowing.apply(&now)).map_err(|cause| {
+                Error::usage(format_args!("the grant of {name} was not changed: {cause}"))
+                    .with_hint(format_args!(
+                        "It has: {}. `harness grants reset {name}` gives back what you took.",
+                        now.in_short()
+                    ))
+            })
+        })
+    }
+
+    /// Returns the package's version that is in use here, or else the one that is installed.
+    pub(super) async fn find_package(&self, name: &PackageName) -> Result<InUse> {
+        let pinned =
+            if self.project.lock.get(name).is_some() { self.in_use().await? } else { Vec::new() };
+        if let Some(package) = pinned.into_iter().find(|it| it.name() == name) {
+            return Ok(package);
+        }
+        let installed = self.installed().await?.1.into_iter().find(|it| it.name() == name);
+        installed.ok_or_else(|| harness_packaging::not_installed(name))
+    }
+}

@@ -1,0 +1,236 @@
+//! Finds the packages that a task in this project gets: exactly its pins or, if it has none, the
+//! installed packages.
+
+use harness_base::{Error, ErrorKind, Result};
+use harness_fs::{Digest, LOCK_FILE, PROJECT_FILE};
+use harness_packaging::{
+    Addition, Capabilities, Installed, LockedPackage, Package, PackageName, Source, State,
+};
+use rayon::prelude::*;
+use semver::Version;
+
+use super::{Packages, listed, this_host};
+
+/// A package that a task gets, with its effective capabilities.
+#[derive(Debug)]
+pub struct InUse {
+    pub package: Package,
+    pub source: Source,
+    /// The capabilities that it declares, limited to what the user granted and has not revoked.
+    pub capabilities: Capabilities,
+    /// The hosts that remain if the user narrowed them. This also limits the URLs in its settings.
+    pub host_ceiling: Option<Vec<String>>,
+    pub is_pinned: bool,
+}
+
+/// A package that should be in the store. Unlike [`InUse`], this is known even if it is damaged.
+#[derive(Debug, PartialEq, Eq)]
+pub struct StoredPackage {
+    pub name: PackageName,
+    pub version: Version,
+    pub sha256: Digest,
+}
+
+impl InUse {
+    pub(super) fn installed(installed: &Installed, package: Package, state: &State) -> Self {
+        let granted = package.manifest.capabilities.within(&installed.granted);
+        Self::new(package, installed.entry.source.clone(), granted, state)
+    }
+
+    fn new(package: Package, source: Source, granted: Capabilities, state: &State) -> Self {
+        let name = &package.manifest.package.name;
+        let host_ceiling = state.narrowed.get(name).and_then(|it| it.hosts()).map(<[_]>::to_vec);
+        Self {
+            capabilities: state.narrow(name, granted),
+            host_ceiling,
+            package,
+            source,
+            is_pinned: false,
+        }
+    }
+
+    pub fn name(&self) -> &PackageName {
+        &self.package.manifest.package.name
+    }
+}
+
+impl StoredPackage {
+    pub(super) fn installed(Installed { name, entry, .. }: &Installed) -> Self {
+        Self { name: name.clone(), version: entry.version.clone(), sha256: entry.sha256 }
+    }
+}
+
+impl Packages {
+    /// Returns the packages for a task. First fetches any missing locked or default package, and
+    /// warns of those that are left out. Fails if the lock does not match the pins.
+    pub async fn prepare(&self) -> Result<Vec<InUse>> {
+        let (state, mut packages) = if self.project.has_pins() {
+            self.check_lock().map_err(|error| error.with_kind(ErrorKind::Usage))?;
+            let state = self.inventory.state()?;
+            self.fetch_locked(&state).await?;
+            let packages = self.pinned(&state)?;
+            (state, packages)
+        } else {
+            self.mention_pins_above();
+            let (state, packages) = self.installed().await?;
+            if self.install_defaults(&state)? { self.installed().await? } else { (state, packages) }
+        };
+        self.warn_of_untrusted(&state);
+
+        let host = this_host();
+        packages.retain(|InUse { package, .. }| {
+            let about = &package.manifest.package;
+            let incompatibility = host.package_incompatibility(package);
+            if let Some(incompatibility) = &incompatibility {
+                self.reporter.warn(format_args!(
+                    "{} {} is left out: it {incompatibility}. Install a version that fits.",
+                    about.name, about.version
+                ));
+            }
+            incompatibility.is_none()
+        });
+        for one in &packages {
+            for (name, range) in &one.package.manifest.dependencies {
+                let meets = |it: &InUse| {
+                    it.name() == name && range.contains(&it.package.manifest.package.version)
+                };
+                if !packages.iter().any(meets) {
+                    self.reporter.warn(format_args!(
+                        "{} needs {name} {range}, which is not in use. Install or pin a version in that range.",
+                        one.name()
+                    ));
+                }
+            }
+        }
+        Ok(packages)
+    }
+
+    /// Returns the packages in use as they are, without fetching any.
+    pub(super) async fn in_use(&self) -> Result<Vec<InUse>> {
+        if !self.project.has_pins() {
+            self.mention_pins_above();
+            return Ok(self.installed().await?.1);
+        }
+        let state = self.inventory.state()?;
+        self.check_lock().unwrap_or_else(|drift| self.reporter.warn(drift));
+        self.warn_of_untrusted(&state);
+        self.pinned(&state)
+    }
+
+    pub fn stored_here(&self) -> Result<Vec<StoredPackage>> {
+        let state = self.inventory.state()?;
+        let stored = |it: &LockedPackage| StoredPackage {
+            name: it.name.clone(),
+            version: it.version.clone(),
+            sha256: it.sha256,
+        };
+        Ok(if self.project.has_pins() {
+            self.allowed(&state).map(stored).collect()
+        } else {
+            state.installed.iter().map(StoredPackage::installed).collect()
+        })
+    }
+
+    /// Fails if the lock does not match the pins, and lists each difference.
+    pub(super) fn check_lock(&self) -> Result<()> {
+        match self.project.lock.drift(&self.project.pins).as_slice() {
+            [] => Ok(()),
+            drift => Err(Error::failed(format_args!(
+                "{LOCK_FILE} does not match {PROJECT_FILE}:\n{}",
+                listed(drift, "\n")
+            ))
+            .with_hint("Run `harness install`, and commit the lock file.")),
+        }
+    }
+
+    /// The default packages that were never installed, and so never uninstalled either.
+    pub(super) fn missing_defaults(state: &State) -> impl Iterator<Item = &'static PackageName> {
+        let defaults = harness_first_party::INDEX.default.iter();
+        defaults.filter(|name| state.get(name).is_none() && !state.uninstalled.contains(name))
+    }
+
+    pub(super) async fn installed(&self) -> Result<(State, Vec<InUse>)> {
+        let (mut state, mut packages) = self.inventory.described()?;
+        if self.follow_links(&state).await {
+            (state, packages) = self.inventory.described()?;
+        }
+        let join = |(installed, package): (&Installed, Package)| {
+            let more = package.manifest.capabilities.beyond(&installed.granted);
+            if !more.is_empty() {
+                self.reporter.warn(format_args!(
+                    "{} asks for {}, which you have not granted. Install it again to be asked.",
+                    installed.name,
+                    more.in_short()
+                ));
+            }
+            InUse::installed(installed, package, &state)
+        };
+        let packages = state.installed.iter().zip(packages).map(join).collect();
+        Ok((state, packages))
+    }
+
+    fn mention_pins_above(&self) {
+        if let Some(above) =
+            self.project.folder.ancestors().skip(1).find(|it| it.join(LOCK_FILE).exists())
+        {
+            self.reporter.note(format_args!("The pins of {} do not apply in a folder beneath it. Name it with --folder to get them.", above.display()));
+        }
+    }
+
+    /// Installs the missing default packages, and returns whether there were any.
+    fn install_defaults(&self, state: &State) -> Result<bool> {
+        let newest =
+            |name| harness_first_party::INDEX.releases_of(name).max_by_key(|it| &it.version);
+        let missing: Vec<_> = Self::missing_defaults(state)
+            .filter_map(newest)
+            .map(|it| it.locked(Source::FirstParty))
+            .collect();
+        if missing.is_empty() {
+            return Ok(false);
+        }
+        let addition =
+            |package| Ok(Addition::new(harness_first_party::archive(package)?, Source::FirstParty));
+        self.inventory
+            .install(&missing.par_iter().map(addition).collect::<Result<Vec<_>>>()?, &[])?;
+        self.reporter
+            .note(format_args!("Installed the default packages: {}.", listed(missing, ", ")));
+        Ok(true)
+    }
+
+    fn allowed<'a>(&'a self, state: &'a State) -> impl Iterator<Item = &'a LockedPackage> {
+        self.project.lock.packages().iter().filter(|package| self.project.allows(package, state))
+    }
+
+    async fn fetch_locked(&self, state: &State) -> Result<()> {
+        let missing: Vec<_> =
+            self.allowed(state).filter(|it| !self.inventory.store().has(it.sha256)).collect();
+        for package in &missing {
+            self.inventory.keep([&self.fetch(package).await?])?;
+        }
+        if !missing.is_empty() {
+            self.reporter
+                .note(format_args!("Installed the pinned packages: {}.", listed(missing, ", ")));
+        }
+        Ok(())
+    }
+
+    fn pinned(&self, state: &State) -> Result<Vec<InUse>> {
+        let store = self.inventory.store();
+        let mut packages = Vec::new();
+        for locked in self.allowed(state) {
+            harness_first_party::check(locked)?;
+            if !store.has(locked.sha256) {
+                self.reporter.warn(format_args!(
+                    "{locked} is pinned, but not here yet. Run `harness install`."
+                ));
+                continue;
+            }
+            let package = store.package(locked.sha256).map_err(|error| error.context(locked))?;
+            locked.check(&package, LOCK_FILE)?;
+            let in_use =
+                InUse::new(package, locked.source.clone(), locked.capabilities.clone(), state);
+            packages.push(InUse { is_pinned: true, ..in_use });
+        }
+        Ok(packages)
+    }
+}

@@ -1,0 +1,158 @@
+//! Package management: what is in use in a project, and how it gets there.
+//!
+//! Each change goes the same way: `solve` picks the versions, `fetch` gets and checks the archives,
+//! `consent` asks the user, and only then is anything written.
+
+mod consent;
+mod download;
+mod fetch;
+
+mod grants;
+mod in_use;
+mod inspect;
+mod install;
+mod link;
+mod pin;
+mod recorded;
+mod registries;
+mod relock;
+mod search;
+mod solve;
+mod trust;
+
+use std::fmt;
+use std::sync::Arc;
+
+use harness_base::Error;
+use harness_config::{HomePaths, Project, Settings};
+use harness_packaging::{Host, Inventory, LockedPackage};
+use semver::Version;
+use serde::Serialize;
+
+pub use self::grants::Grant;
+pub use self::in_use::{InUse, StoredPackage};
+pub use self::inspect::{Summary, Verdict};
+pub use self::install::{InstallOptions, Installation};
+use self::registries::Registries;
+pub use self::search::{Available, Details, Found, Info, release_of, settings_of, skills_of};
+use crate::Author;
+
+/// Manages the packages of one user in one project: its pins if it has any, and otherwise the
+/// installed packages.
+pub struct Packages {
+    home: HomePaths,
+    inventory: Inventory,
+    author: Author,
+    project: Project,
+    registries: Registries,
+    reporter: Reporter,
+}
+
+/// What happens while [`Packages`] works.
+#[derive(Debug, Clone, Copy)]
+#[non_exhaustive]
+pub enum Report<'a> {
+    /// Something that was done.
+    Note(&'a str),
+    /// Something that the user may not expect, and how to fix it.
+    Warning(&'a str),
+    /// A download started or made progress.
+    Downloading {
+        /// Its URL.
+        file: &'a str,
+        /// The bytes received so far.
+        received: u64,
+        /// The file's size in bytes, if the server gave it.
+        total: Option<u64>,
+    },
+    /// The download has ended, successfully or not.
+    Downloaded,
+}
+
+/// A package that was added, removed or changed.
+#[derive(Debug, Serialize)]
+#[non_exhaustive]
+pub struct PackageChange {
+    /// Its name.
+    pub name: String,
+    /// The version that it had, if any.
+    pub previous: Option<String>,
+    /// The version that it has, unless it was removed.
+    pub version: Option<String>,
+    /// The SHA-256 of that version's archive.
+    pub sha256: Option<String>,
+}
+
+#[derive(Clone)]
+struct Reporter(Arc<dyn Fn(Report<'_>) + Send + Sync>);
+
+impl Packages {
+    /// Creates the manager. `on_report` receives download progress, notes and warnings.
+    pub fn new(
+        settings: &Settings,
+        on_report: impl Fn(Report<'_>) + Send + Sync + 'static,
+    ) -> Self {
+        let reporter = Reporter(Arc::new(on_report));
+        Self {
+            home: settings.home.clone(),
+            inventory: settings.home.inventory(),
+            author: Author::new(settings.home.clone()),
+            project: settings.project.clone(),
+            registries: Registries::new(settings, reporter.clone()),
+            reporter,
+        }
+    }
+}
+
+impl PackageChange {
+    fn between(previous: Option<&LockedPackage>, now: Option<&LockedPackage>) -> Option<Self> {
+        Some(Self {
+            name: now.or(previous)?.name.to_string(),
+            previous: previous.map(|package| package.version.to_string()),
+            version: now.map(|package| package.version.to_string()),
+            sha256: now.map(|package| package.sha256.to_string()),
+        })
+    }
+}
+
+impl Reporter {
+    fn note(&self, message: impl fmt::Display) {
+        (self.0)(Report::Note(&message.to_string()));
+    }
+
+    fn warn(&self, message: impl fmt::Display) {
+        (self.0)(Report::Warning(&message.to_string()));
+    }
+}
+
+impl fmt::Debug for Packages {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter
+            .debug_struct("Packages")
+            .field("project", &self.project.folder)
+            .finish_non_exhaustive()
+    }
+}
+
+/// Returns the harness and interface versions that a package must be compatible with.
+pub fn this_host() -> Host {
+    // Cargo has validated the version. A pre-release runs the same packages as its release.
+    let version = Version::parse(env!("CARGO_PKG_VERSION")).unwrap_or(Version::new(0, 0, 0));
+    Host {
+        version: Version::new(version.major, version.minor, version.patch),
+        interface: harness_sandbox::INTERFACE_VERSION,
+    }
+}
+
+fn listed(items: impl IntoIterator<Item = impl fmt::Display>, between: &str) -> String {
+    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(between)
+}
+
+/// The error for two packages that have a tool of the same name.
+pub fn tool_clash(tool: &str, one: &str, other: &str) -> Error {
+    Error::usage(format_args!("both {one} and {other} have a tool named {tool}")).with_hint(
+        format_args!(
+            "Remove one of them, or choose under [prefer] in config.toml: {tool:?} = \"{other}\""
+        ),
+    )
+}

@@ -1,0 +1,183 @@
+//! The capabilities that a package requests and that the user grants.
+
+use std::collections::BTreeMap;
+
+use harness_fs::Access;
+use serde::{Deserialize, Serialize};
+
+/// A set of things that a package may do. Each capability is off unless it is named.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Capabilities {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub files: Option<Access>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mount: Option<Access>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub hosts: Vec<String>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub process: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub data: bool,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub tools: Vec<String>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub secrets: BTreeMap<String, Secret>,
+}
+
+/// An API key that the harness adds to a package's requests to one host.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Secret {
+    pub env: Vec<String>,
+    pub host: String,
+    pub header: String,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub prefix: String,
+}
+
+impl Capabilities {
+    pub fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+
+    /// Returns these capabilities, restricted to what `granted` allows.
+    #[must_use]
+    pub fn within(&self, granted: &Self) -> Self {
+        let mut secrets = self.secrets.clone();
+        secrets.retain(|name, secret| granted.secrets.get(name) == Some(secret));
+        Self {
+            files: self.files.min(granted.files),
+            mount: self.mount.min(granted.mount),
+            hosts: common_names(&self.hosts, &granted.hosts),
+            process: self.process && granted.process,
+            data: self.data && granted.data,
+            tools: common_names(&self.tools, &granted.tools),
+            secrets,
+        }
+    }
+
+    /// Returns the part of these capabilities that `granted` does not cover.
+    #[must_use]
+    pub fn beyond(&self, granted: &Self) -> Self {
+        let missing = |wanted: &[String], granted: &[String]| {
+            wanted.iter().filter(|name| !granted.contains(name)).cloned().collect()
+        };
+        let mut secrets = self.secrets.clone();
+        secrets.retain(|name, secret| granted.secrets.get(name) != Some(secret));
+        Self {
+            files: self.files.filter(|_| self.files > granted.files),
+            mount: self.mount.filter(|_| self.mount > granted.mount),
+            hosts: missing(&self.hosts, &granted.hosts),
+            process: self.process && !granted.process,
+            data: self.data && !granted.data,
+            tools: missing(&self.tools, &granted.tools),
+            secrets,
+        }
+    }
+
+    /// Returns what is left for a call that may not change the project or start a process.
+    #[must_use]
+    pub fn read_only(&self) -> Self {
+        // Every field is named, so that a new capability does not compile until it is handled here.
+        let Self { files, mount, hosts, process: _, data, tools, secrets } = self.clone();
+        Self {
+            files: files.min(Some(Access::Read)),
+            mount: mount.min(Some(Access::Read)),
+            process: false,
+            // These cannot change the project: `data` is the package's own folder, and a read-only
+            // call may use only those of its `tools` that are read-only too.
+            hosts,
+            data,
+            tools,
+            secrets,
+        }
+    }
+
+    /// Describes each capability in one plain sentence, for the user who is asked to grant it.
+    pub fn in_words(&self) -> Vec<String> {
+        // Every field is named, so that no new capability can be granted without being shown.
+        let Self { files, mount, hosts, process, data, tools, secrets } = self;
+        let verb = |access| if access == Access::Write { "read and change" } else { "read" };
+        let listed = |names: &[String], all: &str| {
+            (!names.is_empty()).then(|| {
+                if names.iter().any(|name| name == "*") { all.to_owned() } else { names.join(", ") }
+            })
+        };
+        let sentences = [
+            files.map(|access| {
+                format!("files: {} files in the granted folders, except hidden ones such as .env and keys", verb(access))
+            }),
+            mount.map(|access| {
+                format!("mount: {} everything in the granted folders, including .env, keys and .git", verb(access))
+            }),
+            listed(hosts, "any public address").map(|hosts| format!("hosts: send web requests to {hosts}")),
+            process.then(|| "process: run commands in the jail, where they can read and change the granted folders".to_owned()),
+            data.then(|| "data: keep a private folder for caches".to_owned()),
+            listed(tools, "every other tool").map(|tools| format!("tools: call {tools}")),
+        ];
+        let secrets = secrets.values().map(|secret| {
+            format!(
+                "secrets: have the value of {} sent to {}, without seeing it",
+                secret.env.join(" or "),
+                secret.host
+            )
+        });
+        sentences.into_iter().flatten().chain(secrets).collect()
+    }
+
+    /// Checks every name that an author chose here, as they all end up in the consent prompt.
+    pub(crate) fn check(&self) -> Result<(), String> {
+        let secrets = self.secrets.iter().flat_map(|(name, secret)| {
+            secret.env.iter().chain([name, &secret.host, &secret.header])
+        });
+        match self.hosts.iter().chain(&self.tools).chain(secrets).find(|name| !is_word(name)) {
+            Some(name) => Err(format!("{name:?} in [capabilities] must be one word of ASCII")),
+            None => Ok(()),
+        }
+    }
+}
+
+pub(crate) fn is_word(name: &str) -> bool {
+    !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_graphic())
+}
+
+/// Returns the names that both lists allow. A granted `*` matches only a wanted `*`. For hosts it
+/// means public addresses, so it must not admit a name that the user never saw.
+fn common_names(wanted: &[String], granted: &[String]) -> Vec<String> {
+    let everything_wanted = wanted.iter().any(|name| name == "*");
+    let narrowed = granted.iter().filter(|name| everything_wanted && !wanted.contains(name));
+    wanted.iter().filter(|name| granted.contains(name)).chain(narrowed).cloned().collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parse(text: &str) -> Capabilities {
+        toml::from_str(text).unwrap()
+    }
+
+    #[test]
+    fn a_call_gets_only_what_is_both_declared_and_granted() {
+        let declared =
+            parse("files='write'\nmount='read'\nhosts=['a','b']\nprocess=true\ntools=['*']");
+        let granted = parse("files='read'\nhosts=['b','c']\ndata=true\ntools=['grep']");
+        assert_eq!(declared.within(&granted), parse("files='read'\nhosts=['b']\ntools=['grep']"));
+        assert_eq!(declared.within(&declared), declared);
+    }
+
+    #[test]
+    fn a_secret_that_moves_to_another_host_is_not_granted() {
+        let secret = |host| parse(&format!("secrets.key={{env=['KEY'],host='{host}',header='X'}}"));
+        assert!(secret("b.example").within(&secret("a.example")).is_empty());
+    }
+
+    #[test]
+    fn read_only_drops_writing_and_processes() {
+        let all = parse("files='write'\nmount='write'\nprocess=true\ndata=true");
+        assert_eq!(all.read_only(), parse("files='read'\nmount='read'\ndata=true"));
+    }
+}

@@ -1,0 +1,47 @@
+//! Handles packages as data: manifests, archives, registries, pins and their resolution, the store,
+//! and what the user granted and trusted.
+//!
+//! Nothing here runs a component or opens a connection. Internal to `harness`: this API may change
+//! in any release.
+
+mod archive;
+mod cache_file;
+mod capabilities;
+pub mod document;
+mod error;
+mod grants;
+mod host;
+mod index;
+mod inventory;
+mod lock;
+mod manifest;
+mod name;
+mod package;
+mod pins;
+mod range;
+pub mod registry;
+mod resolve;
+mod rights;
+mod skill;
+mod source;
+mod store;
+mod trust;
+
+pub use archive::{Archive, EXTRAS, MAX_ARCHIVE_MIB, path_in_registry, read_bytes};
+pub use capabilities::{Capabilities, Secret};
+pub use error::{invalid_file, not_installed};
+pub use host::Host;
+pub use index::{INDEX_FILE, Index, Release};
+pub use inventory::{Addition, Entry, Installed, Inventory, State};
+pub use lock::{Lock, LockedPackage};
+pub use manifest::{Limits, MANIFEST_FILE, Manifest, Setting, SettingType, is_component_file};
+pub use name::PackageName;
+pub use package::{Contents, Package, ToolInfo};
+pub use pins::{Pin, Pins, write_pins};
+pub use range::{Range, Request};
+pub use resolve::{Candidate, Candidates, Need, Preference, resolve};
+pub use rights::{Narrowing, Right};
+pub use skill::{Markdown, SKILL_FILE, Skill};
+pub use source::{Location, Source};
+pub use store::Store;
+pub use trust::Trusted;

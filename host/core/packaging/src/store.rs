@@ -1,0 +1,176 @@
+//! Stores unpacked packages, each in a folder named after its archive's sha256.
+//!
+//! A folder is added atomically, by one rename, and is never changed. It also holds the archive,
+//! against which the unpacked files can be verified.
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use harness_base::Result;
+use harness_fs::Digest;
+
+use crate::package::{COMPONENT_FILE, CONTENTS_FILE};
+use crate::{Archive, MANIFEST_FILE, Package, invalid_file};
+
+const ARCHIVE_FILE: &str = "archive.tar.gz";
+/// The file with the digests of the package's description. It is checked before each use, because
+/// the archive is too large to hash that often.
+const CHECKSUMS_FILE: &str = "seal";
+const UNPACKED_FOLDER: &str = "package";
+const STAGING_FOLDER: &str = ".staging";
+const REPAIR: &str = "Install the package again to repair it.";
+
+/// A content-addressed folder of unpacked packages.
+#[derive(Debug, Clone)]
+pub struct Store {
+    root: PathBuf,
+}
+
+impl Store {
+    pub fn new(root: PathBuf) -> Self {
+        Self { root }
+    }
+
+    /// Reads a package's description, and not its component. Fails if it was changed.
+    pub fn package(&self, digest: Digest) -> Result<Package> {
+        let folder = self.unpacked(digest);
+        let manifest = read(&folder.join(MANIFEST_FILE))?;
+        let contents = read(&folder.join(CONTENTS_FILE))?;
+        if read(&self.entry(digest).join(CHECKSUMS_FILE))?
+            != checksums(digest, &manifest, &contents)
+        {
+            return Err(invalid_file(
+                folder.display(),
+                format_args!("{MANIFEST_FILE} or {CONTENTS_FILE} was changed"),
+                REPAIR,
+            ));
+        }
+        Package::parse(digest, &manifest, &contents, &folder.display().to_string())
+    }
+
+    /// Reads a package's component. Fails if it is not the one that was packed.
+    pub fn component(&self, package: &Package) -> Result<Vec<u8>> {
+        read_checked(
+            &self.unpacked(package.digest).join(COMPONENT_FILE),
+            package.contents.component_sha256,
+        )
+    }
+
+    pub fn has(&self, digest: Digest) -> bool {
+        self.entry(digest).exists()
+    }
+
+    /// Reads a stored archive. Fails if it is missing, or does not have this sha256.
+    pub fn archive(&self, digest: Digest) -> Result<Archive> {
+        let path = self.entry(digest).join(ARCHIVE_FILE);
+        Archive::open(read_checked(&path, digest)?, path.display())
+    }
+
+    /// Returns the folder of a package's skills, which exists only if it has any.
+    pub fn skills(&self, digest: Digest) -> PathBuf {
+        self.unpacked(digest).join(crate::skill::SKILLS_FOLDER)
+    }
+
+    /// Returns the folder of a package's benchmark suites, which exists only if it has any.
+    pub fn suites(&self, digest: Digest) -> PathBuf {
+        self.unpacked(digest).join(crate::archive::SUITES_FOLDER)
+    }
+
+    /// Checks the archive against its sha256, and the unpacked files against the archive.
+    pub fn verify(&self, digest: Digest) -> Result<()> {
+        let archive = self.archive(digest)?;
+        let folder = self.unpacked(digest);
+        for (name, content) in archive.files() {
+            read_checked(&folder.join(name), Digest::of(content))?;
+        }
+        if count_files(&folder)? != archive.files().len() {
+            return Err(invalid_file(
+                folder.display(),
+                "it holds files that are not in the archive",
+                REPAIR,
+            ));
+        }
+        self.package(digest).map(drop)
+    }
+
+    /// Adds a package, or repairs a damaged copy. The caller holds the inventory's lock.
+    pub(crate) fn add(&self, archive: &Archive) -> Result<()> {
+        let digest = archive.package().digest;
+        if self.verify(digest).is_ok() {
+            return Ok(());
+        }
+        self.remove(digest)?;
+        let staged = self.empty_staging()?;
+        write_synced(&staged.join(ARCHIVE_FILE), archive.bytes())?;
+        let files = archive.files();
+        write_synced(
+            &staged.join(CHECKSUMS_FILE),
+            &checksums(digest, &files[MANIFEST_FILE], &files[CONTENTS_FILE]),
+        )?;
+        for (name, content) in files {
+            write_synced(&staged.join(UNPACKED_FOLDER).join(name), content)?;
+        }
+        Ok(fs_err::rename(staged, self.entry(digest))?)
+    }
+
+    /// Removes a package, if it is stored. The caller holds the inventory's lock.
+    pub(crate) fn remove(&self, digest: Digest) -> Result<()> {
+        if self.has(digest) {
+            fs_err::rename(self.entry(digest), self.empty_staging()?)?;
+            self.empty_staging()?;
+        }
+        Ok(())
+    }
+
+    /// Returns the staging path, after deleting whatever is there, as from an interrupted install.
+    fn empty_staging(&self) -> io::Result<PathBuf> {
+        let staging = self.root.join(STAGING_FOLDER);
+        if staging.exists() {
+            fs_err::remove_dir_all(&staging)?;
+        }
+        Ok(staging)
+    }
+
+    fn entry(&self, digest: Digest) -> PathBuf {
+        self.root.join(digest.to_string())
+    }
+
+    fn unpacked(&self, digest: Digest) -> PathBuf {
+        self.entry(digest).join(UNPACKED_FOLDER)
+    }
+}
+
+fn checksums(archive: Digest, manifest: &[u8], contents: &[u8]) -> Vec<u8> {
+    format!("{archive} {} {}\n", Digest::of(manifest), Digest::of(contents)).into_bytes()
+}
+
+fn read(path: &Path) -> Result<Vec<u8>> {
+    std::fs::read(path).map_err(|error| invalid_file(path.display(), error, REPAIR))
+}
+
+fn read_checked(path: &Path, expected: Digest) -> Result<Vec<u8>> {
+    let content = read(path)?;
+    match Digest::of(&content) {
+        actual if actual == expected => Ok(content),
+        actual => {
+            let cause = format_args!("it was changed: its sha256 is {actual}, not {expected}");
+            Err(invalid_file(path.display(), cause, REPAIR))
+        }
+    }
+}
+
+fn write_synced(path: &Path, content: &[u8]) -> io::Result<()> {
+    if let Some(folder) = path.parent() {
+        fs_err::create_dir_all(folder)?;
+    }
+    let mut file = fs_err::File::create(path)?;
+    file.write_all(content)?;
+    file.sync_all()
+}
+
+fn count_files(folder: &Path) -> io::Result<usize> {
+    let count = |entry: fs_err::DirEntry| {
+        if entry.file_type()?.is_dir() { count_files(&entry.path()) } else { Ok(1) }
+    };
+    fs_err::read_dir(folder)?.map(|entry| count(entry?)).sum()
+}

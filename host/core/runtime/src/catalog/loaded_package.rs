@@ -1,0 +1,147 @@
+//! A package in use, with the capabilities and settings that its calls get.
+
+use std::sync::Arc;
+
+use harness_base::Result;
+use harness_config::{Secrets, Settings};
+use harness_manager::InUse;
+use harness_net::{HostPort, Key, Network, Permit};
+use harness_packaging::{Capabilities, Package, SettingType, Source, ToolInfo};
+use harness_sandbox::DataFolder;
+use harness_session::PackageUsed;
+use serde_json::{Map, Value};
+
+#[derive(Debug)]
+pub struct LoadedPackage {
+    pub package: Package,
+    pub(crate) source: Source,
+    pub(crate) capabilities: Capabilities,
+    pub(crate) settings: Map<String, Value>,
+    /// Its access to the web, or `None` if it may reach no host.
+    pub(crate) permit: Option<Arc<Permit>>,
+    pub(crate) data: Option<DataFolder>,
+}
+
+impl LoadedPackage {
+    /// Resolves the package's settings and access. Fails on a bad value among those settings.
+    pub(crate) fn new(
+        in_use: InUse,
+        settings: &Settings,
+        network: &Arc<Network>,
+        notices: &mut Vec<String>,
+    ) -> Result<Self> {
+        let mut values = settings.packages.values_for(&in_use.package, notices)?;
+        let permit = permit(&in_use, &values, network, &settings.secrets, notices);
+        let data = in_use.capabilities.data.then(|| DataFolder {
+            path: match &settings.isolated_data {
+                Some(own) => own.path().join(in_use.name().as_str()),
+                None => settings.home.inventory().data_folder(in_use.name(), &in_use.source),
+            },
+            quota_mib: settings.max_data_mib,
+        });
+        let InUse { package, source, mut capabilities, .. } = in_use;
+        for (key, setting) in &package.manifest.settings {
+            if let Some(default) = setting.default.as_ref().filter(|_| !values.contains_key(key)) {
+                values.insert(key.clone(), default.clone());
+            }
+        }
+        if settings.read_only {
+            // The package may still run commands, because the jail keeps them read-only.
+            let process = capabilities.process;
+            capabilities = capabilities.read_only();
+            capabilities.process = process;
+        }
+        Ok(Self { package, source, capabilities, settings: values, permit, data })
+    }
+
+    /// Whether its results depend on more than the granted folders.
+    pub fn reaches_outside(&self) -> bool {
+        let declared = &self.package.manifest.capabilities;
+        declared.process
+            || !declared.hosts.is_empty()
+            || self.permit.is_some()
+            || self.calls_tools()
+    }
+
+    pub fn calls_tools(&self) -> bool {
+        !self.package.manifest.capabilities.tools.is_empty()
+    }
+
+    /// Whether the package can change anything. Any capability that a read-only call would lose
+    /// counts as writing, so new capabilities are covered too.
+    pub(crate) fn can_write(&self) -> bool {
+        self.capabilities != self.capabilities.read_only()
+    }
+
+    pub(crate) fn to_package_used(&self) -> PackageUsed {
+        let about = &self.package.manifest.package;
+        PackageUsed {
+            name: about.name.to_string(),
+            version: about.version.to_string(),
+            sha256: self.package.digest.to_string(),
+            source: self.source.to_string(),
+        }
+    }
+
+    /// If the tool requires one of some settings or secrets and none is set, says how to set one,
+    /// as a phrase that follows "it".
+    pub(crate) fn missing_requirement(&self, tool: &ToolInfo) -> Option<String> {
+        let manifest = &self.package.manifest;
+        let required = &manifest.tools.get(&tool.name)?.requires_any;
+        let mut keys = self.permit.iter().flat_map(|permit| &permit.keys);
+        if required.is_empty()
+            || required.iter().any(|name| self.settings.contains_key(name))
+            || keys.any(|key| required.contains(&key.name))
+        {
+            return None;
+        }
+        let package = &manifest.package.name;
+        let way = |name: &String| match manifest.capabilities.secrets.get(name) {
+            None => format!("{name} under [packages.{package}] in config.toml"),
+            Some(_) if self.permit.is_none() || !self.capabilities.secrets.contains_key(name) => {
+                format!("its secret {name}, which `harness grants reset {package}` gives back")
+            }
+            Some(secret) => format!("{} in the environment", secret.env.join(" or ")),
+        };
+        Some(format!("needs {}", required.iter().map(way).collect::<Vec<_>>().join(", or ")))
+    }
+}
+
+/// Builds the package's access to the web, or returns `None` if it may reach no host. `values` must
+/// hold only what the user set: a default URL is the author's choice, and grants nothing.
+fn permit(
+    in_use: &InUse,
+    values: &Map<String, Value>,
+    network: &Arc<Network>,
+    secrets: &Secrets,
+    notices: &mut Vec<String>,
+) -> Option<Arc<Permit>> {
+    let urls =
+        in_use.package.manifest.settings.iter().filter(|(_, it)| it.kind == SettingType::Url);
+    let own = urls.filter_map(|(key, _)| HostPort::of(&values.get(key)?.as_str()?.parse().ok()?));
+    let is_within_ceiling = |place: &HostPort| {
+        in_use.host_ceiling.as_ref().is_none_or(|hosts| hosts.iter().any(|it| place.matches(it)))
+    };
+    let own: Vec<_> = own.filter(is_within_ceiling).collect();
+    let hosts = in_use.capabilities.hosts.clone();
+    if own.is_empty() && hosts.is_empty() {
+        return None;
+    }
+    let mut keys = Vec::new();
+    for (name, secret) in &in_use.capabilities.secrets {
+        match secrets.find(&secret.env) {
+            Ok(None) => {}
+            Ok(Some(found)) => {
+                match Key::new(name, &secret.host, &secret.header, &secret.prefix, found.value) {
+                    Some(key) => keys.push(key),
+                    None => notices.push(format!(
+                        "{} is not used, as no header can hold it. Copy the key again.",
+                        found.origin
+                    )),
+                }
+            }
+            Err(error) => notices.push(error.to_string()),
+        }
+    }
+    Some(Arc::new(Permit { network: Arc::clone(network), hosts, own, keys }))
+}

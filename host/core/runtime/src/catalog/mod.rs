@@ -1,0 +1,270 @@
+//! Which tools there are, and which of them the model is offered. Nothing is compiled for this.
+
+mod loaded_package;
+mod mcp_server;
+mod tool;
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::{Arc, mpsc};
+
+use futures_util::future::BoxFuture;
+use harness_base::{Error, Result};
+use harness_config::{Settings, Sourced};
+use harness_manager::{InUse, Packages, Report, tool_clash};
+use harness_net::Network;
+use harness_packaging::document;
+use harness_session::PackageUsed;
+use harness_tool::{Function, check_function};
+
+pub use self::loaded_package::LoadedPackage;
+pub use self::mcp_server::ConfiguredServer;
+pub(crate) use self::tool::Origin;
+pub use self::tool::{AgentTool, Effect, Tool, confinements};
+
+/// The tools of the packages and MCP servers in use, as the settings select them. The servers run
+/// until the catalog is dropped.
+pub struct Catalog {
+    pub(crate) packages: Vec<LoadedPackage>,
+    pub(crate) servers: Vec<ConfiguredServer>,
+    pub(crate) tools: Vec<Tool>,
+    notices: Vec<String>,
+}
+
+/// Omits most fields, because an MCP server's environment variables may hold API keys.
+impl std::fmt::Debug for Catalog {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.debug_struct("Catalog").field("tools", &self.tools).finish_non_exhaustive()
+    }
+}
+
+impl Catalog {
+    /// Loads the project's pinned packages or, if it has no pins, the installed ones. It first
+    /// fetches any missing package that is locked, or is a default that was never installed. Fails
+    /// if a package is damaged, the lock does not match the pins, two packages offer a tool of the
+    /// same name, or the settings name an unknown tool.
+    ///
+    /// It also starts the MCP servers. One that fails is left out, with a notice. `agent_tools` are
+    /// listed with the rest, though whoever runs the conversation answers their calls.
+    pub async fn load(settings: &Settings, agent_tools: &[AgentTool]) -> Result<Self> {
+        let (in_use, notices) = Self::prepare(settings).await?;
+        Self::new(in_use, mcp_server::start_all(settings).await, agent_tools, settings, notices)
+    }
+
+    /// Like [`Self::load`], but starts no MCP server.
+    pub async fn of_packages(settings: &Settings, agent_tools: &[AgentTool]) -> Result<Self> {
+        let (in_use, notices) = Self::prepare(settings).await?;
+        Self::new(in_use, Vec::new(), agent_tools, settings, notices)
+    }
+
+    /// Lists the tools of exactly these packages.
+    pub fn of(in_use: Vec<InUse>, agent_tools: &[AgentTool], settings: &Settings) -> Result<Self> {
+        Self::new(in_use, Vec::new(), agent_tools, settings, Vec::new())
+    }
+
+    /// The future is boxed, or each front end would get its own copy of the code that installs packages.
+    fn prepare(settings: &Settings) -> BoxFuture<'_, Result<(Vec<InUse>, Vec<String>)>> {
+        let (sender, notices) = mpsc::channel();
+        let packages = Packages::new(settings, move |report| {
+            if let Report::Note(notice) | Report::Warning(notice) = report {
+                let _ = sender.send(notice.to_owned());
+            }
+        });
+        Box::pin(async move { Ok((packages.prepare().await?, notices.try_iter().collect())) })
+    }
+
+    fn new(
+        in_use: Vec<InUse>,
+        servers: Vec<ConfiguredServer>,
+        agent_tools: &[AgentTool],
+        settings: &Settings,
+        notices: Vec<String>,
+    ) -> Result<Self> {
+        let mut catalog = Self { packages: Vec::new(), tools: Vec::new(), servers, notices };
+        catalog.notices.extend_from_slice(&settings.notices);
+        let names: Vec<_> = in_use.iter().map(|package| package.name().as_str()).collect();
+        catalog.notices.extend(settings.packages.misspelt_names(&names));
+        let network =
+            Arc::new(Network::new(settings.network.allowed_hosts.clone(), settings.network.limits));
+        for package in in_use {
+            let loaded = LoadedPackage::new(package, settings, &network, &mut catalog.notices)?;
+            let tools = loaded.package.contents.tools.iter();
+            catalog.tools.extend(tools.map(|info| {
+                Tool::of_package(info, (catalog.packages.len(), &loaded), agent_tools, settings)
+            }));
+            catalog.packages.push(loaded);
+        }
+        for (index, server) in catalog.servers.iter().enumerate() {
+            for tool in Tool::all_of_server((index, server), settings) {
+                match catalog.tools.iter().any(|it| it.name == tool.name) {
+                    true => catalog.notices.push(format!(
+                        "The MCP tool {} is left out, as another has its name.",
+                        tool.name
+                    )),
+                    false => catalog.tools.push(tool),
+                }
+            }
+            catalog.notices.extend(server.notices.iter().cloned().chain(server.failure()));
+        }
+        catalog.tools.extend(agent_tools.iter().map(|tool| Tool::of_agent(tool, settings)));
+        for function in &settings.options.functions {
+            catalog.add(function)?;
+        }
+        for names in settings.tools.iter().chain(&settings.extra_tools) {
+            catalog.check_chosen(names)?;
+        }
+        catalog.resolve_name_clashes(settings)?;
+        Ok(catalog)
+    }
+
+    /// Returns every tool, offered or not, grouped by package.
+    pub fn tools(&self) -> &[Tool] {
+        &self.tools
+    }
+
+    /// The packages in use, with what each was granted.
+    pub fn loaded_packages(&self) -> &[LoadedPackage] {
+        &self.packages
+    }
+
+    /// The MCP servers that the settings name, whether or not they started.
+    pub fn servers(&self) -> &[ConfiguredServer] {
+        &self.servers
+    }
+
+    /// The tools that cannot be used until a setting or a secret is given.
+    pub fn unusable_tools(&self) -> impl Iterator<Item = &Tool> {
+        self.tools.iter().filter(|tool| !tool.usable)
+    }
+
+    /// Returns notices for the user, such as packages that were just installed or are left out.
+    pub fn notices(&self) -> &[String] {
+        &self.notices
+    }
+
+    /// Returns the packages in use, as a session's log records them.
+    pub fn packages(&self) -> Vec<PackageUsed> {
+        self.packages.iter().map(LoadedPackage::to_package_used).collect()
+    }
+
+    /// Returns the name and the suites folder of each package that ships benchmark suites. Fails if
+    /// such a package was modified in the store.
+    pub fn suites(&self, settings: &Settings) -> Result<Vec<(String, PathBuf)>> {
+        let inventory = settings.home.inventory();
+        let mut found = Vec::new();
+        for LoadedPackage { package, .. } in &self.packages {
+            let folder = inventory.store().suites(package.digest);
+            if folder.exists() {
+                inventory.store().verify(package.digest)?;
+                found.push((package.manifest.package.name.to_string(), folder));
+            }
+        }
+        Ok(found)
+    }
+
+    /// Returns the package that provides the offered tool `name`, if a package does.
+    pub fn package_of(&self, name: &str) -> Option<&LoadedPackage> {
+        match self.tools[self.find(name, true).ok()?].origin {
+            Origin::Package(at) => self.packages.get(at),
+            _ => None,
+        }
+    }
+
+    /// Stops the MCP servers, and returns any notices for the user.
+    pub(crate) fn close(&self) -> Vec<String> {
+        self.servers
+            .iter()
+            .flat_map(|it| &it.outcome)
+            .flat_map(|(server, _)| server.close())
+            .collect()
+    }
+
+    fn add(&mut self, function: &Function) -> Result<()> {
+        check_function(function)?;
+        let new = Tool::of_function(function);
+        let has_same_name =
+            |tool: &&Tool| tool.name == new.name && (tool.offered || tool.is_about_conversation());
+        if let Some(Tool { name, package, .. }) = self.tools.iter().find(has_same_name) {
+            return Err(Error::usage(format_args!(
+                "the function {name} has the name of a tool of {package}"
+            ))
+            .with_hint("Rename it, or name the other tools that are wanted."));
+        }
+        self.tools.push(new);
+        Ok(())
+    }
+
+    /// Returns the tool's index in [`Self::tools`], preferring an offered tool. The error lists all
+    /// tools or, with `offered_only`, those that the model has.
+    pub(crate) fn find(&self, name: &str, offered_only: bool) -> Result<usize> {
+        let candidates =
+            || self.tools.iter().enumerate().filter(|(_, tool)| tool.offered || !offered_only);
+        if let Some((index, _)) =
+            candidates().filter(|(_, tool)| tool.name == name).min_by_key(|(_, tool)| !tool.offered)
+        {
+            return Ok(index);
+        }
+        let names: Vec<_> = candidates().map(|(_, tool)| tool.name.as_str()).collect();
+        let guess = document::closest(name, names.iter().copied())
+            .map(|meant| format!(" Did you mean {meant}?"));
+        let known = if names.is_empty() {
+            "There are no tools.".to_owned()
+        } else {
+            format!("The tools are: {}.", names.join(", "))
+        };
+        let is_its_server = |it: &&ConfiguredServer| {
+            name.starts_with(&format!("{}{}", it.name, mcp_server::SEPARATOR))
+        };
+        let why = self
+            .servers
+            .iter()
+            .filter(is_its_server)
+            .find_map(ConfiguredServer::failure)
+            .unwrap_or(known);
+        Err(Error::usage(format_args!(
+            "There is no tool named {name:?}.{}",
+            guess.unwrap_or_default()
+        ))
+        .with_hint(why))
+    }
+
+    fn check_chosen(&self, names: &Sourced<Vec<String>>) -> Result<()> {
+        for name in &names.value {
+            let tool = &self.tools[self.find(name, false).map_err(|error| {
+                names
+                    .usage_error(format_args!("is wrong. {}", error.message()))
+                    .with_hint(error.hint().unwrap_or_default())
+            })?];
+            if let (false, Some(note)) = (tool.usable, &tool.note) {
+                return Err(names.usage_error(format_args!("names {name}, which {note}")));
+            }
+        }
+        Ok(())
+    }
+
+    fn resolve_name_clashes(&mut self, settings: &Settings) -> Result<()> {
+        for (name, chosen) in &settings.packages.prefer {
+            let has_same_name = |tool: &Tool| tool.offered && tool.name == *name;
+            if self.tools.iter().any(|tool| has_same_name(tool) && tool.package == chosen.as_str())
+            {
+                for tool in self
+                    .tools
+                    .iter_mut()
+                    .filter(|it| has_same_name(it) && it.package != chosen.as_str())
+                {
+                    tool.offered = false;
+                    tool.note = Some(format!("gives way to that of {chosen}, by [prefer]"));
+                }
+            }
+        }
+        let mut packages = HashMap::new();
+        let mut clashes = Vec::new();
+        for Tool { name, package, .. } in self.tools.iter().filter(|tool| tool.offered) {
+            clashes.extend(
+                packages.insert(name, package).map(|other| tool_clash(name, other, package)),
+            );
+        }
+        // The first clash is the error, and the others follow its hint.
+        clashes.into_iter().reduce(Error::with_hint).map_or(Ok(()), Err)
+    }
+}

@@ -1,0 +1,205 @@
+//! A tool, wherever it comes from, and whether the settings offer it.
+
+use std::sync::Arc;
+
+use harness_config::Settings;
+use harness_packaging::ToolInfo;
+use harness_tool::{Function, ToolSpec, describe_function};
+use serde::Serialize;
+use serde_json::Value;
+
+use super::LoadedPackage;
+use super::mcp_server::{ConfiguredServer, SEPARATOR};
+
+const NOT_CHOSEN: &str = "is not among --tools";
+
+/// A tool of a package or of an MCP server, a [`Function`], or one of the agent's own three tools
+/// (see [`Self::is_about_conversation`]).
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct Tool {
+    /// The name that the tool is called by.
+    pub name: String,
+    /// The name of its package; or `harness`, `program` or `mcp:SERVER`.
+    pub package: String,
+    /// The description that the model gets.
+    pub description: String,
+    /// The JSON Schema of its arguments.
+    pub parameters: Arc<Value>,
+    /// Whether it runs with no right to change anything.
+    pub read_only: bool,
+    /// Whether the tool is offered to the model.
+    pub offered: bool,
+    /// If it is not offered, how to get it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub note: Option<String>,
+    /// How the tool is confined if it is not in the WASM sandbox, as a phrase that follows "it".
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub confinement: Option<String>,
+    /// What the tool mostly does, for choosing an icon.
+    #[serde(skip)]
+    pub effect: Effect,
+    #[serde(skip)]
+    pub(crate) origin: Origin,
+    /// False while a setting or secret that it requires is missing.
+    #[serde(skip)]
+    pub(crate) usable: bool,
+}
+
+/// What a tool is mostly for, judged by its package's capabilities.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Effect {
+    /// It reads.
+    Read,
+    /// It changes files.
+    Edit,
+    /// It runs commands.
+    Run,
+    /// It uses the web.
+    Fetch,
+    /// None of these, or it is not known.
+    Other,
+}
+
+/// A tool about the conversation, such as one that starts a sub-agent. The agent answers its calls.
+#[derive(Debug, Clone)]
+pub struct AgentTool {
+    pub spec: ToolSpec,
+    /// If the tool is not offered, what it needs, as a phrase that follows "it".
+    pub note: Option<String>,
+}
+
+/// What implements a tool.
+#[derive(Debug, Clone)]
+pub(crate) enum Origin {
+    Agent,
+    /// Holds the package's index in the catalog.
+    Package(usize),
+    Function(Function),
+    /// Holds the server's index in the catalog, and the server's own name for the tool.
+    Mcp(usize, String),
+}
+
+impl Tool {
+    /// Whether it is `ask_user`, `spawn_agent` or `send_agent`, which only a model can call.
+    pub fn is_about_conversation(&self) -> bool {
+        matches!(self.origin, Origin::Agent)
+    }
+
+    pub(crate) fn of_agent(AgentTool { spec, note }: &AgentTool, settings: &Settings) -> Self {
+        let note = not_chosen(&spec.name, settings).or_else(|| note.clone());
+        Self::new(spec.clone(), "harness".to_owned(), Origin::Agent, note)
+    }
+
+    pub(crate) fn of_package(
+        info: &ToolInfo,
+        (index, loaded): (usize, &LoadedPackage),
+        agent_tools: &[AgentTool],
+        settings: &Settings,
+    ) -> Self {
+        let is_taken = agent_tools.iter().any(|tool| tool.spec.name == info.name);
+        let missing_requirement = loaded.missing_requirement(info).or_else(|| {
+            is_taken.then(|| "has the name of one of the harness's own tools".to_owned())
+        });
+        let usable = missing_requirement.is_none();
+        let read_only = info.is_read_only();
+        let is_held_back =
+            info.is_opt_in() && !settings.opt_in_to_all && !is_named(&info.name, settings);
+        let is_forbidden = settings.forbids_web && loaded.permit.is_some();
+        let note = missing_requirement
+            .or_else(|| is_forbidden.then(|| "needs the web, which this task forbids".to_owned()))
+            .or_else(|| not_chosen(&info.name, settings))
+            .or_else(|| is_held_back.then(|| format!("needs --extra-tool {}", info.name)));
+        let effect = match (loaded.permit.is_some(), read_only, loaded.capabilities.process) {
+            (true, ..) => Effect::Fetch,
+            (_, true, _) => Effect::Read,
+            (.., true) => Effect::Run,
+            _ if loaded.calls_tools() => Effect::Run,
+            _ if loaded.can_write() => Effect::Edit,
+            _ => Effect::Other,
+        };
+        let spec = ToolSpec {
+            name: info.name.clone(),
+            description: info.description.clone(),
+            parameters: Arc::clone(&info.parameters),
+        };
+        let package = loaded.package.manifest.package.name.to_string();
+        Self { usable, read_only, effect, ..Self::new(spec, package, Origin::Package(index), note) }
+    }
+
+    pub(crate) fn of_function(function: &Function) -> Self {
+        let (spec, read_only) = describe_function(function);
+        let tool = Self::new(spec, "program".to_owned(), Origin::Function(function.clone()), None);
+        Self {
+            read_only,
+            confinement: Some("is not WASM; it runs in this program".to_owned()),
+            ..tool
+        }
+    }
+
+    /// Returns the server's tools. Its hint that a tool is read-only cannot be enforced, so it is
+    /// ignored.
+    pub(crate) fn all_of_server(
+        (index, server): (usize, &ConfiguredServer),
+        settings: &Settings,
+    ) -> Vec<Self> {
+        let Ok((_, tools)) = &server.outcome else { return Vec::new() };
+        let tool = |it: &harness_mcp_client::Tool| {
+            let name = format!("{}{SEPARATOR}{}", server.name, it.name);
+            let origin = Origin::Mcp(index, it.name.clone());
+            let note = not_chosen(&name, settings);
+            let spec = ToolSpec {
+                name,
+                description: it.description.clone(),
+                parameters: it.parameters.clone().into(),
+            };
+            Self {
+                confinement: Some(server.confinement.clone()),
+                ..Self::new(spec, format!("mcp:{}", server.name), origin, note)
+            }
+        };
+        tools.iter().map(tool).collect()
+    }
+
+    fn new(
+        ToolSpec { name, description, parameters }: ToolSpec,
+        package: String,
+        origin: Origin,
+        note: Option<String>,
+    ) -> Self {
+        Self {
+            name,
+            package,
+            description,
+            parameters,
+            read_only: false,
+            offered: note.is_none(),
+            note,
+            confinement: None,
+            effect: Effect::Other,
+            origin,
+            usable: true,
+        }
+    }
+}
+
+/// Returns the name of each source of tools that are not WASM, and how that source is confined.
+pub fn confinements(tools: &[Tool]) -> Vec<[String; 2]> {
+    let row = |tool: &Tool| Some([tool.package.clone(), tool.confinement.clone()? + "."]);
+    let mut rows: Vec<_> = tools.iter().filter_map(row).collect();
+    rows.dedup();
+    rows
+}
+
+fn is_named(name: &str, settings: &Settings) -> bool {
+    settings
+        .tools
+        .iter()
+        .chain(&settings.extra_tools)
+        .any(|names| names.value.iter().any(|it| it == name))
+}
+
+fn not_chosen(name: &str, settings: &Settings) -> Option<String> {
+    (settings.tools.is_some() && !is_named(name, settings)).then(|| NOT_CHOSEN.to_owned())
+}

@@ -1,0 +1,16 @@
+//! Which tools there are, and how a call gets to its component, MCP server or function.
+//!
+//! [`Catalog`] lists the tools and compiles nothing. [`Router`] runs a call with just the rights that it
+//! should have. [`ToolSession`] adds a session's log to that, and is all that `harness call` and
+//! `harness mcp` need. Internal to `harness`: this API may change in any release.
+
+mod catalog;
+mod router;
+pub mod shell;
+mod tool_session;
+
+pub use catalog::{
+    AgentTool, Catalog, ConfiguredServer, Effect, LoadedPackage, Tool, confinements,
+};
+pub use router::{Router, SOURCES_MEDIA_TYPE, WriteObserver};
+pub use tool_session::{ToolSession, UserMessage, log_opened};

@@ -1,0 +1,74 @@
+//! Gives one call access to its own package's part of the session, and to no other package's.
+
+use std::sync::{Arc, Mutex};
+
+use harness_base::{CallId, lock};
+use harness_session::Session;
+use serde_json::Value;
+
+use crate::LoadedPackage;
+
+const MAX_FETCHES_KEPT: usize = 100;
+
+pub(super) struct CallContext {
+    session: Arc<Session>,
+    package: String,
+    settings: Value,
+    call: CallId,
+    fetched: Mutex<Vec<String>>,
+}
+
+impl CallContext {
+    pub(super) fn new(session: Arc<Session>, loaded: &LoadedPackage, call: CallId) -> Self {
+        let package = loaded.package.manifest.package.name.to_string();
+        Self {
+            session,
+            package,
+            settings: loaded.settings.clone().into(),
+            call,
+            fetched: Mutex::default(),
+        }
+    }
+
+    /// Takes the URLs that the call has successfully fetched.
+    pub(super) fn take_fetched(&self) -> Vec<String> {
+        std::mem::take(&mut lock(&self.fetched))
+    }
+}
+
+impl harness_sandbox::Context for CallContext {
+    fn settings(&self) -> String {
+        self.settings.to_string()
+    }
+
+    fn state(&self, key: &str) -> Option<String> {
+        self.session.state(&self.package, key)
+    }
+
+    fn state_keys(&self) -> Vec<String> {
+        self.session.state_keys(&self.package)
+    }
+
+    fn set_state(&self, key: String, value: Option<String>) -> Result<(), String> {
+        self.session.set_state(&self.package, key, value)
+    }
+
+    fn save_artifact(&self, name: &str, data: &[u8]) -> Result<String, String> {
+        let path = self
+            .session
+            .save_output(name, data)
+            .map_err(|error| format!("The artifact could not be saved: {error}"))?;
+        Ok(path.display().to_string())
+    }
+
+    fn report_progress(&self, message: String) {
+        self.session.report_progress(self.call.agent.as_deref(), self.call.id.clone(), message);
+    }
+
+    fn report_fetch(&self, url: String) {
+        let mut fetched = lock(&self.fetched);
+        if fetched.len() < MAX_FETCHES_KEPT {
+            fetched.push(url);
+        }
+    }
+}

@@ -1,0 +1,373 @@
+//! Routes a call to its tool: finds the tool, checks the arguments, loads the program, and runs it
+//! with only the rights that this call should have.
+
+mod background;
+
+mod commands;
+mod context;
+mod nested;
+mod programs;
+mod sources;
+
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::Duration;
+
+use futures_util::future::BoxFuture;
+use harness_base::{CallId, Nobody, Permissions, Result, lock};
+use harness_config::{Settings, WriteWindow};
+use harness_fs::Folders;
+use harness_jail::Processes;
+use harness_sandbox::{Call, CallError};
+use harness_session::{Caller, Outcome, Session, Tools};
+use harness_tool::{ArgumentCheck, Part, ToolCall, call_function};
+use serde_json::Value;
+use tokio::sync::{RwLock, mpsc};
+use tokio_util::sync::CancellationToken;
+
+use self::background::Background;
+use self::commands::CallCommands;
+use self::context::CallContext;
+use self::nested::ToolAllowlist;
+use self::programs::Programs;
+pub use self::sources::SOURCES_MEDIA_TYPE;
+use crate::Catalog;
+use crate::catalog::Origin;
+use crate::shell::{self, CommandOutcome};
+
+/// Limits argument validation, because a third party's schema can be crafted to take forever.
+const CHECK_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// An observer that is notified before and after anything that can change the project runs. Undo is
+/// built on this.
+#[async_trait::async_trait]
+pub trait WriteObserver: Send + Sync {
+    async fn before_write(&self, cancel: &CancellationToken);
+
+    /// Runs after the write. `call` is the tool call that has ended, or `None` for a user's script.
+    async fn after_write(&self, call: Option<CallId>);
+}
+
+/// Runs the calls of one session, and owns the processes that they start.
+pub struct Router {
+    session: Arc<Session>,
+    catalog: Arc<Catalog>,
+    /// The argument validator of each tool, compiled on its first call.
+    checks: Arc<[OnceLock<Result<ArgumentCheck, String>>]>,
+    programs: Programs,
+    folders: Arc<Folders>,
+    processes: Arc<Processes>,
+    permissions: Mutex<Arc<dyn Permissions>>,
+    background: Arc<Background>,
+    observer: Option<Arc<dyn WriteObserver>>,
+    settings: Settings,
+    /// Opened before the first call that can write, and closed once no process is left.
+    write_windows: Mutex<Option<Vec<WriteWindow>>>,
+    /// Calls that only touch files take this lock, so that the calls of several agents run in the
+    /// order of the log and can be replayed.
+    files: RwLock<()>,
+}
+
+impl Router {
+    pub fn new(
+        catalog: Arc<Catalog>,
+        settings: &Settings,
+        folders: Arc<Folders>,
+        session: Arc<Session>,
+        observer: Option<Arc<dyn WriteObserver>>,
+    ) -> std::io::Result<Self> {
+        let listener = Arc::clone(&session);
+        let processes = Processes::open(
+            settings.jail_spec(&folders),
+            settings.jail.limits,
+            session.processes(),
+            Arc::new(move |message| listener.notify(message)),
+        )?;
+        Ok(Self {
+            checks: catalog.tools.iter().map(|_| OnceLock::new()).collect(),
+            programs: Programs::new(&settings.home, catalog.packages.len(), Arc::clone(&session)),
+            processes: Arc::new(processes),
+            permissions: Mutex::new(Arc::new(Nobody)),
+            background: Arc::default(),
+
+            settings: settings.clone(),
+            write_windows: Mutex::default(),
+            files: RwLock::default(),
+            folders,
+            catalog,
+            session,
+            observer,
+        })
+    }
+
+    pub fn session(&self) -> &Session {
+        &self.session
+    }
+
+    pub fn catalog(&self) -> &Catalog {
+        &self.catalog
+    }
+
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    /// Runs a script of the user's in the session's jail. Fails if it cannot be started, or is
+    /// cancelled.
+    pub async fn run_script(
+        &self,
+        script: &str,
+        timeout: Duration,
+        cancel: &CancellationToken,
+    ) -> Result<CommandOutcome> {
+        self.before_write(cancel).await?;
+        let ended =
+            shell::run(&self.processes, script, self.folders.project(), timeout, cancel).await?;
+        self.after_write(None).await;
+        Ok(ended)
+    }
+
+    /// Returns a message about each background process of this agent's that has ended since the last call.
+    pub fn take_process_exits(&self, sub_agent: Option<&str>) -> Vec<String> {
+        self.background.take_exits(sub_agent)
+    }
+
+    /// Completes when one of this agent's background processes ends. Returns `None` if it has none.
+    pub fn next_process_exit(&self, sub_agent: Option<&str>) -> Option<BoxFuture<'static, ()>> {
+        self.background.next_exit(sub_agent)
+    }
+
+    /// Transfers the background processes of a finished sub-agent to the main agent.
+    pub fn hand_over_processes(&self, sub_agent: &str) {
+        self.background.hand_over(Some(sub_agent));
+    }
+
+    pub fn set_permissions(&self, permissions: Arc<dyn Permissions>) {
+        *lock(&self.permissions) = permissions;
+    }
+
+    /// Returns a message for the model about processes that ended with an earlier run of the
+    /// session.
+    pub fn take_lost_processes(&self) -> std::io::Result<Option<String>> {
+        Ok(background::describe_lost(&self.processes.take_lost()?))
+    }
+
+    /// Stops every process and MCP server, and returns any notices for the user.
+    pub fn close(&self) -> Vec<String> {
+        let notices = [self.processes.close(), self.catalog.close()].concat();
+        *lock(&self.write_windows) = None;
+        notices
+    }
+
+    /// Opens the write windows and notifies the observer. If this fails, nothing that can write may
+    /// run.
+    async fn before_write(&self, cancel: &CancellationToken) -> Result<()> {
+        self.open_write_windows()
+            .map_err(|error| error.context("the harness cannot record that tools write here"))?;
+        if let Some(observer) = &self.observer {
+            observer.before_write(cancel).await;
+        }
+        Ok(())
+    }
+
+    async fn after_write(&self, call: Option<CallId>) {
+        if let Some(observer) = &self.observer {
+            observer.after_write(call).await;
+        }
+    }
+
+    fn open_write_windows(&self) -> Result<()> {
+        let mut windows = lock(&self.write_windows);
+        if windows.is_none() {
+            *windows = Some(self.settings.open_write_windows(&self.folders)?);
+        }
+        Ok(())
+    }
+
+    /// Validates the call's arguments, and returns them as the JSON text that the tool gets.
+    async fn checked_arguments(&self, tool: usize, call: &ToolCall) -> Result<String, String> {
+        let catalog = Arc::clone(&self.catalog);
+        let checks = Arc::clone(&self.checks);
+        let arguments = call.arguments.clone();
+        let checking = tokio::task::spawn_blocking(move || {
+            let name = &catalog.tools[tool].name;
+            let schema = &catalog.tools[tool].parameters;
+            let check = checks[tool].get_or_init(|| ArgumentCheck::new(schema)).as_ref();
+            let check = check.map_err(|cause| {
+                format!("{name} cannot be used, as its schema is invalid: {cause}")
+            })?;
+            check.apply(arguments).map_err(|problems| {
+                format!(
+                    "Invalid arguments for {name}: {problems}\n{}",
+                    harness_tool::usage(name, schema)
+                )
+            })
+        });
+        match tokio::time::timeout(CHECK_TIMEOUT, checking).await {
+            Ok(Ok(checked)) => checked,
+            _ => Err(format!(
+                "{} cannot be used, as its schema could not be checked in time.",
+                call.name
+            )),
+        }
+    }
+
+    async fn run(&self, call: &ToolCall, tool: usize, caller: Caller<'_>) -> Outcome {
+        let arguments = async {
+            serde_json::from_str::<Value>(&self.checked_arguments(tool, call).await?)
+                .map_err(|it| it.to_string())
+        };
+        let result = match &self.catalog.tools[tool].origin {
+            Origin::Package(package) => {
+                return self.run_component(call, (tool, *package), caller).await;
+            }
+            Origin::Agent => return Err(for_models_only(&call.name)).into(),
+            Origin::Function(function) => {
+                let running = async {
+                    Ok(vec![Part::text(call_function(function, arguments.await?).await?)])
+                };
+                caller.cancel.run_until_cancelled(running).await
+            }
+            Origin::Mcp(server, name) => {
+                let running = async {
+                    let (server, _) = self.catalog.servers[*server].outcome.as_ref()?;
+                    server
+                        .call(name, arguments.await?.as_object().cloned().unwrap_or_default())
+                        .await
+                };
+                caller.cancel.run_until_cancelled(running).await
+            }
+        };
+        result.map_or_else(cancelled, Outcome::from)
+    }
+
+    async fn run_component(
+        &self,
+        call: &ToolCall,
+        (index, package): (usize, usize),
+        caller: Caller<'_>,
+    ) -> Outcome {
+        let tool = &self.catalog.tools[index];
+        let loaded = &self.catalog.packages[package];
+        let prepare = async {
+            let arguments = self.checked_arguments(index, call).await?;
+            Ok((self.programs.get(package, &loaded.package).await?, arguments))
+        };
+        let (program, arguments) = match caller.cancel.run_until_cancelled(prepare).await {
+            Some(Ok(prepared)) => prepared,
+            Some(Err(message)) => return Err(message).into(),
+            None => return cancelled(),
+        };
+        let commands = loaded.capabilities.process.then(|| {
+            Arc::new(CallCommands {
+                processes: Arc::clone(&self.processes),
+                package: tool.package.clone(),
+                permissions: Arc::clone(&lock(&self.permissions)),
+                background: Arc::clone(&self.background),
+                call: id_of(call, caller),
+                foreground: Mutex::default(),
+            })
+        });
+        let (requests, requested) = mpsc::unbounded_channel();
+        let names = &loaded.capabilities.tools;
+        let others = ToolAllowlist { catalog: &self.catalog, names, is_read_only: tool.read_only };
+        let context =
+            Arc::new(CallContext::new(Arc::clone(&self.session), loaded, id_of(call, caller)));
+        let rights = Call {
+            tools: Some(requests).filter(|_| !names.is_empty()),
+            capabilities: if tool.read_only {
+                loaded.capabilities.read_only()
+            } else {
+                loaded.capabilities.clone()
+            },
+            limits: loaded.package.manifest.limits,
+            folders: Some(Arc::clone(&self.folders)),
+            commands: commands.clone().map(|commands| commands as _),
+            permit: loaded.permit.clone(),
+            data: loaded.data.clone(),
+            context: Arc::clone(&context) as _,
+            cancel: caller.cancel.clone(),
+        };
+        let running = program.call(call.name.clone(), arguments, rights);
+        let mut result = match tokio::join!(running, others.serve(call, caller, requested)).0 {
+            Ok(parts) => Ok(parts
+                .into_iter()
+                .map(|it| Part { media_type: it.media_type, data: it.data })
+                .collect()),
+            Err(error) => Err(error.to_string()),
+        };
+        let sources =
+            result.as_mut().ok().map(|parts| sources::take(parts, context.take_fetched()));
+        Outcome {
+            has_failed: result.is_err() || commands.is_some_and(|it| it.has_failed()),
+            // A package that cannot reach the web cannot vouch for what is there.
+            sources: sources.filter(|_| loaded.permit.is_some()),
+            result,
+        }
+    }
+}
+
+#[async_trait::async_trait]
+impl Tools for Router {
+    fn offers(&self, tool: &str) -> bool {
+        let mut tools = self.catalog.tools.iter();
+        tools.any(|known| known.offered && known.name == tool && !known.is_about_conversation())
+    }
+
+    fn is_read_only(&self, tool: &str) -> bool {
+        self.catalog
+            .tools
+            .iter()
+            .any(|known| known.offered && known.name == tool && known.read_only)
+    }
+
+    async fn call(&self, call: &ToolCall, caller: Caller<'_>) -> Outcome {
+        let tool = match self.catalog.find(&call.name, true) {
+            Ok(found) => found,
+            Err(error) => return Err(error.to_string()).into(),
+        };
+        let (only_touches_files, can_write) = match &self.catalog.tools[tool].origin {
+            Origin::Package(at) => (
+                !self.catalog.packages[*at].reaches_outside(),
+                self.catalog.packages[*at].can_write(),
+            ),
+            Origin::Mcp(server, _) => (false, self.catalog.servers[*server].is_local),
+            Origin::Function(_) | Origin::Agent => (false, true),
+        };
+        if self.catalog.tools[tool].read_only || !can_write {
+            let _reading = if only_touches_files { Some(self.files.read().await) } else { None };
+            return self.run(call, tool, caller).await;
+        }
+
+        let writing = if only_touches_files { Some(self.files.write().await) } else { None };
+        if let Err(error) = self.before_write(caller.cancel).await {
+            return Err(format!("Not run: {error}")).into();
+        } else if caller.cancel.is_cancelled() {
+            return cancelled();
+        }
+        let outcome = self.run(call, tool, caller).await;
+        let _writing = match writing {
+            Some(held) => held,
+            None => self.files.write().await,
+        };
+        self.after_write(Some(id_of(call, caller))).await;
+        outcome
+    }
+}
+
+pub(crate) fn for_models_only(tool: &str) -> String {
+    format!("{tool} is for a model to call, in a turn.")
+}
+
+fn id_of(call: &ToolCall, caller: Caller<'_>) -> CallId {
+    CallId { agent: caller.sub_agent.map(str::to_owned), id: call.id.clone() }
+}
+
+fn cancelled() -> Outcome {
+    Err(CallError::Cancelled.to_string()).into()
+}
+
+impl std::fmt::Debug for Router {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.debug_struct("Router").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,152 @@
+//! Describes one call: what the caller gives it, and how it can fail.
+//!
+//! These are plain types and traits. The modules in `capability` enforce them, and `run` uses them
+//! to run the guest.
+
+use std::fmt;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use harness_fs::Folders;
+use harness_jail::{Process, Processes};
+use harness_net::Permit;
+use harness_packaging::{Capabilities, Limits};
+use serde_json::{Map, Value};
+use tokio::sync::{mpsc, oneshot};
+use tokio_util::sync::CancellationToken;
+
+use crate::bindings::{DeclaredTool, Part};
+use crate::limits::Limit;
+
+/// The capabilities, limits and host services that one call may use.
+#[derive(Clone)]
+pub struct Call {
+    /// The capabilities, already restricted by the user's grants and the tool's hints.
+    pub capabilities: Capabilities,
+    pub limits: Limits,
+    pub folders: Option<Arc<Folders>>,
+    /// Present whenever the package has `process`, even if this call may not start a process.
+    pub commands: Option<Arc<dyn Commands>>,
+    pub tools: Option<ToolRequests>,
+    pub permit: Option<Arc<Permit>>,
+    pub data: Option<DataFolder>,
+    pub context: Arc<dyn Context>,
+    pub cancel: CancellationToken,
+}
+
+/// The reason that a call gave no result. Each variant displays as a message for the model, and
+/// none affects later calls.
+#[derive(Debug, thiserror::Error)]
+pub enum CallError {
+    /// The tool's own message.
+    #[error("{0}")]
+    Tool(String),
+    #[error("The tool was stopped at its {0}. Ask for less, or do it another way.")]
+    Limit(Limit),
+    #[error("The tool crashed: {0}\nOther arguments or another tool may work.")]
+    Crashed(String),
+    #[error("The tool could not start: {0}")]
+    Refused(String),
+    #[error("The call was cancelled. If it changes anything, check whether it already had.")]
+    Cancelled,
+}
+
+impl Call {
+    pub(crate) fn without_capabilities() -> Self {
+        Self {
+            capabilities: Capabilities::default(),
+            limits: Limits::default(),
+            folders: None,
+            commands: None,
+            tools: None,
+            permit: None,
+            data: None,
+            context: Arc::new(NoSession),
+            cancel: CancellationToken::new(),
+        }
+    }
+}
+
+impl fmt::Debug for Call {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter
+            .debug_struct("Call")
+            .field("capabilities", &self.capabilities)
+            .finish_non_exhaustive()
+    }
+}
+
+/// One package's view of the session. An error is a message for the model.
+pub trait Context: Send + Sync {
+    /// Returns the package's settings as a JSON object.
+    fn settings(&self) -> String;
+    fn state(&self, key: &str) -> Option<String>;
+    fn state_keys(&self) -> Vec<String>;
+    fn set_state(&self, key: String, value: Option<String>) -> Result<(), String>;
+    /// Returns the saved file's absolute path.
+    fn save_artifact(&self, name: &str, data: &[u8]) -> Result<String, String>;
+    fn report_progress(&self, message: String);
+    /// Reports that an HTTP request of this call got a successful response.
+    fn report_fetch(&self, url: String);
+}
+
+/// The context that is used while a package is being packed, when there is no session.
+pub(crate) struct NoSession;
+
+impl Context for NoSession {
+    fn settings(&self) -> String {
+        "{}".to_owned()
+    }
+
+    fn state(&self, _key: &str) -> Option<String> {
+        None
+    }
+
+    fn state_keys(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    fn set_state(&self, _key: String, _value: Option<String>) -> Result<(), String> {
+        Err("There is no session to keep state in.".to_owned())
+    }
+
+    fn save_artifact(&self, _name: &str, _data: &[u8]) -> Result<String, String> {
+        Err("There is no session to save in.".to_owned())
+    }
+
+    fn report_progress(&self, _message: String) {}
+
+    fn report_fetch(&self, _url: String) {}
+}
+
+/// One package's access to the session's subprocesses.
+#[async_trait::async_trait]
+pub trait Commands: Send + Sync {
+    fn processes(&self) -> &Arc<Processes>;
+    fn package(&self) -> &str;
+    /// Asks the user whether this command may use the network.
+    async fn allows_network(&self, command: &harness_jail::Command) -> bool;
+    /// Is called for each process that the call starts.
+    fn started(&self, process: &Arc<Process>, is_background: bool);
+}
+
+/// The channel for a guest's requests to use other tools. It closes once the guest has stopped.
+pub type ToolRequests = mpsc::UnboundedSender<ToolRequest>;
+
+/// A guest's request to list or call other tools. The guest waits for the reply.
+#[derive(Debug)]
+pub enum ToolRequest {
+    List(oneshot::Sender<Vec<DeclaredTool>>),
+    Call {
+        name: String,
+        arguments: Map<String, Value>,
+        reply: oneshot::Sender<Result<Vec<Part>, String>>,
+    },
+}
+
+/// A package's private folder, and the most that it may hold.
+#[derive(Debug, Clone)]
+pub struct DataFolder {
+    pub path: PathBuf,
+    pub quota_mib: u32,
+}

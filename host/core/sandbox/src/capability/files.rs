@@ -1,0 +1,133 @@
+//! Implements `files`: checks the capability, and passes each operation to the guard in
+//! [`Folders`].
+
+use std::sync::Arc;
+
+use harness_fs::{Access, FileChange, FileError, FileKind, Folders};
+use wasmtime::component::Resource;
+use wasmtime::{Result, Trap};
+
+use super::Instance;
+use crate::bindings::files::{self, Change, Entry, Kind, Metadata, WalkOptions};
+use crate::limits::{self, Limit};
+use crate::walk::{self, Walk};
+
+type Reply<T> = Result<Result<T, files::Error>>;
+
+impl Instance {
+    fn with_files<T>(
+        &self,
+        needed: Access,
+        operation: impl FnOnce(&Arc<Folders>) -> Result<T, FileError>,
+    ) -> Reply<T> {
+        let result = match (&self.call.folders, self.call.capabilities.files) {
+            (Some(folders), Some(access)) if access >= needed => operation(folders),
+            (_, Some(_)) => Err(FileError::ReadOnlyCall),
+            (_, None) => Err(FileError::NotGranted),
+        };
+        // Trap, or else the guest could report its own cancellation as a file error.
+        if result.is_err() && self.call.cancel.is_cancelled() {
+            return Err(Trap::Interrupt.into());
+        }
+        Ok(result.map_err(|error| files::Error {
+            code: error.code().to_owned(),
+            message: error.for_model(),
+        }))
+    }
+}
+
+impl files::Host for Instance {
+    fn stat(&mut self, path: String) -> Reply<Metadata> {
+        self.with_files(Access::Read, |folders| {
+            let harness_fs::Metadata { path, kind, size, modified_ms, executable } =
+                folders.locate(&path)?.metadata()?;
+            Ok(Metadata { path, kind: kind.into(), size, modified_ms, executable })
+        })
+    }
+
+    fn hash(&mut self, path: String) -> Reply<String> {
+        self.with_files(Access::Read, |folders| {
+            Ok(folders.locate(&path)?.hash(&self.call.cancel)?.to_string())
+        })
+    }
+
+    fn read(&mut self, path: String, offset: u64, length: u64) -> Reply<Vec<u8>> {
+        self.with_files(Access::Read, |folders| folders.locate(&path)?.read(offset, length))
+    }
+
+    fn commit(&mut self, changes: Vec<Change>) -> Reply<Vec<Option<String>>> {
+        let changes: Vec<_> = changes.into_iter().map(file_change).collect();
+        self.with_files(Access::Write, |folders| folders.commit(&changes, &self.call.cancel))
+    }
+}
+
+impl files::HostWalk for Instance {
+    fn start(&mut self, path: String, options: WalkOptions) -> Reply<Resource<Walk>> {
+        if self.open_walks == limits::WALKS {
+            return Err(Limit::Walks.into());
+        }
+        match self
+            .with_files(Access::Read, |folders| Walk::start(folders, &path, options.into()))?
+        {
+            Ok(walk) => {
+                self.open_walks += 1;
+                Ok(Ok(self.table.push(walk)?))
+            }
+            Err(error) => Ok(Err(error)),
+        }
+    }
+
+    async fn next_batch(&mut self, walk: Resource<Walk>) -> Result<Option<Vec<Entry>>> {
+        let batch = self.table.get_mut(&walk)?.next_batch().await?;
+        Ok(batch.map(|entries| entries.into_iter().map(Entry::from).collect()))
+    }
+
+    fn skipped(&mut self, walk: Resource<Walk>) -> Result<Vec<(String, u64)>> {
+        Ok(self.table.get(&walk)?.skipped())
+    }
+
+    fn drop(&mut self, walk: Resource<Walk>) -> Result<()> {
+        self.table.delete(walk)?;
+        self.open_walks -= 1;
+        Ok(())
+    }
+}
+
+fn file_change(change: Change) -> FileChange {
+    match change {
+        Change::Write(files::Write { path, content, expected_hash, executable }) => {
+            FileChange::Write { path, content, expected_hash, executable }
+        }
+        Change::Rename(files::Rename { source, destination, expected_hash, content }) => {
+            FileChange::Rename { source, destination, expected_hash, content }
+        }
+        Change::Remove(files::Removal { path, expected_hash }) => {
+            FileChange::Remove { path, expected_hash }
+        }
+    }
+}
+
+impl From<WalkOptions> for walk::WalkOptions {
+    fn from(options: WalkOptions) -> Self {
+        let WalkOptions { globs, max_depth, ignored, folders, contents, containing } = options;
+        Self { globs, max_depth, ignored, folders, contents, containing }
+    }
+}
+
+impl From<walk::Entry> for Entry {
+    fn from(entry: walk::Entry) -> Self {
+        let walk::Entry { path, kind, content, line_numbers, complete } = entry;
+        Self { path, kind: kind.into(), content, line_numbers, complete }
+    }
+}
+
+impl From<FileKind> for Kind {
+    fn from(kind: FileKind) -> Self {
+        match kind {
+            FileKind::File => Self::File,
+            FileKind::Folder => Self::Folder,
+            FileKind::Link => Self::Link,
+            FileKind::Other => Self::Other,
+        }
+    }
+}

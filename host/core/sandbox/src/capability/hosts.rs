@@ -1,0 +1,69 @@
+//! Implements `hosts` and `secrets`: passes each outgoing `wasi:http` request to the package's
+//! [`Permit`].
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use harness_net::Permit;
+use http_body_util::{BodyExt, Full};
+use wasmtime_wasi_http::{Error, RequestOptions, WasiBody, WasiHttpHooks};
+
+use crate::call::Context;
+
+/// The most response data that one call may receive. The host buffers each response until the guest
+/// has read it.
+const RECEIVED_MIB: usize = 512;
+
+type Pending<T> = Box<dyn Future<Output = Result<T, Error>> + Send>;
+
+pub(crate) struct Hosts {
+    permit: Option<Arc<Permit>>,
+    context: Arc<dyn Context>,
+    received: Arc<AtomicUsize>,
+}
+
+impl Hosts {
+    pub(crate) fn new(permit: Option<Arc<Permit>>, context: Arc<dyn Context>) -> Self {
+        Self { permit, context, received: Arc::default() }
+    }
+}
+
+impl WasiHttpHooks for Hosts {
+    /// Sends a request with the host's timeout. The guest's own timeouts are ignored.
+    fn send_request(
+        &mut self,
+        request: http::Request<WasiBody>,
+        _options: Option<RequestOptions>,
+        _body_read: Pending<()>,
+    ) -> Pending<(http::Response<WasiBody>, Pending<()>)> {
+        let permit = self.permit.clone();
+        let received = Arc::clone(&self.received);
+        let context = Arc::clone(&self.context);
+        let url = request.uri().to_string();
+        Box::new(async move {
+            let permit = permit.ok_or(Error::HttpRequestDenied)?;
+            let response = permit
+                .send(request)
+                .await
+                .map_err(|error| error_with_message(error.to_string()))?;
+            if response.status().is_success() {
+                context.report_fetch(url);
+            }
+            let bytes = response.body().len();
+            if received.fetch_add(bytes, Ordering::Relaxed) + bytes > RECEIVED_MIB << 20 {
+                return Err(error_with_message(format!(
+                    "This call reached its limit of {RECEIVED_MIB} MiB of responses."
+                )));
+            }
+            let response =
+                response.map(|body| Full::new(body).map_err(|never| match never {}).boxed_unsync());
+            Ok((response, Box::new(async { Ok(()) }) as Pending<()>))
+        })
+    }
+}
+
+/// Wraps a message that tells how to fix the problem. `InternalError` is the only error code of
+/// `wasi:http` that can carry one.
+fn error_with_message(message: String) -> Error {
+    Error::InternalError(Some(message))
+}

@@ -1,0 +1,15 @@
+//! Implements what a guest can import, with one module for each capability.
+//!
+//! They all work on the [`Instance`], which holds the host's state for one call.
+
+mod console;
+mod context;
+mod data;
+mod files;
+mod hosts;
+mod instance;
+mod mount;
+mod process;
+mod tools;
+
+pub(crate) use self::instance::Instance;

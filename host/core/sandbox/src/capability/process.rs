@@ -1,0 +1,166 @@
+//! Implements `process`: checks the capability and the user's permission to use the network, and
+//! passes each operation to the session's [`harness_jail::Processes`]. A package sees only the
+//! processes that it started.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use harness_jail::{Process, ProcessError, Status};
+use harness_net::Permit;
+use wasmtime::Result;
+
+use super::Instance;
+use crate::bindings::process::{self, Command, Network, Output, ProcessStatus};
+use crate::call::Commands;
+
+const NOT_GRANTED: &str = "The `process` capability was not granted to this package. If it declares it, the user can install it again.";
+const READ_ONLY: &str = "A read-only tool cannot start, write to or signal a process.";
+const NO_NETWORK: &str = "Not run: the user did not allow the network for this command. Do without it, or tell the user, who can pass --allow-net.";
+const NO_PROXY: &str =
+    "A filtered command needs the `hosts` capability, which this package was not granted.";
+
+type Reply<T> = Result<Result<T, String>>;
+
+/// A process that does not outlive the call that started it.
+pub(crate) struct Foreground(Arc<Process>);
+
+impl Drop for Foreground {
+    fn drop(&mut self) {
+        self.0.cancel();
+    }
+}
+
+impl Instance {
+    fn commands(&self) -> Result<&Arc<dyn Commands>, String> {
+        self.call.commands.as_ref().ok_or_else(|| NOT_GRANTED.to_owned())
+    }
+
+    fn may_control(&self) -> Result<&Arc<dyn Commands>, String> {
+        let commands = self.commands()?;
+        self.call.capabilities.process.then_some(commands).ok_or_else(|| READ_ONLY.to_owned())
+    }
+
+    async fn launch(&mut self, command: Command) -> Result<String, String> {
+        let commands = Arc::clone(self.may_control()?);
+        let folders = self.call.folders.as_ref().ok_or(NOT_GRANTED)?;
+        let permit = match command.network {
+            Network::Filtered => Some(self.call.permit.clone().ok_or(NO_PROXY)?),
+            _ => None,
+        };
+        let workdir = folders.folder_at(command.workdir.as_deref().unwrap_or("."));
+        let jailed = harness_jail::Command {
+            workdir: workdir.map_err(|error| error.for_model())?,
+            argv: command.argv,
+            env: command.env,
+            terminal: command.terminal.map(|size| (size.columns, size.rows)),
+            timeout: command.timeout_ms.map(Duration::from_millis),
+            network: match command.network {
+                Network::Standard => harness_jail::Network::Standard,
+                Network::Host => harness_jail::Network::Host,
+                Network::Filtered => {
+                    harness_jail::Network::Filtered { sees_folders: command.workdir.is_some() }
+                }
+            },
+        };
+        let must_ask =
+            jailed.network == harness_jail::Network::Host && !commands.processes().has_network();
+        if must_ask && !self.clock.pause_for(commands.allows_network(&jailed)).await {
+            return Err(NO_NETWORK.to_owned());
+        }
+
+        // The drop guard is created inside the blocking task, so that a process which starts after
+        // the call is cancelled is ended too.
+        let starting = tokio::task::spawn_blocking(move || {
+            let (process, listener) = commands.processes().start(commands.package(), &jailed)?;
+            commands.started(&process, command.background);
+            if let Some((permit, listener)) = permit.zip(listener) {
+                tokio::spawn(serve_proxy(Permit::clone(&permit), listener, Arc::clone(&process)));
+            }
+            Ok::<_, ProcessError>((
+                process.id().to_owned(),
+                (!command.background).then(|| Foreground(process)),
+            ))
+        });
+        let started = self.clock.pause_for(starting).await.map_err(|panic| panic.to_string())?;
+        let (id, guard) = started.map_err(|error| error.to_string())?;
+        self.foreground.extend(guard);
+        Ok(id)
+    }
+}
+
+/// Serves the process's proxy for as long as the process runs. A failed tunnel cannot report its
+/// cause, so the cause is added to the process's status.
+async fn serve_proxy(permit: Permit, listener: std::net::TcpListener, process: Arc<Process>) {
+    let noted = Arc::clone(&process);
+    tokio::select! {
+        Err(error) = permit.serve(listener, move |error| noted.note(error.to_string())) => {
+            process.note(format!("Its proxy failed: {error}."));
+        }
+        () = process.wait_for_output(u64::MAX, Duration::MAX) => {}
+    }
+}
+
+fn find(commands: Result<&Arc<dyn Commands>, String>, id: &str) -> Result<Arc<Process>, String> {
+    let commands = commands?;
+    commands.processes().find(commands.package(), id).map_err(|error| error.to_string())
+}
+
+impl process::Host for Instance {
+    async fn start(&mut self, command: Command) -> Reply<String> {
+        Ok(self.launch(command).await)
+    }
+
+    async fn write(&mut self, id: String, data: Vec<u8>) -> Reply<()> {
+        let process = find(self.may_control(), &id);
+        let clock = self.clock.clone();
+        let writing = async { process?.write(&data).await.map_err(|error| error.to_string()) };
+        Ok(clock.pause_for(writing).await)
+    }
+
+    fn close_input(&mut self, id: String) -> Reply<()> {
+        Ok(find(self.may_control(), &id).map(|process| process.close_input()))
+    }
+
+    async fn read(&mut self, id: String, offset: u64, length: u64, wait_ms: u64) -> Reply<Output> {
+        let process = find(self.commands(), &id);
+        let clock = self.clock.clone();
+        let reading = async {
+            let process = process?;
+            clock.pause_for(process.wait_for_output(offset, Duration::from_millis(wait_ms))).await;
+            let (offset, data) = process.read(offset, length).map_err(|error| error.to_string())?;
+            Ok(Output { offset, data })
+        };
+        Ok(reading.await)
+    }
+
+    async fn status(&mut self, id: String, wait_ms: u64) -> Reply<ProcessStatus> {
+        let commands = self.commands().cloned();
+        let clock = self.clock.clone();
+        let asking = async {
+            let commands = commands?;
+            let process = find(Ok(&commands), &id)?;
+            clock.pause_for(process.wait_for_end(Duration::from_millis(wait_ms))).await;
+            Ok(commands.processes().status(&process).into())
+        };
+        Ok(asking.await)
+    }
+
+    fn statuses(&mut self) -> Reply<Vec<ProcessStatus>> {
+        let all = self.commands().map(|commands| commands.processes().of(commands.package()));
+        Ok(all.map(|all| all.iter().map(|process| process.status().into()).collect()))
+    }
+
+    fn signal(&mut self, id: String, name: String) -> Reply<()> {
+        let process = find(self.may_control(), &id);
+        Ok(process.and_then(|process| process.signal(&name).map_err(|error| error.to_string())))
+    }
+}
+
+impl From<Status> for ProcessStatus {
+    fn from(status: Status) -> Self {
+        let Status { id, argv, state, exit_code, signal, output_bytes, elapsed_ms, notes, .. } =
+            status;
+        let state = state.name().to_owned();
+        Self { id, argv, state, exit_code, signal, output_bytes, elapsed_ms, notes }
+    }
+}

@@ -1,0 +1,202 @@
+//! Turns a component's bytes into a [`Program`] that is ready to be instantiated.
+
+use std::fmt;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use harness_fs::Digest;
+use semver::Version;
+use wasmtime::component::types::ComponentItem;
+use wasmtime::component::{Component, HasSelf, InstancePre, Linker};
+use wasmtime::{Config, Engine};
+
+use crate::bare::Exports;
+use crate::bindings::{ToolPackage, ToolPackageIndices};
+use crate::cache::Cache;
+use crate::capability::Instance;
+use crate::limits::STACK_KIB;
+
+/// The version of `wit/`.
+pub const INTERFACE_VERSION: Version = Version::new(1, 0, 0);
+
+/// The version that is assumed for a component that imports and exports no part of our interface.
+const FIRST_INTERFACE: Version = Version::new(1, 0, 0);
+const PROVIDER: &str = "harness:tools/provider@";
+const WASI_PACKAGES: [&str; 7] = ["cli", "clocks", "filesystem", "http", "io", "random", "sockets"];
+
+const COMPONENT_HEADER: &[u8] = b"\0asm\x0d\0\x01\0";
+const MODULE_HEADER: &[u8] = b"\0asm\x01\0\0\0";
+
+/// The reason that a component cannot be compiled or linked.
+#[derive(Debug, thiserror::Error)]
+pub enum LoadError {
+    #[error("the WebAssembly engine cannot start on this machine: {0:#}")]
+    Engine(wasmtime::Error),
+    #[error("it is a core WebAssembly module, not a component")]
+    CoreModule,
+    #[error("it is not a WebAssembly component")]
+    NotWasm,
+    #[error("it is not a valid component: {0:#}")]
+    Invalid(wasmtime::Error),
+    #[error("it does not export harness:tools/provider, nor any function that can be a tool{}", listed(.0))]
+    NoTools(Vec<String>),
+    #[error("it has imports that are neither WASI 0.2 nor harness:tools, and cannot be met:{}", listed(.0))]
+    Imports(Vec<String>),
+    #[error("it is built for interface {0}, and this harness has {INTERFACE_VERSION}")]
+    Interface(Version),
+    #[error("its imports or exports do not fit harness:tools and WASI 0.2: {0:#}")]
+    Link(wasmtime::Error),
+}
+
+fn listed(names: &[String]) -> String {
+    names.iter().flat_map(|name| ["\n  ", name]).collect()
+}
+
+/// Compiles and links components, and caches the compiled code on disk.
+pub struct Sandbox {
+    linker: Linker<Instance>,
+    cache: Cache,
+}
+
+/// A compiled and linked component. Cheap to clone.
+#[derive(Clone)]
+pub struct Program {
+    pub(crate) linked: InstancePre<Instance>,
+    pub(crate) entry: Entry,
+    pub(crate) interface: Version,
+}
+
+/// How a component's tools are called: through `harness:tools/provider`, or as plain exports.
+#[derive(Clone)]
+pub(crate) enum Entry {
+    Provider(Arc<ToolPackageIndices>),
+    Bare(Arc<Exports>),
+}
+
+impl Sandbox {
+    /// Creates a sandbox that caches compiled code in `cache_folder`. No tool may have write access
+    /// to that folder.
+    pub fn new(cache_folder: PathBuf) -> Result<Self, LoadError> {
+        let linker = link().map_err(LoadError::Engine)?;
+        Ok(Self { cache: Cache::new(cache_folder, linker.engine()), linker })
+    }
+
+    /// Returns the component with this sha256, if the cache has an intact copy.
+    pub fn cached(&self, component: Digest) -> Option<Program> {
+        self.prepare(&self.cache.load(component)?).ok()
+    }
+
+    /// Compiles a component and caches it, unless the cache has it. This can take seconds.
+    pub fn compile(&self, bytes: &[u8]) -> Result<Program, LoadError> {
+        let digest = Digest::of(bytes);
+        if let Some(program) = self.cached(digest) {
+            return Ok(program);
+        }
+        if !bytes.starts_with(COMPONENT_HEADER) {
+            return Err(if bytes.starts_with(MODULE_HEADER) {
+                LoadError::CoreModule
+            } else {
+                LoadError::NotWasm
+            });
+        }
+        let component =
+            Component::from_binary(self.linker.engine(), bytes).map_err(LoadError::Invalid)?;
+        let program = self.prepare(&component)?;
+        if let Err(error) = self.cache.save(digest, &component) {
+            tracing::warn!(
+                "compiled code could not be cached, so the next start compiles again: {error:#}"
+            );
+        }
+        Ok(program)
+    }
+
+    fn prepare(&self, component: &Component) -> Result<Program, LoadError> {
+        let component_type = component.component_type();
+        let engine = component.engine();
+        let provider =
+            component_type.exports(engine).find_map(|(name, _)| name.strip_prefix(PROVIDER));
+        let imported = component_type
+            .imports(engine)
+            .filter_map(|(name, _)| Some(name.strip_prefix("harness:tools/")?.split_once('@')?.1));
+        let versions = imported.chain(provider).filter_map(|version| version.parse().ok());
+        let interface = versions.max().unwrap_or(FIRST_INTERFACE);
+        if interface.major != INTERFACE_VERSION.major || interface > INTERFACE_VERSION {
+            return Err(LoadError::Interface(interface));
+        }
+
+        let linked =
+            self.linker.instantiate_pre(component).map_err(|error| {
+                match unmet_imports(component) {
+                    names if names.is_empty() => LoadError::Link(error),
+                    names => LoadError::Imports(names),
+                }
+            })?;
+        let entry = if provider.is_some() {
+            Entry::Provider(Arc::new(ToolPackageIndices::new(&linked).map_err(LoadError::Link)?))
+        } else {
+            match Exports::of(component) {
+                exports if exports.functions.is_empty() => {
+                    return Err(LoadError::NoTools(exports.left_out));
+                }
+                exports => Entry::Bare(Arc::new(exports)),
+            }
+        };
+        Ok(Program { linked, entry, interface })
+    }
+}
+
+fn link() -> wasmtime::Result<Linker<Instance>> {
+    let mut config = Config::new();
+    config.epoch_interruption(true).max_wasm_stack(STACK_KIB << 10);
+    // The extra MiB is for the host functions that the guest calls.
+    config.async_stack_size((STACK_KIB + 1024) << 10);
+    // Shared memory is off because it would grow without asking the limiter. Backtraces are off
+    // because they mean nothing to a model.
+    config
+        .shared_memory(false)
+        .wasm_backtrace_max_frames(None)
+        .generate_address_map(false)
+        .native_unwind_info(false);
+
+    let mut linker = Linker::new(&Engine::new(&config)?);
+    wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
+    wasmtime_wasi_http::p2::add_only_http_to_linker_async(&mut linker)?;
+    ToolPackage::add_to_linker::<_, HasSelf<_>>(&mut linker, |instance| instance)?;
+    Ok(linker)
+}
+
+/// Lists every import that the host cannot provide. wasmtime's own error names only the first.
+fn unmet_imports(component: &Component) -> Vec<String> {
+    let component_type = component.component_type();
+    let engine = component.engine();
+    let is_wasi = |name: &str| {
+        let package = name.strip_prefix("wasi:").and_then(|name| name.split_once('/'));
+        package.is_some_and(|(package, rest)| {
+            WASI_PACKAGES.contains(&package) && rest.contains("@0.2.")
+        })
+    };
+    let is_type = |item: &ComponentItem| matches!(item, ComponentItem::Type(_));
+    let needs_nothing = |item: &ComponentItem| match item {
+        ComponentItem::ComponentInstance(it) => it.exports(engine).all(|(_, it)| is_type(&it.ty)),
+        item => is_type(item),
+    };
+    let unmet = component_type.imports(engine).filter(|(name, import)| {
+        !(is_wasi(name) || name.starts_with("harness:tools/") || needs_nothing(&import.ty))
+    });
+    unmet.map(|(name, _)| name.to_owned()).collect()
+}
+
+impl fmt::Debug for Sandbox {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Sandbox").finish_non_exhaustive()
+    }
+}
+
+impl fmt::Debug for Program {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter
+            .debug_struct("Program")
+            .field("interface", &self.interface)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,91 @@
+//! Running tool calls, and logging them. A model, the user and another tool all call the same way.
+
+mod nested;
+mod runner;
+
+use harness_tool::{Part, ToolCall};
+use tokio_util::sync::CancellationToken;
+
+pub use self::nested::NestedCalls;
+pub use self::runner::{Runner, TURN_ENDED};
+use crate::Session;
+
+/// A set of tools that can be called by name.
+#[async_trait::async_trait]
+pub trait Tools: Send + Sync {
+    /// Whether there is a tool of this name to call.
+    fn offers(&self, tool: &str) -> bool;
+
+    /// Whether the tool can change nothing. It is false for an unknown tool.
+    fn is_read_only(&self, tool: &str) -> bool;
+
+    /// Whether a call of `second` may start before a call of `first` has ended.
+    fn can_overlap(&self, first: &str, second: &str) -> bool {
+        self.is_read_only(first) && self.is_read_only(second)
+    }
+
+    /// Runs a call. Soon after `caller.cancel` is set this returns, and the tool no longer runs.
+    async fn call(&self, call: &ToolCall, caller: Caller<'_>) -> Outcome;
+}
+
+/// Who makes a call, and in which session.
+#[derive(Debug, Clone, Copy)]
+pub struct Caller<'a> {
+    /// The id of the sub-agent that calls. It is `None` for the main agent and for the user.
+    pub sub_agent: Option<&'a str>,
+    pub cancel: &'a CancellationToken,
+    session: &'a Session,
+    runner: Option<&'a Runner<'a>>,
+}
+
+impl<'a> Caller<'a> {
+    /// Creates a caller. A call that is made with it directly, and not through a [`Runner`], is not
+    /// logged, and so cannot call other tools.
+    pub fn new(
+        session: &'a Session,
+        sub_agent: Option<&'a str>,
+        cancel: &'a CancellationToken,
+    ) -> Self {
+        Self { session, sub_agent, cancel, runner: None }
+    }
+
+    pub fn session(&self) -> &'a Session {
+        self.session
+    }
+
+    /// Lets `call` call other tools: those that this caller has and that `allows` accepts. Returns
+    /// `None` if the call did not come through a [`Runner`].
+    pub fn nested_calls(
+        &self,
+        call: &'a ToolCall,
+        allows: &'a (dyn Fn(&str) -> bool + Sync),
+    ) -> Option<NestedCalls<'a>> {
+        Some(NestedCalls::new(*self.runner?, call, allows))
+    }
+}
+
+/// The result of running a call.
+#[derive(Debug)]
+pub struct Outcome {
+    /// An error is a message for the model, and never ends the turn.
+    pub result: Result<Vec<Part>, String>,
+    /// Whether the call failed, or reports a command that did.
+    pub has_failed: bool,
+    /// Where the result came from, if the tool can reach the web.
+    pub sources: Option<WebSources>,
+}
+
+/// The web addresses behind a result.
+#[derive(Debug)]
+pub enum WebSources {
+    /// The tool listed its sources in a typed part of the result.
+    Declared(Vec<String>),
+    /// The tool listed none. These are the URLs that the host successfully fetched for it.
+    Fetched(Vec<String>),
+}
+
+impl From<Result<Vec<Part>, String>> for Outcome {
+    fn from(result: Result<Vec<Part>, String>) -> Self {
+        Self { has_failed: result.is_err(), result, sources: None }
+    }
+}

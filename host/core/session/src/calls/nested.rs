@@ -1,0 +1,87 @@
+//! The calls that one tool makes to other tools. They go through the same tools and into the same
+//! log as the model's own calls, and each level can only narrow what the next may call.
+
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use harness_base::Error;
+use harness_tool::{Content, Part, ToolCall};
+use serde_json::{Map, Value};
+
+use super::{Caller, Outcome, Runner, Tools};
+use crate::FinishedCall;
+
+const MAX_DEPTH: usize = 4;
+/// The limit on nested calls at all depths together. The sandbox only counts those of one guest.
+const MAX_CALLS: u32 = 10_000;
+
+/// Lets one running call invoke other tools.
+pub struct NestedCalls<'a> {
+    outer: Runner<'a>,
+    call: &'a ToolCall,
+    allows: &'a (dyn Fn(&str) -> bool + Sync),
+    /// How many nested calls were made. Only the outermost level counts, for all levels.
+    made: AtomicU32,
+}
+
+impl<'a> NestedCalls<'a> {
+    pub(crate) fn new(
+        outer: Runner<'a>,
+        call: &'a ToolCall,
+        allows: &'a (dyn Fn(&str) -> bool + Sync),
+    ) -> Self {
+        Self { outer, call, allows, made: AtomicU32::new(0) }
+    }
+
+    pub(crate) fn id(&self) -> &str {
+        &self.call.id
+    }
+
+    /// Calls a tool and returns its full result. An error is a message for the calling tool.
+    pub async fn make_call(
+        &self,
+        name: String,
+        arguments: Map<String, Value>,
+    ) -> Result<Vec<Part>, String> {
+        let levels = std::iter::successors(Some(self), |level| level.outer.parent);
+        let (depth, outermost) = levels.enumerate().last().unwrap_or((0, self));
+        let number = outermost.made.fetch_add(1, Ordering::Relaxed).saturating_add(1);
+        if depth >= MAX_DEPTH {
+            return Err(format!("Not run: tools can call each other only {MAX_DEPTH} deep."));
+        } else if number > MAX_CALLS {
+            return Err(format!(
+                "Not run: one call can make at most {MAX_CALLS} calls of other tools. Split the work."
+            ));
+        }
+        let id = format!("{}.{number}", self.id());
+        let runner = Runner { tools: self, parent: Some(self), ..self.outer };
+        let logged = runner.run_alone(&ToolCall::new(id, name, arguments)).await;
+        let (parts, FinishedCall { result, .. }) =
+            logged.map_err(|error| Error::from(error).to_string())?;
+        if result.is_error { Err(Content::text_of(&result.content)) } else { Ok(parts) }
+    }
+}
+
+#[async_trait::async_trait]
+impl Tools for NestedCalls<'_> {
+    fn offers(&self, tool: &str) -> bool {
+        tool != self.call.name && (self.allows)(tool) && self.outer.tools.offers(tool)
+    }
+
+    fn is_read_only(&self, tool: &str) -> bool {
+        self.outer.tools.is_read_only(tool)
+    }
+
+    async fn call(&self, call: &ToolCall, caller: Caller<'_>) -> Outcome {
+        if self.offers(&call.name) {
+            return self.outer.tools.call(call, caller).await;
+        }
+        Err(format!("{:?} is not among the tools that {} may call.", call.name, self.call.name))
+            .into()
+    }
+}
+
+impl std::fmt::Debug for NestedCalls<'_> {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.debug_struct("NestedCalls").field("call", &self.call.id).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,71 @@
+//! The events that a session has even with no model: its opening, its tool calls and its notices.
+
+use harness_tool::ToolResult;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+/// An agent's event type has each of these variants too, with the same JSON. So `harness call` and a
+/// conversation can write to one log.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum SessionEvent {
+    SessionOpened {
+        format: u32,
+        session: String,
+        harness: String,
+        folder: String,
+        packages: Vec<PackageUsed>,
+        #[serde(default)]
+        read_only: bool,
+    },
+    CallStarted {
+        id: String,
+        name: String,
+        arguments: Map<String, Value>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        parent: Option<String>,
+    },
+    /// This event goes to the listener, but is not logged.
+    CallProgress {
+        id: String,
+        message: String,
+    },
+    CallFinished(FinishedCall),
+    StateChanged {
+        package: String,
+        key: String,
+        value: Option<String>,
+    },
+    Notice {
+        message: String,
+    },
+}
+
+/// A call that has ended.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct FinishedCall {
+    /// The result as a model gets it, which may be truncated.
+    #[serde(flatten)]
+    pub result: ToolResult,
+    pub duration_ms: u64,
+    /// Whether the call failed, or reports a command that did.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub failed: bool,
+    /// The file that has the whole text of a truncated result.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub saved: Option<String>,
+    /// The id of the call that made this one, if a tool did.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub parent: Option<String>,
+}
+
+/// A package that a session used.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct PackageUsed {
+    pub name: String,
+    pub version: String,
+    pub sha256: String,
+    /// Where the package came from, in the notation of a lock file.
+    #[serde(default)]
+    pub source: String,
+}

@@ -1,0 +1,21 @@
+//! A session on disk, and the running of tool calls into its log.
+//!
+//! A session needs no model: `harness call` and `harness mcp` have one too. An agent appends its own
+//! events to the same log. Internal to `harness`: this API may change in any release.
+
+mod blobs;
+mod calls;
+mod error;
+mod event;
+mod log;
+mod session;
+mod state;
+mod stored;
+pub mod truncate;
+
+pub use calls::{Caller, NestedCalls, Outcome, Runner, TURN_ENDED, Tools, WebSources};
+pub use error::SessionError;
+pub use event::{FinishedCall, PackageUsed, SessionEvent};
+pub use log::LogLine;
+pub use session::{EventOrderGuard, LastRun, Listener, Session};
+pub use stored::StoredSession;

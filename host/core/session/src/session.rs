@@ -1,0 +1,234 @@
+//! An open session: its log, its packages' state, and the saved outputs that tools can read.
+
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard};
+use std::{fmt, io};
+
+use harness_base::{Error, lock};
+use serde::Serialize;
+
+use crate::log::{self, Log, LogLine, Reader};
+use crate::state::State;
+use crate::stored::OUTPUTS_FOLDER;
+use crate::{PackageUsed, SessionError, SessionEvent, StoredSession, blobs};
+
+const MAX_OUTPUT_NAME: usize = 80;
+
+/// Gets each event in order, once it is logged, with the id of the sub-agent that it is from, if any.
+/// It is called from any thread, and must not emit an event itself.
+pub type Listener = Box<dyn Fn(Option<&str>, SessionEvent) + Send + Sync>;
+
+/// What a session's log says about how it was left.
+#[derive(Debug, Default)]
+pub struct LastRun {
+    /// The packages that the session had when it was last opened.
+    pub packages: Vec<PackageUsed>,
+    /// Whether the log ended in half a line, which is now removed.
+    pub was_torn: bool,
+}
+
+/// An open session. Only one process at a time can have a session open.
+pub struct Session {
+    stored: StoredSession,
+    project: String,
+    log: Mutex<Log>,
+    state: Mutex<State>,
+
+    listener: Listener,
+}
+
+/// A guard that blocks other events while one is delivered, so that all arrive in the log's order.
+#[derive(Debug)]
+pub struct EventOrderGuard<'a> {
+    _log: MutexGuard<'a, Log>,
+}
+
+impl Session {
+    /// Makes a new session beneath `root`.
+    pub fn create(root: &Path, project: &Path, listener: Listener) -> Result<Self, SessionError> {
+        let id = format!(
+            "{}-{:08x}",
+            jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S"),
+            fastrand::u32(..)
+        );
+        let folder = root.join(&id);
+        make_folders(&folder)?;
+        let log = Log::create(&folder)?;
+        Ok(Self::new(
+            StoredSession { id, folder, updated: jiff::Timestamp::now() },
+            project,
+            log,
+            listener,
+        ))
+    }
+
+    /// Opens a stored session to continue it. Fails if it is open elsewhere, or belongs to another
+    /// project.
+    pub fn resume(
+        stored: StoredSession,
+        project: &Path,
+        listener: Listener,
+    ) -> Result<(Self, LastRun), SessionError> {
+        let log = Log::lock(&stored.folder, &stored.id)?;
+        // Git and some backup tools drop empty folders.
+        make_folders(&stored.folder)?;
+        let mut reader = Reader::open(&stored.folder)?;
+        let mut last_run = LastRun::default();
+        let session = Self::new(stored, project, log, listener);
+        while let Some(LogLine { event, .. }) =
+            reader.next_of(&["session_opened", "state_changed"])?
+        {
+            match event {
+                SessionEvent::SessionOpened { folder, .. } if folder != session.project => {
+                    return Err(SessionError::OtherFolder { id: session.stored.id, folder });
+                }
+                SessionEvent::SessionOpened { packages, .. } => last_run.packages = packages,
+                SessionEvent::StateChanged { package, key, value } => {
+                    lock(&session.state).set(package, key, value)
+                }
+                _ => {}
+            }
+        }
+        last_run.was_torn = lock(&session.log).resume_after(&reader)?;
+        Ok((session, last_run))
+    }
+
+    fn new(stored: StoredSession, project: &Path, log: Log, listener: Listener) -> Self {
+        let project = project.display().to_string();
+        Self { stored, project, log: log.into(), state: Mutex::default(), listener }
+    }
+
+    /// Emits the event that comes first after `create` or `resume`.
+    pub fn log_opened(
+        &self,
+        packages: Vec<PackageUsed>,
+        read_only: bool,
+    ) -> Result<(), SessionError> {
+        self.emit(
+            None,
+            SessionEvent::SessionOpened {
+                format: log::FORMAT,
+                session: self.id().to_owned(),
+                harness: env!("CARGO_PKG_VERSION").to_owned(),
+                folder: self.project.clone(),
+                packages,
+                read_only,
+            },
+        )
+    }
+
+    pub fn id(&self) -> &str {
+        &self.stored.id
+    }
+
+    /// The real path of the project's folder.
+    pub fn project(&self) -> &str {
+        &self.project
+    }
+
+    pub fn stored(&self) -> &StoredSession {
+        &self.stored
+    }
+
+    /// Logs an event and passes it to the listener. If logging fails, the listener does not get it.
+    pub fn emit(&self, sub_agent: Option<&str>, event: SessionEvent) -> Result<(), SessionError> {
+        let _order = self.append(sub_agent, Some(&event))?;
+        (self.listener)(sub_agent, event);
+        Ok(())
+    }
+
+    /// Logs an event of any type, or nothing if `event` is `None`. No other event is logged until
+    /// the returned guard is dropped, so the caller can deliver its own event in order.
+    pub fn append(
+        &self,
+        sub_agent: Option<&str>,
+        event: Option<&impl Serialize>,
+    ) -> Result<EventOrderGuard<'_>, SessionError> {
+        let mut log = lock(&self.log);
+        event.map(|event| log.append(sub_agent, event)).transpose()?;
+        Ok(EventOrderGuard { _log: log })
+    }
+
+    /// Tells the listener how far a call has come. This is not logged.
+    pub fn report_progress(&self, sub_agent: Option<&str>, id: String, message: String) {
+        let _order = lock(&self.log);
+        (self.listener)(sub_agent, SessionEvent::CallProgress { id, message });
+    }
+
+    /// Tells the user something, even if that cannot be logged.
+    pub fn notify(&self, message: impl Into<String>) {
+        let notice = SessionEvent::Notice { message: message.into() };
+        if self.emit(None, notice.clone()).is_err() {
+            (self.listener)(None, notice);
+        }
+    }
+
+    /// Returns the folder of saved outputs. It is the only part of the session that tools may read.
+    pub fn outputs(&self) -> PathBuf {
+        self.stored.outputs()
+    }
+
+    /// Returns the folder for the records and output of the session's processes. It may not exist.
+    pub fn processes(&self) -> PathBuf {
+        self.stored.folder.join("processes")
+    }
+
+    /// Saves `data` in the outputs folder. The file's name starts with the content's hash, so
+    /// saving the same output again writes nothing.
+    pub fn save_output(&self, name: &str, data: &[u8]) -> io::Result<PathBuf> {
+        let safe = |letter: char| {
+            if letter.is_ascii_alphanumeric() || "._-".contains(letter) { letter } else { '_' }
+        };
+        let name: String = name.chars().map(safe).collect();
+        let name = &name[name.len().saturating_sub(MAX_OUTPUT_NAME)..];
+        let hash = blobs::hash(data);
+        let path = self.outputs().join(format!("{}-{name}", &hash[..16]));
+        // If the log already has this content as a blob, a hard link avoids a second copy.
+        let _ = std::fs::hard_link(self.stored.folder.join(log::BLOBS_FOLDER).join(&hash), &path);
+        blobs::write_once(&path, data)?;
+        Ok(path)
+    }
+
+    pub fn state(&self, package: &str, key: &str) -> Option<String> {
+        lock(&self.state).get(package, key)
+    }
+
+    pub fn state_keys(&self, package: &str) -> Vec<String> {
+        lock(&self.state).keys(package)
+    }
+
+    /// Sets a key of a package's state, or deletes it if `value` is `None`. The error is a message
+    /// for the model.
+    pub fn set_state(
+        &self,
+        package: &str,
+        key: String,
+        value: Option<String>,
+    ) -> Result<(), String> {
+        let mut state = lock(&self.state);
+        state.check_quota(package, &key, value.as_deref())?;
+        let event = SessionEvent::StateChanged {
+            package: package.to_owned(),
+            key: key.clone(),
+            value: value.clone(),
+        };
+        self.emit(None, event).map_err(|error| Error::from(error).to_string())?;
+        state.set(package.to_owned(), key, value);
+        Ok(())
+    }
+}
+
+impl fmt::Debug for Session {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Session").field("id", &self.id()).finish_non_exhaustive()
+    }
+}
+
+/// Creates the session's folders for this user alone, since a session holds all that the model
+/// read.
+fn make_folders(session: &Path) -> io::Result<()> {
+    let made =
+        std::fs::DirBuilder::new().recursive(true).mode(0o700).create(session.join(OUTPUTS_FOLDER));
+    made.map_err(|error| io::Error::new(error.kind(), format!("{}: {error}", session.display())))
+}

@@ -1,0 +1,11 @@
+//! The types of a tool call, whoever makes it and wherever the tool runs.
+//!
+//! Internal to `harness`: this API may change in any release.
+
+mod arguments;
+mod call;
+mod function;
+
+pub use arguments::{ArgumentCheck, usage};
+pub use call::{Content, Part, ToolCall, ToolResult, ToolSpec};
+pub use function::{Function, FunctionResult, call_function, check_function, describe_function};

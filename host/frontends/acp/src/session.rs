@@ -1,0 +1,187 @@
+//! A session that the editor has open, and the handling of its prompts.
+
+use std::io::Write;
+use std::sync::{Arc, Mutex};
+
+use agent_client_protocol::v1::schema::{
+    AvailableCommand, AvailableCommandsUpdate, ContentBlock, SessionUpdate, StopReason,
+};
+use harness_agent::Agent;
+use harness_base::{Error, Result, blocking, lock};
+use harness_chat::commands::{self, Action, COMMANDS, Command};
+use harness_config::Settings;
+use harness_history::{Direction, Reversal, Sessions};
+use harness_loop::{Event, Status, StopCause, TurnResult};
+use harness_models::{Model, configured_model};
+use harness_prompt::{PromptCommand, load_catalog};
+use harness_runtime::Catalog;
+use tokio_util::sync::CancellationToken;
+
+use crate::permissions::EditorPermissions;
+use crate::updates::Updates;
+use crate::{Editor, prompt};
+
+pub(crate) struct Session {
+    pub(crate) id: String,
+    settings: Settings,
+    model: Box<dyn Model>,
+    /// The agent, or `None` once the session is closed. The lock makes prompts run one at a time.
+    agent: tokio::sync::Mutex<Option<Agent>>,
+    updates: Arc<Mutex<Updates>>,
+    /// Cancels every running or waiting prompt.
+    cancel: Mutex<CancellationToken>,
+}
+
+impl Session {
+    /// Opens a new or stored session. A stored one is replayed to the editor before this returns.
+    pub(crate) async fn open(
+        editor: Editor,
+        settings: Settings,
+        stored: Option<&str>,
+    ) -> Result<Self> {
+        let model = configured_model(&settings)?;
+        let catalog = Arc::new(load_catalog(&settings).await?);
+        let stored = stored.map(str::to_owned);
+        // Reading a stored log, and the diffs in it, must not hold up the editor's other sessions.
+        blocking(move || Self::with_tools(editor, settings, model, catalog, stored.as_deref()))
+            .await
+    }
+
+    fn with_tools(
+        editor: Editor,
+        settings: Settings,
+        model: Box<dyn Model>,
+        catalog: Arc<Catalog>,
+        stored: Option<&str>,
+    ) -> Result<Self> {
+        let updates = Arc::new(Mutex::new(Updates::new(
+            editor.clone(),
+            &settings,
+            catalog.tools(),
+            model.context_tokens(),
+        )));
+        let read = |id| Sessions::new(&settings).records(id)?.collect::<Result<Vec<_>>>();
+        let past = stored.map(read).transpose()?.unwrap_or_default();
+        let listener = Arc::clone(&updates);
+        let agent = Agent::open(&settings, catalog, stored, move |event: &Event| {
+            lock(&listener).show(event)
+        })?;
+        let id = stored.unwrap_or(agent.session()).to_owned();
+        lock(&updates).replay(&id, past);
+        let agent = agent.with_permissions(EditorPermissions::new(
+            editor,
+            id.clone(),
+            Arc::clone(&updates),
+        ));
+        Ok(Self {
+            id,
+            settings,
+            model,
+            agent: Some(agent).into(),
+            updates,
+            cancel: Mutex::default(),
+        })
+    }
+
+    /// Sends the available commands and any buffered events. Call it after the response, since the
+    /// editor must know the session before it gets updates.
+    pub(crate) fn announce(&self) {
+        let custom = PromptCommand::all(&self.settings).unwrap_or_default().into_iter();
+        let custom = custom
+            .filter(|it| editor_commands().all(|command| command.name != it.name))
+            .map(|it| AvailableCommand::new(it.name, it.description));
+        let commands = editor_commands()
+            .map(|it| AvailableCommand::new(it.name, it.about))
+            .chain(custom)
+            .collect();
+        let mut updates = lock(&self.updates);
+        updates
+            .send(SessionUpdate::AvailableCommandsUpdate(AvailableCommandsUpdate::new(commands)));
+        updates.start_streaming();
+    }
+
+    pub(crate) fn cancel_token(&self) -> CancellationToken {
+        lock(&self.cancel).clone()
+    }
+
+    pub(crate) fn cancel(&self) {
+        std::mem::take(&mut *lock(&self.cancel)).cancel();
+    }
+
+    pub(crate) async fn close(&self) {
+        self.cancel();
+        let Some(agent) = self.agent.lock().await.take() else { return };
+        for warning in tokio::task::spawn_blocking(|| agent.close()).await.unwrap_or_default() {
+            lock(&self.updates).send_notice(&warning);
+            // Also write to stderr, which the editor logs, in case it has disconnected.
+            let _ = writeln!(std::io::stderr(), "{}", harness_display::escape_controls(&warning));
+        }
+    }
+
+    pub(crate) async fn prompt(
+        &self,
+        blocks: Vec<ContentBlock>,
+        cancel: &CancellationToken,
+    ) -> Result<StopReason> {
+        let mut agent = self.agent.lock().await;
+        let Some(agent) = agent.as_mut().filter(|_| !cancel.is_cancelled()) else {
+            return Ok(StopReason::Cancelled);
+        };
+        let (text, attached) = prompt::read(blocks)?;
+        let command = commands::find(&text).filter(|(command, _)| command.is_for_editors());
+        let task = |text| prompt::task(&self.settings, text, attached);
+        let reply = match command.map(|(command, argument)| (command.action, command, argument)) {
+            Some((action @ (Action::Undo | Action::Redo), command, flag)) => {
+                command.check(flag)?;
+                let (direction, done) = match action {
+                    Action::Undo => (Direction::Undo, "Undid"),
+                    _ => (Direction::Redo, "Redid"),
+                };
+                describe_reversal(done, &agent.rewind(direction, !flag.is_empty()).await?)
+            }
+            Some((Action::Compact, ..)) => match agent.compact(&*self.model, cancel).await {
+                _ if cancel.is_cancelled() => return Ok(StopReason::Cancelled),
+                Ok(true) => "The conversation is shorter now.".to_owned(),
+                Ok(false) => "The conversation is as short as it gets.".to_owned(),
+                Err(error) => return Err(error),
+            },
+            Some((Action::Research, _, question)) => {
+                return self
+                    .stop_reason(agent.research(&*self.model, task(question)?, cancel).await);
+            }
+            _ => return self.stop_reason(agent.run(&*self.model, task(&text)?, cancel).await),
+        };
+        lock(&self.updates).send_message(&reply);
+        Ok(StopReason::EndTurn)
+    }
+
+    fn stop_reason(&self, result: TurnResult) -> Result<StopReason> {
+        let TurnResult { status, limit, .. } = result;
+        let error =
+            result.error().unwrap_or_else(|| Error::failed("the turn did not say why it ended"));
+        match status {
+            Status::Done => Ok(StopReason::EndTurn),
+            Status::Cancelled => Ok(StopReason::Cancelled),
+            Status::Failed => Err(error),
+            Status::Limit => {
+                lock(&self.updates).send_message(&format!("\n\nStopped: {error}"));
+                let is_of_tokens =
+                    matches!(limit, Some(StopCause::OutputTokens | StopCause::Context { .. }));
+                Ok(if is_of_tokens { StopReason::MaxTokens } else { StopReason::MaxTurnRequests })
+            }
+        }
+    }
+}
+
+fn editor_commands() -> impl Iterator<Item = &'static Command> {
+    COMMANDS.iter().filter(|command| command.is_for_editors())
+}
+
+/// Describes an undo or redo. The files go in a code fence, so that their names are not read as
+/// Markdown.
+fn describe_reversal(done: &str, Reversal { turn, changed, left, .. }: &Reversal) -> String {
+    let changed = changed.iter().map(|it| format!("{} {}", it.note, it.path));
+    let lines: Vec<_> =
+        changed.chain(left.iter().map(|it| format!("left {} ({})", it.path, it.note))).collect();
+    format!("{done} turn {turn}.\n\n{}", harness_base::fenced(&lines.join("\n")))
+}

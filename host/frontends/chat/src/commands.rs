@@ -1,0 +1,145 @@
+//! The one table of slash commands, for the terminal, the web page and editors.
+
+use harness_base::{Error, Result};
+
+/// A built-in slash command.
+#[derive(Debug)]
+pub struct Command {
+    pub name: &'static str,
+    pub action: Action,
+    pub(crate) argument: Argument,
+    pub(crate) timing: Timing,
+    pub about: &'static str,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Action {
+    Model,
+    Reasoning,
+    Cache,
+    Status,
+    Compact,
+    New,
+    Resume,
+    Folder,
+    Undo,
+    Redo,
+    Diff,
+    Tools,
+    Skill,
+    Research,
+    Cancel,
+    Help,
+    Exit,
+}
+
+/// The kind of argument that a command takes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Argument {
+    None,
+    /// An optional flag with this exact spelling.
+    Flag(&'static str),
+    OneOf(&'static [&'static str]),
+    /// Free text, with the placeholder that `/help` shows for it.
+    Text(&'static str),
+    Model,
+    Session,
+    Skill,
+}
+
+/// When a command runs if it is sent during a turn.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Timing {
+    AtOnce,
+    /// The command waits for the turn to end, as a message does.
+    Queued,
+    /// The command cancels the turn.
+    Interrupts,
+}
+
+/// The `/reasoning` argument that restores the configured effort.
+pub(crate) const DEFAULT: &str = "default";
+const EFFORTS: &[&str] = &[DEFAULT, "off", "low", "medium", "high", "xhigh", "max"];
+
+#[rustfmt::skip]
+pub const COMMANDS: &[Command] = {
+    use {Action as Do, Argument as Takes, Timing::*};
+    const fn row(name: &'static str, action: Do, argument: Takes, timing: Timing, about: &'static str) -> Command {
+        Command { name, action, argument, timing, about }
+    }
+    &[
+        row("help",      Do::Help,      Takes::None,                        AtOnce,     "List the commands and the keys"),
+        row("model",     Do::Model,     Takes::Model,                       AtOnce,     "Switch to another model"),
+        row("reasoning", Do::Reasoning, Takes::OneOf(EFFORTS),              AtOnce,     "Set how hard the model thinks"),
+        row("cache",     Do::Cache,     Takes::OneOf(&["5m", "1h", "off"]), AtOnce,     "Set how long the provider keeps the prompt"),
+        row("status",    Do::Status,    Takes::None,                        AtOnce,     "Show the model, the tokens, the cost and the jail"),
+        row("compact",   Do::Compact,   Takes::None,                        Queued,     "Shorten the conversation now"),
+        row("new",       Do::New,       Takes::None,                        Interrupts, "Start a new conversation"),
+        row("clear",     Do::New,       Takes::None,                        Interrupts, "The same as /new"),
+        row("resume",    Do::Resume,    Takes::Session,                     Interrupts, "Go on with a past conversation"),
+        row("folder",    Do::Folder,    Takes::Text("PATH"),                Interrupts, "Start a conversation in another folder"),
+        row("undo",      Do::Undo,      Takes::Flag("--partly"),            Queued,     "Take back the last turn's changes to files"),
+        row("redo",      Do::Redo,      Takes::Flag("--partly"),            Queued,     "Reverse the last undo"),
+        row("diff",      Do::Diff,      Takes::None,                        AtOnce,     "Show all that this conversation changed"),
+        row("tools",     Do::Tools,     Takes::None,                        AtOnce,     "List the tools"),
+        row("skill",     Do::Skill,     Takes::Skill,                       Queued,     "Have the model use a skill"),
+        row("research",  Do::Research,  Takes::Text("QUESTION"),            Queued,     "Research a question, in parts at once"),
+        row("cancel",    Do::Cancel,    Takes::None,                        Interrupts, "Stop the turn, and keep the conversation"),
+        row("exit",      Do::Exit,      Takes::None,                        Interrupts, "Leave"),
+    ]
+};
+
+/// Splits `/name argument` into the name and the argument. Returns `None` if there is no slash.
+pub(crate) fn split(typed: &str) -> Option<(&str, &str)> {
+    let typed = typed.trim().strip_prefix('/')?;
+    let (name, argument) = typed.split_once(char::is_whitespace).unwrap_or((typed, ""));
+    Some((name, argument.trim_start()))
+}
+
+/// Returns the built-in command in `typed`, and its argument. Returns `None` for a message or a
+/// custom command.
+pub fn find(typed: &str) -> Option<(&'static Command, &str)> {
+    let (name, argument) = split(typed)?;
+    Some((COMMANDS.iter().find(|command| command.name == name)?, argument))
+}
+
+impl Command {
+    /// Returns whether ACP offers the command. Editors have their own controls for the others.
+    pub fn is_for_editors(&self) -> bool {
+        matches!(self.action, Action::Compact | Action::Undo | Action::Redo | Action::Research)
+    }
+
+    pub(crate) fn needs_argument(&self) -> bool {
+        !matches!(self.argument, Argument::None | Argument::Flag(_))
+    }
+
+    pub(crate) fn usage(&self) -> String {
+        let argument = match self.argument {
+            Argument::None => "",
+            Argument::Flag(flag) => &format!("[{flag}]"),
+            Argument::OneOf(_) => "CHOICE",
+            Argument::Text(name) => name,
+            Argument::Model => "NAME",
+            Argument::Session => "ID",
+            Argument::Skill => "NAME [TASK]",
+        };
+        format!("/{} {argument}", self.name).trim_end().to_owned()
+    }
+
+    /// Fails if the command does not accept `argument`.
+    pub fn check(&self, argument: &str) -> Result<()> {
+        let wanted = match self.argument {
+            Argument::None if !argument.is_empty() => "nothing more".to_owned(),
+            Argument::Flag(flag) if !["", flag].contains(&argument) => format!("only {flag}"),
+            Argument::OneOf(words) if !words.contains(&argument) => {
+                format!("one of: {}", words.join(", "))
+            }
+            _ => return Ok(()),
+        };
+        Err(Error::usage(format_args!(
+            "{:?} is not understood, so nothing is done",
+            harness_display::excerpt(argument, 40)
+        ))
+        .with_hint(format_args!("/{} takes {wanted}.", self.name)))
+    }
+}

@@ -1,0 +1,156 @@
+//! Converts file changes to numbered diff lines for display.
+
+use harness_display::pluralize;
+use harness_history::Sessions;
+use harness_snapshots::Change;
+use serde::Serialize;
+
+const MAX_LINES: usize = 2000;
+const MAX_LINE_BYTES: usize = 2000;
+const PATCH_HINT: &str = "`harness sessions export --format patch` has all.";
+
+#[derive(Debug, Clone, Default, Serialize)]
+pub struct Diff {
+    pub files: Vec<FileDiff>,
+    /// Notes that explain what the diff omits.
+    pub notes: Vec<String>,
+}
+
+#[derive(Debug, Clone, Default, Serialize)]
+pub struct FileDiff {
+    pub path: String,
+    /// A label such as `new` or `removed`. It is empty for an ordinary edit.
+    pub remark: String,
+    pub added: usize,
+    pub removed: usize,
+    pub lines: Vec<DiffLine>,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct DiffLine {
+    pub kind: LineKind,
+    /// The line number in the new file or, for a removed line, in the old one.
+    pub number: usize,
+    pub text: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum LineKind {
+    Same,
+    Added,
+    Removed,
+    /// Stands for the lines between two hunks.
+    Gap,
+}
+
+impl Diff {
+    pub(crate) fn of(sessions: &Sessions, changes: &[Change], max_files: usize) -> Self {
+        let mut diff = Self::default();
+        let mut changes = changes.iter().filter(|change| !change.is_of_folder());
+        for change in changes.by_ref().take(max_files) {
+            match sessions.patch_of(std::slice::from_ref(change)) {
+                Ok(patch) if patch.text.is_empty() => diff.notes.extend(patch.notes),
+                Ok(patch) => {
+                    diff.add(change.path.to_string(), &String::from_utf8_lossy(&patch.text))
+                }
+                Err(error) => diff.notes.push(format!("{} is left out ({error})", change.path)),
+            }
+        }
+        if let more @ 1.. = changes.count() {
+            diff.notes
+                .push(format!("{} changed too. {PATCH_HINT}", pluralize(more as u64, "more file")));
+        }
+        diff
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.files.is_empty() && self.notes.is_empty()
+    }
+
+    fn add(&mut self, path: String, patch: &str) {
+        let mut file = FileDiff { path, ..FileDiff::default() };
+        // Holds the next old and new line numbers, once a hunk has begun.
+        let mut numbers = None;
+        for line in patch.lines() {
+            if let Some(header) = line.strip_prefix("@@ ") {
+                if numbers.replace(hunk_starts(header)).is_some() {
+                    file.push(LineKind::Gap, 0, "");
+                }
+            } else if let (Some([old, new]), Some((mark @ (" " | "+" | "-"), text))) =
+                (&mut numbers, line.split_at_checked(1))
+            {
+                match mark {
+                    "-" => file.push(LineKind::Removed, *old, text),
+                    "+" => file.push(LineKind::Added, *new, text),
+                    _ => file.push(LineKind::Same, *new, text),
+                }
+                (*old, *new) = (*old + usize::from(mark != "+"), *new + usize::from(mark != "-"));
+            } else if line.starts_with("new file") {
+                file.remark = "new".to_owned();
+            } else if line.starts_with("deleted file") {
+                file.remark = "removed".to_owned();
+            } else if line.starts_with("new mode") {
+                file.remark = line.to_owned();
+            } else if line.starts_with("diff ") {
+                numbers = None;
+            }
+        }
+        if file.lines.len() > MAX_LINES {
+            file.lines.truncate(MAX_LINES);
+            self.notes.push(format!("{} is cut after {MAX_LINES} lines. {PATCH_HINT}", file.path));
+        }
+        self.files.push(file);
+    }
+}
+
+impl FileDiff {
+    fn push(&mut self, kind: LineKind, number: usize, text: &str) {
+        self.added += usize::from(kind == LineKind::Added);
+        self.removed += usize::from(kind == LineKind::Removed);
+        // One line more than is shown tells that the diff is cut.
+        if self.lines.len() <= MAX_LINES {
+            let (start, rest) = text.split_at(text.floor_char_boundary(MAX_LINE_BYTES));
+            let text = format!("{start}{}", if rest.is_empty() { "" } else { "…" });
+            self.lines.push(DiffLine { kind, number, text });
+        }
+    }
+}
+
+/// Parses the old and new start lines from a hunk header such as `-3,7 +3,8 @@`.
+fn hunk_starts(header: &str) -> [usize; 2] {
+    let mut starts = header.split(' ').map(|range| range.get(1..)?.split(',').next()?.parse().ok());
+    std::array::from_fn(|_| starts.next().flatten().unwrap_or_default())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn lines_that_look_like_a_header_are_lines() {
+        let mut diff = Diff::default();
+        let patch = "diff --git a/x b/x\n--- a/x\n+++ b/x\n@@ -4,2 +4,2 @@\n same\n--- old\n+++ new\n@@ -20,0 +21,1 @@\n+end\n\\ No newline at end of file\n";
+        diff.add("x".to_owned(), patch);
+        let lines: Vec<_> =
+            diff.files[0].lines.iter().map(|it| (it.kind, it.number, &*it.text)).collect();
+        let expected = [
+            (LineKind::Same, 4, "same"),
+            (LineKind::Removed, 5, "-- old"),
+            (LineKind::Added, 5, "++ new"),
+            (LineKind::Gap, 0, ""),
+            (LineKind::Added, 21, "end"),
+        ];
+        assert_eq!(lines, expected);
+        assert_eq!((diff.files[0].added, diff.files[0].removed), (2, 1));
+    }
+
+    #[test]
+    fn only_a_diff_beyond_the_limit_is_said_to_be_cut() {
+        for (lines, notes) in [(MAX_LINES, 0), (MAX_LINES + 1, 1)] {
+            let mut diff = Diff::default();
+            diff.add("x".to_owned(), &format!("@@ -0,0 +1,{lines} @@\n{}", "+a\n".repeat(lines)));
+            assert_eq!((diff.files[0].lines.len(), diff.notes.len()), (MAX_LINES, notes));
+        }
+    }
+}

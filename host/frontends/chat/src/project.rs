@@ -1,0 +1,119 @@
+//! The folder that a chat works in, with its settings, model, tools and skills.
+
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use harness_base::{Error, Result};
+use harness_config::{Options, Settings};
+use harness_models::{Model, configured_model, list_settings};
+use harness_prompt::{Prompt, Skill, load_catalog};
+use harness_runtime::{Catalog, Tool};
+
+#[derive(Clone)]
+pub(crate) struct Project {
+    pub(crate) settings: Arc<Settings>,
+    /// The canonical path of the project folder.
+    pub(crate) folder: PathBuf,
+    /// The folder's device and inode numbers, which show whether it has been replaced.
+    identity: Option<(u64, u64)>,
+    pub(crate) model: Arc<dyn Model>,
+    /// The settings that `model` was built from. They differ from `settings` after a command such
+    /// as `/model`.
+    pub(crate) model_settings: Arc<Settings>,
+}
+
+/// The tools and skills available to the model, and the warnings from loading them. They are loaded
+/// without opening a session.
+#[derive(Debug, Default)]
+pub(crate) struct Resources {
+    pub(crate) tools: Vec<Tool>,
+    pub(crate) skills: Vec<Skill>,
+    pub(crate) notices: Vec<String>,
+}
+
+impl Project {
+    pub(crate) fn new(settings: Settings) -> Result<Self> {
+        let folder = canonical_folder(settings.folder())?;
+        let model = configured_model(&settings)?.into();
+        let settings = Arc::new(settings);
+        let identity = identity(&folder);
+        Ok(Self { model_settings: Arc::clone(&settings), settings, folder, identity, model })
+    }
+
+    /// Returns the user's current options, adapted for a chat in `folder`. Trust that was granted
+    /// for this run does not carry over to another folder.
+    pub(crate) fn options_for(&self, folder: PathBuf) -> Options {
+        let mut options = self.model_settings.options().clone();
+        options.trust &= folder == self.folder;
+        (options.folder, options.scratch) = (Some(folder), false);
+        options
+    }
+
+    pub(crate) fn with_model(&self, change: impl FnOnce(&mut Options)) -> Result<Self> {
+        let settings = self.model_settings.with_choice(change)?;
+        Ok(Self {
+            model: configured_model(&settings)?.into(),
+            model_settings: settings.into(),
+            ..self.clone()
+        })
+    }
+
+    /// Resolves a typed path, which may be quoted, start with `~`, or be relative to the project.
+    pub(crate) fn find_folder(&self, typed: &str) -> Result<PathBuf> {
+        let path =
+            Path::new(typed.strip_prefix('"').and_then(|it| it.strip_suffix('"')).unwrap_or(typed));
+        canonical_folder(&match (path.strip_prefix("~"), std::env::home_dir()) {
+            (Ok(inside), Some(home)) => home.join(inside),
+            // Resolve `..` without going through the project folder, which may be gone.
+            _ => match (path.strip_prefix(".."), self.folder.parent()) {
+                (Ok(beside), Some(parent)) => parent.join(beside),
+                _ => self.folder.join(path),
+            },
+        })
+    }
+
+    /// Returns the value of one of the model's settings, if it is set.
+    pub(crate) fn model_setting(&self, key: &str) -> Option<String> {
+        let listing = list_settings(&self.model_settings);
+        let mut all = listing.model.iter().chain(&listing.settings);
+        Some(all.find(|setting| setting.key == key)?.value.as_str()?.to_owned())
+    }
+
+    /// Returns whether a different folder has replaced the project's at the same path. Fails if
+    /// there is no folder there.
+    pub(crate) fn was_replaced(&self) -> Result<bool> {
+        // A new folder can reuse the inode number of a removed one, unless that is still open.
+        let is_reachable = self.settings.folder().canonicalize().is_ok();
+        match identity(&self.folder) {
+            None => {
+                Err(Error::failed(format_args!("the folder {} is gone", self.folder.display()))
+                    .with_hint("Put it back, or choose another with /folder."))
+            }
+            now => Ok(now != self.identity || !is_reachable),
+        }
+    }
+}
+
+impl Resources {
+    /// Loads the resources. Also returns the catalog for the agent to reuse, so that no MCP server
+    /// is started twice.
+    pub(crate) async fn load(settings: &Settings) -> Result<(Self, Arc<Catalog>)> {
+        let catalog = load_catalog(settings).await?;
+        let Prompt { skills, notices, .. } = Prompt::from_catalog(&catalog, settings)?;
+        Ok((Self { tools: catalog.tools().to_vec(), skills, notices }, catalog.into()))
+    }
+}
+
+pub(crate) fn canonical_folder(path: &Path) -> Result<PathBuf> {
+    let real = path.canonicalize().and_then(|real| real.read_dir().map(|_| real));
+    real.map_err(|error| {
+        Error::usage(format_args!("the folder {} cannot be opened: {error}", path.display()))
+            .with_hint("Name a folder that exists.")
+            .with_source(error)
+    })
+}
+
+fn identity(folder: &Path) -> Option<(u64, u64)> {
+    folder.metadata().ok().filter(|it| it.is_dir()).map(|it| (it.dev(), it.ino()))
+}

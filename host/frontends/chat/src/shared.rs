@@ -1,0 +1,132 @@
+//! The state that the front end and the worker thread share, behind one mutex.
+
+use std::collections::HashSet;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Instant;
+
+use harness_history::Sessions;
+use tokio::sync::{Notify, oneshot, watch};
+use tokio_util::sync::CancellationToken;
+
+use crate::project::{Project, Resources};
+use crate::transcript::Transcript;
+use crate::{Entry, View};
+
+pub(crate) struct Shared {
+    state: Mutex<State>,
+    pub(crate) changed: watch::Sender<()>,
+    /// Wakes the worker when the queue has grown or the chat is closed.
+    pub(crate) wake: Notify,
+    /// Tells the worker to fetch the provider's model list, once the user looks for a model.
+    pub(crate) wants_models: Notify,
+}
+
+pub(crate) struct State {
+    pub(crate) view: View,
+    pub(crate) transcript: Transcript,
+    pub(crate) project: Project,
+    pub(crate) resources: Arc<Resources>,
+    pub(crate) served_models: Vec<String>,
+    /// Cancels the running work.
+    pub(crate) cancel: CancellationToken,
+    /// Delivers the answer to `view.ask`.
+    pub(crate) answer: Option<oneshot::Sender<String>>,
+    /// The kinds of permission request that the user allowed for the rest of this conversation.
+    pub(crate) allowed: HashSet<String>,
+}
+
+impl Shared {
+    pub(crate) fn new(project: Project) -> Self {
+        let mut state = State {
+            view: View::default(),
+            transcript: Transcript::default(),
+            project: project.clone(),
+            resources: Arc::default(),
+            served_models: Vec::new(),
+            cancel: CancellationToken::new(),
+            answer: None,
+            allowed: HashSet::new(),
+        };
+        state.set_project(project);
+        state.begin_work("Opening");
+        Self {
+            state: state.into(),
+            changed: watch::Sender::new(()),
+            wake: Notify::new(),
+            wants_models: Notify::new(),
+        }
+    }
+
+    /// Locks the state without notifying front ends. Hold the guard only briefly. Poisoning is
+    /// ignored, because the state can still be drawn after a panic.
+    pub(crate) fn lock(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Changes the state, and then notifies the front ends.
+    pub(crate) fn change<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {
+        let result = change(&mut self.lock());
+        self.changed.send_replace(());
+        result
+    }
+
+    pub(crate) fn push_entry(&self, entry: Entry) {
+        self.change(|state| state.view.push(entry));
+    }
+
+    pub(crate) fn project(&self) -> Project {
+        self.lock().project.clone()
+    }
+
+    pub(crate) fn sessions(&self) -> Sessions {
+        Sessions::new(&self.project().settings)
+    }
+}
+
+impl State {
+    pub(crate) fn set_project(&mut self, project: Project) {
+        self.project = project;
+        self.view.status.folder = harness_display::folder(&self.project.folder);
+        self.refresh_model_status();
+    }
+
+    /// Copies the model's name and context limit to the status, since a fallback model may have
+    /// taken over.
+    pub(crate) fn refresh_model_status(&mut self) {
+        self.project.model.name().clone_into(&mut self.view.status.model);
+        self.view.status.context_limit = self.project.model.context_tokens().unwrap_or(0) as u64;
+    }
+
+    pub(crate) fn set_resources(&mut self, resources: Resources, jail: String) {
+        for notice in &resources.notices {
+            if self.transcript.shown_notices.insert(notice.clone()) {
+                self.view.push(Entry::warning(notice));
+            }
+        }
+        (self.resources, self.view.status.jail) = (resources.into(), jail);
+        self.view.completions_revision += 1;
+    }
+
+    /// Marks the chat as busy, and returns the token that cancels the new work.
+    pub(crate) fn begin_work(&mut self, activity: &str) -> CancellationToken {
+        self.view.work = Some((Instant::now(), activity.to_owned()));
+        self.cancel = CancellationToken::new();
+        self.cancel.clone()
+    }
+
+    /// Cancels the running work and empties the queue, since the user may no longer want it.
+    /// Messages become unsent, and commands are reported as not done.
+    pub(crate) fn interrupt(&mut self) {
+        self.cancel.cancel();
+        for message in std::mem::take(&mut self.view.queue) {
+            match message.is_turn() {
+                true => self.view.unsent.push(message),
+                false => {
+                    _ = self
+                        .view
+                        .push(Entry::info(format_args!("Not done: {}", message.text.trim())))
+                }
+            }
+        }
+    }
+}

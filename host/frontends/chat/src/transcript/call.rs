@@ -1,0 +1,149 @@
+//! Keeps a tool call's entry up to date, from its start to its result. No package's tool is
+//! special-cased by name.
+
+use harness_display as display;
+use harness_display::{SUMMARY_CHARS, excerpt, pluralize};
+use harness_loop::agent_tools::ASK_USER;
+use harness_tool::{Content, ToolResult};
+use serde_json::{Map, Value};
+
+use super::Transcript;
+use crate::{Call, CallState, Diff, Entry, Image, Request, View};
+
+const MAX_ARGUMENT_BYTES: usize = 4000;
+
+/// Identifies a call by its sub-agent, if any, and its id.
+type CallKey<'a> = (Option<&'a str>, &'a str);
+
+pub(super) struct Outcome {
+    pub(super) duration_ms: u64,
+    pub(super) failed: bool,
+    pub(super) is_read_only: bool,
+}
+
+impl Transcript {
+    pub(super) fn start_call(
+        &mut self,
+        view: &mut View,
+        call_key: CallKey<'_>,
+        name: &str,
+        arguments: &Map<String, Value>,
+    ) {
+        let question =
+            arguments.get("question").and_then(Value::as_str).filter(|_| name == ASK_USER);
+        let at = view.push(match question {
+            Some(question) => Entry::Request(Request {
+                question: question.to_owned(),
+                details: Vec::new(),
+                answer: None,
+            }),
+            None => Entry::Call(Call {
+                agent: call_key.0.map(str::to_owned),
+                name: excerpt(name, 64),
+                summary: display::summarize_arguments(arguments),
+                arguments: format_arguments(arguments),
+                ..Call::default()
+            }),
+        });
+        if question.is_some() {
+            self.last_question = at;
+        }
+        self.running.insert(owned_key(call_key), at);
+        view.set_activity(&format!("Running {}", excerpt(name, 64)));
+    }
+
+    pub(super) fn report_progress(&self, view: &mut View, call_key: CallKey<'_>, message: &str) {
+        if let Some(call) = self.running_call(view, call_key) {
+            call.remark = excerpt(message, SUMMARY_CHARS);
+        }
+    }
+
+    /// Attaches a diff to its call. Changes without a call come from a background process, and get
+    /// an entry of their own.
+    pub(super) fn show_changes(
+        &self,
+        view: &mut View,
+        agent: Option<&str>,
+        call: Option<&str>,
+        diff: Diff,
+    ) {
+        match call.and_then(|id| self.running_call(view, (agent, id))) {
+            Some(call) => call.diff = diff,
+            None if diff.is_empty() => {}
+            None => {
+                let name = "Changed meanwhile".to_owned();
+                view.push(Entry::Call(Call {
+                    name,
+                    state: CallState::Done,
+                    diff,
+                    ..Call::default()
+                }));
+            }
+        }
+    }
+
+    pub(super) fn finish_call(
+        &mut self,
+        view: &mut View,
+        agent: Option<&str>,
+        result: &ToolResult,
+        outcome: Outcome,
+    ) {
+        let Outcome { duration_ms, failed, is_read_only } = outcome;
+        let output = Content::text_of(&result.content);
+        // A refused call has no start event, so it has no entry yet.
+        let at = self.running.remove(&owned_key((agent, &result.id))).unwrap_or_else(|| {
+            let agent = agent.map(str::to_owned);
+            let name = excerpt(&result.name, 64);
+            view.push(Entry::Call(Call { agent, name, ..Call::default() }))
+        });
+        match view.edit(at) {
+            Some(Entry::Request(request)) if !result.is_error => {
+                _ = request.answer.get_or_insert(output)
+            }
+            Some(Entry::Call(call)) => {
+                let has_failed = failed || result.is_error;
+                call.state = if has_failed { CallState::Failed } else { CallState::Done };
+                let is_edit = !call.diff.files.is_empty() && output.lines().nth(1).is_none();
+                call.shows_output = has_failed || !(is_read_only || is_edit);
+                call.remark = display::duration(duration_ms);
+                if is_read_only && !has_failed {
+                    call.remark +=
+                        &format!(" · {}", pluralize(output.lines().count() as u64, "line"));
+                }
+                (call.output, call.pictures) = (output, Image::all_in(&result.content));
+            }
+            _ => {}
+        }
+    }
+
+    pub(super) fn abandon_calls(&mut self, view: &mut View) {
+        for (_, at) in self.running.drain() {
+            if let Some(Entry::Call(call)) = view.edit(at) {
+                (call.state, call.remark) = (CallState::Failed, "no result".to_owned());
+            }
+        }
+    }
+
+    fn running_call<'a>(&self, view: &'a mut View, call_key: CallKey<'_>) -> Option<&'a mut Call> {
+        match view.edit(*self.running.get(&owned_key(call_key))?)? {
+            Entry::Call(call) => Some(call),
+            _ => None,
+        }
+    }
+}
+
+fn owned_key((agent, id): CallKey<'_>) -> (Option<String>, String) {
+    (agent.map(str::to_owned), id.to_owned())
+}
+
+fn format_arguments(arguments: &Map<String, Value>) -> String {
+    let show = |(name, value): (&String, &Value)| {
+        let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+        match text.split_at(text.floor_char_boundary(MAX_ARGUMENT_BYTES)) {
+            (whole, "") => format!("{name}: {whole}"),
+            (start, rest) => format!("{name}: {start}… ({} more bytes)", rest.len()),
+        }
+    };
+    arguments.iter().map(show).collect::<Vec<_>>().join("\n")
+}

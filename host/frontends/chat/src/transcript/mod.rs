@@ -1,0 +1,230 @@
+//! Turns agent events into entries. Live turns and stored logs use the same code, so they look the
+//! same.
+
+mod call;
+
+use std::collections::{HashMap, HashSet};
+
+use harness_display as display;
+use harness_display::{excerpt, pluralize};
+use harness_history::Sessions;
+use harness_loop::{Event, Status, TurnResult};
+use harness_models::Reply;
+use harness_tool::Content;
+
+use crate::project::Resources;
+use crate::{Diff, Entry, Image, View};
+
+const MAX_FILES_PER_CALL: usize = 20;
+const THINKING: &str = "Thinking";
+
+/// Applies events to a [`View`], and tracks the indexes of entries that later events will change.
+#[derive(Debug, Default)]
+pub(crate) struct Transcript {
+    /// The index of the reply that is being streamed.
+    streaming: Option<usize>,
+    /// The index of each running call, keyed by sub-agent and call id.
+    running: HashMap<(Option<String>, String), usize>,
+    pub(crate) last_question: usize,
+    /// The project's warnings that were already shown, and are not repeated when the agent opens.
+    pub(crate) shown_notices: HashSet<String>,
+    /// Whether a turn has started and has no result.
+    is_in_turn: bool,
+}
+
+/// An event with its diff, which is slow to compute and so is prepared before taking the lock.
+pub(crate) struct PreparedEvent<'a> {
+    agent: Option<&'a str>,
+    event: &'a Event,
+    diff: Diff,
+}
+
+impl<'a> PreparedEvent<'a> {
+    pub(crate) fn new(agent: Option<&'a str>, event: &'a Event, sessions: &Sessions) -> Self {
+        let diff = match event {
+            Event::SubAgent { id, event } => return Self::new(Some(id), event, sessions),
+            Event::FilesChanged { changes, .. } => Diff::of(sessions, changes, MAX_FILES_PER_CALL),
+            _ => Diff::default(),
+        };
+        Self { agent, event, diff }
+    }
+}
+
+impl Transcript {
+    pub(crate) fn apply(
+        &mut self,
+        view: &mut View,
+        resources: &Resources,
+        prepared: PreparedEvent<'_>,
+    ) {
+        let PreparedEvent { agent, event, diff } = prepared;
+        let is_read_only =
+            |name: &str| resources.tools.iter().any(|it| it.read_only && it.name == name);
+        match (event, agent) {
+            // A script may read a thousand files, so nested read-only calls appear only as progress
+            // of their parent call.
+            (Event::CallStarted { name, arguments, parent: Some(parent), .. }, _)
+                if is_read_only(name) =>
+            {
+                self.report_progress(
+                    view,
+                    (agent, parent),
+                    &format!("{name} {}", display::summarize_arguments(arguments)),
+                )
+            }
+            (Event::CallFinished { result, parent: Some(_), .. }, _)
+                if is_read_only(&result.name) => {}
+            (Event::CallStarted { id, name, arguments, .. }, _) => {
+                self.start_call(view, (agent, id), name, arguments)
+            }
+            (Event::CallProgress { id, message }, _) => {
+                self.report_progress(view, (agent, id), message)
+            }
+            (Event::FilesChanged { call, .. }, _) => {
+                self.show_changes(view, agent, call.as_deref(), diff)
+            }
+            (Event::CallFinished { result, duration_ms, failed, .. }, _) => {
+                let is_read_only = is_read_only(&result.name);
+                self.finish_call(
+                    view,
+                    agent,
+                    result,
+                    call::Outcome { duration_ms: *duration_ms, failed: *failed, is_read_only },
+                )
+            }
+            (Event::Aside(aside), _) => view.status.usage += aside.reply.usage,
+            (Event::Activity { message }, _) => view.set_activity(message),
+            (event, None) => self.apply_to_main(view, event),
+            (event, Some(id)) => apply_to_sub_agent(view, id, event),
+        }
+    }
+
+    /// Ends a turn that has no result in the log, as happens when the process is killed.
+    pub(crate) fn end_unfinished_turn(&mut self, view: &mut View) {
+        if std::mem::take(&mut self.is_in_turn) {
+            self.abandon_calls(view);
+            view.push(Entry::warning("This turn was cut off."));
+        }
+    }
+
+    fn apply_to_main(&mut self, view: &mut View, event: &Event) {
+        match event {
+            Event::SessionOpened { session, .. } => view.status.session = Some(session.clone()),
+            Event::TurnStarted { content, .. } => {
+                self.end_unfinished_turn(view);
+                self.is_in_turn = true;
+                view.push(user_entry(content));
+            }
+            Event::Recalled { speaker: harness_loop::Speaker::User, content } => {
+                _ = view.push(user_entry(content))
+            }
+            Event::Recalled { content, .. } => {
+                view.push(Entry::Reply {
+                    reasoning: String::new(),
+                    text: Content::text_of(content),
+                });
+            }
+            Event::StepStarted { .. } => view.set_activity(THINKING),
+            Event::TextDelta { text } => self.write_reply(view, |_, so_far| *so_far += text),
+            Event::ReasoningDelta { text } => self.write_reply(view, |so_far, _| *so_far += text),
+            Event::Reply(reply) => self.finish_reply(view, reply),
+            Event::Retry { .. } | Event::ModelSwitched { .. } => {
+                let notice = Entry::warning(display::describe_event(event).unwrap_or_default());
+                // The partly streamed reply is discarded, so the notice replaces it.
+                match self.streaming.take().and_then(|at| view.edit(at)) {
+                    Some(partial) => *partial = notice,
+                    None => _ = view.push(notice),
+                }
+                if let Event::ModelSwitched { to, .. } = event {
+                    view.status.model.clone_from(to);
+                }
+            }
+            Event::Compacted(compaction) => {
+                view.status.context_tokens = compaction.tokens_after;
+                view.push(Entry::info(display::describe_event(event).unwrap_or_default()));
+            }
+            Event::Undone { turn, changes } | Event::Redone { turn, changes } => {
+                let done = if matches!(event, Event::Undone { .. }) { "Undid" } else { "Redid" };
+                view.push(Entry::info(format_args!(
+                    "{done} turn {turn}: {}.",
+                    list_files(changes)
+                )));
+            }
+            Event::Notice { message } if !self.shown_notices.contains(message) => {
+                view.push(Entry::warning(message));
+            }
+            Event::TurnResult(result) => self.finish_turn(view, result),
+            _ => {}
+        }
+    }
+
+    fn write_reply(&mut self, view: &mut View, write: impl FnOnce(&mut String, &mut String)) {
+        let empty = || Entry::Reply { reasoning: String::new(), text: String::new() };
+        let at = *self.streaming.get_or_insert_with(|| view.push(empty()));
+        if let Some(Entry::Reply { reasoning, text }) = view.edit(at) {
+            write(reasoning, text);
+        }
+    }
+
+    fn finish_reply(&mut self, view: &mut View, Reply { text, reasoning, usage, .. }: &Reply) {
+        if self.streaming.is_some() || !text.trim().is_empty() || !reasoning.trim().is_empty() {
+            self.write_reply(view, |thought, said| {
+                (*thought, *said) = (reasoning.clone(), text.clone())
+            });
+        }
+        self.streaming = None;
+        view.status.usage += *usage;
+        if usage.input_tokens > 0 {
+            view.status.context_tokens = usage.input_tokens.saturating_add(usage.output_tokens);
+        }
+    }
+
+    fn finish_turn(&mut self, view: &mut View, result: &TurnResult) {
+        (self.streaming, self.is_in_turn) = (None, false);
+        self.abandon_calls(view);
+        let ending = match (result.status, &result.reason) {
+            (Status::Cancelled, _) => Entry::warning("Cancelled."),
+            (Status::Failed, Some(reason)) => Entry::error(reason),
+            (_, Some(reason)) => Entry::warning(format_args!("Stopped: {reason}")),
+            (_, None) if result.incomplete => Entry::warning("The answer is incomplete."),
+            (_, None) => return,
+        };
+        view.push(ending);
+    }
+}
+
+/// Shows a sub-agent's event as a one-line notice. Its text is not shown, because several stream at
+/// once and their answers arrive as call results.
+fn apply_to_sub_agent(view: &mut View, id: &str, event: &Event) {
+    let line = match event {
+        Event::Reply(reply) => return view.status.usage += reply.usage,
+        Event::TurnStarted { content, .. } => Some(excerpt(&Content::text_of(content), 200)),
+        Event::TurnResult(TurnResult { reason: Some(reason), .. }) => Some(excerpt(reason, 200)),
+        Event::TurnResult(result) => Some(format!("done in {}", pluralize(result.steps, "step"))),
+        Event::Reminder { .. } => None,
+        event => display::describe_event(event),
+    };
+    line.into_iter().for_each(|line| _ = view.push(Entry::info(format_args!("[{id}] {line}"))));
+}
+
+/// Builds the entry for a user's message. The first text block is what the user wrote. Each later
+/// one is an attachment, named on its first line.
+fn user_entry(content: &[Content]) -> Entry {
+    let mut texts = content.iter().filter_map(Content::as_text);
+    Entry::User {
+        text: texts.next().unwrap_or_default().to_owned(),
+        attached: texts.filter_map(|text| text.lines().next()).map(str::to_owned).collect(),
+        pictures: Image::all_in(content),
+    }
+}
+
+fn list_files(changes: &[harness_snapshots::Change]) -> String {
+    let mut paths = changes.iter().filter(|it| !it.is_of_folder()).map(|it| it.path.to_string());
+    let mut named: Vec<_> = paths.by_ref().take(MAX_FILES_PER_CALL).collect();
+    match paths.count() {
+        0 if named.is_empty() => return "no file".to_owned(),
+        0 => {}
+        more => named.push(format!("and {more} more")),
+    }
+    named.join(", ")
+}

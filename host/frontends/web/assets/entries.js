@@ -1,0 +1,152 @@
+// Renders an entry of the conversation as DOM elements.
+
+import { build, button, fill, image, make } from "./dom.js";
+
+const MARKS = { running: "○", done: "✓", failed: "✗" };
+const SIGNS = { same: " ", added: "+", removed: "−", gap: "⋮" };
+const LAST_LINES = 5;
+const OPEN_DIFF_LINES = 40;
+const MESSAGE_CHARS = 2000;
+
+/** @param {Entry} entry */
+export function draw(entry) {
+  const element = make("article", entry.type, ...partsOf(entry));
+  if (entry.type === "call") element.classList.add(entry.state);
+  if (entry.type === "notice") element.classList.add(entry.level);
+  return element;
+}
+
+/** @param {Entry} entry */
+function partsOf(entry) {
+  switch (entry.type) {
+    case "user":
+      return [
+        message(entry.text),
+        ...entry.attached.map((line) => make("small", "", line)),
+        ...entry.pictures.map(image),
+      ];
+    case "reply":
+      return [
+        entry.reasoning && folded("thought", ["Thought"], false, [entry.reasoning.trim()]),
+        withCopyButtons(fill(make("div", "prose"), entry.nodes.map(build))),
+      ];
+    case "call":
+      return call(entry);
+    case "diff":
+      return diff(entry, Number.POSITIVE_INFINITY);
+    case "request":
+      return [
+        make("p", "verbatim", make("strong", "", entry.question)),
+        ...entry.details.map((detail) => make("pre", "", detail)),
+        entry.answer !== null && make("p", "answer verbatim", entry.answer),
+      ];
+    case "report":
+      return [
+        make("h4", "", entry.title),
+        make(
+          "dl",
+          "",
+          ...entry.rows.flatMap(([name, about]) => [make("dt", "", name), make("dd", "", about)]),
+        ),
+      ];
+    case "notice":
+      return [entry.text];
+  }
+}
+
+/** @param {string} text */
+function message(text) {
+  const element = make("p", "verbatim", text.slice(0, MESSAGE_CHARS));
+  if (text.length > MESSAGE_CHARS) {
+    element.append(
+      "… ",
+      button("quiet", () => fill(element, [text]), "Show all"),
+    );
+  }
+  return element;
+}
+
+/** @param {Call} entry */
+function call(entry) {
+  const mark = make("span", "mark", MARKS[entry.state]);
+  Object.assign(mark, { role: "img", ariaLabel: entry.state });
+  const line = [
+    mark,
+    entry.agent && make("small", "", entry.agent),
+    make("strong", "", entry.name),
+    make("span", "subject", entry.summary),
+    make("small", "", entry.remark),
+  ];
+  const whole = [entry.arguments, entry.output].map((text) => text && make("pre", "", text));
+  const lines = entry.output.trimEnd().split("\n");
+  const hidden = lines.length > LAST_LINES + 1 ? lines.length - LAST_LINES : 0;
+  const end = (hidden ? `… ${hidden} more lines\n` : "") + lines.slice(hidden).join("\n");
+  const details = folded("", line, false, whole);
+  const preview = entry.shows_output && end && make("pre", "preview", end);
+  if (preview)
+    preview.addEventListener(
+      "click",
+      () => getSelection()?.isCollapsed && preview.previousElementSibling?.toggleAttribute("open"),
+    );
+  return [details, preview, ...entry.pictures.map(image), ...diff(entry.diff, OPEN_DIFF_LINES)];
+}
+
+/**
+ * @param {Diff} changes
+ * @param {number} room Files beyond this many lines in total start collapsed.
+ */
+function diff({ files, notes }, room) {
+  let used = 0;
+  const shown = files.map(({ path, remark, added, removed, lines }) => {
+    used += lines.length;
+    const title = [
+      make("span", "subject", path),
+      make("small", "", remark),
+      make("span", "added", `+${added}`),
+      make("span", "removed", `−${removed}`),
+    ];
+    const rows = lines.map(({ kind, number, text }) =>
+      make(
+        "div",
+        kind,
+        make("small", "", `${number || ""} ${SIGNS[kind]}`),
+        make("span", "", text),
+      ),
+    );
+    return folded("file", title, used <= room, rows);
+  });
+  return [...shown, ...notes.map((note) => make("small", "note", note))];
+}
+
+/**
+ * @param {string} className
+ * @param {import("./dom.js").Child[]} title
+ * @param {boolean} isOpen
+ * @param {import("./dom.js").Child[]} content
+ */
+function folded(className, title, isOpen, content) {
+  const element = make(
+    "details",
+    className,
+    make("summary", "", ...title),
+    make("div", "", ...content),
+  );
+  element.open = isOpen;
+  return element;
+}
+
+/** @param {HTMLElement} prose */
+function withCopyButtons(prose) {
+  for (const code of prose.querySelectorAll("pre > code")) {
+    const copy = button(
+      "copy",
+      async () => {
+        await navigator.clipboard.writeText(copy.nextElementSibling?.textContent ?? "");
+        copy.textContent = "Copied";
+      },
+      "Copy",
+    );
+    code.before(copy);
+  }
+  return prose;
+}

@@ -1,0 +1,40 @@
+// The model picker. It lists the completions of /model.
+
+import { command, post } from "./api.js";
+import { complain, fill, part, row, stepWithArrows } from "./dom.js";
+
+const dialog = part("models", HTMLDialogElement);
+const name = part("model-name", HTMLInputElement);
+const list = part("model-list", HTMLElement);
+
+export async function refreshModels() {
+  if (!dialog.open) return;
+  const typed = name.value;
+  /** @type {Completions | void} */
+  const found = await post("complete", `/model ${typed}`).catch(complain);
+  if (!found || typed !== name.value) return;
+  const rows = found.suggestions.map(({ text, label, detail }) =>
+    row(label, detail, () => use(text)),
+  );
+  const isOther = typed.trim() && !found.suggestions.some((it) => it.text === typed.trim());
+  fill(list, [...rows, isOther && row(typed, "as typed", () => use(typed))]);
+}
+
+/** @param {string} model */
+function use(model) {
+  dialog.close();
+  if (model.trim()) command(`/model ${model}`).catch(complain);
+}
+
+part("pick-model", HTMLButtonElement).addEventListener("click", () => {
+  name.value = "";
+  dialog.showModal();
+  refreshModels();
+});
+name.addEventListener("input", refreshModels);
+name.form?.addEventListener("submit", async (event) => {
+  event.preventDefault();
+  await refreshModels();
+  list.querySelector("button")?.click();
+});
+stepWithArrows(dialog);

@@ -1,0 +1,69 @@
+// The types of the JSON that the server sends.
+
+type Markup = string | [name: string, attributes: [string, string][], children: Markup[]];
+type Picture = { media_type: string; data: string };
+type Message = { text: string; pictures: Picture[] };
+
+type DiffLine = { kind: "same" | "added" | "removed" | "gap"; number: number; text: string };
+type FileDiff = { path: string; remark: string; added: number; removed: number; lines: DiffLine[] };
+type Diff = { files: FileDiff[]; notes: string[] };
+
+type Call = {
+  type: "call";
+  agent: string | null;
+  name: string;
+  summary: string;
+  arguments: string;
+  state: "running" | "done" | "failed";
+  remark: string;
+  output: string;
+  shows_output: boolean;
+  pictures: Picture[];
+  diff: Diff;
+};
+
+type Entry =
+  | Call
+  | { type: "user"; text: string; attached: string[]; pictures: Picture[] }
+  | { type: "reply"; reasoning: string; nodes: Markup[] }
+  | { type: "request"; question: string; details: string[]; answer: string | null }
+  | { type: "notice"; level: "info" | "warning" | "error"; text: string }
+  | { type: "report"; title: string; rows: [string, string][] }
+  | ({ type: "diff" } & Diff);
+
+type Item = [at: number, entry: Entry];
+type Ask = { id: number; item: number; choices: string[]; takes_text: boolean };
+
+type Update = {
+  epoch: number;
+  /** The index of the first item if `items` replaces all that the page has, and otherwise null. */
+  first: number | null;
+  items: Item[];
+  model: string;
+  folder: string;
+  session: string | null;
+  figures: string[];
+  activity: string | null;
+  queue: string[];
+  ask: Ask | null;
+  /** The id of the tab that sent each unsent message. */
+  unsent: string[];
+  completions_revision: number;
+  is_closed: boolean;
+};
+
+type Suggestion = { text: string; label: string; detail: string; is_final: boolean };
+type Completions = { replaces: string; suggestions: Suggestion[]; preferred: number | null };
+type Session = { id: string; title: string; detail: string };
+type FolderListing = { path: string; parent: string | null; names: string[]; notes: string[] };
+
+type Package = {
+  name: string;
+  version: string;
+  description: string;
+  sha256: string;
+  source: string;
+  pinned: boolean;
+  capabilities: string[];
+  tools: string[];
+};

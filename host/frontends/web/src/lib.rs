@@ -1,0 +1,89 @@
+//! The browser front end of the chat: a server on the loopback interface, and the page it serves.
+//!
+//! The page's only state is its draft, so a reload loses nothing. The API never sends it HTML, only
+//! text and trees of allowlisted elements. Internal to `harness`: this API may change in any
+//! release.
+
+mod api;
+mod assets;
+mod folders;
+mod guard;
+mod markup;
+mod math;
+mod updates;
+
+use std::io::ErrorKind;
+use std::net::Ipv4Addr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::serve::ListenerExt;
+use harness_base::{Error, Result};
+use harness_chat::Chat;
+use tokio::net::TcpListener;
+
+use self::guard::Guard;
+
+/// How long open pages get to receive the final update before the server stops.
+const SHUTDOWN_GRACE: Duration = Duration::from_secs(1);
+
+/// The key bindings that `/help` lists.
+pub const KEYS: &[[&str; 2]] = &[
+    ["Enter", "Send. During a turn, the message is queued"],
+    ["Shift+Enter", "A new line"],
+    ["Tab", "Complete a /command, a model or an @path"],
+    ["Up", "Earlier messages"],
+    ["Esc", "Cancel the turn"],
+];
+
+/// A web server that is bound to its port but not yet serving.
+#[derive(Debug)]
+pub struct Server {
+    listener: TcpListener,
+    port: u16,
+    guard: Arc<Guard>,
+}
+
+impl Server {
+    /// Binds to `port` on 127.0.0.1. Port 0 picks any free port.
+    pub async fn bind(port: u16) -> Result<Self> {
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await.map_err(|error| {
+            let cause = match error.kind() {
+                ErrorKind::AddrInUse => "is in use, perhaps by another `harness ui`".to_owned(),
+                _ => format!("cannot be used: {error}"),
+            };
+            Error::failed(format_args!("port {port} {cause}"))
+                .with_hint("Pass another with --port, or --port 0 for any that is free.")
+        })?;
+        Ok(Self { port: listener.local_addr()?.port(), guard: Guard::new()?.into(), listener })
+    }
+
+    /// Returns the page's URL. It contains the token, so anyone who has it can control the chat.
+    pub fn url(&self) -> String {
+        self.url_with(self.guard.token())
+    }
+
+    /// Opens the page in a browser. Other users can read a process's arguments, so this URL has a
+    /// single-use ticket instead of the token.
+    pub fn open_browser(&self) -> Result<()> {
+        Ok(open::that_detached(self.url_with(&self.guard.issue_ticket()?))?)
+    }
+
+    /// Serves the page until the chat is closed.
+    pub async fn serve(self, chat: Chat) -> Result<()> {
+        let closed = |chat: Chat| async move {
+            let mut changes = chat.changes();
+            while !chat.view(|view| view.is_closed) && changes.changed().await.is_ok() {}
+        };
+        let routes = self.guard.protect(assets::routes(), api::routes(chat.clone()));
+        let listener = self.listener.tap_io(|stream| _ = stream.set_nodelay(true));
+        tokio::select! {
+            served = axum::serve(listener, routes).with_graceful_shutdown(closed(chat.clone())) => Ok(served?),
+            () = async { closed(chat).await; tokio::time::sleep(SHUTDOWN_GRACE).await } => Ok(()),
+        }
+    }
+
+    fn url_with(&self, token: &str) -> String {
+        format!("http://{}:{}/?token={token}", Ipv4Addr::LOCALHOST, self.port)
+    }
+}
