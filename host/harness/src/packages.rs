@@ -135,7 +135,7 @@ impl Packages {
 
     /// Asks the user to trust everything in this project's files that is not trusted yet, and
     /// returns a short description of each item. Fails if the user declines. The trust takes effect
-    /// in [`Settings`](harness_config::Settings) that are loaded afterwards.
+    /// in [`Settings`] that are loaded afterwards.
     pub async fn trust(&mut self, permissions: &dyn Permissions) -> Result<Vec<String>> {
         self.0.trust(permissions).await
     }

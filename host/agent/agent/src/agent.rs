@@ -61,12 +61,12 @@ impl Agent {
 
         let root = settings.home.sessions();
         let listener = Arc::new(on_event);
-        let (recorder, last_run, past) = match session {
+        let (recorder, last_run, restored) = match session {
             Some(id) => {
                 let (recorder, last_run) =
                     Recorder::resume(StoredSession::find(&root, id)?, folders.project(), listener)?;
-                let past = RestoredConversations::read(&recorder)?;
-                (recorder, last_run, past)
+                let restored = RestoredConversations::read(&recorder)?;
+                (recorder, last_run, restored)
             }
             None => (
                 Recorder::create(&root, folders.project(), listener)?,
@@ -97,7 +97,7 @@ impl Agent {
         let hooks = Arc::new(Hooks::new(Arc::clone(&router), journal, recorder.clone()));
         let mut agent_loop = AgentLoop::new(
             recorder.clone(),
-            past,
+            restored,
             Arc::clone(&router) as _,
             Arc::clone(&hooks) as _,
             settings.budget,

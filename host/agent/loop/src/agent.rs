@@ -39,14 +39,14 @@ enum Job {
 impl AgentLoop {
     pub fn new(
         recorder: Recorder,
-        past: RestoredConversations,
+        restored: RestoredConversations,
         tools: Arc<dyn Tools>,
         hooks: Arc<dyn TurnHooks>,
         budget: Budget,
     ) -> Self {
-        let sub_agents = SubAgents::new(&recorder, past.sub_agents);
+        let sub_agents = SubAgents::new(&recorder, restored.sub_agents);
         Self {
-            main: Worker::new(recorder, past.main),
+            main: Worker::new(recorder, restored.main),
             sub_agents,
             tools,
             hooks,

@@ -9,10 +9,10 @@ pub mod agent_tools;
 mod conversation;
 mod event;
 mod hooks;
-mod past;
 mod recorder;
 mod repeats;
 mod research;
+mod restored;
 mod sources;
 mod sub_agents;
 mod template;
@@ -25,7 +25,7 @@ pub use event::{
     Aside, Compaction, CompactionReason, Event, Speaker, Status, StopCause, TurnResult,
 };
 pub use hooks::TurnHooks;
-pub use past::RestoredConversations;
 pub use recorder::{Listener, Record, Recorder, records};
+pub use restored::RestoredConversations;
 pub use sub_agents::{Question, Questions};
 pub use turn::Instructions;

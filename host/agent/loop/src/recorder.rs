@@ -61,7 +61,8 @@ impl Recorder {
         Ok(Self::new(Session::create(root, project, forward_to(&listener))?, listener))
     }
 
-    /// Opens a stored session. [`RestoredConversations::read`](crate::Past::read) then rebuilds its conversations.
+    /// Opens a stored session. [`RestoredConversations::read`](crate::RestoredConversations::read)
+    /// then rebuilds its conversations.
     pub fn resume(
         stored: StoredSession,
         project: &Path,

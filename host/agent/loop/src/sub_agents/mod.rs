@@ -55,9 +55,9 @@ pub(crate) struct Mailbox {
 
 /// The sub-agents rebuilt from a log, by id.
 #[derive(Debug, Default)]
-pub(crate) struct PastSubAgents(BTreeMap<String, (Mailbox, Conversation)>);
+pub(crate) struct RestoredSubAgents(BTreeMap<String, (Mailbox, Conversation)>);
 
-impl PastSubAgents {
+impl RestoredSubAgents {
     /// Applies an event of the main agent.
     pub(crate) fn apply_main_event(&mut self, event: &Event) {
         match event {
@@ -99,7 +99,7 @@ impl Mailbox {
 impl SubAgents {
     /// Restores the sub-agents. One that was running or queued when the process was killed ends its
     /// turn with a failure.
-    pub(crate) fn new(main: &Recorder, PastSubAgents(past): PastSubAgents) -> Self {
+    pub(crate) fn new(main: &Recorder, RestoredSubAgents(restored): RestoredSubAgents) -> Self {
         let sub_agent = |(id, (mut mailbox, conversation)): (String, (Mailbox, Conversation))| {
             let mut worker = Worker::new(main.for_agent(Some(&id)), conversation);
             if worker.conversation.is_in_turn() || mailbox.last_report.is_none() {
@@ -107,7 +107,7 @@ impl SubAgents {
             }
             (id, SubAgent { worker: Some(worker), mailbox, is_busy: false })
         };
-        let all = Mutex::new(past.into_iter().map(sub_agent).collect());
+        let all = Mutex::new(restored.into_iter().map(sub_agent).collect());
         Self { main: main.clone(), all, ended: watch::Sender::default() }
     }
 

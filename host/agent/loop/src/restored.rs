@@ -2,32 +2,32 @@
 
 use harness_session::SessionError;
 
-use crate::sub_agents::PastSubAgents;
+use crate::sub_agents::RestoredSubAgents;
 use crate::{Conversation, Record, Recorder, records};
 
 /// The conversations of the main agent and of each sub-agent. A new session uses the default.
 #[derive(Debug, Default)]
 pub struct RestoredConversations {
     pub(crate) main: Conversation,
-    pub(crate) sub_agents: PastSubAgents,
+    pub(crate) sub_agents: RestoredSubAgents,
 }
 
 impl RestoredConversations {
     /// Reads the whole log of a session that was just resumed. Fails on a line that cannot be read.
     pub fn read(recorder: &Recorder) -> Result<Self, SessionError> {
-        let mut past = Self::default();
+        let mut restored = Self::default();
         for record in records(recorder.session().stored(), &[])? {
             let Record { agent, time, event } = record?;
             recorder.add_to_totals(&event);
             match agent {
-                Some(id) => past.sub_agents.apply(id, event, time),
+                Some(id) => restored.sub_agents.apply(id, event, time),
                 None => {
-                    past.sub_agents.apply_main_event(&event);
-                    past.main.apply(event, time);
+                    restored.sub_agents.apply_main_event(&event);
+                    restored.main.apply(event, time);
                 }
             }
         }
-        Ok(past)
+        Ok(restored)
     }
 }
 
