@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use crate::files::{FileId, entries};
+use harness_jail_plan::files::{FileId, entries};
 
 /// A file's id and its ctime, in seconds and nanoseconds. Unlike mtime, a command cannot set ctime.
 type Stamp = (FileId, i64, i64);

@@ -1,9 +1,9 @@
 //! Adds a hint when the jail is the likely cause of a command's failure. The command's output is
 //! matched only to explain the failure, and never to allow or deny anything.
 
-use crate::access::NetworkAccess;
-use crate::files::without_dots;
-use crate::plan::{Plan, enclosing_repository};
+use harness_jail_plan::files::without_dots;
+use harness_jail_plan::{NetworkAccess, Plan, enclosing_repository};
+
 use crate::{Command, Kind, Spec};
 
 /// Messages that suggest a missing network. In this list and those below, a lowercase phrase
@@ -97,7 +97,7 @@ impl Failure<'_> {
             [&BLOCKED[..], &DENIED, &MISSING].into_iter().flat_map(|words| self.lines_with(words));
         let is_protected = |line: &&str| {
             line.contains(".git") && PROTECTED.iter().any(|name| line.contains(name))
-                || crate::plan::PROTECTED_FILES.iter().any(|name| line.contains(name))
+                || harness_jail_plan::PROTECTED_FILES.iter().any(|name| line.contains(name))
         };
 
         Some(if plan.kind.guards_files() && !spec.read_only && refusals.iter().any(is_protected) {

@@ -12,13 +12,12 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use harness_base::lock;
+use harness_jail_plan::files::FileId;
+use harness_jail_plan::{Host, Mount, NetworkAccess, Plan};
 use rustix::process::Signal;
 
-use crate::access::NetworkAccess;
 use crate::confine::container::Container;
 use crate::confine::{bubblewrap, seatbelt};
-use crate::files::FileId;
-use crate::plan::{Host, Mount, Plan};
 use crate::streams::Streams;
 use crate::wire::{
     self, CleanupConfig, Ready, ReaperEvent, SeccompConfig, SpawnRequest, SupervisorConfig,

@@ -1,19 +1,18 @@
 //! Starts and caches a session's jails: one for commands without network access and one for those
 //! with it, each started on first use. Each filtered command gets a jail of its own. This module
-//! also resolves the user's [`Mode`] to a [`Kind`].
+//! also resolves the user's [`crate::Mode`] to a [`Kind`].
 
 use std::net::TcpListener;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use crate::access::{NetworkAccess, Permission};
+use harness_jail_plan::files::{entries, make_folder};
+use harness_jail_plan::{Host, Lease, NetworkAccess, Permission, Plan};
+
 use crate::change_detector::ChangeDetector;
 use crate::confine::bubblewrap;
-use crate::files::{entries, make_folder};
 use crate::jail::Jail;
-use crate::lease::Lease;
-use crate::plan::{Host, Plan};
-use crate::{JailError, Kind, Mode, Notify, Spec};
+use crate::{JailError, Kind, Notify, Spec};
 
 const UNJAILED: &str =
     "Commands run with no jail (--sandbox off), so they can do all that you can.";
@@ -61,23 +60,12 @@ impl JailParams {
 /// Predicts the kind of jail that a command would get, without starting one.
 pub fn predict_kind(spec: &Spec) -> Kind {
     let works = |bwrap: PathBuf| bubblewrap::unavailable_reason(&bwrap, spec).is_none();
-    kind_for_mode(spec.mode).unwrap_or_else(|| {
+    Kind::for_mode(spec.mode).unwrap_or_else(|| {
         match Host::new(spec).find("bwrap").is_some_and(works) {
             true => Kind::Namespaces,
             false => Kind::Landlock,
         }
     })
-}
-
-/// Returns the kind that `mode` selects, or `None` if that depends on what works on this machine.
-fn kind_for_mode(mode: Mode) -> Option<Kind> {
-    match mode {
-        Mode::Off => Some(Kind::Off),
-        Mode::Container => Some(Kind::Container),
-        Mode::Landlock => Some(Kind::Landlock),
-        Mode::Namespaces => Some(Kind::Namespaces),
-        Mode::Auto => cfg!(target_os = "macos").then_some(Kind::Seatbelt),
-    }
 }
 
 impl Jails {
@@ -156,7 +144,7 @@ impl Jails {
     }
 
     fn choose_and_start(&mut self, params: &JailParams) -> Result<Jail, JailError> {
-        match self.kind.or(kind_for_mode(self.spec.mode)) {
+        match self.kind.or(Kind::for_mode(self.spec.mode)) {
             Some(Kind::Off) if self.spec.read_only => Err(JailError::ReadOnlyUnjailed),
             Some(kind) => params.start(kind),
             None => self.start_strongest(params),

@@ -10,6 +10,8 @@ use std::mem::MaybeUninit;
 use std::os::fd::{BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 
+use harness_jail_plan::files::FileId;
+use harness_jail_plan::{CacheLink, NetworkAccess, Permission};
 use rustix::io::{FdFlags, retry_on_intr};
 use rustix::net::{
     RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
@@ -17,10 +19,6 @@ use rustix::net::{
 };
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-
-use crate::access::{NetworkAccess, Permission};
-use crate::cache_link::CacheLink;
-use crate::files::FileId;
 
 const MAX_MESSAGE_BYTES: u32 = 32 << 20;
 

@@ -6,9 +6,9 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
+use harness_jail_plan::{Mount, NetworkAccess, Plan};
+
 use crate::Spec;
-use crate::access::NetworkAccess;
-use crate::plan::{Mount, Plan};
 
 /// The supervisor is process 1, so no command can signal it, and none outlives it.
 const NAMESPACES: [&str; 7] = [

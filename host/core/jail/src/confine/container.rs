@@ -9,10 +9,9 @@ use std::process::{Child, Command, Stdio};
 use std::sync::Mutex;
 
 use harness_base::lock;
+use harness_jail_plan::{Mount, NetworkAccess, Plan};
 use rustix::process::{Signal, getgid, getuid};
 
-use crate::access::NetworkAccess;
-use crate::plan::{Host, Mount, Plan};
 use crate::wire::SpawnRequest;
 use crate::{Attached, Engine, JailError, Spec};
 
@@ -36,31 +35,6 @@ pub(crate) struct Container {
     client: Option<Mutex<Child>>,
     /// The caller's container, if it supplied one, and the project's canonical path on the host.
     attached: Option<(Attached, PathBuf)>,
-}
-
-impl Engine {
-    /// Returns the engine that `spec` names, or else the first of Docker and Podman that works.
-    /// Fails if none is on PATH and runs its `version` command successfully.
-    pub fn choose(spec: &Spec) -> Result<Self, JailError> {
-        let host = Host::new(spec);
-        let names =
-            spec.container.engine.as_deref().map_or(vec!["docker", "podman"], |it| vec![it]);
-        let mut causes = Vec::new();
-        for name in names {
-            let Some(program) = host.find(name) else {
-                causes.push(format!("{name} is not on PATH"));
-                continue;
-            };
-            let version = Command::new(&program).arg("version").stdin(Stdio::null()).output()?;
-            if version.status.success() {
-                let is_podman = String::from_utf8_lossy(&version.stdout).contains("Podman");
-                let user_options = spec.container.arguments.clone();
-                return Ok(Self { program, is_podman, user_options });
-            }
-            causes.push(format!("{name}: {}", String::from_utf8_lossy(&version.stderr).trim()));
-        }
-        Err(JailError::NoEngine(causes.join("; ")))
-    }
 }
 
 impl Container {

@@ -7,14 +7,13 @@ use std::ffi::OsString;
 use std::io;
 use std::path::Path;
 
+use harness_jail_plan::Permission;
+use harness_jail_plan::files::entries;
 use landlock::{
     ABI, Access, AccessFs, AccessNet, BitFlags, CompatLevel, Compatible, NetPort, PathBeneath,
     Ruleset, RulesetAttr, RulesetCreated, RulesetCreatedAttr, RulesetError, Scope,
 };
 use rustix::fs::{Mode, OFlags};
-
-use crate::access::Permission;
-use crate::files::entries;
 
 /// The oldest usable ABI, from Linux 6.2. Older ones let a process truncate any file.
 const MIN_ABI: ABI = ABI::V3;

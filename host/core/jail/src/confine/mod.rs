@@ -35,7 +35,7 @@ pub(crate) fn this_process(setup: &SupervisorConfig, proxy_port: Option<u16>) ->
     }
     let only_port = proxy_port.filter(|_| !filter.has_namespaces);
     only_port.into_iter().try_for_each(landlock::restrict_to_port)?;
-    let has_network = filter.exit == crate::access::NetworkAccess::Host;
+    let has_network = filter.exit == harness_jail_plan::NetworkAccess::Host;
     let is_scoped = (!filter.has_namespaces || has_network) && landlock::restrict_scope();
     // Abstract sockets belong to the network namespace, and have no path for a mount to hide.
     let unix_sockets = match only_port {

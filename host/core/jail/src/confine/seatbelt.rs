@@ -5,8 +5,7 @@ use std::ffi::OsString;
 use std::fmt::Write;
 use std::path::Path;
 
-use crate::access::{NetworkAccess, Permission};
-use crate::plan::{Plan, View};
+use harness_jail_plan::{NetworkAccess, Permission, Plan, View};
 
 const PROGRAM: &str = "/usr/bin/sandbox-exec";
 const BASE: &str = include_str!("seatbelt.sb");

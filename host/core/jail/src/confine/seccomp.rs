@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 use std::io;
 
+use harness_jail_plan::NetworkAccess;
 use libc::{AF_INET, AF_INET6, AF_NETLINK, AF_UNIX, SOCK_SEQPACKET, SOCK_STREAM, c_int, c_long};
 use seccompiler::SeccompCmpOp::{self, Eq, MaskedEq, Ne};
 use seccompiler::{
     BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCondition, SeccompFilter, SeccompRule,
 };
 
-use crate::access::NetworkAccess;
 use crate::wire::SeccompConfig;
 
 /// A system call, and the tests of its arguments that must all hold for it to be denied.

@@ -6,12 +6,12 @@ use std::io;
 use std::os::unix::net::UnixStream;
 use std::process::{Command, Stdio};
 
+use harness_jail_plan::Lease;
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::{Errno, retry_on_intr};
 use rustix::process::{Pid, WaitOptions, wait};
 
 use super::{ROLE, SUPERVISOR, descendants};
-use crate::lease::Lease;
 use crate::wire::{self, CleanupConfig};
 
 pub(super) fn run(control: UnixStream) -> io::Result<()> {

@@ -51,7 +51,7 @@ fn list_processes() -> Vec<(Pid, Pid)> {
         let fields = str::from_utf8(stat.rsplit(|byte| *byte == b')').next()?).ok()?;
         Some((pid, parse_pid(fields.split_whitespace().nth(1)?)?))
     };
-    crate::files::entries("/proc".as_ref()).filter_map(with_parent).collect()
+    harness_jail_plan::files::entries("/proc".as_ref()).filter_map(with_parent).collect()
 }
 
 #[cfg(not(target_os = "linux"))]

@@ -6,9 +6,10 @@ use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::path::Path;
 
+use harness_jail_plan::CacheLink;
+use harness_jail_plan::files::FileId;
+
 use super::{descendants, reaper};
-use crate::cache_link::CacheLink;
-use crate::files::FileId;
 use crate::wire::{self, SupervisorConfig};
 
 pub(super) fn run(control: UnixStream) -> io::Result<()> {

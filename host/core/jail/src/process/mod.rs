@@ -12,6 +12,7 @@ use std::sync::{Arc, Mutex};
 use std::{fmt, io};
 
 use harness_base::lock;
+use harness_jail_plan::join_truncated;
 
 pub use self::handle::Process;
 use self::monitor::Monitor;
@@ -19,7 +20,7 @@ use self::output::OutputQuota;
 use self::record::Records;
 pub use self::record::{State, Status};
 use crate::jails::Jails;
-use crate::{Command, JailError, Kind, Limits, Network, Notify, Spec, join_truncated};
+use crate::{Command, JailError, Kind, Limits, Network, Notify, Spec};
 
 /// Linux's limit on the size of one argument or environment variable.
 const MAX_WORD_KIB: usize = 128;

@@ -11,7 +11,7 @@ const MAX_LINKS: usize = 40;
 
 /// The access that commands have to each path, and the mounts that provide it.
 #[derive(Debug, Default)]
-pub(crate) struct View {
+pub struct View {
     /// The rules, by canonical path. The innermost rule wins, and a path with none is inaccessible.
     rules: BTreeMap<PathBuf, Permission>,
     /// Writable folders that must not be renamed. Each becomes a mount point, which prevents that.
@@ -21,7 +21,7 @@ pub(crate) struct View {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub(crate) enum Mount {
+pub enum Mount {
     Bind {
         source: PathBuf,
         writable: bool,
@@ -37,7 +37,7 @@ pub(crate) enum Mount {
 
 impl View {
     /// Grants access to a folder. If it is granted twice, the stricter grant wins.
-    pub(crate) fn grant(&mut self, real: &Path, access: Access) {
+    pub fn grant(&mut self, real: &Path, access: Access) {
         self.limit(
             real,
             if access == Access::Write { Permission::Write } else { Permission::Read },
@@ -45,13 +45,13 @@ impl View {
     }
 
     /// Adds a rule for a canonical path. If the path already has one, the stricter rule wins.
-    pub(crate) fn limit(&mut self, real: &Path, permission: Permission) {
+    pub fn limit(&mut self, real: &Path, permission: Permission) {
         let rule = self.rules.entry(real.to_owned()).or_insert(permission);
         *rule = permission.min(*rule);
     }
 
     /// Makes `path` readable by that name, if it exists and no rule covers it yet.
-    pub(crate) fn show(&mut self, path: &Path) {
+    pub fn show(&mut self, path: &Path) {
         let Ok(real) = path.canonicalize() else { return };
         self.note_links(path, MAX_LINKS);
         if self.rule_for(&real).is_none() {
@@ -59,11 +59,11 @@ impl View {
         }
     }
 
-    pub(crate) fn mount(&mut self, at: &Path, mount: Mount) {
+    pub fn mount(&mut self, at: &Path, mount: Mount) {
         self.extra.insert(at.to_owned(), mount);
     }
 
-    pub(crate) fn pin(&mut self, folder: &Path) {
+    pub fn pin(&mut self, folder: &Path) {
         if self.permission(folder) == Permission::Write {
             self.pinned.insert(folder.to_owned());
         }
@@ -71,16 +71,16 @@ impl View {
 
     /// Pins every ancestor of `real`. A mount moves when its parent is renamed, so a command could
     /// otherwise create a new, unprotected file at the same path.
-    pub(crate) fn pin_folders_above(&mut self, real: &Path) {
+    pub fn pin_folders_above(&mut self, real: &Path) {
         real.ancestors().skip(1).for_each(|folder| self.pin(folder));
     }
 
-    pub(crate) fn permission(&self, real: &Path) -> Permission {
+    pub fn permission(&self, real: &Path) -> Permission {
         self.rule_for(real).unwrap_or(Permission::None)
     }
 
     /// Whether a path, as a command would name it, leads to something accessible.
-    pub(crate) fn shows(&self, path: &Path) -> bool {
+    pub fn shows(&self, path: &Path) -> bool {
         let through_link = path.ancestors().find_map(|above| match self.extra.get(above)? {
             Mount::Symlink(real) => Some(real.join(path.strip_prefix(above).ok()?)),
             _ => None,
@@ -89,18 +89,18 @@ impl View {
     }
 
     /// Returns the rules, each folder before the paths inside it.
-    pub(crate) fn rules(&self) -> impl Iterator<Item = (&Path, Permission)> {
+    pub fn rules(&self) -> impl Iterator<Item = (&Path, Permission)> {
         self.rules.iter().map(|(path, permission)| (path.as_path(), *permission))
     }
 
     /// Returns the paths inside a writable folder that have a rule of their own or are pinned.
-    pub(crate) fn guarded(&self) -> impl Iterator<Item = &Path> {
+    pub fn guarded(&self) -> impl Iterator<Item = &Path> {
         let paths = self.rules.keys().chain(&self.pinned).map(PathBuf::as_path);
         paths.filter(|path| self.parent_permission(path) == Permission::Write)
     }
 
     /// Returns the mounts that make up the view, in the order in which to make them.
-    pub(crate) fn mounts(&self) -> BTreeMap<PathBuf, Mount> {
+    pub fn mounts(&self) -> BTreeMap<PathBuf, Mount> {
         let bind = |path: &Path, writable| Mount::Bind { source: path.to_owned(), writable };
         let mut mounts = self.extra.clone();
         mounts

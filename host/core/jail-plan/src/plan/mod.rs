@@ -18,54 +18,54 @@ use std::path::{Path, PathBuf};
 
 use harness_fs::{Access, Digest};
 
-pub(crate) use self::git::enclosing_repository;
-pub(crate) use self::host::Host;
-pub(crate) use self::view::{Mount, View};
+pub use self::git::enclosing_repository;
+pub use self::host::Host;
+pub use self::view::{Mount, View};
 use crate::access::{NetworkAccess, Permission};
 use crate::cache_link::CacheLink;
 use crate::files::make_folder;
 use crate::lease::Lease;
 use crate::{Kind, Spec};
 
-pub(crate) type Environment = BTreeMap<OsString, OsString>;
+pub type Environment = BTreeMap<OsString, OsString>;
 
 /// The content that commands see in a masked file. It is a comment in most formats that hold keys.
 const MASK: &str = "# This file may hold secrets, so the jail of harness hides it.\n";
-pub(crate) const PROTECTED_FILES: [&str; 2] = [harness_fs::PROJECT_FILE, harness_fs::LOCK_FILE];
+pub const PROTECTED_FILES: [&str; 2] = [harness_fs::PROJECT_FILE, harness_fs::LOCK_FILE];
 
 /// Everything that one jail gives its commands. `confine` enforces it.
 #[derive(Debug)]
-pub(crate) struct Plan {
-    pub(crate) kind: Kind,
-    pub(crate) network: NetworkAccess,
+pub struct Plan {
+    pub kind: Kind,
+    pub network: NetworkAccess,
     /// The working directory of every command, in a jail that has none of the granted folders.
-    pub(crate) fixed_workdir: Option<PathBuf>,
-    pub(crate) view: View,
-    pub(crate) env: Environment,
-    pub(crate) folders: JailFolders,
-    pub(crate) cache_links: Vec<CacheLink>,
-    pub(crate) leases: Vec<Lease>,
+    pub fixed_workdir: Option<PathBuf>,
+    pub view: View,
+    pub env: Environment,
+    pub folders: JailFolders,
+    pub cache_links: Vec<CacheLink>,
+    pub leases: Vec<Lease>,
     /// The paths whose changes are reported to the user. They need not exist.
-    pub(crate) watched: Vec<PathBuf>,
+    pub watched: Vec<PathBuf>,
     /// Notices about this jail for the user.
-    pub(crate) notices: Vec<String>,
+    pub notices: Vec<String>,
 }
 
 /// The jail's own folders, as canonical paths.
 #[derive(Debug, Clone)]
-pub(crate) struct JailFolders {
+pub struct JailFolders {
     /// The project's folder that persists across sessions. Commands get only its subfolders.
-    pub(crate) persistent: PathBuf,
-    pub(crate) home: PathBuf,
+    pub persistent: PathBuf,
+    pub home: PathBuf,
     /// The temp folder, which the session's jails share.
-    pub(crate) temp: PathBuf,
+    pub temp: PathBuf,
     /// The folder for files that the harness generates for this jail to read.
-    pub(crate) generated: PathBuf,
+    pub generated: PathBuf,
 }
 
 impl Plan {
     /// `session` is a folder that is removed with the session.
-    pub(crate) fn new(
+    pub fn new(
         spec: &Spec,
         kind: Kind,
         network: NetworkAccess,
@@ -193,7 +193,7 @@ impl JailFolders {
     }
 
     /// Returns the path of the file that is mounted over each masked file.
-    pub(crate) fn mask(&self) -> PathBuf {
+    pub fn mask(&self) -> PathBuf {
         self.generated.join("mask")
     }
 }

@@ -8,15 +8,15 @@ use crate::Spec;
 use crate::files::is_program;
 
 #[derive(Debug)]
-pub(crate) struct Host {
+pub struct Host {
     /// The user's home folder, as a canonical path.
-    pub(crate) home: Option<PathBuf>,
+    pub home: Option<PathBuf>,
     /// The folders on PATH that no command can have put a program in.
-    pub(crate) path: Vec<PathBuf>,
+    pub path: Vec<PathBuf>,
 }
 
 impl Host {
-    pub(crate) fn new(spec: &Spec) -> Self {
+    pub fn new(spec: &Spec) -> Self {
         let is_trusted = |folder: &PathBuf| {
             let mut ancestors = folder.ancestors().map(Path::canonicalize);
             folder.is_absolute()
@@ -33,20 +33,20 @@ impl Host {
         Self { home: env::home_dir().and_then(|home| home.canonicalize().ok()), path: trusted }
     }
 
-    pub(crate) fn find(&self, program: &str) -> Option<PathBuf> {
+    pub fn find(&self, program: &str) -> Option<PathBuf> {
         self.path.iter().map(|folder| folder.join(program)).find(|path| is_program(path))
     }
 
     /// Returns the folder that the environment variable names, or else `default` in the home
     /// folder. Returns `None` if that folder does not exist.
-    pub(crate) fn folder(&self, variable: &str, default: &str) -> Option<PathBuf> {
+    pub fn folder(&self, variable: &str, default: &str) -> Option<PathBuf> {
         let named = env::var_os(variable).map(PathBuf::from).filter(|path| path.is_absolute());
         named.or_else(|| Some(self.home.as_ref()?.join(default))).filter(|path| path.is_dir())
     }
 
     /// Runs git in `folder` and returns its stdout, or `None` if git is missing or fails. The
     /// repository may be hostile, so every feature by which a query could run a program is off.
-    pub(crate) fn git(&self, folder: &Path, arguments: &[&std::ffi::OsStr]) -> Option<Vec<u8>> {
+    pub fn git(&self, folder: &Path, arguments: &[&std::ffi::OsStr]) -> Option<Vec<u8>> {
         let mut git = Command::new(self.find("git")?);
         git.args(["--no-pager", "-c", "core.fsmonitor=", "-c", "safe.directory=*"]).args(arguments);
         git.env_clear().env("GIT_ALLOW_PROTOCOL", "").env("GIT_NO_LAZY_FETCH", "1");

@@ -15,7 +15,7 @@ pub(in crate::plan) fn repository_of<'a>(
 }
 
 /// Returns the root of the repository above `folder`, unless `folder` is a root itself.
-pub(crate) fn enclosing_repository(folder: &Path) -> Option<&Path> {
+pub fn enclosing_repository(folder: &Path) -> Option<&Path> {
     folder.ancestors().find(|above| above.join(".git").exists()).filter(|root| *root != folder)
 }
 

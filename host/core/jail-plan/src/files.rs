@@ -10,28 +10,28 @@ use serde::{Deserialize, Serialize};
 
 /// Identifies a file by device and inode, to detect when a path's file has been replaced.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct FileId {
+pub struct FileId {
     device: u64,
-    pub(crate) inode: u64,
+    pub inode: u64,
 }
 
 impl FileId {
-    pub(crate) fn of(metadata: &Metadata) -> Self {
+    pub fn of(metadata: &Metadata) -> Self {
         Self { device: metadata.dev(), inode: metadata.ino() }
     }
 
     /// Returns the id of the file at `path`. If that is a symlink, it is not followed.
-    pub(crate) fn at(path: &Path) -> Option<Self> {
+    pub fn at(path: &Path) -> Option<Self> {
         path.symlink_metadata().ok().as_ref().map(Self::of)
     }
 }
 
-pub(crate) fn is_program(path: &Path) -> bool {
+pub fn is_program(path: &Path) -> bool {
     path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
 }
 
 /// Reads up to the first MiB of a regular file. Does not hang if a FIFO takes its place.
-pub(crate) fn read_text(path: &Path) -> Option<String> {
+pub fn read_text(path: &Path) -> Option<String> {
     let flags = OFlags::NONBLOCK | OFlags::CLOEXEC;
     let file = path.is_file().then(|| rustix::fs::open(path, flags, Mode::empty()))?.ok()?;
     let mut start = Vec::new();
@@ -40,12 +40,12 @@ pub(crate) fn read_text(path: &Path) -> Option<String> {
 }
 
 /// Lists a folder, skipping errors. The list is empty if the folder cannot be read.
-pub(crate) fn entries(folder: &Path) -> impl Iterator<Item = std::fs::DirEntry> + use<> {
+pub fn entries(folder: &Path) -> impl Iterator<Item = std::fs::DirEntry> + use<> {
     folder.read_dir().into_iter().flatten().flatten()
 }
 
 /// Resolves `..` components lexically, without following symlinks.
-pub(crate) fn without_dots(path: &Path) -> PathBuf {
+pub fn without_dots(path: &Path) -> PathBuf {
     path.components().fold(PathBuf::new(), |mut plain, part| {
         match part {
             Component::ParentDir => _ = plain.pop(),
@@ -56,7 +56,7 @@ pub(crate) fn without_dots(path: &Path) -> PathBuf {
 }
 
 /// Creates a folder that only this user can enter, and returns its canonical path.
-pub(crate) fn make_folder(path: &Path) -> io::Result<PathBuf> {
+pub fn make_folder(path: &Path) -> io::Result<PathBuf> {
     let made = std::fs::DirBuilder::new().recursive(true).mode(0o700).create(path);
     made.map_err(|error| io::Error::new(error.kind(), format!("{}: {error}", path.display())))?;
     fs_err::canonicalize(path)

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 /// What commands may do with a path, ordered from the least access to the most.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub(crate) enum Permission {
+pub enum Permission {
     None,
     Read,
     Write,
@@ -12,7 +12,7 @@ pub(crate) enum Permission {
 
 /// The network that a jail's commands can use.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) enum NetworkAccess {
+pub enum NetworkAccess {
     None,
     Host,
     /// Commands can reach only a proxy that the harness serves on the jail's loopback interface.

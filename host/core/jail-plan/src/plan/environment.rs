@@ -99,7 +99,7 @@ pub(super) fn set(plan: &mut Plan, spec: &Spec, host: &Host) -> std::io::Result<
 
 impl Plan {
     /// Points the proxy variables at `address`. Nothing is exempt from it, not even loopback.
-    pub(crate) fn set_proxy(&mut self, address: std::net::SocketAddr) {
+    pub fn set_proxy(&mut self, address: std::net::SocketAddr) {
         for name in proxy_variables() {
             let is_exception = name.eq_ignore_ascii_case("no_proxy");
             self.set(&name, if is_exception { String::new() } else { format!("http://{address}") });

@@ -103,25 +103,25 @@ pub struct Limits {
 
 impl Spec {
     /// Returns the granted folders, the project first, each with the access that commands get.
-    pub(crate) fn granted(&self) -> impl Iterator<Item = (&Path, Access)> {
+    pub fn granted(&self) -> impl Iterator<Item = (&Path, Access)> {
         let most = if self.read_only { Access::Read } else { Access::Write };
         let others = self.others.iter().map(move |(path, access)| (&**path, most.min(*access)));
         std::iter::once((&*self.project, most)).chain(others)
     }
 
     /// Whether a canonical path is one of the granted folders.
-    pub(crate) fn is_granted(&self, path: &Path) -> bool {
+    pub fn is_granted(&self, path: &Path) -> bool {
         self.granted().any(|(folder, _)| folder == path)
     }
 
     /// Whether a canonical path is a granted folder or lies in one.
-    pub(crate) fn covers(&self, path: &Path) -> bool {
+    pub fn covers(&self, path: &Path) -> bool {
         self.granted().any(|(folder, _)| path.starts_with(folder))
     }
 
     /// Whether a command may have written the file at a canonical path, either in this session or
     /// in one that was not read-only.
-    pub(crate) fn is_untrusted(&self, path: &Path) -> bool {
+    pub fn is_untrusted(&self, path: &Path) -> bool {
         let mut writable = self.others.iter().filter(|(_, access)| *access == Access::Write);
         path.starts_with(&self.project)
             || self.excluded.iter().any(|to| path.starts_with(to))
@@ -129,20 +129,31 @@ impl Spec {
     }
 
     /// Formats a path for the user: relative to the project if it is inside it.
-    pub(crate) fn display_path(&self, path: &Path) -> String {
+    pub fn display_path(&self, path: &Path) -> String {
         let inside = path.strip_prefix(&self.project).ok();
         inside.filter(|inside| *inside != "").unwrap_or(path).display().to_string()
     }
 }
 
 impl Kind {
+    /// Returns the kind that `mode` selects, or `None` if that depends on what works on this machine.
+    pub fn for_mode(mode: Mode) -> Option<Self> {
+        match mode {
+            Mode::Off => Some(Self::Off),
+            Mode::Container => Some(Self::Container),
+            Mode::Landlock => Some(Self::Landlock),
+            Mode::Namespaces => Some(Self::Namespaces),
+            Mode::Auto => cfg!(target_os = "macos").then_some(Self::Seatbelt),
+        }
+    }
+
     /// Whether this kind of jail can mount something over a single file.
-    pub(crate) fn has_mounts(self) -> bool {
+    pub fn has_mounts(self) -> bool {
         matches!(self, Self::Namespaces | Self::Container)
     }
 
     /// Whether this kind of jail can protect a single file inside a writable folder.
-    pub(crate) fn guards_files(self) -> bool {
+    pub fn guards_files(self) -> bool {
         self.has_mounts() || self == Self::Seatbelt
     }
 }

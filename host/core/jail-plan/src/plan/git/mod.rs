@@ -8,7 +8,7 @@ use std::ffi::OsStr;
 use std::io;
 use std::path::{Path, PathBuf};
 
-pub(crate) use self::layout::enclosing_repository;
+pub use self::layout::enclosing_repository;
 pub(super) use self::layout::repository_of;
 use self::layout::{pointed_to, setting, shared_folder, working_tree_marker};
 pub(super) use self::settings::Settings;

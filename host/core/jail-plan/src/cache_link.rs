@@ -12,17 +12,17 @@ use crate::files::entries;
 
 /// Shares one of the user's caches (`theirs`) at a path in the jail's own cache (`ours`).
 #[derive(Debug, Serialize, Deserialize)]
-pub(crate) struct CacheLink {
-    pub(crate) theirs: OsString,
-    pub(crate) ours: OsString,
-    pub(crate) way: LinkStrategy,
+pub struct CacheLink {
+    pub theirs: OsString,
+    pub ours: OsString,
+    pub way: LinkStrategy,
     /// Whether the jail has network access, so that commands may need to write to the cache.
-    pub(crate) network: bool,
+    pub network: bool,
 }
 
 /// How a cache is shared.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
-pub(crate) enum LinkStrategy {
+pub enum LinkStrategy {
     /// Symlinks the whole cache. With network access, the jail's cache starts empty instead.
     Whole,
     /// Symlinks the whole cache. With network access, copies it instead.
@@ -34,7 +34,7 @@ pub(crate) enum LinkStrategy {
 impl CacheLink {
     /// Creates the symlinks or copies, from inside the jail. Errors are ignored, since the worst
     /// outcome is that a command must download something again.
-    pub(crate) fn make(&self) {
+    pub fn make(&self) {
         let (theirs, ours) = (Path::new(&self.theirs), Path::new(&self.ours));
         let _ = ours.parent().map(fs::create_dir_all);
         if ours.is_symlink() {

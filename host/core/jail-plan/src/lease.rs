@@ -11,7 +11,7 @@ use rustix::fs::{Mode, OFlags};
 use crate::files::{FileId, entries};
 
 #[derive(Debug)]
-pub(crate) struct Lease {
+pub struct Lease {
     path: PathBuf,
     /// The open file, which holds the shared lock.
     held: File,
@@ -19,14 +19,14 @@ pub(crate) struct Lease {
 
 impl Lease {
     /// Takes a lease on an existing `path`, alongside any other holders.
-    pub(crate) fn take(path: &Path) -> io::Result<Self> {
+    pub fn take(path: &Path) -> io::Result<Self> {
         let held = hold(path)?;
         Ok(Self { path: path.to_owned(), held })
     }
 
     /// Leases a file with this content, creating it if needed. Returns `None` if a different file
     /// is already at `path`.
-    pub(crate) fn placeholder(path: &Path, content: &str) -> io::Result<Option<Self>> {
+    pub fn placeholder(path: &Path, content: &str) -> io::Result<Option<Self>> {
         loop {
             if path.symlink_metadata().is_err() {
                 // The write is atomic, since git must never find the file empty.
@@ -49,7 +49,7 @@ impl Lease {
         }
     }
 
-    pub(crate) fn path(&self) -> &Path {
+    pub fn path(&self) -> &Path {
         &self.path
     }
 }

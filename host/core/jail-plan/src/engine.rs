@@ -1,8 +1,11 @@
 //! The container engine, Docker or Podman, and the options that differ between the two.
 
 use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
 
 use rustix::process::{Resource, getrlimit};
+
+use crate::{Host, JailError, Spec};
 
 /// The cap on the ulimits for open files and processes. Podman lowers its own limit to the
 /// kernel's, which is at least this.
@@ -11,12 +14,35 @@ const MAX_RESOURCES: u64 = 32_768;
 /// An installed container engine. [`Engine::choose`] finds one.
 #[derive(Debug, Clone)]
 pub struct Engine {
-    pub(crate) program: PathBuf,
-    pub(crate) is_podman: bool,
-    pub(crate) user_options: Vec<String>,
+    program: PathBuf,
+    pub is_podman: bool,
+    user_options: Vec<String>,
 }
 
 impl Engine {
+    /// Returns the engine that `spec` names, or else the first of Docker and Podman that works.
+    /// Fails if none is on PATH and runs its `version` command successfully.
+    pub fn choose(spec: &Spec) -> Result<Self, JailError> {
+        let host = Host::new(spec);
+        let names =
+            spec.container.engine.as_deref().map_or(vec!["docker", "podman"], |it| vec![it]);
+        let mut causes = Vec::new();
+        for name in names {
+            let Some(program) = host.find(name) else {
+                causes.push(format!("{name} is not on PATH"));
+                continue;
+            };
+            let version = Command::new(&program).arg("version").stdin(Stdio::null()).output()?;
+            if version.status.success() {
+                let is_podman = String::from_utf8_lossy(&version.stdout).contains("Podman");
+                let user_options = spec.container.arguments.clone();
+                return Ok(Self { program, is_podman, user_options });
+            }
+            causes.push(format!("{name}: {}", String::from_utf8_lossy(&version.stderr).trim()));
+        }
+        Err(JailError::NoEngine(causes.join("; ")))
+    }
+
     pub fn program(&self) -> &Path {
         &self.program
     }

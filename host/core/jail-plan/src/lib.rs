@@ -1,0 +1,30 @@
+//! Works out what a jail gives its commands. A [`Spec`] holds the user's settings, and a [`Plan`]
+//! holds the files and environment variables that follow from them on this machine.
+//!
+//! Nothing here confines anything: `harness-jail` enforces the plan. Internal to `harness`: this API
+//! may change in any release.
+
+mod access;
+mod cache_link;
+mod engine;
+mod error;
+pub mod files;
+mod lease;
+mod plan;
+mod spec;
+
+pub use access::{NetworkAccess, Permission};
+pub use cache_link::CacheLink;
+pub use engine::Engine;
+pub use error::JailError;
+pub use lease::Lease;
+pub use plan::{Host, Mount, PROTECTED_FILES, Plan, View, enclosing_repository};
+pub use spec::{Attached, ContainerSpec, Kind, Limits, Mode, Notify, Spec};
+
+/// Joins the first `most` names with commas, and appends a count of the rest.
+pub fn join_truncated(mut names: Vec<String>, most: usize) -> String {
+    let more = names.len().saturating_sub(most);
+    names.truncate(most);
+    names.extend((more > 0).then(|| format!("{more} more")));
+    names.join(", ")
+}
