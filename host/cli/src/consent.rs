@@ -24,6 +24,10 @@ impl Permissions for Consent {
         }
         questions::typed_line("[y/N] ").await.is_ok_and(questions::is_yes)
     }
+
+    fn can_ask(&self) -> bool {
+        self.yes || questions::is_terminal()
+    }
 }
 
 /// Loads the settings. In a terminal it first offers to trust the project; if the user declines, the

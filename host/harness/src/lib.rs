@@ -35,7 +35,10 @@ pub use async_trait::async_trait;
 pub use builder::Builder;
 pub use doctor::Checkup;
 pub use harness_agent::{EndpointCheck, JailCheck, McpCheck, PackageCheck};
-pub use harness_base::{CallId, Error, ErrorKind, Nobody, PermissionRequest, Permissions, Result};
+pub use harness_base::{
+    Answer, Asker, CallId, Error, ErrorKind, Nobody, PermissionRequest, Permissions, Privilege,
+    Result,
+};
 pub use harness_config::{Home, Listing, Options, Setting};
 pub use harness_fs::Access;
 pub use harness_history::{Affected, Difference, Patch, Pruned, Replay, Reversal, SessionInfo};

@@ -272,6 +272,19 @@ pub struct Jail {
     /// Give every command the network
     #[arg(long)]
     allow_net: bool,
+    /// Let commands connect to a host. *.HOST covers subdomains, `registries` your package indexes,
+    /// and 127.0.0.1:PORT one port of this machine
+    #[arg(long, value_name = "HOST[:PORT]")]
+    net: Vec<String>,
+    /// Make a server in the jail on this port reachable on your loopback
+    #[arg(long, value_name = "PORT", value_parser = clap::value_parser!(u16).range(1..))]
+    expose: Vec<u16>,
+    /// Let commands read this hidden file. Its secret values are masked in their output
+    #[arg(long, value_name = "PATH")]
+    reveal: Vec<PathBuf>,
+    /// Let commands make this setting in the repository's real git config
+    #[arg(long, value_name = "KEY[=VALUE]")]
+    git_config: Vec<String>,
 }
 
 #[derive(Debug, Clone, Copy, ValueEnum)]
@@ -348,6 +361,10 @@ impl Jail {
     pub fn options(self) -> Options {
         let mut options = Options::default();
         (options.container_image, options.allow_net) = (self.container_image, self.allow_net);
+        options.net = self.net;
+        options.expose = self.expose;
+        options.reveal = self.reveal;
+        options.git_config = self.git_config;
         options.sandbox = self.sandbox.map(|sandbox| match sandbox {
             Sandbox::Auto => Mode::Auto,
             Sandbox::Namespaces => Mode::Namespaces,

@@ -9,7 +9,7 @@ mod text;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use error::{Error, ErrorKind, Result};
-pub use permission::{CallId, Nobody, PermissionRequest, Permissions};
+pub use permission::{Answer, Asker, CallId, Nobody, PermissionRequest, Permissions, Privilege};
 pub use text::{fenced, shell_word};
 
 /// Locks a mutex even if it is poisoned. No lock of ours guards state that a panic can leave half changed.

@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 use harness_base::{Error, Result};
 use harness_packaging::Inventory;
 
+use crate::saved_grants::SavedGrants;
+
 const CONFIG_FILE: &str = "config.toml";
 
 /// The harness's folders. None is made until something is written there.
@@ -73,6 +75,10 @@ impl HomePaths {
         self.data.join("keys.toml")
     }
 
+    pub fn saved_grants(&self) -> SavedGrants {
+        SavedGrants { path: self.data.join("permissions.toml") }
+    }
+
     pub fn inventory(&self) -> Inventory {
         Inventory::new(self.packages())
     }
@@ -112,6 +118,7 @@ impl HomePaths {
             .chain([
                 self.config_file(),
                 self.keys_file(),
+                self.saved_grants().path,
                 self.packages(),
                 self.sessions(),
                 self.snapshots(),

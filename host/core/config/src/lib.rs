@@ -12,6 +12,7 @@ mod network;
 mod options;
 mod packages;
 mod project;
+mod saved_grants;
 mod settings;
 mod values;
 mod variants;
@@ -21,6 +22,7 @@ pub use home::{Home, HomePaths};
 pub use listing::{Listing, Setting};
 pub use options::Options;
 pub use project::{Claim, Project, WriteWindow, folders_error, pin_of};
+pub use saved_grants::{SavedGrant, SavedGrants};
 pub use settings::Settings;
 pub use values::{Entry, KEYS, Layers, Level, McpServer, Origin, Secrets, Sourced, check, typed};
 

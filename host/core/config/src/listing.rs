@@ -46,8 +46,16 @@ impl Settings {
     /// Lists each value, and where it came from. The caller resolves the model, and passes in its values and
     /// what the user should know about it.
     pub fn list(&self, model: &Values, model_notes: Vec<String>) -> Listing {
-        let accumulating =
-            [KEYS.hide.name, KEYS.extra_tools.name, KEYS.allow_hosts.name, KEYS.extra_body.name];
+        let accumulating = [
+            KEYS.hide.name,
+            KEYS.extra_tools.name,
+            KEYS.allow_hosts.name,
+            KEYS.extra_body.name,
+            KEYS.net.name,
+            KEYS.expose.name,
+            KEYS.reveal.name,
+            KEYS.git_config.name,
+        ];
         let tables =
             [KEYS.providers.name, KEYS.models.name, KEYS.aliases.name, KEYS.mcp_servers.name];
         let mut settings = Vec::new();

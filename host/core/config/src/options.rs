@@ -36,6 +36,14 @@ pub struct Options {
     pub container_image: Option<String>,
     /// Give every command network access.
     pub allow_net: bool,
+    /// The hosts that commands may connect to: `HOST`, `HOST:PORT`, `*.HOST` or `registries`.
+    pub net: Vec<String>,
+    /// The ports on which servers in the jail are reachable on the user's loopback.
+    pub expose: Vec<u16>,
+    /// Hidden files that commands may read.
+    pub reveal: Vec<PathBuf>,
+    /// Git settings that commands may make for the user too: `KEY`, or `KEY=VALUE`.
+    pub git_config: Vec<String>,
     /// Private addresses, each a `HOST:PORT`, that packages' web requests may reach.
     pub allow_hosts: Vec<String>,
     /// The model: `PROVIDER/MODEL`, an alias, or its name on the server at `base_url`.
@@ -93,6 +101,7 @@ impl Options {
     /// Returns an entry for each given option that corresponds to a setting.
     pub(crate) fn entries(&self) -> impl Iterator<Item = Entry> {
         let some = |list: &[String]| (!list.is_empty()).then(|| list.to_vec());
+        let reveal: Vec<_> = self.reveal.iter().map(|path| path.display().to_string()).collect();
         let container = self.container_image.as_ref().map(|_| "container");
         [
             Entry::flag(&KEYS.model, "--model", self.model.clone()),
@@ -118,6 +127,14 @@ impl Options {
             Entry::flag(&KEYS.sandbox, "--container-image", container),
             Entry::flag(&KEYS.container_image, "--container-image", self.container_image.clone()),
             Entry::flag(&KEYS.allow_net, "--allow-net", self.allow_net.then_some(true)),
+            Entry::flag(&KEYS.net, "--net", some(&self.net)),
+            Entry::flag(
+                &KEYS.expose,
+                "--expose",
+                Some(self.expose.clone()).filter(|it| !it.is_empty()),
+            ),
+            Entry::flag(&KEYS.reveal, "--reveal", some(&reveal)),
+            Entry::flag(&KEYS.git_config, "--git-config", some(&self.git_config)),
             Entry::flag(&KEYS.allow_hosts, "--allow-host", some(&self.allow_hosts)),
         ]
         .into_iter()

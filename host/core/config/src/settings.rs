@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use harness_base::{Error, Result};
+use harness_base::{Error, Privilege, Result};
 use harness_fs::{Access, Folders, FoldersSpec};
 use tempfile::TempDir;
 
@@ -46,6 +46,8 @@ pub struct Settings {
     pub packages: PackagingSettings,
     /// How commands are confined.
     pub jail: JailSettings,
+    /// What the user granted with "always", in this project or everywhere.
+    pub saved_privileges: Vec<Privilege>,
     /// The rules for packages' web requests.
     pub network: NetworkSettings,
     /// The quota of each package's data folder.
@@ -123,6 +125,7 @@ impl Settings {
                 .clone()
                 .map(|names| Sourced::new(names, Level::Flag, "--tools", None)),
             jail: JailSettings::resolve(&layers)?,
+            saved_privileges: home.saved_grants().in_project(&project.folder)?,
             network: NetworkSettings::resolve(&layers)?,
             max_data_mib: layers.value(&KEYS.max_data_mib)?.value,
             budget: Budget::resolve(&layers)?,

@@ -4,11 +4,13 @@
 //! should have. [`ToolSession`] adds a session's log to that, and is all that `harness call` and
 //! `harness mcp` need. Internal to `harness`: this API may change in any release.
 
+mod approvals;
 mod catalog;
 mod router;
 pub mod shell;
 mod tool_session;
 
+pub use approvals::{Approvals, Verdict};
 pub use catalog::{
     AgentTool, Catalog, ConfiguredServer, Effect, LoadedPackage, Tool, confinements,
 };

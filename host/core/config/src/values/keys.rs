@@ -122,6 +122,10 @@ keys! {
     mcp_servers: BTreeMap<String, super::McpServer>, Trusted;
     sandbox: harness_jail::Mode, Trusted;
     allow_net: bool, FreeIf(|allowed, _| allowed == false);
+    net: Vec<String>, Trusted;
+    expose: Vec<u16>, Trusted;
+    reveal: Vec<String>, Trusted;
+    git_config: Vec<String>, Trusted;
     pass_env: Vec<String>, Trusted;
     container_image: String, Trusted;
     container_engine: String, Never;

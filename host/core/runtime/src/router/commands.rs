@@ -3,17 +3,17 @@
 
 use std::sync::{Arc, Mutex};
 
-use harness_base::{CallId, PermissionRequest, Permissions, lock};
+use harness_base::{Answer, lock};
 use harness_jail::{Command, Process, Processes, SHELL};
 
 use super::background::Background;
+use crate::approvals::{Approvals, Requester};
 
 pub(super) struct CallCommands {
     pub(super) processes: Arc<Processes>,
-    pub(super) package: String,
-    pub(super) permissions: Arc<dyn Permissions>,
+    pub(super) approvals: Arc<Approvals>,
     pub(super) background: Arc<Background>,
-    pub(super) call: CallId,
+    pub(super) requester: Requester,
     pub(super) foreground: Mutex<Vec<Arc<Process>>>,
 }
 
@@ -31,12 +31,12 @@ impl harness_sandbox::Commands for CallCommands {
     }
 
     fn package(&self) -> &str {
-        &self.package
+        &self.requester.asker.package
     }
 
     fn started(&self, process: &Arc<Process>, is_background: bool) {
         if is_background {
-            self.background.track(self.call.agent.clone(), Arc::clone(process));
+            self.background.track(self.requester.call.agent.clone(), Arc::clone(process));
         } else {
             lock(&self.foreground).push(Arc::clone(process));
         }
@@ -52,10 +52,10 @@ impl harness_sandbox::Commands for CallCommands {
         let mut details = vec![format!("command: {display}"), format!("in: {:?}", command.workdir)];
         details
             .extend(command.env.iter().map(|(name, value)| format!("with: {name:?} = {value:?}")));
-        let question = format!("Let this command of {} use the network?", self.package);
-        let mut request = PermissionRequest::new(question, details);
-        request.kind = Some(format!("the network for any command of {}", self.package));
-        request.call = Some(self.call.clone());
-        self.permissions.allows(&request).await
+        let question = format!("Let this command of {} use the network?", self.package());
+        let mut request = self.requester.request(question, details);
+        request.kind = Some(format!("the network for any command of {}", self.package()));
+        request.answers = vec![Answer::Once, Answer::Conversation, Answer::No];
+        self.approvals.ask(&request).await.is_allowed()
     }
 }

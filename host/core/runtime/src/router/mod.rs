@@ -13,7 +13,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
-use harness_base::{CallId, Nobody, Permissions, Result, lock};
+use harness_base::{Asker, CallId, Permissions, Result, lock};
 use harness_config::{Settings, WriteWindow};
 use harness_fs::Folders;
 use harness_jail::Processes;
@@ -31,6 +31,7 @@ use self::nested::ToolAllowlist;
 use self::programs::Programs;
 pub use self::sources::SOURCES_MEDIA_TYPE;
 use crate::Catalog;
+use crate::approvals::{Approvals, Requester};
 use crate::catalog::Origin;
 use crate::shell::{self, CommandOutcome};
 
@@ -56,7 +57,7 @@ pub struct Router {
     programs: Programs,
     folders: Arc<Folders>,
     processes: Arc<Processes>,
-    permissions: Mutex<Arc<dyn Permissions>>,
+    approvals: Arc<Approvals>,
     background: Arc<Background>,
     observer: Option<Arc<dyn WriteObserver>>,
     settings: Settings,
@@ -86,7 +87,7 @@ impl Router {
             checks: catalog.tools.iter().map(|_| OnceLock::new()).collect(),
             programs: Programs::new(&settings.home, catalog.packages.len(), Arc::clone(&session)),
             processes: Arc::new(processes),
-            permissions: Mutex::new(Arc::new(Nobody)),
+            approvals: Arc::new(Approvals::new(settings, Arc::clone(&session))),
             background: Arc::default(),
 
             settings: settings.clone(),
@@ -142,7 +143,11 @@ impl Router {
     }
 
     pub fn set_permissions(&self, permissions: Arc<dyn Permissions>) {
-        *lock(&self.permissions) = permissions;
+        self.approvals.set_permissions(permissions);
+    }
+
+    pub fn approvals(&self) -> &Approvals {
+        &self.approvals
     }
 
     /// Returns a message for the model about processes that ended with an earlier run of the
@@ -257,13 +262,14 @@ impl Router {
             Some(Err(message)) => return Err(message).into(),
             None => return cancelled(),
         };
+        let requester =
+            Requester { asker: Asker::new(&tool.package, &tool.name), call: id_of(call, caller) };
         let commands = loaded.capabilities.process.then(|| {
             Arc::new(CallCommands {
                 processes: Arc::clone(&self.processes),
-                package: tool.package.clone(),
-                permissions: Arc::clone(&lock(&self.permissions)),
+                approvals: Arc::clone(&self.approvals),
                 background: Arc::clone(&self.background),
-                call: id_of(call, caller),
+                requester: requester.clone(),
                 foreground: Mutex::default(),
             })
         });

@@ -1,0 +1,149 @@
+//! Puts a session's permission requests to the user, one at a time, and remembers the lasting answers.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+
+use harness_base::{
+    Answer, Asker, CallId, Nobody, PermissionRequest, Permissions, Privilege, lock,
+};
+use harness_config::{SavedGrant, SavedGrants, Settings};
+use harness_session::Session;
+
+/// How a request ended.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Verdict {
+    /// It is allowed for the call or the command that asked.
+    Once,
+    /// It is allowed for the rest of the session, at least.
+    Lasting,
+    Denied,
+    NobodyAsked,
+}
+
+impl Verdict {
+    pub fn is_allowed(self) -> bool {
+        matches!(self, Self::Once | Self::Lasting)
+    }
+
+    /// Tells the model why it did not get `privilege`, and how the user can grant it.
+    pub fn refusal(self, privilege: &Privilege) -> String {
+        match self {
+            Self::NobodyAsked => {
+                format!("Nobody was asked. The user can allow it with {privilege}.")
+            }
+            _ => format!("The user said no, and can allow it with {privilege}."),
+        }
+    }
+}
+
+/// The tool call that a request comes from.
+#[derive(Debug, Clone)]
+pub(crate) struct Requester {
+    pub(crate) asker: Asker,
+    pub(crate) call: CallId,
+}
+
+impl Requester {
+    pub(crate) fn request(&self, question: String, details: Vec<String>) -> PermissionRequest {
+        let mut request = PermissionRequest::new(question, details);
+        request.asker = Some(self.asker.clone());
+        request.call = Some(self.call.clone());
+        request
+    }
+}
+
+/// Who answers a session's requests, and what they have granted so far.
+pub struct Approvals {
+    permissions: Mutex<Arc<dyn Permissions>>,
+    /// The lasting grants: those that were saved, and those of this session.
+    granted: Mutex<BTreeSet<Privilege>>,
+    /// The kinds of request that the user allowed for this conversation.
+    allowed_kinds: Mutex<BTreeSet<String>>,
+    /// Held while a request is open, since its answer may settle the next one.
+    open_request: tokio::sync::Mutex<()>,
+    saved: SavedGrants,
+    project: PathBuf,
+    session: Arc<Session>,
+}
+
+impl Approvals {
+    pub(crate) fn new(settings: &Settings, session: Arc<Session>) -> Self {
+        Self {
+            permissions: Mutex::new(Arc::new(Nobody)),
+            granted: Mutex::new(settings.saved_privileges.iter().cloned().collect()),
+            allowed_kinds: Mutex::default(),
+            open_request: tokio::sync::Mutex::default(),
+            saved: settings.home.saved_grants(),
+            project: settings.project.folder.clone(),
+            session,
+        }
+    }
+
+    pub(crate) fn set_permissions(&self, permissions: Arc<dyn Permissions>) {
+        *lock(&self.permissions) = permissions;
+    }
+
+    /// Whether anyone is there to answer a request.
+    pub fn can_ask(&self) -> bool {
+        lock(&self.permissions).can_ask()
+    }
+
+    /// Returns what the user has granted in lasting answers. Flags and settings are not included.
+    pub fn granted(&self) -> BTreeSet<Privilege> {
+        lock(&self.granted).clone()
+    }
+
+    /// Asks the user, unless an earlier answer covers the request. Dropping the future withdraws the
+    /// question.
+    pub(crate) async fn ask(&self, request: &PermissionRequest) -> Verdict {
+        if self.is_covered(request) {
+            return Verdict::Lasting;
+        } else if !self.can_ask() {
+            return Verdict::NobodyAsked;
+        }
+        let _open_request = self.open_request.lock().await;
+        if self.is_covered(request) {
+            return Verdict::Lasting;
+        }
+        let permissions = Arc::clone(&lock(&self.permissions));
+        match permissions.decide(request).await {
+            Answer::No => Verdict::Denied,
+            Answer::Once => Verdict::Once,
+            lasting => {
+                self.remember(request, lasting);
+                Verdict::Lasting
+            }
+        }
+    }
+
+    fn is_covered(&self, PermissionRequest { privileges, kind, .. }: &PermissionRequest) -> bool {
+        let granted = self.granted();
+        (!privileges.is_empty() && privileges.iter().all(|it| granted.contains(it)))
+            || kind.as_ref().is_some_and(|kind| lock(&self.allowed_kinds).contains(kind))
+    }
+
+    fn remember(&self, request: &PermissionRequest, answer: Answer) {
+        lock(&self.granted).extend(request.privileges.iter().cloned());
+        lock(&self.allowed_kinds).extend(request.kind.clone());
+        let project = match answer {
+            Answer::Project => Some(&self.project),
+            Answer::Everywhere => None,
+            _ => return,
+        };
+        let privileges = request.privileges.iter().cloned();
+        let grants =
+            privileges.map(|privilege| SavedGrant { project: project.cloned(), privilege });
+        if let Err(error) = self.saved.edit(|saved| saved.extend(grants)) {
+            self.session.notify(format!(
+                "Your answer holds for this conversation only, as it could not be saved: {error}"
+            ));
+        }
+    }
+}
+
+impl std::fmt::Debug for Approvals {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.debug_struct("Approvals").field("granted", &self.granted).finish_non_exhaustive()
+    }
+}
