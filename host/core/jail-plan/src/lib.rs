@@ -9,6 +9,7 @@ mod cache_link;
 mod engine;
 mod error;
 pub mod files;
+mod host;
 mod lease;
 mod plan;
 mod spec;
@@ -17,8 +18,9 @@ pub use access::{NetworkAccess, Permission};
 pub use cache_link::CacheLink;
 pub use engine::Engine;
 pub use error::JailError;
+pub use host::Host;
 pub use lease::Lease;
-pub use plan::{Host, Mount, PROTECTED_FILES, Plan, View, enclosing_repository};
+pub use plan::{Mount, PROTECTED_FILES, Plan, View, enclosing_repository};
 pub use spec::{Attached, ContainerSpec, Kind, Limits, Mode, Notify, Spec};
 
 /// Joins the first `most` names with commas, and appends a count of the rest.

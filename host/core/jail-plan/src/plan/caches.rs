@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use harness_fs::Access;
 
-use super::host::Host;
+use super::Host;
 use super::scan::ScanResult;
 use super::{Mount, Plan};
 use crate::Spec;

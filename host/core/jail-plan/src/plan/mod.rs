@@ -5,7 +5,6 @@ mod caches;
 mod environment;
 mod git;
 mod hidden;
-mod host;
 mod scan;
 mod toolchains;
 mod view;
@@ -19,8 +18,8 @@ use std::path::{Path, PathBuf};
 use harness_fs::{Access, Digest};
 
 pub use self::git::enclosing_repository;
-pub use self::host::Host;
 pub use self::view::{Mount, View};
+use crate::Host;
 use crate::access::{NetworkAccess, Permission};
 use crate::cache_link::CacheLink;
 use crate::files::make_folder;
