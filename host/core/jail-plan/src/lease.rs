@@ -49,6 +49,21 @@ impl Lease {
         }
     }
 
+    /// Creates a folder in `parent`, and leases it.
+    pub fn new_folder(parent: &Path) -> io::Result<Self> {
+        // Folders left by a kill or a power cut have no holder, so taking and dropping a lease
+        // removes them.
+        entries(parent).for_each(|left| drop(Self::take(&left.path())));
+        loop {
+            let made = tempfile::Builder::new().prefix("").tempdir_in(parent)?.keep();
+            match Self::take(&made) {
+                // Another session has just removed the new folder as a leftover, so try again.
+                Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+                lease => return lease,
+            }
+        }
+    }
+
     pub fn path(&self) -> &Path {
         &self.path
     }

@@ -20,7 +20,9 @@ pub use engine::Engine;
 pub use error::JailError;
 pub use host::Host;
 pub use lease::Lease;
-pub use plan::{Mount, PROTECTED_FILES, Plan, View, enclosing_repository};
+pub use plan::{
+    InnerMount, InnerMountKind, Mount, PROTECTED_FILES, Plan, View, enclosing_repository,
+};
 pub use spec::{Attached, ContainerSpec, Kind, Limits, Mode, Notify, Spec};
 
 /// Joins the first `most` names with commas, and appends a count of the rest.

@@ -17,6 +17,7 @@ use harness_jail_plan::{Host, Mount, NetworkAccess, Plan};
 use rustix::process::Signal;
 
 use crate::confine::container::Container;
+use crate::confine::staging::Staging;
 use crate::confine::{bubblewrap, seatbelt};
 use crate::streams::Streams;
 use crate::wire::{
@@ -52,12 +53,18 @@ impl Jail {
         };
         let filter = |has_namespaces| Some(SeccompConfig { has_namespaces, exit: plan.network });
         let mut container = None;
+        let mut plain_wrapper = None;
         match plan.kind {
             Kind::Namespaces => {
                 let bwrap = Host::new(spec)
                     .find("bwrap")
                     .ok_or(io::Error::other("bwrap is not on PATH"))?;
-                cleanup_config.wrapper = bubblewrap::wrapper(&bwrap, spec, &plan);
+                let wrapper = |staging| bubblewrap::wrapper(&bwrap, spec, &plan, staging);
+                let (staging, no_staging) = (Staging::new(&plan.inner_mounts), Staging::default());
+                cleanup_config.wrapper = wrapper(&staging);
+                plain_wrapper = (!staging.mounts.is_empty()).then(|| wrapper(&no_staging));
+                setup.inner_mounts = staging.mounts;
+                setup.overrides_file_modes = bubblewrap::is_root_in_anothers_project(spec);
                 (setup.filter, setup.expected) = (filter(true), expected_files(&plan)?);
             }
             Kind::Landlock => {
@@ -73,31 +80,24 @@ impl Jail {
             Kind::Off => {}
         }
 
-        let (control, theirs) = UnixStream::pair()?;
-        let cleanup = std::process::Command::new(helper::this_program()?)
-            .env_clear()
-            .env(helper::ROLE, helper::CLEANUP)
-            .current_dir("/")
-            .stdin(OwnedFd::from(theirs))
-            .stdout(Stdio::null())
-            .stderr(Stdio::piped())
-            .spawn()?;
+        let (control, cleanup) = spawn_cleanup()?;
         let guarded = plan.view.guarded().filter(|_| plan.kind.has_mounts());
         let guarded = guarded.map(|path| (path.to_owned(), FileId::at(path))).collect();
-        let mut jail = Self {
-            control,
-            cleanup: cleanup.into(),
-            container,
-            ready: Ready::default(),
-            guarded,
-            plan,
-        };
+        let mut jail = Self { control, cleanup, container, ready: Ready::default(), guarded, plan };
 
         setup.cache_links = std::mem::take(&mut jail.plan.cache_links);
-        let sent = wire::send(&jail.control, &cleanup_config)
-            .and_then(|()| wire::send(&jail.control, &setup));
-        jail.ready =
-            sent.and_then(|()| wire::receive(&jail.control)).map_err(|_| jail.failure())?;
+        jail.ready = match (jail.configure(&cleanup_config, &setup), plain_wrapper) {
+            // Some systems deny the supervisor its capabilities. The view is safe without inner
+            // mounts, so start again with none.
+            (Err(_), Some(wrapper)) => {
+                jail.tear_down();
+                (jail.control, jail.cleanup) = spawn_cleanup()?;
+                cleanup_config.wrapper = wrapper;
+                setup.inner_mounts.clear();
+                jail.configure(&cleanup_config, &setup)?
+            }
+            (ready, _) => ready?,
+        };
         // The cleanup process holds the leases from here on. If the harness kept its own and was
         // killed, it might be the last holder, and then nothing would remove the files.
         jail.plan.leases.clear();
@@ -106,6 +106,17 @@ impl Jail {
             jail.plan.env.insert("SHELL".into(), shell.into());
         }
         Ok(jail)
+    }
+
+    /// Sends the helpers their settings, and waits until the supervisor is confined.
+    fn configure(
+        &self,
+        cleanup: &CleanupConfig,
+        setup: &SupervisorConfig,
+    ) -> Result<Ready, JailError> {
+        let sent =
+            wire::send(&self.control, cleanup).and_then(|()| wire::send(&self.control, setup));
+        sent.and_then(|()| wire::receive(&self.control)).map_err(|_| self.failure())
     }
 
     /// Receives the proxy's listener from the supervisor, and points the commands' proxy
@@ -217,6 +228,20 @@ impl Drop for Jail {
     fn drop(&mut self) {
         self.tear_down();
     }
+}
+
+/// Starts a cleanup process, and returns it with the socket that controls it.
+fn spawn_cleanup() -> io::Result<(UnixStream, Mutex<Child>)> {
+    let (control, theirs) = UnixStream::pair()?;
+    let cleanup = std::process::Command::new(helper::this_program()?)
+        .env_clear()
+        .env(helper::ROLE, helper::CLEANUP)
+        .current_dir("/")
+        .stdin(OwnedFd::from(theirs))
+        .stdout(Stdio::null())
+        .stderr(Stdio::piped())
+        .spawn()?;
+    Ok((control, cleanup.into()))
 }
 
 /// Returns the file that the supervisor must find at each guarded mount point. This check is needed

@@ -6,7 +6,7 @@ use std::net::TcpListener;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use harness_jail_plan::files::{entries, make_folder};
+use harness_jail_plan::files::make_folder;
 use harness_jail_plan::{Host, Lease, NetworkAccess, Permission, Plan};
 
 use crate::change_detector::ChangeDetector;
@@ -178,17 +178,7 @@ impl Jails {
             return Ok(folder.path().to_owned());
         }
         let all = make_folder(&self.spec.storage.join("running"))?;
-        // Folders left by a kill or a power cut have no holder, so taking and dropping a lease
-        // removes them.
-        entries(&all).for_each(|left| drop(Lease::take(&left.path())));
-        loop {
-            let made = tempfile::Builder::new().prefix("").tempdir_in(&all)?.keep();
-            match Lease::take(&made) {
-                // Another session has just removed the new folder as a leftover, so try again.
-                Err(error) if error.kind() == std::io::ErrorKind::NotFound => {}
-                lease => return Ok(self.folder.insert(lease?).path().to_owned()),
-            }
-        }
+        Ok(self.folder.insert(Lease::new_folder(&all)?).path().to_owned())
     }
 
     fn notices_for(&self, jail: &Jail) -> Vec<String> {
@@ -203,6 +193,7 @@ impl Jails {
             notices.push(ONLY_A_PORT.to_owned());
         }
         notices.extend(jail.plan.notices.iter().cloned());
+        notices.extend(jail.plan.notices_of_refusals(&jail.ready.mounted));
         notices
     }
 

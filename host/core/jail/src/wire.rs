@@ -20,6 +20,8 @@ use rustix::net::{
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::confine::staging::StagedMount;
+
 const MAX_MESSAGE_BYTES: u32 = 32 << 20;
 
 /// The first message to a new jail, which the cleanup process reads.
@@ -41,6 +43,10 @@ pub(crate) struct SupervisorConfig {
     pub(crate) rules: Option<Vec<(OsString, Permission)>>,
     /// The file that must be at each path. A mismatch means that it was swapped during mounting.
     pub(crate) expected: Vec<(OsString, FileId)>,
+    /// The mounts to make before the capabilities are dropped.
+    pub(crate) inner_mounts: Vec<StagedMount>,
+    /// Whether commands keep `CAP_DAC_OVERRIDE` after that, as root in another user's project does.
+    pub(crate) overrides_file_modes: bool,
     /// The user's caches to link into the jail's own.
     pub(crate) cache_links: Vec<CacheLink>,
     /// Whether to open a listener on loopback for the proxy, and send it after the [`Ready`].
@@ -60,6 +66,8 @@ pub(crate) struct SeccompConfig {
 pub(crate) struct Ready {
     /// Whether the kernel keeps commands from signalling processes outside.
     pub(crate) scopes_signals: bool,
+    /// The path of each inner mount that was made.
+    pub(crate) mounted: Vec<OsString>,
 }
 
 /// The one command that a reaper runs. Any later messages to the reaper are signal numbers.

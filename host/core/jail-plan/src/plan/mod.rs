@@ -5,6 +5,7 @@ mod caches;
 mod environment;
 mod git;
 mod hidden;
+mod inner_mounts;
 mod scan;
 mod toolchains;
 mod view;
@@ -18,6 +19,7 @@ use std::path::{Path, PathBuf};
 use harness_fs::{Access, Digest};
 
 pub use self::git::enclosing_repository;
+pub use self::inner_mounts::{InnerMount, InnerMountKind};
 pub use self::view::{Mount, View};
 use crate::Host;
 use crate::access::{NetworkAccess, Permission};
@@ -40,6 +42,8 @@ pub struct Plan {
     /// The working directory of every command, in a jail that has none of the granted folders.
     pub fixed_workdir: Option<PathBuf>,
     pub view: View,
+    /// The mounts that the supervisor makes over the view, in order. See [`Plan::overlay`].
+    pub inner_mounts: Vec<InnerMount>,
     pub env: Environment,
     pub folders: JailFolders,
     pub cache_links: Vec<CacheLink>,
@@ -76,6 +80,7 @@ impl Plan {
             network,
             fixed_workdir: None,
             view: View::default(),
+            inner_mounts: Vec::new(),
             env: Environment::new(),
             folders: JailFolders::make(spec, kind, session)?,
             cache_links: Vec::new(),
@@ -124,6 +129,7 @@ impl Plan {
             plan.notices.push("A granted folder holds your home, so commands can reach the tokens and settings there.".to_owned());
         }
         plan.notices.extend(found.warnings);
+        plan.refuse_unsafe_overlays(&spec.private);
         Ok(plan)
     }
 

@@ -8,6 +8,7 @@ use std::process::{Command, Stdio};
 
 use harness_jail_plan::{Mount, NetworkAccess, Plan};
 
+use super::staging::Staging;
 use crate::Spec;
 
 /// The supervisor is process 1, so no command can signal it, and none outlives it.
@@ -20,6 +21,10 @@ const NAMESPACES: [&str; 7] = [
     "--cap-drop",
     "ALL",
 ];
+/// What the supervisor needs to make inner mounts and then drop its capabilities. An overlay also
+/// uses its maker's capabilities whenever it copies a file.
+const MOUNT_CAPABILITIES: [&str; 5] =
+    ["CAP_SYS_ADMIN", "CAP_SETPCAP", "CAP_DAC_OVERRIDE", "CAP_FOWNER", "CAP_CHOWN"];
 const DEVICES: [&str; 4] = ["--dev", "/dev", "--proc", "/proc"];
 
 /// Tries the simplest possible jail. Returns why it failed, or `None` if bubblewrap works here.
@@ -43,16 +48,20 @@ pub(crate) fn unavailable_reason(bwrap: &Path, spec: &Spec) -> Option<String> {
 }
 
 /// Returns the bubblewrap command line that the supervisor runs under.
-pub(crate) fn wrapper(bwrap: &Path, spec: &Spec, plan: &Plan) -> Vec<OsString> {
+pub(crate) fn wrapper(bwrap: &Path, spec: &Spec, plan: &Plan, staging: &Staging) -> Vec<OsString> {
     let mut args = vec![OsString::from(bwrap)];
     args.extend(NAMESPACES.iter().chain(user(spec)).map(OsString::from));
     args.extend((plan.network != NetworkAccess::Host).then(|| "--unshare-net".into()));
+    for capability in MOUNT_CAPABILITIES.iter().filter(|_| !staging.mounts.is_empty()) {
+        args.extend(["--cap-add", capability].map(OsString::from));
+    }
     let mut add = |option: &str, paths: &[&Path]| {
         args.push(option.into());
         args.extend(paths.iter().map(OsString::from));
     };
 
     let mut mounts = plan.view.mounts();
+    mounts.extend(staging.sources.clone());
     let mask = plan.folders.mask();
     // /dev and /proc are mounted after `/`, to cover the host's own, and before everything else.
     if let Some(Mount::Bind { source, writable }) = mounts.remove(Path::new("/")) {
@@ -80,11 +89,16 @@ pub(crate) fn wrapper(bwrap: &Path, spec: &Spec, plan: &Plan) -> Vec<OsString> {
     args
 }
 
-/// Returns the options for the user namespace. Root gets none if another user owns the project,
-/// because in a user namespace root has no rights over other users' files.
+/// Whether root runs the harness in a project that another user owns. The jail then has no user
+/// namespace, because in one root has no rights over other users' files.
+pub(crate) fn is_root_in_anothers_project(spec: &Spec) -> bool {
+    rustix::process::geteuid().is_root()
+        && spec.project.metadata().is_ok_and(|project| project.uid() != 0)
+}
+
+/// Returns the options for the user namespace.
 fn user(spec: &Spec) -> &'static [&'static str] {
-    let is_anothers = spec.project.metadata().is_ok_and(|project| project.uid() != 0);
-    if rustix::process::geteuid().is_root() && is_anothers {
+    if is_root_in_anothers_project(spec) {
         &["--cap-add", "CAP_DAC_OVERRIDE"]
     } else {
         &["--unshare-user"]

@@ -3,10 +3,15 @@
 pub(crate) mod bubblewrap;
 pub(crate) mod container;
 #[cfg(target_os = "linux")]
+mod inner_mounts;
+#[cfg(target_os = "linux")]
 mod landlock;
+#[cfg(target_os = "linux")]
+mod mount_calls;
 pub(crate) mod seatbelt;
 #[cfg(target_os = "linux")]
 mod seccomp;
+pub(crate) mod staging;
 
 use std::io;
 
@@ -19,6 +24,7 @@ pub(crate) fn this_process(setup: &SupervisorConfig, proxy_port: Option<u16>) ->
     use rustix::thread::{CapabilitySet, CapabilitySets};
 
     let Some(filter) = setup.filter else { return Ok(Ready::default()) };
+    let mounted = inner_mounts::make(setup)?;
     rustix::thread::set_no_new_privs(true)?;
     // Root keeps only the capability that lets it work in a project that another user owns.
     let kept = rustix::thread::capabilities(None)?.permitted & CapabilitySet::DAC_OVERRIDE;
@@ -44,13 +50,13 @@ pub(crate) fn this_process(setup: &SupervisorConfig, proxy_port: Option<u16>) ->
         None => filter.has_namespaces && (!has_network || is_scoped),
     };
     seccomp::apply(filter, unix_sockets)?;
-    Ok(Ready { scopes_signals: is_scoped || filter.has_namespaces })
+    Ok(Ready { scopes_signals: is_scoped || filter.has_namespaces, mounted })
 }
 
 #[cfg(not(target_os = "linux"))]
 pub(crate) fn this_process(setup: &SupervisorConfig, _: Option<u16>) -> io::Result<Ready> {
     match setup.filter {
         Some(_) => Err(io::Error::other("that needs Linux")),
-        None => Ok(Ready { scopes_signals: true }),
+        None => Ok(Ready { scopes_signals: true, ..Ready::default() }),
     }
 }

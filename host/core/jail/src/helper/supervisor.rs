@@ -26,6 +26,7 @@ pub(super) fn run(control: UnixStream) -> io::Result<()> {
     let proxy_port =
         listener.as_ref().map(TcpListener::local_addr).transpose()?.map(|it| it.port());
     let ready = crate::confine::this_process(&setup, proxy_port)?;
+    // `ready.mounted` tells which overlays were made, and so which caches need no symlinks.
     // This must come after confinement, since commands can plant symlinks in their caches.
     setup.cache_links.iter().for_each(CacheLink::make);
     // With SIGCHLD ignored, the kernel leaves no zombies of this process's children.
