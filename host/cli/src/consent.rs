@@ -1,32 +1,80 @@
 //! Permission requests on the command line.
 
-use harness_base::{PermissionRequest, Permissions, Result};
+use harness_base::{Answer, PermissionRequest, Permissions, Result};
 use harness_config::{Options, Settings};
+use harness_display::{WITHDRAWN, answer_label, describe_asker};
 use harness_manager::Packages;
 
 use crate::questions;
-use crate::terminal::{self, BOLD};
+use crate::terminal::{self, BOLD, DIM};
 
 /// Prints each permission request. `--yes` answers it, or else the user does if there is a terminal.
 pub struct Consent {
     pub yes: bool,
 }
 
+/// Says that a request was withdrawn, if it is dropped while it still waits for its answer.
+struct OpenPrompt {
+    is_waiting: bool,
+}
+
 #[async_trait::async_trait]
 impl Permissions for Consent {
     async fn allows(&self, request: &PermissionRequest) -> bool {
+        self.decide(request).await.is_yes()
+    }
+
+    async fn decide(&self, request: &PermissionRequest) -> Answer {
         terminal::say(&[(BOLD, &request.question)]);
+        if let Some(asker) = describe_asker(request) {
+            terminal::say(&[(DIM, &format!("  {asker}"))]);
+        }
         for detail in &request.details {
             terminal::note(&format!("  - {}", detail.replace('\n', "\n      ")));
         }
-        if self.yes || !questions::is_terminal() {
-            return self.yes;
+        if self.yes {
+            plain_yes(request)
+        } else if questions::is_terminal() {
+            ask(request).await
+        } else {
+            Answer::No
         }
-        questions::typed_line("[y/N] ").await.is_ok_and(questions::is_yes)
     }
 
     fn can_ask(&self) -> bool {
         self.yes || questions::is_terminal()
+    }
+}
+
+/// Reads `y` or the number of an answer. Anything else is a no.
+async fn ask(request: &PermissionRequest) -> Answer {
+    let is_yes_or_no = request.answers == [Answer::Once, Answer::No];
+    let numbered = if is_yes_or_no { &[] } else { request.answers.as_slice() };
+    for (number, answer) in (1..).zip(numbered) {
+        terminal::note(&format!("  {number}. {}", answer_label(request, *answer)));
+    }
+    let mut prompt = OpenPrompt { is_waiting: true };
+    let typed = questions::typed_line(if is_yes_or_no { "[y/N] " } else { "A number, or [y/N] " });
+    let typed = typed.await.ok().flatten();
+    prompt.is_waiting = false;
+    match typed.as_deref().and_then(|it| numbered.get(it.parse::<usize>().ok()?.checked_sub(1)?)) {
+        Some(answer) => *answer,
+        None if questions::is_yes(typed) => plain_yes(request),
+        None => Answer::No,
+    }
+}
+
+/// Returns the shortest yes on offer. A plain yes never saves a grant.
+fn plain_yes(request: &PermissionRequest) -> Answer {
+    let mut unsaved = [Answer::Once, Answer::Conversation].into_iter();
+    unsaved.find(|answer| request.answers.contains(answer)).unwrap_or(Answer::No)
+}
+
+impl Drop for OpenPrompt {
+    fn drop(&mut self) {
+        if self.is_waiting {
+            terminal::note(WITHDRAWN);
+        }
     }
 }
 

@@ -53,10 +53,12 @@ pub fn is_yes(answer: Option<String>) -> bool {
     matches!(answer.unwrap_or_default().to_lowercase().as_str(), "y" | "yes")
 }
 
-/// Reads a line on another thread. If the future is dropped, the next caller gets that line.
+/// Reads a line on another thread. If the future is dropped, the next caller takes that read over,
+/// but never gets a line that was entered before its own prompt.
 pub async fn typed_line(prompt: &str) -> io::Result<Option<String>> {
     static READING: Mutex<Option<JoinHandle<io::Result<Option<String>>>>> = Mutex::const_new(None);
     let mut reading = READING.lock().await;
+    reading.take_if(|earlier| earlier.is_finished());
     show(prompt)?;
     let line = reading.get_or_insert_with(|| tokio::task::spawn_blocking(|| answer(""))).await;
     *reading = None;

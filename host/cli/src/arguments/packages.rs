@@ -62,13 +62,16 @@ pub enum PackageCommand {
         #[command(flatten)]
         asking: Asking,
     },
-    /// List what each package may use, or give one less
+    /// List what each package may use and what you always allow, or take some back
     #[command(mut_args = for_each_action)]
     Grants {
         #[command(subcommand)]
         action: Option<GrantAction>,
         /// [default: all]
         name: Option<String>,
+        /// Only the grants that you saved by answering "always", and no package's
+        #[arg(long)]
+        saved: bool,
         #[command(flatten)]
         scope: Scope,
     },
@@ -108,12 +111,16 @@ pub enum GrantAction {
         #[arg(value_name = "CAPABILITY=VALUE", required = true)]
         rights: Vec<String>,
     },
-    /// Take capabilities away, as in process or files=write
+    /// Take capabilities away, as in process or files=write; or revoke a saved grant
     Revoke {
+        /// A package, or the host, port, path or git setting of a saved grant
         name: String,
         /// [default: all]
         #[arg(value_name = "CAPABILITY[=VALUE]")]
         rights: Vec<String>,
+        /// Revoke the saved grant in other projects too
+        #[arg(long, conflicts_with = "rights")]
+        all_projects: bool,
     },
     /// Give back all that was narrowed or revoked
     Reset { name: String },

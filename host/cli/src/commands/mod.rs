@@ -3,6 +3,7 @@
 #[cfg(feature = "agent")]
 mod agent;
 mod author;
+mod grants;
 mod inspect;
 mod packages;
 mod tools;

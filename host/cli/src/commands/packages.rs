@@ -4,7 +4,7 @@ use harness_base::Result;
 use harness_config::{Options, Settings};
 use harness_manager::{InstallOptions, PackageChange, Packages, Summary};
 
-use super::inspect;
+use super::{grants, inspect};
 use crate::arguments::{Asking, Format, GrantAction, Install, PackageCommand, Scope};
 use crate::consent::Consent;
 use crate::exit::Exit;
@@ -36,8 +36,8 @@ pub async fn execute(command: PackageCommand) -> Result<Exit> {
             let changes = open(&scope)?.update(&names, &Consent { yes }).await?;
             report(&changes, "Added", "There is nothing to update.", scope.format)
         }
-        PackageCommand::Grants { action, name, scope } => {
-            grants(action.unwrap_or(GrantAction::List { name }), &scope).await
+        PackageCommand::Grants { action, name, saved, scope } => {
+            grants::execute(action.unwrap_or(GrantAction::List { name }), saved, &scope).await
         }
         PackageCommand::Trust { revoke, asking } => trust(revoke, &asking).await,
     }
@@ -80,28 +80,6 @@ fn uninstall(name: &str, scope: &Scope) -> Result<()> {
     }
     terminal::note(&format!("Uninstalled {name} {version}."));
     Ok(())
-}
-
-async fn grants(action: GrantAction, scope: &Scope) -> Result<()> {
-    let packages = open(scope)?;
-    let name = match action {
-        GrantAction::List { name } => name,
-        GrantAction::Narrow { name, rights } => {
-            packages.narrow(&name, &rights).await.and(Ok(Some(name)))?
-        }
-        GrantAction::Revoke { name, rights } => {
-            packages.revoke(&name, &rights).await.and(Ok(Some(name)))?
-        }
-        GrantAction::Reset { name } => {
-            packages.reset_grant(&name)?;
-            // The package may not be in use, and then there are no grants to show.
-            return inspect::grants(
-                packages.grants(Some(&name)).await.unwrap_or_default(),
-                scope.format,
-            );
-        }
-    };
-    inspect::grants(packages.grants(name.as_deref()).await?, scope.format)
 }
 
 async fn trust(revoke: bool, Asking { yes, scope }: &Asking) -> Result<()> {

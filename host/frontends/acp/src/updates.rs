@@ -107,9 +107,18 @@ impl Updates {
         }
     }
 
-    pub(crate) fn editor_call_id(&self, call: Option<&CallId>) -> String {
-        call.and_then(|it| self.running.get(it))
-            .map_or_else(|| "permission".to_owned(), |it| it.id.clone())
+    /// Returns the id under which the editor knows a call, if that is still running.
+    pub(crate) fn editor_call_id(&self, call: &CallId) -> Option<String> {
+        self.running.get(call).map(|it| it.id.clone())
+    }
+
+    /// Shows a call that is not the model's, and returns its id. The end of a turn does not end it.
+    pub(crate) fn start_pending_call(&mut self, title: &str) -> String {
+        self.calls += 1;
+        let id = format!("call-{}", self.calls);
+        let title = display::excerpt(title, display::SUMMARY_CHARS);
+        self.send(SessionUpdate::ToolCall(ToolCall::new(id.clone(), title)));
+        id
     }
 
     pub(crate) fn send_message(&self, text: &str) {

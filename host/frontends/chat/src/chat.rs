@@ -68,9 +68,9 @@ impl Chat {
         message.check_size()?;
         let command = commands::find(&message.text);
         let is_text = command.is_none() && message.pictures.is_empty();
-        if let Some(ask) =
-            self.view(|view| view.ask.clone()).filter(|it| is_text && Some(it.id) == message.ask)
-            && let Some(answer) = ask.parse_answer(message.text.trim())?
+        let (ask, is_idle) = self.view(|view| (view.ask.clone(), view.work.is_none()));
+        if let Some(ask) = ask.filter(|it| is_text && Some(it.id) == message.ask)
+            && let Some(answer) = ask.parse_answer(message.text.trim(), is_idle)?
             && self.answer(ask.id, |_| Some(answer)).is_some()
         {
             return Ok(Sent::Accepted);

@@ -68,6 +68,8 @@ pub enum CallState {
 #[derive(Debug, Clone, Serialize)]
 pub struct Request {
     pub question: String,
+    /// Says which tool asks for the permission.
+    pub asker: Option<String>,
     pub details: Vec<String>,
     pub answer: Option<String>,
 }

@@ -4,16 +4,13 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use harness_base::{PermissionRequest, Permissions};
+use harness_base::{Answer, PermissionRequest, Permissions};
+use harness_display::{WITHDRAWN, answer_label, describe_asker};
 use harness_loop::{Question, Questions};
 use tokio::sync::{Mutex, oneshot};
 
 use crate::shared::Shared;
 use crate::{Ask, Entry, Request};
-
-const ONCE: &str = "Allow once";
-const ALLOW: &str = "Allow";
-const DENY: &str = "Deny";
 
 #[derive(Clone)]
 pub(crate) struct UserPrompter {
@@ -22,7 +19,7 @@ pub(crate) struct UserPrompter {
     prompt_lock: Arc<Mutex<()>>,
 }
 
-/// Removes the open prompt from the view when dropped, which also covers a cancelled turn.
+/// Withdraws the open prompt when dropped, as happens when its turn is cancelled or its process ends.
 struct AskGuard<'a>(&'a Shared);
 
 impl UserPrompter {
@@ -36,7 +33,9 @@ impl UserPrompter {
         let (sender, answer) = oneshot::channel();
         let _guard = AskGuard(&self.shared);
         self.shared.change(|state| {
-            state.view.ask = Some(Ask { id: IDS.fetch_add(1, Relaxed), item, choices, takes_text });
+            let id = IDS.fetch_add(1, Relaxed);
+            let is_unprompted = state.view.work.is_none();
+            state.view.ask = Some(Ask { id, item, choices, takes_text, is_unprompted });
             state.answer = Some(sender);
         });
         answer.await.ok()
@@ -54,32 +53,41 @@ impl Questions for UserPrompter {
 
 #[async_trait::async_trait]
 impl Permissions for UserPrompter {
-    async fn allows(
-        &self,
-        PermissionRequest { question, details, kind, .. }: &PermissionRequest,
-    ) -> bool {
+    async fn allows(&self, request: &PermissionRequest) -> bool {
+        self.decide(request).await.is_yes()
+    }
+
+    async fn decide(&self, request: &PermissionRequest) -> Answer {
         let _prompt_lock = self.prompt_lock.lock().await;
-        if kind.as_ref().is_some_and(|kind| self.shared.lock().allowed.contains(kind)) {
-            return true;
+        let entry = Entry::Request(Request {
+            question: request.question.clone(),
+            asker: describe_asker(request),
+            details: request.details.clone(),
+            answer: None,
+        });
+        let item = self.shared.change(|state| state.view.push(entry));
+        let label = |answer: &Answer| answer_label(request, *answer);
+        let chosen = self.ask(item, request.answers.iter().map(label).collect(), false).await;
+        let answer = request.answers.iter().find(|answer| Some(label(answer)) == chosen);
+        let answer = answer.copied().unwrap_or(Answer::No);
+        if !matches!(answer, Answer::Once | Answer::No) {
+            let privileges = request.privileges.iter().map(ToString::to_string);
+            self.shared.lock().allowed.extend(privileges.chain(request.kind.clone()));
         }
-        let request =
-            Request { question: question.clone(), details: details.clone(), answer: None };
-        let item = self.shared.change(|state| state.view.push(Entry::Request(request)));
-        let allow_always = kind.as_ref().map(|kind| format!("Allow for this conversation: {kind}"));
-        let choices = match &allow_always {
-            Some(allow_always) => [ONCE, allow_always, DENY].map(str::to_owned).into(),
-            None => [ALLOW, DENY].map(str::to_owned).into(),
-        };
-        let answer = self.ask(item, choices, false).await;
-        if answer == allow_always {
-            self.shared.change(|state| state.allowed.extend(kind.clone()));
-        }
-        answer.is_some_and(|answer| answer != DENY)
+        answer
     }
 }
 
 impl Drop for AskGuard<'_> {
     fn drop(&mut self) {
-        self.0.change(|state| (state.view.ask, state.answer) = (None, None));
+        self.0.change(|state| {
+            state.answer = None;
+            let unanswered = state.view.ask.take().filter(|ask| !ask.takes_text);
+            if let Some(Entry::Request(request)) =
+                unanswered.and_then(|it| state.view.edit(it.item))
+            {
+                request.answer = Some(WITHDRAWN.to_owned());
+            }
+        });
     }
 }

@@ -1,6 +1,6 @@
 //! The state that the front end and the worker thread share, behind one mutex.
 
-use std::collections::HashSet;
+use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
@@ -31,8 +31,8 @@ pub(crate) struct State {
     pub(crate) cancel: CancellationToken,
     /// Delivers the answer to `view.ask`.
     pub(crate) answer: Option<oneshot::Sender<String>>,
-    /// The kinds of permission request that the user allowed for the rest of this conversation.
-    pub(crate) allowed: HashSet<String>,
+    /// What the user allowed for longer than once in this conversation, for `/status` to list.
+    pub(crate) allowed: BTreeSet<String>,
 }
 
 impl Shared {
@@ -45,7 +45,7 @@ impl Shared {
             served_models: Vec::new(),
             cancel: CancellationToken::new(),
             answer: None,
-            allowed: HashSet::new(),
+            allowed: BTreeSet::new(),
         };
         state.set_project(project);
         state.begin_work("Opening");

@@ -67,12 +67,24 @@ pub struct Ask {
     /// Whether free text is a valid answer. It is for the model's questions, and never for a
     /// permission request.
     pub takes_text: bool,
+    /// Whether it came while nothing was running, when the user does not expect a question.
+    pub is_unprompted: bool,
 }
 
 impl View {
     /// Returns the latest revision, which increases whenever an item is added or changed.
     pub fn revision(&self) -> u64 {
         self.revision
+    }
+
+    /// Returns the open question's text if later entries have followed it, so that a front end can
+    /// repeat it beside the choices.
+    pub fn buried_question(&self) -> Option<&str> {
+        let at = self.ask.as_ref().map(|ask| ask.item).filter(|at| at + 1 < self.items.len())?;
+        match &*self.items[at].entry {
+            Entry::Request(request) => Some(&request.question),
+            _ => None,
+        }
     }
 
     /// Appends an entry and returns its index.
@@ -104,8 +116,9 @@ impl View {
 
 impl Ask {
     /// Interprets `typed` as an answer. Returns `None` if it is an ordinary message. Fails if it
-    /// looks like a choice but matches none.
-    pub(crate) fn parse_answer(&self, typed: &str) -> Result<Option<String>> {
+    /// looks like a choice but matches none. Between turns, a "no" may be meant for the model, and
+    /// so it is not taken for an answer.
+    pub(crate) fn parse_answer(&self, typed: &str, is_idle: bool) -> Result<Option<String>> {
         let word = typed.to_lowercase();
         let is_number = |text: &str| text.parse::<usize>().is_ok();
         // If any choice is itself a number, a typed number is a value and not a position.
@@ -116,8 +129,8 @@ impl Ask {
         match self.choices.iter().find(|it| it.to_lowercase() == word).or_else(numbered) {
             Some(chosen) => Ok(Some(chosen.clone())),
             None if self.takes_text => Ok(Some(typed.to_owned())),
-            None if ["n", "no"].contains(&&*word) => Ok(self.choices.last().cloned()),
-            None if ["y", "yes"].contains(&&*word) || is_number(&word) => {
+            None if !is_idle && ["n", "no"].contains(&&*word) => Ok(self.choices.last().cloned()),
+            None if ["y", "yes", "n", "no"].contains(&&*word) || is_number(&word) => {
                 Err(Error::usage("that is none of the choices")
                     .with_hint(format_args!("Type a number from 1 to {}.", self.choices.len())))
             }

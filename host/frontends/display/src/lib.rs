@@ -4,6 +4,7 @@
 
 #[cfg(feature = "agent")]
 mod conversation;
+mod permission;
 
 use std::borrow::Cow;
 use std::path::Path;
@@ -12,6 +13,7 @@ use serde_json::{Map, Value};
 
 #[cfg(feature = "agent")]
 pub use self::conversation::{age, describe_event, describe_usage};
+pub use self::permission::{WITHDRAWN, answer_label, describe_asker};
 
 /// The maximum length of a tool call's summary, in characters.
 pub const SUMMARY_CHARS: usize = 200;

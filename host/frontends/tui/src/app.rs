@@ -1,6 +1,6 @@
 //! The terminal's own state: the input, the menus, and the scroll position.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use harness_chat::{Ask, Chat, Completions, Image, Message, Sent, Status};
 use harness_display as display;
@@ -10,6 +10,10 @@ use crate::history::History;
 use crate::input::Input;
 use crate::menu::Menu;
 use crate::viewport::Viewport;
+
+/// How long a request that pops up between turns is shown before it takes any key. Until then, the
+/// user may still be typing what they had in mind before.
+const READING_TIME: Duration = Duration::from_millis(700);
 
 pub(crate) struct App {
     pub(crate) chat: Chat,
@@ -27,6 +31,8 @@ pub(crate) struct App {
     /// The id of the question that was open when the user began typing. Text that was begun earlier
     /// does not answer it.
     draft_ask: Option<u64>,
+    /// The id of the latest request that popped up between turns, and when it was first drawn.
+    popped_up: Option<(u64, Instant)>,
     results: mpsc::UnboundedSender<BackgroundResult>,
 }
 
@@ -37,6 +43,9 @@ pub(crate) struct ViewSnapshot {
     pub(crate) work: Option<(Instant, String)>,
     pub(crate) queue: Vec<String>,
     pub(crate) ask: Option<Ask>,
+    pub(crate) buried_question: Option<String>,
+    /// Whether a request is on the screen that is too new to be answered.
+    is_reading: bool,
     pub(crate) is_closed: bool,
     completions_revision: u64,
     has_unsent: bool,
@@ -82,6 +91,7 @@ impl App {
             completion: CompletionState::default(),
             notice: None,
             draft_ask: None,
+            popped_up: None,
             results,
             chat,
         };
@@ -90,21 +100,25 @@ impl App {
         (app, receiver)
     }
 
-    pub(crate) fn is_spinning(&self) -> bool {
-        self.snapshot.work.is_some() && self.snapshot.ask.is_none()
+    /// Whether the screen changes as time passes.
+    pub(crate) fn is_animated(&self) -> bool {
+        self.snapshot.is_reading || (self.snapshot.work.is_some() && self.snapshot.ask.is_none())
     }
 
     /// Updates the app from the chat's view. Call it before each frame.
     pub(crate) fn sync_with_chat(&mut self) -> &ViewSnapshot {
-        let now = self.chat.view(|view| ViewSnapshot {
+        let mut now = self.chat.view(|view| ViewSnapshot {
             status: view.status.clone(),
             work: view.work.clone(),
             queue: view.queue.iter().map(|it| display::excerpt(&it.text, 200)).collect(),
             ask: view.ask.clone(),
+            buried_question: view.buried_question().map(|it| display::excerpt(it, 200)),
+            is_reading: false,
             is_closed: view.is_closed,
             completions_revision: view.completions_revision,
             has_unsent: !view.unsent.is_empty(),
         });
+        now.is_reading = now.ask.take_if(|ask| self.is_too_new(ask)).is_some();
         if now.ask.as_ref().map(|it| it.id) != self.snapshot.ask.as_ref().map(|it| it.id) {
             // Select nothing, so that a stray Enter cannot grant a permission.
             let choices = (1..).zip(now.ask.iter().flat_map(|ask| &ask.choices));
@@ -125,6 +139,20 @@ impl App {
         self.snapshot = now;
         self.search_completions();
         &self.snapshot
+    }
+
+    fn is_too_new(&mut self, ask: &Ask) -> bool {
+        self.popped_up.take_if(|(id, _)| *id != ask.id);
+        let (_, since) = self.popped_up.get_or_insert_with(|| (ask.id, Instant::now()));
+        ask.is_unprompted && since.elapsed() < READING_TIME
+    }
+
+    /// Gives the last answer to the open request, which denies it.
+    pub(crate) fn deny(&self) {
+        if let Some(ask) = &self.snapshot.ask {
+            // It may have been withdrawn since the last frame, and then nothing is left to do.
+            let _ = self.chat.choose(ask.id, ask.choices.len().saturating_sub(1));
+        }
     }
 
     pub(crate) fn apply_result(&mut self, result: BackgroundResult) {

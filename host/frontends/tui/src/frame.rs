@@ -70,6 +70,10 @@ impl App {
             }
             None => {}
         }
+        if let Some(question) = &self.snapshot.buried_question {
+            let mark = Span::styled("? ", WARNING.patch(BOLD));
+            rows.wrapped(&[mark], &[Span::styled(question.as_str(), BOLD)]);
+        }
         let queue = &self.snapshot.queue;
         let pictures = self.pictures.len() as u64;
         let queued = queue.iter().take(QUEUED_SHOWN).map(|text| format!("Queued: {text}"));
@@ -88,8 +92,9 @@ impl App {
             (Some(ask), _) if self.viewport.hides_start_of(ask.item) => {
                 vec![Span::styled("The request starts above: PgUp shows it", WARNING.patch(BOLD))]
             }
-            (Some(_), _) => {
-                vec![Span::styled("Waiting for you", WARNING), Span::styled(" · Esc cancels", DIM)]
+            (Some(_), work) => {
+                let escape = if work.is_some() { " · Esc cancels" } else { " · Esc denies" };
+                vec![Span::styled("Waiting for you", WARNING), Span::styled(escape, DIM)]
             }
             (None, Some((start, activity))) => {
                 let time = start.elapsed();

@@ -53,6 +53,7 @@ impl App {
         match (key.code, key.modifiers == KeyModifiers::CONTROL) {
             (KeyCode::Esc, _) if !self.completion.menu.is_empty() => self.close_menu(),
             (KeyCode::Esc, _) | (KeyCode::Char('c'), true) if is_working => self.chat.cancel(),
+            (KeyCode::Esc, _) if self.snapshot.ask.is_some() => self.deny(),
             (KeyCode::Esc, _) => self.viewport.follow(),
             (KeyCode::Char('c'), true) if !self.input.is_empty() || !self.pictures.is_empty() => {
                 self.clear()

@@ -77,7 +77,7 @@ pub async fn run(chat: Chat, typed: &str) -> Result<Status> {
             }
             Some(result) = results.recv() => app.apply_result(result),
             _ = async { sleep_until(next_frame).await; changes.changed().await } => {}
-            () = sleep(SPINNER_STEP), if app.is_spinning() => {}
+            () = sleep(SPINNER_STEP), if app.is_animated() => {}
         }
     }
 }

@@ -35,7 +35,8 @@ export function showConversation(update) {
   earlier.hidden = first === 0;
   part("greeting", HTMLElement).hidden = update.session !== null;
   const activity = part("activity", HTMLElement);
-  setText(activity, update.ask ? "Waiting for you" : (update.activity ?? ""));
+  const waiting = ["Waiting for you", update.buried_question].filter(Boolean).join(": ");
+  setText(activity, update.ask ? waiting : (update.activity ?? ""));
   activity.classList.toggle("busy", !update.ask);
   if (update.ask?.id !== askShown) showChoices(update.ask);
   if (isFollowing) follow();

@@ -37,6 +37,7 @@ function partsOf(entry) {
     case "request":
       return [
         make("p", "verbatim", make("strong", "", entry.question)),
+        entry.asker !== null && make("small", "", entry.asker),
         ...entry.details.map((detail) => make("pre", "", detail)),
         entry.answer !== null && make("p", "answer verbatim", entry.answer),
       ];

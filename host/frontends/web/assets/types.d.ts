@@ -26,7 +26,13 @@ type Entry =
   | Call
   | { type: "user"; text: string; attached: string[]; pictures: Picture[] }
   | { type: "reply"; reasoning: string; nodes: Markup[] }
-  | { type: "request"; question: string; details: string[]; answer: string | null }
+  | {
+      type: "request";
+      question: string;
+      asker: string | null;
+      details: string[];
+      answer: string | null;
+    }
   | { type: "notice"; level: "info" | "warning" | "error"; text: string }
   | { type: "report"; title: string; rows: [string, string][] }
   | ({ type: "diff" } & Diff);
@@ -46,6 +52,7 @@ type Update = {
   activity: string | null;
   queue: string[];
   ask: Ask | null;
+  buried_question: string | null;
   /** The id of the tab that sent each unsent message. */
   unsent: string[];
   completions_revision: number;

@@ -87,6 +87,7 @@ impl Subscriber {
                 "activity": view.work.as_ref().map(|(_, activity)| activity),
                 "queue": view.queue.iter().map(|it| display::excerpt(&it.text, 200)).collect::<Vec<_>>(),
                 "ask": view.ask,
+                "buried_question": view.buried_question(),
                 "unsent": view.unsent.iter().map(|it| &it.sender).collect::<Vec<_>>(),
                 "completions_revision": view.completions_revision,
                 "is_closed": view.is_closed,

@@ -34,6 +34,7 @@ impl Transcript {
         let at = view.push(match question {
             Some(question) => Entry::Request(Request {
                 question: question.to_owned(),
+                asker: None,
                 details: Vec::new(),
                 answer: None,
             }),

@@ -1,6 +1,5 @@
 //! The operations that need the agent: turns, compaction, undo, and switching conversations.
 
-use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -237,7 +236,10 @@ impl Conversation {
         self.shared.change(|state| {
             state.set_project(project);
             state.view.switch_to(view);
-            (state.transcript, state.allowed) = (transcript, HashSet::new());
+            state.transcript = transcript;
+            state.allowed.clear();
+            // A request of the old conversation's processes has no entry in the new one.
+            (state.view.ask, state.answer) = (None, None);
             state.set_resources(resources, jail);
         });
         self.refresh_status();

@@ -99,11 +99,14 @@ fn thought(rows: &mut Rows, reasoning: &str, options: LayoutOptions) {
 }
 
 /// Lays out a question or permission request in full, since the user must decide on it.
-fn request(rows: &mut Rows, Request { question, details, answer }: &Request) {
+fn request(rows: &mut Rows, Request { question, asker, details, answer }: &Request) {
     rows.wrapped(
         &[Span::styled("? ", WARNING.patch(BOLD))],
         &[Span::styled(question.as_str(), BOLD)],
     );
+    if let Some(asker) = asker {
+        rows.wrapped(&["    ".into()], &[Span::styled(asker.as_str(), DIM)]);
+    }
     details.iter().for_each(|detail| rows.wrapped(&["    ".into()], &[detail.as_str().into()]));
     answer.iter().for_each(|answer| {
         rows.wrapped(&[Span::styled("  → ", ACCENT)], &[answer.as_str().into()])
