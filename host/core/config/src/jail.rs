@@ -6,15 +6,17 @@ use std::sync::Arc;
 use harness_base::Result;
 use harness_fs::Folders;
 use harness_jail::{Attached, ContainerSpec, Limits, Mode, Spec};
+use harness_net::HostPattern;
 
-use crate::Settings;
 use crate::values::{KEYS, Layers, Level};
+use crate::{CommandNetwork, Settings};
 
 #[derive(Debug, Clone)]
 pub struct JailSettings {
     pub mode: Mode,
     pub limits: Limits,
     pub allow_net: bool,
+    pub network: CommandNetwork,
     /// The names of the user's environment variables that commands get.
     pub pass_env: Vec<String>,
     container: ContainerSpec,
@@ -56,6 +58,7 @@ impl JailSettings {
                 session_output_mib: layers.value(&KEYS.max_session_output_mib)?.value.into(),
             },
             allow_net: layers.value(&KEYS.allow_net)?.value,
+            network: CommandNetwork::resolve(layers)?,
             pass_env: pass_env.map(|names| names.value).unwrap_or_default(),
             container: ContainerSpec {
                 image,
@@ -68,9 +71,11 @@ impl JailSettings {
 }
 
 impl Settings {
-    /// Whether commands get network access without asking, or a local MCP server has it.
-    pub fn commands_have_network(&self) -> bool {
+    /// Whether a command or a local MCP server can reach a port of this machine without asking.
+    pub fn commands_can_reach(&self, port: u16) -> bool {
+        let saved = HostPattern::among(&self.saved_privileges);
         self.jail.allow_net
+            || self.jail.network.hosts.iter().chain(&saved).any(|it| it.port() == Some(port))
             || self.jail.mode == Mode::Off
             || self.mcp_servers.values().any(crate::values::McpServer::has_network)
     }

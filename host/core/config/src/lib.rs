@@ -5,6 +5,7 @@
 
 mod admission;
 mod budget;
+mod command_network;
 mod home;
 mod jail;
 mod listing;
@@ -18,6 +19,7 @@ mod values;
 mod variants;
 
 pub use budget::{Budget, CompactAt};
+pub use command_network::CommandNetwork;
 pub use home::{Home, HomePaths};
 pub use listing::{Listing, Setting};
 pub use options::Options;

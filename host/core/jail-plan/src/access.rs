@@ -13,6 +13,7 @@ pub enum Permission {
 /// The network that a jail's commands can use.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum NetworkAccess {
+    /// Commands reach only loopback, where the harness may serve a proxy for each.
     None,
     Host,
     /// Commands can reach only a proxy that the harness serves on the jail's loopback interface.

@@ -147,6 +147,11 @@ impl Kind {
         }
     }
 
+    /// Whether this kind of jail can give its commands a proxy, and single ports of the user's.
+    pub fn has_proxy(self) -> bool {
+        matches!(self, Self::Namespaces | Self::Landlock)
+    }
+
     /// Whether this kind of jail can mount something over a single file.
     pub fn has_mounts(self) -> bool {
         matches!(self, Self::Namespaces | Self::Container)

@@ -17,6 +17,7 @@ pub struct Command {
     /// The columns and rows of the terminal to run it in. Without one, it gets pipes.
     pub terminal: Option<(u16, u16)>,
     pub network: Network,
+    pub proxy: ProxyUse,
     pub timeout: Option<Duration>,
 }
 
@@ -31,4 +32,14 @@ pub enum Network {
     /// Only a proxy that the caller serves. The command gets a jail of its own, which includes the
     /// granted folders only if `sees_folders` is set.
     Filtered { sees_folders: bool },
+}
+
+/// Whether the caller serves a proxy for a command that has [`Network::Standard`].
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum ProxyUse {
+    #[default]
+    None,
+    /// It does, but will refuse every host. Package managers are then set to work offline.
+    Closed,
+    Open,
 }

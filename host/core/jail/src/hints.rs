@@ -4,7 +4,7 @@
 use harness_jail_plan::files::without_dots;
 use harness_jail_plan::{NetworkAccess, Plan, enclosing_repository};
 
-use crate::{Command, Kind, Spec};
+use crate::{Command, Kind, ProxyUse, Spec};
 
 /// Messages that suggest a missing network. In this list and those below, a lowercase phrase
 /// matches in any case, and an error's name matches only as a whole word.
@@ -73,10 +73,10 @@ impl Failure<'_> {
 
     fn network_cause(&self) -> Option<String> {
         self.lines_with(&NO_NETWORK).next().filter(|_| self.plan.network == NetworkAccess::None)?;
-        let extent = if self.plan.kind.has_mounts() { "" } else { ", not even loopback" };
-        Some(format!(
-            "this command had no network{extent}. A call that sets `network` asks the user for it, and --allow-net gives it to every command."
-        ))
+        Some(match self.plan.kind.has_proxy() && self.command.proxy != ProxyUse::None {
+            true => "it has no network but a proxy, for the hosts that the user allows with --net HOST, or --net registries for package indexes. For a program that ignores the proxy variables, a call can set `network`, or the user can pass --allow-net.",
+            false => "this command had no network. A call that sets `network` asks the user for it, and --allow-net gives it to every command.",
+        }.to_owned())
     }
 
     fn repository_cause(&self) -> Option<String> {

@@ -3,7 +3,7 @@
 
 use std::ffi::OsString;
 use std::io::{self, Read};
-use std::net::{Shutdown, TcpListener};
+use std::net::{Shutdown, SocketAddr, TcpListener};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
@@ -19,11 +19,13 @@ use rustix::process::Signal;
 use crate::confine::container::Container;
 use crate::confine::staging::Staging;
 use crate::confine::{bubblewrap, seatbelt};
+use crate::network_variables::Variables;
 use crate::streams::Streams;
 use crate::wire::{
-    self, CleanupConfig, Ready, ReaperEvent, SeccompConfig, SpawnRequest, SupervisorConfig,
+    self, BrokerRole, CleanupConfig, Ready, ReaperEvent, SeccompConfig, SpawnRequest,
+    SupervisorConfig, SupervisorRequest,
 };
-use crate::{Command, JailError, Kind, SHELL, Spec, helper};
+use crate::{Command, JailError, Kind, ProxyUse, SHELL, Spec, helper};
 
 /// A command can suspend a helper with SIGSTOP, which must not hang the harness too.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(10);
@@ -31,6 +33,8 @@ const ANSWER_TIMEOUT: Duration = Duration::from_secs(10);
 #[derive(Debug)]
 pub(crate) struct Jail {
     control: UnixStream,
+    /// Held during a request to the supervisor, which takes more than one message.
+    request_lock: Mutex<()>,
     cleanup: Mutex<Child>,
     container: Option<Container>,
     pub(crate) ready: Ready,
@@ -38,6 +42,15 @@ pub(crate) struct Jail {
     /// file is replaced, as the user's editor may do.
     guarded: Vec<(PathBuf, Option<FileId>)>,
     pub(crate) plan: Plan,
+}
+
+/// A command that has just started.
+pub(crate) struct Spawned {
+    /// The socket to its reaper.
+    pub(crate) reaper: UnixStream,
+    pub(crate) streams: Streams,
+    /// The descriptor on which its broker receives calls, if it has one.
+    pub(crate) notifier: Option<OwnedFd>,
 }
 
 impl Jail {
@@ -70,6 +83,8 @@ impl Jail {
             Kind::Landlock => {
                 let rules = plan.view.rules().map(|(path, permission)| (path.into(), permission));
                 (setup.filter, setup.rules) = (filter(false), Some(rules.collect()));
+                setup.socket_folders =
+                    [&plan.folders.temp, &plan.folders.home].map(OsString::from).into();
             }
             Kind::Seatbelt => {
                 cleanup_config.wrapper = seatbelt::wrapper(&plan, &helper::this_program()?)
@@ -83,7 +98,16 @@ impl Jail {
         let (control, cleanup) = spawn_cleanup()?;
         let guarded = plan.view.guarded().filter(|_| plan.kind.has_mounts());
         let guarded = guarded.map(|path| (path.to_owned(), FileId::at(path))).collect();
-        let mut jail = Self { control, cleanup, container, ready: Ready::default(), guarded, plan };
+        let request_lock = Mutex::default();
+        let mut jail = Self {
+            control,
+            request_lock,
+            cleanup,
+            container,
+            ready: Ready::default(),
+            guarded,
+            plan,
+        };
 
         setup.cache_links = std::mem::take(&mut jail.plan.cache_links);
         jail.ready = match (jail.configure(&cleanup_config, &setup), plain_wrapper) {
@@ -124,7 +148,7 @@ impl Jail {
     pub(crate) fn take_listener(&mut self) -> Result<TcpListener, JailError> {
         let [listener] = wire::receive_descriptors(&self.control).ok_or_else(|| self.failure())?;
         let listener = TcpListener::from(listener);
-        self.plan.set_proxy(listener.local_addr()?);
+        Variables(&mut self.plan.env).set_proxy(listener.local_addr()?, true);
         Ok(listener)
     }
 
@@ -135,14 +159,38 @@ impl Jail {
             && self.guarded.iter().all(|(path, file_id)| FileId::at(path) == *file_id)
     }
 
-    /// Starts a command. Returns the socket to its reaper, and its input and output streams.
+    /// Opens a TCP socket in the jail's own network.
+    pub(crate) fn open_socket(&self, is_ipv6: bool) -> io::Result<OwnedFd> {
+        let _request = lock(&self.request_lock);
+        wire::send(&self.control, &SupervisorRequest::OpenSocket { is_ipv6 })?;
+        wire::receive_optional(&self.control)?.ok_or(io::ErrorKind::AddrNotAvailable.into())
+    }
+
+    /// Returns what a command's broker would be there for, or `None` if it needs none.
+    pub(crate) fn broker_role(&self, command: &Command) -> Option<BrokerRole> {
+        match (self.plan.kind, self.plan.network) {
+            (Kind::Landlock, NetworkAccess::None) => Some(BrokerRole::Guard),
+            (_, NetworkAccess::Proxy) => None,
+            (kind, _) => {
+                (kind.has_proxy() && command.proxy != ProxyUse::None).then_some(BrokerRole::Helper)
+            }
+        }
+    }
+
+    /// Starts a command, with its proxy variables set to `proxy`.
     pub(crate) fn spawn(
         &self,
         id: &str,
         command: &Command,
         stdout: Option<OwnedFd>,
-    ) -> io::Result<(UnixStream, Streams)> {
+        proxy: Option<SocketAddr>,
+    ) -> io::Result<Spawned> {
         let mut env = self.plan.env.clone();
+        proxy.into_iter().for_each(|proxy| Variables(&mut env).set_proxy(proxy, false));
+        let may_connect = proxy.is_some() && command.proxy == ProxyUse::Open;
+        if self.plan.network == NetworkAccess::None && self.plan.kind != Kind::Off && !may_connect {
+            Variables(&mut env).set_offline();
+        }
         let mut argv: Vec<_> = command.argv.iter().map(OsString::from).collect();
         if let Some(program) = argv.first_mut().filter(|program| *program == SHELL) {
             *program = env.get(std::ffi::OsStr::new("SHELL")).cloned().unwrap_or_default();
@@ -157,6 +205,7 @@ impl Jail {
             opens_ends: self.plan.kind == Kind::Namespaces && command.terminal.is_some(),
             has_own_stdout: stdout.is_some(),
             adopts: true,
+            broker: self.broker_role(command),
         };
         let request = match &self.container {
             Some(container) => container.exec(id, request),
@@ -168,19 +217,24 @@ impl Jail {
         channel.set_write_timeout(Some(ANSWER_TIMEOUT))?;
         let streams = (!request.opens_ends).then(|| Streams::pair(request.terminal)).transpose()?;
         let start = || {
+            let request_lock = lock(&self.request_lock);
+            wire::send(&self.control, &SupervisorRequest::Spawn)?;
             wire::send_descriptors(&self.control, &[theirs.as_fd()])?;
-            drop(theirs);
+            drop((request_lock, theirs));
             wire::send(&channel, &request)?;
             let streams = match streams {
                 Some((ours, theirs)) => theirs.send(&channel).map(|()| ours)?,
                 None => Streams::receive(&channel)?,
             };
             stdout.map(|it| wire::send_descriptors(&channel, &[it.as_fd()])).transpose()?;
-            io::Result::Ok((wire::receive(&channel)?, streams))
+            let notifier = request.broker.map(|_| wire::receive_optional(&channel)).transpose()?;
+            io::Result::Ok((wire::receive(&channel)?, streams, notifier.flatten()))
         };
         match start() {
-            Ok((ReaperEvent::Started, streams)) => Ok((channel, streams)),
-            Ok((ReaperEvent::Failed(cause), _)) => Err(io::Error::other(cause)),
+            Ok((ReaperEvent::Started, streams, notifier)) => {
+                Ok(Spawned { reaper: channel, streams, notifier })
+            }
+            Ok((ReaperEvent::Failed(cause), ..)) => Err(io::Error::other(cause)),
             _ => {
                 self.tear_down();
                 Err(io::Error::other("its jail had stopped. The next command gets a new one"))

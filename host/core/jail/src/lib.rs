@@ -12,15 +12,18 @@ mod helper;
 mod hints;
 mod jail;
 mod jails;
+mod loopback;
+mod network_variables;
 mod process;
 mod streams;
 mod trial;
 mod wire;
 
-pub use command::{Command, Network, SHELL};
+pub use command::{Command, Network, ProxyUse, SHELL};
 pub use harness_jail_plan::{
     Attached, ContainerSpec, Engine, JailError, Kind, Limits, Mode, Notify, Spec,
 };
 pub use jails::predict_kind;
-pub use process::{Process, ProcessError, Processes, State, Status};
+pub use loopback::{Connections, Loopback, PendingConnect, SocketEvent};
+pub use process::{Paused, Process, ProcessError, Processes, State, Status};
 pub use trial::{Report, Trial, self_test};

@@ -7,7 +7,7 @@
 use std::ffi::OsString;
 use std::io::{self, IoSlice, IoSliceMut, Read, Write};
 use std::mem::MaybeUninit;
-use std::os::fd::{BorrowedFd, OwnedFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 
 use harness_jail_plan::files::FileId;
@@ -49,6 +49,8 @@ pub(crate) struct SupervisorConfig {
     pub(crate) overrides_file_modes: bool,
     /// The user's caches to link into the jail's own.
     pub(crate) cache_links: Vec<CacheLink>,
+    /// Under Landlock, the folders in which commands may connect to Unix sockets.
+    pub(crate) socket_folders: Vec<OsString>,
     /// Whether to open a listener on loopback for the proxy, and send it after the [`Ready`].
     pub(crate) listens: bool,
 }
@@ -68,6 +70,25 @@ pub(crate) struct Ready {
     pub(crate) scopes_signals: bool,
     /// The path of each inner mount that was made.
     pub(crate) mounted: Vec<OsString>,
+    /// Whether commands may open Unix sockets, because the kernel keeps them from the user's.
+    pub(crate) has_unix_sockets: bool,
+}
+
+/// What the harness asks of a supervisor that is ready.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) enum SupervisorRequest {
+    /// Fork a reaper. The socket to it follows.
+    Spawn,
+    /// Open a TCP socket in the jail's network. The reply is an optional descriptor.
+    OpenSocket { is_ipv6: bool },
+}
+
+/// What a command's broker is there for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum BrokerRole {
+    Helper,
+    /// It is all that keeps the command off the network.
+    Guard,
 }
 
 /// The one command that a reaper runs. Any later messages to the reaper are signal numbers.
@@ -85,6 +106,8 @@ pub(crate) struct SpawnRequest {
     pub(crate) has_own_stdout: bool,
     /// Whether the reaper adopts the command's orphans, to track what it leaves running.
     pub(crate) adopts: bool,
+    /// If this is set, the reaper sends an optional descriptor for the broker before it starts.
+    pub(crate) broker: Option<BrokerRole>,
 }
 
 /// What a reaper reports to the harness about its command.
@@ -136,6 +159,20 @@ pub(crate) fn send_descriptors(socket: &UnixStream, fds: &[BorrowedFd<'_>]) -> i
     let byte = [IoSlice::new(&[0])];
     retry_on_intr(|| rustix::net::sendmsg(socket, &byte, &mut control, SendFlags::empty()))?;
     Ok(())
+}
+
+/// Sends whether there is a descriptor, and then the descriptor.
+pub(crate) fn send_optional(socket: &UnixStream, fd: Option<impl AsFd>) -> io::Result<()> {
+    send(socket, &fd.is_some())?;
+    fd.into_iter().try_for_each(|fd| send_descriptors(socket, &[fd.as_fd()]))
+}
+
+pub(crate) fn receive_optional(socket: &UnixStream) -> io::Result<Option<OwnedFd>> {
+    if !receive::<bool>(socket)? {
+        return Ok(None);
+    }
+    let [fd] = receive_descriptors(socket).ok_or(io::ErrorKind::UnexpectedEof)?;
+    Ok(Some(fd))
 }
 
 /// Receives exactly `N` file descriptors. Returns `None` on failure, as when the peer has hung up.

@@ -25,6 +25,29 @@ const SPECIAL_V4: [([u8; 4], u32); 15] = [
 const LOCAL_SUFFIXES: [&str; 5] =
     [".localhost", ".local", ".localdomain", ".internal", ".home.arpa"];
 
+/// How close to the user an address is, from the furthest to the closest.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Zone {
+    Public,
+    /// A company's or a home's network.
+    Private,
+    Loopback,
+    /// Cloud machines get their credentials from such an address.
+    LinkLocal,
+}
+
+impl Zone {
+    pub fn of(address: IpAddr) -> Self {
+        match address.to_canonical() {
+            address if address.is_loopback() || address.is_unspecified() => Self::Loopback,
+            IpAddr::V4(address) if address.is_link_local() => Self::LinkLocal,
+            IpAddr::V6(address) if address.is_unicast_link_local() => Self::LinkLocal,
+            address if is_public(address) => Self::Public,
+            _ => Self::Private,
+        }
+    }
+}
+
 pub(crate) fn is_public(address: IpAddr) -> bool {
     match address {
         IpAddr::V4(address) => is_public_v4(address),

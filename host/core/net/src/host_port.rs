@@ -1,7 +1,7 @@
 //! Parses hosts and ports into a normal form, and matches them against patterns.
 
 use std::fmt;
-use std::net::IpAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::str::FromStr;
 
 use url::{Host, Url};
@@ -21,7 +21,15 @@ impl HostPort {
         Some(Self { host: parse_host(host)?, port: url.port_or_known_default()? })
     }
 
-    pub(crate) fn address(&self) -> Option<IpAddr> {
+    pub fn host(&self) -> String {
+        self.host.to_string()
+    }
+
+    pub fn port(&self) -> u16 {
+        self.port
+    }
+
+    pub fn address(&self) -> Option<IpAddr> {
         match self.host {
             Host::Ipv4(address) => Some(address.into()),
             Host::Ipv6(address) => Some(address.into()),
@@ -54,10 +62,20 @@ impl HostPort {
 
 /// Parses a host as a browser does: `0x7f.1` is an address, and case and a trailing dot are
 /// ignored.
-fn parse_host(text: &str) -> Option<Host> {
+pub(crate) fn parse_host(text: &str) -> Option<Host> {
     let host = Host::parse(text.strip_suffix('.').unwrap_or(text)).ok()?;
     let has_empty_label = matches!(&host, Host::Domain(name) if name.split('.').any(str::is_empty));
     (!has_empty_label).then_some(host)
+}
+
+impl From<SocketAddr> for HostPort {
+    fn from(address: SocketAddr) -> Self {
+        let host = match address.ip() {
+            IpAddr::V4(ip) => Host::Ipv4(ip),
+            IpAddr::V6(ip) => Host::Ipv6(ip),
+        };
+        Self { host, port: address.port() }
+    }
 }
 
 impl FromStr for HostPort {

@@ -1,5 +1,5 @@
 //! The filtering proxy, which is a filtered process's only route to the network. It applies the
-//! same access check as the package's own requests get.
+//! same access check as the package's own requests get, and also leads to the session's own servers.
 
 use std::convert::Infallible;
 use std::io;
@@ -8,23 +8,21 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use http::{Method, Request, Response, StatusCode};
-use http_body_util::Full;
+use http_body_util::{Either, Full};
 use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper::upgrade::OnUpgrade;
-use hyper_util::client::proxy::matcher::Intercept;
 use hyper_util::rt::TokioIo;
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
 use crate::network::{BoxError, Route};
-use crate::{Error, HostPort, Permit};
+use crate::own_servers::{self, OwnServers};
+use crate::{Error, HostPort, Permit, upstream};
 
 const MAX_CONNECTIONS: usize = 128;
-const MAX_HEAD_BYTES: usize = 16 << 10;
 
 /// The client and server connections to join, once the response to a `CONNECT` is sent.
 type Tunnel = (OnUpgrade, TcpStream);
@@ -35,12 +33,13 @@ impl Permit {
     pub async fn serve(
         mut self,
         listener: std::net::TcpListener,
+        own_servers: OwnServers,
         on_error: impl Fn(&Error) + Send + Sync + 'static,
     ) -> io::Result<Infallible> {
         self.keys.clear();
         listener.set_nonblocking(true)?;
         let listener = TcpListener::from_std(listener)?;
-        let shared = Arc::new((self, on_error));
+        let shared = Arc::new((self, own_servers, on_error));
         let mut connections = JoinSet::new();
         loop {
             while connections.try_join_next().is_some() {}
@@ -49,20 +48,29 @@ impl Permit {
             }
             let client = listener.accept().await?.0;
             let shared = Arc::clone(&shared);
-            connections.spawn(async move { shared.0.serve_one(client, &shared.1).await });
+            connections.spawn(async move {
+                let (permit, own_servers, on_error) = &*shared;
+                permit.serve_one(client, own_servers, on_error).await;
+            });
         }
     }
 
-    async fn serve_one(&self, client: TcpStream, on_error: &(impl Fn(&Error) + Sync)) {
+    async fn serve_one(
+        &self,
+        client: TcpStream,
+        own_servers: &OwnServers,
+        on_error: &(impl Fn(&Error) + Sync),
+    ) {
         let (tunnels, mut tunnel) = mpsc::unbounded_channel();
         let answer = |request| async {
-            let response = self.answer(request, &tunnels).await.unwrap_or_else(|error| {
-                on_error(&error);
-                let mut refusal = Response::new(Bytes::from(error.to_string()));
-                *refusal.status_mut() = StatusCode::BAD_GATEWAY;
-                refusal
-            });
-            Ok::<_, Infallible>(response.map(Full::new))
+            let response =
+                self.answer(request, own_servers, &tunnels).await.unwrap_or_else(|error| {
+                    on_error(&error);
+                    let mut refusal = Response::new(Either::Left(Full::from(error.to_string())));
+                    *refusal.status_mut() = StatusCode::BAD_GATEWAY;
+                    refusal
+                });
+            Ok::<_, Infallible>(response)
         };
         // A broken connection is left for the client to handle.
         let _ = http1::Builder::new()
@@ -79,23 +87,36 @@ impl Permit {
     async fn answer(
         &self,
         mut request: Request<Incoming>,
+        own_servers: &OwnServers,
         tunnels: &mpsc::UnboundedSender<Tunnel>,
-    ) -> Result<Response<Bytes>, Error> {
+    ) -> Result<Response<Either<Full<Bytes>, Incoming>>, Error> {
         if request.method() == Method::CONNECT {
-            let server =
-                self.connect(&request.uri().to_string().parse().map_err(Error::Invalid)?).await?;
+            let place = request.uri().to_string().parse().map_err(Error::Invalid)?;
+            let server = match own_servers.connect(&place, &request).await {
+                Some(server) => server,
+                None => self.connect(&place).await?,
+            };
             let _ = tunnels.send((hyper::upgrade::on(&mut request), server));
-            return Ok(Response::default());
+            return Ok(Response::new(Either::Left(Full::default())));
         }
         request.headers_mut().remove("proxy-connection");
-        self.send(request).await
+        let place = request.uri().to_string().parse().ok().and_then(|url| HostPort::of(&url));
+        if let Some(place) = place
+            && let Some(server) = own_servers.connect(&place, &request).await
+        {
+            let response = own_servers::send(server, request).await;
+            return Ok(response
+                .map_err(|error| Error::unreachable(&place, &*error))?
+                .map(Either::Right));
+        }
+        Ok(self.send(request).await?.map(|body| Either::Left(Full::new(body))))
     }
 
     pub(crate) async fn connect(&self, place: &HostPort) -> Result<TcpStream, Error> {
         let route = self.route(place, true).await?;
         let connecting = async {
             let addresses = match (self.network.proxy_for(place, true), place.address()) {
-                (Some(proxy), _) => return Ok(tunnel_through(&proxy, place).await?),
+                (Some(proxy), _) => return Ok(upstream::tunnel(&proxy, place).await?),
                 (None, Some(address)) => vec![address],
                 (None, None) if route == Route::Allowlisted => {
                     return Ok(TcpStream::connect(place.to_string()).await?);
@@ -113,39 +134,5 @@ impl Permit {
         let connected = connected
             .map_err(|_| Error::TooSlow { place: place.clone(), seconds: timeout.as_secs() })?;
         connected.map_err(|error| Error::unreachable(place, &*error))
-    }
-}
-
-/// Opens a `CONNECT` tunnel to `place` through the user's own proxy.
-async fn tunnel_through(proxy: &Intercept, place: &HostPort) -> io::Result<TcpStream> {
-    let uri = proxy.uri();
-    let host = uri.host().filter(|_| uri.scheme_str() == Some("http"));
-    let host =
-        host.ok_or_else(|| io::Error::other("a process can go only through an http:// proxy"))?;
-    let mut stream = TcpStream::connect(format!("{host}:{}", uri.port_u16().unwrap_or(80))).await?;
-    let password = proxy.basic_auth().and_then(|value| value.to_str().ok());
-    let password =
-        password.map(|value| format!("Proxy-Authorization: {value}\r\n")).unwrap_or_default();
-    stream
-        .write_all(
-            format!("CONNECT {place} HTTP/1.1\r\nHost: {place}\r\n{password}\r\n").as_bytes(),
-        )
-        .await?;
-
-    // Read one byte at a time, since the bytes after the headers belong to the tunnel.
-    let mut head = Vec::new();
-    while !head.ends_with(b"\r\n\r\n") && head.len() < MAX_HEAD_BYTES {
-        head.push(stream.read_u8().await?);
-    }
-    match String::from_utf8_lossy(&head)
-        .split(' ')
-        .nth(1)
-        .and_then(|status| status.get(..3)?.parse::<u16>().ok())
-    {
-        Some(200..300) => Ok(stream),
-        status => Err(io::Error::other(format!(
-            "the user's proxy answered {}",
-            status.unwrap_or_default()
-        ))),
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Weak};
 
 use harness_base::{
     Answer, Asker, CallId, Nobody, PermissionRequest, Permissions, Privilege, lock,
@@ -64,11 +64,11 @@ pub struct Approvals {
     open_request: tokio::sync::Mutex<()>,
     saved: SavedGrants,
     project: PathBuf,
-    session: Arc<Session>,
+    session: Weak<Session>,
 }
 
 impl Approvals {
-    pub(crate) fn new(settings: &Settings, session: Arc<Session>) -> Self {
+    pub(crate) fn new(settings: &Settings, session: &Arc<Session>) -> Self {
         Self {
             permissions: Mutex::new(Arc::new(Nobody)),
             granted: Mutex::new(settings.saved_privileges.iter().cloned().collect()),
@@ -76,7 +76,7 @@ impl Approvals {
             open_request: tokio::sync::Mutex::default(),
             saved: settings.home.saved_grants(),
             project: settings.project.folder.clone(),
-            session,
+            session: Arc::downgrade(session),
         }
     }
 
@@ -134,8 +134,10 @@ impl Approvals {
         let privileges = request.privileges.iter().cloned();
         let grants =
             privileges.map(|privilege| SavedGrant { project: project.cloned(), privilege });
-        if let Err(error) = self.saved.edit(|saved| saved.extend(grants)) {
-            self.session.notify(format!(
+        if let Err(error) = self.saved.edit(|saved| saved.extend(grants))
+            && let Some(session) = self.session.upgrade()
+        {
+            session.notify(format!(
                 "Your answer holds for this conversation only, as it could not be saved: {error}"
             ));
         }

@@ -6,6 +6,8 @@
 
 mod approvals;
 mod catalog;
+mod network;
+mod registries;
 mod router;
 pub mod shell;
 mod tool_session;

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use harness_base::{Error, Result};
 use harness_config::Settings;
-use harness_jail::{Command, Engine, Processes, SHELL, State};
+use harness_jail::{Command, Engine, Process, ProcessError, Processes, SHELL, State};
 use tokio_util::sync::CancellationToken;
 
 const KEPT_BYTES: u64 = 64 << 10;
@@ -50,7 +50,9 @@ pub async fn run_in_new_jail(
         Arc::new(|_| {}),
     )?;
     let processes = Arc::new(processes);
-    let ended = run(&processes, script, folders.project(), timeout, cancel).await;
+    let own = Arc::clone(&processes);
+    let start = move |command| Ok(own.start("", &command)?.0);
+    let ended = run(start, script, folders.project(), timeout, cancel).await;
     tokio::task::spawn_blocking(move || processes.close()).await.map_err(Error::from_source)?;
     ended
 }
@@ -67,9 +69,9 @@ pub fn container_engine(settings: &Settings) -> Result<Engine> {
     Ok(Engine::choose(&settings.jail_spec(&Arc::new(settings.open_folders()?)))?)
 }
 
-/// Runs a script and waits for it to end. Fails if it cannot be started, or is cancelled.
+/// Runs a script with `start`, and waits for it to end. Fails if it cannot be started, or is cancelled.
 pub(crate) async fn run(
-    processes: &Arc<Processes>,
+    start: impl FnOnce(Command) -> Result<Arc<Process>, ProcessError> + Send + 'static,
     script: &str,
     folder: &Path,
     timeout: Duration,
@@ -81,9 +83,8 @@ pub(crate) async fn run(
         timeout: Some(timeout),
         ..Command::default()
     };
-    let processes = Arc::clone(processes);
-    let started = tokio::task::spawn_blocking(move || processes.start("", &command));
-    let (process, _) = started.await.map_err(Error::from_source)?.map_err(Error::from_source)?;
+    let started = tokio::task::spawn_blocking(move || start(command));
+    let process = started.await.map_err(Error::from_source)?.map_err(Error::from_source)?;
     process.close_input();
     if cancel.run_until_cancelled(process.wait_for_end(Duration::MAX)).await.is_none() {
         tokio::task::spawn_blocking(move || process.cancel()).await.map_err(Error::from_source)?;

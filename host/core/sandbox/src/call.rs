@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use harness_fs::Folders;
-use harness_jail::{Process, Processes};
+use harness_jail::{Command, Process, ProcessError, Processes};
 use harness_net::Permit;
 use harness_packaging::{Capabilities, Limits};
 use serde_json::{Map, Value};
@@ -119,15 +119,29 @@ impl Context for NoSession {
     fn report_fetch(&self, _url: String) {}
 }
 
+/// A command that may start, and a note for the model if it gets less than it asked for.
+#[derive(Debug)]
+pub struct Approved {
+    pub command: Command,
+    pub note: Option<String>,
+}
+
 /// One package's access to the session's subprocesses.
 #[async_trait::async_trait]
 pub trait Commands: Send + Sync {
     fn processes(&self) -> &Arc<Processes>;
     fn package(&self) -> &str;
-    /// Asks the user whether this command may use the network.
-    async fn allows_network(&self, command: &harness_jail::Command) -> bool;
-    /// Is called for each process that the call starts.
-    fn started(&self, process: &Arc<Process>, is_background: bool);
+    /// Settles which network a command gets, which may mean asking the user. The error is a message
+    /// for the model.
+    async fn approve(&self, command: Command) -> Result<Approved, String>;
+    /// Starts a command, and serves its connections. This blocks while a jail is built. A filtered
+    /// command reaches what `permit` allows.
+    fn start(
+        &self,
+        command: Approved,
+        permit: Option<Permit>,
+        is_background: bool,
+    ) -> Result<Arc<Process>, ProcessError>;
 }
 
 /// The channel for a guest's requests to use other tools. It closes once the guest has stopped.

@@ -18,7 +18,9 @@ mod run;
 mod walk;
 
 pub use bindings::{DeclaredTool, Part};
-pub use call::{Call, CallError, Commands, Context, DataFolder, ToolRequest, ToolRequests};
+pub use call::{
+    Approved, Call, CallError, Commands, Context, DataFolder, ToolRequest, ToolRequests,
+};
 pub use engine::{INTERFACE_VERSION, LoadError, Program, Sandbox};
 pub use limits::Limit;
 pub use run::Description;

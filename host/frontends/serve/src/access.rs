@@ -37,7 +37,7 @@ impl Access {
             None if !address.ip().is_loopback() => {
                 format!("a key is needed, as other machines can reach {}", address.ip())
             }
-            None if settings.commands_have_network() => {
+            None if settings.commands_can_reach(address.port()) => {
                 "a key is needed, as commands have the network and so could call this server"
                     .to_owned()
             }

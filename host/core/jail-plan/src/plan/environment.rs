@@ -26,14 +26,6 @@ const UNATTENDED: [(&str, &str); 14] = [
     ("PYTHONUNBUFFERED", "1"),
     ("LANG", "C.UTF-8"),
 ];
-/// These make package managers use their caches, rather than retry the network for minutes.
-const OFFLINE: [(&str, &str); 5] = [
-    ("CARGO_NET_OFFLINE", "true"),
-    ("npm_config_offline", "true"),
-    ("PIP_RETRIES", "0"),
-    ("PIP_DISABLE_PIP_VERSION_CHECK", "1"),
-    ("UV_OFFLINE", "1"),
-];
 const PASSED: [&str; 14] = [
     "USER",
     "LOGNAME",
@@ -77,7 +69,7 @@ pub(super) fn set(plan: &mut Plan, spec: &Spec, host: &Host) -> std::io::Result<
     fs_err::write(&readline, READLINE)?;
     plan.set("INPUTRC", readline);
     let offline = plan.network == NetworkAccess::None && plan.kind != Kind::Off;
-    for (name, value) in UNATTENDED.into_iter().chain(OFFLINE.into_iter().filter(|_| offline)) {
+    for (name, value) in UNATTENDED {
         plan.set(name, value);
     }
     if !offline {
@@ -95,16 +87,6 @@ pub(super) fn set(plan: &mut Plan, spec: &Spec, host: &Host) -> std::io::Result<
     }
     pass(plan, spec.pass_env.iter().map(String::as_str));
     Ok(())
-}
-
-impl Plan {
-    /// Points the proxy variables at `address`. Nothing is exempt from it, not even loopback.
-    pub fn set_proxy(&mut self, address: std::net::SocketAddr) {
-        for name in proxy_variables() {
-            let is_exception = name.eq_ignore_ascii_case("no_proxy");
-            self.set(&name, if is_exception { String::new() } else { format!("http://{address}") });
-        }
-    }
 }
 
 fn proxy_variables() -> impl Iterator<Item = String> {

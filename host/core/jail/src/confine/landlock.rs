@@ -44,31 +44,41 @@ pub(super) fn restrict_files(rules: &[(OsString, Permission)]) -> io::Result<()>
 /// Blocks signals and abstract sockets that lead outside the jail. Returns whether the kernel
 /// supports that, as 6.12 and later do.
 pub(super) fn restrict_scope() -> bool {
-    add_layer(|layer| layer.scope(Scope::from_all(ABI::V6)), None).is_ok()
+    add_layer(|layer| layer.scope(Scope::from_all(ABI::V6)), Ok).is_ok()
 }
 
-/// Blocks connections to Unix sockets by path. Returns whether the kernel supports that.
-pub(super) fn restrict_unix_sockets() -> bool {
-    add_layer(|layer| layer.handle_access(AccessFs::ResolveUnix), None).is_ok()
+/// Blocks connections to Unix sockets by path, except beneath `own`. Returns whether the kernel
+/// supports that.
+pub(super) fn restrict_unix_sockets(own: &[OsString]) -> bool {
+    let allow_own = |layer: RulesetCreated| {
+        layer.add_rules(landlock::path_beneath_rules(own, AccessFs::ResolveUnix))
+    };
+    add_layer(|layer| layer.handle_access(AccessFs::ResolveUnix), allow_own).is_ok()
+}
+
+/// Blocks TCP connections, so that only the broker can make them. Returns whether the kernel supports
+/// that, as 6.7 and later do.
+pub(super) fn restrict_connections() -> bool {
+    add_layer(|layer| layer.handle_access(AccessNet::ConnectTcp), Ok).is_ok()
 }
 
 /// Allows TCP connections only to `port`. Landlock cannot filter by address, so that port stays
 /// open on every host.
 pub(super) fn restrict_to_port(port: u16) -> io::Result<()> {
-    let port = NetPort::new(port, AccessNet::ConnectTcp);
-    add_layer(|layer| layer.handle_access(AccessNet::from_all(ABI::V4)), Some(port)).map_err(|_| {
+    let allow = |layer: RulesetCreated| layer.add_rule(NetPort::new(port, AccessNet::ConnectTcp));
+    add_layer(|layer| layer.handle_access(AccessNet::from_all(ABI::V4)), allow).map_err(|_| {
         io::Error::other("before Linux 6.7, Landlock cannot hold a command to a proxy")
     })
 }
 
 fn add_layer(
     handle: impl FnOnce(Ruleset) -> Result<Ruleset, RulesetError>,
-    port: Option<NetPort>,
+    allow: impl FnOnce(RulesetCreated) -> Result<RulesetCreated, RulesetError>,
 ) -> Result<(), RulesetError> {
     // A layer that does not allow `Refer` would forbid every rename from one folder to another.
     let layer = handle(strict())?.handle_access(AccessFs::Refer)?.create()?;
     let layer = layer.add_rules(landlock::path_beneath_rules(["/"], AccessFs::Refer))?;
-    layer.add_rules(port.map(Ok::<_, RulesetError>))?.restrict_self().map(drop)
+    allow(layer)?.restrict_self().map(drop)
 }
 
 fn strict() -> Ruleset {

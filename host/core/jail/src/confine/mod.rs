@@ -8,14 +8,17 @@ mod inner_mounts;
 mod landlock;
 #[cfg(target_os = "linux")]
 mod mount_calls;
+#[cfg(target_os = "linux")]
+pub(crate) mod notify;
 pub(crate) mod seatbelt;
 #[cfg(target_os = "linux")]
 mod seccomp;
 pub(crate) mod staging;
 
 use std::io;
+use std::os::fd::OwnedFd;
 
-use crate::wire::{Ready, SupervisorConfig};
+use crate::wire::{BrokerRole, Ready, SupervisorConfig};
 
 /// Applies the restrictions that the supervisor puts on itself, which its descendants inherit.
 #[cfg(target_os = "linux")]
@@ -44,13 +47,21 @@ pub(crate) fn this_process(setup: &SupervisorConfig, proxy_port: Option<u16>) ->
     let has_network = filter.exit == harness_jail_plan::NetworkAccess::Host;
     let is_scoped = (!filter.has_namespaces || has_network) && landlock::restrict_scope();
     // Abstract sockets belong to the network namespace, and have no path for a mount to hide.
-    let unix_sockets = match only_port {
-        // Allow them where that is safe, because a browser listens on a Unix socket of its own.
-        Some(_) => is_scoped && landlock::restrict_unix_sockets(),
-        None => filter.has_namespaces && (!has_network || is_scoped),
+    let unix_sockets = match filter.has_namespaces {
+        true => !has_network || is_scoped,
+        false => {
+            // A broker cannot check a call that it leaves to the kernel, such as that of a Unix socket.
+            let is_tcp_limited =
+                has_network || only_port.is_some() || landlock::restrict_connections();
+            is_tcp_limited && is_scoped && landlock::restrict_unix_sockets(&setup.socket_folders)
+        }
     };
     seccomp::apply(filter, unix_sockets)?;
-    Ok(Ready { scopes_signals: is_scoped || filter.has_namespaces, mounted })
+    Ok(Ready {
+        scopes_signals: is_scoped || filter.has_namespaces,
+        has_unix_sockets: unix_sockets,
+        mounted,
+    })
 }
 
 #[cfg(not(target_os = "linux"))]
@@ -59,4 +70,22 @@ pub(crate) fn this_process(setup: &SupervisorConfig, _: Option<u16>) -> io::Resu
         Some(_) => Err(io::Error::other("that needs Linux")),
         None => Ok(Ready { scopes_signals: true, ..Ready::default() }),
     }
+}
+
+/// Hands the `connect` and `listen` calls of this process and its descendants to a broker, and returns
+/// the descriptor that the broker needs. Returns `None` if the kernel refuses; a command that the
+/// broker was to guard then gets no internet socket at all.
+#[cfg(target_os = "linux")]
+pub(crate) fn attach_broker(role: BrokerRole) -> io::Result<Option<OwnedFd>> {
+    let calls = [libc::SYS_connect, libc::SYS_listen].map(|call| (call, Vec::new()));
+    let notifier = notify::install(calls.into()).ok();
+    if notifier.is_none() && role == BrokerRole::Guard {
+        seccomp::deny_internet()?;
+    }
+    Ok(notifier)
+}
+
+#[cfg(not(target_os = "linux"))]
+pub(crate) fn attach_broker(_: BrokerRole) -> io::Result<Option<OwnedFd>> {
+    Ok(None)
 }

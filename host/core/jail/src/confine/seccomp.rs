@@ -12,8 +12,8 @@ use seccompiler::{
 
 use crate::wire::SeccompConfig;
 
-/// A system call, and the tests of its arguments that must all hold for it to be denied.
-type Denial = (c_long, Vec<(u8, SeccompCmpOp, c_int)>);
+/// A system call, and the tests of its arguments that must all hold for the rule to match.
+pub(crate) type Rule = (c_long, Vec<(u8, SeccompCmpOp, c_int)>);
 
 /// A filter cannot inspect these calls' arguments. They fail with ENOSYS, so that programs fall
 /// back to older calls.
@@ -42,11 +42,11 @@ const IPC: [c_long; 13] = [
 ];
 const SOCKET_TYPE_MASK: u64 = 0xF;
 /// On x86-64, each call has a second number with this bit set.
-const X32: Option<c_long> = if cfg!(target_arch = "x86_64") { Some(0x4000_0000) } else { None };
+pub(super) const X32: Option<c_long> =
+    if cfg!(target_arch = "x86_64") { Some(0x4000_0000) } else { None };
 
 pub(super) fn apply(filter: SeccompConfig, unix_sockets: bool) -> io::Result<()> {
     let always = |calls: &[c_long]| calls.iter().map(|call| (*call, vec![])).collect::<Vec<_>>();
-    let socket = |descendants| (libc::SYS_socket, vec![(0, Eq, descendants)]);
     // In a user namespace of its own, a command could escape the jail's mounts.
     let new_user = || vec![(0, MaskedEq(libc::CLONE_NEWUSER as u64), libc::CLONE_NEWUSER)];
 
@@ -70,21 +70,26 @@ pub(super) fn apply(filter: SeccompConfig, unix_sockets: bool) -> io::Result<()>
     if !filter.has_namespaces {
         denied.extend(always(&IPC));
         denied.push((libc::SYS_prlimit64, vec![(0, Ne, 0)]));
-        match filter.exit {
-            NetworkAccess::None => {
-                deny(vec![socket(AF_INET), socket(AF_INET6)], libc::ENETUNREACH)?
-            }
-            NetworkAccess::Proxy => deny(port_rule_bypasses(), libc::EACCES)?,
-            NetworkAccess::Host => {}
+        if filter.exit != NetworkAccess::Host {
+            deny(port_rule_bypasses(), libc::EACCES)?;
         }
     }
     deny(denied, libc::EPERM)?;
     deny(always(&OPAQUE), libc::ENOSYS)
 }
 
-/// Returns the calls that would bypass Landlock's port rule, which covers only `connect` and `bind`
-/// on a TCP socket.
-fn port_rule_bypasses() -> Vec<Denial> {
+/// Denies every internet socket, for a command under Landlock that has no broker.
+pub(crate) fn deny_internet() -> io::Result<()> {
+    deny(vec![socket(AF_INET), socket(AF_INET6)], libc::ENETUNREACH)
+}
+
+fn socket(family: c_int) -> Rule {
+    (libc::SYS_socket, vec![(0, Eq, family)])
+}
+
+/// Returns the calls that would bypass the broker or Landlock's port rule, which cover only the usual
+/// calls on a TCP socket.
+fn port_rule_bypasses() -> Vec<Rule> {
     let fast_open =
         |argument| vec![(argument, MaskedEq(libc::MSG_FASTOPEN as u64), libc::MSG_FASTOPEN)];
     let mut denied = vec![
@@ -92,36 +97,51 @@ fn port_rule_bypasses() -> Vec<Denial> {
         (libc::SYS_sendmsg, fast_open(2)),
         (libc::SYS_sendmmsg, fast_open(3)),
     ];
-    for descendants in [AF_INET, AF_INET6] {
+    for family in [AF_INET, AF_INET6] {
         let others = (0..=SOCKET_TYPE_MASK as c_int).filter(|kind| *kind != SOCK_STREAM);
         denied.extend(others.map(|kind| {
-            (libc::SYS_socket, vec![(0, Eq, descendants), (1, MaskedEq(SOCKET_TYPE_MASK), kind)])
+            (libc::SYS_socket, vec![(0, Eq, family), (1, MaskedEq(SOCKET_TYPE_MASK), kind)])
         }));
         denied.push((
             libc::SYS_socket,
-            vec![(0, Eq, descendants), (2, Ne, 0), (2, Ne, libc::IPPROTO_TCP)],
+            vec![(0, Eq, family), (2, Ne, 0), (2, Ne, libc::IPPROTO_TCP)],
         ));
     }
     denied
 }
 
-fn deny(denials: Vec<Denial>, errno: c_int) -> io::Result<()> {
-    let apply = || {
-        let mut calls = BTreeMap::<i64, Vec<SeccompRule>>::new();
-        for (call, tests) in denials {
-            let test = |(argument, test, value): (u8, _, c_int)| {
-                SeccompCondition::new(argument, SeccompCmpArgLen::Dword, test, value as u64)
-            };
-            let tests = tests.into_iter().map(test).collect::<Result<Vec<_>, _>>()?;
-            let rule = (!tests.is_empty()).then(|| SeccompRule::new(tests)).transpose()?;
-            for number in [call].into_iter().chain(X32.map(|bit| call | bit)) {
-                calls.entry(number).or_default().extend(rule.clone());
-            }
+fn deny(rules: Vec<Rule>, errno: c_int) -> io::Result<()> {
+    let program = compile(rules, SeccompAction::Errno(errno as u32));
+    program.and_then(|program| seccompiler::apply_filter(&program)).map_err(unusable)
+}
+
+/// Compiles a filter that sends the matching calls to a notifier.
+pub(super) fn notifying_program(rules: Vec<Rule>) -> io::Result<BpfProgram> {
+    // Seccompiler lacks this action, so another stands in for it.
+    let mut program = compile(rules, SeccompAction::Trace(0)).map_err(unusable)?;
+    let returns = program.iter_mut().filter(|step| u32::from(step.code) == libc::BPF_RET);
+    for step in returns.filter(|step| step.k == libc::SECCOMP_RET_TRACE) {
+        step.k = libc::SECCOMP_RET_USER_NOTIF;
+    }
+    Ok(program)
+}
+
+fn compile(rules: Vec<Rule>, on_match: SeccompAction) -> seccompiler::Result<BpfProgram> {
+    let mut calls = BTreeMap::<i64, Vec<SeccompRule>>::new();
+    for (call, tests) in rules {
+        let test = |(argument, test, value): (u8, _, c_int)| {
+            SeccompCondition::new(argument, SeccompCmpArgLen::Dword, test, value as u64)
+        };
+        let tests = tests.into_iter().map(test).collect::<Result<Vec<_>, _>>()?;
+        let rule = (!tests.is_empty()).then(|| SeccompRule::new(tests)).transpose()?;
+        for number in [call].into_iter().chain(X32.map(|bit| call | bit)) {
+            calls.entry(number).or_default().extend(rule.clone());
         }
-        let denied = SeccompAction::Errno(errno as u32);
-        let machine = std::env::consts::ARCH;
-        let filter = SeccompFilter::new(calls, SeccompAction::Allow, denied, machine.try_into()?)?;
-        seccompiler::apply_filter(&BpfProgram::try_from(filter)?)
-    };
-    apply().map_err(|error| io::Error::other(format!("seccomp cannot be used: {error}")))
+    }
+    let machine = std::env::consts::ARCH.try_into()?;
+    Ok(SeccompFilter::new(calls, SeccompAction::Allow, on_match, machine)?.try_into()?)
+}
+
+fn unusable(error: seccompiler::Error) -> io::Error {
+    io::Error::other(format!("seccomp cannot be used: {error}"))
 }

@@ -39,6 +39,9 @@ pub(super) fn run(channel: UnixStream) -> io::Result<()> {
             .ok_or(io::ErrorKind::UnexpectedEof)?,
         false => streams.output.try_clone()?.into(),
     };
+    if let Some(role) = request.broker {
+        wire::send_optional(&channel, crate::confine::attach_broker(role)?)?;
+    }
     let command = match start(&request, streams, stdout) {
         Ok(command) => command,
         Err(error) => return wire::send(&channel, &ReaperEvent::Failed(error.to_string())),

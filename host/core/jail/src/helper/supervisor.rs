@@ -8,9 +8,10 @@ use std::path::Path;
 
 use harness_jail_plan::CacheLink;
 use harness_jail_plan::files::FileId;
+use socket2::{Domain, Socket, Type};
 
 use super::{descendants, reaper};
-use crate::wire::{self, SupervisorConfig};
+use crate::wire::{self, SupervisorConfig, SupervisorRequest};
 
 pub(super) fn run(control: UnixStream) -> io::Result<()> {
     descendants::set_name(c"jail-supervisor");
@@ -35,7 +36,13 @@ pub(super) fn run(control: UnixStream) -> io::Result<()> {
     wire::send(&control, &ready)?;
     listener.into_iter().try_for_each(|it| wire::send_descriptors(&control, &[it.as_fd()]))?;
 
-    while let Some([channel]) = wire::receive_descriptors(&control) {
+    while let Ok(request) = wire::receive(&control) {
+        if let SupervisorRequest::OpenSocket { is_ipv6 } = request {
+            let domain = if is_ipv6 { Domain::IPV6 } else { Domain::IPV4 };
+            wire::send_optional(&control, Socket::new(domain, Type::STREAM, None).ok())?;
+            continue;
+        }
+        let Some([channel]) = wire::receive_descriptors(&control) else { break };
         let channel = UnixStream::from(channel);
         #[allow(unsafe_code, reason = "a fork with no exec keeps a command's start short")]
         // SAFETY: this process has one thread, so the child may do anything.

@@ -43,6 +43,16 @@ pub struct Process {
     jail: Weak<Jail>,
 }
 
+/// Keeps a process paused until it is dropped. See [`Process::pause`].
+#[derive(Debug)]
+pub struct Paused<'a>(&'a Process);
+
+impl Drop for Paused<'_> {
+    fn drop(&mut self) {
+        self.0.request(Request::Resume);
+    }
+}
+
 impl Process {
     /// Creates the handle of a new process. Also returns the monitor's end of the request socket.
     pub(super) fn running(
@@ -123,6 +133,18 @@ impl Process {
     /// ended, or `limit` has passed.
     pub async fn wait_for_output(&self, beyond: u64, limit: Duration) {
         self.wait(limit, |status| status.output_bytes > beyond || !status.is_alive()).await;
+    }
+
+    /// Waits until the process and its descendants have ended.
+    pub async fn wait_until_gone(&self) {
+        self.wait(Duration::MAX, |status| !status.is_alive()).await;
+    }
+
+    /// Stops the clock of the process's timeout while the user is asked something. A process that has
+    /// a timeout is suspended too, so that it does not give up by itself.
+    pub fn pause(&self) -> Paused<'_> {
+        self.request(Request::Pause);
+        Paused(self)
     }
 
     /// Reads stored output. Also returns where the bytes start, which is after `offset` if the
@@ -222,7 +244,8 @@ impl Process {
         let _ = monitor.take().map(JoinHandle::join);
     }
 
-    pub(super) fn is_alive(&self) -> bool {
+    /// Whether the process or any of its descendants is running.
+    pub fn is_alive(&self) -> bool {
         self.status.borrow().is_alive()
     }
 

@@ -1,11 +1,12 @@
 //! Starts, tracks and ends the processes of one session.
 
+mod connections;
 mod handle;
 mod monitor;
 mod output;
 mod record;
 
-use std::net::TcpListener;
+use std::net::TcpStream;
 use std::os::fd::OwnedFd;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
@@ -14,12 +15,14 @@ use std::{fmt, io};
 use harness_base::lock;
 use harness_jail_plan::join_truncated;
 
-pub use self::handle::Process;
+pub use self::handle::{Paused, Process};
 use self::monitor::Monitor;
 use self::output::OutputQuota;
 use self::record::Records;
 pub use self::record::{State, Status};
+use crate::jail::Spawned;
 use crate::jails::Jails;
+use crate::loopback::{Connections, Loopback, Servers};
 use crate::{Command, JailError, Kind, Limits, Network, Notify, Spec};
 
 /// Linux's limit on the size of one argument or environment variable.
@@ -66,6 +69,7 @@ pub struct Processes {
     all: Mutex<Vec<Arc<Process>>>,
     /// This lock is held for as long as a process takes to start.
     jails: Mutex<Jails>,
+    servers: Arc<Servers>,
 }
 
 impl Processes {
@@ -81,6 +85,7 @@ impl Processes {
         Ok(Self {
             all: Mutex::new(earlier.collect()),
             jails: Jails::new(Arc::clone(&spec), Arc::clone(&notify)).into(),
+            servers: Arc::default(),
             spec,
             limits,
             notify,
@@ -94,13 +99,13 @@ impl Processes {
         self.spec.allow_net || self.spec.mode == crate::Mode::Off
     }
 
-    /// Starts a process for the package `owner`. This blocks while a jail is built. For a filtered
-    /// command it also returns the listener on which the caller must serve the proxy.
+    /// Starts a process for the package `owner`. This blocks while a jail is built. It also
+    /// returns the connections that the caller must serve.
     pub fn start(
         &self,
         owner: &str,
         command: &Command,
-    ) -> Result<(Arc<Process>, Option<TcpListener>), ProcessError> {
+    ) -> Result<(Arc<Process>, Connections), ProcessError> {
         self.start_with(owner, command, None)
     }
 
@@ -124,7 +129,7 @@ impl Processes {
         owner: &str,
         command: &Command,
         stdout: Option<OwnedFd>,
-    ) -> Result<(Arc<Process>, Option<TcpListener>), ProcessError> {
+    ) -> Result<(Arc<Process>, Connections), ProcessError> {
         check(command).map_err(ProcessError::Invalid)?;
         let mut jails = lock(&self.jails);
         let id = self.next_id()?;
@@ -136,7 +141,8 @@ impl Processes {
         };
 
         let failed = |source| ProcessError::Start { program: command.argv[0].clone(), source };
-        let (reaper, streams) = jail.spawn(&id, command, stdout).map_err(failed)?;
+        let (Spawned { reaper, streams, .. }, connections) =
+            self.spawn_connected(&jail, &id, command, stdout, listener).map_err(failed)?;
 
         let output = self.quota.create(self.records.output_of(&id));
         let (process, requests) =
@@ -156,7 +162,23 @@ impl Processes {
         }
         .start()?;
         lock(&self.all).push(Arc::clone(&process));
-        Ok((process, listener))
+        Ok((process, connections))
+    }
+
+    /// Returns the loopback that commands get. This blocks while a jail is built.
+    pub fn loopback(&self) -> Result<Loopback, JailError> {
+        Ok(Loopback::of(&lock(&self.jails).get(self.has_network())?))
+    }
+
+    /// Whether one of the session's commands listens at `port`, as far as is known.
+    pub fn has_server(&self, port: u16) -> bool {
+        self.servers.is_listening(port)
+    }
+
+    /// Connects to the server that one of the session's commands runs at `port`. It never reaches a
+    /// server of the user's. This blocks for a moment.
+    pub fn connect_to_server(&self, port: u16) -> io::Result<TcpStream> {
+        self.servers.connect(port)
     }
 
     /// Returns the processes that the package `owner` started, oldest first.

@@ -65,6 +65,8 @@ pub(super) enum Request {
     Stop(State),
     /// The process was sent input, so a later exit is not attributed to an earlier signal.
     Typed,
+    Pause,
+    Resume,
 }
 
 pub(super) struct Monitor {
@@ -87,6 +89,9 @@ struct Progress {
     signalled: Option<(Signal, Instant)>,
     has_ended: bool,
     timer: Option<(Instant, Timer)>,
+    /// How many pauses are in force, and the time that was left when the first began.
+    pauses: usize,
+    time_left: Option<Duration>,
 }
 
 #[derive(Clone, Copy)]
@@ -193,6 +198,8 @@ impl Monitor {
     fn serve(&self, request: Request, progress: &mut Progress) {
         match request {
             Request::Typed => progress.signalled = None,
+            Request::Pause => self.pause(progress),
+            Request::Resume => self.resume(progress),
             Request::Stop(state) => self.stop(state, progress),
             Request::Signal(number) => match Signal::from_named_raw(number) {
                 Some(Signal::KILL) => {
@@ -219,11 +226,36 @@ impl Monitor {
         }
     }
 
+    fn pause(&self, progress: &mut Progress) {
+        progress.pauses += 1;
+        if let Some((at, _)) = progress.timer.take_if(|(_, timer)| matches!(timer, Timer::Deadline))
+        {
+            progress.time_left = Some(at.saturating_duration_since(Instant::now()));
+            // A shell in a terminal would take a suspended job for one that the user put aside.
+            if !self.process.is_terminal {
+                self.signal(Signal::STOP);
+            }
+        }
+    }
+
+    fn resume(&self, progress: &mut Progress) {
+        progress.pauses = progress.pauses.saturating_sub(1);
+        if let Some(left) = progress.time_left.take_if(|_| progress.pauses == 0) {
+            self.signal(Signal::CONT);
+            if progress.stopping.is_none() && !progress.has_ended {
+                progress.timer = Instant::now().checked_add(left).map(|at| (at, Timer::Deadline));
+            }
+        }
+    }
+
     fn stop(&self, state: State, progress: &mut Progress) {
         if progress.stopping.is_none() {
             let keeps_its_exit = progress.has_ended && state == State::SessionClosed;
             progress.stopping = Some(if keeps_its_exit { State::Exited } else { state });
             self.signal(Signal::TERM);
+            if progress.time_left.take().is_some() {
+                self.signal(Signal::CONT);
+            }
             // An interactive shell ignores TERM.
             if self.process.is_terminal {
                 self.signal(Signal::HUP);

@@ -1,23 +1,43 @@
 //! Gives one call access to the session's processes, and asks the user when a command wants the
-//! network.
+//! whole network.
 
 use std::sync::{Arc, Mutex};
 
 use harness_base::{Answer, lock};
-use harness_jail::{Command, Process, Processes, SHELL};
+use harness_jail::{Command, Network, Process, ProcessError, Processes};
+use harness_net::Permit;
+use harness_sandbox::Approved;
+use tokio::task::JoinHandle;
 
 use super::background::Background;
-use crate::approvals::{Approvals, Requester};
+use crate::approvals::{Approvals, Requester, Verdict};
+use crate::network::{SessionNetwork, Started, command_details};
+
+const DENIED: &str = "Not run: the user did not allow the network for this command. Do without it, or tell the user, who can pass --allow-net.";
+const NOBODY_ASKED: &str = "Not run: nobody was asked to allow the network for this command. Do without it, or tell the user, who can pass --net HOST for one host, or --allow-net.";
+const ONLY_ALLOWED_HOSTS: &str =
+    "Nobody was asked to allow the whole network, so it ran with only the hosts that --net allows.";
 
 pub(super) struct CallCommands {
     pub(super) processes: Arc<Processes>,
     pub(super) approvals: Arc<Approvals>,
     pub(super) background: Arc<Background>,
+    pub(super) network: Arc<SessionNetwork>,
+    /// The foreground processes, each with the task that serves its connections.
+    pub(super) serving: Mutex<Vec<(Arc<Process>, JoinHandle<()>)>>,
     pub(super) requester: Requester,
     pub(super) foreground: Mutex<Vec<Arc<Process>>>,
 }
 
 impl CallCommands {
+    /// Waits for what follows a command that is gone, such as the offer to remember its hosts.
+    pub(super) async fn finish_serving(&self) {
+        let serving = std::mem::take(&mut *lock(&self.serving));
+        for (_, task) in serving.into_iter().filter(|(process, _)| !process.is_alive()) {
+            let _ = task.await;
+        }
+    }
+
     /// Whether a command that the call waited for has failed.
     pub(super) fn has_failed(&self) -> bool {
         lock(&self.foreground).iter().any(|process| process.status().exit_code != Some(0))
@@ -34,28 +54,43 @@ impl harness_sandbox::Commands for CallCommands {
         &self.requester.asker.package
     }
 
-    fn started(&self, process: &Arc<Process>, is_background: bool) {
-        if is_background {
-            self.background.track(self.requester.call.agent.clone(), Arc::clone(process));
-        } else {
-            lock(&self.foreground).push(Arc::clone(process));
+    async fn approve(&self, mut command: Command) -> Result<Approved, String> {
+        if command.network != Network::Host || self.processes.has_network() {
+            return Ok(Approved { command, note: None });
+        }
+        let question = format!("Let this command of {} use the network?", self.package());
+        let mut request = self.requester.request(question, command_details(&command));
+        request.kind = Some(format!("the network for any command of {}", self.package()));
+        request.answers = vec![Answer::Once, Answer::Conversation, Answer::No];
+        match self.approvals.ask(&request).await {
+            Verdict::Once | Verdict::Lasting => Ok(Approved { command, note: None }),
+            // Models ask for the network out of habit, and the allowed hosts may be all that it needs.
+            Verdict::NobodyAsked if self.network.has_hosts() => {
+                command.network = Network::Standard;
+                Ok(Approved { command, note: Some(ONLY_ALLOWED_HOSTS.to_owned()) })
+            }
+            Verdict::NobodyAsked => Err(NOBODY_ASKED.to_owned()),
+            Verdict::Denied => Err(DENIED.to_owned()),
         }
     }
 
-    /// The request also shows the environment variables, since one such as `BASH_ENV` can run code.
-    /// Everything is quoted, so that no line break can push a part out of sight.
-    async fn allows_network(&self, command: &Command) -> bool {
-        let display = match command.argv.as_slice() {
-            [shell, option, script] if shell == SHELL && option == "-c" => format!("{script:?}"),
-            argv => format!("{argv:?}"),
+    fn start(
+        &self,
+        Approved { command, note }: Approved,
+        permit: Option<Permit>,
+        is_background: bool,
+    ) -> Result<Arc<Process>, ProcessError> {
+        let Started { process, serving } = match permit {
+            Some(permit) => self.network.start_filtered(self.package(), &command, permit)?,
+            None => self.network.start(self.package(), command, Some(self.requester.clone()))?,
         };
-        let mut details = vec![format!("command: {display}"), format!("in: {:?}", command.workdir)];
-        details
-            .extend(command.env.iter().map(|(name, value)| format!("with: {name:?} = {value:?}")));
-        let question = format!("Let this command of {} use the network?", self.package());
-        let mut request = self.requester.request(question, details);
-        request.kind = Some(format!("the network for any command of {}", self.package()));
-        request.answers = vec![Answer::Once, Answer::Conversation, Answer::No];
-        self.approvals.ask(&request).await.is_allowed()
+        note.into_iter().for_each(|note| process.note(note));
+        if is_background {
+            self.background.track(self.requester.call.agent.clone(), Arc::clone(&process));
+        } else {
+            lock(&self.foreground).push(Arc::clone(&process));
+            lock(&self.serving).push((Arc::clone(&process), serving));
+        }
+        Ok(process)
     }
 }

@@ -33,6 +33,7 @@ pub use self::sources::SOURCES_MEDIA_TYPE;
 use crate::Catalog;
 use crate::approvals::{Approvals, Requester};
 use crate::catalog::Origin;
+use crate::network::SessionNetwork;
 use crate::shell::{self, CommandOutcome};
 
 /// Limits argument validation, because a third party's schema can be crafted to take forever.
@@ -58,6 +59,7 @@ pub struct Router {
     folders: Arc<Folders>,
     processes: Arc<Processes>,
     approvals: Arc<Approvals>,
+    network: Arc<SessionNetwork>,
     background: Arc<Background>,
     observer: Option<Arc<dyn WriteObserver>>,
     settings: Settings,
@@ -75,19 +77,28 @@ impl Router {
         folders: Arc<Folders>,
         session: Arc<Session>,
         observer: Option<Arc<dyn WriteObserver>>,
-    ) -> std::io::Result<Self> {
-        let listener = Arc::clone(&session);
-        let processes = Processes::open(
-            settings.jail_spec(&folders),
-            settings.jail.limits,
-            session.processes(),
-            Arc::new(move |message| listener.notify(message)),
+    ) -> Result<Self> {
+        let listener = Arc::downgrade(&session);
+        let notify =
+            move |message: &str| listener.upgrade().iter().for_each(|it| it.notify(message));
+        let spec = settings.jail_spec(&folders);
+        let limits = settings.jail.limits;
+        let processes =
+            Arc::new(Processes::open(spec.clone(), limits, session.processes(), Arc::new(notify))?);
+        let approvals = Arc::new(Approvals::new(settings, &session));
+        let network = SessionNetwork::new(
+            settings,
+            &spec,
+            Arc::clone(&processes),
+            Arc::clone(&approvals),
+            &session,
         )?;
         Ok(Self {
             checks: catalog.tools.iter().map(|_| OnceLock::new()).collect(),
             programs: Programs::new(&settings.home, catalog.packages.len(), Arc::clone(&session)),
-            processes: Arc::new(processes),
-            approvals: Arc::new(Approvals::new(settings, Arc::clone(&session))),
+            processes,
+            approvals,
+            network: Arc::new(network),
             background: Arc::default(),
 
             settings: settings.clone(),
@@ -121,8 +132,9 @@ impl Router {
         cancel: &CancellationToken,
     ) -> Result<CommandOutcome> {
         self.before_write(cancel).await?;
-        let ended =
-            shell::run(&self.processes, script, self.folders.project(), timeout, cancel).await?;
+        let network = Arc::clone(&self.network);
+        let start = move |command| Ok(network.start("", command, None)?.process);
+        let ended = shell::run(start, script, self.folders.project(), timeout, cancel).await?;
         self.after_write(None).await;
         Ok(ended)
     }
@@ -158,6 +170,7 @@ impl Router {
 
     /// Stops every process and MCP server, and returns any notices for the user.
     pub fn close(&self) -> Vec<String> {
+        self.network.close();
         let notices = [self.processes.close(), self.catalog.close()].concat();
         *lock(&self.write_windows) = None;
         notices
@@ -269,6 +282,8 @@ impl Router {
                 processes: Arc::clone(&self.processes),
                 approvals: Arc::clone(&self.approvals),
                 background: Arc::clone(&self.background),
+                network: Arc::clone(&self.network),
+                serving: Mutex::default(),
                 requester: requester.clone(),
                 foreground: Mutex::default(),
             })
@@ -301,6 +316,9 @@ impl Router {
                 .collect()),
             Err(error) => Err(error.to_string()),
         };
+        if let Some(commands) = &commands {
+            caller.cancel.run_until_cancelled(commands.finish_serving()).await;
+        }
         let sources =
             result.as_mut().ok().map(|parts| sources::take(parts, context.take_fetched()));
         Outcome {

@@ -1,12 +1,11 @@
-//! Implements `process`: checks the capability and the user's permission to use the network, and
-//! passes each operation to the session's [`harness_jail::Processes`]. A package sees only the
+//! Implements `process`: checks the capability, and passes
+//! each operation to the session's [`harness_jail::Processes`]. A package sees only the
 //! processes that it started.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use harness_jail::{Process, ProcessError, Status};
-use harness_net::Permit;
 use wasmtime::Result;
 
 use super::Instance;
@@ -15,7 +14,6 @@ use crate::call::Commands;
 
 const NOT_GRANTED: &str = "The `process` capability was not granted to this package. If it declares it, the user can install it again.";
 const READ_ONLY: &str = "A read-only tool cannot start, write to or signal a process.";
-const NO_NETWORK: &str = "Not run: the user did not allow the network for this command. Do without it, or tell the user, who can pass --allow-net.";
 const NO_PROXY: &str =
     "A filtered command needs the `hosts` capability, which this package was not granted.";
 
@@ -54,6 +52,7 @@ impl Instance {
             env: command.env,
             terminal: command.terminal.map(|size| (size.columns, size.rows)),
             timeout: command.timeout_ms.map(Duration::from_millis),
+            proxy: harness_jail::ProxyUse::None,
             network: match command.network {
                 Network::Standard => harness_jail::Network::Standard,
                 Network::Host => harness_jail::Network::Host,
@@ -62,20 +61,13 @@ impl Instance {
                 }
             },
         };
-        let must_ask =
-            jailed.network == harness_jail::Network::Host && !commands.processes().has_network();
-        if must_ask && !self.clock.pause_for(commands.allows_network(&jailed)).await {
-            return Err(NO_NETWORK.to_owned());
-        }
+        let approved = self.clock.pause_for(commands.approve(jailed)).await?;
 
         // The drop guard is created inside the blocking task, so that a process which starts after
         // the call is cancelled is ended too.
         let starting = tokio::task::spawn_blocking(move || {
-            let (process, listener) = commands.processes().start(commands.package(), &jailed)?;
-            commands.started(&process, command.background);
-            if let Some((permit, listener)) = permit.zip(listener) {
-                tokio::spawn(serve_proxy(Permit::clone(&permit), listener, Arc::clone(&process)));
-            }
+            let permit = permit.as_deref().cloned();
+            let process = commands.start(approved, permit, command.background)?;
             Ok::<_, ProcessError>((
                 process.id().to_owned(),
                 (!command.background).then(|| Foreground(process)),
@@ -85,18 +77,6 @@ impl Instance {
         let (id, guard) = started.map_err(|error| error.to_string())?;
         self.foreground.extend(guard);
         Ok(id)
-    }
-}
-
-/// Serves the process's proxy for as long as the process runs. A failed tunnel cannot report its
-/// cause, so the cause is added to the process's status.
-async fn serve_proxy(permit: Permit, listener: std::net::TcpListener, process: Arc<Process>) {
-    let noted = Arc::clone(&process);
-    tokio::select! {
-        Err(error) = permit.serve(listener, move |error| noted.note(error.to_string())) => {
-            process.note(format!("Its proxy failed: {error}."));
-        }
-        () = process.wait_for_output(u64::MAX, Duration::MAX) => {}
     }
 }
 

@@ -1,0 +1,159 @@
+//! The network of a session's commands: the hosts that they may reach through their proxies, the
+//! user's ports that are forwarded into the jail, and the jail's ports that are exposed to the user.
+
+mod allowlist;
+mod command;
+mod exposed;
+mod forwarded;
+mod hosts;
+
+use std::collections::HashSet;
+use std::sync::{Arc, Mutex, Weak};
+
+use futures_util::FutureExt;
+use harness_base::{Result, lock};
+use harness_config::Settings;
+use harness_jail::{Command, Network, Process, ProcessError, Processes, ProxyUse, Spec};
+use harness_net::{OwnServers, Permit};
+use harness_session::Session;
+use tokio::task::JoinHandle;
+use tokio_util::sync::CancellationToken;
+
+use self::allowlist::Allowlist;
+use self::command::CommandNetwork;
+pub(crate) use self::command::command_details;
+use self::exposed::ExposedPorts;
+use self::forwarded::ForwardedPorts;
+use crate::approvals::{Approvals, Requester};
+
+/// What the commands of one session share.
+pub(crate) struct SessionNetwork {
+    processes: Arc<Processes>,
+    approvals: Arc<Approvals>,
+    allowlist: Allowlist,
+    forwarded: ForwardedPorts,
+    exposed: ExposedPorts,
+    /// Knows the user's own proxy.
+    outside: harness_net::Network,
+    /// This is weak, so that a task that is about to end does not keep the session locked.
+    session: Weak<Session>,
+    closed: CancellationToken,
+    /// The notices that the user has had, so that none is repeated.
+    notices: Mutex<HashSet<String>>,
+}
+
+/// A command that has started.
+pub(crate) struct Started {
+    pub(crate) process: Arc<Process>,
+    /// Serves its connections. This ends soon after the command and its descendants have.
+    pub(crate) serving: JoinHandle<()>,
+}
+
+impl SessionNetwork {
+    /// Takes the ports that are to be exposed. Fails if one is in use.
+    pub(crate) fn new(
+        settings: &Settings,
+        spec: &Spec,
+        processes: Arc<Processes>,
+        approvals: Arc<Approvals>,
+        session: &Arc<Session>,
+    ) -> Result<Self> {
+        let granted = &settings.jail.network;
+        let network = Self {
+            exposed: ExposedPorts::reserve(&granted.exposed_ports, spec, &processes)?,
+            allowlist: Allowlist::new(granted, spec, Arc::clone(&approvals)),
+            forwarded: ForwardedPorts::default(),
+            outside: harness_net::Network::new(Vec::new(), settings.network.limits),
+            notices: Mutex::default(),
+            processes,
+            approvals,
+            session: Arc::downgrade(session),
+            closed: CancellationToken::new(),
+        };
+        let has_grants = !network.allowlist.is_empty() || !granted.exposed_ports.is_empty();
+        if let Some(kind) = harness_jail::Kind::for_mode(spec.mode)
+            && !kind.has_proxy()
+            && has_grants
+            && !network.processes.has_network()
+        {
+            network.notify(format!(
+                "The {kind} jail cannot grant single hosts or ports, so --net and --expose do nothing there, and commands have no network."
+            ));
+        }
+        Ok(network)
+    }
+
+    /// Whether a command can reach any host without asking.
+    pub(crate) fn has_hosts(&self) -> bool {
+        !self.allowlist.is_empty()
+    }
+
+    /// Starts a command for the package `owner`, and serves its connections. This blocks while a jail is
+    /// built. Without a `requester`, the user is asked nothing.
+    pub(crate) fn start(
+        self: &Arc<Self>,
+        owner: &str,
+        mut command: Command,
+        requester: Option<Requester>,
+    ) -> Result<Started, ProcessError> {
+        let can_ask = requester.is_some() && self.approvals.can_ask();
+        command.proxy = if can_ask || self.has_hosts() { ProxyUse::Open } else { ProxyUse::Closed };
+
+        // These are forwarded beforehand, as not every kernel can hold a `connect` up.
+        let ports = self.allowlist.named_ports();
+        let forwards = match command.network == Network::Standard && !ports.is_empty() {
+            true => self.forwarded.open_all(&self.processes.loopback()?, &ports),
+            false => Vec::new(),
+        };
+        let (process, connections) = self.processes.start(owner, &command)?;
+        if let Some(notice) = connections.notice {
+            self.notify(notice.to_owned());
+        }
+        let network =
+            CommandNetwork::new(Arc::clone(self), Arc::clone(&process), command, requester);
+        let serving =
+            self.closed.clone().run_until_cancelled_owned(network.serve(connections, forwards));
+        Ok(Started { process, serving: tokio::spawn(serving.map(drop)) })
+    }
+
+    /// Starts a filtered command, whose proxy applies its package's `permit`.
+    pub(crate) fn start_filtered(
+        &self,
+        owner: &str,
+        command: &Command,
+        permit: Permit,
+    ) -> Result<Started, ProcessError> {
+        let (process, connections) = self.processes.start(owner, command)?;
+        let processes = Arc::downgrade(&self.processes);
+        let own_servers = OwnServers::new(move |port| {
+            processes.upgrade().ok_or(std::io::ErrorKind::NotConnected)?.connect_to_server(port)
+        });
+        let served = Arc::clone(&process);
+        let serve = async move {
+            let Some(listener) = connections.proxy else { return };
+            // A failed tunnel cannot report its cause, so the cause is added to the process's status.
+            let noted = Arc::clone(&served);
+            let proxy =
+                permit.serve(listener, own_servers, move |error| noted.note(error.to_string()));
+            tokio::select! {
+                Err(error) = proxy => served.note(format!("Its proxy failed: {error}.")),
+                () = served.wait_until_gone() => {}
+            }
+        };
+        Ok(Started { process, serving: tokio::spawn(serve) })
+    }
+
+    /// Frees the exposed ports, and withdraws any open question.
+    pub(crate) fn close(&self) {
+        self.closed.cancel();
+        self.exposed.close();
+    }
+
+    fn notify(&self, notice: String) {
+        if lock(&self.notices).insert(notice.clone())
+            && let Some(session) = self.session.upgrade()
+        {
+            session.notify(notice);
+        }
+    }
+}
