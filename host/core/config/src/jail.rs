@@ -104,6 +104,7 @@ impl Settings {
                 .skip(1)
                 .map(|(path, access)| (path.to_owned(), access))
                 .collect(),
+            repository: folders.implicit_repository().map(|root| root.path.clone()),
             excluded: Vec::new(),
             read_only: self.read_only,
             private: folders.private().to_vec(),

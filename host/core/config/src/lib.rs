@@ -13,6 +13,7 @@ mod network;
 mod options;
 mod packages;
 mod project;
+mod repository;
 mod saved_grants;
 mod settings;
 mod values;

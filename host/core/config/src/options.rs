@@ -17,6 +17,9 @@ pub struct Options {
     pub home: Option<Home>,
     /// The project's folder. The default is the current folder.
     pub folder: Option<PathBuf>,
+    /// Treat `folder` as the current folder is treated: in a subfolder of a repository, tools may
+    /// read the whole repository, and its nearest pins apply.
+    pub folder_is_start: bool,
     /// Create `folder` if it does not exist.
     pub creates_folder: bool,
     /// More folders that tools may read and change.

@@ -14,7 +14,7 @@ use crate::network::NetworkSettings;
 use crate::packages::PackagingSettings;
 use crate::project::{Project, ToolWrites, WriteWindow, folders_error};
 use crate::values::{KEYS, Layers, Level, McpServer, Secrets, Sourced, mcp, read_file, variables};
-use crate::{Budget, Home, HomePaths, Options, admission};
+use crate::{Budget, Home, HomePaths, Options, admission, repository};
 
 /// Every setting in force, checked, each with where it came from.
 #[derive(Clone)]
@@ -28,6 +28,10 @@ pub struct Settings {
     pub notices: Vec<String>,
     /// The project's folder, as it was given. `project.folder` has the canonical path.
     pub folder: PathBuf,
+    /// Whether the project is where the user started, as opposed to a folder that they named.
+    pub folder_is_start: bool,
+    /// The canonical root of the enclosing repository, if tools may read it.
+    pub repository: Option<PathBuf>,
     /// The other folders that tools may use, each with the access that it grants.
     pub dirs: Vec<(PathBuf, Access)>,
     /// Whether tools and commands are forbidden to change files.
@@ -103,6 +107,11 @@ impl Settings {
         let scratch = scratch(&options)?;
         let given = scratch.as_ref().map(|it| it.path().to_owned()).or(options.folder.clone());
         let start = given.clone().map_or_else(|| folder(&layers), Ok)?;
+        let is_start = |layers: &Layers| match given {
+            Some(_) => options.folder_is_start && !options.scratch,
+            None => layers.values_of(KEYS.folder.name).next().is_none(),
+        };
+        let repository = is_start(&layers).then(|| repository::enclosing(&start)).flatten();
         let run_trust = options.trust.then_some(&options.run_trust);
         let mut project = Project::open(&start, &home, run_trust)?;
         let mut secrets = Secrets::new(home.keys_file());
@@ -112,7 +121,11 @@ impl Settings {
 
         let writable = options.dirs.iter().map(|dir| (dir.clone(), Access::Write));
         let readable = options.read_only_dirs.iter().map(|dir| (dir.clone(), Access::Read));
+        // The project's own files may have named a folder.
+        let folder_is_start = is_start(&layers);
         Ok(Self {
+            folder_is_start,
+            repository: repository.filter(|_| folder_is_start),
             folder: given.map_or_else(|| folder(&layers), Ok)?,
             dirs: writable.chain(readable).collect(),
             read_only: options.read_only,
@@ -173,6 +186,7 @@ impl Settings {
         let spec = FoldersSpec {
             project: self.folder.clone(),
             others: self.dirs.clone(),
+            repository: self.repository.clone(),
             private: [self.home.private_paths(), self.options.private_paths.clone()].concat(),
             hide: self.hide.clone(),
         };

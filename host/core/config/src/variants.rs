@@ -61,6 +61,7 @@ impl Settings {
         fs_err::create_dir_all(self.home.jails())?;
         let isolated_data = Some(TempDir::with_prefix_in("data-", self.home.jails())?.into());
         let mut settings = Self { folder, isolated_data, scratch: None, ..self.clone() };
+        (settings.folder_is_start, settings.repository) = (false, None);
         settings.options.role_prompts.extend(role_prompts);
         Ok(settings)
     }

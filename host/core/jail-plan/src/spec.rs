@@ -18,6 +18,9 @@ pub struct Spec {
     pub project: PathBuf,
     /// The other granted folders, as canonical paths.
     pub others: Vec<(PathBuf, Access)>,
+    /// The enclosing repository, if it is among `others` only because the project is a subfolder of
+    /// it. Its files are read-only, but commands can commit.
+    pub repository: Option<PathBuf>,
     /// Folders that are granted to the session but left out of this jail.
     pub excluded: Vec<PathBuf>,
     /// Whether all granted folders are read-only.
@@ -109,6 +112,12 @@ impl Spec {
         std::iter::once((&*self.project, most)).chain(others)
     }
 
+    /// Returns the access that commands get to the git folder of `root`, if that is a granted folder.
+    pub fn git_access(&self, root: &Path) -> Option<Access> {
+        let follows = if self.repository.as_deref() == Some(root) { &self.project } else { root };
+        self.granted().find(|(folder, _)| *folder == follows).map(|(_, access)| access)
+    }
+
     /// Whether a canonical path is one of the granted folders.
     pub fn is_granted(&self, path: &Path) -> bool {
         self.granted().any(|(folder, _)| folder == path)
@@ -123,7 +132,7 @@ impl Spec {
     /// in one that was not read-only.
     pub fn is_untrusted(&self, path: &Path) -> bool {
         let mut writable = self.others.iter().filter(|(_, access)| *access == Access::Write);
-        path.starts_with(&self.project)
+        path.starts_with(self.repository.as_ref().unwrap_or(&self.project))
             || self.excluded.iter().any(|to| path.starts_with(to))
             || writable.any(|(to, _)| path.starts_with(to))
     }

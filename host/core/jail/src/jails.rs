@@ -21,7 +21,7 @@ const UNTESTED: &str =
     "Commands run under Seatbelt, where the jail is untested. `harness doctor` tries it.";
 
 pub(crate) struct Jails {
-    spec: Arc<Spec>,
+    pub(crate) spec: Arc<Spec>,
     notify: Notify,
     /// The shared jails: index 0 has no network access, and index 1 has it.
     running: [Option<Arc<Jail>>; 2],
@@ -114,6 +114,7 @@ impl Jails {
         if !sees_folders {
             (spec.project, spec.others, spec.read_only) =
                 (make_folder(&folder.join("empty"))?, Vec::new(), false);
+            spec.repository = None;
             // Programs that a command may have written there must still not run outside the jail.
             spec.excluded = self.spec.granted().map(|(folder, _)| folder.to_owned()).collect();
         }
@@ -136,6 +137,11 @@ impl Jails {
                 self.notices.push(notice);
             }
         }
+    }
+
+    /// Has later commands run in new jails, built from `spec`. Running processes keep theirs.
+    pub(crate) fn replace_spec(&mut self, spec: Arc<Spec>) {
+        (self.spec, self.running) = (spec, Default::default());
     }
 
     pub(crate) fn close(&mut self) {

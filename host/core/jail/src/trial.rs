@@ -61,6 +61,7 @@ pub async fn self_test(like: &Spec) -> Result<Report, ProcessError> {
     let spec = Spec {
         project: project.clone(),
         others: Vec::new(),
+        repository: None,
         read_only: false,
         private: [&like.private[..], std::slice::from_ref(&state)].concat(),
         hides: Arc::new(|path| path.ends_with(".env")),

@@ -38,6 +38,7 @@ impl Sessions {
         }
         let mut options = self.options.clone();
         (options.folder, options.mcp_servers) = (Some(folder), servers::as_settings(servers)?);
+        options.folder_is_start = true;
         let settings = Settings::load(options)?;
         // An editor reloads a session when its view is reopened, so close any open copy.
         if let Some(id) = stored {

@@ -47,6 +47,7 @@ impl Project {
         let mut options = self.model_settings.options().clone();
         options.trust &= folder == self.folder;
         (options.folder, options.scratch) = (Some(folder), false);
+        options.folder_is_start = self.settings.folder_is_start;
         options
     }
 

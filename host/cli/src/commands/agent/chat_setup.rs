@@ -23,6 +23,7 @@ pub async fn prepare(
     let find = || Sessions::new(&Settings::load(options.clone())?).find(id.as_deref());
     let session = (latest || id.is_some()).then(find).transpose()?;
     if let Some(session) = session.as_ref().filter(|it| !it.is_here) {
+        options.folder_is_start = Settings::load(options.clone())?.folder_is_start;
         options.folder.get_or_insert_with(|| session.folder.clone());
     }
     let mut settings = consent::load_after_asking(options.clone()).await?;

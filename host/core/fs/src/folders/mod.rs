@@ -43,6 +43,8 @@ pub mod beneath {
 pub struct FoldersSpec {
     pub project: PathBuf,
     pub others: Vec<(PathBuf, Access)>,
+    /// The root of the repository that the project is a subfolder of, if tools may read it.
+    pub repository: Option<PathBuf>,
     /// The folders of the harness's own state. Tools can reach a part of one only if a granted
     /// folder lies strictly inside it.
     pub private: Vec<PathBuf>,
@@ -73,6 +75,8 @@ impl FoldersError {
 pub struct Folders {
     project: Folder,
     others: Vec<Folder>,
+    /// The enclosing repository. It is readable, and yields to any other grant that covers it.
+    repository: Option<Folder>,
     private: Vec<PathBuf>,
     hide: Gitignore,
     /// The folder that the project is a copy of, if any. See [`Self::redirect_from`].
@@ -103,7 +107,9 @@ impl Folders {
         for pattern in &spec.hide {
             hide.add_line(None, pattern)?;
         }
+        let repository = spec.repository.as_ref().map(|root| Folder::open(root, Access::Read));
         Ok(Self {
+            repository: repository.transpose()?,
             private: spec.private.iter().map(|path| locate::real_path(path)).collect(),
             hide: hide.build()?,
             alias: None,
@@ -117,6 +123,19 @@ impl Folders {
     /// Returns the project's real path: absolute, with no symlinks.
     pub fn project(&self) -> &Path {
         &self.project.path
+    }
+
+    /// Returns the real path of the enclosing repository's root, if the session started in a
+    /// subfolder and so may read all of it.
+    pub fn repository(&self) -> Option<&Path> {
+        self.repository.as_ref().map(|root| root.path.as_path())
+    }
+
+    /// Returns the enclosing repository, unless the user has granted all of it in some other way.
+    /// Tools may ask to write there.
+    pub fn implicit_repository(&self) -> Option<&Folder> {
+        let is_covered = |root: &Folder| self.chosen().any(|it| root.path.starts_with(&it.path));
+        self.repository.as_ref().filter(|root| !is_covered(root))
     }
 
     /// Grants one more folder.
@@ -148,6 +167,11 @@ impl Folders {
     }
 
     pub fn granted(&self) -> impl Iterator<Item = &Folder> {
+        self.chosen().chain(self.implicit_repository())
+    }
+
+    /// Returns the granted folders without the [implicit repository](Self::implicit_repository).
+    pub fn chosen(&self) -> impl Iterator<Item = &Folder> {
         std::iter::once(&self.project).chain(&self.others)
     }
 

@@ -6,6 +6,7 @@ mod environment;
 mod git;
 mod hidden;
 mod inner_mounts;
+mod repository;
 mod scan;
 mod toolchains;
 mod view;
@@ -96,6 +97,7 @@ impl Plan {
         for (folder, access) in spec.granted() {
             plan.view.grant(folder, access);
         }
+        repository::grant_git_folder(&mut plan, spec);
         let found = scan::scan(spec, kind.guards_files());
         if kind != Kind::Container {
             toolchains::show(&mut plan.view, spec, &host);
@@ -114,6 +116,7 @@ impl Plan {
         for (folder, _) in spec.granted() {
             PROTECTED_FILES.iter().for_each(|name| plan.protect(&folder.join(name)));
         }
+        repository::protect_pins(&mut plan, spec);
         git::guard(&mut plan, spec, &host, &found)?;
         let git_settings = git::Settings::read(&host, &spec.project);
         git_settings.code_paths.iter().for_each(|path| plan.protect(path));

@@ -99,6 +99,11 @@ impl Processes {
         self.spec.allow_net || self.spec.mode == crate::Mode::Off
     }
 
+    /// Changes which files later commands can reach. This blocks while a jail is built or shut down.
+    pub fn replace_spec(&self, spec: Spec) {
+        lock(&self.jails).replace_spec(Arc::new(spec));
+    }
+
     /// Starts a process for the package `owner`. This blocks while a jail is built. It also
     /// returns the connections that the caller must serve.
     pub fn start(
@@ -148,7 +153,7 @@ impl Processes {
         let (process, requests) =
             Process::running(id, owner, command, output, streams.input, &jail)?;
         self.records.append(&process.record())?;
-        let spec = Arc::clone(&self.spec);
+        let spec = Arc::clone(&jails.spec);
         let records = Arc::clone(&self.records);
         Monitor {
             process: Arc::clone(&process),

@@ -1,7 +1,8 @@
 //! Implements `mount`: the granted folders as WASI preopens.
 //!
 //! A preopen gives the same access to everything beneath it. So a folder is not mounted at all if
-//! it contains the harness's own state, or a granted folder with less access.
+//! it contains the harness's own state, or a granted folder with less access. Nor is the
+//! enclosing repository, whose hidden files the user never chose to open.
 
 use harness_fs::{Access, Folders};
 use wasmtime_wasi::{FsPerms, WasiCtxBuilder};
@@ -13,7 +14,7 @@ pub(crate) fn preopen(
     folders: &Folders,
     granted: Access,
 ) -> Result<(), String> {
-    for folder in folders.granted() {
+    for folder in folders.chosen() {
         let access = granted.min(folder.access);
         let refuse = |inner: &std::path::Path, what: &str| {
             let (outer, inner) = (folder.path.display(), inner.display());
@@ -25,7 +26,7 @@ pub(crate) fn preopen(
             return Err(refuse(private, "holds the harness's own state"));
         }
         if let Some(inner) = folders
-            .granted()
+            .chosen()
             .find(|inner| inner.access < access && inner.path.starts_with(&folder.path))
         {
             return Err(refuse(&inner.path, "is read-only"));

@@ -85,8 +85,8 @@ fn guard_marker(plan: &mut Plan, spec: &Spec, root: &Path) -> Vec<PathBuf> {
         return marker.canonicalize().into_iter().collect();
     };
     plan.protect(&marker);
-    let granted = spec.granted().find(|(granted, _)| *granted == root);
-    let Some(((_, access), shared)) = granted.zip(shared_folder(spec, root, &folder)) else {
+    let Some((access, shared)) = spec.git_access(root).zip(shared_folder(spec, root, &folder))
+    else {
         return vec![folder];
     };
     if !spec.covers(&shared) {
