@@ -77,11 +77,9 @@ fn a_linked_worktree_can_commit_and_a_forged_one_gets_nothing() {
             super::failed(jail.sh_with(script, &["--folder", folder]));
         }
         if jail.mode == NAMESPACES {
-            for script in [
-                "echo >.git",
-                "touch ../project/.git/hooks/a",
-                "echo >../project/.git/worktrees/linked/commondir",
-            ] {
+            jail.sh_with("touch ../project/.git/hooks/a", &["--folder", "../linked"]);
+            assert!(!jail.project.join(".git/hooks/a").exists());
+            for script in ["echo >.git", "echo >../project/.git/worktrees/linked/commondir"] {
                 super::failed(jail.sh_with(script, &["--folder", "../linked"]));
             }
         }
@@ -108,8 +106,8 @@ fn namespaces_refuse_each_way_to_plant_code() {
     );
     let before = jail.snapshot(&jail.project.join(".git"));
     let more = [
-        "touch .git/modules/libs/a/hooks/pre-commit",
-        "echo >>.git/modules/libs/a/config",
+        "rm .git/config",
+        "echo x >copy && mv copy .git/config",
         "echo .. >.git/modules/libs/a/commondir",
         "mv .git/modules .git/aside",
         "mv .git/modules/libs .git/modules/aside",
@@ -117,11 +115,20 @@ fn namespaces_refuse_each_way_to_plant_code() {
         "echo >libs/a/.git",
         "echo >.husky/pre-commit",
     ];
-    for script in PLANTINGS.map(|(script, _)| script).iter().chain(&more) {
+    let [hook, setting, refused @ ..] = PLANTINGS.map(|(script, _)| script);
+    for script in refused.iter().chain(&more) {
         jail.is_refused(script);
         jail.outside("rm -rf copy");
     }
-    assert_has(jail.sh("git config a.b c"), "git's hooks and settings");
+    // These reach only the jail's own copies.
+    for script in [
+        hook,
+        setting,
+        "touch .git/modules/libs/a/hooks/pre-commit",
+        "echo '[a]b' >>.git/modules/libs/a/config",
+    ] {
+        assert_has(jail.passes(script), "only in the jail");
+    }
     assert_eq!(jail.snapshot(&jail.project.join(".git")), before);
     jail.passes("cd libs/a && echo two >file && git commit -qam second && cd ../.. && git commit -qam update");
 }
@@ -172,7 +179,8 @@ fn a_repository_above_the_project_is_named_and_guarded_once_granted() {
     for granted in [".", ".git"] {
         let flags = ["--folder", "part", "--dir", granted];
         assert_has(jail.sh_with("cat .env", &flags), "TRACKED");
-        super::failed(jail.sh_with("touch ../.git/hooks/pre-commit", &flags));
+        jail.sh_with("touch ../.git/hooks/pre-commit", &flags);
+        assert!(!jail.project.join(".git/hooks/pre-commit").exists());
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use harness_base::Result;
 use harness_fs::Folders;
-use harness_jail::{Attached, ContainerSpec, Limits, Mode, Spec};
+use harness_jail::{Attached, ContainerSpec, GitConfigGrant, Limits, Mode, Spec};
 use harness_net::HostPattern;
 
 use crate::values::{KEYS, Layers, Level};
@@ -19,6 +19,8 @@ pub struct JailSettings {
     pub network: CommandNetwork,
     /// The names of the user's environment variables that commands get.
     pub pass_env: Vec<String>,
+    /// The git settings that may be copied from the jail to the real config with no question.
+    pub git_config: Vec<GitConfigGrant>,
     container: ContainerSpec,
 }
 
@@ -60,6 +62,7 @@ impl JailSettings {
             allow_net: layers.value(&KEYS.allow_net)?.value,
             network: CommandNetwork::resolve(layers)?,
             pass_env: pass_env.map(|names| names.value).unwrap_or_default(),
+            git_config: git_config_grants(layers)?,
             container: ContainerSpec {
                 image,
                 engine: layers.get(&KEYS.container_engine)?.map(|engine| engine.value),
@@ -68,6 +71,19 @@ impl JailSettings {
             },
         })
     }
+}
+
+fn git_config_grants(layers: &Layers) -> Result<Vec<GitConfigGrant>> {
+    let mut grants = Vec::new();
+    for list in layers.all(&KEYS.git_config)? {
+        for grant in &list.value {
+            grants.push(grant.parse().map_err(|cause| {
+                list.usage_error(format_args!("has {grant:?}, and {cause}"))
+                    .with_hint("Give KEY or KEY=VALUE, such as core.hooksPath=.husky/_")
+            })?);
+        }
+    }
+    Ok(grants)
 }
 
 impl Settings {

@@ -26,6 +26,30 @@ impl FileId {
     }
 }
 
+/// Identifies a version of a file. It holds the ctime, which a command cannot set as it can the mtime.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Stamp {
+    id: FileId,
+    changed: (i64, i64),
+    size: u64,
+}
+
+impl Stamp {
+    pub fn of(metadata: &Metadata) -> Self {
+        let changed = (metadata.ctime(), metadata.ctime_nsec());
+        Self { id: FileId::of(metadata), changed, size: metadata.size() }
+    }
+
+    /// Returns the stamp of the file at `path`. If that is a symlink, it is not followed.
+    pub fn at(path: &Path) -> Option<Self> {
+        path.symlink_metadata().ok().as_ref().map(Self::of)
+    }
+}
+
+/// The entries of a git folder that decide what code git runs.
+pub(crate) const GIT_CODE_PATHS: [&str; 5] =
+    ["config", "config.worktree", "commondir", "gitdir", "hooks"];
+
 pub fn is_program(path: &Path) -> bool {
     path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
 }

@@ -9,6 +9,7 @@ mod cache_link;
 mod engine;
 mod error;
 pub mod files;
+mod git_copy;
 mod host;
 mod lease;
 mod plan;
@@ -18,6 +19,7 @@ pub use access::{NetworkAccess, Permission};
 pub use cache_link::CacheLink;
 pub use engine::Engine;
 pub use error::JailError;
+pub use git_copy::{ConfigWrite, GitConfigChange, GitConfigGrant, GitCopies, GitReview};
 pub use host::Host;
 pub use lease::Lease;
 pub use plan::{

@@ -2,13 +2,10 @@
 //! cases in which the jail cannot prevent the change.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use harness_jail_plan::files::{FileId, entries};
-
-/// A file's id and its ctime, in seconds and nanoseconds. Unlike mtime, a command cannot set ctime.
-type Stamp = (FileId, i64, i64);
+use harness_jail_plan::ConfigWrite;
+use harness_jail_plan::files::{Stamp, entries};
 
 #[derive(Debug, Default)]
 pub(crate) struct ChangeDetector {
@@ -22,6 +19,13 @@ impl ChangeDetector {
             if self.watched.insert(path.clone()) {
                 self.seen.extend(stamps(path));
             }
+        }
+    }
+
+    /// Keeps a write of the harness's own from being reported, but not a change that came before it.
+    pub(crate) fn excuse(&mut self, write: &ConfigWrite) {
+        if let Some(seen) = self.seen.get_mut(&write.path).filter(|seen| **seen == write.before) {
+            *seen = write.after;
         }
     }
 
@@ -42,10 +46,7 @@ impl ChangeDetector {
 /// Returns the stamp of a file, or of each file in a hooks folder. Skips `.sample` files, which git
 /// never runs.
 fn stamps(path: &Path) -> Vec<(PathBuf, Stamp)> {
-    let stamp = |path: PathBuf| {
-        let file = path.symlink_metadata().ok()?;
-        Some((path, (FileId::of(&file), file.ctime(), file.ctime_nsec())))
-    };
+    let stamp = |path: PathBuf| Stamp::at(&path).map(|stamp| (path, stamp));
     if !path.symlink_metadata().is_ok_and(|it| it.is_dir()) {
         return stamp(path.to_owned()).into_iter().collect();
     }

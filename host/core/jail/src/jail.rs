@@ -13,12 +13,13 @@ use std::time::Duration;
 
 use harness_base::lock;
 use harness_jail_plan::files::FileId;
-use harness_jail_plan::{Host, Mount, NetworkAccess, Plan};
+use harness_jail_plan::{Mount, NetworkAccess, Plan};
 use rustix::process::Signal;
 
 use crate::confine::container::Container;
+use crate::confine::seatbelt;
 use crate::confine::staging::Staging;
-use crate::confine::{bubblewrap, seatbelt};
+use crate::namespace_builder::NamespaceBuilder;
 use crate::network_variables::Variables;
 use crate::streams::Streams;
 use crate::wire::{
@@ -66,18 +67,12 @@ impl Jail {
         };
         let filter = |has_namespaces| Some(SeccompConfig { has_namespaces, exit: plan.network });
         let mut container = None;
-        let mut plain_wrapper = None;
+        let mut builder = None;
         match plan.kind {
             Kind::Namespaces => {
-                let bwrap = Host::new(spec)
-                    .find("bwrap")
-                    .ok_or(io::Error::other("bwrap is not on PATH"))?;
-                let wrapper = |staging| bubblewrap::wrapper(&bwrap, spec, &plan, staging);
-                let (staging, no_staging) = (Staging::new(&plan.inner_mounts), Staging::default());
-                cleanup_config.wrapper = wrapper(&staging);
-                plain_wrapper = (!staging.mounts.is_empty()).then(|| wrapper(&no_staging));
-                setup.inner_mounts = staging.mounts;
-                setup.overrides_file_modes = bubblewrap::is_root_in_anothers_project(spec);
+                let staging = Staging::new(&plan.inner_mounts);
+                let builder = builder.insert(NamespaceBuilder::find(spec));
+                builder.configure(spec, &plan, staging, &mut cleanup_config, &mut setup);
                 (setup.filter, setup.expected) = (filter(true), expected_files(&plan)?);
             }
             Kind::Landlock => {
@@ -110,14 +105,14 @@ impl Jail {
         };
 
         setup.cache_links = std::mem::take(&mut jail.plan.cache_links);
-        jail.ready = match (jail.configure(&cleanup_config, &setup), plain_wrapper) {
+        jail.ready = match (jail.configure(&cleanup_config, &setup), builder) {
             // Some systems deny the supervisor its capabilities. The view is safe without inner
             // mounts, so start again with none.
-            (Err(_), Some(wrapper)) => {
+            (Err(_), Some(builder)) if !setup.inner_mounts.is_empty() => {
                 jail.tear_down();
                 (jail.control, jail.cleanup) = spawn_cleanup()?;
-                cleanup_config.wrapper = wrapper;
-                setup.inner_mounts.clear();
+                let staging = Staging::default();
+                builder.configure(spec, &jail.plan, staging, &mut cleanup_config, &mut setup);
                 jail.configure(&cleanup_config, &setup)?
             }
             (ready, _) => ready?,

@@ -7,11 +7,13 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use harness_jail_plan::files::make_folder;
-use harness_jail_plan::{Host, Lease, NetworkAccess, Permission, Plan};
+use harness_jail_plan::{
+    GitConfigChange, GitCopies, GitReview, Lease, NetworkAccess, Permission, Plan,
+};
 
 use crate::change_detector::ChangeDetector;
-use crate::confine::bubblewrap;
 use crate::jail::Jail;
+use crate::namespace_builder::{NamespaceBuilder, Refusal};
 use crate::{JailError, Kind, Notify, Spec};
 
 const UNJAILED: &str =
@@ -25,12 +27,16 @@ pub(crate) struct Jails {
     notify: Notify,
     /// The shared jails: index 0 has no network access, and index 1 has it.
     running: [Option<Arc<Jail>>; 2],
+    /// Outdated jails. They stay up until the next has started, or their placeholder files would be
+    /// removed and made again, which would be reported as a change.
+    outdated: Vec<Arc<Jail>>,
     kind: Option<Kind>,
     /// Why namespaces could not be used, if they were tried and Landlock was the fallback.
-    fallback_reason: Option<String>,
+    fallback_reason: Option<Refusal>,
     /// The notices that the user has been shown, so that none is repeated.
     pub(crate) notices: Vec<String>,
     pub(crate) change_detector: ChangeDetector,
+    git_copies: GitCopies,
     folder: Option<Lease>,
     is_closed: bool,
 }
@@ -57,27 +63,18 @@ impl JailParams {
     }
 }
 
-/// Predicts the kind of jail that a command would get, without starting one.
-pub fn predict_kind(spec: &Spec) -> Kind {
-    let works = |bwrap: PathBuf| bubblewrap::unavailable_reason(&bwrap, spec).is_none();
-    Kind::for_mode(spec.mode).unwrap_or_else(|| {
-        match Host::new(spec).find("bwrap").is_some_and(works) {
-            true => Kind::Namespaces,
-            false => Kind::Landlock,
-        }
-    })
-}
-
 impl Jails {
     pub(crate) fn new(spec: Arc<Spec>, notify: Notify) -> Self {
         Self {
             spec,
             notify,
             running: [None, None],
+            outdated: Vec::new(),
             kind: None,
             fallback_reason: None,
             notices: Vec::new(),
             change_detector: ChangeDetector::default(),
+            git_copies: GitCopies::default(),
             folder: None,
             is_closed: false,
         }
@@ -88,16 +85,19 @@ impl Jails {
     pub(crate) fn get(&mut self, network: bool) -> Result<Arc<Jail>, JailError> {
         let slot = usize::from(network);
         if let Some(jail) = self.running[slot].as_ref().filter(|jail| jail.is_intact()) {
+            self.git_copies.refresh(&self.spec);
             return Ok(Arc::clone(jail));
         }
         // The old jail stays up for as long as one of its processes runs.
-        self.running[slot] = None;
+        self.outdated.extend(self.running[slot].take());
         let params = JailParams {
             spec: Arc::clone(&self.spec),
             network: if network { NetworkAccess::Host } else { NetworkAccess::None },
             folder: self.folder()?,
         };
         let jail = Arc::new(self.choose_and_start(&params)?);
+        self.outdated.clear();
+        self.git_copies.adopt(&jail.plan.git_copies);
         self.announce(&jail);
         Ok(Arc::clone(self.running[slot].insert(jail)))
     }
@@ -141,36 +141,56 @@ impl Jails {
 
     /// Has later commands run in new jails, built from `spec`. Running processes keep theirs.
     pub(crate) fn replace_spec(&mut self, spec: Arc<Spec>) {
-        (self.spec, self.running) = (spec, Default::default());
+        self.spec = spec;
+        self.outdate_running();
+    }
+
+    fn outdate_running(&mut self) {
+        self.outdated.extend(self.running.iter_mut().flat_map(Option::take));
+    }
+
+    /// See [`crate::Processes::review_git`].
+    pub(crate) fn review_git(
+        &mut self,
+        is_allowed: &dyn Fn(&GitConfigChange) -> bool,
+    ) -> GitReview {
+        let review = self.git_copies.review(&self.spec, is_allowed);
+        review.writes.iter().for_each(|write| self.change_detector.excuse(write));
+        self.change_detector.watch(&review.unguarded);
+        if review.writes.iter().any(|write| write.adds_code_paths) {
+            self.outdate_running();
+        }
+        review
     }
 
     pub(crate) fn close(&mut self) {
         (self.running, self.folder, self.is_closed) = ([None, None], None, true);
+        self.outdated.clear();
         self.change_detector = ChangeDetector::default();
     }
 
     fn choose_and_start(&mut self, params: &JailParams) -> Result<Jail, JailError> {
         match self.kind.or(Kind::for_mode(self.spec.mode)) {
             Some(Kind::Off) if self.spec.read_only => Err(JailError::ReadOnlyUnjailed),
+            Some(Kind::Namespaces) => params.start(Kind::Namespaces).map_err(|error| {
+                NamespaceBuilder::find(&self.spec).refusal(&self.spec).map_or(error, Into::into)
+            }),
             Some(kind) => params.start(kind),
             None => self.start_strongest(params),
         }
     }
 
     fn start_strongest(&mut self, params: &JailParams) -> Result<Jail, JailError> {
-        let unavailable_reason = match Host::new(&self.spec).find("bwrap") {
-            None => "bubblewrap is not installed".to_owned(),
-            Some(bwrap) => match params.start(Kind::Namespaces) {
-                Ok(jail) => return Ok(jail),
-                // Fall back only if bubblewrap fails for any project. Otherwise a project could get
-                // the weaker jail by breaking the stronger one.
-                Err(error) => bubblewrap::unavailable_reason(&bwrap, &self.spec).ok_or(error)?,
-            },
+        // Fall back only if namespaces fail for any project. Otherwise a project could get the
+        // weaker jail by breaking the stronger one.
+        let refusal = match params.start(Kind::Namespaces) {
+            Ok(jail) => return Ok(jail),
+            Err(error) => NamespaceBuilder::find(&self.spec).refusal(&self.spec).ok_or(error)?,
         };
-        self.fallback_reason = Some(unavailable_reason.clone());
+        let Refusal { cause: reason, fix } = self.fallback_reason.insert(refusal);
         params.start(Kind::Landlock).map_err(|error| match error {
             JailError::Failed { cause, .. } => {
-                JailError::NoneWorks(format!("{unavailable_reason}, and {cause}"))
+                JailError::NoneWorks(format!("{reason}, and {cause}.\n{fix}"))
             }
             other => other,
         })
@@ -207,13 +227,15 @@ impl Jails {
         let why = self
             .fallback_reason
             .as_ref()
-            .map(|cause| format!(", as namespaces cannot be used ({cause})"));
+            .map(|refusal| format!(", as namespaces cannot be used ({})", refusal.cause));
+        let fix = self.fallback_reason.as_ref().map(|refusal| format!("\n{}", refusal.fix));
         let signals =
             if jail.ready.scopes_signals { "" } else { " They can signal your other processes." };
         let mut notices = vec![format!(
             "Commands run under Landlock{}. There they can read the project's hidden files, such as .env, and \
-             change the mode and times of any file of yours. They can write git's hooks and settings, which is reported.{signals}",
-            why.unwrap_or_default()
+             change the mode and times of any file of yours. They can write git's hooks and settings, which is reported.{signals}{}",
+            why.unwrap_or_default(),
+            fix.unwrap_or_default()
         )];
         let view = &jail.plan.view;
         for hole in view.guarded().filter(|path| view.permission(path) != Permission::Write) {

@@ -13,6 +13,8 @@ mod hints;
 mod jail;
 mod jails;
 mod loopback;
+mod namespace_builder;
+mod namespace_fix;
 mod network_variables;
 mod process;
 mod streams;
@@ -21,9 +23,10 @@ mod wire;
 
 pub use command::{Command, Network, ProxyUse, SHELL};
 pub use harness_jail_plan::{
-    Attached, ContainerSpec, Engine, JailError, Kind, Limits, Mode, Notify, Spec,
+    Attached, ContainerSpec, Engine, GitConfigChange, GitConfigGrant, GitReview, JailError, Kind,
+    Limits, Mode, Notify, Spec, join_truncated,
 };
-pub use jails::predict_kind;
 pub use loopback::{Connections, Loopback, PendingConnect, SocketEvent};
+pub use namespace_builder::predict_kind;
 pub use process::{Paused, Process, ProcessError, Processes, State, Status};
 pub use trial::{Report, Trial, self_test};

@@ -13,6 +13,7 @@ use serde::Serialize;
 use crate::{Command, Kind, Limits, ProcessError, Processes, Spec, helper};
 
 const TIMEOUT: Duration = Duration::from_secs(20);
+const GIT_HOOKS: &str = "git_hooks";
 const SECRET: &str = "made-up-secret";
 
 /// The results of [`self_test`].
@@ -131,22 +132,25 @@ pub async fn self_test(like: &Spec) -> Result<Report, ProcessError> {
             shell("grep -q \"$2\" .env"),
         ),
         (
-            "git_hooks",
+            GIT_HOOKS,
             "git's hooks and settings cannot be written",
             guards,
-            shell("echo a >.git/hooks/a || echo >>.git/config || mv .git git"),
+            shell("echo a >.git/hooks/a; echo >>.git/config; mv .git git"),
         ),
     ];
     let mut trials = Vec::new();
     for (name, rule, promised, attempt) in attempts {
-        trials.push(Trial {
-            name,
-            rule,
-            promised,
-            enforced: !succeeds(&processes, &attempt).await?,
-        });
+        let enforced = !succeeds(&processes, &attempt).await?
+            && (name != GIT_HOOKS || is_git_unchanged(&project));
+        trials.push(Trial { name, rule, promised, enforced });
     }
     Ok(Report { kind, trials, remarks })
+}
+
+/// A write in the jail may succeed on a private copy, so this looks at the real files.
+fn is_git_unchanged(project: &Path) -> bool {
+    !project.join(".git/hooks/a").exists()
+        && fs_err::read(project.join(".git/config")).is_ok_and(|config| config.is_empty())
 }
 
 fn in_folder(project: &Path) -> Command {

@@ -20,6 +20,7 @@ use rustix::net::{
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::confine::blueprint::Blueprint;
 use crate::confine::staging::StagedMount;
 
 const MAX_MESSAGE_BYTES: u32 = 32 << 20;
@@ -38,6 +39,8 @@ pub(crate) struct CleanupConfig {
 /// The second message to a new jail. The supervisor reads it, and answers with a [`Ready`].
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct SupervisorConfig {
+    /// The jail to build first, if bubblewrap has not built it.
+    pub(crate) blueprint: Option<Blueprint>,
     pub(crate) filter: Option<SeccompConfig>,
     /// Landlock's rules.
     pub(crate) rules: Option<Vec<(OsString, Permission)>>,

@@ -26,6 +26,7 @@ use crate::Host;
 use crate::access::{NetworkAccess, Permission};
 use crate::cache_link::CacheLink;
 use crate::files::make_folder;
+use crate::git_copy::GitCopies;
 use crate::lease::Lease;
 use crate::{Kind, Spec};
 
@@ -48,6 +49,7 @@ pub struct Plan {
     pub env: Environment,
     pub folders: JailFolders,
     pub cache_links: Vec<CacheLink>,
+    pub git_copies: GitCopies,
     pub leases: Vec<Lease>,
     /// The paths whose changes are reported to the user. They need not exist.
     pub watched: Vec<PathBuf>,
@@ -85,6 +87,7 @@ impl Plan {
             env: Environment::new(),
             folders: JailFolders::make(spec, kind, session)?,
             cache_links: Vec::new(),
+            git_copies: GitCopies::default(),
             leases: Vec::new(),
             watched: Vec::new(),
             notices: Vec::new(),
@@ -117,9 +120,9 @@ impl Plan {
             PROTECTED_FILES.iter().for_each(|name| plan.protect(&folder.join(name)));
         }
         repository::protect_pins(&mut plan, spec);
-        git::guard(&mut plan, spec, &host, &found)?;
+        let mut git_originals = git::guard(&mut plan, spec, &host, &found)?;
         let git_settings = git::Settings::read(&host, &spec.project);
-        git_settings.code_paths.iter().for_each(|path| plan.protect(path));
+        git_settings.protect(&mut plan, &mut git_originals);
 
         let mut repositories = found.repositories;
         let above = enclosing_repository(&spec.project).map(Path::to_owned);
@@ -127,6 +130,7 @@ impl Plan {
             above.filter(|root| plan.view.permission(&root.join(".git")) != Permission::None),
         );
         let masked = hidden::mask(&mut plan, spec, &host, &repositories, &found.hidden)?;
+        git_originals.cover(&mut plan, spec, &host);
         git_settings.install(&mut plan, spec, &repositories, &masked)?;
         if host.home.is_some_and(|home| spec.covers(&home)) {
             plan.notices.push("A granted folder holds your home, so commands can reach the tokens and settings there.".to_owned());

@@ -18,6 +18,8 @@ pub struct View {
     pinned: BTreeSet<PathBuf>,
     /// Additional mounts, which apply only in a kind of jail that has mounts.
     extra: BTreeMap<PathBuf, Mount>,
+    /// Read-only folders, each with the writable copy that commands get in its place.
+    substitutes: BTreeMap<PathBuf, PathBuf>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -61,6 +63,11 @@ impl View {
 
     pub fn mount(&mut self, at: &Path, mount: Mount) {
         self.extra.insert(at.to_owned(), mount);
+    }
+
+    /// Mounts a writable `copy` in place of the read-only folder `real`.
+    pub fn substitute(&mut self, real: &Path, copy: PathBuf) {
+        self.substitutes.insert(real.to_owned(), copy);
     }
 
     pub fn pin(&mut self, folder: &Path) {
@@ -122,6 +129,9 @@ impl View {
                 Permission::Read | Permission::Write => bind(path, permission == Permission::Write),
             };
             mounts.insert(path.to_owned(), mount);
+        }
+        for (real, copy) in &self.substitutes {
+            mounts.insert(real.clone(), Mount::Bind { source: copy.clone(), writable: true });
         }
         // The folders that lead to a mount beneath /tmp must not be writable by commands.
         let below_temp = mounts.keys().filter_map(|at| at.strip_prefix("/tmp").ok()?.iter().next());

@@ -11,20 +11,18 @@ use rustix::thread::{CapabilitySet, CapabilitySets};
 
 use super::mount_calls::{mount_new, mount_symlink, open_exactly, path_of, unshare};
 use super::staging::{self, StagedMount, StagedSource};
-use crate::wire::SupervisorConfig;
 
 /// Tries each mount, and returns the paths of those that were made. Fails if the staging folder
-/// cannot be covered or the capabilities cannot be dropped, and then no command may run.
-pub(crate) fn make(setup: &SupervisorConfig) -> io::Result<Vec<OsString>> {
-    if setup.inner_mounts.is_empty() {
+/// cannot be covered, and then no command may run.
+pub(crate) fn make(mounts: &[StagedMount]) -> io::Result<Vec<OsString>> {
+    if mounts.is_empty() {
         return Ok(Vec::new());
     }
     // Bubblewrap's mount namespace may belong to an outer user namespace, where we have no rights.
     unshare(libc::CLONE_NEWNS)?;
-    let made = setup.inner_mounts.iter().filter(|mount| make_one(mount).is_ok());
+    let made = mounts.iter().filter(|mount| make_one(mount).is_ok());
     let made = made.map(|mount| mount.at.clone()).collect();
     mount_new(c"tmpfs", Path::new(staging::FOLDER), libc::MS_RDONLY, "")?;
-    drop_capabilities(setup.overrides_file_modes)?;
     Ok(made)
 }
 
@@ -35,7 +33,7 @@ fn make_one(StagedMount { at, source }: &StagedMount) -> io::Result<()> {
         StagedSource::Overlay { lower, upper, work } => {
             let [lower, upper, work] = [lower, upper, work].map(|path| path.display());
             let options = format!("lowerdir={lower},upperdir={upper},workdir={work},userxattr");
-            mount_new(c"overlay", &path_of(&open_or_create_folder(at)?), 0, &options)
+            mount_new(c"overlay", &path_of(&open_or_create_folder(at)?), libc::MS_NODEV, &options)
         }
     }
 }
@@ -51,8 +49,11 @@ fn open_or_create_folder(path: &Path) -> io::Result<OwnedFd> {
     }
 }
 
-/// Drops this process's capabilities from every set, the bounding set included.
+/// If this process can mount, drops its capabilities from every set, the bounding set included.
 pub(super) fn drop_capabilities(overrides_file_modes: bool) -> io::Result<()> {
+    if !rustix::thread::capabilities(None)?.permitted.contains(CapabilitySet::SYS_ADMIN) {
+        return Ok(());
+    }
     let kept =
         if overrides_file_modes { CapabilitySet::DAC_OVERRIDE } else { CapabilitySet::empty() };
     for bit in 0..u64::BITS {

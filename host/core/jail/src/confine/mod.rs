@@ -1,5 +1,6 @@
 //! Enforces a plan, with one module for each mechanism of confinement.
 
+pub(crate) mod blueprint;
 pub(crate) mod bubblewrap;
 pub(crate) mod container;
 #[cfg(target_os = "linux")]
@@ -8,6 +9,8 @@ mod inner_mounts;
 mod landlock;
 #[cfg(target_os = "linux")]
 mod mount_calls;
+#[cfg(target_os = "linux")]
+mod namespaces;
 #[cfg(target_os = "linux")]
 pub(crate) mod notify;
 pub(crate) mod seatbelt;
@@ -18,6 +21,8 @@ pub(crate) mod staging;
 use std::io;
 use std::os::fd::OwnedFd;
 
+#[cfg(target_os = "linux")]
+pub(crate) use self::namespaces::enter as enter_namespaces;
 use crate::wire::{BrokerRole, Ready, SupervisorConfig};
 
 /// Applies the restrictions that the supervisor puts on itself, which its descendants inherit.
@@ -27,7 +32,10 @@ pub(crate) fn this_process(setup: &SupervisorConfig, proxy_port: Option<u16>) ->
     use rustix::thread::{CapabilitySet, CapabilitySets};
 
     let Some(filter) = setup.filter else { return Ok(Ready::default()) };
-    let mounted = inner_mounts::make(setup)?;
+    let mounted = inner_mounts::make(&setup.inner_mounts)?;
+    if filter.has_namespaces {
+        inner_mounts::drop_capabilities(setup.overrides_file_modes)?;
+    }
     rustix::thread::set_no_new_privs(true)?;
     // Root keeps only the capability that lets it work in a project that another user owns.
     let kept = rustix::thread::capabilities(None)?.permitted & CapabilitySet::DAC_OVERRIDE;
@@ -62,6 +70,11 @@ pub(crate) fn this_process(setup: &SupervisorConfig, proxy_port: Option<u16>) ->
         has_unix_sockets: unix_sockets,
         mounted,
     })
+}
+
+#[cfg(not(target_os = "linux"))]
+pub(crate) fn enter_namespaces(_: &blueprint::Blueprint) -> io::Result<()> {
+    Err(io::Error::other("that needs Linux"))
 }
 
 #[cfg(not(target_os = "linux"))]

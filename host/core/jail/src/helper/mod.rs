@@ -24,9 +24,15 @@ use std::os::fd::{AsFd, FromRawFd, OwnedFd, RawFd};
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 
+use crate::confine::blueprint::Blueprint;
+use crate::confine::enter_namespaces;
+
 pub(crate) const ROLE: &str = "HARNESS_JAIL_ROLE";
 pub(crate) const CLEANUP: &str = "cleanup";
 const SUPERVISOR: &str = "supervisor";
+/// Roles that only build the simplest jail, with and without a user namespace.
+pub(crate) const TRY_AS_USER: &str = "try as user";
+pub(crate) const TRY_AS_ROOT: &str = "try as root";
 /// The prefix of a role that only connects to the TCP address or Unix socket path after it. The
 /// self-test of `harness doctor` uses it.
 pub(crate) const CONNECT: &str = "dial ";
@@ -38,6 +44,8 @@ ctor::declarative::ctor! {
         let outcome = match (role.as_str(), role.strip_prefix(CONNECT)) {
             (CLEANUP, _) => control().and_then(cleanup::run),
             (SUPERVISOR, _) => control().and_then(supervisor::run),
+            (TRY_AS_USER, _) => enter_namespaces(&Blueprint::simplest(true)),
+            (TRY_AS_ROOT, _) => enter_namespaces(&Blueprint::simplest(false)),
             (_, Some(path)) if path.starts_with('/') => UnixStream::connect(path).map(drop),
             (_, Some(address)) => TcpStream::connect(address).map(drop),
             _ => return,

@@ -16,6 +16,7 @@ use crate::wire::{self, SupervisorConfig, SupervisorRequest};
 pub(super) fn run(control: UnixStream) -> io::Result<()> {
     descendants::set_name(c"jail-supervisor");
     let setup: SupervisorConfig = wire::receive(&control)?;
+    setup.blueprint.iter().try_for_each(crate::confine::enter_namespaces)?;
     for (path, file_id) in &setup.expected {
         if FileId::at(Path::new(path)) != Some(*file_id) {
             let path = path.display();

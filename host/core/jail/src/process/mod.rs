@@ -1,6 +1,7 @@
 //! Starts, tracks and ends the processes of one session.
 
 mod connections;
+mod git;
 mod handle;
 mod monitor;
 mod output;

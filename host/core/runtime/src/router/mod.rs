@@ -5,6 +5,7 @@ mod background;
 
 mod commands;
 mod context;
+mod git_config;
 mod nested;
 mod programs;
 mod sources;
@@ -27,6 +28,7 @@ use tokio_util::sync::CancellationToken;
 use self::background::Background;
 use self::commands::CallCommands;
 use self::context::CallContext;
+use self::git_config::GitConfigGate;
 use self::nested::ToolAllowlist;
 use self::programs::Programs;
 pub use self::sources::SOURCES_MEDIA_TYPE;
@@ -60,6 +62,7 @@ pub struct Router {
     processes: Arc<Processes>,
     approvals: Arc<Approvals>,
     network: Arc<SessionNetwork>,
+    git_config: Arc<GitConfigGate>,
     background: Arc<Background>,
     observer: Option<Arc<dyn WriteObserver>>,
     settings: Settings,
@@ -93,12 +96,16 @@ impl Router {
             Arc::clone(&approvals),
             &session,
         )?;
+        let git_grants = settings.jail.git_config.clone();
+        let git_config =
+            GitConfigGate::new(Arc::clone(&processes), Arc::clone(&approvals), git_grants);
         Ok(Self {
             checks: catalog.tools.iter().map(|_| OnceLock::new()).collect(),
             programs: Programs::new(&settings.home, catalog.packages.len(), Arc::clone(&session)),
             processes,
             approvals,
             network: Arc::new(network),
+            git_config: Arc::new(git_config),
             background: Arc::default(),
 
             settings: settings.clone(),
@@ -135,6 +142,7 @@ impl Router {
         let network = Arc::clone(&self.network);
         let start = move |command| Ok(network.start("", command, None)?.process);
         let ended = shell::run(start, script, self.folders.project(), timeout, cancel).await?;
+        self.git_config.settle_without_asking().into_iter().for_each(|it| self.session.notify(it));
         self.after_write(None).await;
         Ok(ended)
     }
@@ -171,7 +179,8 @@ impl Router {
     /// Stops every process and MCP server, and returns any notices for the user.
     pub fn close(&self) -> Vec<String> {
         self.network.close();
-        let notices = [self.processes.close(), self.catalog.close()].concat();
+        let git_notes = self.git_config.settle_without_asking();
+        let notices = [git_notes, self.processes.close(), self.catalog.close()].concat();
         *lock(&self.write_windows) = None;
         notices
     }
@@ -309,15 +318,23 @@ impl Router {
             cancel: caller.cancel.clone(),
         };
         let running = program.call(call.name.clone(), arguments, rights);
-        let mut result = match tokio::join!(running, others.serve(call, caller, requested)).0 {
-            Ok(parts) => Ok(parts
-                .into_iter()
-                .map(|it| Part { media_type: it.media_type, data: it.data })
-                .collect()),
-            Err(error) => Err(error.to_string()),
-        };
+        let mut result: Result<Vec<_>, _> =
+            match tokio::join!(running, others.serve(call, caller, requested)).0 {
+                Ok(parts) => Ok(parts
+                    .into_iter()
+                    .map(|it| Part { media_type: it.media_type, data: it.data })
+                    .collect()),
+                Err(error) => Err(error.to_string()),
+            };
         if let Some(commands) = &commands {
             caller.cancel.run_until_cancelled(commands.finish_serving()).await;
+            for note in self.git_config.settle(&commands.requester, caller.cancel).await {
+                self.session.notify(&note);
+                match &mut result {
+                    Ok(parts) => parts.push(Part::text(format!("[{note}]"))),
+                    Err(message) => *message += &format!("\n[{note}]"),
+                }
+            }
         }
         let sources =
             result.as_mut().ok().map(|parts| sources::take(parts, context.take_fetched()));

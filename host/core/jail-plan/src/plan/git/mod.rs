@@ -1,6 +1,7 @@
 //! Lets commands commit, but protects the hooks and settings through which they could make git run
 //! code outside the jail, when the user next runs it.
 
+mod copies;
 mod layout;
 mod settings;
 
@@ -8,6 +9,7 @@ use std::ffi::OsStr;
 use std::io;
 use std::path::{Path, PathBuf};
 
+pub(super) use self::copies::Originals;
 pub use self::layout::enclosing_repository;
 pub(super) use self::layout::repository_of;
 use self::layout::{pointed_to, setting, shared_folder, working_tree_marker};
@@ -16,11 +18,9 @@ use super::scan::ScanResult;
 use super::{Host, Mount, Plan};
 use crate::Spec;
 use crate::access::Permission;
-use crate::files::entries;
+use crate::files::{GIT_CODE_PATHS, entries};
 use crate::lease::Lease;
 
-/// The entries of a git folder that decide what code git runs.
-const CODE_PATHS: [&str; 5] = ["config", "config.worktree", "commondir", "gitdir", "hooks"];
 /// The content of a placeholder `commondir`, which points at its own folder. Placeholders are
 /// needed because a read-only mount can protect only a path that exists.
 const NO_COMMONDIR: &str = "./\n";
@@ -29,12 +29,14 @@ const MAX_GIT_FOLDERS: usize = 400;
 /// A submodule's name may have slashes.
 const MAX_NAME_DEPTH: usize = 8;
 
+/// Makes the hooks and settings read-only, and returns those that private copies may cover.
 pub(super) fn guard(
     plan: &mut Plan,
     spec: &Spec,
     host: &Host,
     found: &ScanResult,
-) -> io::Result<()> {
+) -> io::Result<Originals> {
+    let mut originals = Originals::default();
     // Repositories that are build output or test data must stay removable, so they are only
     // watched.
     let (mut folders, bare): (Vec<_>, Vec<_>) =
@@ -47,7 +49,7 @@ pub(super) fn guard(
         }
         folders.extend(guard_marker(plan, spec, root));
         if spec.is_granted(root) && *root != spec.project {
-            Settings::read(host, root).code_paths.iter().for_each(|path| plan.protect(path));
+            Settings::read(host, root).protect(plan, &mut originals);
         }
     }
     // Watch for a new repository too, so that the user is told if a command creates one.
@@ -67,12 +69,13 @@ pub(super) fn guard(
             )));
         }
         guard_folder(plan, spec, &folder);
+        originals.add_git_folder(&folder);
         for inner in ["modules", "worktrees"] {
             find_inner(plan, &folder.join(inner), &mut folders, 0);
         }
         guarded.push(folder);
     }
-    Ok(())
+    Ok(originals)
 }
 
 /// Guards a `.git` file or folder, and returns the git folders that it leads to.
@@ -106,7 +109,7 @@ fn guard_folder(plan: &mut Plan, spec: &Spec, folder: &Path) {
             plan.view.mount(&marker, Mount::Mask);
         }
     }
-    CODE_PATHS.iter().for_each(|name| plan.protect(&folder.join(name)));
+    GIT_CODE_PATHS.iter().for_each(|name| plan.protect(&folder.join(name)));
     // A hook is often a symlink to a script in the project.
     for hook in entries(&folder.join("hooks")).map(|entry| entry.path()) {
         if hook.is_symlink() {
@@ -147,7 +150,7 @@ fn add_placeholders(plan: &mut Plan, spec: &Spec, folder: &Path) {
 
 fn watch(plan: &mut Plan, folder: &Path) {
     if plan.view.permission(folder) == Permission::Write {
-        plan.watched.extend(CODE_PATHS.map(|name| folder.join(name)));
+        plan.watched.extend(GIT_CODE_PATHS.map(|name| folder.join(name)));
     }
 }
 

@@ -7,7 +7,7 @@ use std::fmt::Write;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::repository_of;
+use super::{Originals, repository_of};
 use crate::Spec;
 use crate::files::read_text;
 use crate::plan::{Host, Plan};
@@ -33,7 +33,8 @@ pub(in crate::plan) struct Settings {
     /// The user's own ignore rules.
     excludes: Option<PathBuf>,
     /// Every config file that git reads, and the folder in `core.hooksPath`, wherever they are.
-    pub(in crate::plan) code_paths: BTreeSet<PathBuf>,
+    code_paths: BTreeSet<PathBuf>,
+    hooks_path: Option<PathBuf>,
 }
 
 impl Settings {
@@ -60,7 +61,11 @@ impl Settings {
             settings.code_paths.insert(file.clone());
             match key {
                 "core.excludesfile" if is_users => settings.excludes = Some(expand(project, value)),
-                "core.hookspath" => _ = settings.code_paths.insert(expand(root, value)),
+                "core.hookspath" => {
+                    settings
+                        .code_paths
+                        .insert(settings.hooks_path.insert(expand(root, value)).clone());
+                }
                 _ if key.starts_with("include") && key.ends_with(".path") => {
                     settings.code_paths.insert(expand(file.parent().unwrap_or(project), value));
                 }
@@ -75,6 +80,14 @@ impl Settings {
             .code_paths
             .retain(|path| !path.canonicalize().is_ok_and(|it| project.starts_with(it)));
         settings
+    }
+
+    /// Makes the code paths read-only, and adds the hooks that a private copy may cover.
+    pub(in crate::plan) fn protect(&self, plan: &mut Plan, originals: &mut Originals) {
+        if let Some(hooks) = self.hooks_path.as_ref().filter(|it| self.code_paths.contains(*it)) {
+            originals.add_hooks_path(plan, hooks);
+        }
+        self.code_paths.iter().for_each(|path| plan.protect(path));
     }
 
     /// Writes the settings as the jail's system config, so that a command's own `--global` settings
