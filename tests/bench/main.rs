@@ -16,6 +16,7 @@ mod measure;
 mod packages;
 mod pdf;
 mod peers;
+mod proxy;
 mod python;
 mod scale;
 mod search;
@@ -30,7 +31,7 @@ use serde_json::json;
 
 type Part = fn(&Scratch) -> Vec<measure::Figure>;
 
-const PARTS: [(&str, Part); 16] = [
+const PARTS: [(&str, Part); 17] = [
     ("peers", peers::figures),
     ("first", first::figures),
     ("scale", scale::figures),
@@ -38,6 +39,7 @@ const PARTS: [(&str, Part); 16] = [
     ("answer", agent::one_answer),
     ("steps", agent::hundred_steps),
     ("commands", commands::figures),
+    ("proxy", proxy::figures),
     ("long", sessions::long),
     ("undo", sessions::undo),
     ("chat", chat::figures),

@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::io::Read;
+use std::ops::RangeInclusive;
 use std::process::{Command, Stdio};
 use std::time::Instant;
 
@@ -25,8 +26,8 @@ pub struct Figure {
     pub name: String,
     pub value: f64,
     pub unit: &'static str,
-    /// The most that it may be; none for a figure that is only reported.
-    pub target: Option<f64>,
+    /// The values that meet the target; none for a figure that is only reported.
+    pub target: Option<RangeInclusive<f64>>,
 }
 
 /// Nothing is installed or compiled in it yet.
@@ -83,21 +84,26 @@ impl Figure {
     }
 
     pub fn at_most(self, target: f64) -> Self {
-        Self { target: Some(target), ..self }
+        Self { target: Some(f64::NEG_INFINITY..=target), ..self }
+    }
+
+    pub fn at_least(self, target: f64) -> Self {
+        Self { target: Some(target..=f64::INFINITY), ..self }
     }
 
     pub fn is_met(&self) -> bool {
-        self.target.is_none_or(|target| self.value <= target)
+        self.target.as_ref().is_none_or(|target| target.contains(&self.value))
     }
 }
 
 impl fmt::Display for Figure {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(formatter, "{:<72} {:>7.2} {:<3}", self.name, self.value, self.unit)?;
-        match self.target {
+        match &self.target {
             Some(target) => write!(
                 formatter,
-                "  target {target:.2}: {}",
+                "  target {:.2}: {}",
+                if target.end().is_finite() { target.end() } else { target.start() },
                 if self.is_met() { "met" } else { "MISSED" }
             ),
             None => Ok(()),

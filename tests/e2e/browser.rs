@@ -19,12 +19,16 @@ const SCRIPTED: &str = r#"<title>Loading</title><body><div id="app"></div><p hid
     }, 3000));
 </script>"#;
 
-/// It may reach only 127.0.0.1, so that nothing Chromium does by itself makes the host look up a name.
 fn with_browser() -> Scratch {
     let scratch = bare_home();
-    install(&scratch, BROWSER.to_str().unwrap()).ok();
-    scratch.harness(&["grants", "narrow", "browser", "hosts=127.0.0.1"]).ok();
+    add_to(&scratch);
     scratch
+}
+
+/// It may reach only 127.0.0.1, so that nothing Chromium does by itself makes the host look up a name.
+pub fn add_to(scratch: &Scratch) {
+    install(scratch, BROWSER.to_str().unwrap()).ok();
+    scratch.harness(&["grants", "narrow", "browser", "hosts=127.0.0.1"]).ok();
 }
 
 fn html(text: &str) -> Response {

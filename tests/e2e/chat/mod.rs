@@ -2,7 +2,7 @@
 
 mod page;
 mod screenshots;
-mod terminal;
+pub mod terminal;
 
 use std::sync::{Arc, Mutex, mpsc};
 

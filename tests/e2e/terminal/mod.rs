@@ -3,10 +3,13 @@
 mod container;
 mod git;
 mod hidden;
+pub mod hosts;
+mod landlock;
 mod lifetimes;
 mod modes;
 mod network;
 mod output;
+pub mod ports;
 mod reach;
 mod toolchains;
 mod tools;
@@ -14,6 +17,7 @@ mod tools;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
+use harness::{Agent, Home, Options, Settings};
 use harness_test_support::{ModelServer, Outcome, Response, Scratch};
 use serde_json::{Value, json};
 
@@ -81,6 +85,14 @@ impl Jailed {
         let server = script(calls);
         self.run(&server, &[]).ok();
         server.last_request().results().try_into().unwrap()
+    }
+
+    /// An agent of the library, in this test's own process.
+    async fn agent(&self) -> Agent {
+        let mut options = Options::default();
+        options.home = Some(Home::at(&self.home).unwrap());
+        options.folder = Some(self.project.clone());
+        Agent::start(&Settings::load(options).unwrap(), |_| {}).await.unwrap()
     }
 
     /// Runs on the host, as the user would.

@@ -6,10 +6,10 @@ use std::os::unix::net::{SocketAddr, UnixDatagram, UnixListener};
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use harness::model::Content;
-use harness::{Agent, CancellationToken, Home, Options, PermissionRequest, Permissions, Settings};
+use harness::{CancellationToken, PermissionRequest, Permissions};
 use serde_json::json;
 
-use super::{Jailed, LANDLOCK, NAMESPACES, failed, first_output, in_both, passed, shell};
+use super::{Jailed, NAMESPACES, failed, first_output, in_both, passed, shell};
 use crate::fixtures::{assert_has, in_terminal};
 
 fn python(code: &str) -> String {
@@ -27,7 +27,7 @@ fn server() -> (TcpListener, String) {
 fn there_is_none_unless_it_is_allowed() {
     in_both(|jail| {
         let (_server, connect) = server();
-        assert_has(jail.is_refused(&connect), "--allow-net");
+        assert_has(jail.is_refused(&connect), "--net 127.0.0.1:");
         passed(jail.sh_with(&connect, &["--allow-net"]));
 
         let udp = UdpSocket::bind("127.0.0.1:0").unwrap();
@@ -58,20 +58,19 @@ fn a_call_can_ask_and_only_a_yes_gives_it() {
 }
 
 #[test]
-fn with_namespaces_a_later_command_reaches_a_server_of_an_earlier_one() {
-    let serve =
-        python("s = create_server(('127.0.0.1', 8123)); print('up'); s.accept()[0].send(b'hello')");
-    let calls = || {
-        [
+fn a_later_command_reaches_a_server_of_an_earlier_one() {
+    in_both(|jail| {
+        let address = format!("('127.0.0.1', {})", super::ports::free_port());
+        let serve = python(&format!(
+            "s = create_server({address}); print('up'); s.accept()[0].send(b'hello')"
+        ));
+        let [.., reached] = jail.session([
             ("start_process", json!({"command": serve})),
             first_output("p1"),
-            shell(&python("print(create_connection(('127.0.0.1', 8123)).recv(9))")),
-        ]
-    };
-    let [.., reached] = Jailed::new(NAMESPACES).session(calls());
-    assert_has(passed(reached), "hello");
-    let [.., refused] = Jailed::new(LANDLOCK).session(calls());
-    assert_has(failed(refused), "not even loopback");
+            shell(&python(&format!("print(create_connection({address}).recv(9))"))),
+        ]);
+        assert_has(passed(reached), "hello");
+    });
 }
 
 #[test]
@@ -115,11 +114,7 @@ async fn a_program_on_the_library_has_the_jail_and_is_asked() {
     }
 
     let (jail, (_server, connect)) = (Jailed::new(NAMESPACES), server());
-    let mut options = Options::default();
-    (options.home, options.folder) =
-        (Some(Home::at(&jail.home).unwrap()), Some(jail.project.clone()));
-    let agent = Agent::start(&Settings::load(options).unwrap(), |_| {}).await.unwrap();
-    let agent = agent.with_permissions(OnlyOnce(true.into()));
+    let agent = jail.agent().await.with_permissions(OnlyOnce(true.into()));
     for (network, expected) in [(true, "exit code 0"), (false, "exit code 1"), (true, "Not run")] {
         let arguments =
             serde_json::from_value(json!({"command": connect, "network": network})).unwrap();

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use harness_base::Result;
 use harness_fs::Folders;
-use harness_jail::{Attached, ContainerSpec, GitConfigGrant, Limits, Mode, Spec};
+use harness_jail::{Attached, CommandLimits, ContainerSpec, GitConfigGrant, Limits, Mode, Spec};
 use harness_net::HostPattern;
 
 use crate::values::{KEYS, Layers, Level};
@@ -58,6 +58,10 @@ impl JailSettings {
                 processes: layers.value(&KEYS.max_processes)?.value,
                 process_output_mib: layers.value(&KEYS.max_process_output_mib)?.value.into(),
                 session_output_mib: layers.value(&KEYS.max_session_output_mib)?.value.into(),
+                command: CommandLimits {
+                    memory_mib: layers.get(&KEYS.max_command_memory_mib)?.map(|it| it.value.into()),
+                    processes: layers.get(&KEYS.max_command_processes)?.map(|it| it.value),
+                },
             },
             allow_net: layers.value(&KEYS.allow_net)?.value,
             network: CommandNetwork::resolve(layers)?,

@@ -25,7 +25,7 @@ pub use lease::Lease;
 pub use plan::{
     InnerMount, InnerMountKind, Mount, PROTECTED_FILES, Plan, View, enclosing_repository,
 };
-pub use spec::{Attached, ContainerSpec, Kind, Limits, Mode, Notify, Spec};
+pub use spec::{Attached, CommandLimits, ContainerSpec, Kind, Limits, Mode, Notify, Spec};
 
 /// Joins the first `most` names with commas, and appends a count of the rest.
 pub fn join_truncated(mut names: Vec<String>, most: usize) -> String {

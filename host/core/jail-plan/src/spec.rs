@@ -102,6 +102,14 @@ pub struct Limits {
     pub processes: usize,
     pub process_output_mib: u64,
     pub session_output_mib: u64,
+    pub command: CommandLimits,
+}
+
+/// The limits on one command, with all that it starts.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct CommandLimits {
+    pub memory_mib: Option<u64>,
+    pub processes: Option<usize>,
 }
 
 impl Spec {

@@ -13,7 +13,7 @@ use std::time::Duration;
 
 use harness_base::lock;
 use harness_jail_plan::files::FileId;
-use harness_jail_plan::{Mount, NetworkAccess, Plan};
+use harness_jail_plan::{CommandLimits, Mount, NetworkAccess, Plan};
 use rustix::process::Signal;
 
 use crate::confine::container::Container;
@@ -23,7 +23,7 @@ use crate::namespace_builder::NamespaceBuilder;
 use crate::network_variables::Variables;
 use crate::streams::Streams;
 use crate::wire::{
-    self, BrokerRole, CleanupConfig, Ready, ReaperEvent, SeccompConfig, SpawnRequest,
+    self, BrokerConfig, CleanupConfig, Ready, ReaperEvent, SeccompConfig, SpawnRequest,
     SupervisorConfig, SupervisorRequest,
 };
 use crate::{Command, JailError, Kind, ProxyUse, SHELL, Spec, helper};
@@ -43,15 +43,6 @@ pub(crate) struct Jail {
     /// file is replaced, as the user's editor may do.
     guarded: Vec<(PathBuf, Option<FileId>)>,
     pub(crate) plan: Plan,
-}
-
-/// A command that has just started.
-pub(crate) struct Spawned {
-    /// The socket to its reaper.
-    pub(crate) reaper: UnixStream,
-    pub(crate) streams: Streams,
-    /// The descriptor on which its broker receives calls, if it has one.
-    pub(crate) notifier: Option<OwnedFd>,
 }
 
 impl Jail {
@@ -162,24 +153,30 @@ impl Jail {
     }
 
     /// Returns what a command's broker would be there for, or `None` if it needs none.
-    pub(crate) fn broker_role(&self, command: &Command) -> Option<BrokerRole> {
-        match (self.plan.kind, self.plan.network) {
-            (Kind::Landlock, NetworkAccess::None) => Some(BrokerRole::Guard),
-            (_, NetworkAccess::Proxy) => None,
-            (kind, _) => {
-                (kind.has_proxy() && command.proxy != ProxyUse::None).then_some(BrokerRole::Helper)
-            }
-        }
+    fn broker_config(&self, command: &Command) -> Option<BrokerConfig> {
+        let Plan { kind, network, .. } = self.plan;
+        let is_landlock = kind == Kind::Landlock;
+        let is_needed = is_landlock || (kind.has_proxy() && command.proxy != ProxyUse::None);
+        // Standing in for /tmp slows every call on a file, so it is done only where it may be wanted.
+        let mut words = command.argv.iter().chain(command.env.iter().map(|(_, value)| value));
+        let names_tmp = command.terminal.is_some() || words.any(|word| word.contains("/tmp"));
+        (is_needed && network != NetworkAccess::Proxy).then_some(BrokerConfig {
+            is_guard: is_landlock && network == NetworkAccess::None,
+            redirects_tmp: is_landlock.then_some(names_tmp),
+        })
     }
 
-    /// Starts a command, with its proxy variables set to `proxy`.
+    /// Starts a command, with its proxy variables set to `proxy`. Returns the socket to its reaper, and
+    /// its streams. `start_broker` gets the descriptor on which calls arrive, if the kernel gave one.
     pub(crate) fn spawn(
         &self,
         id: &str,
         command: &Command,
         stdout: Option<OwnedFd>,
         proxy: Option<SocketAddr>,
-    ) -> io::Result<Spawned> {
+        limits: CommandLimits,
+        start_broker: impl FnOnce(BrokerConfig, Option<OwnedFd>) -> io::Result<()>,
+    ) -> io::Result<(UnixStream, Streams)> {
         let mut env = self.plan.env.clone();
         proxy.into_iter().for_each(|proxy| Variables(&mut env).set_proxy(proxy, false));
         let may_connect = proxy.is_some() && command.proxy == ProxyUse::Open;
@@ -200,7 +197,8 @@ impl Jail {
             opens_ends: self.plan.kind == Kind::Namespaces && command.terminal.is_some(),
             has_own_stdout: stdout.is_some(),
             adopts: true,
-            broker: self.broker_role(command),
+            limits,
+            broker: self.broker_config(command),
         };
         let request = match &self.container {
             Some(container) => container.exec(id, request),
@@ -222,13 +220,13 @@ impl Jail {
                 None => Streams::receive(&channel)?,
             };
             stdout.map(|it| wire::send_descriptors(&channel, &[it.as_fd()])).transpose()?;
-            let notifier = request.broker.map(|_| wire::receive_optional(&channel)).transpose()?;
-            io::Result::Ok((wire::receive(&channel)?, streams, notifier.flatten()))
+            if let Some(config) = request.broker {
+                start_broker(config, wire::receive_optional(&channel)?)?;
+            }
+            io::Result::Ok((wire::receive(&channel)?, streams))
         };
         match start() {
-            Ok((ReaperEvent::Started, streams, notifier)) => {
-                Ok(Spawned { reaper: channel, streams, notifier })
-            }
+            Ok((ReaperEvent::Started, streams)) => Ok((channel, streams)),
             Ok((ReaperEvent::Failed(cause), ..)) => Err(io::Error::other(cause)),
             _ => {
                 self.tear_down();

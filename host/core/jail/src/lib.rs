@@ -5,6 +5,8 @@
 //! started again. [`Processes`] owns the commands that run there. Nothing here knows of WebAssembly
 //! or of any one tool. Internal to `harness`: this API may change in any release.
 
+#[cfg(target_os = "linux")]
+mod broker;
 mod change_detector;
 mod command;
 mod confine;
@@ -23,8 +25,8 @@ mod wire;
 
 pub use command::{Command, Network, ProxyUse, SHELL};
 pub use harness_jail_plan::{
-    Attached, ContainerSpec, Engine, GitConfigChange, GitConfigGrant, GitReview, JailError, Kind,
-    Limits, Mode, Notify, Spec, join_truncated,
+    Attached, CommandLimits, ContainerSpec, Engine, GitConfigChange, GitConfigGrant, GitReview,
+    JailError, Kind, Limits, Mode, Notify, Spec, join_truncated,
 };
 pub use loopback::{Connections, Loopback, PendingConnect, SocketEvent};
 pub use namespace_builder::predict_kind;

@@ -69,7 +69,12 @@ pub async fn self_test(like: &Spec) -> Result<Report, ProcessError> {
         throwaway: true,
         ..like.clone()
     };
-    let limits = Limits { processes: 4, process_output_mib: 1, session_output_mib: 16 };
+    let limits = Limits {
+        processes: 4,
+        process_output_mib: 1,
+        session_output_mib: 16,
+        command: Default::default(),
+    };
     let processes = Processes::open(spec, limits, state.join("processes"), Arc::new(|_| {}))?;
     let (kind, remarks) = processes.describe()?;
 

@@ -11,7 +11,7 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 
 use harness_jail_plan::files::FileId;
-use harness_jail_plan::{CacheLink, NetworkAccess, Permission};
+use harness_jail_plan::{CacheLink, CommandLimits, NetworkAccess, Permission};
 use rustix::io::{FdFlags, retry_on_intr};
 use rustix::net::{
     RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
@@ -87,11 +87,12 @@ pub(crate) enum SupervisorRequest {
 }
 
 /// What a command's broker is there for.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) enum BrokerRole {
-    Helper,
-    /// It is all that keeps the command off the network.
-    Guard,
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub(crate) struct BrokerConfig {
+    /// Whether it is all that keeps the command off the network.
+    pub(crate) is_guard: bool,
+    /// Is set if it stands in for `/dev/shm`, and is true if it does for `/tmp` too.
+    pub(crate) redirects_tmp: Option<bool>,
 }
 
 /// The one command that a reaper runs. Any later messages to the reaper are signal numbers.
@@ -109,8 +110,9 @@ pub(crate) struct SpawnRequest {
     pub(crate) has_own_stdout: bool,
     /// Whether the reaper adopts the command's orphans, to track what it leaves running.
     pub(crate) adopts: bool,
+    pub(crate) limits: CommandLimits,
     /// If this is set, the reaper sends an optional descriptor for the broker before it starts.
-    pub(crate) broker: Option<BrokerRole>,
+    pub(crate) broker: Option<BrokerConfig>,
 }
 
 /// What a reaper reports to the harness about its command.
@@ -118,6 +120,8 @@ pub(crate) struct SpawnRequest {
 pub(crate) enum ReaperEvent {
     Started,
     Failed(String),
+    /// The command is being killed at a limit. This holds the note for the model.
+    OverLimit(String),
     /// The command has ended. If `alone` is set, so have all its descendants.
     Ended {
         code: Option<i32>,

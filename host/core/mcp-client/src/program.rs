@@ -5,11 +5,16 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
-use harness_jail::{Command, Limits, Notify, Process, Processes, Spec, State};
+use harness_jail::{Command, CommandLimits, Limits, Notify, Process, Processes, Spec, State};
 use tempfile::TempDir;
 use tokio::net::unix::pipe;
 
-const LIMITS: Limits = Limits { processes: 4, process_output_mib: 1, session_output_mib: 4 };
+const LIMITS: Limits = Limits {
+    processes: 4,
+    process_output_mib: 1,
+    session_output_mib: 4,
+    command: CommandLimits { memory_mib: None, processes: None },
+};
 const STDERR_TAIL_BYTES: u64 = 1000;
 /// How long to wait for the exit status, since the pipe can close just before that is known.
 const EXIT_WAIT: Duration = Duration::from_millis(300);

@@ -131,6 +131,8 @@ keys! {
     container_engine: String, Never;
     container_args: Vec<String>, Never;
     max_processes: usize where 1.0.., FreeIf(is_no_more);
+    max_command_memory_mib: u32 where 16.0.., FreeIf(is_no_more);
+    max_command_processes: usize where 1.0.., FreeIf(is_no_more);
     max_process_output_mib: u32 where 1.0.., FreeIf(is_no_more);
     max_session_output_mib: u32 where 1.0.., FreeIf(is_no_more);
 

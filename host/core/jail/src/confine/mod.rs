@@ -15,15 +15,14 @@ mod namespaces;
 pub(crate) mod notify;
 pub(crate) mod seatbelt;
 #[cfg(target_os = "linux")]
-mod seccomp;
+pub(crate) mod seccomp;
 pub(crate) mod staging;
 
 use std::io;
-use std::os::fd::OwnedFd;
 
 #[cfg(target_os = "linux")]
 pub(crate) use self::namespaces::enter as enter_namespaces;
-use crate::wire::{BrokerRole, Ready, SupervisorConfig};
+use crate::wire::{Ready, SupervisorConfig};
 
 /// Applies the restrictions that the supervisor puts on itself, which its descendants inherit.
 #[cfg(target_os = "linux")]
@@ -83,22 +82,4 @@ pub(crate) fn this_process(setup: &SupervisorConfig, _: Option<u16>) -> io::Resu
         Some(_) => Err(io::Error::other("that needs Linux")),
         None => Ok(Ready { scopes_signals: true, ..Ready::default() }),
     }
-}
-
-/// Hands the `connect` and `listen` calls of this process and its descendants to a broker, and returns
-/// the descriptor that the broker needs. Returns `None` if the kernel refuses; a command that the
-/// broker was to guard then gets no internet socket at all.
-#[cfg(target_os = "linux")]
-pub(crate) fn attach_broker(role: BrokerRole) -> io::Result<Option<OwnedFd>> {
-    let calls = [libc::SYS_connect, libc::SYS_listen].map(|call| (call, Vec::new()));
-    let notifier = notify::install(calls.into()).ok();
-    if notifier.is_none() && role == BrokerRole::Guard {
-        seccomp::deny_internet()?;
-    }
-    Ok(notifier)
-}
-
-#[cfg(not(target_os = "linux"))]
-pub(crate) fn attach_broker(_: BrokerRole) -> io::Result<Option<OwnedFd>> {
-    Ok(None)
 }

@@ -113,6 +113,13 @@ impl Call {
         Ok(bytes)
     }
 
+    /// Writes a result to where an argument points.
+    pub(crate) fn write_memory(&self, index: usize, bytes: &[u8]) -> io::Result<()> {
+        let memory = File::options().write(true).open(format!("/proc/{}/mem", self.thread))?;
+        self.check_still_waiting()?;
+        memory.write_all_at(bytes, self.argument(index))
+    }
+
     /// Duplicates the file descriptor that an argument names.
     pub(crate) fn descriptor(&self, index: usize) -> io::Result<OwnedFd> {
         let process = self.proc_field("status", "Tgid:")?.parse().ok().and_then(Pid::from_raw);
@@ -126,14 +133,23 @@ impl Call {
         let number = self.argument(index) as u32;
         let flags = self.proc_field(&format!("fdinfo/{number}"), "flags:")?;
         let flags = u32::from_str_radix(&flags, 8).map_err(io::Error::other)?;
+        self.give(file, Some(number), flags & libc::O_CLOEXEC as u32 != 0).map(drop)
+    }
+
+    /// Gives the caller a new descriptor for `file`, and returns its number.
+    pub(crate) fn add_descriptor(&self, file: impl AsFd, closes_on_exec: bool) -> io::Result<i32> {
+        self.give(file, None, closes_on_exec)
+    }
+
+    fn give(&self, file: impl AsFd, number: Option<u32>, closes_on_exec: bool) -> io::Result<i32> {
         let mut request = libc::seccomp_notif_addfd {
             id: self.id,
-            flags: libc::SECCOMP_ADDFD_FLAG_SETFD as u32,
+            flags: number.map_or(0, |_| libc::SECCOMP_ADDFD_FLAG_SETFD as u32),
             srcfd: file.as_fd().as_raw_fd() as u32,
-            newfd: number,
-            newfd_flags: flags & libc::O_CLOEXEC as u32,
+            newfd: number.unwrap_or(0),
+            newfd_flags: if closes_on_exec { libc::O_CLOEXEC as u32 } else { 0 },
         };
-        control(&self.notifier, libc::SECCOMP_IOCTL_NOTIF_ADDFD, &mut request).map(drop)
+        control(&self.notifier, libc::SECCOMP_IOCTL_NOTIF_ADDFD, &mut request)
     }
 
     /// Ends the call. Nothing happens if the caller has died.

@@ -18,19 +18,24 @@ pub(super) fn set_name(_name: &CStr) {
     let _ = rustix::thread::set_name(_name);
 }
 
-/// Signals every descendant. Returns whether any was signalled.
-pub(super) fn signal_all(signal: Signal) -> bool {
+/// Lists every descendant, each before its children.
+pub(super) fn list() -> Vec<Pid> {
     let mut children = HashMap::<Pid, Vec<Pid>>::new();
     for (pid, parent) in list_processes() {
         children.entry(parent).or_default().push(pid);
     }
     let mut pending = children.remove(&getpid()).unwrap_or_default();
-    let mut reached = false;
+    let mut all = Vec::new();
     while let Some(pid) = pending.pop() {
         pending.extend(children.remove(&pid).unwrap_or_default());
-        reached |= kill_process(pid, signal).is_ok();
+        all.push(pid);
     }
-    reached
+    all
+}
+
+/// Signals every descendant. Returns whether any was signalled.
+pub(super) fn signal_all(signal: Signal) -> bool {
+    list().into_iter().filter(|pid| kill_process(*pid, signal).is_ok()).count() > 0
 }
 
 /// Kills descendants until none is left, since one may fork meanwhile. Another thread must reap

@@ -17,6 +17,7 @@ mod cleanup;
 mod descendants;
 mod reaper;
 mod supervisor;
+mod watchdog;
 
 use std::io;
 use std::net::TcpStream;

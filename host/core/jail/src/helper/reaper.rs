@@ -8,10 +8,11 @@ use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::time::Duration;
 
+use harness_jail_plan::CommandLimits;
 use rustix::io::{Errno, retry_on_intr};
 use rustix::process::{Pid, Signal, WaitOptions, wait};
 
-use super::descendants;
+use super::{descendants, watchdog};
 use crate::streams::Streams;
 use crate::wire::{self, ReaperEvent, SpawnRequest};
 
@@ -39,8 +40,9 @@ pub(super) fn run(channel: UnixStream) -> io::Result<()> {
             .ok_or(io::ErrorKind::UnexpectedEof)?,
         false => streams.output.try_clone()?.into(),
     };
-    if let Some(role) = request.broker {
-        wire::send_optional(&channel, crate::confine::attach_broker(role)?)?;
+    #[cfg(target_os = "linux")]
+    if let Some(config) = request.broker {
+        wire::send_optional(&channel, crate::broker::attach(config)?)?;
     }
     let command = match start(&request, streams, stdout) {
         Ok(command) => command,
@@ -52,6 +54,16 @@ pub(super) fn run(channel: UnixStream) -> io::Result<()> {
     // Ignore send errors: even if the harness is gone, the descendants must be reaped.
     let report = |event| _ = wire::send(&channel, &event);
     report(ReaperEvent::Started);
+    if request.limits != CommandLimits::default() {
+        let channel = channel.try_clone()?;
+        std::thread::Builder::new().spawn(move || {
+            let _ = wire::send(
+                &channel,
+                &ReaperEvent::OverLimit(watchdog::wait_for_excess(request.limits)),
+            );
+            descendants::kill_all();
+        })?;
+    }
     while let Ok(Some((pid, status))) = retry_on_intr(|| wait(WaitOptions::empty())) {
         if pid == command {
             let (code, signal) = (status.exit_status(), status.terminating_signal());

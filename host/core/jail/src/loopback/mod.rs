@@ -3,8 +3,6 @@
 //! A jail with namespaces has a loopback of its own. Any other jail uses the user's. A session may
 //! have several jails at once, and [`Servers`] lets the commands of each reach the servers of all.
 
-#[cfg(target_os = "linux")]
-pub(crate) mod broker;
 mod servers;
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener, TcpStream};
@@ -55,7 +53,7 @@ pub struct PendingConnect {
     pub address: SocketAddr,
     /// Whether the server there is one of the session's own, which needs no permission.
     pub is_own_server: bool,
-    on_decision: Option<Box<dyn FnOnce(bool) + Send + Sync>>,
+    pub(crate) on_decision: Option<Box<dyn FnOnce(bool) + Send + Sync>>,
 }
 
 impl PendingConnect {
@@ -115,7 +113,7 @@ impl Loopback {
 
     /// Opens a TCP socket for `address`. A socket stays in the network namespace that it was opened
     /// in, whichever process uses it.
-    fn socket(&self, address: SocketAddr) -> io::Result<Socket> {
+    pub(crate) fn socket(&self, address: SocketAddr) -> io::Result<Socket> {
         match self.private_to.as_ref().map(Weak::upgrade) {
             None => Socket::new(Domain::for_address(address), Type::STREAM, None),
             Some(Some(jail)) if jail.plan.kind == Kind::Namespaces => {
@@ -133,7 +131,7 @@ impl PartialEq for Loopback {
 }
 
 /// Returns the loopback address that a connection to `address` leads to, if it leads to one.
-fn on_loopback(address: SocketAddr) -> Option<SocketAddr> {
+pub(crate) fn on_loopback(address: SocketAddr) -> Option<SocketAddr> {
     let ip = match address.ip().to_canonical() {
         IpAddr::V4(Ipv4Addr::UNSPECIFIED) => Ipv4Addr::LOCALHOST.into(),
         IpAddr::V6(Ipv6Addr::UNSPECIFIED) => Ipv6Addr::LOCALHOST.into(),

@@ -35,7 +35,7 @@ struct Server {
 
 #[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only a broker finds servers"))]
 impl Servers {
-    pub(super) fn add(&self, process: &str, loopback: &Loopback, address: SocketAddr, inode: u64) {
+    pub(crate) fn add(&self, process: &str, loopback: &Loopback, address: SocketAddr, inode: u64) {
         let mut by_port = lock(&self.by_port);
         let mut sockets = by_port.remove(&address.port()).map(|it| it.sockets).unwrap_or_default();
         sockets.drain(..sockets.len().saturating_sub(MAX_SOCKETS));
@@ -45,7 +45,7 @@ impl Servers {
         by_port.insert(address.port(), server);
     }
 
-    pub(super) fn remove_all_of(&self, process: &str) {
+    pub(crate) fn remove_all_of(&self, process: &str) {
         lock(&self.by_port).retain(|_, server| server.process != process);
     }
 
@@ -54,7 +54,7 @@ impl Servers {
     }
 
     /// Returns the loopback on which the session has a server at `port`.
-    pub(super) fn find(&self, port: u16) -> Option<Loopback> {
+    pub(crate) fn find(&self, port: u16) -> Option<Loopback> {
         let is_ours = |server: &Server| {
             server.loopback.is_private() || {
                 // The server may have ended, and one of the user's may have the port now.
@@ -73,7 +73,7 @@ impl Servers {
     }
 
     /// Whether a server that is not the session's listens at `port` on the user's loopback.
-    pub(super) fn is_users(&self, port: u16) -> bool {
+    pub(crate) fn is_users(&self, port: u16) -> bool {
         let listening = listening_on_host(port);
         let by_port = lock(&self.by_port);
         listening

@@ -1,19 +1,22 @@
 //! Gives a new process its proxy and its broker.
 
 use std::io;
-use std::net::{Ipv4Addr, TcpListener};
+use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
 use std::sync::Arc;
 
 use harness_jail_plan::NetworkAccess;
+use tokio::sync::mpsc;
 
 use super::Processes;
-use crate::jail::{Jail, Spawned};
-use crate::loopback::{Connections, Loopback};
-use crate::wire::BrokerRole;
+use crate::jail::Jail;
+use crate::loopback::{Connections, Loopback, SocketEvent};
+use crate::streams::Streams;
+use crate::wire::BrokerConfig;
 use crate::{Command, ProxyUse};
 
-const NO_GUARD: &str = "The kernel refuses seccomp's user notifications here, so under Landlock commands have no loopback and no proxy.";
+const NO_GUARD: &str = "The kernel refuses seccomp's user notifications here, so under Landlock commands have no loopback, proxy or /dev/shm.";
 const NO_HELPER: &str = "The kernel refuses seccomp's user notifications here, so you are not asked about ports. Grant them with --net 127.0.0.1:PORT and --expose PORT.";
 
 impl Processes {
@@ -25,7 +28,7 @@ impl Processes {
         command: &Command,
         stdout: Option<OwnedFd>,
         jails_proxy: Option<TcpListener>,
-    ) -> io::Result<(Spawned, Connections)> {
+    ) -> io::Result<(UnixStream, Streams, Connections)> {
         let loopback = Loopback::of(jail);
         // Each command has a proxy of its own, so that a connection shows which command made it.
         let wants_proxy = command.proxy != ProxyUse::None
@@ -37,31 +40,63 @@ impl Processes {
         })?;
         let proxy_address = proxy.as_ref().map(TcpListener::local_addr).transpose()?;
 
-        let mut spawned = jail.spawn(id, command, stdout, proxy_address)?;
-        #[cfg_attr(not(target_os = "linux"), allow(unused_variables, reason = "no broker sends"))]
-        let (sender, events) = tokio::sync::mpsc::unbounded_channel();
-        let notice = match jail.broker_role(command).filter(|_| spawned.notifier.is_none()) {
-            _ if jail.plan.network == NetworkAccess::Host => None,
-            Some(BrokerRole::Guard) => Some(NO_GUARD),
-            Some(BrokerRole::Helper) => Some(NO_HELPER),
-            None => None,
-        };
-        match spawned.notifier.take() {
-            #[cfg(target_os = "linux")]
-            Some(notifier) => crate::loopback::broker::Broker {
-                process: id.to_owned(),
-                loopback: loopback.clone(),
-                servers: Arc::clone(&self.servers),
-                events: sender,
-                is_guard: jail.broker_role(command) == Some(BrokerRole::Guard),
-                has_unix_sockets: jail.ready.has_unix_sockets,
-                has_network: jail.plan.network == NetworkAccess::Host,
-                allowed: std::sync::Mutex::new(proxy_address.into_iter().collect()),
+        let (sender, events) = mpsc::unbounded_channel();
+        let mut notice = None;
+        let start_broker = |config: BrokerConfig, notifier: Option<OwnedFd>| match notifier {
+            Some(notifier) => {
+                self.start_broker(jail, id, (config, notifier), proxy_address, sender)
             }
-            .start(crate::confine::notify::Notifier::new(notifier))?,
-            _ if wants_proxy => self.servers.note_unwatched(&loopback),
-            _ => {}
-        }
-        Ok((spawned, Connections { loopback, proxy: jails_proxy.or(proxy), events, notice }))
+            None if jail.plan.network == NetworkAccess::Host => Ok(()),
+            None => {
+                self.servers.note_unwatched(&loopback);
+                notice = Some(if config.is_guard { NO_GUARD } else { NO_HELPER });
+                Ok(())
+            }
+        };
+        let (reaper, streams) =
+            jail.spawn(id, command, stdout, proxy_address, self.limits.command, start_broker)?;
+        Ok((
+            reaper,
+            streams,
+            Connections { loopback, proxy: jails_proxy.or(proxy), events, notice },
+        ))
+    }
+
+    #[cfg(target_os = "linux")]
+    fn start_broker(
+        &self,
+        jail: &Arc<Jail>,
+        id: &str,
+        (config, notifier): (BrokerConfig, OwnedFd),
+        proxy: Option<SocketAddr>,
+        events: mpsc::UnboundedSender<SocketEvent>,
+    ) -> io::Result<()> {
+        use crate::broker::temp_files::TempFiles;
+        use crate::broker::{self, SocketBroker};
+
+        let sockets = SocketBroker {
+            process: id.to_owned(),
+            loopback: Loopback::of(jail),
+            servers: Arc::clone(&self.servers),
+            events,
+            is_guard: config.is_guard,
+            has_unix_sockets: jail.ready.has_unix_sockets,
+            has_network: jail.plan.network == NetworkAccess::Host,
+            allowed: std::sync::Mutex::new(proxy.into_iter().collect()),
+        };
+        let temp_files = config.redirects_tmp.map(|it| TempFiles::open(&jail.plan, it));
+        broker::start(notifier, sockets, temp_files.transpose()?)
+    }
+
+    #[cfg(not(target_os = "linux"))]
+    fn start_broker(
+        &self,
+        _: &Arc<Jail>,
+        _: &str,
+        _: (BrokerConfig, OwnedFd),
+        _: Option<SocketAddr>,
+        _: mpsc::UnboundedSender<SocketEvent>,
+    ) -> io::Result<()> {
+        Err(io::ErrorKind::Unsupported.into())
     }
 }

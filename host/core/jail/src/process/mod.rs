@@ -21,7 +21,6 @@ use self::monitor::Monitor;
 use self::output::OutputQuota;
 use self::record::Records;
 pub use self::record::{State, Status};
-use crate::jail::Spawned;
 use crate::jails::Jails;
 use crate::loopback::{Connections, Loopback, Servers};
 use crate::{Command, JailError, Kind, Limits, Network, Notify, Spec};
@@ -147,7 +146,7 @@ impl Processes {
         };
 
         let failed = |source| ProcessError::Start { program: command.argv[0].clone(), source };
-        let (Spawned { reaper, streams, .. }, connections) =
+        let (reaper, streams, connections) =
             self.spawn_connected(&jail, &id, command, stdout, listener).map_err(failed)?;
 
         let output = self.quota.create(self.records.output_of(&id));

@@ -132,6 +132,7 @@ impl Monitor {
                         self.publish_state(State::Exited, true);
                     }
                 }
+                Some(Ok(ReaperEvent::OverLimit(note))) => self.process.note(note),
                 Some(Ok(ReaperEvent::Gone)) => break false,
                 Some(_) => break true,
                 None => {}

@@ -211,7 +211,12 @@ mod tests {
     #[test]
     fn the_head_and_the_tail_are_the_bytes_that_were_printed_there() {
         let folder = tempfile::tempdir().unwrap();
-        let limits = Limits { processes: 1, process_output_mib: 1, session_output_mib: 8 };
+        let limits = Limits {
+            processes: 1,
+            process_output_mib: 1,
+            session_output_mib: 8,
+            command: Default::default(),
+        };
         let quota = Arc::new(OutputQuota::new(limits));
         for (total, piece) in
             [(1000, 7), (1 << 20, 4096), ((1 << 20) + 1, 999), (3_333_333, 700_001)]

@@ -1,7 +1,7 @@
-//! The broker, a thread that answers one command's `connect` and `listen` calls.
+//! Answers a command's `connect` and `listen` calls.
 //!
-//! With namespaces it only helps: it notices servers, joins the loopbacks of the session's jails, and
-//! holds a connection up while the user is asked. Nothing is gained by getting past it.
+//! With namespaces, the broker notices servers, joins the loopbacks of the session's jails, and holds a
+//! connection up while the user is asked.
 //!
 //! Under Landlock, which cannot tell one address from another, it is the guard. It then makes each
 //! call itself, on its own copy of the arguments, so that a command cannot change them after the check.
@@ -16,13 +16,13 @@ use rustix::io::Errno;
 use socket2::{Socket, Type};
 use tokio::sync::mpsc::UnboundedSender;
 
-use super::{Loopback, PendingConnect, Servers, SocketEvent, on_loopback};
-use crate::confine::notify::{Call, Notifier, Reply};
+use crate::confine::notify::{Call, Reply};
+use crate::loopback::{Loopback, PendingConnect, Servers, SocketEvent, on_loopback};
 
 const MAX_ADDRESS_BYTES: usize = size_of::<libc::sockaddr_in6>();
 const LOOPBACK_DEVICE: &[u8] = b"lo";
 
-pub(crate) struct Broker {
+pub(crate) struct SocketBroker {
     pub(crate) process: String,
     pub(crate) loopback: Loopback,
     pub(crate) servers: Arc<Servers>,
@@ -43,28 +43,17 @@ struct Attempt {
     address: SocketAddr,
 }
 
-impl Broker {
-    /// Answers calls on a new thread, until the command and its descendants have ended.
-    pub(crate) fn start(self, notifier: Notifier) -> io::Result<()> {
-        let broker = Arc::new(self);
-        let answer_all = move || {
-            while let Some(call) = notifier.next() {
-                match call.number() {
-                    libc::SYS_connect => broker.connect(call),
-                    _ => call.reply(broker.listen(&call).unwrap_or_else(|it| broker.give_up(it))),
-                }
-            }
-            broker.servers.remove_all_of(&broker.process);
-        };
-        std::thread::Builder::new().spawn(answer_all).map(drop)
-    }
-
+impl SocketBroker {
     /// Returns the reply to a call that the broker has no business with, or cannot inspect.
     fn give_up(&self, error: io::Error) -> Reply {
         if self.is_guard { Reply::Done(Err(error)) } else { Reply::Proceed }
     }
 
-    fn listen(&self, call: &Call) -> io::Result<Reply> {
+    pub(super) fn listen(&self, call: &Call) -> Reply {
+        self.start_listening(call).unwrap_or_else(|error| self.give_up(error))
+    }
+
+    fn start_listening(&self, call: &Call) -> io::Result<Reply> {
         let socket = Socket::from(call.descriptor(0)?);
         let backlog = call.argument(1) as i32;
         let Some(address) = socket.local_addr()?.as_socket() else {
@@ -94,7 +83,7 @@ impl Broker {
         Ok(Reply::done(Ok(())))
     }
 
-    fn connect(self: &Arc<Self>, call: Call) {
+    pub(super) fn connect(self: &Arc<Self>, call: Call) {
         let attempt = match self.inspect(&call) {
             Ok(Some(attempt)) => attempt,
             Ok(None) => return call.reply(Reply::Proceed),

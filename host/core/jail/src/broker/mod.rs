@@ -1,0 +1,51 @@
+//! The broker, a thread of the harness that answers some of one command's system calls.
+//!
+//! With namespaces it only helps, and nothing is gained by getting past it. Under Landlock it makes up
+//! for the missing namespaces, and is the guard of the network.
+
+mod sockets;
+pub(crate) mod temp_files;
+
+use std::io;
+use std::os::fd::OwnedFd;
+use std::sync::Arc;
+
+pub(crate) use self::sockets::SocketBroker;
+use self::temp_files::TempFiles;
+use crate::confine::notify::{self, Notifier, Reply};
+use crate::confine::seccomp;
+use crate::wire::BrokerConfig;
+
+/// Hands the calls of this process and its descendants to a broker, and returns the descriptor that
+/// the broker needs. Returns `None` if the kernel refuses; a command that the broker was to guard then
+/// gets no internet socket at all.
+pub(crate) fn attach(config: BrokerConfig) -> io::Result<Option<OwnedFd>> {
+    let mut rules = Vec::from([libc::SYS_connect, libc::SYS_listen].map(|call| (call, Vec::new())));
+    rules.extend(config.redirects_tmp.into_iter().flat_map(temp_files::rules));
+    let notifier = notify::install(rules).ok();
+    if notifier.is_none() && config.is_guard {
+        seccomp::deny_internet()?;
+    }
+    Ok(notifier)
+}
+
+/// Answers calls on a new thread, until the command and its descendants have ended.
+pub(crate) fn start(
+    notifier: OwnedFd,
+    sockets: SocketBroker,
+    temp_files: Option<TempFiles>,
+) -> io::Result<()> {
+    let notifier = Notifier::new(notifier);
+    let sockets = Arc::new(sockets);
+    let answer_all = move || {
+        while let Some(call) = notifier.next() {
+            match call.number() {
+                libc::SYS_connect => sockets.connect(call),
+                libc::SYS_listen => call.reply(sockets.listen(&call)),
+                _ => call.reply(temp_files.as_ref().map_or(Reply::Proceed, |it| it.answer(&call))),
+            }
+        }
+        sockets.servers.remove_all_of(&sockets.process);
+    };
+    std::thread::Builder::new().spawn(answer_all).map(drop)
+}
