@@ -204,6 +204,7 @@ fn under_landlock_a_server_is_bound_to_loopback_and_cannot_share_the_users_port(
 fn the_browser_reaches_the_sessions_server_and_a_foreign_page_does_not() {
     in_both(|jail| {
         crate::browser::add_to(jail);
+        jail.configure("[packages.browser]\nprogram = 'chromium-headless-shell'");
         let (port, database) = (free_port(), users_server("database"));
         jail.write("index.html", "<p id=p></p><script>fetch('/page').then(it => it.text()).then(it => p.append(it))</script>");
         jail.write("page", "dev server");

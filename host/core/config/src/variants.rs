@@ -56,11 +56,13 @@ impl Settings {
     }
 
     /// Returns a copy for a run in another folder. No settings are read from that folder, and the
-    /// run shares no package data or cache with other runs.
+    /// run shares no package data or cache with other runs. It has none of the user's saved grants.
     pub fn for_run(&self, folder: PathBuf, role_prompts: Vec<String>) -> Result<Self> {
         fs_err::create_dir_all(self.home.jails())?;
         let isolated_data = Some(TempDir::with_prefix_in("data-", self.home.jails())?.into());
-        let mut settings = Self { folder, isolated_data, scratch: None, ..self.clone() };
+        let saved_privileges = Vec::new();
+        let mut settings =
+            Self { folder, isolated_data, saved_privileges, scratch: None, ..self.clone() };
         (settings.folder_is_start, settings.repository) = (false, None);
         settings.options.role_prompts.extend(role_prompts);
         Ok(settings)
