@@ -21,9 +21,10 @@ pub struct Chromium {
 }
 
 impl Chromium {
-    pub fn start(program: Option<&str>, lifetime: Duration) -> Result<Self> {
+    pub fn start(program: Option<&str>, loads_images: bool, lifetime: Duration) -> Result<Self> {
+        let launch = ["sh", "-c", LAUNCH, "sh", if loads_images { "true" } else { "false" }];
         let id = process::start(&Command {
-            argv: ["sh", "-c", LAUNCH, "sh"].into_iter().chain(program).map(String::from).collect(),
+            argv: launch.into_iter().chain(program).map(String::from).collect(),
             workdir: None,
             env: Vec::new(),
             terminal: None,

@@ -1,8 +1,10 @@
-# usage: sh -c SCRIPT sh [PROGRAM]
+# usage: sh -c SCRIPT sh LOADS_IMAGES [PROGRAM]
 #
 # Runs Chromium with the DevTools protocol on standard input and output. Its log goes out only when
 # it has ended, so the two never mix.
 # shellcheck shell=sh
+loads_images=$1
+shift
 [ $# -gt 0 ] || set -- chromium chromium-browser google-chrome google-chrome-stable chromium-headless-shell chrome-headless-shell
 for name; do program=$(command -v "$name") && break; done
 [ -n "$program" ] || exit 127
@@ -19,7 +21,7 @@ for name; do program=$(command -v "$name") && break; done
     --component-updater=url-source=http://0.0.0.0:1/ \
     --disable-default-apps --disable-domain-reliability --disable-client-side-phishing-detection \
     --disable-features=Translate,OptimizationHints,MediaRouter,AutofillServerCommunication,NetworkTimeServiceQuerying,HttpsUpgrades \
-    --blink-settings=imagesEnabled=false about:blank 3<&0 4>&1 </dev/null >log 2>&1
+    --blink-settings=imagesEnabled="$loads_images" about:blank 3<&0 4>&1 </dev/null >log 2>&1
 status=$?
 grep -v crashpad log | tail -n 5
 [ "$status" != 127 ] || status=1

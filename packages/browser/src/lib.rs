@@ -1,17 +1,20 @@
 //! The `browser` package: read a page after its scripts ran, by headless Chromium.
 
 mod chromium;
+mod console;
+mod screenshot;
 mod tab;
 mod visit;
 
 use std::time::Duration;
 
-use harness_sdk::{Result, bail, context, tool, untrusted};
+use harness_sdk::{Output, Result, bail, context, tool, untrusted};
 use serde::Deserialize;
-use url::Url;
+use url::{Host, Url};
 
 use self::chromium::Chromium;
 use self::tab::{PATIENCE, Tab};
+use self::visit::Seen;
 
 harness_sdk::package!(browser_fetch);
 
@@ -23,16 +26,37 @@ struct Settings {
     timeout_seconds: u16,
 }
 
-/// Read a web page as Markdown after its scripts ran. Slow: use it where web_fetch gets no content.
+/// Read a web page as Markdown after its scripts ran. It reaches this session's servers on localhost,
+/// so it can check a page that you built. Slow: for other pages, try web_fetch first.
 #[tool]
-fn browser_fetch(url: String) -> Result<String> {
+fn browser_fetch(
+    url: String,
+    /// Also get a picture of the page.
+    screenshot: Option<bool>,
+    /// List console errors and failed requests. Default: on localhost, or with a screenshot.
+    console: Option<bool>,
+) -> Result<Output> {
     let (url, settings) = (web_url(url.trim())?, context::settings::<Settings>()?);
+    let wants_screenshot = screenshot == Some(true);
+    let wants_console = console.unwrap_or(wants_screenshot || is_loopback(&url));
     let limit = Duration::from_secs(settings.timeout_seconds.into());
-    let mut chromium = Chromium::start(settings.program.as_deref(), limit + PATIENCE * 3)?;
-    let seen = Tab::open(&mut chromium).and_then(|mut tab| visit::visit(&mut tab, &url, limit));
+    let loads_images = wants_screenshot || wants_console;
+    let mut chromium =
+        Chromium::start(settings.program.as_deref(), loads_images, limit + PATIENCE * 4)?;
+    let visited = Tab::open(&mut chromium).and_then(|mut tab| {
+        if wants_screenshot {
+            screenshot::size_window(&mut tab)?;
+        }
+        if wants_console {
+            tab.watch_console()?;
+        }
+        let mut seen = visit::visit(&mut tab, &url, limit)?;
+        seen.remarks.extend(wants_console.then(|| tab.console.report()));
+        Ok((seen, wants_screenshot.then(|| screenshot::take(&mut tab))))
+    });
     let notes = chromium.notes();
-    let seen = match (seen, notes.as_slice()) {
-        (Ok(seen), _) => seen,
+    let (seen, screenshot) = match (visited, notes.as_slice()) {
+        (Ok(visited), _) => visited,
         (Err(error), []) => return Err(error),
         (Err(error), notes) => bail!("{}\n{}", error.message(), about_the_web(notes)),
     };
@@ -40,7 +64,18 @@ fn browser_fetch(url: String) -> Result<String> {
     if seen.status == 502 && notes.iter().any(|note| seen.text_start.trim() == note) {
         bail!("{}", seen.text_start.trim());
     }
+    let text = describe(seen, url, &notes);
+    Ok(match screenshot {
+        None => Output::text(text),
+        Some(Ok(it)) => {
+            Output::text(format!("{}\n{text}", it.caption)).with(it.media_type, it.bytes)
+        }
+        Some(Err(error)) => Output::text(format!("No screenshot: {}\n{text}", error.message())),
+    })
+}
 
+/// Puts what there is to say about the page before its content. `notes` are the proxy's.
+fn describe(seen: Seen, url: Url, notes: &[String]) -> String {
     let url = Url::parse(&seen.url).unwrap_or(url);
     let page = page::extract(&seen.html, &url);
     let mut remarks = seen.remarks;
@@ -50,13 +85,22 @@ fn browser_fetch(url: String) -> Result<String> {
     );
     remarks.extend(page.markdown.trim().is_empty().then(|| "The page has no text.".to_owned()));
     remarks.extend(
-        (!notes.is_empty()).then(|| format!("Not all of it loaded:\n{}", about_the_web(&notes))),
+        (!notes.is_empty()).then(|| format!("Not all of it loaded:\n{}", about_the_web(notes))),
     );
     let title = page.title.map(|title| format!("Title: {title}\n")).unwrap_or_default();
     let frames: String =
         seen.frames.iter().map(|frame| format!("\nA frame, not read: {frame}")).collect();
     remarks.push(untrusted(&format!("{title}URL: {url}{frames}\n\n{}", page.markdown)));
-    Ok(remarks.join("\n"))
+    remarks.join("\n")
+}
+
+fn is_loopback(url: &Url) -> bool {
+    match url.host() {
+        Some(Host::Domain(name)) => name == "localhost" || name.ends_with(".localhost"),
+        Some(Host::Ipv4(address)) => address.is_loopback() || address.is_unspecified(),
+        Some(Host::Ipv6(address)) => address.is_loopback(),
+        None => false,
+    }
 }
 
 fn web_url(text: &str) -> Result<Url> {

@@ -6,6 +6,7 @@ use harness_sdk::{Result, bail};
 use serde_json::{Value, json};
 
 use crate::chromium::Chromium;
+use crate::console::ConsoleErrors;
 
 /// For Chromium to start, and for it to hand over the page once the time is up.
 pub const PATIENCE: Duration = Duration::from_secs(20);
@@ -23,6 +24,8 @@ pub struct Tab<'a> {
     pub is_held: bool,
     pub is_loading: bool,
     pub has_used_its_time: bool,
+    /// It stays empty unless [`Self::watch_console`] is called.
+    pub console: ConsoleErrors,
 }
 
 pub struct Navigation {
@@ -49,6 +52,7 @@ impl<'a> Tab<'a> {
             is_held: false,
             is_loading: false,
             has_used_its_time: false,
+            console: ConsoleErrors::default(),
         };
         tab.ask("Browser.setDownloadBehavior", json!({"behavior": "deny"}))?;
         // A tab's main frame has the tab's id.
@@ -61,6 +65,11 @@ impl<'a> Tab<'a> {
         tab.ask("Fetch.enable", json!({"patterns": patterns}))?;
         tab.ask("Page.enable", json!({}))?;
         Ok(tab)
+    }
+
+    pub fn watch_console(&mut self) -> Result<()> {
+        self.ask("Runtime.enable", json!({}))?;
+        self.ask("Log.enable", json!({})).map(drop)
     }
 
     /// Sends a request without waiting for its result.
@@ -118,7 +127,7 @@ impl<'a> Tab<'a> {
             }
             "Emulation.virtualTimeBudgetExpired" => self.has_used_its_time = true,
             "Inspector.targetCrashed" => bail!("The page crashed Chromium. Try web_fetch."),
-            _ => {}
+            event => self.console.note(event, about),
         }
         Ok(Some(message))
     }

@@ -2,12 +2,12 @@
 
 use std::time::{Duration, Instant};
 
-use harness_sdk::process::{self, Command, Network, ProcessStatus, TerminalSize};
+use harness_sdk::process::{self, Command, ProcessStatus, TerminalSize};
 use harness_sdk::{Result, tool};
 
 use crate::report::Redrawn;
 use crate::seen::Seen;
-use crate::{given, in_shell, report, screen};
+use crate::{given, in_shell, network_of, report, screen};
 
 /// Wide, so that few lines are wrapped.
 const SIZE: TerminalSize = TerminalSize { columns: 200, rows: 50 };
@@ -39,6 +39,8 @@ pub fn start_process(
     /// Give it a terminal, as a REPL or a prompt needs.
     pty: Option<bool>,
     workdir: Option<String>,
+    /// As for run_command.
+    network: Option<bool>,
 ) -> Result<String> {
     let command = given(command);
     let is_terminal = pty.unwrap_or(command.is_none());
@@ -47,7 +49,7 @@ pub fn start_process(
         workdir: given(workdir),
         env: Vec::new(),
         terminal: is_terminal.then_some(SIZE),
-        network: Network::Standard,
+        network: network_of(network),
         timeout_ms: None,
         background: true,
     })?;

@@ -6,6 +6,8 @@ mod run;
 mod screen;
 mod seen;
 
+use harness_sdk::process::Network;
+
 harness_sdk::package!(
     run::run_command,
     background::start_process,
@@ -19,6 +21,11 @@ harness_sdk::package!(
 fn in_shell(script: Option<String>) -> Vec<String> {
     let arguments = script.into_iter().flat_map(|script| ["-c".to_owned(), script]);
     std::iter::once("$SHELL".to_owned()).chain(arguments).collect()
+}
+
+/// The network that a tool's `network` parameter asks for.
+fn network_of(parameter: Option<bool>) -> Network {
+    if parameter == Some(true) { Network::Host } else { Network::Standard }
 }
 
 /// Models often send an empty string for a parameter that they mean to leave out.

@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use harness_sdk::process::{self, Command, Network};
+use harness_sdk::process::{self, Command};
 use harness_sdk::{Result, bail, context, tool};
 use serde::Deserialize;
 
 use crate::report::Redrawn;
 use crate::seen::Seen;
-use crate::{given, in_shell, report};
+use crate::{given, in_shell, network_of, report};
 
 #[derive(Deserialize)]
 struct Settings {
@@ -16,7 +16,8 @@ struct Settings {
 }
 
 /// Run a shell command in the project and wait for it. Each gets a fresh shell with no input, in a
-/// jail. For a server or a prompt use start_process.
+/// jail. It reaches allowed hosts through a proxy; a new host needs the user's consent. For a
+/// server or a prompt use start_process.
 #[tool]
 pub fn run_command(
     command: String,
@@ -25,7 +26,7 @@ pub fn run_command(
     timeout_seconds: Option<u64>,
     workdir: Option<String>,
     env: Option<BTreeMap<String, String>>,
-    /// Ask the user for network access, which is off by default.
+    /// Ask for the whole network. Only for what ignores proxies (ssh, raw sockets).
     network: Option<bool>,
 ) -> Result<String> {
     if command.trim().is_empty() {
@@ -40,7 +41,7 @@ pub fn run_command(
         workdir: given(workdir),
         env: env.into_iter().flatten().collect(),
         terminal: None,
-        network: if network == Some(true) { Network::Host } else { Network::Standard },
+        network: network_of(network),
         timeout_ms: Some(seconds.saturating_mul(1000)),
         background: false,
     })?;
