@@ -3,10 +3,13 @@
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use harness_test_support::{ModelServer, Outcome, Response, Scratch};
 use serde_json::json;
 
-use crate::fixtures::{assert_has, bare_home, build, install};
+use crate::conversations::assert_lacks;
+use crate::fixtures::{assert_has, bare_home, build, install, picture};
 
 static BROWSER: LazyLock<PathBuf> = LazyLock::new(|| build("packages/browser"));
 
@@ -139,4 +142,49 @@ fn an_awkward_page_is_still_read() {
     let odd = browse("odd");
     assert!(odd.contains("Wanted") && !odd.contains("Unseen"), "{odd}");
     assert_has(odd, &format!("A frame, not read: {origin}/refreshes"));
+}
+
+#[test]
+fn a_page_is_checked_by_its_screenshot_and_its_console() {
+    let scratch = with_browser();
+    let red = std::fs::read(picture(&scratch, "red.png")).unwrap();
+    let server = ModelServer::reacting(move |request| {
+        match request.path.as_str() {
+        "/red.png" => Response::raw(200, red.clone()).header("content-type", "image/png"),
+        "/" => html(
+            "<body style='margin: 0; height: 5000px'><img src=red.png width=400><p>Shop</p>
+            <script>console.log('Chatter'); console.error('No cart', {id: 7}); fetch('/gone')</script>
+            <script>checkout()</script>
+            <script>setTimeout(() => { for (let i = 0; i < 99; i++) console.error(i, 'x'.repeat(9999)) }, 5000)</script>",
+        ),
+        _ => Response::raw(404, ""),
+    }
+    });
+    let fetch = |screenshot: bool, console: Option<bool>| {
+        let url = format!("http://{}/", server.address());
+        let arguments =
+            json!({"url": url, "screenshot": screenshot, "console": console}).to_string();
+        let call =
+            ["call", "browser_fetch", &arguments, "--json", "--allow-host", server.address()];
+        scratch.harness(&call).exits(0).json()["content"].take()
+    };
+    let content = fetch(true, None);
+    let text = content[0]["text"].as_str().unwrap();
+    let errors = text.split_once("Console errors:\n<untrusted_").unwrap().1;
+    let errors = errors.split_once("</untrusted_").unwrap().0;
+    for words in ["No cart {id: 7}", "ReferenceError: checkout is not defined", "404", "/gone"] {
+        assert_has(errors, words);
+    }
+    assert!(
+        text.len() < 12_000 && text.contains("And 82 more.") && !text.contains("Chatter"),
+        "{text}"
+    );
+    assert_has(text, "1280x1560 pixels, the top of a page that is 5000 high");
+    let bytes = STANDARD.decode(content[1]["data"].as_str().unwrap()).unwrap();
+    let shot = image::load_from_memory(&bytes).unwrap().into_rgb8();
+    assert_eq!((shot.dimensions(), shot.get_pixel(200, 100).0), ((1280, 1560), [200, 30, 30]));
+
+    let plain = fetch(false, Some(false));
+    assert_eq!(plain.as_array().unwrap().len(), 1);
+    assert_lacks(plain.to_string(), "onsole");
 }

@@ -18,6 +18,7 @@ mod models;
 mod network;
 mod packages;
 mod pdf;
+mod permissions;
 mod podman;
 mod programs;
 mod protocols;

@@ -50,12 +50,12 @@ fn browser_fetch(
         if wants_console {
             tab.watch_console()?;
         }
-        let mut seen = visit::visit(&mut tab, &url, limit)?;
-        seen.remarks.extend(wants_console.then(|| tab.console.report()));
-        Ok((seen, wants_screenshot.then(|| screenshot::take(&mut tab))))
+        let seen = visit::visit(&mut tab, &url, limit)?;
+        let console = wants_console.then(|| format!("\n{}", tab.console.report()));
+        Ok((seen, console, wants_screenshot.then(|| screenshot::take(&mut tab))))
     });
     let notes = chromium.notes();
-    let (seen, screenshot) = match (visited, notes.as_slice()) {
+    let (seen, console, screenshot) = match (visited, notes.as_slice()) {
         (Ok(visited), _) => visited,
         (Err(error), []) => return Err(error),
         (Err(error), notes) => bail!("{}\n{}", error.message(), about_the_web(notes)),
@@ -64,7 +64,7 @@ fn browser_fetch(
     if seen.status == 502 && notes.iter().any(|note| seen.text_start.trim() == note) {
         bail!("{}", seen.text_start.trim());
     }
-    let text = describe(seen, url, &notes);
+    let text = describe(seen, url, &notes) + &console.unwrap_or_default();
     Ok(match screenshot {
         None => Output::text(text),
         Some(Ok(it)) => {

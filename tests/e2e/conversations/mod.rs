@@ -2,10 +2,12 @@
 
 mod batch;
 mod context;
+mod environment;
 mod exports;
 mod instructions;
 mod kills;
 mod limits;
+mod places;
 mod property;
 mod replay;
 mod research;

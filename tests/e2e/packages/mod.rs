@@ -12,6 +12,7 @@ mod project_files;
 mod registries;
 mod released;
 mod trust;
+mod upgrades;
 mod web;
 
 use std::fs;

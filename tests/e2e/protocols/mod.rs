@@ -79,7 +79,7 @@ impl Peer {
         writeln!(self.child.stdin.as_ref().unwrap(), "{line}").unwrap();
     }
 
-    fn messages(&mut self) -> impl Iterator<Item = Value> {
+    pub fn messages(&mut self) -> impl Iterator<Item = Value> {
         (&mut self.output).lines().map(|line| serde_json::from_str(&line.unwrap()).unwrap())
     }
 
@@ -89,11 +89,11 @@ impl Peer {
     }
 
     /// Those before the next message that has an id.
-    fn notifications(&mut self) -> Vec<Value> {
+    pub fn notifications(&mut self) -> Vec<Value> {
         self.messages().take_while(|message| message["id"].is_null()).collect()
     }
 
-    fn send(&mut self, method: &str, params: Value) {
+    pub fn send(&mut self, method: &str, params: Value) {
         self.write(json!({"jsonrpc": "2.0", "id": method, "method": method, "params": params}));
     }
 

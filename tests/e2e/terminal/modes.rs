@@ -56,7 +56,7 @@ fn doctor_finds_what_each_mode_enforces() {
     assert_eq!(doctor(&jail, &["--sandbox", LANDLOCK]).1, ["hidden_files", "git_hooks"]);
     assert_eq!(doctor(&jail, &["--sandbox", "off"]).1.len(), 8);
     let printed = jail.harness(&["doctor", "--sandbox", LANDLOCK]).ok();
-    for words in ["terminal 0.1.0, 6 tools", "Jail: landlock", "not enforced  hidden files"] {
+    for words in ["terminal 0.2.0, 6 tools", "Jail: landlock", "not enforced  hidden files"] {
         assert_has(&printed, words);
     }
 }

@@ -90,11 +90,11 @@ impl Agent {
         let router = Arc::new(Router::new(
             catalog,
             settings,
-            folders,
+            Arc::clone(&folders),
             session,
             Some(Arc::clone(&journal) as _),
         )?);
-        let hooks = Arc::new(Hooks::new(Arc::clone(&router), journal, recorder.clone()));
+        let hooks = Arc::new(Hooks::new(Arc::clone(&router), folders, journal, recorder.clone()));
         let mut agent_loop = AgentLoop::new(
             recorder.clone(),
             restored,

@@ -1,15 +1,18 @@
-//! Implements the turn hooks: exits of background processes, the `--until` check, and the undo
-//! journal.
+//! Implements the turn hooks: exits of background processes, briefings, the `--until` check, and
+//! the undo journal.
 
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 use harness_base::{Result, fenced, lock};
+use harness_fs::Folders;
 use harness_history::Journal;
-use harness_loop::{Event, Recorder, TurnHooks};
+use harness_loop::{Briefing, Event, Recorder, TurnHooks};
 use harness_runtime::Router;
 use tokio_util::sync::CancellationToken;
+
+use crate::briefings::Briefings;
 
 const NOT_ACCEPTED: &str = include_str!("../prompts/not-accepted.md");
 const CHECK_TIMEOUT: Duration = Duration::from_secs(600);
@@ -21,18 +24,25 @@ pub(crate) struct Hooks {
     router: Arc<Router>,
     journal: Arc<Journal>,
     recorder: Recorder,
+    briefings: Briefings,
     /// The shell command that must pass before this turn's answer is accepted.
     check: Mutex<Option<String>>,
 }
 
 impl Hooks {
-    pub(crate) fn new(router: Arc<Router>, journal: Arc<Journal>, recorder: Recorder) -> Self {
-        Self { router, journal, recorder, check: Mutex::default() }
+    pub(crate) fn new(
+        router: Arc<Router>,
+        folders: Arc<Folders>,
+        journal: Arc<Journal>,
+        recorder: Recorder,
+    ) -> Self {
+        let briefings = Briefings::new(Arc::clone(&router), folders);
+        Self { router, journal, recorder, briefings, check: Mutex::default() }
     }
 
     pub(crate) async fn begin_turn(&self, check: Option<String>) {
         *lock(&self.check) = check;
-        self.journal.begin_turn().await;
+        tokio::join!(self.journal.begin_turn(), self.briefings.begin_turn());
     }
 }
 
@@ -40,6 +50,10 @@ impl Hooks {
 impl TurnHooks for Hooks {
     fn take_updates(&self, sub_agent: Option<&str>) -> Vec<String> {
         self.router.take_process_exits(sub_agent)
+    }
+
+    fn take_briefings(&self, sub_agent: Option<&str>) -> Vec<Briefing> {
+        self.briefings.take(sub_agent)
     }
 
     fn next_update(&self, sub_agent: Option<&str>) -> Option<BoxFuture<'_, ()>> {

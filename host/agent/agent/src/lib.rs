@@ -3,6 +3,7 @@
 //! Internal to `harness`: this API may change in any release.
 
 mod agent;
+mod briefings;
 mod doctor;
 mod hooks;
 

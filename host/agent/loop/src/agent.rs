@@ -143,7 +143,7 @@ impl AgentLoop {
             // Move the toolbox in, since the sub-agents' future ends only once it is dropped.
             let main_toolbox = main_toolbox;
             let _stop_sub_agents = turn.stop.clone().drop_guard();
-            main.begin(&turn, instructions, message.clone())?;
+            main.begin(&turn, instructions, &main_toolbox, message.clone())?;
             match job {
                 Job::Task => main.take_steps(&turn, &main_toolbox, &main_toolbox).await,
                 Job::Research => {

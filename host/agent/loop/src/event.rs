@@ -161,6 +161,14 @@ pub enum Event {
     Reminder {
         text: String,
     },
+    /// A message from the harness to the model about its surroundings. It supersedes any earlier one
+    /// on the same topic.
+    #[non_exhaustive]
+    Briefing {
+        /// `environment`, or the path of a file of instructions.
+        topic: String,
+        text: String,
+    },
     /// A message from the harness to the model that is held until the next turn starts.
     News {
         text: String,

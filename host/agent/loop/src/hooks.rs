@@ -5,6 +5,14 @@ use harness_base::Result;
 use harness_tool::Content;
 use tokio_util::sync::CancellationToken;
 
+/// What the model should know about its surroundings. The loop sends it only if the conversation does
+/// not hold that already: if it is new, has changed, or was lost to a summary.
+#[derive(Debug, Clone)]
+pub struct Briefing {
+    pub topic: String,
+    pub text: String,
+}
+
 /// Callbacks from the loop, which do nothing by default. Where a method takes `sub_agent`, `None`
 /// stands for the main agent.
 #[async_trait::async_trait]
@@ -16,6 +24,11 @@ pub trait TurnHooks: Send + Sync {
 
     /// Called before each step. Returns updates for the model about its background work.
     fn take_updates(&self, _sub_agent: Option<&str>) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// Called before a turn's message, and before each step. Returns what this agent should know now.
+    fn take_briefings(&self, _sub_agent: Option<&str>) -> Vec<Briefing> {
         Vec::new()
     }
 

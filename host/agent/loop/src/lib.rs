@@ -24,7 +24,7 @@ pub use conversation::{Conversation, fair_share};
 pub use event::{
     Aside, Compaction, CompactionReason, Event, Speaker, Status, StopCause, TurnResult,
 };
-pub use hooks::TurnHooks;
+pub use hooks::{Briefing, TurnHooks};
 pub use recorder::{Listener, Record, Recorder, records};
 pub use restored::RestoredConversations;
 pub use sub_agents::{Question, Questions};

@@ -100,6 +100,23 @@ impl InstructionSource<'_> {
     }
 }
 
+/// Returns what to put before a relative path to look for it in the project, and then in each folder
+/// above that up to the repository's root.
+pub(crate) fn project_prefixes(folders: &Folders) -> Vec<String> {
+    let is_readable =
+        |folder: &&Path| folders.repository().is_some_and(|it| folder.starts_with(it));
+    let above = folders.project().ancestors().skip(1).take_while(is_readable);
+    std::iter::once(String::new()).chain(above.map(|it| format!("{}/", it.display()))).collect()
+}
+
+/// Joins each of the [`project_prefixes`] with each of `names`, nearest first.
+pub(crate) fn project_folders<'a>(
+    prefixes: &'a [String],
+    names: &'static [&'static str],
+) -> impl Iterator<Item = String> + 'a {
+    prefixes.iter().flat_map(move |prefix| names.iter().map(move |name| format!("{prefix}{name}")))
+}
+
 fn read_user_path(path: &Path) -> io::Result<Contents> {
     let metadata = path.metadata()?;
     if metadata.is_dir() {

@@ -3,13 +3,18 @@
 //!
 //! Internal to `harness`: this API may change in any release.
 
+mod environment;
 mod instruction_source;
+mod instructions;
 mod prompt;
+mod skill_copy;
 mod skills;
 mod task;
 pub mod task_file;
 mod tools;
 
+pub use environment::Environment;
+pub use instructions::nested_instructions;
 pub use prompt::{Prompt, read_role_prompts};
 pub use skills::Skill;
 pub use task::{PromptCommand, Task};

@@ -12,11 +12,11 @@ use harness_runtime::Catalog;
 use harness_tool::ToolSpec;
 use serde::Serialize;
 
-use crate::instruction_source::{self, InstructionSource};
-use crate::{Skill, load_catalog, offered_tools, skills};
+use crate::{
+    Skill, environment, instruction_source, instructions, load_catalog, offered_tools, skills,
+};
 
 const SYSTEM_PROMPT: &str = include_str!("../prompts/system.md");
-const INSTRUCTIONS_FILE: &str = "AGENTS.md";
 
 /// The system prompt and the tools that the model gets before any message.
 #[derive(Debug, Clone, Serialize)]
@@ -63,21 +63,10 @@ impl Prompt {
             let _ = write!(text, "\n{role}: {}{limit}", path.display());
         }
 
-        let sources = [
-            ("user", InstructionSource::User(settings.home.config_folder())),
-            ("project", InstructionSource::Project(folders)),
-        ];
-        for (whose, source) in sources {
-            let instructions = source.text(INSTRUCTIONS_FILE, &mut notices).unwrap_or_default();
-            if !instructions.trim().is_empty() {
-                let _ = write!(
-                    text,
-                    "\n\n# The {whose}'s instructions ({INSTRUCTIONS_FILE})\n\n{}",
-                    instructions.trim()
-                );
-            }
+        if let Some(commands) = environment::describe_commands(catalog, settings) {
+            let _ = write!(text, "\n\n{commands}");
         }
-        notices.extend(parent_instructions_notice(folders.project()));
+        text += &instructions::sections(settings, folders, &mut notices);
         let in_files = settings.options.role_prompt_files.iter().map(|path| role_prompt(path));
         for role in in_files.chain(settings.options.role_prompts.iter().cloned().map(Ok)) {
             let _ = write!(text, "\n\n# Your role\n\n{}", role?.trim());
@@ -87,15 +76,6 @@ impl Prompt {
         text += &skills::index(&skills, &mut notices);
         Ok(Self { system_prompt: text, tools: offered_tools(catalog, false), skills, notices })
     }
-}
-
-/// Returns a notice if the repository's root has an `AGENTS.md`, but the project is a subfolder
-/// without one.
-fn parent_instructions_notice(project: &Path) -> Option<String> {
-    let top = project.ancestors().find(|folder| folder.join(".git").exists())?;
-    (top.join(INSTRUCTIONS_FILE).exists() && !project.join(INSTRUCTIONS_FILE).exists()).then(|| {
-        format!("The {INSTRUCTIONS_FILE} of {} is outside this project. Start in that folder to use it.", top.display())
-    })
 }
 
 /// Replaces the role prompt files in the settings by their current text.

@@ -1,6 +1,7 @@
 //! Finds the skills and builds their index for the system prompt. The model reads a skill's file
 //! itself when it needs it.
 
+use std::io;
 use std::path::{Path, PathBuf};
 
 use harness_base::Result;
@@ -11,7 +12,8 @@ use harness_packaging::{Markdown, SKILL_FILE};
 use harness_runtime::Catalog;
 use serde::Serialize;
 
-use crate::instruction_source::InstructionSource;
+use crate::instruction_source::{InstructionSource, project_folders, project_prefixes};
+use crate::skill_copy;
 
 const SKILLS_PROMPT: &str = include_str!("../prompts/skills.md");
 const MAX_INDEX_CHARS: usize = 8000;
@@ -31,8 +33,15 @@ pub struct Skill {
     pub path: PathBuf,
 }
 
-/// Finds the skills of the project, the user and the packages, in that order. The first with each
-/// name wins. Grants read access to the skills outside the project.
+/// Where tools can read one of the user's skills.
+struct Place {
+    folder: PathBuf,
+    /// The folder to grant for that, which is the skill's own or its parent.
+    grant: PathBuf,
+}
+
+/// Finds the skills of the project, the user, the project's `.claude` and the packages, in that order.
+/// The first with each name wins. Grants read access to the skills outside the project.
 pub(crate) fn find(
     catalog: &Catalog,
     settings: &Settings,
@@ -41,25 +50,35 @@ pub(crate) fn find(
 ) -> Result<Vec<Skill>> {
     let mut skills = Vec::<Skill>::new();
     let home = std::env::home_dir().filter(|home| home.is_absolute());
-    let sources = [
-        Some((InstructionSource::Project(folders), ".harness/skills")),
-        Some((InstructionSource::Project(folders), ".agents/skills")),
-        Some((InstructionSource::User(settings.home.config_folder()), "skills")),
-        home.as_deref().map(|home| (InstructionSource::User(home), ".agents/skills")),
+    let prefixes = project_prefixes(folders);
+    let project = InstructionSource::Project(folders);
+    let in_project = |names| project_folders(&prefixes, names).map(|folder| (project, folder));
+    let users = [
+        Some((InstructionSource::User(settings.home.config_folder()), "skills".to_owned())),
+        home.as_deref().map(|home| (InstructionSource::User(home), ".agents/skills".to_owned())),
     ];
+    let sources = in_project(&[".harness/skills", ".agents/skills"])
+        .chain(users.into_iter().flatten())
+        .chain(in_project(&[".claude/skills"]));
     let mut grants = Vec::new();
-    for (source, folder) in sources.into_iter().flatten() {
-        for name in source.names(folder, notices) {
+    for (source, folder) in sources {
+        for name in source.names(&folder, notices) {
             if skills.iter().any(|nearer| nearer.name == name) {
                 continue;
             }
-            let Some(mut skill) = read(source, folder, &name, notices) else { continue };
+            let Some(mut skill) = read(source, &folder, &name, notices) else { continue };
             if let InstructionSource::User(root) = source {
-                // A symlinked skill may be outside the skills folder, and then needs its own grant.
-                let all = fs_err::canonicalize(root.join(folder))?;
-                let own = fs_err::canonicalize(root.join(folder).join(name))?;
-                skill.path = own.join(SKILL_FILE);
-                grants.push(if own.starts_with(&all) { all } else { own });
+                match readable_place(&root.join(&folder), &name, settings, folders) {
+                    Ok(Place { folder, grant }) => {
+                        skill.path = folder.join(SKILL_FILE);
+                        grants.push(grant);
+                    }
+                    Err(cause) => {
+                        let path = skill.path.display();
+                        notices.push(format!("The skill {path} is left out: {cause}."));
+                        continue;
+                    }
+                }
             }
             skills.push(skill);
         }
@@ -84,6 +103,29 @@ pub(crate) fn find(
         }
     }
     Ok(skills)
+}
+
+/// Follows the symlinks by which a user may have put the skill `name` into the folder `skills`. They
+/// often lead into a repository of dotfiles, the rest of which is not granted.
+fn readable_place(
+    skills: &Path,
+    name: &str,
+    settings: &Settings,
+    folders: &Folders,
+) -> io::Result<Place> {
+    let all = fs_err::canonicalize(skills)?;
+    let own = fs_err::canonicalize(skills.join(name))?;
+    let is_all_a_repository = skills.is_symlink() && all.join(".git").exists();
+    let grant = if own.starts_with(&all) && !is_all_a_repository { all } else { own.clone() };
+    let file = fs_err::canonicalize(own.join(SKILL_FILE))?;
+    if file.starts_with(&grant) || is_reachable(&file, folders) {
+        return Ok(Place { folder: own, grant });
+    } else if is_reachable(&own, folders) {
+        // A tool may have made this symlink, so it must not give access to anything.
+        return Err(io::Error::other("it is a symlink that leads out of a granted folder"));
+    }
+    let copy = skill_copy::create(&own, &file, &settings.home.skill_copies())?;
+    Ok(Place { folder: copy.clone(), grant: copy })
 }
 
 /// Whether tools can already reach `path`. Another grant would only make it read-only, which would

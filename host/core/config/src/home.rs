@@ -105,6 +105,11 @@ impl HomePaths {
         self.cache.join("indexes")
     }
 
+    /// Where skills that are made of symlinks are copied to, so that tools can read them.
+    pub fn skill_copies(&self) -> PathBuf {
+        self.cache.join("skills")
+    }
+
     pub fn jails(&self) -> PathBuf {
         self.cache.join("jail")
     }
@@ -125,6 +130,7 @@ impl HomePaths {
                 self.tool_writes(),
                 self.compiled(),
                 self.indexes(),
+                self.skill_copies(),
                 self.jails(),
             ])
             .collect()

@@ -66,6 +66,8 @@ pub struct Settings {
     pub mcp_servers: BTreeMap<String, McpServer>,
     /// Whether tools that reach the web are withheld. [`Self::without_web`] sets this.
     pub forbids_web: bool,
+    /// Whether the model is told nothing that differs between two runs of one task, such as the date.
+    pub is_reproducible: bool,
     /// The options that these settings were loaded from.
     pub options: Options,
     /// A temporary folder for packages' data, if this run must share none with other runs.
@@ -147,6 +149,7 @@ impl Settings {
             mcp_servers: mcp::resolve(&layers)?,
             isolated_data: None,
             forbids_web: false,
+            is_reproducible: false,
             options,
             project,
             scratch,

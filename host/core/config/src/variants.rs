@@ -85,6 +85,12 @@ impl Settings {
         Self { forbids_web: true, mcp_servers: BTreeMap::new(), ..self }
     }
 
+    /// Keeps the date and the state of git from the model, so that runs can be compared.
+    #[must_use]
+    pub fn reproducible(self) -> Self {
+        Self { is_reproducible: true, ..self }
+    }
+
     /// Adds paths that no tool may reach.
     #[must_use]
     pub fn with_private_paths(mut self, paths: impl IntoIterator<Item = PathBuf>) -> Self {

@@ -47,13 +47,19 @@ impl Host {
     /// Runs git in `folder` and returns its stdout, or `None` if git is missing or fails. The
     /// repository may be hostile, so every feature by which a query could run a program is off.
     pub fn git(&self, folder: &Path, arguments: &[&std::ffi::OsStr]) -> Option<Vec<u8>> {
+        let output = self.git_command(folder)?.args(arguments).output().ok()?;
+        output.status.success().then_some(output.stdout)
+    }
+
+    /// Prepares git as [`Self::git`] runs it, for a caller that adds the arguments and runs it.
+    pub fn git_command(&self, folder: &Path) -> Option<Command> {
         let mut git = Command::new(self.find("git")?);
-        git.args(["--no-pager", "-c", "core.fsmonitor=", "-c", "safe.directory=*"]).args(arguments);
+        git.args(["--no-pager", "-c", "core.fsmonitor=", "-c", "safe.directory=*"]);
         git.env_clear().env("GIT_ALLOW_PROTOCOL", "").env("GIT_NO_LAZY_FETCH", "1");
         let settings = ["HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM"];
         git.envs(settings.into_iter().filter_map(|name| Some((name, env::var_os(name)?))));
         git.env("PATH", env::join_paths(&self.path).ok()?);
-        let output = git.current_dir(folder).stderr(Stdio::null()).output().ok()?;
-        output.status.success().then_some(output.stdout)
+        git.current_dir(folder).stdin(Stdio::null()).stderr(Stdio::null());
+        Some(git)
     }
 }

@@ -88,6 +88,8 @@ pub trait Context: Send + Sync {
     fn report_progress(&self, message: String);
     /// Reports that an HTTP request of this call got a successful response.
     fn report_fetch(&self, url: String);
+    /// Reports a path that the call used as a file, a folder or a working folder, as the guest wrote it.
+    fn report_path(&self, _path: &str) {}
 }
 
 /// The context that is used while a package is being packed, when there is no session.

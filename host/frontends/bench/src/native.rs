@@ -86,6 +86,7 @@ impl Native {
                 trial_dir.project.clone(),
                 self.role().map(str::to_owned).into_iter().collect(),
             )?
+            .reproducible()
             .with_limits(self.max_steps.map(NonZeroU32::get), max_time);
         self.check_needs(attempt, &settings).await?;
 

@@ -7,6 +7,7 @@ use super::{Chatting, Ui};
 use crate::chat::{held_back, question, unfinished, users_messages, wanting_network};
 use crate::conversations::{edit, said, shell, with_tools};
 use crate::fixtures::{picture, with_workspace};
+use crate::permissions::{LABELS, outside_server};
 
 #[test]
 fn a_task_a_question_a_cancel_a_follow_up_and_an_undo() {
@@ -177,4 +178,19 @@ fn a_cancelled_message_goes_back_to_its_own_tab_and_an_entry_changes_in_place() 
         .shows(".failed details[open]", "command: sleep 600")
         .until("line.isConnected");
     other.holds("");
+}
+
+#[test]
+fn a_request_for_a_host_says_who_asks_and_offers_every_answer() {
+    let (scratch, (_outside, arguments)) = (with_tools(), outside_server());
+    let server = ModelServer::scripted([
+        Response::call("run_command", arguments),
+        Response::answer("Done."),
+    ]);
+    let ui = Ui::start(&scratch, &server);
+    let page = ui.open();
+    page.send("Go").shows(".request", "Asked by run_command of the package terminal");
+    LABELS.iter().for_each(|label| _ = page.shows("#choices", label));
+    page.click("#choices button", "Always allow in this project").says("From outside.");
+    assert_has(scratch.harness(&["grants"]).ok(), "Always allowed:\n--net ");
 }

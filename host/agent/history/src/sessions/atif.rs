@@ -108,7 +108,9 @@ impl Trajectory {
                 let source = if speaker == Speaker::User { "user" } else { "agent" };
                 self.add(source, text_of(&content), time).is_copied_context = Some(true);
             }
-            Event::Reminder { text } => _ = self.add("system", text, time),
+            Event::Reminder { text } | Event::Briefing { text, .. } => {
+                _ = self.add("system", text, time)
+            }
             Event::Reply(reply) => {
                 self.calling_step = self.steps.len();
                 self.add_reply(reply, time);

@@ -82,7 +82,9 @@ fn entry(event: Event, is_sub_agent: bool) -> Option<(String, String)> {
             ("Earlier message".to_owned(), block_quote(&text_of(&content)))
         }
         Event::Interjected { content } => ("Message".to_owned(), block_quote(&text_of(&content))),
-        Event::Reminder { text } => ("To the model".to_owned(), fenced(&text)),
+        Event::Reminder { text } | Event::Briefing { text, .. } => {
+            ("To the model".to_owned(), fenced(&text))
+        }
         Event::Aside(aside) => {
             (format!("The model's {}", inline_code(&aside.purpose)), block_quote(&aside.reply.text))
         }

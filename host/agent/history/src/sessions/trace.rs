@@ -159,7 +159,9 @@ impl Trace {
             Event::Interjected { content } => {
                 self.add(text_row("user", &Content::text_of(content)))?
             }
-            Event::Reminder { text } => self.add(text_row("user", text))?,
+            Event::Reminder { text } | Event::Briefing { text, .. } => {
+                self.add(text_row("user", text))?
+            }
             Event::Reply(reply) => {
                 (self.model, self.awaits_reply) = (reply.model.clone(), false);
                 self.add(model_call(transcript.to_chat_messages(), transcript, reply))?;

@@ -6,6 +6,8 @@
 pub(crate) mod fold;
 pub(crate) mod size;
 
+use std::collections::HashMap;
+
 use harness_models::{Message, Reply, Transcript, TranscriptExt};
 use harness_snapshots::Change;
 use harness_tool::{Content, ToolCall};
@@ -30,6 +32,8 @@ pub struct Conversation {
     unanswered: Vec<Unanswered>,
     /// Everything that the user said, which is kept across summaries.
     requests: Vec<Request>,
+    /// The latest briefing on each topic, with the index of its message.
+    briefings: HashMap<String, (usize, String)>,
     /// The messages before this index are already folded.
     folded: usize,
     starts_with_summary: bool,
@@ -105,6 +109,11 @@ impl Conversation {
         }
     }
 
+    /// Returns the latest briefing on a topic, unless a summary has replaced it.
+    pub(crate) fn briefing_on(&self, topic: &str) -> Option<&str> {
+        self.briefings.get(topic).map(|(_, text)| text.as_str())
+    }
+
     pub(crate) fn pending_reminders(&self) -> Vec<String> {
         let interrupted = self.is_in_turn.then(|| fill(INTERRUPTED, &[]));
         interrupted.into_iter().chain(self.pending_reminders.iter().cloned()).collect()
@@ -131,6 +140,10 @@ impl Conversation {
             Event::StepStarted { is_last, .. } => self.transcript.forbid_calls(is_last),
             Event::News { text } => self.pending_reminders.push(text),
             Event::Reminder { text } => self.push(Message::User(vec![Content::text(text)])),
+            Event::Briefing { topic, text } => {
+                self.briefings.insert(topic, (self.transcript.messages().len(), text.clone()));
+                self.push(Message::User(vec![Content::text(text)]));
+            }
             Event::Reply(reply) => {
                 self.last_reply = Some(time);
                 self.add_reply(reply);
@@ -195,6 +208,8 @@ impl Conversation {
             for request in &mut self.requests {
                 request.message = (request.message + 1).saturating_sub(recent);
             }
+            self.briefings.retain(|_, (message, _)| *message >= recent);
+            self.briefings.values_mut().for_each(|(message, _)| *message = *message + 1 - recent);
         }
         self.transcript.rewrite(|messages| {
             fold::apply(messages, recent, stubs);

@@ -16,7 +16,7 @@ use tokio_util::sync::CancellationToken;
 use super::{SubAgent, SubAgents};
 use crate::agent_tools::{SEND_AGENT, SPAWN_AGENT, is_agent_tool};
 use crate::turn::Turn;
-use crate::{Instructions, Status, TurnHooks, TurnResult};
+use crate::{Briefing, Instructions, Status, TurnHooks, TurnResult};
 
 /// The timeout when waiting only for background processes, since a server may never exit.
 const PROCESS_WAIT: Duration = Duration::from_secs(600);
@@ -266,6 +266,10 @@ impl TurnHooks for MainToolbox<'_> {
             .map(bounded)
             .chain(self.hooks.take_updates(agent))
             .collect()
+    }
+
+    fn take_briefings(&self, agent: Option<&str>) -> Vec<Briefing> {
+        self.hooks.take_briefings(agent)
     }
 
     async fn check_answer(

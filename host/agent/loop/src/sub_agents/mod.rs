@@ -190,7 +190,7 @@ impl SubAgents {
         let toolbox =
             SubAgentToolbox { tools, hooks, given: &instructions.tools, sub_agents: self, id };
         while let Ok(Some(message)) = self.with_sub_agent(id, |it| it.mailbox.inbox.pop_front()) {
-            let outcome = match worker.begin(turn, &instructions, message) {
+            let outcome = match worker.begin(turn, &instructions, &toolbox, message) {
                 Ok(()) => worker.take_steps(turn, &toolbox, &toolbox).await,
                 Err(error) => Err(Stop::from(error)),
             };

@@ -4,7 +4,7 @@ use harness_session::{Caller, Outcome, Tools};
 use harness_tool::{Content, ToolCall, ToolSpec};
 
 use super::SubAgents;
-use crate::TurnHooks;
+use crate::{Briefing, TurnHooks};
 
 pub(super) struct SubAgentToolbox<'a> {
     pub(super) tools: &'a dyn Tools,
@@ -39,6 +39,10 @@ impl Tools for SubAgentToolbox<'_> {
 impl TurnHooks for SubAgentToolbox<'_> {
     fn take_updates(&self, agent: Option<&str>) -> Vec<String> {
         self.hooks.take_updates(agent)
+    }
+
+    fn take_briefings(&self, agent: Option<&str>) -> Vec<Briefing> {
+        self.hooks.take_briefings(agent)
     }
 
     fn take_messages(&self) -> Vec<Vec<Content>> {

@@ -13,7 +13,9 @@ use jiff::Timestamp;
 use self::compaction::CompactionState;
 pub(crate) use self::summary::join_within;
 use crate::turn::{Stop, Turn};
-use crate::{Aside, Conversation, Event, Instructions, Recorder, Status, TurnResult};
+use crate::{
+    Aside, Briefing, Conversation, Event, Instructions, Recorder, Status, TurnHooks, TurnResult,
+};
 
 const MAY_HAVE_RUN: &str = "The harness stopped during this call, so it may or may not have run. Check its effect before you repeat it.";
 
@@ -55,6 +57,7 @@ impl Worker {
         &mut self,
         turn: &Turn<'_>,
         Instructions { system_prompt, tools }: &Instructions,
+        hooks: &dyn TurnHooks,
         content: Vec<Content>,
     ) -> Result<(), SessionError> {
         self.work = TurnProgress::default();
@@ -64,6 +67,7 @@ impl Worker {
             let (system_prompt, tools) = (system_prompt.clone(), tools.clone());
             self.record(Event::Instructed { system_prompt, tools })?;
         }
+        self.brief(hooks)?;
         self.remind(self.conversation.pending_reminders())?;
         self.record(Event::TurnStarted { model: turn.model.name().to_owned(), content })
     }
@@ -95,6 +99,16 @@ impl Worker {
         self.recorder.emit_best_effort(&event);
         self.conversation.apply(event, Timestamp::now());
         result
+    }
+
+    /// Sends the briefings that the conversation does not hold yet.
+    fn brief(&mut self, hooks: &dyn TurnHooks) -> Result<(), SessionError> {
+        for Briefing { topic, text } in hooks.take_briefings(self.recorder.sub_agent()) {
+            if self.conversation.briefing_on(&topic) != Some(&text) {
+                self.record(Event::Briefing { topic, text })?;
+            }
+        }
+        Ok(())
     }
 
     pub(crate) fn remind(&mut self, texts: Vec<String>) -> Result<(), SessionError> {

@@ -122,6 +122,7 @@ impl Steps<'_> {
     async fn step(&mut self, is_last: bool) -> Result<Reply, Stop> {
         let worker = &mut *self.worker;
         let turn = self.turn;
+        worker.brief(self.hooks)?;
         self.hooks
             .take_messages()
             .into_iter()

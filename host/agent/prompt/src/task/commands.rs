@@ -6,7 +6,7 @@ use harness_fs::Folders;
 use harness_packaging::{Markdown, Skill, document};
 use serde::Serialize;
 
-use crate::instruction_source::InstructionSource;
+use crate::instruction_source::{InstructionSource, project_folders, project_prefixes};
 
 const PLACEHOLDERS: [&str; 2] = ["$ARGUMENTS", "{args}"];
 
@@ -31,7 +31,7 @@ fn all(settings: &Settings, folders: &Folders) -> Vec<PromptCommand> {
     let mut commands = Vec::new();
     let ignored_notices = &mut Vec::new();
     for (source, folder) in sources(settings, folders) {
-        for file in source.names(folder, ignored_notices) {
+        for file in source.names(&folder, ignored_notices) {
             let name = file.strip_suffix(".md").filter(|name| is_name(name));
             if let Some((name, text)) = name.and_then(|name| {
                 Some((name, source.text(&format!("{folder}/{file}"), ignored_notices)?))
@@ -84,20 +84,20 @@ pub(super) fn expand(
     )))
 }
 
-/// Returns the command folders in order of precedence. The project's plain `commands` comes last,
-/// because it may hold something unrelated.
+/// Returns the command folders in order of precedence. The project's plain `commands` comes after our
+/// other places, because it may hold something unrelated.
 fn sources<'a>(
     settings: &'a Settings,
     folders: &'a Folders,
-) -> [(InstructionSource<'a>, &'static str); 4] {
+) -> Vec<(InstructionSource<'a>, String)> {
     let project = InstructionSource::Project(folders);
     let user = InstructionSource::User(settings.home.config_folder());
-    [
-        (project, ".harness/commands"),
-        (project, ".agents/commands"),
-        (user, "commands"),
-        (project, "commands"),
-    ]
+    let prefixes = project_prefixes(folders);
+    let in_project = |names| project_folders(&prefixes, names).map(|folder| (project, folder));
+    in_project(&[".harness/commands", ".agents/commands"])
+        .chain([user, project].map(|source| (source, "commands".to_owned())))
+        .chain(in_project(&[".claude/commands"]))
+        .collect()
 }
 
 fn is_name(name: &str) -> bool {

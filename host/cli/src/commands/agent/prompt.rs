@@ -2,7 +2,7 @@
 
 use harness_base::Result;
 use harness_config::Settings;
-use harness_prompt::{Prompt, Task};
+use harness_prompt::{Environment, Prompt, Task, load_catalog};
 use serde_json::json;
 
 use crate::{arguments, terminal};
@@ -12,7 +12,13 @@ pub async fn print(arguments::Prompt { task, format, agent }: arguments::Prompt)
     let task = task
         .map(|typed| Task::compose(&settings, &crate::commands::or_stdin(typed)?))
         .transpose()?;
-    let Prompt { system_prompt, tools, notices, .. } = Prompt::load(&settings).await?;
+    let mut folders = settings.open_folders()?;
+    let catalog = load_catalog(&settings).await?;
+    let Prompt { system_prompt, tools, notices, .. } =
+        Prompt::build_and_grant(&catalog, &settings, &mut folders)?;
+    let environment = Environment::new(&catalog, &settings, folders.into());
+    let environment = environment.briefing(settings.saved_privileges.clone(), false).await;
+    let environment = environment.map(|briefing| briefing.text);
     notices
         .iter()
         .chain(task.iter().flat_map(Task::notices))
@@ -20,12 +26,15 @@ pub async fn print(arguments::Prompt { task, format, agent }: arguments::Prompt)
     let message = task.as_ref().map_or(&[][..], Task::content);
     if format.json {
         return Ok(terminal::json(
-            &json!({"system_prompt": system_prompt, "tools": tools, "message": message}),
+            &json!({"system_prompt": system_prompt, "tools": tools, "environment": environment, "message": message}),
         )?);
     }
     terminal::data(&format!("==== System prompt\n\n{system_prompt}\n\n==== Tools"))?;
     for tool in &tools {
         terminal::data(&format!("\n{}: {}\n{}", tool.name, tool.description, tool.parameters))?;
+    }
+    if let Some(environment) = environment {
+        terminal::data(&format!("\n==== Environment\n\n{environment}"))?;
     }
     for part in message {
         terminal::data(&format!("\n==== Message\n\n{}", part.as_text().unwrap_or("[a picture]")))?;

@@ -62,7 +62,8 @@ impl StoredPackage {
 
 impl Packages {
     /// Returns the packages for a task. First fetches any missing locked or default package, and
-    /// warns of those that are left out. Fails if the lock does not match the pins.
+    /// brings the installed first-party ones up to date. Warns of packages that are left out. Fails if
+    /// the lock does not match the pins.
     pub async fn prepare(&self) -> Result<Vec<InUse>> {
         let (state, mut packages) = if self.project.has_pins() {
             self.check_lock().map_err(|error| error.with_kind(ErrorKind::Usage))?;
@@ -73,7 +74,9 @@ impl Packages {
         } else {
             self.mention_pins_above();
             let (state, packages) = self.installed().await?;
-            if self.install_defaults(&state)? { self.installed().await? } else { (state, packages) }
+            let has_upgraded = self.follow_program(&state, &packages);
+            let has_changed = self.install_defaults(&state)? || has_upgraded;
+            if has_changed { self.installed().await? } else { (state, packages) }
         };
         self.warn_of_untrusted(&state);
 

@@ -19,6 +19,7 @@ mod relock;
 mod search;
 mod solve;
 mod trust;
+mod upgrade;
 
 use std::fmt;
 use std::sync::Arc;

@@ -73,6 +73,15 @@ impl LoadedPackage {
         self.capabilities != self.capabilities.read_only()
     }
 
+    /// Whether changing files is all that a tool can be for. Its package then reaches nothing but
+    /// files, and marks other tools as read-only but not this one.
+    pub(crate) fn is_for_writing(&self, tool: &ToolInfo) -> bool {
+        let declared = &self.package.manifest.capabilities;
+        *declared != declared.read_only()
+            && !(self.reaches_outside() || declared.data || tool.is_read_only())
+            && self.package.contents.tools.iter().any(ToolInfo::is_read_only)
+    }
+
     pub(crate) fn to_package_used(&self) -> PackageUsed {
         let about = &self.package.manifest.package;
         PackageUsed {

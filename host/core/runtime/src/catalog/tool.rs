@@ -107,9 +107,13 @@ impl Tool {
         let is_held_back =
             info.is_opt_in() && !settings.opt_in_to_all && !is_named(&info.name, settings);
         let is_forbidden = settings.forbids_web && loaded.permit.is_some();
+        // A tool that the user opted in to, or calls directly, gets its refusal when it writes.
+        let is_wanted = info.is_opt_in() || settings.opt_in_to_all;
+        let is_useless = settings.read_only && !is_wanted && loaded.is_for_writing(info);
         let note = missing_requirement
             .or_else(|| is_forbidden.then(|| "needs the web, which this task forbids".to_owned()))
             .or_else(|| not_chosen(&info.name, settings))
+            .or_else(|| is_useless.then(|| "changes files, which --read-only forbids".to_owned()))
             .or_else(|| is_held_back.then(|| format!("needs --extra-tool {}", info.name)));
         let effect = match (loaded.permit.is_some(), read_only, loaded.capabilities.process) {
             (true, ..) => Effect::Fetch,

@@ -6,6 +6,7 @@ use harness_base::{CallId, lock};
 use harness_session::Session;
 use serde_json::Value;
 
+use super::used_paths::UsedPaths;
 use crate::LoadedPackage;
 
 const MAX_FETCHES_KEPT: usize = 100;
@@ -16,10 +17,16 @@ pub(super) struct CallContext {
     settings: Value,
     call: CallId,
     fetched: Mutex<Vec<String>>,
+    used_paths: Arc<UsedPaths>,
 }
 
 impl CallContext {
-    pub(super) fn new(session: Arc<Session>, loaded: &LoadedPackage, call: CallId) -> Self {
+    pub(super) fn new(
+        session: Arc<Session>,
+        loaded: &LoadedPackage,
+        call: CallId,
+        used_paths: Arc<UsedPaths>,
+    ) -> Self {
         let package = loaded.package.manifest.package.name.to_string();
         Self {
             session,
@@ -27,6 +34,7 @@ impl CallContext {
             settings: loaded.settings.clone().into(),
             call,
             fetched: Mutex::default(),
+            used_paths,
         }
     }
 
@@ -63,6 +71,10 @@ impl harness_sandbox::Context for CallContext {
 
     fn report_progress(&self, message: String) {
         self.session.report_progress(self.call.agent.as_deref(), self.call.id.clone(), message);
+    }
+
+    fn report_path(&self, path: &str) {
+        self.used_paths.add(self.call.agent.clone(), path);
     }
 
     fn report_fetch(&self, url: String) {

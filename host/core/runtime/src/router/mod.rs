@@ -9,7 +9,9 @@ mod git_config;
 mod nested;
 mod programs;
 mod sources;
+mod used_paths;
 
+use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
@@ -32,6 +34,7 @@ use self::git_config::GitConfigGate;
 use self::nested::ToolAllowlist;
 use self::programs::Programs;
 pub use self::sources::SOURCES_MEDIA_TYPE;
+use self::used_paths::UsedPaths;
 use crate::Catalog;
 use crate::approvals::{Approvals, Requester};
 use crate::catalog::Origin;
@@ -64,6 +67,7 @@ pub struct Router {
     network: Arc<SessionNetwork>,
     git_config: Arc<GitConfigGate>,
     background: Arc<Background>,
+    used_paths: Arc<UsedPaths>,
     observer: Option<Arc<dyn WriteObserver>>,
     settings: Settings,
     /// Opened before the first call that can write, and closed once no process is left.
@@ -109,6 +113,7 @@ impl Router {
             background: Arc::default(),
 
             settings: settings.clone(),
+            used_paths: Arc::default(),
             write_windows: Mutex::default(),
             files: RwLock::default(),
             folders,
@@ -150,6 +155,11 @@ impl Router {
     /// Returns a message about each background process of this agent's that has ended since the last call.
     pub fn take_process_exits(&self, sub_agent: Option<&str>) -> Vec<String> {
         self.background.take_exits(sub_agent)
+    }
+
+    /// Returns the paths that this agent's calls have used since the last call, as they wrote them.
+    pub fn take_used_paths(&self, sub_agent: Option<&str>) -> BTreeSet<String> {
+        self.used_paths.take(sub_agent)
     }
 
     /// Completes when one of this agent's background processes ends. Returns `None` if it has none.
@@ -300,8 +310,12 @@ impl Router {
         let (requests, requested) = mpsc::unbounded_channel();
         let names = &loaded.capabilities.tools;
         let others = ToolAllowlist { catalog: &self.catalog, names, is_read_only: tool.read_only };
-        let context =
-            Arc::new(CallContext::new(Arc::clone(&self.session), loaded, id_of(call, caller)));
+        let context = Arc::new(CallContext::new(
+            Arc::clone(&self.session),
+            loaded,
+            id_of(call, caller),
+            Arc::clone(&self.used_paths),
+        ));
         let rights = Call {
             tools: Some(requests).filter(|_| !names.is_empty()),
             capabilities: if tool.read_only {

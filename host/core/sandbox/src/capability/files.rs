@@ -38,6 +38,7 @@ impl Instance {
 
 impl files::Host for Instance {
     fn stat(&mut self, path: String) -> Reply<Metadata> {
+        self.call.context.report_path(&path);
         self.with_files(Access::Read, |folders| {
             let harness_fs::Metadata { path, kind, size, modified_ms, executable } =
                 folders.locate(&path)?.metadata()?;
@@ -52,10 +53,12 @@ impl files::Host for Instance {
     }
 
     fn read(&mut self, path: String, offset: u64, length: u64) -> Reply<Vec<u8>> {
+        self.call.context.report_path(&path);
         self.with_files(Access::Read, |folders| folders.locate(&path)?.read(offset, length))
     }
 
     fn commit(&mut self, changes: Vec<Change>) -> Reply<Vec<Option<String>>> {
+        changes.iter().for_each(|change| self.call.context.report_path(changed_path(change)));
         let changes: Vec<_> = changes.into_iter().map(file_change).collect();
         self.with_files(Access::Write, |folders| folders.commit(&changes, &self.call.cancel))
     }
@@ -66,6 +69,7 @@ impl files::HostWalk for Instance {
         if self.open_walks == limits::WALKS {
             return Err(Limit::Walks.into());
         }
+        self.call.context.report_path(&path);
         match self
             .with_files(Access::Read, |folders| Walk::start(folders, &path, options.into()))?
         {
@@ -90,6 +94,14 @@ impl files::HostWalk for Instance {
         self.table.delete(walk)?;
         self.open_walks -= 1;
         Ok(())
+    }
+}
+
+fn changed_path(change: &Change) -> &str {
+    match change {
+        Change::Write(write) => &write.path,
+        Change::Rename(rename) => &rename.destination,
+        Change::Remove(removal) => &removal.path,
     }
 }
 

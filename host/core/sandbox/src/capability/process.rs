@@ -87,6 +87,7 @@ fn find(commands: Result<&Arc<dyn Commands>, String>, id: &str) -> Result<Arc<Pr
 
 impl process::Host for Instance {
     async fn start(&mut self, command: Command) -> Reply<String> {
+        command.workdir.iter().for_each(|workdir| self.call.context.report_path(workdir));
         Ok(self.launch(command).await)
     }
 

@@ -172,8 +172,10 @@ impl Harbor {
             has_network: self.has_network(),
         };
         let settings = attempt.settings.for_run(trial_dir.project.clone(), Vec::new())?;
-        let mut settings =
-            settings.attached_to(attached).with_limits(None, agent.timeout_sec.map(|it| it.0));
+        let mut settings = settings
+            .reproducible()
+            .attached_to(attached)
+            .with_limits(None, agent.timeout_sec.map(|it| it.0));
         if !self.has_network() {
             settings = settings.without_web();
         }

@@ -1,0 +1,53 @@
+//! Gathers what the model should know about its surroundings: the state of things as a turn begins, and
+//! the instructions of the folders that its calls have entered.
+
+use std::collections::HashSet;
+use std::sync::{Arc, Mutex};
+
+use harness_base::lock;
+use harness_fs::Folders;
+use harness_loop::Briefing;
+use harness_prompt::{Environment, nested_instructions};
+use harness_runtime::Router;
+
+#[derive(Debug)]
+pub(crate) struct Briefings {
+    router: Arc<Router>,
+    folders: Arc<Folders>,
+    environment: Environment,
+    /// The environment as it was when the turn began.
+    at_turn_start: Mutex<Option<Briefing>>,
+    /// A file of instructions is read again on each use of its folder, and its faults are told once.
+    shown_notices: Mutex<HashSet<String>>,
+}
+
+impl Briefings {
+    pub(crate) fn new(router: Arc<Router>, folders: Arc<Folders>) -> Self {
+        Self {
+            environment: Environment::new(
+                router.catalog(),
+                router.settings(),
+                Arc::clone(&folders),
+            ),
+            at_turn_start: Mutex::default(),
+            shown_notices: Mutex::default(),
+            router,
+            folders,
+        }
+    }
+
+    pub(crate) async fn begin_turn(&self) {
+        let approvals = self.router.approvals();
+        let briefing = self.environment.briefing(approvals.granted(), approvals.can_ask()).await;
+        *lock(&self.at_turn_start) = briefing;
+    }
+
+    pub(crate) fn take(&self, sub_agent: Option<&str>) -> Vec<Briefing> {
+        let mut notices = Vec::new();
+        let paths = self.router.take_used_paths(sub_agent);
+        let nested = nested_instructions(&self.folders, &paths, &mut notices);
+        notices.retain(|notice| lock(&self.shown_notices).insert(notice.clone()));
+        notices.into_iter().for_each(|notice| self.router.session().notify(notice));
+        lock(&self.at_turn_start).iter().cloned().chain(nested).collect()
+    }
+}
