@@ -131,7 +131,11 @@ fn a_request_between_turns_takes_no_draft_and_outlasts_a_turn() {
     // The question is repeated beside its answers.
     assert_eq!(chat.text().lines().filter(|line| line.starts_with("? ")).count(), 2);
     chat.send("no").shows("Type a number").press("\x15").send("1");
-    chat.shows("is reachable at http://127.0.0.1:").shows(READY).send("/status").shows("--expose");
+    chat.shows("is reachable at")
+        .shows("http://127.0.0.1:")
+        .shows(READY)
+        .send("/status")
+        .shows("--expose");
 }
 
 #[test]

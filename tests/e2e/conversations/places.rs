@@ -92,7 +92,7 @@ fn nested_instructions_follow_the_first_call_in_their_folder_and_come_once() {
     let all = said(&server.last_request());
     let counts = ["Rule of apps.", "Rule of web.", "Rule of tools.", "Never seen."];
     assert_eq!(counts.map(|it| all.matches(it).count()), [1, 1, 1, 0]);
-    scratch.harness(&["replay"]).ok();
+    scratch.harness(&["sessions", "replay"]).ok();
 }
 
 #[test]

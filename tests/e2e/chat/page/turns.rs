@@ -6,7 +6,7 @@ use serde_json::json;
 use super::{Chatting, Ui};
 use crate::chat::{held_back, question, unfinished, users_messages, wanting_network};
 use crate::conversations::{edit, said, shell, with_tools};
-use crate::fixtures::{picture, with_workspace};
+use crate::fixtures::{assert_has, picture, with_workspace};
 use crate::permissions::{LABELS, outside_server};
 
 #[test]
