@@ -134,3 +134,15 @@ fn tools_that_only_write_are_not_offered_under_read_only() {
     scratch.harness(&["call", "write_file", &arguments, "--read-only"]).fails("not change them");
     assert!(!scratch.project.join("new").exists());
 }
+
+#[test]
+fn a_server_that_takes_no_two_user_messages_in_a_row_still_gets_both() {
+    let server = ModelServer::reacting(|request| {
+        match request.messages().windows(2).any(|pair| pair[0]["role"] == pair[1]["role"]) {
+            true => Response::error(400, "Conversation roles must alternate user/assistant/..."),
+            false => Response::answer("Done."),
+        }
+    });
+    assert_eq!(with_tools().run(&server, &[]).ok(), "Done.\n");
+    assert_eq!(briefings(&server.last_request()).len(), 1);
+}

@@ -120,7 +120,7 @@ fn cites_only_what_was_fetched_or_found((scratch, site): (Scratch, ModelServer))
 
     let again = answering();
     scratch.run(&again, &["--continue"]).ok();
-    assert_eq!(again.last_request().messages()[2]["content"], answer.trim_end());
+    assert_eq!(again.last_request().messages()[3]["content"], answer.trim_end());
 }
 
 #[test]

@@ -135,7 +135,7 @@ fn a_sub_agent_has_at_most_the_parents_rights() {
         run(json!({"tools": ["write_file"]}), &["--tools", "spawn_agent,glob"]),
         "You cannot give it",
     );
-    assert_has(run(json!({}), &["--read-only"]), "may read files but not change them");
+    assert_has(run(json!({}), &["--read-only"]), r#"no tool named \"write_file"#);
     assert_has(run(json!({"tols": []}), &[]), "unknown field `tols`");
 }
 
@@ -251,7 +251,7 @@ fn the_model_is_told_when_a_background_process_ends_and_can_wait_for_that() {
             && request.results()[2].ends_with("has ended: exited, exit code 3.")
     );
     let reminders: Vec<_> =
-        request.messages().into_iter().skip(2).filter(|it| it["role"] == "user").collect();
+        request.messages().into_iter().skip(3).filter(|it| it["role"] == "user").collect();
     assert_eq!(reminders.len(), 1, "{reminders:?}");
     assert_has(reminders[0]["content"].as_str().unwrap(), "The background process p2 (");
 }

@@ -15,6 +15,8 @@ pub(crate) enum ProviderQuirk {
     ShortIds,
     /// Mistral rejects a user message directly after a tool result.
     ReplyAfterResults,
+    /// The chat templates of Gemma and others reject two user messages in a row.
+    AlternatingRoles,
     /// The reasoning in the first N messages was signed for another prompt or another account.
     StaleReasoning(usize),
     ThinkingBudget,
@@ -29,7 +31,7 @@ pub(crate) enum ProviderQuirk {
 impl ProviderQuirk {
     /// Returns the quirks whose keywords appear in a rejection, the least harmful first.
     pub(crate) fn named_in(rejection: &str, messages: usize) -> impl Iterator<Item = Self> {
-        let signs: [(_, &[&str]); 15] = [
+        let signs: [(_, &[&str]); 16] = [
             (Self::MaxCompletionTokens, &["max_completion_tokens"]),
             (Self::NoStreamOptions, &["stream_options"]),
             (Self::NoToolChoice, &["tool_choice"]),
@@ -37,6 +39,10 @@ impl ProviderQuirk {
             (Self::ReasonEveryCall, &["reasoning_content"]),
             (Self::ShortIds, &["tool call id was"]),
             (Self::ReplyAfterResults, &["after role 'tool'"]),
+            (
+                Self::AlternatingRoles,
+                &["roles must alternate", "should alternate", "successive user"],
+            ),
             (Self::StaleReasoning(messages), &["`signature`", "invalid_encrypted_content"]),
             (
                 Self::ThinkingBudget,

@@ -96,9 +96,7 @@ impl Prefix {
         let messages = transcript.messages();
         let mut new = Vec::new();
         for (index, mut message) in (self.messages..).zip(messages[self.messages..].to_vec()) {
-            if style.has_quirk(ProviderQuirk::ReplyAfterResults)
-                && matches!(messages[..=index], [.., Message::ToolResult(_), Message::User(_)])
-            {
+            if needs_reply_before_last(&messages[..=index], style) {
                 new.push(Message::Assistant(Reply { text: "…".to_owned(), ..Reply::default() }));
             }
             strip_unsupported(&mut message, index, style);
@@ -114,6 +112,18 @@ impl Prefix {
         }
         (self.messages, self.bytes) = (transcript.messages().len(), body.freeze());
         self.bytes.clone()
+    }
+}
+
+/// Whether the server rejects the last of these messages unless a reply comes just before it.
+fn needs_reply_before_last(messages: &[Message], style: &Style<'_>) -> bool {
+    let must_alternate = style.has_quirk(ProviderQuirk::AlternatingRoles);
+    match messages {
+        [.., Message::User(_), Message::User(_)] => must_alternate,
+        [.., Message::ToolResult(_), Message::User(_)] => {
+            must_alternate || style.has_quirk(ProviderQuirk::ReplyAfterResults)
+        }
+        _ => false,
     }
 }
 

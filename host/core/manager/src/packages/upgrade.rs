@@ -94,7 +94,7 @@ impl<'a> Upgrade<'a> {
 
     fn describe(&self, state: &State) -> String {
         let Installed { name, entry, granted } = self.installed;
-        let more = state.narrow(name, self.granted()).beyond(granted);
+        let more = state.narrow(name, self.granted()).beyond(&state.narrow(name, granted.clone()));
         let more = (!more.is_empty()).then(|| format!(" (now also with {})", more.in_short()));
         format!("{name} {} to {}{}", entry.version, self.release.version, more.unwrap_or_default())
     }
