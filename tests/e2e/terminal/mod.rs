@@ -6,13 +6,16 @@ mod hidden;
 pub mod hosts;
 mod landlock;
 mod lifetimes;
+mod matrix;
 mod modes;
 mod network;
 mod output;
+mod package_managers;
 pub mod ports;
 mod reach;
 mod toolchains;
 mod tools;
+mod user;
 
 use std::process::Command;
 use std::time::{Duration, Instant};

@@ -1,61 +1,20 @@
 //! Real builds and tests in small projects, with toolchains in the user's home. Under root, each also
 //! runs as a user who is not.
 
-use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
 use std::process::Command;
 
 use harness_test_support::Outcome;
 
 use super::git::make_repository;
+use super::user::{NOBODY, User};
 use super::{Jailed, LANDLOCK, NAMESPACES, SECRET, failed, in_both, passed};
-use crate::fixtures::{BINARY, assert_has};
-
-const NOBODY: u32 = 65534;
-
-struct User {
-    jail: Jailed,
-    uid: Option<u32>,
-    /// Folders in the home that come first on PATH.
-    path: &'static [&'static str],
-}
+use crate::fixtures::assert_has;
 
 fn for_each_user(path: &'static [&'static str], set_up: impl Fn(&Jailed), test: impl Fn(&User)) {
-    let is_root = rustix::process::geteuid().is_root();
-    for uid in [None].into_iter().chain(is_root.then_some(Some(NOBODY))) {
+    for uid in User::ids() {
         for mode in [NAMESPACES, LANDLOCK] {
-            println!("In the {mode} jail, as {uid:?}:");
-            let jail = Jailed::new(mode);
-            set_up(&jail);
-            if let Some(uid) = uid {
-                // The binary and the compiled code are where only root can reach. Files with more
-                // than one link are the real toolchains' too.
-                jail.passes("true");
-                jail.outside(&format!(
-                    "cd ..; cp {BINARY} harness; shared=$(readlink home/cache); rm home/cache; mkdir home/cache; \
-                     cp -r $shared/compiled home/cache; find . \\( -type d -o -links 1 \\) -exec chown -h {uid}:{uid} {{}} +"
-                ));
-            }
-            test(&User { jail, uid, path });
+            test(&User::new(mode, uid, path, &set_up));
         }
-    }
-}
-
-impl User {
-    fn sh(&self, script: &str, flags: &[&str]) -> String {
-        let (root, usual) = (&self.jail.root, self.jail.shell_command(script, flags));
-        let mut command = Command::new(self.uid.map_or(BINARY.into(), |_| root.join("harness")));
-        command.args(usual.get_args()).current_dir(&self.jail.project).env_clear();
-        command.envs(usual.get_envs().map(|(name, value)| (name, value.unwrap())));
-        let path = self.path.iter().map(|folder| root.join(folder));
-        command.env(
-            "PATH",
-            std::env::join_paths(path.chain(["/usr/bin", "/bin"].map(PathBuf::from))).unwrap(),
-        );
-        if let Some(uid) = self.uid {
-            command.uid(uid).gid(uid);
-        }
-        Outcome::of(&mut command).ok()
     }
 }
 

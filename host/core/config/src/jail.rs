@@ -133,6 +133,7 @@ impl Settings {
             storage: self.home.jails(),
             throwaway: self.scratch.is_some() || self.isolated_data.is_some(),
             allow_net: self.jail.allow_net,
+            is_offline: false,
             pass_env: self.jail.pass_env.clone(),
             container: self.jail.container.clone(),
         }

@@ -7,6 +7,19 @@ use std::process::{Command, Stdio};
 use crate::Spec;
 use crate::files::is_program;
 
+/// Folders in the home, each with the environment variable that moves it. The first match counts.
+const RELOCATIONS: [(&str, &str); 9] = [
+    (".cache/huggingface", "HF_HOME"),
+    (".cache", "XDG_CACHE_HOME"),
+    (".config", "XDG_CONFIG_HOME"),
+    (".local/share/pnpm", "PNPM_HOME"),
+    (".local/share/uv/python", "UV_PYTHON_INSTALL_DIR"),
+    (".local/share", "XDG_DATA_HOME"),
+    (".cargo", "CARGO_HOME"),
+    (".gradle", "GRADLE_USER_HOME"),
+    ("go", "GOPATH"),
+];
+
 #[derive(Debug)]
 pub struct Host {
     /// The user's home folder, as a canonical path.
@@ -17,11 +30,7 @@ pub struct Host {
 
 impl Host {
     pub fn new(spec: &Spec) -> Self {
-        let is_trusted = |folder: &PathBuf| {
-            let mut ancestors = folder.ancestors().map(Path::canonicalize);
-            folder.is_absolute()
-                && ancestors.all(|real| real.is_ok_and(|real| !spec.is_untrusted(&real)))
-        };
+        let is_trusted = |folder: &PathBuf| folder.exists() && is_beyond_commands(spec, folder);
         let path = env::var_os("PATH").unwrap_or_default();
         let fallback = ["/usr/bin", "/bin"].map(PathBuf::from);
         let mut trusted = Vec::new();
@@ -44,6 +53,25 @@ impl Host {
         named.or_else(|| Some(self.home.as_ref()?.join(default))).filter(|path| path.is_dir())
     }
 
+    /// Returns where the user has what is usually at `path` in the home folder. It need not exist.
+    pub(crate) fn in_home(&self, path: &str) -> Option<PathBuf> {
+        let moved = RELOCATIONS.into_iter().find_map(|(usual, variable)| {
+            let inside = Path::new(path).strip_prefix(usual).ok()?;
+            // GOPATH is a list, and its first folder has the cache.
+            let folder = env::split_paths(&env::var_os(variable)?).next()?;
+            folder.is_absolute().then(|| folder.join(inside).components().collect())
+        });
+        moved.or_else(|| Some(self.home.as_ref()?.join(path)))
+    }
+
+    /// Replaces a leading `~` in a setting with the home folder.
+    pub(crate) fn expand_home(&self, path: &str) -> PathBuf {
+        let inside = path.strip_prefix("~/").or_else(|| path.strip_prefix("${user.home}/"));
+        inside
+            .zip(self.home.as_ref())
+            .map_or_else(|| path.into(), |(inside, home)| home.join(inside))
+    }
+
     /// Runs git in `folder` and returns its stdout, or `None` if git is missing or fails. The
     /// repository may be hostile, so every feature by which a query could run a program is off.
     pub fn git(&self, folder: &Path, arguments: &[&std::ffi::OsStr]) -> Option<Vec<u8>> {
@@ -62,4 +90,10 @@ impl Host {
         git.current_dir(folder).stdin(Stdio::null()).stderr(Stdio::null());
         Some(git)
     }
+}
+
+/// Whether `path` is absolute, and no command can have chosen where it leads or what is there.
+pub(crate) fn is_beyond_commands(spec: &Spec, path: &Path) -> bool {
+    let mut existing = path.ancestors().filter_map(|above| above.canonicalize().ok());
+    path.is_absolute() && existing.all(|real| !spec.is_untrusted(&real))
 }

@@ -5,23 +5,25 @@
 //! may change in any release.
 
 mod access;
-mod cache_link;
 mod engine;
 mod error;
 pub mod files;
 mod git_copy;
+mod home;
 mod host;
 mod lease;
+mod package_managers;
 mod plan;
 mod spec;
 
 pub use access::{NetworkAccess, Permission};
-pub use cache_link::CacheLink;
 pub use engine::Engine;
 pub use error::JailError;
 pub use git_copy::{ConfigWrite, GitConfigChange, GitConfigGrant, GitCopies, GitReview};
+pub use home::HomeSetup;
 pub use host::Host;
 pub use lease::Lease;
+pub use package_managers::{Index, IndexProtocol, registry_hosts, registry_indexes};
 pub use plan::{
     InnerMount, InnerMountKind, Mount, PROTECTED_FILES, Plan, View, enclosing_repository,
 };

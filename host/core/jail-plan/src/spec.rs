@@ -37,6 +37,8 @@ pub struct Spec {
     /// empty for ordinary commands.
     pub caches: String,
     pub allow_net: bool,
+    /// Whether it is known that no proxy will let commands download anything.
+    pub is_offline: bool,
     /// The names of extra environment variables to pass from the user to commands.
     pub pass_env: Vec<String>,
     pub container: ContainerSpec,

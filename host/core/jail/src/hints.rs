@@ -44,6 +44,19 @@ const DENIED: [&str; 2] = ["permission denied", "EACCES"];
 const MISSING: [&str; 2] = ["no such file or directory", "ENOENT"];
 const PROTECTED: [&str; 4] = ["hooks", "config", "commondir", "'.git'"];
 const SHARED_MEMORY: [&str; 2] = ["SemLock", "/dev/shm"];
+/// Messages that suggest that a package registry wants a credential.
+const UNAUTHORIZED: [&str; 10] = [
+    "got 401",
+    "403 forbidden",
+    "E401",
+    "E403",
+    "ENEEDAUTH",
+    "ERR_PNPM_FETCH_401",
+    "unauthorized",
+    "no token found",
+    "authentication credentials",
+    "no matching distribution",
+];
 /// A shell's exit code for a file that is not executable.
 const NOT_EXECUTABLE: i32 = 126;
 
@@ -68,7 +81,12 @@ impl Failure<'_> {
             .network_cause()
             .into_iter()
             .chain(self.repository_cause().or_else(|| self.file_cause().map(str::to_owned)));
-        causes.map(|cause| format!("The jail may be the cause: {cause}")).collect()
+        let credentials =
+            self.lines_with(&UNAUTHORIZED).next().and(self.plan.withheld_credentials.clone());
+        causes
+            .chain(credentials)
+            .map(|cause| format!("The jail may be the cause: {cause}"))
+            .collect()
     }
 
     fn network_cause(&self) -> Option<String> {

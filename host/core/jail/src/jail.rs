@@ -95,7 +95,7 @@ impl Jail {
             plan,
         };
 
-        setup.cache_links = std::mem::take(&mut jail.plan.cache_links);
+        setup.home = std::mem::take(&mut jail.plan.home);
         jail.ready = match (jail.configure(&cleanup_config, &setup), builder) {
             // Some systems deny the supervisor its capabilities. The view is safe without inner
             // mounts, so start again with none.

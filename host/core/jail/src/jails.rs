@@ -90,6 +90,7 @@ impl Jails {
         }
         // The old jail stays up for as long as one of its processes runs.
         self.outdated.extend(self.running[slot].take());
+        self.free_idle_overlays();
         let params = JailParams {
             spec: Arc::clone(&self.spec),
             network: if network { NetworkAccess::Host } else { NetworkAccess::None },
@@ -143,6 +144,20 @@ impl Jails {
     pub(crate) fn replace_spec(&mut self, spec: Arc<Spec>) {
         self.spec = spec;
         self.outdate_running();
+    }
+
+    /// Retires each idle jail that has overlays, so that the next jail gets what it downloaded.
+    fn free_idle_overlays(&mut self) {
+        let is_idle = |jail: &Arc<Jail>| Arc::strong_count(jail) == 1;
+        for slot in &mut self.running {
+            let idle = slot.take_if(|jail| is_idle(jail) && jail.plan.layers_lock.is_some());
+            self.outdated.extend(idle);
+        }
+        for lock in
+            self.outdated.iter().filter(|it| is_idle(it)).flat_map(|it| &it.plan.layers_lock)
+        {
+            let _ = lock.unlock();
+        }
     }
 
     fn outdate_running(&mut self) {

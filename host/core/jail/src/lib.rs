@@ -26,7 +26,8 @@ mod wire;
 pub use command::{Command, Network, ProxyUse, SHELL};
 pub use harness_jail_plan::{
     Attached, CommandLimits, ContainerSpec, Engine, GitConfigChange, GitConfigGrant, GitReview,
-    JailError, Kind, Limits, Mode, Notify, Spec, join_truncated,
+    Index, IndexProtocol, JailError, Kind, Limits, Mode, Notify, Spec, join_truncated,
+    registry_hosts, registry_indexes,
 };
 pub use loopback::{Connections, Loopback, PendingConnect, SocketEvent};
 pub use namespace_builder::predict_kind;

@@ -11,7 +11,7 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 
 use harness_jail_plan::files::FileId;
-use harness_jail_plan::{CacheLink, CommandLimits, NetworkAccess, Permission};
+use harness_jail_plan::{CommandLimits, HomeSetup, NetworkAccess, Permission};
 use rustix::io::{FdFlags, retry_on_intr};
 use rustix::net::{
     RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
@@ -50,8 +50,8 @@ pub(crate) struct SupervisorConfig {
     pub(crate) inner_mounts: Vec<StagedMount>,
     /// Whether commands keep `CAP_DAC_OVERRIDE` after that, as root in another user's project does.
     pub(crate) overrides_file_modes: bool,
-    /// The user's caches to link into the jail's own.
-    pub(crate) cache_links: Vec<CacheLink>,
+    /// The user's caches and settings to put in the jail's home.
+    pub(crate) home: HomeSetup,
     /// Under Landlock, the folders in which commands may connect to Unix sockets.
     pub(crate) socket_folders: Vec<OsString>,
     /// Whether to open a listener on loopback for the proxy, and send it after the [`Ready`].

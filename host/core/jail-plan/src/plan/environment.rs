@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use super::{Host, Plan};
 use crate::access::NetworkAccess;
 use crate::files::entries;
+use crate::package_managers::UserSettings;
 use crate::{Kind, Spec};
 
 const UNATTENDED: [(&str, &str); 14] = [
@@ -26,7 +27,14 @@ const UNATTENDED: [(&str, &str); 14] = [
     ("PYTHONUNBUFFERED", "1"),
     ("LANG", "C.UTF-8"),
 ];
-const PASSED: [&str; 14] = [
+/// Variables that move what a tool would write into the project, for when that is read-only.
+const PROJECT_CACHES: [(&str, &str); 4] = [
+    ("RUFF_CACHE_DIR", "ruff-cache"),
+    ("MYPY_CACHE_DIR", "mypy-cache"),
+    ("COVERAGE_FILE", "coverage"),
+    ("HYPOTHESIS_STORAGE_DIRECTORY", "hypothesis"),
+];
+const PASSED: [&str; 18] = [
     "USER",
     "LOGNAME",
     "LANG",
@@ -41,6 +49,11 @@ const PASSED: [&str; 14] = [
     "JAVA_HOME",
     "GOROOT",
     "DEVELOPER_DIR",
+    // With other flags than the user's, a build would replace all of theirs.
+    "RUSTFLAGS",
+    "RUSTDOCFLAGS",
+    "CGO_ENABLED",
+    "MAVEN_HOME",
 ];
 pub(super) const CERTIFICATES: [&str; 7] = [
     "SSL_CERT_FILE",
@@ -64,7 +77,12 @@ const HOMES: [(&str, &str); 5] = [
 /// Readline settings that make a typed tab insert a tab, as a Makefile or Python needs.
 const READLINE: &str = "set disable-completion on\nset enable-bracketed-paste off\n";
 
-pub(super) fn set(plan: &mut Plan, spec: &Spec, host: &Host) -> std::io::Result<()> {
+pub(super) fn set(
+    plan: &mut Plan,
+    spec: &Spec,
+    host: &Host,
+    settings: &UserSettings,
+) -> std::io::Result<()> {
     let readline = plan.folders.generated.join("inputrc");
     fs_err::write(&readline, READLINE)?;
     plan.set("INPUTRC", readline);
@@ -83,7 +101,16 @@ pub(super) fn set(plan: &mut Plan, spec: &Spec, host: &Host) -> std::io::Result<
     // An image has its own toolchains and home.
     if plan.kind != Kind::Container {
         pass(plan, PASSED.into_iter().chain(CERTIFICATES));
+        settings.variables.iter().for_each(|(name, value)| plan.set(name, value));
         set_paths(plan, host);
+    }
+    if spec.read_only {
+        let temp =
+            plan.env.get(std::ffi::OsStr::new("TMPDIR")).map_or("/tmp".into(), PathBuf::from);
+        PROJECT_CACHES.iter().for_each(|(variable, name)| plan.set(variable, temp.join(name)));
+        // Pytest expands the variable, whereas a path would need quoting.
+        plan.set("TMPDIR", temp);
+        plan.set("PYTEST_ADDOPTS", "-o cache_dir=$TMPDIR/pytest-cache");
     }
     pass(plan, spec.pass_env.iter().map(String::as_str));
     Ok(())
@@ -106,6 +133,10 @@ fn set_paths(plan: &mut Plan, host: &Host) {
     plan.set("SHELL", shell);
     let temp = if plan.kind.has_mounts() { "/tmp".into() } else { plan.folders.temp.clone() };
     plan.set("TMPDIR", &temp);
+    if plan.kind == Kind::Landlock {
+        // Without this, programs such as pnpm keep their locks in /tmp, whatever TMPDIR says.
+        plan.set("XDG_RUNTIME_DIR", &temp);
+    }
     for (variable, default) in HOMES {
         if let Some(folder) = host.folder(variable, default) {
             plan.set(variable, folder);
@@ -122,6 +153,9 @@ fn set_paths(plan: &mut Plan, host: &Host) {
     let folders: Vec<PathBuf> = env::split_paths(&path).chain([installed.join("bin")]).collect();
     plan.set("PATH", env::join_paths(folders).unwrap_or(path));
     plan.set("CARGO_INSTALL_ROOT", &installed);
+    plan.set("GOBIN", installed.join("bin"));
+    // A venv must hold no link into a cache, where the user would not find what the jail added.
+    plan.set("UV_LINK_MODE", "copy");
     if host.find("java").is_some() {
         // Java ignores both HOME and TMPDIR.
         let (home, temp) = (home.display(), temp.display());

@@ -6,6 +6,7 @@ mod environment;
 mod git;
 mod hidden;
 mod inner_mounts;
+mod package_settings;
 mod repository;
 mod scan;
 mod toolchains;
@@ -24,10 +25,11 @@ pub use self::inner_mounts::{InnerMount, InnerMountKind};
 pub use self::view::{Mount, View};
 use crate::Host;
 use crate::access::{NetworkAccess, Permission};
-use crate::cache_link::CacheLink;
 use crate::files::make_folder;
 use crate::git_copy::GitCopies;
+use crate::home::HomeSetup;
 use crate::lease::Lease;
+use crate::package_managers::UserSettings;
 use crate::{Kind, Spec};
 
 pub type Environment = BTreeMap<OsString, OsString>;
@@ -48,8 +50,14 @@ pub struct Plan {
     pub inner_mounts: Vec<InnerMount>,
     pub env: Environment,
     pub folders: JailFolders,
-    pub cache_links: Vec<CacheLink>,
     pub git_copies: GitCopies,
+    pub home: HomeSetup,
+    /// Keeps other jails from mounting the upper folders of this one's overlays.
+    pub layers_lock: Option<std::fs::File>,
+    /// The store that pnpm is told to use.
+    pnpm_store: Option<PathBuf>,
+    /// Says how to grant the credentials that were left out of the package managers' settings.
+    pub withheld_credentials: Option<String>,
     pub leases: Vec<Lease>,
     /// The paths whose changes are reported to the user. They need not exist.
     pub watched: Vec<PathBuf>,
@@ -86,13 +94,17 @@ impl Plan {
             inner_mounts: Vec::new(),
             env: Environment::new(),
             folders: JailFolders::make(spec, kind, session)?,
-            cache_links: Vec::new(),
             git_copies: GitCopies::default(),
+            home: HomeSetup::default(),
+            layers_lock: None,
+            pnpm_store: None,
+            withheld_credentials: None,
             leases: Vec::new(),
             watched: Vec::new(),
             notices: Vec::new(),
         };
-        environment::set(&mut plan, spec, &host)?;
+        let settings = UserSettings::read(spec, &host);
+        environment::set(&mut plan, spec, &host, &settings)?;
         if kind == Kind::Off || spec.container.attached.is_some() {
             return Ok(plan);
         }
@@ -103,9 +115,10 @@ impl Plan {
         repository::grant_git_folder(&mut plan, spec);
         let found = scan::scan(spec, kind.guards_files());
         if kind != Kind::Container {
-            toolchains::show(&mut plan.view, spec, &host);
-            caches::share(&mut plan, spec, &host, &found)?;
+            toolchains::show(&mut plan.view, spec, &host, &settings);
+            caches::share(&mut plan, spec, &host, &settings, &found)?;
             plan.view.grant(&plan.folders.home, Access::Write);
+            plan.home.folder = Some(plan.folders.home.clone().into());
         }
         plan.view.grant(&plan.folders.generated, Access::Read);
         if kind.has_mounts() {
@@ -134,6 +147,9 @@ impl Plan {
         git_settings.install(&mut plan, spec, &repositories, &masked)?;
         if host.home.is_some_and(|home| spec.covers(&home)) {
             plan.notices.push("A granted folder holds your home, so commands can reach the tokens and settings there.".to_owned());
+        }
+        if kind != Kind::Container && network != NetworkAccess::Proxy {
+            package_settings::give(&mut plan, spec, &settings);
         }
         plan.notices.extend(found.warnings);
         plan.refuse_unsafe_overlays(&spec.private);

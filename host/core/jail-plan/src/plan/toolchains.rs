@@ -14,6 +14,8 @@ use super::{Host, View};
 use crate::Spec;
 use crate::access::Permission;
 use crate::files::{entries, is_program, read_text, without_dots};
+use crate::host::is_beyond_commands;
+use crate::package_managers::UserSettings;
 
 const SYSTEM: [&str; 25] = [
     "/usr",
@@ -74,7 +76,7 @@ struct Finder<'a> {
     searched: HashSet<Option<PathBuf>>,
 }
 
-pub(super) fn show(view: &mut View, spec: &Spec, host: &Host) {
+pub(super) fn show(view: &mut View, spec: &Spec, host: &Host, settings: &UserSettings) {
     SYSTEM.iter().for_each(|folder| view.show(Path::new(folder)));
     if rustix::process::geteuid().is_root() {
         withhold_roots_secrets(view, spec, Path::new("/etc"), ETC_DEPTH);
@@ -105,9 +107,14 @@ pub(super) fn show(view: &mut View, spec: &Spec, host: &Host) {
         .chain(CERTIFICATES)
         .filter_map(std::env::var_os)
         .map(PathBuf::from);
-    let pythons = host.home.iter().flat_map(|home| PYTHONS.map(|path| home.join(path)));
+    let pythons = PYTHONS.into_iter().filter_map(|path| host.in_home(path));
     for folder in rustup.into_iter().chain(named).chain(pythons) {
         finder.show(&folder);
+    }
+    for path in settings.named_paths().map(|path| host.expand_home(path)) {
+        if is_beyond_commands(spec, &path) {
+            finder.show_except_hidden(&path);
+        }
     }
 }
 
@@ -140,6 +147,12 @@ impl Finder<'_> {
                 real.parent().filter(|it| it.ends_with("bin") || it.starts_with("/opt"))
             {
                 self.show_with_prefix(folder);
+            }
+            // A Node.js program loads the rest of its package, and the packages beside that.
+            if let Some(packages) =
+                real.ancestors().filter(|it| it.ends_with("node_modules")).last()
+            {
+                self.show(packages);
             }
             self.show(link);
         }

@@ -61,6 +61,11 @@ impl View {
         }
     }
 
+    /// Recreates the symlinks on the way to `path`, and gives no access to where they lead.
+    pub(crate) fn keep_symlinks_to(&mut self, path: &Path) {
+        self.note_links(path, MAX_LINKS);
+    }
+
     pub fn mount(&mut self, at: &Path, mount: Mount) {
         self.extra.insert(at.to_owned(), mount);
     }

@@ -6,7 +6,6 @@ use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::path::Path;
 
-use harness_jail_plan::CacheLink;
 use harness_jail_plan::files::FileId;
 use socket2::{Domain, Socket, Type};
 
@@ -28,9 +27,8 @@ pub(super) fn run(control: UnixStream) -> io::Result<()> {
     let proxy_port =
         listener.as_ref().map(TcpListener::local_addr).transpose()?.map(|it| it.port());
     let ready = crate::confine::this_process(&setup, proxy_port)?;
-    // `ready.mounted` tells which overlays were made, and so which caches need no symlinks.
     // This must come after confinement, since commands can plant symlinks in their caches.
-    setup.cache_links.iter().for_each(CacheLink::make);
+    setup.home.apply(&ready.mounted);
     // With SIGCHLD ignored, the kernel leaves no zombies of this process's children.
     super::set_ignored(&[libc::SIGCHLD], true);
     super::set_ignored(&reaper::STOPPING_SIGNALS, true);

@@ -137,6 +137,10 @@ impl Processes {
     ) -> Result<(Arc<Process>, Connections), ProcessError> {
         check(command).map_err(ProcessError::Invalid)?;
         let mut jails = lock(&self.jails);
+        let is_offline = command.proxy != crate::ProxyUse::Open;
+        if jails.spec.is_offline != is_offline {
+            Arc::make_mut(&mut jails.spec).is_offline = is_offline;
+        }
         let id = self.next_id()?;
         let (jail, listener) = match command.network {
             Network::Filtered { sees_folders } => {

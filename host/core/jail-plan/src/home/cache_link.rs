@@ -8,40 +8,51 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+use super::{Mirror, uv_cache};
 use crate::files::entries;
 
 /// Shares one of the user's caches (`theirs`) at a path in the jail's own cache (`ours`).
 #[derive(Debug, Serialize, Deserialize)]
-pub struct CacheLink {
-    pub theirs: OsString,
-    pub ours: OsString,
-    pub way: LinkStrategy,
-    /// Whether the jail has network access, so that commands may need to write to the cache.
-    pub network: bool,
+pub(crate) struct CacheLink {
+    pub(crate) theirs: OsString,
+    pub(crate) ours: OsString,
+    pub(crate) way: LinkStrategy,
+    /// Whether commands can download, and so may need to write to the cache.
+    pub(crate) network: bool,
 }
 
 /// How a cache is shared.
-#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
-pub enum LinkStrategy {
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) enum LinkStrategy {
     /// Symlinks the whole cache. With network access, the jail's cache starts empty instead.
     Whole,
     /// Symlinks the whole cache. With network access, copies it instead.
     Copy,
     /// Symlinks each entry at this depth, so that commands can add entries of their own.
     Entries(usize),
+    Mirror(Mirror),
+    /// Mirrors what uv has cached of the packages that these files name.
+    UvPackages(Mirror, Vec<OsString>),
 }
 
 impl CacheLink {
     /// Creates the symlinks or copies, from inside the jail. Errors are ignored, since the worst
     /// outcome is that a command must download something again.
-    pub fn make(&self) {
+    pub(super) fn make(&self) {
         let (theirs, ours) = (Path::new(&self.theirs), Path::new(&self.ours));
+        if !theirs.exists() {
+            return;
+        }
         let _ = ours.parent().map(fs::create_dir_all);
         if ours.is_symlink() {
             let _ = fs::remove_file(ours);
         }
-        match self.way {
-            LinkStrategy::Entries(depth) => link_entries(theirs, ours, depth),
+        match &self.way {
+            LinkStrategy::Entries(depth) => link_entries(theirs, ours, *depth),
+            LinkStrategy::Mirror(mirror) => mirror.make(theirs, ours),
+            LinkStrategy::UvPackages(mirror, manifests) => {
+                uv_cache::mirror_named(theirs, ours, mirror, manifests)
+            }
             _ if !self.network && !ours.exists() => _ = symlink(theirs, ours),
             LinkStrategy::Copy => copy_newer(theirs, ours),
             LinkStrategy::Whole => {}
