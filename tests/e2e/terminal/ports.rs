@@ -54,14 +54,19 @@ fn one_granted_port_is_reached_beside_the_jails_own_server_and_no_other() {
             dev_server(port),
             first_output("p1"),
             shell(
-                &[get(format!("localhost:{port}")), get(database.address()), get(by_name)]
-                    .join(" && "),
+                &[
+                    get(format!("localhost:{port}")),
+                    get(format!("localhost:{port}")) + " --noproxy ''",
+                    get(database.address()),
+                    get(by_name),
+                ]
+                .join(" && "),
             ),
             shell(&format!("{0} || {0} --noproxy ''", get(other.address()))),
         ]);
         jail.run(&server, &["--net", database.address()]).ok();
         let [_, _, both, refused] = server.last_request().results().try_into().unwrap();
-        assert_has(passed(both), "dev serverdatabasedatabase");
+        assert_has(passed(both), "dev serverdev serverdatabasedatabase");
         assert_has(failed(refused), &format!("can allow it with --net {}", other.address()));
         assert!(other.requests().is_empty());
     });

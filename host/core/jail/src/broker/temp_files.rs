@@ -237,7 +237,9 @@ impl TempFiles {
 
 fn open(call: &Call, Entry { parent, name }: &Entry, flags: u32, mode: u32) -> io::Result<i64> {
     let flags = OFlags::from_bits_retain(flags);
-    let mode = Mode::from_bits_truncate(if flags.contains(OFlags::CREATE) { mode } else { 0 });
+    let mode = Mode::from_bits_truncate(
+        if flags.contains(OFlags::CREATE) || flags.contains(OFlags::TMPFILE) { mode } else { 0 },
+    );
     // Opening a FIFO must not block the broker.
     let own_flags = (flags - OFlags::PATH) | OFlags::NONBLOCK | OFlags::NOCTTY;
     let file = open_beneath(parent, Path::new(name), own_flags, mode, ResolveFlags::BENEATH)?;

@@ -8,7 +8,7 @@ use futures_util::future::{BoxFuture, FutureExt};
 use futures_util::stream::FuturesUnordered;
 use harness_base::{Answer, PermissionRequest, Privilege};
 use harness_jail::{Command, Connections, Loopback, PendingConnect, Process, SHELL, SocketEvent};
-use harness_net::ProxyRequest;
+use harness_net::{Destination, ProxyRequest};
 use tokio::net::{TcpListener, TcpStream};
 
 use super::SessionNetwork;
@@ -84,6 +84,12 @@ impl CommandNetwork {
     async fn serve_client(&self, client: TcpStream) {
         let Ok(request) = ProxyRequest::read(client).await else { return };
         let connected = async {
+            // Some clients send even a request for the jail's own loopback to the proxy.
+            if let Some(address) = request.place.loopback_address()
+                && let Some(server) = self.own_server(address.port()).await
+            {
+                return Ok((server, Destination::Addresses(vec![address])));
+            }
             let destination = self.admit(&request).await?;
             let server = request.connect(&destination).await;
             Ok((server.map_err(|error| unreachable(&request.place, &error))?, destination))
@@ -99,6 +105,13 @@ impl CommandNetwork {
                 }
             }
         }
+    }
+
+    async fn own_server(&self, port: u16) -> Option<TcpStream> {
+        let processes = Arc::clone(&self.session.processes);
+        let server = tokio::task::spawn_blocking(move || processes.connect_to_server(port)).await;
+        let server = server.ok()?.ok()?;
+        server.set_nonblocking(true).and_then(|()| TcpStream::from_std(server)).ok()
     }
 
     /// Decides a direct connection to the user's loopback.

@@ -127,7 +127,7 @@ impl CommandNetwork {
         let question = format!("Allow {} to connect to {what}?", self.name());
         let Some(mut request) = self.request(question) else { return Verdict::NobodyAsked };
         request.details.extend(extent.map(str::to_owned));
-        let _paused = self.process.pause();
+        let _paused = self.session.approvals.can_ask().then(|| self.process.pause());
         self.session.approvals.ask(&request.granting(vec![privilege])).await
     }
 

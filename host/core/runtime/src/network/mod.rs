@@ -26,6 +26,9 @@ use self::exposed::ExposedPorts;
 use self::forwarded::ForwardedPorts;
 use crate::approvals::{Approvals, Requester};
 
+/// A command can make up any number of hosts. Its result still names each refusal.
+const MAX_NOTICES: usize = 100;
+
 /// What the commands of one session share.
 pub(crate) struct SessionNetwork {
     processes: Arc<Processes>,
@@ -150,7 +153,9 @@ impl SessionNetwork {
     }
 
     fn notify(&self, notice: String) {
-        if lock(&self.notices).insert(notice.clone())
+        let mut notices = lock(&self.notices);
+        if notices.len() < MAX_NOTICES
+            && notices.insert(notice.clone())
             && let Some(session) = self.session.upgrade()
         {
             session.notify(notice);
