@@ -1,6 +1,7 @@
 //! The agent for other programs, with the official SDKs for Python on the other side.
 
 mod acp;
+mod editor;
 mod mcp_client;
 mod mcp_server;
 mod serve;
@@ -12,6 +13,7 @@ use std::process::{Child, ChildStdout, Command, Stdio};
 use harness_test_support::{ModelServer, Outcome, Request, Response, Scratch};
 use serde_json::{Value, json};
 
+pub use self::editor::Editor;
 use crate::conversations::against;
 use crate::fixtures::{BINARY, checkout, spawn};
 

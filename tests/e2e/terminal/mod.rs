@@ -1,18 +1,23 @@
 //! The `terminal` package and the jail. Each secret is a dummy, and each server the test's own.
 
 mod container;
+mod file_tools;
 mod git;
 mod hidden;
+mod hints;
 pub mod hosts;
 mod landlock;
 mod lifetimes;
 mod matrix;
 mod modes;
+mod monorepo;
+mod nearest_pins;
 mod network;
 mod output;
 mod package_managers;
 pub mod ports;
 mod reach;
+mod reveal;
 mod toolchains;
 mod tools;
 mod user;
@@ -47,6 +52,13 @@ impl std::ops::Deref for Jailed {
 impl Jailed {
     fn new(mode: &'static str) -> Self {
         let jailed = Self { scratch: and_terminal(bare_home()), mode };
+        jailed.configure("");
+        jailed
+    }
+
+    /// A home with the file tools too.
+    fn with_file_tools(mode: &'static str) -> Self {
+        let jailed = Self { scratch: crate::conversations::with_tools(), mode };
         jailed.configure("");
         jailed
     }

@@ -16,6 +16,7 @@ use harness_session::{LastRun, StoredSession};
 use harness_tool::Content;
 use tokio_util::sync::CancellationToken;
 
+use crate::AddedDir;
 use crate::hooks::Hooks;
 
 /// One stored conversation in one project, with its tools. Dropping it ends the session's
@@ -165,6 +166,12 @@ impl Agent {
     /// Adds a message of an earlier conversation, which the model then gets as part of this one.
     pub fn recall(&mut self, speaker: Speaker, content: Vec<Content>) -> Result<()> {
         Ok(self.agent_loop.record(Event::Recalled { speaker, content })?)
+    }
+
+    /// Grants a folder until this agent is closed, and tells the model.
+    pub async fn add_dir(&mut self, dir: &AddedDir) -> Result<()> {
+        self.hooks.router.add_folder(&dir.real, dir.access).await?;
+        Ok(self.agent_loop.record(Event::News { text: dir.news_for_model() })?)
     }
 
     /// Estimates how many tokens the conversation has.

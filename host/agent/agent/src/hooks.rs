@@ -21,7 +21,7 @@ const SHOWN_BYTES: usize = 4000;
 
 #[derive(Debug)]
 pub(crate) struct Hooks {
-    router: Arc<Router>,
+    pub(crate) router: Arc<Router>,
     journal: Arc<Journal>,
     recorder: Recorder,
     briefings: Briefings,

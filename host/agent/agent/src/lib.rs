@@ -2,10 +2,12 @@
 //!
 //! Internal to `harness`: this API may change in any release.
 
+mod add_dir;
 mod agent;
 mod briefings;
 mod doctor;
 mod hooks;
 
+pub use add_dir::AddedDir;
 pub use agent::Agent;
 pub use doctor::{Checkup, EndpointCheck, JailCheck, McpCheck, PackageCheck};

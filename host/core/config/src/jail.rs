@@ -130,6 +130,7 @@ impl Settings {
             private: folders.private().to_vec(),
             caches: String::new(),
             hides: Arc::new(move |path| rules.hides(path)),
+            revealed: self.revealed.clone(),
             storage: self.home.jails(),
             throwaway: self.scratch.is_some() || self.isolated_data.is_some(),
             allow_net: self.jail.allow_net,

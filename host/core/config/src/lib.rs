@@ -6,6 +6,7 @@
 mod admission;
 mod budget;
 mod command_network;
+mod granted_paths;
 mod home;
 mod jail;
 mod listing;
@@ -21,6 +22,7 @@ mod variants;
 
 pub use budget::{Budget, CompactAt};
 pub use command_network::CommandNetwork;
+pub use granted_paths::parse_dir;
 pub use home::{Home, HomePaths};
 pub use listing::{Listing, Setting};
 pub use options::Options;

@@ -47,7 +47,7 @@ impl PackagingSettings {
         };
         let beside_file = |root: &Location| real(root.clone(), path.parent().unwrap_or(path));
         let user_file = path.into();
-        let project_file = project.folder.join(PROJECT_FILE).into();
+        let project_file = project.pins_folder.join(PROJECT_FILE).into();
         let values = vec![
             Sourced::new(
                 file.packages.unwrap_or_default(),

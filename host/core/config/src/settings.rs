@@ -2,11 +2,12 @@
 //! the user's `config.toml`, and the defaults.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use harness_base::{Error, Privilege, Result};
 use harness_fs::{Access, Folders, FoldersSpec};
+use harness_jail::RevealedFile;
 use tempfile::TempDir;
 
 use crate::jail::JailSettings;
@@ -38,6 +39,8 @@ pub struct Settings {
     pub read_only: bool,
     /// Patterns, in `.gitignore` syntax, of more files to hide from tools.
     pub hide: Vec<String>,
+    /// The hidden files that commands may read.
+    pub revealed: Vec<RevealedFile>,
     /// If set, the allowlist of tools from `--tools`.
     pub tools: Option<Sourced<Vec<String>>>,
     /// The opt-in tools to offer, as one list from each source that names some.
@@ -115,7 +118,7 @@ impl Settings {
         };
         let repository = is_start(&layers).then(|| repository::enclosing(&start)).flatten();
         let run_trust = options.trust.then_some(&options.run_trust);
-        let mut project = Project::open(&start, &home, run_trust)?;
+        let mut project = Project::open_nearest(&start, repository.as_deref(), &home, run_trust)?;
         let mut secrets = Secrets::new(home.keys_file());
         admission::admit(&mut project, &mut layers, &mut secrets, &mut notices)?;
 
@@ -125,13 +128,15 @@ impl Settings {
         let readable = options.read_only_dirs.iter().map(|dir| (dir.clone(), Access::Read));
         // The project's own files may have named a folder.
         let folder_is_start = is_start(&layers);
-        Ok(Self {
+        let hide = layers.all(&KEYS.hide)?.into_iter().flat_map(|list| list.value);
+        let mut settings = Self {
             folder_is_start,
             repository: repository.filter(|_| folder_is_start),
             folder: given.map_or_else(|| folder(&layers), Ok)?,
             dirs: writable.chain(readable).collect(),
             read_only: options.read_only,
-            hide: layers.all(&KEYS.hide)?.into_iter().flat_map(|list| list.value).collect(),
+            hide: project.hidden_above.iter().cloned().chain(hide).collect(),
+            revealed: Vec::new(),
             extra_tools: layers.all(&KEYS.extra_tools)?,
             opt_in_to_all: options.opt_in_to_all,
             packages: PackagingSettings::resolve(&options, &layers, file, &path, &project)?,
@@ -157,11 +162,14 @@ impl Settings {
             secrets,
             layers,
             home,
-        })
+        };
+        settings.add_configured_dirs()?;
+        settings.add_revealed_files()?;
+        Ok(settings)
     }
 
     /// Returns the project's folder, as it was given.
-    pub fn folder(&self) -> &std::path::Path {
+    pub fn folder(&self) -> &Path {
         &self.folder
     }
 
@@ -173,15 +181,17 @@ impl Settings {
     /// Records that tools can write to the granted folders, until the result is dropped. Call it before
     /// the first of them runs.
     pub fn open_write_windows(&self, folders: &Folders) -> Result<Vec<WriteWindow>> {
-        let is_throwaway = |folder: &std::path::Path| {
-            (self.scratch.is_some() && folder == folders.project())
-                || folders.private().iter().any(|private| folder.starts_with(private))
-        };
-        let writable = folders.list().filter(|(folder, access)| {
-            *access == Access::Write && !self.read_only && !is_throwaway(folder)
-        });
+        let writable = folders.list().filter(|(_, access)| *access == Access::Write);
+        writable.filter_map(|(it, _)| self.open_write_window(folders, it).transpose()).collect()
+    }
+
+    /// Does the same for one more folder, given by its real path, before it becomes writable.
+    /// Returns `None` if it needs no record.
+    pub fn open_write_window(&self, folders: &Folders, real: &Path) -> Result<Option<WriteWindow>> {
+        let is_throwaway = (self.scratch.is_some() && real == folders.project())
+            || folders.private().iter().any(|private| real.starts_with(private));
         let records = ToolWrites::new(self.home.tool_writes());
-        writable.map(|(folder, _)| records.open_window(folder)).collect()
+        (!self.read_only && !is_throwaway).then(|| records.open_window(real)).transpose()
     }
 
     /// Opens the project and the other granted folders, with the rules on what tools may not reach.
@@ -217,7 +227,7 @@ pub(crate) fn new_scratch_folder() -> Result<Arc<TempDir>> {
 /// Returns the `folder` setting. A relative path in a settings file is relative to that file.
 fn folder(layers: &Layers) -> Result<PathBuf> {
     let Some(set) = layers.get(&KEYS.folder)? else { return Ok(".".into()) };
-    let base = set.origin.file.as_deref().and_then(std::path::Path::parent);
+    let base = set.origin.file.as_deref().and_then(Path::parent);
     let path = base.map_or_else(|| set.value.as_str().into(), |base| base.join(&set.value));
     if !path.is_dir() {
         return Err(set

@@ -64,6 +64,7 @@ impl Settings {
         let mut settings =
             Self { folder, isolated_data, saved_privileges, scratch: None, ..self.clone() };
         (settings.folder_is_start, settings.repository) = (false, None);
+        settings.drop_saved_paths();
         settings.options.role_prompts.extend(role_prompts);
         Ok(settings)
     }

@@ -14,5 +14,5 @@ pub use atomic::{AtomicFile, lock_folder};
 pub use digest::{Digest, Hasher};
 pub use folders::{
     Contents, FileChange, FileError, FileKind, Folder, Folders, FoldersError, FoldersSpec,
-    GuardedPath, LOCK_FILE, Metadata, PROJECT_FILE, beneath,
+    GuardedPath, JailFiles, LOCK_FILE, Metadata, PROJECT_FILE, WriteRequest, beneath,
 };

@@ -25,9 +25,11 @@ pub use host::Host;
 pub use lease::Lease;
 pub use package_managers::{Index, IndexProtocol, registry_hosts, registry_indexes};
 pub use plan::{
-    InnerMount, InnerMountKind, Mount, PROTECTED_FILES, Plan, View, enclosing_repository,
+    InnerMount, InnerMountKind, MASK, Mount, PROTECTED_FILES, Plan, View, enclosing_repository,
 };
-pub use spec::{Attached, CommandLimits, ContainerSpec, Kind, Limits, Mode, Notify, Spec};
+pub use spec::{
+    Attached, CommandLimits, ContainerSpec, Kind, Limits, Mode, Notify, RevealedFile, Spec,
+};
 
 /// Joins the first `most` names with commas, and appends a count of the rest.
 pub fn join_truncated(mut names: Vec<String>, most: usize) -> String {

@@ -29,6 +29,8 @@ pub struct Spec {
     pub private: Vec<PathBuf>,
     /// Tells whether the last component of a canonical path is hidden from commands, like `.env`.
     pub hides: Arc<dyn Fn(&Path) -> bool + Send + Sync>,
+    /// The hidden files that commands may read.
+    pub revealed: Vec<RevealedFile>,
     /// Where jails keep their homes and temp folders. It lies within `private`.
     pub storage: PathBuf,
     /// Whether the project is temporary, so that no caches are kept for it.
@@ -42,6 +44,15 @@ pub struct Spec {
     /// The names of extra environment variables to pass from the user to commands.
     pub pass_env: Vec<String>,
     pub container: ContainerSpec,
+}
+
+/// A file with secrets that commands may read, and whose values are masked in their output.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct RevealedFile {
+    /// The path that programs look for. Only its last component may be a symlink.
+    pub path: PathBuf,
+    /// The canonical path.
+    pub real: PathBuf,
 }
 
 /// Which jail to run commands in.

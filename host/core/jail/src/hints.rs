@@ -1,9 +1,13 @@
 //! Adds a hint when the jail is the likely cause of a command's failure. The command's output is
 //! matched only to explain the failure, and never to allow or deny anything.
 
+mod needs;
+mod noise;
+
 use harness_jail_plan::files::without_dots;
 use harness_jail_plan::{NetworkAccess, Plan, enclosing_repository};
 
+pub(crate) use self::noise::errors_in;
 use crate::{Command, Kind, ProxyUse, Spec};
 
 /// Messages that suggest a missing network. In this list and those below, a lowercase phrase
@@ -60,13 +64,13 @@ const UNAUTHORIZED: [&str; 10] = [
 /// A shell's exit code for a file that is not executable.
 const NOT_EXECUTABLE: i32 = 126;
 
-/// A command that failed, and the jail that it ran in.
+/// A command that may have failed, whatever its exit code, and the jail that it ran in.
 pub(crate) struct Failure<'a> {
     pub(crate) spec: &'a Spec,
     pub(crate) plan: &'a Plan,
     pub(crate) command: &'a Command,
     pub(crate) exit_code: Option<i32>,
-    /// The tail of the command's output.
+    /// What may be errors in the tail of the command's output.
     pub(crate) printed: &'a str,
 }
 
@@ -84,6 +88,7 @@ impl Failure<'_> {
         let credentials =
             self.lines_with(&UNAUTHORIZED).next().and(self.plan.withheld_credentials.clone());
         causes
+            .chain(self.mask_cause())
             .chain(credentials)
             .map(|cause| format!("The jail may be the cause: {cause}"))
             .collect()
@@ -98,7 +103,12 @@ impl Failure<'_> {
     }
 
     fn repository_cause(&self) -> Option<String> {
-        self.lines_with(&["not a git repository"]).next()?;
+        if self.read_only_repository().is_some() {
+            return Some("outside the project, the repository is read-only.".to_owned());
+        }
+        self.lines_with(&["not a git repository"])
+            .next()
+            .filter(|_| self.spec.repository.is_none())?;
         let root = enclosing_repository(&self.spec.project)?.display();
         Some(format!(
             "the repository starts above the project. The user can grant it with --dir {root}."

@@ -39,6 +39,8 @@ pub(crate) struct Jail {
     cleanup: Mutex<Child>,
     container: Option<Container>,
     pub(crate) ready: Ready,
+    /// The folder that commands see as `/`, if that is not the host's.
+    pub(crate) root: Option<OwnedFd>,
     /// The file that was at each guarded path when the jail started. A mount disappears when its
     /// file is replaced, as the user's editor may do.
     guarded: Vec<(PathBuf, Option<FileId>)>,
@@ -54,6 +56,7 @@ impl Jail {
         };
         let mut setup = SupervisorConfig {
             listens: plan.network == NetworkAccess::Proxy,
+            shares_root: plan.kind == Kind::Namespaces,
             ..SupervisorConfig::default()
         };
         let filter = |has_namespaces| Some(SeccompConfig { has_namespaces, exit: plan.network });
@@ -91,6 +94,7 @@ impl Jail {
             cleanup,
             container,
             ready: Ready::default(),
+            root: None,
             guarded,
             plan,
         };
@@ -108,6 +112,10 @@ impl Jail {
             }
             (ready, _) => ready?,
         };
+        if setup.shares_root {
+            let [root] = wire::receive_descriptors(&jail.control).ok_or_else(|| jail.failure())?;
+            jail.root = Some(root);
+        }
         // The cleanup process holds the leases from here on. If the harness kept its own and was
         // killed, it might be the last holder, and then nothing would remove the files.
         jail.plan.leases.clear();

@@ -115,7 +115,7 @@ impl Jails {
         if !sees_folders {
             (spec.project, spec.others, spec.read_only) =
                 (make_folder(&folder.join("empty"))?, Vec::new(), false);
-            spec.repository = None;
+            (spec.repository, spec.revealed) = (None, Vec::new());
             // Programs that a command may have written there must still not run outside the jail.
             spec.excluded = self.spec.granted().map(|(folder, _)| folder.to_owned()).collect();
         }

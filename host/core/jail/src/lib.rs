@@ -19,6 +19,7 @@ mod namespace_builder;
 mod namespace_fix;
 mod network_variables;
 mod process;
+mod readable;
 mod streams;
 mod trial;
 mod wire;
@@ -26,8 +27,8 @@ mod wire;
 pub use command::{Command, Network, ProxyUse, SHELL};
 pub use harness_jail_plan::{
     Attached, CommandLimits, ContainerSpec, Engine, GitConfigChange, GitConfigGrant, GitReview,
-    Index, IndexProtocol, JailError, Kind, Limits, Mode, Notify, Spec, join_truncated,
-    registry_hosts, registry_indexes,
+    Index, IndexProtocol, JailError, Kind, Limits, Mode, Notify, RevealedFile, Spec,
+    join_truncated, registry_hosts, registry_indexes,
 };
 pub use loopback::{Connections, Loopback, PendingConnect, SocketEvent};
 pub use namespace_builder::predict_kind;

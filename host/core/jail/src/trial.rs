@@ -63,6 +63,7 @@ pub async fn self_test(like: &Spec) -> Result<Report, ProcessError> {
         project: project.clone(),
         others: Vec::new(),
         repository: None,
+        revealed: Vec::new(),
         read_only: false,
         private: [&like.private[..], std::slice::from_ref(&state)].concat(),
         hides: Arc::new(|path| path.ends_with(".env")),

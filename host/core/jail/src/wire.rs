@@ -41,6 +41,8 @@ pub(crate) struct CleanupConfig {
 pub(crate) struct SupervisorConfig {
     /// The jail to build first, if bubblewrap has not built it.
     pub(crate) blueprint: Option<Blueprint>,
+    /// Whether to send the harness the jail's root folder, once the jail is ready.
+    pub(crate) shares_root: bool,
     pub(crate) filter: Option<SeccompConfig>,
     /// Landlock's rules.
     pub(crate) rules: Option<Vec<(OsString, Permission)>>,

@@ -7,6 +7,7 @@ wasmtime::component::bindgen!({
     world: "tool-package",
     imports: {
         "harness:tools/files.[method]walk.next-batch": async | trappable,
+        "harness:tools/files.commit": async | trappable,
         "harness:tools/process.start": async | trappable,
         "harness:tools/process.write": async | trappable,
         "harness:tools/process.read": async | trappable,

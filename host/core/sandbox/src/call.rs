@@ -7,7 +7,7 @@ use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use harness_fs::Folders;
+use harness_fs::{Folders, JailFiles, WriteRequest};
 use harness_jail::{Command, Process, ProcessError, Processes};
 use harness_net::Permit;
 use harness_packaging::{Capabilities, Limits};
@@ -25,6 +25,7 @@ pub struct Call {
     pub capabilities: Capabilities,
     pub limits: Limits,
     pub folders: Option<Arc<Folders>>,
+    pub file_grants: Option<Arc<dyn FileGrants>>,
     /// Present whenever the package has `process`, even if this call may not start a process.
     pub commands: Option<Arc<dyn Commands>>,
     pub tools: Option<ToolRequests>,
@@ -57,6 +58,7 @@ impl Call {
             capabilities: Capabilities::default(),
             limits: Limits::default(),
             folders: None,
+            file_grants: None,
             commands: None,
             tools: None,
             permit: None,
@@ -126,6 +128,16 @@ impl Context for NoSession {
 pub struct Approved {
     pub command: Command,
     pub note: Option<String>,
+}
+
+/// How one call reaches files beyond what the granted folders allow.
+#[async_trait::async_trait]
+pub trait FileGrants: Send + Sync {
+    /// Returns the files that commands can read, if this call may read them too. This blocks while
+    /// a jail is built.
+    fn jail_files(&self) -> Option<JailFiles>;
+    /// Asks the user to allow a write outside the project. An error is a message for the model.
+    async fn allow_write(&self, request: &WriteRequest) -> Result<(), String>;
 }
 
 /// One package's access to the session's subprocesses.

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use agent_client_protocol::v1::schema::{
     AvailableCommand, AvailableCommandsUpdate, ContentBlock, SessionUpdate, StopReason,
 };
-use harness_agent::Agent;
+use harness_agent::{AddedDir, Agent};
 use harness_base::{Error, Result, blocking, lock};
 use harness_chat::commands::{self, Action, COMMANDS, Command};
 use harness_config::Settings;
@@ -145,6 +145,11 @@ impl Session {
                 Ok(false) => "The conversation is as short as it gets.".to_owned(),
                 Err(error) => return Err(error),
             },
+            Some((Action::AddDir, _, typed)) => {
+                let dir = AddedDir::parse(typed, &self.settings)?;
+                agent.add_dir(&dir).await?;
+                harness_base::fenced(&dir.describe())
+            }
             Some((Action::Research, _, question)) => {
                 return self
                     .stop_reason(agent.research(&*self.model, task(question)?, cancel).await);

@@ -22,6 +22,7 @@ pub enum Action {
     New,
     Resume,
     Folder,
+    AddDir,
     Undo,
     Redo,
     Diff,
@@ -78,6 +79,7 @@ pub const COMMANDS: &[Command] = {
         row("clear",     Do::New,       Takes::None,                        Interrupts, "The same as /new"),
         row("resume",    Do::Resume,    Takes::Session,                     Interrupts, "Go on with a past conversation"),
         row("folder",    Do::Folder,    Takes::Text("PATH"),                Interrupts, "Start a conversation in another folder"),
+        row("add-dir",   Do::AddDir,    Takes::Text("PATH[:ro]"),           Queued,     "Grant another folder to this conversation"),
         row("undo",      Do::Undo,      Takes::Flag("--partly"),            Queued,     "Take back the last turn's changes to files"),
         row("redo",      Do::Redo,      Takes::Flag("--partly"),            Queued,     "Reverse the last undo"),
         row("diff",      Do::Diff,      Takes::None,                        AtOnce,     "Show all that this conversation changed"),
@@ -106,7 +108,10 @@ pub fn find(typed: &str) -> Option<(&'static Command, &str)> {
 impl Command {
     /// Returns whether ACP offers the command. Editors have their own controls for the others.
     pub fn is_for_editors(&self) -> bool {
-        matches!(self.action, Action::Compact | Action::Undo | Action::Redo | Action::Research)
+        matches!(
+            self.action,
+            Action::AddDir | Action::Compact | Action::Undo | Action::Redo | Action::Research
+        )
     }
 
     pub(crate) fn needs_argument(&self) -> bool {

@@ -31,10 +31,10 @@ impl Roots {
             allowed: allowed.iter().map(real).collect::<Result<_>>()?,
             private: settings.private_paths()?,
             shared: settings
-                .options()
                 .dirs
                 .iter()
-                .map(|it| it.canonicalize())
+                .filter(|(_, access)| *access == harness_fs::Access::Write)
+                .map(|(path, _)| path.canonicalize())
                 .collect::<Result<_, _>>()?,
             in_use: Mutex::default(),
         })

@@ -50,6 +50,8 @@ impl ReplayProject {
             folder: scratch.path().to_owned(),
             dirs: settings.dirs.iter().map(|(path, _)| (path.clone(), Access::Read)).collect(),
             scratch: Some(Arc::new(scratch)),
+            // A live command must not commit to the real repository.
+            repository: None,
             tools: None,
             extra_tools: Vec::new(),
             opt_in_to_all: true,
@@ -112,14 +114,25 @@ impl ReplayProject {
     }
 
     /// Returns whether an argument names a path with no stored copy, such as a file in an ignored
-    /// folder.
+    /// folder, in the enclosing repository, or in the jail's `/tmp`.
     pub(super) fn names_unkept_path(&self, arguments: &Map<String, Value>) -> bool {
         let mut paths = arguments.values().filter_map(Value::as_str).map(Path::new);
         paths.any(|path| {
             let inside =
                 path.strip_prefix(&self.recorded_project).or_else(|_| path.strip_prefix("."));
-            self.tracker.is_unkept(inside.unwrap_or(path))
+            self.tracker.is_unkept(inside.unwrap_or(path)) || self.is_elsewhere(path)
         })
+    }
+
+    /// Whether `path` leads outside the project and the folders that this replay was granted.
+    fn is_elsewhere(&self, path: &Path) -> bool {
+        // An argument such as a pattern may start with a slash too.
+        let top: PathBuf = path.iter().take(2).collect();
+        let is_absolute = path.is_absolute() && top.iter().count() == 2 && top.is_dir();
+        let is_known = path.starts_with(&self.recorded_project)
+            || path.starts_with(self.recorded.outputs())
+            || self.copy.folder_of(path).is_some();
+        path.starts_with("..") || path.starts_with("~") || is_absolute && !is_known
     }
 
     /// Takes a snapshot of the original project as it is today, for a session that has none.

@@ -1,6 +1,7 @@
 //! One thing that a project's files say, which takes effect only once the user trusts it.
 
 use std::fmt;
+use std::path::Path;
 
 use harness_fs::Digest;
 use harness_packaging::{Location, LockedPackage, PackageName, Pin, Trusted};
@@ -26,6 +27,8 @@ pub enum Claim<'a> {
         tool: &'a str,
         package: &'a PackageName,
     },
+    /// The files in this folder take the place of those further up in the repository.
+    Shadowing(&'a Path),
 }
 
 impl Claim<'_> {
@@ -61,6 +64,7 @@ impl Claim<'_> {
             Self::Setting { package, key, value } => json!(["setting", package, key, value]),
             Self::Value(Entry { set, .. }) => json!(["value", set.origin.name, set.value]),
             Self::Preference { tool, package } => json!(["prefer", tool, package]),
+            Self::Shadowing(folder) => json!(["shadowing", folder.to_string_lossy()]),
         };
         Digest::of(parts.to_string().as_bytes())
     }
@@ -89,6 +93,12 @@ impl fmt::Display for Claim<'_> {
             }
             Self::Preference { tool, package } => {
                 write!(formatter, "the choice of {package} for the tool {}", tool.escape_debug())
+            }
+            Self::Shadowing(folder) => {
+                write!(
+                    formatter,
+                    "the use of the pins and settings in {folder:?} instead of those above it"
+                )
             }
         }
     }

@@ -2,6 +2,7 @@
 //! them, so what they say takes effect only as far as the user trusts it.
 
 mod claim;
+mod nearest;
 mod run_trust;
 mod tool_writes;
 
@@ -21,15 +22,23 @@ pub(crate) use self::tool_writes::ToolWrites;
 pub use self::tool_writes::WriteWindow;
 use crate::HomePaths;
 use crate::values::{
-    DOTENV_FILE, DotEnv, Entry, Level, PackageSettings, Preferences, Sourced, read_dotenv,
+    DOTENV_FILE, DotEnv, Entry, KEYS, Level, PackageSettings, Preferences, Sourced, read_dotenv,
     read_file,
 };
 
 /// What a project's files say, and how much of that the user trusts.
 #[derive(Debug, Clone)]
 pub struct Project {
-    /// The project's canonical path. Relative paths in the other fields are resolved against it.
+    /// The project's canonical path. Its `.env` is there.
     pub folder: PathBuf,
+    /// Where `harness.toml` and `harness.lock` are: in `folder`, or above it in its repository.
+    /// Relative paths in the other fields are resolved against this.
+    pub pins_folder: PathBuf,
+    /// The folders whose files would take the place of those above, but may be a tool's work.
+    shadowing: Vec<PathBuf>,
+    /// The `hide` patterns of the files above `pins_folder`, which hold although their other
+    /// settings do not.
+    pub(crate) hidden_above: Vec<String>,
     /// The pins of `harness.toml` or, if there is no such file, one for each entry of the lock.
     pub pins: Pins,
     pub lock: Lock,
@@ -41,8 +50,10 @@ pub struct Project {
     pub notices: Vec<String>,
     /// The settings and API keys that need trust, including those of `.env`.
     pub requests: Vec<Entry>,
-    /// What the user accepted before.
+    /// What the user accepted before in `pins_folder`.
     pub trusted: Trusted,
+    /// The same for `folder`, if that is another. See [`Self::is_local`].
+    pub trusted_locally: Trusted,
     /// The fingerprints of the values that `--trust` covers.
     trusted_for_run: BTreeSet<Digest>,
     /// The fingerprints of the values that a tool or a command may have written.
@@ -59,20 +70,35 @@ pub struct ProjectFile {
 }
 
 impl Project {
-    /// Reads the project's files and finds out which of their values are trusted. `run_trust` is given
-    /// under `--trust`. Fails if a file is wrong.
-    pub(crate) fn open(
+    /// Reads the project's files and finds out which of their values are trusted.
+    fn open(
         folder: &Path,
+        pins_folder: &Path,
         home: &HomePaths,
         run_trust: Option<&RunTrust>,
     ) -> Result<Self> {
-        let mut project = Self::read(folder)?;
-        let present: BTreeSet<_> =
-            project.fingerprints_by_file().into_iter().flat_map(|(_, values)| values).collect();
-        project.tool_written =
-            ToolWrites::new(home.tool_writes()).among(&present, &project.folder)?;
+        let mut project = Self::read(pins_folder)?;
+        let records = ToolWrites::new(home.tool_writes());
+        if folder != pins_folder {
+            (project.folder, project.notices) = (folder.to_owned(), Vec::new());
+            project.dotenv = read_dotenv(folder, &mut project.notices);
+            project.trusted_locally = home.inventory().trusted(folder)?;
+            // The `folder` setting says where to work when started beside that file.
+            project.settings.retain(|entry| entry.key != KEYS.folder.name);
+        }
+        let [in_file, in_lock, in_dotenv] = project.fingerprints_by_file().map(|(_, it)| it);
+        let mut present: BTreeSet<_> = [in_file, in_lock].concat().into_iter().collect();
+        let in_dotenv = BTreeSet::from_iter(in_dotenv);
+        if folder == pins_folder {
+            present.extend(in_dotenv);
+            project.tool_written = records.among(&present, folder)?;
+        } else {
+            project.tool_written =
+                &records.among(&present, pins_folder)? | &records.among(&in_dotenv, folder)?;
+            present.extend(in_dotenv);
+        }
         if !present.is_empty() {
-            project.trusted = home.inventory().trusted(&project.folder)?;
+            project.trusted = home.inventory().trusted(pins_folder)?;
         }
         if let Some(run_trust) = run_trust {
             project.trusted_for_run =
@@ -83,9 +109,7 @@ impl Project {
 
     /// Reads the files, and trusts nothing. A folder that has none is a project with no pins.
     fn read(folder: &Path) -> Result<Self> {
-        let folder = folder.canonicalize().map_err(|source| {
-            folders_error(FoldersError::Open { path: folder.to_owned(), source })
-        })?;
+        let folder = canonical(folder)?;
         let read = read_file(&folder.join(PROJECT_FILE), Level::Project)?;
         let lock = Lock::read(&folder).map_err(|error| error.with_kind(ErrorKind::Usage))?;
 
@@ -113,6 +137,10 @@ impl Project {
             dotenv: read_dotenv(&folder, &mut notices),
             requests: Vec::new(),
             trusted: Trusted::default(),
+            trusted_locally: Trusted::default(),
+            pins_folder: folder.clone(),
+            shadowing: Vec::new(),
+            hidden_above: Vec::new(),
             trusted_for_run: BTreeSet::new(),
             tool_written: BTreeSet::new(),
             folder,
@@ -127,7 +155,7 @@ impl Project {
     /// Reads the pins, the lock and the user's trust again. The settings stay as they were resolved.
     pub fn reopen(&mut self, home: &HomePaths) -> Result<()> {
         let Self { pins, lock, file, trusted, tool_written, .. } =
-            Self::open(&self.folder, home, None)?;
+            Self::open(&self.folder, &self.pins_folder, home, None)?;
         (self.pins, self.lock, self.file) = (pins, lock, file);
         (self.trusted, self.tool_written) = (trusted, tool_written);
         Ok(())
@@ -140,12 +168,24 @@ impl Project {
     }
 
     pub fn trusts(&self, claim: &Claim<'_>) -> bool {
-        claim.is_in(&self.trusted) || self.trusted_for_run.contains(&self.fingerprint(claim))
+        claim.is_in(if self.is_local(claim) { &self.trusted_locally } else { &self.trusted })
+            || self.trusted_for_run.contains(&self.fingerprint(claim))
+    }
+
+    /// Whether the claim concerns only the project's own folder, while its pins come from above.
+    /// The trust in it is then kept apart from that in the pins.
+    pub fn is_local(&self, claim: &Claim<'_>) -> bool {
+        self.folder != self.pins_folder
+            && match claim {
+                Claim::Value(entry) => entry.set.origin.level == Level::DotEnv,
+                other => matches!(other, Claim::Shadowing(_)),
+            }
     }
 
     /// Whether a tool or a command may have written the claim. `--trust` never covers such a claim.
     pub fn is_tool_written(&self, claim: &Claim<'_>) -> bool {
-        !self.tool_written.is_empty() && self.tool_written.contains(&self.fingerprint(claim))
+        matches!(claim, Claim::Shadowing(_))
+            || !self.tool_written.is_empty() && self.tool_written.contains(&self.fingerprint(claim))
     }
 
     /// Whether an entry of the lock may be fetched and run.
@@ -171,6 +211,7 @@ impl Project {
             .chain(self.package_settings())
             .chain(self.requests.iter().map(Claim::Value))
             .chain(self.preferences())
+            .chain(self.shadowing.iter().map(|folder| Claim::Shadowing(folder)))
             .collect()
     }
 
@@ -236,9 +277,13 @@ impl Project {
         let implied_pins = self.pins.iter().filter(|_| self.file.pins.is_empty());
         let in_lock = (self.lock.packages().iter().map(Claim::Package))
             .chain(implied_pins.map(|(name, pin)| Claim::Pin(name, pin)));
+        let marker = |file| nearest::marker(&self.pins_folder, file);
         [
-            (PROJECT_FILE, in_project_file.map(|claim| claim.digest()).collect()),
-            (LOCK_FILE, in_lock.map(|claim| claim.digest()).collect()),
+            (
+                PROJECT_FILE,
+                in_project_file.map(|it| it.digest()).chain(marker(PROJECT_FILE)).collect(),
+            ),
+            (LOCK_FILE, in_lock.map(|it| it.digest()).chain(marker(LOCK_FILE)).collect()),
             (DOTENV_FILE, self.dotenv.values().map(variable_fingerprint).collect()),
         ]
     }
@@ -255,6 +300,11 @@ pub fn pin_of(package: &LockedPackage, range: Range) -> Pin {
             Pin::Path { path: path.clone(), grant }
         }
     }
+}
+
+fn canonical(folder: &Path) -> Result<PathBuf> {
+    let failed = |source| folders_error(FoldersError::Open { path: folder.to_owned(), source });
+    folder.canonicalize().map_err(failed)
 }
 
 fn variable_fingerprint(variable: &Sourced<String>) -> Digest {

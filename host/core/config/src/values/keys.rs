@@ -117,6 +117,7 @@ keys! {
     max_snapshot_file_mib: u32 where 1.0..=1024.0, Trusted;
 
     folder: String, Trusted, "WORKSPACE_ROOT";
+    dir: Vec<String>, Trusted;
     hide: Vec<String>, FreeIf(reveals_nothing);
     extra_tools: Vec<String>, Trusted;
     mcp_servers: BTreeMap<String, super::McpServer>, Trusted;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::os::fd::OwnedFd;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::PoisonError;
 use std::time::{Duration, Instant};
 
@@ -41,12 +41,59 @@ pub enum FileChange {
     },
 }
 
+impl FileChange {
+    /// Returns the paths that the change writes to.
+    fn paths(&self) -> Vec<&str> {
+        match self {
+            Self::Write { path, .. } | Self::Remove { path, .. } => vec![path],
+            Self::Rename { source, destination, .. } => vec![source, destination],
+        }
+    }
+}
+
+/// The part of a commit that lies in the enclosing repository, and so needs the user's permission.
+#[derive(Debug, Default)]
+pub struct WriteRequest {
+    /// The real paths of the files.
+    pub files: BTreeSet<PathBuf>,
+    /// The real paths of the folders to ask for. None lies within another.
+    pub folders: Vec<PathBuf>,
+}
+
 impl Folders {
+    /// Returns what the user must allow before `changes` can be committed. It is `None` if they need
+    /// nothing, or if a path is one that no answer would open.
+    pub fn write_request(&self, changes: &[FileChange]) -> Option<WriteRequest> {
+        let repository = self.implicit_repository()?;
+        let mut request = WriteRequest::default();
+        for path in changes.iter().flat_map(FileChange::paths) {
+            let guarded = self.locate(path).ok().filter(|it| !it.protected)?;
+            if std::ptr::eq(guarded.folder, repository) {
+                request.folders.push(self.branch_of(&guarded.real)?.to_owned());
+                request.files.insert(guarded.real);
+            } else if guarded.folder.access == Access::Read {
+                return None;
+            }
+        }
+        request.folders.sort();
+        request.folders.dedup_by(|inner, outer| inner.starts_with(outer));
+        (!request.files.is_empty()).then_some(request)
+    }
+
+    /// Returns the folder to ask for so that `file` can be written: the outermost above it that
+    /// does not hold the project, such as a sibling package, or else the nearest that exists.
+    fn branch_of<'a>(&self, file: &'a Path) -> Option<&'a Path> {
+        let mut existing = file.ancestors().skip(1).filter(|folder| folder.is_dir());
+        let beside = existing.clone().take_while(|folder| !self.project().starts_with(folder));
+        beside.last().or_else(|| existing.next())
+    }
+
     /// Applies all of `changes`, or none. Returns the hash of the resulting file for each change,
-    /// or `None` for a removal.
+    /// or `None` for a removal. `allowed` is what the user granted for this commit.
     pub fn commit(
         &self,
         changes: &[FileChange],
+        allowed: &WriteRequest,
         cancel: &CancellationToken,
     ) -> Result<Vec<Option<String>>, FileError> {
         let stopped = |source| FileError::Io { path: "the commit".to_owned(), source };
@@ -57,6 +104,7 @@ impl Folders {
             folders: self,
             aliases: self.protected_aliases(),
             named: BTreeSet::new(),
+            allowed,
             cancel,
         };
         let mut transaction = Transaction::default();
@@ -105,6 +153,7 @@ struct Checks<'a> {
     folders: &'a Folders,
     aliases: Vec<PathBuf>,
     named: BTreeSet<PathBuf>,
+    allowed: &'a WriteRequest,
     cancel: &'a CancellationToken,
 }
 
@@ -153,7 +202,9 @@ impl<'a> Checks<'a> {
         let guarded = self.folders.locate(path)?;
         if guarded.protected || self.aliases.iter().any(|alias| guarded.real.starts_with(alias)) {
             Err(FileError::Protected(path.to_owned()))
-        } else if guarded.folder.access != Access::Write {
+        } else if guarded.folder.access != Access::Write
+            && !self.allowed.files.contains(&guarded.real)
+        {
             Err(FileError::ReadOnlyFolder(guarded.shown))
         } else if path.ends_with('/') {
             Err(FileError::Invalid(format!(

@@ -12,6 +12,8 @@ pub enum FileError {
     ReadOnlyCall,
     #[error("{0} is outside the granted folders")]
     Outside(String),
+    #[error("{0} is outside the granted folders, and is not among the files that commands see")]
+    NotInJail(String),
     #[error("{0} goes through a symbolic link that leads outside the granted folders")]
     LinkOutside(String),
     #[error("{0} is hidden, since it may hold secrets, and cannot be read or changed")]
@@ -26,6 +28,9 @@ pub enum FileError {
     Protected(String),
     #[error("{0} is in a folder that was granted read-only")]
     ReadOnlyFolder(String),
+    /// The user did not grant a write to the enclosing repository. The text says why.
+    #[error("Nothing was changed: outside the project, the repository is read-only. {0}")]
+    NotAllowed(String),
     #[error("{0} is marked read-only on disk")]
     ReadOnlyFile(String),
 
@@ -51,7 +56,7 @@ impl FileError {
     pub fn for_model(&self) -> String {
         let hint = match self {
             Self::NotGranted => "If it declares it, the user can install it again.",
-            Self::Outside(_) => {
+            Self::Outside(_) | Self::NotInJail(_) => {
                 "Use a path inside the project; the user can grant another folder with --dir."
             }
             Self::LinkOutside(_) => "The user can grant that folder with --dir.",
@@ -63,10 +68,18 @@ impl FileError {
             Self::NotFound { near: Some(near), .. } => {
                 &format!("Did you mean {near}? It differs only in case or Unicode form.")
             }
-            Self::Invalid(_) | Self::Io { .. } => return self.to_string(),
+            Self::NotAllowed(_) | Self::Invalid(_) | Self::Io { .. } => return self.to_string(),
             _ => return format!("{self}."),
         };
         format!("{self}. {hint}")
+    }
+
+    /// Whether the path is beyond the tools' own reach, though commands may be able to read it.
+    pub fn may_be_open_to_commands(&self) -> bool {
+        matches!(
+            self,
+            Self::Outside(_) | Self::LinkOutside(_) | Self::Hidden(_) | Self::LinkHidden(_)
+        )
     }
 
     /// Returns the `code` of the `files.error` that a guest gets.
@@ -75,6 +88,8 @@ impl FileError {
             Self::NotGranted
             | Self::ReadOnlyCall
             | Self::Outside(_)
+            | Self::NotInJail(_)
+            | Self::NotAllowed(_)
             | Self::LinkOutside(_)
             | Self::Hidden(_)
             | Self::LinkHidden(_)

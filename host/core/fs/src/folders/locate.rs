@@ -4,17 +4,17 @@ use std::ffi::OsString;
 use std::path::{Component, Path, PathBuf};
 
 use super::guarded_path::GuardedPath;
-use super::{FileError, Folders, rules};
+use super::{FileError, Folder, Folders, rules};
 
 const MAX_PATH_BYTES: usize = 4096;
 const MAX_SYMLINKS: usize = 40;
 
 /// A path with its symlinks, `.` and `..` resolved. It need not exist.
-struct Resolved {
-    real: PathBuf,
+pub(super) struct Resolved {
+    pub(super) real: PathBuf,
     links: usize,
     /// Whether the last component of the original path is a symlink.
-    ends_in_symlink: bool,
+    pub(super) ends_in_symlink: bool,
 }
 
 impl Folders {
@@ -36,7 +36,7 @@ impl Folders {
         let aliased = self.alias.as_ref().and_then(|it| Path::new(path).strip_prefix(it).ok());
         let route = aliased.filter(|_| !is_granted()).unwrap_or(Path::new(path));
         let mut protected = false;
-        let resolved = resolve(self.project(), route, |passed, links| {
+        let resolved = resolve(self.project(), route, read_link, |passed, links| {
             protected |= passed.file_name().is_some_and(rules::is_protected_name);
             match (self.hides(passed), links) {
                 (false, _) => Ok(()),
@@ -46,12 +46,7 @@ impl Folders {
         });
         let Resolved { real, links, ends_in_symlink } = resolved?;
 
-        // If granted folders nest, the innermost applies. If one is granted twice, the stricter
-        // grant applies.
-        let containing = self.granted().filter(|folder| real.starts_with(&folder.path));
-        let Some(folder) = containing
-            .max_by_key(|folder| (folder.path.as_os_str().len(), std::cmp::Reverse(folder.access)))
-        else {
+        let Some(folder) = self.folder_of(&real) else {
             // The error must not reveal symlinks that lie outside the granted folders.
             let starts_inside = Path::new(path).is_relative() && !path.contains("..")
                 || Path::new(path).starts_with(self.project());
@@ -61,11 +56,7 @@ impl Folders {
                 FileError::Outside(named())
             });
         };
-        if self
-            .private
-            .iter()
-            .any(|private| real.starts_with(private) && private.starts_with(&folder.path))
-        {
+        if self.is_private_in(folder, &real) {
             return Err(FileError::Private(named()));
         }
         protected |= real.iter().any(rules::is_protected_name);
@@ -78,19 +69,38 @@ impl Folders {
             ends_in_symlink,
         })
     }
+
+    /// Returns the grant that applies to a real path. If granted folders nest, that is the
+    /// innermost. If one is granted twice, it is the stricter grant.
+    pub fn folder_of(&self, real: &Path) -> Option<&Folder> {
+        let containing = self.granted().filter(|folder| real.starts_with(&folder.path));
+        containing
+            .max_by_key(|folder| (folder.path.as_os_str().len(), std::cmp::Reverse(folder.access)))
+    }
+
+    /// Whether a real path is part of the harness's own state that lies within `folder`.
+    pub(super) fn is_private_in(&self, folder: &Folder, real: &Path) -> bool {
+        self.private.iter().any(|it| real.starts_with(it) && it.starts_with(&folder.path))
+    }
+}
+
+fn read_link(path: &Path) -> Option<PathBuf> {
+    path.read_link().ok()
 }
 
 /// Resolves a path like `canonicalize`, but the path need not exist.
 pub(super) fn real_path(path: &Path) -> PathBuf {
     let absolute = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
-    resolve(Path::new("/"), &absolute, |_, _| Ok(())).map_or(absolute, |resolved| resolved.real)
+    resolve(Path::new("/"), &absolute, read_link, |_, _| Ok(()))
+        .map_or(absolute, |resolved| resolved.real)
 }
 
 /// Resolves `path` relative to the real path `start`. `visit` is called with each intermediate
 /// path, and the number of symlinks followed so far.
-fn resolve(
+pub(super) fn resolve(
     start: &Path,
     path: &Path,
+    read_link: impl Fn(&Path) -> Option<PathBuf>,
     mut visit: impl FnMut(&Path, usize) -> Result<(), FileError>,
 ) -> Result<Resolved, FileError> {
     let reversed = |path: &Path| path.iter().rev().map(OsString::from).collect::<Vec<_>>();
@@ -103,7 +113,7 @@ fn resolve(
             Some(Component::Normal(name)) => {
                 resolved.real.push(name);
                 visit(&resolved.real, resolved.links)?;
-                let Ok(target) = resolved.real.read_link() else { continue };
+                let Some(target) = read_link(&resolved.real) else { continue };
                 resolved.links += 1;
                 if resolved.links > MAX_SYMLINKS {
                     return Err(FileError::Invalid(format!(

@@ -5,11 +5,14 @@
 //! from the granted folder's file descriptor, without following symlinks. So a symlink that is
 //! swapped in between the two phases makes the operation fail, and cannot redirect it.
 
+mod added;
 mod commit;
 mod error;
 mod guarded_path;
+mod hide_patterns;
 mod host_read;
 mod ignore_rules;
+mod jail_files;
 mod locate;
 mod rules;
 mod transaction;
@@ -20,13 +23,15 @@ use std::os::fd::{AsRawFd, OwnedFd};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, OnceLock};
 
-use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use rustix::fs::{Mode, OFlags};
 
-pub use self::commit::FileChange;
+use self::added::AddedFolders;
+pub use self::commit::{FileChange, WriteRequest};
 pub use self::error::FileError;
 pub use self::guarded_path::{FileKind, GuardedPath, Metadata};
+use self::hide_patterns::HidePatterns;
 pub use self::host_read::Contents;
+pub use self::jail_files::JailFiles;
 pub use self::rules::{LOCK_FILE, PROJECT_FILE};
 use crate::Access;
 
@@ -48,7 +53,8 @@ pub struct FoldersSpec {
     /// The folders of the harness's own state. Tools can reach a part of one only if a granted
     /// folder lies strictly inside it.
     pub private: Vec<PathBuf>,
-    /// Extra patterns of files to hide. They apply like a `.gitignore` in each granted folder.
+    /// Extra patterns of files to hide. They apply like a `.gitignore` in each granted folder, and
+    /// in each one between the project and the repository's root.
     pub hide: Vec<String>,
 }
 
@@ -75,10 +81,11 @@ impl FoldersError {
 pub struct Folders {
     project: Folder,
     others: Vec<Folder>,
+    added: AddedFolders,
     /// The enclosing repository. It is readable, and yields to any other grant that covers it.
     repository: Option<Folder>,
     private: Vec<PathBuf>,
-    hide: Gitignore,
+    hide: HidePatterns,
     /// The folder that the project is a copy of, if any. See [`Self::redirect_from`].
     alias: Option<PathBuf>,
     hidden_targets: OnceLock<Vec<PathBuf>>,
@@ -102,22 +109,23 @@ impl Folders {
             .iter()
             .map(|(path, access)| Folder::open(path, *access))
             .collect::<Result<_, _>>()?;
-        let mut hide = GitignoreBuilder::new("");
-        hide.case_insensitive(true)?.allow_unclosed_class(false);
-        for pattern in &spec.hide {
-            hide.add_line(None, pattern)?;
-        }
         let repository = spec.repository.as_ref().map(|root| Folder::open(root, Access::Read));
-        Ok(Self {
+        let mut folders = Self {
+            added: AddedFolders::default(),
             repository: repository.transpose()?,
             private: spec.private.iter().map(|path| locate::real_path(path)).collect(),
-            hide: hide.build()?,
+            hide: HidePatterns::new(&spec.hide)?,
             alias: None,
             hidden_targets: OnceLock::new(),
             written: Mutex::default(),
             project,
             others,
-        })
+        };
+        // With the repository granted, a project in one of its hidden folders would be hidden too.
+        if folders.folders_up_to_repository().any(|folder| folders.hides(folder)) {
+            (folders.repository, folders.hidden_targets) = (None, OnceLock::new());
+        }
+        Ok(folders)
     }
 
     /// Returns the project's real path: absolute, with no symlinks.
@@ -141,6 +149,18 @@ impl Folders {
     /// Grants one more folder.
     pub fn grant(&mut self, path: &Path, access: Access) -> Result<(), FoldersError> {
         self.others.push(Folder::open(path, access)?);
+        Ok(())
+    }
+
+    /// Grants the folder at the real path `real` while tools may be running. This replaces any
+    /// earlier grant of that very folder. Fails if the path leads through a symlink by now.
+    pub fn add(&self, real: &Path, access: Access) -> Result<(), FoldersError> {
+        let folder = Folder::open(real, access)?;
+        if folder.path != real {
+            let source = io::Error::other("it has become a symbolic link");
+            return Err(FoldersError::Open { path: real.to_owned(), source });
+        }
+        self.added.push(folder);
         Ok(())
     }
 
@@ -172,7 +192,18 @@ impl Folders {
 
     /// Returns the granted folders without the [implicit repository](Self::implicit_repository).
     pub fn chosen(&self) -> impl Iterator<Item = &Folder> {
-        std::iter::once(&self.project).chain(&self.others)
+        let is_current = |folder: &&Folder| {
+            let latest = self.added.iter().filter(|added| added.path == folder.path).last();
+            latest.is_none_or(|latest| std::ptr::eq(latest, *folder))
+        };
+        let others = self.others.iter().chain(self.added.iter()).filter(is_current);
+        std::iter::once(&self.project).chain(others)
+    }
+
+    /// Returns the project and each folder above it in the repository, if that is granted.
+    fn folders_up_to_repository(&self) -> impl Iterator<Item = &Path> {
+        let is_inside = |path: &&Path| self.repository().is_some_and(|root| path.starts_with(root));
+        self.project().ancestors().take_while(is_inside)
     }
 
     /// Returns a folder of the harness's own state that is at or beneath `folder`, if there is one.

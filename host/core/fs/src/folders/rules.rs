@@ -64,22 +64,32 @@ impl Folders {
         if !by_name && self.hide.is_empty() {
             return false;
         }
-        // Only paths strictly inside a granted folder are hidden, since the user chose to grant
-        // that folder whatever its name or its parents' names.
-        let mut inside = self.granted().filter_map(|folder| path.strip_prefix(&folder.path).ok());
-        inside.any(|inside| {
-            !inside.as_os_str().is_empty()
-                && (by_name || self.hide.matched(inside, true).is_ignore())
-        })
+        self.names_of(path).next().is_some() && self.hide_setting_says(path).unwrap_or(by_name)
     }
 
-    /// Returns the targets of the symlinks in the project's root that have hidden names.
+    /// Returns whether the `hide` setting hides or unhides `path`, or `None` if it does neither.
+    pub(super) fn hide_setting_says(&self, path: &Path) -> Option<bool> {
+        self.hide.hides(self.names_of(path))
+    }
+
+    /// Returns `path` relative to each folder in which the rules apply to it. It must lie strictly
+    /// inside, since the user chose to grant a folder whatever its name or its parents' names.
+    fn names_of<'a>(&'a self, path: &'a Path) -> impl Iterator<Item = &'a Path> {
+        let granted = self.granted().map(|folder| folder.path.as_path());
+        let folders = granted.chain(self.folders_up_to_repository());
+        folders.filter_map(|folder| path.strip_prefix(folder).ok()).filter(|inside| *inside != "")
+    }
+
+    /// Returns the targets of the symlinks with hidden names at the top of the project and of its
+    /// repository.
     fn hidden_targets(&self) -> &[PathBuf] {
         self.hidden_targets.get_or_init(|| {
-            let entries = self.project().read_dir().into_iter().flatten().flatten();
+            let tops = std::iter::once(self.project()).chain(self.repository());
+            let entries = tops.flat_map(|top| top.read_dir().into_iter().flatten().flatten());
             let links = entries.filter(|entry| {
                 entry.file_type().is_ok_and(|kind| kind.is_symlink())
                     && is_hidden_name(&entry.file_name())
+                    && self.hide_setting_says(&entry.path()) != Some(false)
             });
             links.map(|link| real_path(&link.path())).collect()
         })

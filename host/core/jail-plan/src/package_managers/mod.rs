@@ -103,7 +103,7 @@ impl UserSettings {
         });
         let real = source.canonicalize().ok().filter(|_| is_trusted);
         self.files.push(FilteredFile {
-            is_revealed: real.is_none() && real.is_some(), // TEMP
+            is_revealed: real.is_some_and(|real| spec.revealed.iter().any(|it| it.real == real)),
             source,
             in_home: file.path,
             format: file.format,

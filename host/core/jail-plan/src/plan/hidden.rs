@@ -2,7 +2,8 @@
 //! the mask in its place.
 //!
 //! A command can make git track any name, though. So the jail remembers which files it has masked,
-//! and unmasks one only when git already holds exactly the same content.
+//! and unmasks one only when git already holds exactly the same content. The user can also reveal
+//! a file, which is then read-only.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
@@ -16,14 +17,24 @@ use super::git::repository_of;
 use super::{Host, Plan};
 use crate::access::Permission;
 use crate::files::{FileId, entries, read_text};
-use crate::{Spec, join_truncated};
+use crate::{RevealedFile, Spec, join_truncated};
 
 const MAX_LISTED: usize = 5;
 
 /// Tracked files, each with its repository and the id of the content that git holds.
 type Tracked<'a> = BTreeMap<PathBuf, (&'a Path, Vec<u8>)>;
 
-/// Masks the paths of `hidden` that are inside granted folders, and returns those that it masked.
+/// What became of the hidden files in the granted folders, by their canonical paths.
+#[derive(Debug, Default)]
+pub struct HiddenFiles {
+    /// Those that commands cannot read.
+    pub masked: Vec<PathBuf>,
+    /// Those that commands can read because git tracks them.
+    pub tracked: BTreeSet<PathBuf>,
+}
+
+/// Masks the paths of `hidden` that are inside granted folders, and shows the revealed files.
+/// Returns the paths that git in the jail should ignore, so that it commits no mask and no secret.
 pub(super) fn mask(
     plan: &mut Plan,
     spec: &Spec,
@@ -31,19 +42,60 @@ pub(super) fn mask(
     repositories: &[PathBuf],
     hidden: &[PathBuf],
 ) -> io::Result<Vec<PathBuf>> {
+    mask_untracked(plan, spec, host, repositories, hidden)?;
+    let mut ignored = plan.hidden.masked.clone();
+    for file in &spec.revealed {
+        reveal(plan, spec, file);
+        ignored.push(file.real.clone());
+    }
+    Ok(ignored)
+}
+
+fn reveal(plan: &mut Plan, spec: &Spec, RevealedFile { path, real }: &RevealedFile) {
+    plan.hidden.masked.retain(|masked| masked != real);
+    plan.hidden.tracked.remove(real);
+    if !real.is_file() || !real.canonicalize().is_ok_and(|now| now == *real) {
+        let name = spec.display_path(path);
+        return plan
+            .notices
+            .push(format!("{name} is not revealed, as it is no longer a plain file."));
+    }
+    if plan.kind.guards_files() || plan.view.permission(real) == Permission::None {
+        plan.view.reveal(real);
+    }
+    if !spec.covers(path) {
+        plan.view.keep_symlinks_to(path);
+    }
+}
+
+/// Whether the jail can keep commands from reading `path`. Landlock can only where they cannot
+/// write, and does so in the enclosing repository, which the user never chose to grant.
+fn can_mask(plan: &Plan, spec: &Spec, path: &Path) -> bool {
+    let mut holders = spec.granted().filter(|(folder, _)| path.starts_with(folder));
+    plan.kind.guards_files()
+        || plan.view.permission(path) == Permission::Read
+            && holders.all(|(folder, _)| Some(folder) == spec.repository.as_deref())
+}
+
+fn mask_untracked(
+    plan: &mut Plan,
+    spec: &Spec,
+    host: &Host,
+    repositories: &[PathBuf],
+    hidden: &[PathBuf],
+) -> io::Result<()> {
     let is_granted = |path: &&PathBuf| {
         spec.granted().any(|(folder, _)| path.starts_with(folder) && *path != folder)
     };
     let hidden: Vec<_> = hidden.iter().filter(is_granted).collect();
     if hidden.is_empty() {
-        return Ok(Vec::new());
+        return Ok(());
     }
     let record = plan.folders.persistent.join("masked");
     let before = read_text(&record).unwrap_or_default();
     let mut remembered: BTreeSet<u64> = before.lines().flat_map(str::parse).collect();
     let tracked = tracked(plan, host, repositories, &hidden);
 
-    let mut masked = Vec::new();
     let mut readable = Vec::new();
     let mut pending: Vec<_> = hidden.into_iter().map(|path| (path.clone(), false)).collect();
     while let Some((path, in_remembered)) = pending.pop() {
@@ -59,12 +111,15 @@ pub(super) fn mask(
                 if *file == path && (!was_masked || has_content(host, repository, &path, id)) =>
             {
                 remembered.remove(&inode);
-                readable.push(spec.display_path(&path));
+                readable.extend(can_mask(plan, spec, &path).then(|| spec.display_path(&path)));
+                plan.hidden.tracked.insert(path);
             }
             _ => {
                 remembered.insert(inode);
-                plan.view.limit(&path, Permission::None);
-                masked.push(path);
+                if can_mask(plan, spec, &path) {
+                    plan.view.limit(&path, Permission::None);
+                    plan.hidden.masked.push(path);
+                }
             }
         }
     }
@@ -79,7 +134,7 @@ pub(super) fn mask(
         plan.notices
             .push(format!("Commands can read these hidden files, as git tracks them: {names}."));
     }
-    Ok(masked)
+    Ok(())
 }
 
 fn tracked<'a>(

@@ -21,6 +21,7 @@ use std::path::{Path, PathBuf};
 use harness_fs::{Access, Digest};
 
 pub use self::git::enclosing_repository;
+use self::hidden::HiddenFiles;
 pub use self::inner_mounts::{InnerMount, InnerMountKind};
 pub use self::view::{Mount, View};
 use crate::Host;
@@ -35,7 +36,7 @@ use crate::{Kind, Spec};
 pub type Environment = BTreeMap<OsString, OsString>;
 
 /// The content that commands see in a masked file. It is a comment in most formats that hold keys.
-const MASK: &str = "# This file may hold secrets, so the jail of harness hides it.\n";
+pub const MASK: &str = "# This file may hold secrets, so the jail of harness hides it.\n";
 pub const PROTECTED_FILES: [&str; 2] = [harness_fs::PROJECT_FILE, harness_fs::LOCK_FILE];
 
 /// Everything that one jail gives its commands. `confine` enforces it.
@@ -61,6 +62,7 @@ pub struct Plan {
     pub leases: Vec<Lease>,
     /// The paths whose changes are reported to the user. They need not exist.
     pub watched: Vec<PathBuf>,
+    pub hidden: HiddenFiles,
     /// Notices about this jail for the user.
     pub notices: Vec<String>,
 }
@@ -101,6 +103,7 @@ impl Plan {
             withheld_credentials: None,
             leases: Vec::new(),
             watched: Vec::new(),
+            hidden: HiddenFiles::default(),
             notices: Vec::new(),
         };
         let settings = UserSettings::read(spec, &host);
@@ -113,7 +116,7 @@ impl Plan {
             plan.view.grant(folder, access);
         }
         repository::grant_git_folder(&mut plan, spec);
-        let found = scan::scan(spec, kind.guards_files());
+        let found = scan::scan(spec);
         if kind != Kind::Container {
             toolchains::show(&mut plan.view, spec, &host, &settings);
             caches::share(&mut plan, spec, &host, &settings, &found)?;

@@ -40,7 +40,7 @@ struct Listing {
 
 /// Walks the granted folders breadth first. No folder is skipped for its name or by ignore rules,
 /// since a command can change those.
-pub(super) fn scan(spec: &Spec, for_hidden: bool) -> ScanResult {
+pub(super) fn scan(spec: &Spec) -> ScanResult {
     let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS);
     let roots = spec.granted().map(|(root, _)| root).filter(|root| !is_private(spec, root));
     let mut folders: VecDeque<_> = roots.map(Path::to_owned).collect();
@@ -58,8 +58,8 @@ pub(super) fn scan(spec: &Spec, for_hidden: bool) -> ScanResult {
         let listings = std::thread::scope(|scope| {
             let own = batches.next().unwrap_or_default();
             let others: Vec<_> =
-                batches.map(|batch| scope.spawn(move || list(spec, batch, for_hidden))).collect();
-            let own = list(spec, own, for_hidden);
+                batches.map(|batch| scope.spawn(move || list(spec, batch))).collect();
+            let own = list(spec, own);
             let others = others
                 .into_iter()
                 .map(|other| other.join().unwrap_or_else(|panic| resume_unwind(panic)));
@@ -90,7 +90,7 @@ pub(super) fn scan(spec: &Spec, for_hidden: bool) -> ScanResult {
     found
 }
 
-fn list(spec: &Spec, folders: &[PathBuf], for_hidden: bool) -> Listing {
+fn list(spec: &Spec, folders: &[PathBuf]) -> Listing {
     let mut listing = Listing::default();
     let found = &mut listing.found;
     for folder in folders {
@@ -108,7 +108,7 @@ fn list(spec: &Spec, folders: &[PathBuf], for_hidden: bool) -> Listing {
             {
                 found.bare.push(folder.clone());
             }
-            if for_hidden && (kind.is_socket() || (spec.hides)(&path) && may_hold_secrets(&path)) {
+            if kind.is_socket() || (spec.hides)(&path) && may_hold_secrets(&path) {
                 found.hidden.extend(path.canonicalize());
             } else if kind.is_dir() && !is_private(spec, &path) && !spec.is_granted(&path) {
                 listing.folders.push(path.clone());

@@ -52,6 +52,11 @@ impl View {
         *rule = permission.min(*rule);
     }
 
+    /// Makes a canonical path read-only, even if a rule denies it.
+    pub fn reveal(&mut self, real: &Path) {
+        self.rules.insert(real.to_owned(), Permission::Read);
+    }
+
     /// Makes `path` readable by that name, if it exists and no rule covers it yet.
     pub fn show(&mut self, path: &Path) {
         let Ok(real) = path.canonicalize() else { return };

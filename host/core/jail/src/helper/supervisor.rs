@@ -33,6 +33,9 @@ pub(super) fn run(control: UnixStream) -> io::Result<()> {
     super::set_ignored(&[libc::SIGCHLD], true);
     super::set_ignored(&reaper::STOPPING_SIGNALS, true);
     wire::send(&control, &ready)?;
+    if setup.shares_root {
+        wire::send_descriptors(&control, &[std::fs::File::open("/")?.as_fd()])?;
+    }
     listener.into_iter().try_for_each(|it| wire::send_descriptors(&control, &[it.as_fd()]))?;
 
     while let Ok(request) = wire::receive(&control) {

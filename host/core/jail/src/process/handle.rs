@@ -115,6 +115,19 @@ impl Process {
         status
     }
 
+    /// Returns what the user could grant so that the command would work, once its end has been
+    /// reported. Each privilege is returned only once.
+    pub fn take_needs(&self) -> Vec<harness_base::Privilege> {
+        let mut needs = Vec::new();
+        self.status.send_if_modified(|status| {
+            if status.is_end_known {
+                needs = std::mem::take(&mut status.needs);
+            }
+            false
+        });
+        needs
+    }
+
     /// Adds a note to the status, unless it is a duplicate or the status has too many notes.
     pub fn note(&self, note: String) {
         self.status.send_if_modified(|Status { notes, .. }| {

@@ -6,6 +6,7 @@ mod handle;
 mod monitor;
 mod output;
 mod record;
+mod secrets;
 
 use std::net::TcpStream;
 use std::os::fd::OwnedFd;
@@ -104,6 +105,16 @@ impl Processes {
         lock(&self.jails).replace_spec(Arc::new(spec));
     }
 
+    /// Returns the files that commands can read, unless they run in a container or with no jail, or
+    /// cannot run at all. This blocks while a jail is built.
+    pub fn readable_files(&self) -> Option<harness_fs::JailFiles> {
+        if matches!(self.spec.mode, crate::Mode::Container | crate::Mode::Off) {
+            return None;
+        }
+        let mut jails = lock(&self.jails);
+        jails.get(self.has_network()).ok()?.readable_files(&jails.spec)
+    }
+
     /// Starts a process for the package `owner`. This blocks while a jail is built. It also
     /// returns the connections that the caller must serve.
     pub fn start(
@@ -161,6 +172,7 @@ impl Processes {
         let records = Arc::clone(&self.records);
         Monitor {
             process: Arc::clone(&process),
+            secrets: secrets::SecretFilter::for_files(&spec.revealed),
             jail,
             spec,
             records,

@@ -14,8 +14,9 @@ use rustix::process::Signal;
 use serde::{Deserialize, Serialize};
 
 use super::record::Records;
+use super::secrets::SecretFilter;
 use super::{Process, State};
-use crate::hints::Failure;
+use crate::hints::{self, Failure};
 use crate::jail::Jail;
 use crate::wire::{self, ReaperEvent};
 use crate::{Command, Spec};
@@ -52,7 +53,7 @@ const KILL_TIMEOUT: Duration = Duration::from_secs(5);
 const CHUNK_BYTES: usize = 64 << 10;
 /// Enough chunks to drain a full pipe.
 const DRAIN_CHUNKS: usize = 32;
-/// How much of the end of a failed command's output is searched for hints.
+/// How much of the end of a command's output is searched for hints.
 const HINT_TAIL_BYTES: u64 = 8 << 10;
 const JAIL_LOST: &str =
     "Its jail was ended, with every process in it. The next command gets a new one.";
@@ -74,6 +75,7 @@ pub(super) struct Monitor {
     pub(super) command: Command,
     pub(super) jail: Arc<Jail>,
     pub(super) spec: Arc<Spec>,
+    pub(super) secrets: SecretFilter,
     pub(super) records: Arc<Records>,
     pub(super) reaper: UnixStream,
     pub(super) requests: UnixStream,
@@ -152,6 +154,8 @@ impl Monitor {
             self.jail.kill_leftovers(&self.process.id);
         }
         self.save(&mut chunk, DRAIN_CHUNKS);
+        let last = self.secrets.finish();
+        self.store(&last);
         lock(&self.process.output).finish();
         // Shut the socket down first, so that no sender stays blocked while it holds the lock.
         let _ = self.requests.shutdown(std::net::Shutdown::Both);
@@ -184,15 +188,22 @@ impl Monitor {
         for _ in 0..most_chunks {
             match self.output.as_mut().map(|output| output.read(chunk)) {
                 Some(Ok(length @ 1..)) => {
-                    let mut output = lock(&self.process.output);
-                    output.append(&chunk[..length]);
-                    self.process.status.send_modify(|status| status.output_bytes = output.printed);
+                    let masked = self.secrets.mask(&chunk[..length]);
+                    self.store(&masked);
                 }
                 Some(Err(error)) if error.kind() == io::ErrorKind::WouldBlock => return,
                 Some(Err(error)) if error.kind() == io::ErrorKind::Interrupted => {}
                 // A terminal reports its end as an error, not as EOF.
                 _ => return self.output = None,
             }
+        }
+    }
+
+    fn store(&self, bytes: &[u8]) {
+        if !bytes.is_empty() {
+            let mut output = lock(&self.process.output);
+            output.append(bytes);
+            self.process.status.send_modify(|status| status.output_bytes = output.printed);
         }
     }
 
@@ -295,13 +306,11 @@ impl Monitor {
         });
     }
 
-    /// Records and publishes the process's new state, with hints if it failed, and closes its
+    /// Records and publishes the process's new state, with any hints, and closes its
     /// input.
     fn publish_state(&self, state: State, has_leftovers: bool) {
         let mut record = self.process.record();
-        if record.status.state == State::Running
-            && matches!(state, State::Exited | State::Timeout)
-            && record.status.exit_code != Some(0)
+        if record.status.state == State::Running && matches!(state, State::Exited | State::Timeout)
         {
             let start = record.status.output_bytes.saturating_sub(HINT_TAIL_BYTES);
             let (_, tail) = self.process.read(start, HINT_TAIL_BYTES).unwrap_or_default();
@@ -310,9 +319,10 @@ impl Monitor {
                 plan: &self.jail.plan,
                 command: &self.command,
                 exit_code: record.status.exit_code,
-                printed: &String::from_utf8_lossy(&tail),
+                printed: &hints::errors_in(&tail, &self.command, record.status.exit_code),
             };
             record.status.notes.extend(failure.hints());
+            record.status.needs = failure.needs();
         }
         (record.status.state, record.status.has_leftovers) = (state, has_leftovers);
         if let Err(error) = self.records.append(&record) {

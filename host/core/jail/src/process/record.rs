@@ -36,6 +36,9 @@ pub struct Status {
     /// Whether the model knows that it has ended.
     #[serde(default)]
     pub is_end_known: bool,
+    /// What the user could grant so that it would work, judged by its output.
+    #[serde(skip)]
+    pub(super) needs: Vec<harness_base::Privilege>,
     /// Whether it has exited but left descendants running.
     #[serde(skip)]
     pub(super) has_leftovers: bool,

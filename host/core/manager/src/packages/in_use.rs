@@ -174,7 +174,7 @@ impl Packages {
 
     fn mention_pins_above(&self) {
         if let Some(above) =
-            self.project.folder.ancestors().skip(1).find(|it| it.join(LOCK_FILE).exists())
+            self.project.pins_folder.ancestors().skip(1).find(|it| it.join(LOCK_FILE).exists())
         {
             self.reporter.note(format_args!("The pins of {} do not apply in a folder beneath it. Name it with --folder to get them.", above.display()));
         }

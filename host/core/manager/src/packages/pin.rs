@@ -44,7 +44,7 @@ impl Packages {
         }
         match target {
             Target::Named(request) => self.pin_name(&mut plan, request, &state),
-            Target::Path(path, _) if !path.starts_with(&self.project.folder) => {
+            Target::Path(path, _) if !path.starts_with(&self.project.pins_folder) => {
                 return Err(Error::usage(format_args!(
                     "{} is outside the project, so other machines would not have it",
                     path.display()
@@ -129,7 +129,7 @@ impl Packages {
         if !self.project.has_pins() {
             return Err(Error::usage(format_args!(
                 "{} has no {LOCK_FILE}, and no pins in a {PROJECT_FILE}",
-                self.project.folder.display()
+                self.project.pins_folder.display()
             ))
             .with_hint("Name a package to install, or pin one with `harness pin NAME`."));
         } else if locked {
@@ -165,7 +165,7 @@ impl Packages {
 
     /// Takes an exclusive lock on the project's folder, and reads its files again.
     fn reopen_project(&mut self) -> Result<std::fs::File> {
-        let lock = lock_folder(&self.project.folder)?;
+        let lock = lock_folder(&self.project.pins_folder)?;
         self.project.reopen(&self.home)?;
         Ok(lock)
     }

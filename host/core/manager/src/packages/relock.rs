@@ -84,8 +84,8 @@ impl Packages {
 
         if lock != old || plan.pins != self.project.pins {
             // Check that both files are in the project before anything is asked or stored.
-            document::in_project(&self.project.folder, PROJECT_FILE)?;
-            document::in_project(&self.project.folder, LOCK_FILE)?;
+            document::in_project(&self.project.pins_folder, PROJECT_FILE)?;
+            document::in_project(&self.project.pins_folder, LOCK_FILE)?;
         }
         let installed = state
             .installed
@@ -111,7 +111,7 @@ impl Packages {
         for (package, archive) in &new {
             self.warn_about_new_package(archive, &state, &all);
             if let Source::Path(path) | Source::Registry(Location::Folder(path)) = &package.source
-                && !path.starts_with(&self.project.folder)
+                && !path.starts_with(&self.project.pins_folder)
                 && old.get(&package.name).is_none_or(|old| old.source != package.source)
             {
                 self.reporter.warn(format_args!(
@@ -223,10 +223,10 @@ impl Packages {
             }
         }
         if *lock != project.lock {
-            lock.write(&project.folder)?;
+            lock.write(&project.pins_folder)?;
         }
         if pins != project.pins {
-            write_pins(&project.folder, &project.file.pins, &pins)?;
+            write_pins(&project.pins_folder, &project.file.pins, &pins)?;
         }
         (project.file.pins, project.pins, project.lock) = (pins.clone(), pins, lock.clone());
         Ok(())

@@ -16,7 +16,8 @@ impl Packages {
 
     /// Forgets everything that the user trusted in this project.
     pub fn distrust(&mut self) -> Result<()> {
-        self.project.trusted = Trusted::default();
+        (self.project.trusted, self.project.trusted_locally) = Default::default();
+        self.inventory.set_trusted(&self.project.pins_folder, Trusted::default())?;
         self.inventory.set_trusted(&self.project.folder, Trusted::default())
     }
 
@@ -42,7 +43,7 @@ impl Packages {
             }
         };
         let request = PermissionRequest::new(
-            format!("Trust what {} asks for?", project.folder.display()),
+            format!("Trust what {} asks for?", project.pins_folder.display()),
             new.iter().map(describe).collect(),
         );
         if !permissions.allows(&request).await {
@@ -50,9 +51,18 @@ impl Packages {
                 .with_hint("Answer yes in a terminal, or run `harness trust --yes`."));
         }
         let mut trusted = project.trusted.clone();
-        trusted.values.retain(|value| claims.iter().any(|claim| claim.digest() == *value));
-        new.iter().for_each(|claim| claim.add_to(&mut trusted));
+        let mut local = project.trusted_locally.clone();
+        // A folder above may also have a `.env`, whose claims are not known here.
+        let own = if project.folder == project.pins_folder { &mut trusted } else { &mut local };
+        own.values.retain(|value| claims.iter().any(|claim| claim.digest() == *value));
+        for claim in &new {
+            claim.add_to(if project.is_local(claim) { &mut local } else { &mut trusted });
+        }
         let descriptions = new.iter().map(|claim| claim.to_string()).collect();
+        if local != project.trusted_locally {
+            self.inventory.set_trusted(&project.folder, local.clone())?;
+            self.project.trusted_locally = local;
+        }
         self.save_trust(trusted, &self.project.lock.clone())?;
         Ok(descriptions)
     }
@@ -61,7 +71,7 @@ impl Packages {
     pub(super) fn save_trust(&mut self, mut trusted: Trusted, lock: &Lock) -> Result<()> {
         trusted.packages.retain(|package| lock.get(&package.name).is_some());
         if trusted != self.project.trusted {
-            self.inventory.set_trusted(&self.project.folder, trusted.clone())?;
+            self.inventory.set_trusted(&self.project.pins_folder, trusted.clone())?;
             self.project.trusted = trusted;
         }
         Ok(())

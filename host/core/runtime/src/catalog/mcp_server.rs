@@ -99,6 +99,8 @@ fn program(
         mode,
         allow_net: config.network,
         pass_env: Vec::new(),
+        // Nothing masks the secrets in a server's results.
+        revealed: Vec::new(),
         caches: command.to_owned() + &config.args.join("\0"),
         ..spec
     };

@@ -7,6 +7,7 @@ mod commands;
 mod context;
 mod git_config;
 mod nested;
+mod path_grants;
 mod programs;
 mod sources;
 mod used_paths;
@@ -16,9 +17,9 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
-use harness_base::{Asker, CallId, Permissions, Result, lock};
-use harness_config::{Settings, WriteWindow};
-use harness_fs::Folders;
+use harness_base::{Asker, CallId, Permissions, Result};
+use harness_config::Settings;
+use harness_fs::{Access, Folders};
 use harness_jail::Processes;
 use harness_sandbox::{Call, CallError};
 use harness_session::{Caller, Outcome, Session, Tools};
@@ -32,14 +33,15 @@ use self::commands::CallCommands;
 use self::context::CallContext;
 use self::git_config::GitConfigGate;
 use self::nested::ToolAllowlist;
+use self::path_grants::{CallGrants, PathGrants};
 use self::programs::Programs;
 pub use self::sources::SOURCES_MEDIA_TYPE;
 use self::used_paths::UsedPaths;
-use crate::Catalog;
 use crate::approvals::{Approvals, Requester};
 use crate::catalog::Origin;
 use crate::network::SessionNetwork;
 use crate::shell::{self, CommandOutcome};
+use crate::{Catalog, LoadedPackage, Tool};
 
 /// Limits argument validation, because a third party's schema can be crafted to take forever.
 const CHECK_TIMEOUT: Duration = Duration::from_secs(10);
@@ -70,8 +72,7 @@ pub struct Router {
     used_paths: Arc<UsedPaths>,
     observer: Option<Arc<dyn WriteObserver>>,
     settings: Settings,
-    /// Opened before the first call that can write, and closed once no process is left.
-    write_windows: Mutex<Option<Vec<WriteWindow>>>,
+    path_grants: Arc<PathGrants>,
     /// Calls that only touch files take this lock, so that the calls of several agents run in the
     /// order of the log and can be replayed.
     files: RwLock<()>,
@@ -104,6 +105,7 @@ impl Router {
         let git_config =
             GitConfigGate::new(Arc::clone(&processes), Arc::clone(&approvals), git_grants);
         Ok(Self {
+            path_grants: PathGrants::new(settings, &folders, &processes, &approvals).into(),
             checks: catalog.tools.iter().map(|_| OnceLock::new()).collect(),
             programs: Programs::new(&settings.home, catalog.packages.len(), Arc::clone(&session)),
             processes,
@@ -114,7 +116,6 @@ impl Router {
 
             settings: settings.clone(),
             used_paths: Arc::default(),
-            write_windows: Mutex::default(),
             files: RwLock::default(),
             folders,
             catalog,
@@ -172,6 +173,12 @@ impl Router {
         self.background.hand_over(Some(sub_agent));
     }
 
+    /// Grants a folder, given by its real path. File tools see it at once, and so do the commands
+    /// that start from now on.
+    pub async fn add_folder(&self, real: &std::path::Path, access: Access) -> Result<()> {
+        self.path_grants.add_folder(real, access).await
+    }
+
     pub fn set_permissions(&self, permissions: Arc<dyn Permissions>) {
         self.approvals.set_permissions(permissions);
     }
@@ -191,14 +198,15 @@ impl Router {
         self.network.close();
         let git_notes = self.git_config.settle_without_asking();
         let notices = [git_notes, self.processes.close(), self.catalog.close()].concat();
-        *lock(&self.write_windows) = None;
+        self.path_grants.close_write_windows();
         notices
     }
 
     /// Opens the write windows and notifies the observer. If this fails, nothing that can write may
     /// run.
     async fn before_write(&self, cancel: &CancellationToken) -> Result<()> {
-        self.open_write_windows()
+        self.path_grants
+            .open_write_windows()
             .map_err(|error| error.context("the harness cannot record that tools write here"))?;
         if let Some(observer) = &self.observer {
             observer.before_write(cancel).await;
@@ -212,12 +220,18 @@ impl Router {
         }
     }
 
-    fn open_write_windows(&self) -> Result<()> {
-        let mut windows = lock(&self.write_windows);
-        if windows.is_none() {
-            *windows = Some(self.settings.open_write_windows(&self.folders)?);
-        }
-        Ok(())
+    /// Whether a package's file tools may read what commands can. One that could send it elsewhere
+    /// may not, since the user agreed to that for the granted folders alone.
+    fn reads_jail(&self, loaded: &LoadedPackage) -> bool {
+        let runs_commands = |tool: &Tool| match tool.origin {
+            Origin::Package(at) => {
+                tool.offered && !tool.read_only && self.catalog.packages[at].capabilities.process
+            }
+            _ => false,
+        };
+        (!loaded.reaches_outside() || loaded.capabilities.process)
+            && self.settings.isolated_data.is_none()
+            && self.catalog.tools.iter().any(runs_commands)
     }
 
     /// Validates the call's arguments, and returns them as the JSON text that the tool gets.
@@ -307,6 +321,11 @@ impl Router {
                 foreground: Mutex::default(),
             })
         });
+        let grants = Arc::new(CallGrants {
+            session: Arc::clone(&self.path_grants),
+            requester: requester.clone(),
+            reads_jail: self.reads_jail(loaded),
+        });
         let (requests, requested) = mpsc::unbounded_channel();
         let names = &loaded.capabilities.tools;
         let others = ToolAllowlist { catalog: &self.catalog, names, is_read_only: tool.read_only };
@@ -325,6 +344,7 @@ impl Router {
             },
             limits: loaded.package.manifest.limits,
             folders: Some(Arc::clone(&self.folders)),
+            file_grants: Some(Arc::clone(&grants) as _),
             commands: commands.clone().map(|commands| commands as _),
             permit: loaded.permit.clone(),
             data: loaded.data.clone(),
@@ -344,10 +364,11 @@ impl Router {
             caller.cancel.run_until_cancelled(commands.finish_serving()).await;
             for note in self.git_config.settle(&commands.requester, caller.cancel).await {
                 self.session.notify(&note);
-                match &mut result {
-                    Ok(parts) => parts.push(Part::text(format!("[{note}]"))),
-                    Err(message) => *message += &format!("\n[{note}]"),
-                }
+                add_note(&mut result, &note);
+            }
+            let answers = caller.cancel.run_until_cancelled(grants.offer_needs()).await;
+            for answer in answers.unwrap_or_default() {
+                add_note(&mut result, &answer);
             }
         }
         let sources =
@@ -415,6 +436,14 @@ pub(crate) fn for_models_only(tool: &str) -> String {
 
 fn id_of(call: &ToolCall, caller: Caller<'_>) -> CallId {
     CallId { agent: caller.sub_agent.map(str::to_owned), id: call.id.clone() }
+}
+
+/// Appends a message of the host's to a call's result.
+fn add_note(result: &mut Result<Vec<Part>, String>, note: &str) {
+    match result {
+        Ok(parts) => parts.push(Part::text(format!("[{note}]"))),
+        Err(message) => *message += &format!("\n[{note}]"),
+    }
 }
 
 fn cancelled() -> Outcome {

@@ -3,7 +3,9 @@
 
 use std::sync::Arc;
 
-use harness_fs::{Access, FileChange, FileError, FileKind, Folders};
+use harness_fs::{
+    Access, FileChange, FileError, FileKind, Folders, GuardedPath, JailFiles, WriteRequest,
+};
 use wasmtime::component::Resource;
 use wasmtime::{Result, Trap};
 
@@ -34,33 +36,68 @@ impl Instance {
             message: error.for_model(),
         }))
     }
+
+    /// Locates `path` for reading: in the granted folders, or else among the files that commands can
+    /// read. In that case `operation` gets those too.
+    fn reading<T>(
+        &self,
+        path: &str,
+        operation: impl FnOnce(
+            &Arc<Folders>,
+            &GuardedPath<'_>,
+            Option<Arc<JailFiles>>,
+        ) -> Result<T, FileError>,
+    ) -> Reply<T> {
+        self.call.context.report_path(path);
+        self.with_files(Access::Read, |folders| match folders.locate(path) {
+            Err(refusal) if refusal.may_be_open_to_commands() => {
+                let jail = self.call.file_grants.as_ref().and_then(|grants| grants.jail_files());
+                let Some(jail) = jail.map(Arc::new) else { return Err(refusal) };
+                let guarded = folders.locate_in_jail(&jail, path).unwrap_or(Err(refusal))?;
+                operation(folders, &guarded, guarded.is_in(&jail).then(|| Arc::clone(&jail)))
+            }
+            located => operation(folders, &located?, None),
+        })
+    }
+
+    /// Asks the user if `changes` reach into the enclosing repository, and returns what they allowed.
+    async fn ask_to_write(&mut self, changes: &[FileChange]) -> Result<WriteRequest, FileError> {
+        let folders = self.call.folders.as_ref();
+        let request = folders
+            .filter(|_| self.call.capabilities.files == Some(Access::Write))
+            .and_then(|folders| folders.write_request(changes));
+        let Some((request, grants)) = request.zip(self.call.file_grants.clone()) else {
+            return Ok(WriteRequest::default());
+        };
+        self.clock.pause_for(grants.allow_write(&request)).await.map_err(FileError::NotAllowed)?;
+        Ok(request)
+    }
 }
 
 impl files::Host for Instance {
     fn stat(&mut self, path: String) -> Reply<Metadata> {
-        self.call.context.report_path(&path);
-        self.with_files(Access::Read, |folders| {
+        self.reading(&path, |_, file, _| {
             let harness_fs::Metadata { path, kind, size, modified_ms, executable } =
-                folders.locate(&path)?.metadata()?;
+                file.metadata()?;
             Ok(Metadata { path, kind: kind.into(), size, modified_ms, executable })
         })
     }
 
     fn hash(&mut self, path: String) -> Reply<String> {
-        self.with_files(Access::Read, |folders| {
-            Ok(folders.locate(&path)?.hash(&self.call.cancel)?.to_string())
-        })
+        self.reading(&path, |_, file, _| Ok(file.hash(&self.call.cancel)?.to_string()))
     }
 
     fn read(&mut self, path: String, offset: u64, length: u64) -> Reply<Vec<u8>> {
-        self.call.context.report_path(&path);
-        self.with_files(Access::Read, |folders| folders.locate(&path)?.read(offset, length))
+        self.reading(&path, |_, file, _| file.read(offset, length))
     }
 
-    fn commit(&mut self, changes: Vec<Change>) -> Reply<Vec<Option<String>>> {
+    async fn commit(&mut self, changes: Vec<Change>) -> Reply<Vec<Option<String>>> {
         changes.iter().for_each(|change| self.call.context.report_path(changed_path(change)));
         let changes: Vec<_> = changes.into_iter().map(file_change).collect();
-        self.with_files(Access::Write, |folders| folders.commit(&changes, &self.call.cancel))
+        let allowed = self.ask_to_write(&changes).await;
+        self.with_files(Access::Write, |folders| {
+            folders.commit(&changes, &allowed?, &self.call.cancel)
+        })
     }
 }
 
@@ -69,10 +106,9 @@ impl files::HostWalk for Instance {
         if self.open_walks == limits::WALKS {
             return Err(Limit::Walks.into());
         }
-        self.call.context.report_path(&path);
-        match self
-            .with_files(Access::Read, |folders| Walk::start(folders, &path, options.into()))?
-        {
+        match self.reading(&path, |folders, start, jail| {
+            Walk::start(folders, start, jail, options.into())
+        })? {
             Ok(walk) => {
                 self.open_walks += 1;
                 Ok(Ok(self.table.push(walk)?))

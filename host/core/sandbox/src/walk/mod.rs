@@ -12,7 +12,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::sync::Arc;
 
-use harness_fs::{FileError, FileKind, Folders, beneath};
+use harness_fs::{FileError, FileKind, Folders, GuardedPath, JailFiles, beneath};
 use rustix::fs::Dir;
 use tokio::runtime::Handle;
 use tokio::sync::mpsc;
@@ -95,12 +95,13 @@ pub(super) struct BatchSender {
 }
 
 impl Walk {
+    /// `jail` is given if the walk starts among the files that only commands were granted.
     pub(crate) fn start(
         folders: &Arc<Folders>,
-        path: &str,
+        guarded: &GuardedPath<'_>,
+        jail: Option<Arc<JailFiles>>,
         options: WalkOptions,
     ) -> Result<Self, FileError> {
-        let guarded = folders.locate(path)?;
         let root = guarded.open_as_folder()?;
         let (queue, batches) = mpsc::channel(BATCHES_AHEAD);
         let sender = BatchSender {
@@ -109,7 +110,7 @@ impl Walk {
             contents: options.contents,
             prefilter: LinePrefilter::new(&options.containing)?,
         };
-        let walker = Walker::new(Arc::clone(folders), &guarded, options, sender)?;
+        let walker = Walker::new(Arc::clone(folders), guarded, jail, options, sender)?;
         let lister = tokio::task::spawn_blocking(move || walker.run(root));
         Ok(Self { batches, lister: Some(lister), skipped: Skipped::default() })
     }

@@ -9,7 +9,7 @@ use std::{io, mem};
 
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use harness_fs::beneath::{self, IgnoreRules};
-use harness_fs::{FileError, FileKind, Folders, GuardedPath};
+use harness_fs::{FileError, FileKind, Folders, GuardedPath, JailFiles};
 use rustix::fs::Dir;
 
 use super::{Batch, BatchSender, Skipped, UnreadEntry, WalkOptions};
@@ -23,6 +23,8 @@ const MAX_GLOB_BYTES: usize = 4096;
 
 pub(super) struct Walker {
     folders: Arc<Folders>,
+    /// The files that commands can read, if the walk is among those.
+    jail: Option<Arc<JailFiles>>,
     options: WalkOptions,
     globs: Globs,
     /// The ignore rules, or `None` when ignored files are wanted too.
@@ -43,6 +45,7 @@ impl Walker {
     pub(super) fn new(
         folders: Arc<Folders>,
         start: &GuardedPath<'_>,
+        jail: Option<Arc<JailFiles>>,
         options: WalkOptions,
         sender: BatchSender,
     ) -> Result<Self, FileError> {
@@ -51,9 +54,14 @@ impl Walker {
         } else {
             format!("{}/", start.shown.trim_end_matches('/'))
         };
+        // The host's folders above a path in the jail may be quite different ones.
+        let rules_above = || match jail {
+            Some(_) => IgnoreRules::default(),
+            None => IgnoreRules::above(&start.real, &start.folder.path),
+        };
         Ok(Self {
             globs: Globs::new(&options.globs)?,
-            rules: (!options.ignored).then(|| IgnoreRules::above(&start.real, &start.folder.path)),
+            rules: (!options.ignored).then(rules_above),
             granted: start.folder.path.clone(),
             real: start.real.clone(),
             below_start: shown.len(),
@@ -61,6 +69,7 @@ impl Walker {
             batch_folders: 0,
             shown,
             folders,
+            jail,
             options,
             sender,
         })
@@ -119,7 +128,10 @@ impl Walker {
         depth: u32,
     ) {
         let is_folder = kind == FileKind::Folder;
-        if self.folders.hides(&self.real) || self.folders.is_private_root(&self.real) {
+        if self.folders.hides(&self.real)
+            || self.folders.is_private_root(&self.real)
+            || self.jail.as_ref().is_some_and(|jail| !jail.shows(&self.real))
+        {
             self.batch.skipped.hidden += 1;
             return;
         }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-use harness_agent::Agent;
+use harness_agent::{AddedDir, Agent};
 use harness_base::{Error, Result};
 use harness_config::Settings;
 use harness_history::{Direction, Reversal, Sessions};
@@ -90,6 +90,12 @@ impl Conversation {
             Action::New => {
                 let project = self.refresh_project()?;
                 self.switch_to(project, None, cancel).await
+            }
+            Action::AddDir => {
+                let dir = AddedDir::parse(argument, &self.refresh_project()?.settings)?;
+                self.agent(cancel).await?.add_dir(&dir).await?;
+                self.shared.push_entry(Entry::info(dir.describe()));
+                Ok(())
             }
             Action::Resume => self.resume(argument, cancel).await,
             Action::Folder => {
