@@ -9,12 +9,14 @@
 #   add NAME         Adds a dependency.
 #   install          Installs the project's dependencies.
 #   check NAME...    Runs the project's tests, which use those dependencies.
+#   install_hooks    Installs git's hooks for the user. The jail's reach them only with their consent.
 set -euo pipefail
 : "${url:?}"
 
 provide() { :; }
 variables() { :; }
 configure() { :; }
+install_hooks() { :; }
 commit() { git add -A && git commit -qm "Add a dependency"; }
 reinstall_offline() { git clean -qfdx && install; }
 

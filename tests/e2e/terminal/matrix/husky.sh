@@ -7,6 +7,7 @@ create() {
     mkdir -p .husky && echo 'echo "the hook ran"' >.husky/pre-commit
 }
 install() { npm install; }
+install_hooks() { install; }
 add() { npm install "$1"; }
 check() {
     npm test -- "$@"

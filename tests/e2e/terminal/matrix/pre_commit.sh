@@ -28,6 +28,7 @@ provide() {
 variables() { printf '%s\n' "PIP_INDEX_URL=$url/simple" VIRTUALENV_NO_PERIODIC_UPDATE=1; }
 create() { echo repos: >.pre-commit-config.yaml; }
 install() { pre-commit install --install-hooks; }
+install_hooks() { install; }
 add() {
     echo "- {repo: '$url/$1.git', rev: v1.0, hooks: [id: $1]}" >>.pre-commit-config.yaml
     git add -A
