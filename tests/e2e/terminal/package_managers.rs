@@ -82,6 +82,16 @@ fn a_private_registry_needs_its_credential_granted_and_the_grant_gives_no_other(
 }
 
 #[test]
+fn cargo_finds_a_token_that_the_user_revealed() {
+    in_both(|jail| {
+        let file = jail.write("../.cargo/credentials.toml", format!("registry.token = '{SECRET}'"));
+        let find = "grep -c registry.token $CARGO_HOME/credentials.toml";
+        passed(jail.sh_with(find, &["--reveal", file.to_str().unwrap()]));
+        jail.is_refused(find);
+    });
+}
+
+#[test]
 fn a_commands_own_settings_last_until_the_users_change() {
     let jail = Jailed::new(NAMESPACES);
     jail.passes("echo fund=false >~/.npmrc");

@@ -40,9 +40,11 @@ async fn download_host(index: &Index) -> Option<String> {
         },
         IndexProtocol::Other => return None,
     };
-    // A remote index must not open a port of the user's machine, or an address on their network.
+    // A remote index must not open a port of the user's machine, an address on their network, or a
+    // pattern of hosts.
     let is_named = |url: &Url| matches!(url.host(), Some(Host::Domain(name)) if !name.trim_end_matches('.').ends_with("localhost"));
-    let is_allowed = is_named(&file) || file.host() == root.host();
+    let is_allowed =
+        (is_named(&file) || file.host() == root.host()) && !file.host_str()?.contains('*');
     HostPort::of(&file).filter(|_| is_allowed).map(|host| host.to_string())
 }
 

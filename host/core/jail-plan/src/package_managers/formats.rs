@@ -104,10 +104,11 @@ impl Format {
             _ => filter.allowlisted(key, text),
         };
         match value {
-            // A provider's arguments may hold a token. This one only reads cargo's own settings.
+            // A provider's arguments may hold a token, so only plain built-in providers are kept.
             _ if key.contains("credential-provider") || key == "credential-alias" => {
-                let is_plain =
-                    matches!(&*value.to_string(), "\"cargo:token\"" | "[\"cargo:token\"]");
+                let words = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+                let is_built_in = |word: &str| word.starts_with("cargo:") && !word.contains(' ');
+                let is_plain = words.iter().all(|word| word.as_str().is_some_and(is_built_in));
                 filter.has_credential |= !is_plain;
                 is_plain
             }

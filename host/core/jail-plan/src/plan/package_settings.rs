@@ -7,7 +7,7 @@ use super::Plan;
 use crate::Spec;
 use crate::access::Permission;
 use crate::home::{Content, GivenFile};
-use crate::package_managers::{FilteredFile, UserSettings, config_paths};
+use crate::package_managers::{FilteredFile, Format, UserSettings, config_paths};
 
 /// Where pnpm keeps its settings up to version 10, and since.
 const PNPM_RC: &str = ".config/pnpm/rc";
@@ -45,7 +45,9 @@ pub(super) fn give(plan: &mut Plan, spec: &Spec, settings: &UserSettings) {
 fn report_withheld(plan: &mut Plan, settings: &UserSettings) {
     let unreadable = |file: &&FilteredFile| !is_readable(plan, file);
     let withheld: Vec<_> = settings.files.iter().filter(unreadable).collect();
-    for file in withheld.iter().filter(|file| file.copy.is_none()) {
+    for file in
+        withheld.iter().filter(|file| file.copy.is_none() && file.format != Format::Credentials)
+    {
         plan.notices.push(format!(
             "Commands do not get the settings in {}, as it is malformed or in a folder that they can write.",
             file.source.display()

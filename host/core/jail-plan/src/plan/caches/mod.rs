@@ -54,8 +54,8 @@ pub(super) fn share(
             sharer.share_cache(cache, &theirs)?;
         }
     }
-    // An MCP server or a browser gets only the caches from which it may be installed.
-    if spec.caches.is_empty() && sharer.plan.network != NetworkAccess::Proxy {
+    // An MCP server, a browser and a temporary project get only the package managers' caches.
+    if spec.caches.is_empty() && !spec.throwaway {
         sharer.share_others()?;
     }
     sharer.share_by_symlinks();

@@ -56,7 +56,8 @@ impl Sharer<'_> {
         };
         let top = project.ancestors().filter(is_linkable).last();
         let top = top.filter(|top| *top != project && device(&in_home) != device(project));
-        Some(top.map_or(in_home, |top| top.join(".pnpm-store")))
+        // That folder may be /tmp, where anyone could make the store a symlink to the user's keys.
+        top.map_or(Some(in_home), |top| Some(top.join(".pnpm-store")).filter(|it| !it.is_symlink()))
     }
 
     /// Mounts a store of the jail's own at the path of the user's, and over it an overlay of the
