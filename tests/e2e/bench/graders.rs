@@ -110,6 +110,7 @@ fn questions_get_the_strict_role_and_are_graded_by_their_last_line() {
     assert_has(reason(&report, "spy"), "there is no picture");
     assert_has(reason(&report, "none"), "has no answer");
     assert_has(system_of(&server.requests()[0]), "FINAL ANSWER: <answer>");
+    assert_lacks(said(&server.requests()[0]), "Date: ");
     assert_eq!(last_text(&server.requests()[1]), "/capital of @Peru");
     assert_eq!(std::fs::read_dir(scratch.project.join("run/trials")).unwrap().count(), 4);
 }

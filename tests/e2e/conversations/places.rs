@@ -41,6 +41,7 @@ fn a_subfolder_gets_what_the_repository_has_from_the_root_down() {
     let (request, system) = (server.last_request(), system_of(&server.last_request()));
     let places = ["Rule of the root.", "Rule of apps.", "Rule of web."].map(|it| system.find(it));
     assert!(places[0].is_some() && places.is_sorted(), "{system}");
+    assert_has(&system, &format!("Repository: {} (a change outside", scratch.project.display()));
     assert_lacks(system, "Above the repository.");
     assert_eq!(
         skill_paths(&request),

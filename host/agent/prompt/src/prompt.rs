@@ -53,13 +53,21 @@ impl Prompt {
     ) -> Result<Self> {
         let mut text = SYSTEM_PROMPT.to_owned();
         let mut notices = catalog.notices().to_vec();
+        let repository = folders.implicit_repository().map(|root| root.path.as_path());
         for (index, (path, access)) in folders.list().enumerate() {
+            let is_repository = Some(path) == repository;
             let (role, path) = match index {
                 0 => ("Project", settings.project_in_container().unwrap_or(path)),
+                _ if is_repository => ("Repository", path),
                 _ => ("Granted", path),
             };
-            let limit =
-                if settings.read_only || access == Access::Read { " (read-only)" } else { "" };
+            let limit = match settings.read_only {
+                false if is_repository => {
+                    " (a change outside the project needs the user's consent)"
+                }
+                false if access == Access::Write => "",
+                _ => " (read-only)",
+            };
             let _ = write!(text, "\n{role}: {}{limit}", path.display());
         }
 
