@@ -3,6 +3,7 @@
 mod container;
 mod file_tools;
 mod git;
+mod git_copies;
 mod hidden;
 mod hints;
 pub mod hosts;
@@ -21,6 +22,7 @@ mod reveal;
 mod toolchains;
 mod tools;
 mod user;
+mod without_bubblewrap;
 
 use std::process::Command;
 use std::time::{Duration, Instant};

@@ -13,9 +13,14 @@ use crate::fixtures::assert_has;
 
 /// Runs where the kernel denies namespaces, as default Docker does, and perhaps Landlock too.
 fn without_namespaces(command: &mut Command, has_landlock: bool) -> Outcome {
+    denying(libc::SYS_clone, command, has_landlock)
+}
+
+/// Runs where the system call `call` cannot make a mount namespace.
+pub fn denying(call: libc::c_long, command: &mut Command, has_landlock: bool) -> Outcome {
     let new = libc::CLONE_NEWNS as u64;
     let test = SeccompCondition::new(0, SeccompCmpArgLen::Dword, SeccompCmpOp::MaskedEq(new), new);
-    let mut denied = vec![(libc::SYS_clone, vec![SeccompRule::new(vec![test.unwrap()]).unwrap()])];
+    let mut denied = vec![(call, vec![SeccompRule::new(vec![test.unwrap()]).unwrap()])];
     denied.extend((!has_landlock).then_some((libc::SYS_landlock_create_ruleset, vec![])));
     let (refusal, machine) = (SeccompAction::Errno(libc::EPERM as u32), std::env::consts::ARCH);
     let filter = SeccompFilter::new(
@@ -85,6 +90,16 @@ fn where_namespaces_are_denied_landlock_is_used_and_named() {
     failed(outcome.says("under Landlock, as namespaces cannot be used (bwrap: ").ok());
     without_namespaces(&mut jail.shell_command("true", &["--sandbox", NAMESPACES]), true)
         .fails("could not start");
+}
+
+/// Ubuntu's AppArmor profile for bubblewrap has this effect.
+#[test]
+fn where_the_supervisor_cannot_mount_gits_config_is_read_only_and_the_user_is_told() {
+    let jail = Jailed::new("auto");
+    jail.outside("git init -q");
+    let mut command = jail.shell_command("test -e /dev/.staging || git config user.name A", &[]);
+    let outcome = denying(libc::SYS_unshare, &mut command, true);
+    assert_has(failed(outcome.says("git's config is read-only").ok()), "git's hooks and settings");
 }
 
 #[test]

@@ -291,7 +291,7 @@ pub struct Jail {
 enum Sandbox {
     /// The strongest that works here
     Auto,
-    /// Namespaces through bubblewrap, with no fallback
+    /// Linux namespaces, with no fallback
     Namespaces,
     /// Landlock with seccomp
     Landlock,

@@ -28,7 +28,7 @@ impl JailError {
     pub fn hint(&self) -> &'static str {
         match self {
             Self::NoneWorks(_) => {
-                "Install bubblewrap, use --sandbox container with --container-image, or run commands with no jail by --sandbox off."
+                "Otherwise use --sandbox container with --container-image, or run commands with no jail by --sandbox off."
             }
             Self::Failed { .. } | Self::Io(_) => {
                 "`harness doctor` tries it, and --sandbox picks another."

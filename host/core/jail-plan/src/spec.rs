@@ -63,7 +63,7 @@ pub enum Mode {
     /// The strongest jail that works on this machine.
     #[default]
     Auto,
-    /// Namespaces through bubblewrap, with no fallback.
+    /// Linux namespaces, with no fallback.
     Namespaces,
     /// Landlock with seccomp.
     Landlock,

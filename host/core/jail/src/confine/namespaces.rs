@@ -41,7 +41,8 @@ pub(crate) fn enter(blueprint: &Blueprint) -> io::Result<()> {
     }
     enter_scratch_root().map_err(during("making a root folder"))?;
     for step in &blueprint.steps {
-        take(step).map_err(|error| during(&format!("{step:?}"))(error))?;
+        take(step)
+            .map_err(|error| during(&format!("mounting {}", step.path().display()))(error))?;
     }
     enter_new_root().map_err(during("entering the root folder"))
 }
@@ -133,8 +134,9 @@ fn bind(source: &OwnedFd, at: &Path, restrictions: u64) -> io::Result<()> {
 }
 
 fn mount(kind: &CStr, at: &Path, flags: libc::c_ulong, options: &str) -> io::Result<()> {
-    process::fchdir(mount_point(at, true)?)?;
-    calls::mount_new(kind, Path::new("."), flags, options)
+    let at = mount_point(at, true)?;
+    let through_proc = Path::new(OLD_ROOT).join(relative(&calls::path_of(&at)));
+    calls::mount_new(kind, &through_proc, flags, options)
 }
 
 /// Opens a path in the new root. If it is missing, creates it as a folder or as an empty file.

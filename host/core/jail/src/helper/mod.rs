@@ -10,6 +10,8 @@
 //! socket to the harness, so it notices at once when the harness dies, however it dies. In `ps`,
 //! the three are named `jail-cleanup`, `jail-supervisor` and `jail-reaper`.
 //!
+//! Where bubblewrap is missing, the supervisor builds the jail itself, and its parent only waits.
+//!
 //! Every helper is this program, started again with its role in an environment variable. The role
 //! runs before `main`, so a program built on the library needs no second binary and no hook.
 
