@@ -12,13 +12,13 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use harness_base::lock;
+use harness_jail_namespaces::Staging;
 use harness_jail_plan::files::FileId;
 use harness_jail_plan::{CommandLimits, Mount, NetworkAccess, Plan};
 use rustix::process::Signal;
 
 use crate::confine::container::Container;
 use crate::confine::seatbelt;
-use crate::confine::staging::Staging;
 use crate::namespace_builder::NamespaceBuilder;
 use crate::network_variables::Variables;
 use crate::streams::Streams;

@@ -16,7 +16,6 @@ mod jail;
 mod jails;
 mod loopback;
 mod namespace_builder;
-mod namespace_fix;
 mod network_variables;
 mod process;
 mod readable;

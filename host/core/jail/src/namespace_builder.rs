@@ -5,12 +5,9 @@ use std::io;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
+use harness_jail_namespaces::{Blueprint, Machine, Staging, bubblewrap, needs_user_namespace};
 use harness_jail_plan::{Host, Plan};
 
-use crate::confine::blueprint::{Blueprint, needs_user_namespace};
-use crate::confine::bubblewrap;
-use crate::confine::staging::Staging;
-use crate::namespace_fix::Machine;
 use crate::wire::{CleanupConfig, SupervisorConfig};
 use crate::{JailError, Kind, Spec, helper};
 

@@ -10,6 +10,7 @@ use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 
+use harness_jail_namespaces::{Blueprint, StagedMount};
 use harness_jail_plan::files::FileId;
 use harness_jail_plan::{CommandLimits, HomeSetup, NetworkAccess, Permission};
 use rustix::io::{FdFlags, retry_on_intr};
@@ -19,9 +20,6 @@ use rustix::net::{
 };
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-
-use crate::confine::blueprint::Blueprint;
-use crate::confine::staging::StagedMount;
 
 const MAX_MESSAGE_BYTES: u32 = 32 << 20;
 

@@ -1,32 +1,25 @@
 //! Enforces a plan, with one module for each mechanism of confinement.
 
-pub(crate) mod blueprint;
-pub(crate) mod bubblewrap;
 pub(crate) mod container;
 #[cfg(target_os = "linux")]
-mod inner_mounts;
-#[cfg(target_os = "linux")]
 mod landlock;
-#[cfg(target_os = "linux")]
-mod mount_calls;
-#[cfg(target_os = "linux")]
-mod namespaces;
 #[cfg(target_os = "linux")]
 pub(crate) mod notify;
 pub(crate) mod seatbelt;
 #[cfg(target_os = "linux")]
 pub(crate) mod seccomp;
-pub(crate) mod staging;
 
 use std::io;
 
 #[cfg(target_os = "linux")]
-pub(crate) use self::namespaces::enter as enter_namespaces;
+pub(crate) use harness_jail_namespaces::built_in::enter as enter_namespaces;
+
 use crate::wire::{Ready, SupervisorConfig};
 
 /// Applies the restrictions that the supervisor puts on itself, which its descendants inherit.
 #[cfg(target_os = "linux")]
 pub(crate) fn this_process(setup: &SupervisorConfig, proxy_port: Option<u16>) -> io::Result<Ready> {
+    use harness_jail_namespaces::inner_mounts;
     use rustix::process::{DumpableBehavior, set_dumpable_behavior};
     use rustix::thread::{CapabilitySet, CapabilitySets};
 
@@ -72,7 +65,7 @@ pub(crate) fn this_process(setup: &SupervisorConfig, proxy_port: Option<u16>) ->
 }
 
 #[cfg(not(target_os = "linux"))]
-pub(crate) fn enter_namespaces(_: &blueprint::Blueprint) -> io::Result<()> {
+pub(crate) fn enter_namespaces(_: &harness_jail_namespaces::Blueprint) -> io::Result<()> {
     Err(io::Error::other("that needs Linux"))
 }
 

@@ -27,7 +27,8 @@ use std::os::fd::{AsFd, FromRawFd, OwnedFd, RawFd};
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 
-use crate::confine::blueprint::Blueprint;
+use harness_jail_namespaces::Blueprint;
+
 use crate::confine::enter_namespaces;
 
 pub(crate) const ROLE: &str = "HARNESS_JAIL_ROLE";

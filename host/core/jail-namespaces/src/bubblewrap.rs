@@ -4,7 +4,7 @@
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
 
-use super::blueprint::{Blueprint, Step};
+use crate::blueprint::{Blueprint, Step};
 
 /// The supervisor is process 1, so no command can signal it, and none outlives it.
 const NAMESPACES: [&str; 7] = [
@@ -22,7 +22,7 @@ const MOUNT_CAPABILITIES: [&str; 5] =
     ["CAP_SYS_ADMIN", "CAP_SETPCAP", "CAP_DAC_OVERRIDE", "CAP_FOWNER", "CAP_CHOWN"];
 
 /// Returns the bubblewrap command line, up to the program that it is to run.
-pub(crate) fn wrapper(bwrap: &Path, blueprint: &Blueprint) -> Vec<OsString> {
+pub fn wrapper(bwrap: &Path, blueprint: &Blueprint) -> Vec<OsString> {
     let mut args = vec![OsString::from(bwrap)];
     let mut add = |option: &str, values: &[&OsStr]| {
         args.push(option.into());

@@ -10,8 +10,8 @@ use std::path::Path;
 use rustix::fs::{Mode, OFlags, ResolveFlags};
 use rustix::process::{self, WaitOptions};
 
-use super::blueprint::{Blueprint, Step};
-use super::mount_calls::{self as calls, NO_DEVICES, NO_SETUID, READ_ONLY};
+use crate::blueprint::{Blueprint, Step};
+use crate::mount_calls::{self as calls, NO_DEVICES, NO_SETUID, READ_ONLY};
 
 /// While the jail is built, the root is a scratch folder that holds these two.
 const OLD_ROOT: &str = "/old";
@@ -29,7 +29,7 @@ const MACHINE_CONTROLS: [&str; 4] = ["sys", "sysrq-trigger", "irq", "bus"];
 
 /// Builds the jail, and returns in a child process that is process 1 there, and that still has its
 /// capabilities. The calling process, which must have one thread, exits when that child does.
-pub(crate) fn enter(blueprint: &Blueprint) -> io::Result<()> {
+pub fn enter(blueprint: &Blueprint) -> io::Result<()> {
     unshare(blueprint).map_err(during("making namespaces"))?;
     if let Some(child) = calls::fork()? {
         let ended =

@@ -10,30 +10,30 @@ use harness_jail_plan::{InnerMount, InnerMountKind, Mount};
 use serde::{Deserialize, Serialize};
 
 /// The staging folder. `/dev` is the one folder that is the jail's own whatever is granted.
-pub(super) const FOLDER: &str = "/dev/.staging";
+pub(crate) const FOLDER: &str = "/dev/.staging";
 
 /// An inner mount, with the paths that its sources have in the staging folder.
 #[derive(Debug, Serialize, Deserialize)]
-pub(crate) struct StagedMount {
-    pub(super) at: OsString,
-    pub(super) source: StagedSource,
+pub struct StagedMount {
+    pub(crate) at: OsString,
+    pub(crate) source: StagedSource,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub(super) enum StagedSource {
+pub(crate) enum StagedSource {
     Symlink(PathBuf),
     Overlay { lower: PathBuf, upper: PathBuf, work: PathBuf },
 }
 
 #[derive(Debug, Default)]
-pub(crate) struct Staging {
+pub struct Staging {
     /// The mounts that fill the staging folder, which the jail starts with.
-    pub(super) sources: BTreeMap<PathBuf, Mount>,
-    pub(crate) mounts: Vec<StagedMount>,
+    pub(crate) sources: BTreeMap<PathBuf, Mount>,
+    pub mounts: Vec<StagedMount>,
 }
 
 impl Staging {
-    pub(crate) fn new(mounts: &[InnerMount]) -> Self {
+    pub fn new(mounts: &[InnerMount]) -> Self {
         let mut staging = Self::default();
         for InnerMount { at, kind, .. } in mounts {
             let bind = |source: &Path, writable| Mount::Bind { source: source.into(), writable };

@@ -9,12 +9,12 @@ use std::path::Path;
 use rustix::fs::Mode;
 use rustix::thread::{CapabilitySet, CapabilitySets};
 
-use super::mount_calls::{mount_new, mount_symlink, open_exactly, path_of, unshare};
-use super::staging::{self, StagedMount, StagedSource};
+use crate::mount_calls::{mount_new, mount_symlink, open_exactly, path_of, unshare};
+use crate::staging::{self, StagedMount, StagedSource};
 
 /// Tries each mount, and returns the paths of those that were made. Fails if the staging folder
 /// cannot be covered, and then no command may run.
-pub(crate) fn make(mounts: &[StagedMount]) -> io::Result<Vec<OsString>> {
+pub fn make(mounts: &[StagedMount]) -> io::Result<Vec<OsString>> {
     if mounts.is_empty() {
         return Ok(Vec::new());
     }
@@ -50,7 +50,7 @@ fn open_or_create_folder(path: &Path) -> io::Result<OwnedFd> {
 }
 
 /// If this process can mount, drops its capabilities from every set, the bounding set included.
-pub(super) fn drop_capabilities(overrides_file_modes: bool) -> io::Result<()> {
+pub fn drop_capabilities(overrides_file_modes: bool) -> io::Result<()> {
     if !rustix::thread::capabilities(None)?.permitted.contains(CapabilitySet::SYS_ADMIN) {
         return Ok(());
     }

@@ -12,20 +12,20 @@ use rustix::fs::{CWD, Mode, OFlags, ResolveFlags};
 use rustix::net::{AddressFamily, SocketType};
 use rustix::process::Pid;
 
-pub(super) const READ_ONLY: u64 = 0x1;
-pub(super) const NO_SETUID: u64 = 0x2;
-pub(super) const NO_DEVICES: u64 = 0x4;
+pub(crate) const READ_ONLY: u64 = 0x1;
+pub(crate) const NO_SETUID: u64 = 0x2;
+pub(crate) const NO_DEVICES: u64 = 0x4;
 const OPEN_TREE_CLONE: c_uint = 1;
 const MOVE_MOUNT_F_EMPTY_PATH: c_uint = 0x4;
 const MOVE_MOUNT_T_EMPTY_PATH: c_uint = 0x40;
 
-pub(super) fn unshare(namespaces: c_int) -> io::Result<()> {
+pub(crate) fn unshare(namespaces: c_int) -> io::Result<()> {
     // SAFETY: the call takes no pointer, and no caller unshares the table of descriptors.
     check(unsafe { libc::unshare(namespaces) }.into()).map(drop)
 }
 
 /// Mounts a new file system, on which setuid bits have no effect.
-pub(super) fn mount_new(kind: &CStr, at: &Path, flags: c_ulong, options: &str) -> io::Result<()> {
+pub(crate) fn mount_new(kind: &CStr, at: &Path, flags: c_ulong, options: &str) -> io::Result<()> {
     let (at, options) = (c_path(at)?, CString::new(options)?);
     let flags = flags | libc::MS_NOSUID;
     // SAFETY: each pointer is to a C string that outlives the call.
@@ -36,13 +36,13 @@ pub(super) fn mount_new(kind: &CStr, at: &Path, flags: c_ulong, options: &str) -
 }
 
 /// Mounts the symlink `link` itself, and not its target, over the open file `at`.
-pub(super) fn mount_symlink(link: &Path, at: &OwnedFd) -> io::Result<()> {
+pub(crate) fn mount_symlink(link: &Path, at: &OwnedFd) -> io::Result<()> {
     let flags = OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC;
     attach(&clone_tree(&rustix::fs::open(link, flags, Mode::empty())?)?, at)
 }
 
 /// Makes a bind mount of an open file or folder, with the mounts inside it. It is attached nowhere.
-pub(super) fn clone_tree(source: &OwnedFd) -> io::Result<OwnedFd> {
+pub(crate) fn clone_tree(source: &OwnedFd) -> io::Result<OwnedFd> {
     let flags =
         OPEN_TREE_CLONE | (libc::O_CLOEXEC | libc::AT_EMPTY_PATH | libc::AT_RECURSIVE) as c_uint;
     // SAFETY: the empty path is static, and the descriptor that is returned has no other owner.
@@ -52,20 +52,20 @@ pub(super) fn clone_tree(source: &OwnedFd) -> io::Result<OwnedFd> {
     }
 }
 
-pub(super) fn attach(tree: &OwnedFd, at: &OwnedFd) -> io::Result<()> {
+pub(crate) fn attach(tree: &OwnedFd, at: &OwnedFd) -> io::Result<()> {
     let (from, to, empty) = (tree.as_raw_fd(), at.as_raw_fd(), c"".as_ptr());
     let flags = MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH;
     // SAFETY: both descriptors are open, and the empty path is static.
     check(unsafe { libc::syscall(libc::SYS_move_mount, from, empty, to, empty, flags) }).map(drop)
 }
 
-pub(super) fn detach(at: &CStr) -> io::Result<()> {
+pub(crate) fn detach(at: &CStr) -> io::Result<()> {
     // SAFETY: the path outlives the call.
     check(unsafe { libc::umount2(at.as_ptr(), libc::MNT_DETACH) }.into()).map(drop)
 }
 
 /// Adds restrictions such as [`READ_ONLY`] to a mount.
-pub(super) fn restrict(mount: &OwnedFd, restrictions: u64, is_recursive: bool) -> io::Result<()> {
+pub(crate) fn restrict(mount: &OwnedFd, restrictions: u64, is_recursive: bool) -> io::Result<()> {
     // This is `struct mount_attr`, whose first field holds the attributes to set.
     let attributes = [restrictions, 0, 0, 0];
     let flags = libc::AT_EMPTY_PATH | if is_recursive { libc::AT_RECURSIVE } else { 0 };
@@ -85,13 +85,13 @@ pub(super) fn restrict(mount: &OwnedFd, restrictions: u64, is_recursive: bool) -
 }
 
 /// Keeps the mounts that are made from now on from appearing in the host's namespace.
-pub(super) fn stop_propagation() -> io::Result<()> {
+pub(crate) fn stop_propagation() -> io::Result<()> {
     let (none, flags) = (std::ptr::null(), libc::MS_SLAVE | libc::MS_REC);
     // SAFETY: the path is static, and with these flags the other pointers are not read.
     check(unsafe { libc::mount(none, c"/".as_ptr(), none, flags, none.cast()) }.into()).map(drop)
 }
 
-pub(super) fn bring_loopback_up() -> io::Result<()> {
+pub(crate) fn bring_loopback_up() -> io::Result<()> {
     let socket = rustix::net::socket(AddressFamily::INET, SocketType::DGRAM, None)?;
     // SAFETY: all zeros are a valid `ifreq`, and the request outlives the call that reads it.
     unsafe {
@@ -103,19 +103,19 @@ pub(super) fn bring_loopback_up() -> io::Result<()> {
 }
 
 /// Returns the child's PID in the parent, and `None` in the child.
-pub(super) fn fork() -> io::Result<Option<Pid>> {
+pub(crate) fn fork() -> io::Result<Option<Pid>> {
     // SAFETY: only helper processes call this, and they have one thread.
     Ok(Pid::from_raw(check(unsafe { libc::fork() }.into())? as i32))
 }
 
 /// Opens a path only to name it. Fails if a symlink is on the way, as a command may have put one.
-pub(super) fn open_exactly(path: &Path) -> io::Result<OwnedFd> {
+pub(crate) fn open_exactly(path: &Path) -> io::Result<OwnedFd> {
     let flags = OFlags::PATH | OFlags::CLOEXEC;
     Ok(rustix::fs::openat2(CWD, path, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS)?)
 }
 
 /// Returns a path that leads to an open file, whatever has been renamed since it was opened.
-pub(super) fn path_of(file: &OwnedFd) -> PathBuf {
+pub(crate) fn path_of(file: &OwnedFd) -> PathBuf {
     format!("/proc/self/fd/{}", file.as_raw_fd()).into()
 }
 

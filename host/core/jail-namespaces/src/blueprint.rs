@@ -5,24 +5,23 @@ use std::ffi::OsString;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
-use harness_jail_plan::{Mount, NetworkAccess, Plan};
+use harness_jail_plan::{Mount, NetworkAccess, Plan, Spec};
 use serde::{Deserialize, Serialize};
 
-use super::staging::Staging;
-use crate::Spec;
+use crate::staging::Staging;
 
 #[derive(Debug, Serialize, Deserialize)]
-pub(crate) struct Blueprint {
-    pub(super) has_user_namespace: bool,
-    pub(super) has_own_network: bool,
+pub struct Blueprint {
+    pub(crate) has_user_namespace: bool,
+    pub(crate) has_own_network: bool,
     /// Whether the supervisor needs capabilities for inner mounts.
-    pub(super) has_inner_mounts: bool,
-    pub(super) steps: Vec<Step>,
+    pub(crate) has_inner_mounts: bool,
+    pub(crate) steps: Vec<Step>,
 }
 
 /// One step in making the jail's file system, which starts as an empty folder.
 #[derive(Debug, Serialize, Deserialize)]
-pub(super) enum Step {
+pub(crate) enum Step {
     Bind {
         source: OsString,
         at: OsString,
@@ -40,7 +39,7 @@ pub(super) enum Step {
 }
 
 impl Blueprint {
-    pub(crate) fn new(spec: &Spec, plan: &Plan, staging: &Staging) -> Self {
+    pub fn new(spec: &Spec, plan: &Plan, staging: &Staging) -> Self {
         let mut mounts = plan.view.mounts();
         mounts.extend(staging.sources.clone());
         let step = |(at, mount): (&Path, &Mount)| match mount {
@@ -70,7 +69,7 @@ impl Blueprint {
     }
 
     /// Returns the simplest possible jail, which tells whether namespaces work here at all.
-    pub(crate) fn simplest(has_user_namespace: bool) -> Self {
+    pub fn simplest(has_user_namespace: bool) -> Self {
         let root = Path::new("/");
         let steps = vec![bind(root, root, false), Step::DevAndProc];
         Self { has_user_namespace, has_own_network: true, has_inner_mounts: false, steps }
@@ -80,7 +79,7 @@ impl Blueprint {
 impl Step {
     /// Returns the path in the jail that this step is about.
     #[cfg(target_os = "linux")]
-    pub(super) fn path(&self) -> &Path {
+    pub(crate) fn path(&self) -> &Path {
         match self {
             Self::Bind { at, .. } | Self::Symlink { at, .. } => at.as_ref(),
             Self::EmptyFolder(at) | Self::Seal(at) => at.as_ref(),
@@ -91,7 +90,7 @@ impl Step {
 
 /// Root gets no user namespace if another user owns the project, because in one root has no rights
 /// over other users' files.
-pub(crate) fn needs_user_namespace(spec: &Spec) -> bool {
+pub fn needs_user_namespace(spec: &Spec) -> bool {
     let is_anothers = spec.project.metadata().is_ok_and(|project| project.uid() != 0);
     !(rustix::process::geteuid().is_root() && is_anothers)
 }

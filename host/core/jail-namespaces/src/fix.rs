@@ -31,7 +31,8 @@ const UNDER_SECCOMP: &str = "The harness runs under a seccomp filter, which may 
 const UNKNOWN: &str = "No known setting forbids namespaces here, so look for a denial in the kernel's log, with `dmesg`.";
 
 /// A machine on which namespaces were refused.
-pub(crate) struct Machine {
+#[derive(Debug)]
+pub struct Machine {
     /// Where its files are. Only tests use another folder than `/`.
     root: PathBuf,
     is_root_user: bool,
@@ -39,7 +40,7 @@ pub(crate) struct Machine {
 }
 
 impl Machine {
-    pub(crate) fn this(has_bubblewrap: bool) -> Self {
+    pub fn this(has_bubblewrap: bool) -> Self {
         Self {
             root: "/".into(),
             is_root_user: rustix::process::geteuid().is_root(),
@@ -47,7 +48,7 @@ impl Machine {
         }
     }
 
-    pub(crate) fn fix(&self) -> String {
+    pub fn fix(&self) -> String {
         let installer = self.installer().filter(|_| !self.has_bubblewrap);
         let mut commands = Vec::from_iter(installer.map(|it| format!("{it} bubblewrap")));
         let installs = commands.len();
