@@ -17,6 +17,8 @@ provide() { :; }
 variables() { :; }
 configure() { :; }
 install_hooks() { :; }
+# Some tools make their caches read-only, and then an ordinary user cannot remove them.
+unlock_caches() { chmod -Rf u+w ~/go ~/.cache || true; }
 commit() { git add -A && git commit -qm "Add a dependency"; }
 reinstall_offline() { git clean -qfdx && install; }
 
@@ -25,7 +27,7 @@ clone_afresh() {
     git clone -q . ../clone
     find . -mindepth 1 -delete
     cp -a ../clone/. .
-    chmod -Rf u+w ~/go || true
+    unlock_caches
     rm -rf ~/{clone,.cache,.npm,.local/share,.m2/repository,go,.cargo/registry}
 }
 

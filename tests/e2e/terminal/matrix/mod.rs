@@ -71,7 +71,7 @@ impl Tool {
 
         assert_has(user.outside("git show HEAD"), "two");
         user.outside(&steps(
-            "install_hooks; check one two; add three; check one two three; commit; chmod -Rf u+w ~/go || true",
+            "install_hooks; check one two; add three; check one two three; commit; unlock_caches",
         ));
         println!("passed: {start:?}");
     }
