@@ -9,7 +9,7 @@ use super::git::make_repository;
 use super::{Jailed, LANDLOCK, NAMESPACES, SECRET, failed, passed, script, shell};
 use crate::chat::READY;
 use crate::conversations::{against, assert_lacks, read, said, write};
-use crate::fixtures::assert_has;
+use crate::fixtures::{action, assert_has, with_probe};
 use crate::protocols::Editor;
 
 /// Returns a project in `packages/app`, and the root of its repository.
@@ -97,6 +97,19 @@ fn a_named_folder_and_a_repository_at_the_home_grant_nothing() {
     assert_shut(&[], &root.join("packages"));
     jail.configure(&format!("folder = '{}'", jail.project.display()));
     assert_shut(&[], &jail.root);
+}
+
+#[test]
+fn a_package_that_mounts_the_granted_folders_does_not_get_it() {
+    let mut scratch = with_probe("[capabilities]\nfiles = 'read'\nmount = 'read'");
+    for file in [".git/HEAD", "app/main.js"] {
+        scratch.write(file, "");
+    }
+    let file = scratch.write("package.json", "at the root").display().to_string();
+    scratch.project.push("app");
+    assert_has(scratch.call("peek", action("files.read", &file, "")).ok(), "at the root");
+    scratch.call("peek", action("wasi.read", "/workspace/main.js", "")).ok();
+    scratch.call("peek", action("wasi.read", &file, "")).exits(1);
 }
 
 #[test]

@@ -12,7 +12,7 @@ fn the_nearest_apply_and_pin_edits_those() {
     let (jail, root) = monorepo(NAMESPACES);
     let top = root.to_str().unwrap();
     jail.harness(&["pin", "workspace", "--folder", top]).ok();
-    jail.harness(&["unpin", "terminal"]).ok();
+    jail.harness(&["unpin", "terminal"]).says("Using the pins of").ok();
     assert_lacks(jail.text("../../harness.toml"), "terminal");
     assert!(!jail.project.join("harness.toml").exists());
     assert_lacks(jail.harness(&["tools"]).ok(), "run_command");
@@ -56,4 +56,8 @@ fn a_command_cannot_shadow_them_with_a_file_of_its_own() {
     jail.harness(&["trust", "--yes"]).ok();
     assert_lacks(jail.harness(&["config"]).ok(), "4321");
     assert_lacks(jail.harness(&["tools"]).stderr, "Left out");
+
+    jail.passes("mkdir .git");
+    jail.harness(&["tools"]).says("does not apply, as");
+    jail.call("read_file", json!({"path": "../../package.json"})).fails("outside the granted");
 }

@@ -71,7 +71,7 @@ fn a_command_that_fails_on_a_mask_gets_a_hint_and_the_user_is_asked() {
     jail.write("tls.key", SECRET);
     jail.write("app.py", "import os; os.environ['DATABASE_URL']");
     let [named, unnamed, listed, unrelated] =
-        jail.session([NEEDS_TOKEN, "python3 app.py", "ls .env", "false"].map(shell));
+        jail.session([NEEDS_TOKEN, "python3 app.py", "ls .env", "node -e MAX_SIZE"].map(shell));
     for result in [named, unnamed] {
         assert_has(&result, "with --reveal .env.");
         assert_has(&result, "Nobody was asked");

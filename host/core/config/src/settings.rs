@@ -128,6 +128,9 @@ impl Settings {
         let readable = options.read_only_dirs.iter().map(|dir| (dir.clone(), Access::Read));
         // The project's own files may have named a folder.
         let folder_is_start = is_start(&layers);
+        if folder_is_start {
+            notices.extend(repository::cut_off_settings(&project.folder));
+        }
         let hide = layers.all(&KEYS.hide)?.into_iter().flat_map(|list| list.value);
         let mut settings = Self {
             folder_is_start,

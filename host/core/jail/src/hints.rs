@@ -150,9 +150,10 @@ impl Failure<'_> {
         self.printed.lines().filter(|line| {
             let lower = line.to_lowercase();
             let words = || line.split(|letter: char| !letter.is_alphanumeric() && letter != '_');
-            phrases
-                .iter()
-                .any(|phrase| lower.contains(phrase) || words().any(|word| word == *phrase))
+            phrases.iter().any(|phrase| {
+                lower.contains(phrase)
+                    || line.contains(phrase) && words().any(|word| word == *phrase)
+            })
         })
     }
 

@@ -176,6 +176,21 @@ fn an_image_replaces_no_file_and_follows_no_link() {
 }
 
 #[test]
+fn a_run_gets_neither_the_repository_around_the_server_nor_the_systems_files() {
+    let (mut scratch, model) = (with_tools(), obedient());
+    for file in [".git/HEAD", "app/main.js"] {
+        scratch.write(file, "");
+    }
+    let above = scratch.write("package.json", "");
+    scratch.project.push("app");
+    let api = start(&scratch, &model, &["--allow-root", "."]);
+    for path in [above.to_str().unwrap(), "/etc/passwd"] {
+        let look = format!("read_file {}", json!({"path": path}));
+        assert_has(api.post(&saying_in(&scratch.project, &look)).answer(), "outside the granted");
+    }
+}
+
+#[test]
 fn runs_cannot_see_each_other() {
     for (mode, runs) in
         [("namespaces", "runs"), ("landlock", "runs"), ("namespaces", "../home/api-runs")]

@@ -20,6 +20,9 @@ const UNSET: [&str; 8] = [
     "must be",
     "KeyError",
 ];
+const ENVIRONMENT: [&str; 4] = ["environment variable", "env var", "not set", "keyerror"];
+const SETTING_ENDINGS: [&str; 8] =
+    ["DSN", "HOST", "KEY", "PASSWORD", "SECRET", "TOKEN", "URI", "URL"];
 const MAX_FILES: usize = 3;
 
 impl Failure<'_> {
@@ -114,17 +117,18 @@ impl Failure<'_> {
             || !self.plan.kind.has_mounts() && self.lines_with(&DENIED).next().is_some()
     }
 
-    /// Whether the output complains of something that is named like `DATABASE_URL`.
+    /// Whether the output complains of a missing environment variable. A compiler says much the same
+    /// of a constant, so the line must speak of the environment, or the name be like `DATABASE_URL`.
     fn misses_variable(&self) -> bool {
-        let is_variable = |word: &str| {
-            word.trim_matches('_').contains('_')
-                && word.starts_with(|it: char| it.is_ascii_uppercase())
-                && !word.contains(char::is_lowercase)
-                && !word.starts_with("ERR_")
-                && !word.ends_with("NOT_FOUND")
-        };
         let is_separator = |letter: char| !letter.is_alphanumeric() && letter != '_';
-        self.lines_with(&UNSET).any(|line| line.split(is_separator).any(is_variable))
+        self.lines_with(&UNSET).any(|line| {
+            let lower = line.to_lowercase();
+            let says_so = ENVIRONMENT.iter().any(|phrase| lower.contains(phrase));
+            let names = line.split(is_separator).filter(|word| !word.contains(char::is_lowercase));
+            let mut endings =
+                names.filter_map(|name| Some(name.trim_matches('_').rsplit_once('_')?.1));
+            endings.any(|ending| says_so || SETTING_ENDINGS.contains(&ending))
+        })
     }
 
     fn words(&self) -> impl Iterator<Item = &str> {

@@ -6,7 +6,6 @@ mod handle;
 mod monitor;
 mod output;
 mod record;
-mod secrets;
 
 use std::net::TcpStream;
 use std::os::fd::OwnedFd;
@@ -15,7 +14,7 @@ use std::sync::{Arc, Mutex};
 use std::{fmt, io};
 
 use harness_base::lock;
-use harness_jail_plan::join_truncated;
+use harness_jail_plan::{SecretFilter, join_truncated};
 
 pub use self::handle::{Paused, Process};
 use self::monitor::Monitor;
@@ -172,7 +171,7 @@ impl Processes {
         let records = Arc::clone(&self.records);
         Monitor {
             process: Arc::clone(&process),
-            secrets: secrets::SecretFilter::for_files(&spec.revealed),
+            secrets: SecretFilter::for_files(&spec.revealed),
             jail,
             spec,
             records,

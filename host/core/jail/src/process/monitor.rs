@@ -9,12 +9,12 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use harness_base::lock;
+use harness_jail_plan::SecretFilter;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::Signal;
 use serde::{Deserialize, Serialize};
 
 use super::record::Records;
-use super::secrets::SecretFilter;
 use super::{Process, State};
 use crate::hints::{self, Failure};
 use crate::jail::Jail;

@@ -167,6 +167,10 @@ impl Packages {
     fn reopen_project(&mut self) -> Result<std::fs::File> {
         let lock = lock_folder(&self.project.pins_folder)?;
         self.project.reopen(&self.home)?;
+        if self.project.pins_folder != self.project.folder {
+            let above = self.project.pins_folder.display();
+            self.reporter.note(format_args!("Using the pins of {above}."));
+        }
         Ok(lock)
     }
 

@@ -123,8 +123,10 @@ impl CallGrants {
     pub(super) async fn offer_needs(&self) -> Vec<String> {
         let mut messages = Vec::new();
         for process in self.session.processes.of(&self.requester.asker.package) {
-            let (folders, files): (Vec<_>, Vec<_>) =
+            let (mut folders, files): (Vec<_>, Vec<_>) =
                 process.take_needs().into_iter().partition(|it| matches!(it, Privilege::Dir(_)));
+            // The user may have decided on the repository since the process started.
+            folders.retain(|_| self.session.folders.implicit_repository().is_some());
             for needs in [folders, files].into_iter().filter(|needs| !needs.is_empty()) {
                 let command = process.status().argv.pop().unwrap_or_default();
                 messages.push(self.offer(needs, &command).await);

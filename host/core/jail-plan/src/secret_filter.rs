@@ -5,9 +5,8 @@
 
 use std::borrow::Cow;
 
-use harness_jail_plan::files::read_text;
-
 use crate::RevealedFile;
+use crate::files::read_text;
 
 const MASKED: &[u8] = b"[masked]";
 /// Shorter values, such as ports and `true`, are everywhere in ordinary output.
@@ -20,7 +19,7 @@ const ORDINARY_VALUES: [&str; 8] =
 
 /// Replaces secrets in a stream, wherever that is cut into chunks.
 #[derive(Debug)]
-pub(super) struct SecretFilter {
+pub struct SecretFilter {
     /// The longest comes first, so that it wins over a secret that is its prefix.
     secrets: Vec<Vec<u8>>,
     /// Whether a secret starts with each byte.
@@ -30,7 +29,8 @@ pub(super) struct SecretFilter {
 }
 
 impl SecretFilter {
-    pub(super) fn for_files(files: &[RevealedFile]) -> Self {
+    /// Reads the files as they are now.
+    pub fn for_files(files: &[RevealedFile]) -> Self {
         let texts: Vec<_> = files.iter().filter_map(|file| read_text(&file.real)).collect();
         Self::new(texts.iter().flat_map(|text| secrets_in(text)))
     }
@@ -44,7 +44,7 @@ impl SecretFilter {
     }
 
     /// Takes the next chunk, and returns what can be passed on.
-    pub(super) fn mask<'a>(&mut self, chunk: &'a [u8]) -> Cow<'a, [u8]> {
+    pub fn mask<'a>(&mut self, chunk: &'a [u8]) -> Cow<'a, [u8]> {
         if self.secrets.is_empty() {
             return chunk.into();
         }
@@ -53,7 +53,7 @@ impl SecretFilter {
     }
 
     /// Returns what was held back, at the end of the stream.
-    pub(super) fn finish(&mut self) -> Vec<u8> {
+    pub fn finish(&mut self) -> Vec<u8> {
         self.release(true)
     }
 
