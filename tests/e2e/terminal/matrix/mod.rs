@@ -1,6 +1,8 @@
 //! Real package managers install, test and commit in the jail, and the user carries on afterwards.
 //! `scripts/test-matrix` runs it all. `common.sh` explains the script that each tool has.
 
+mod web_app;
+
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
