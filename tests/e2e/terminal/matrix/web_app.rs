@@ -100,12 +100,12 @@ fn it_is_installed_tested_served_seen_and_committed() {
     ]);
     let chat = Terminal::start(&mut against(&jail, &model, &[]), (200, 200));
     chat.shows(READY).send("Add the dependency, and check the page.");
-    for question in [
-        format!("to connect to {}", npm.registry.address()),
-        format!("to change files in {}?", root.display()),
-        format!("`npm test` to connect to 127.0.0.1:{}", postgres.port),
+    for (question, choice) in [
+        (format!("to connect to {}", npm.registry.address()), "2"),
+        (format!("to change files in {}?", root.display()), "1"),
+        (format!("`npm test` to connect to 127.0.0.1:{}", postgres.port), "2"),
     ] {
-        chat.shows(&question).shows("2. Allow for this conversation").send("2");
+        chat.shows(&question).shows(&format!("{choice}. Allow for this conversation")).send(choice);
     }
     chat.shows(&format!("listens on port {port}.")).shows("Done.");
     chat.shows("1. Allow for this conversation").send("1");
