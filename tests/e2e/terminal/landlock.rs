@@ -34,7 +34,7 @@ fn files_in_tmp_are_the_sessions_own() {
     std::fs::write(&users, SECRET).unwrap();
     let (theirs, own) = (users.path().display(), format!("/tmp/own-{}", fastrand::u64(..)));
     let outside = jail.write("../outside", SECRET).display().to_string();
-    let [written, used, read, linked, replaced] = jail.session([
+    let [written, used, read, linked, replaced, entered] = jail.session([
         shell(&format!("mkdir {own} && echo one >{own}/a && echo two >>{own}/a")),
         shell(&format!(
             "test -f {own}/a && mv {own}/a {own}/b && ls -l {own} && cat {own}/b $TMPDIR/own-*/b && mv {own}/b kept && rm -r {own} && ! test -e {own}"
@@ -45,6 +45,7 @@ fn files_in_tmp_are_the_sessions_own() {
             jail.root.display()
         )),
         shell(&format!("echo changed >{theirs} && rm {theirs}")),
+        shell("mkdir /tmp/a.folder && cd /tmp/a.folder"),
     ]);
     passed(written);
     assert_has(passed(used), "one\ntwo\none\ntwo");
@@ -52,6 +53,7 @@ fn files_in_tmp_are_the_sessions_own() {
     failed(read);
     failed(linked);
     passed(replaced);
+    assert_has(failed(entered), "Use $TMPDIR");
     assert_eq!(std::fs::read_to_string(&users).unwrap(), SECRET);
     assert!(!std::path::Path::new(&own).exists());
 }

@@ -115,6 +115,15 @@ impl Failure<'_> {
         ))
     }
 
+    /// Whether a line names a path in /tmp that does not lead to a granted folder.
+    fn names_hosts_tmp(&self, line: &str) -> bool {
+        let mut names = needs::words_of(line).filter_map(|word| word.strip_prefix("/tmp/"));
+        names.any(|name| {
+            let top = std::path::Path::new("/tmp").join(name.split('/').next().unwrap_or(name));
+            !self.plan.view.rules().any(|(path, _)| path.starts_with(&top))
+        })
+    }
+
     fn file_cause(&self) -> Option<&'static str> {
         let Self { spec, plan, .. } = self;
         let mut refusals: Vec<_> = self.lines_with(&BLOCKED).collect();
@@ -134,7 +143,11 @@ impl Failure<'_> {
             && !refusals.is_empty()
             && self.lines_with(&SHARED_MEMORY).next().is_some()
         {
-            "Landlock cannot give it a /dev/shm of its own. The user can install bubblewrap, or share theirs with --dir /dev/shm."
+            "under Landlock, /dev/shm has only named semaphores and shared memory. `harness doctor` tells the user how to get the full jail."
+        } else if plan.kind == Kind::Landlock
+            && errors.clone().any(|line| self.names_hosts_tmp(line))
+        {
+            "under Landlock, /tmp works only for reading and writing files, in a command that names it. Use $TMPDIR, which works for everything."
         } else if errors.any(|line| self.names_outside(line)) {
             "outside the granted folders, it can read only system folders and toolchains, and write only $TMPDIR and a $HOME of its own. The user can grant a folder with --dir PATH[:ro]."
         } else if !refusals.is_empty() && spec.read_only {
@@ -146,7 +159,7 @@ impl Failure<'_> {
         })
     }
 
-    fn lines_with<'a>(&'a self, phrases: &'a [&str]) -> impl Iterator<Item = &'a str> {
+    fn lines_with<'a>(&'a self, phrases: &'a [&str]) -> impl Iterator<Item = &'a str> + Clone {
         self.printed.lines().filter(|line| {
             let lower = line.to_lowercase();
             let words = || line.split(|letter: char| !letter.is_alphanumeric() && letter != '_');

@@ -137,7 +137,7 @@ impl Failure<'_> {
 }
 
 /// Splits a command or a message at whatever can stand beside a path.
-fn words_of(text: &str) -> impl Iterator<Item = &str> + Clone {
+pub(super) fn words_of(text: &str) -> impl Iterator<Item = &str> + Clone {
     let is_separator = |it: char| it.is_whitespace() || "'\"`‘’:,;=<>|&()[]".contains(it);
     text.split(is_separator).filter(|word| !word.is_empty())
 }
