@@ -86,7 +86,7 @@ impl Chromium {
             ),
             _ if String::from_utf8_lossy(&self.unread).contains("socket() failed") => bail!(
                 "Chromium needs a Unix socket, which this kernel's Landlock cannot give safely. The user can \
-                 install bubblewrap, or name chromium-headless-shell as `program` under [packages.browser]."
+                 follow `harness doctor`, or name chromium-headless-shell as `program` under [packages.browser]."
             ),
             _ => bail!(
                 "Chromium ended too soon. It said: {}",

@@ -11,8 +11,9 @@ for name; do program=$(command -v "$name") && break; done
 
 # The jail is the sandbox, and lets nothing make the namespaces for another. Loopback must not go
 # around the proxy, and WebRTC's UDP has nowhere to go. Updates are looked for whatever the switches
-# say, so they are sent to a port that Chromium refuses to use.
-"$program" --headless --remote-debugging-pipe --user-data-dir=profile --no-sandbox --no-zygote \
+# say, so they are sent to a port that Chromium refuses to use. Its temp folder is
+# relative, because it holds a Unix socket, whose path must be short.
+TMPDIR=. "$program" --headless --remote-debugging-pipe --user-data-dir=profile --no-sandbox --no-zygote \
     --proxy-server="${http_proxy:?}" --proxy-bypass-list='<-loopback>' --disable-quic \
     --force-webrtc-ip-handling-policy=disable_non_proxied_udp \
     --disable-gpu --disable-dev-shm-usage --disable-crash-reporter --disable-breakpad \
