@@ -60,5 +60,7 @@ fn with_two_models() -> ModelServer {
 
 fn users_messages(request: &Request) -> Vec<Value> {
     let messages = request.messages().into_iter().filter(|message| message["role"] == "user");
-    messages.map(|mut message| message["content"].take()).collect()
+    let is_typed =
+        |content: &Value| !content.as_str().is_some_and(|it| it.starts_with("From the harness"));
+    messages.map(|mut message| message["content"].take()).filter(is_typed).collect()
 }

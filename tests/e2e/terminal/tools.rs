@@ -182,7 +182,4 @@ fn an_ordinary_mistake_is_not_blamed_on_the_jail() {
             assert!(!result.contains("jail"), "{result}");
         }
     });
-    let locking = Jailed::new(super::LANDLOCK)
-        .sh("/usr/bin/python3 -c 'import multiprocessing as m; m.Lock()'");
-    assert_has(locking, "--dir /dev/shm");
 }

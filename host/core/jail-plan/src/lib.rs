@@ -24,7 +24,7 @@ pub use git_copy::{ConfigWrite, GitConfigChange, GitConfigGrant, GitCopies, GitR
 pub use home::HomeSetup;
 pub use host::Host;
 pub use lease::Lease;
-pub use package_managers::{Index, IndexProtocol, registry_hosts, registry_indexes};
+pub use package_managers::{Index, IndexProtocol, registry_indexes};
 pub use plan::{
     InnerMount, InnerMountKind, MASK, Mount, PROTECTED_FILES, Plan, View, enclosing_repository,
 };

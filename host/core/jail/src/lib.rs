@@ -27,7 +27,7 @@ pub use command::{Command, Network, ProxyUse, SHELL};
 pub use harness_jail_plan::{
     Attached, CommandLimits, ContainerSpec, Engine, GitConfigChange, GitConfigGrant, GitReview,
     Index, IndexProtocol, JailError, Kind, Limits, Mode, Notify, RevealedFile, Spec,
-    join_truncated, registry_hosts, registry_indexes,
+    join_truncated, registry_indexes,
 };
 pub use loopback::{Connections, Loopback, PendingConnect, SocketEvent};
 pub use namespace_builder::predict_kind;

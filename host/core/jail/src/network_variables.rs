@@ -34,9 +34,11 @@ impl Variables<'_> {
             self.0.insert(name.into(), value.into());
             self.0.insert(name.to_uppercase().into(), value.into());
         }
-        // Node.js ignores those variables unless it is told not to, and Yarn has its own.
+        // Node.js ignores those variables unless it is told not to, and Yarn and cargo prefer their own.
         self.0.insert("NODE_USE_ENV_PROXY".into(), "1".into());
-        self.0.insert("YARN_HTTPS_PROXY".into(), url.into());
+        for name in ["YARN_HTTPS_PROXY", "CARGO_HTTP_PROXY"] {
+            self.0.insert(name.into(), url.as_str().into());
+        }
         // Java takes properties instead, which Maven in turn must be told to use.
         if let Some(options) = self.0.get_mut(OsStr::new("JAVA_TOOL_OPTIONS")) {
             let (host, port) = (proxy.ip(), proxy.port());

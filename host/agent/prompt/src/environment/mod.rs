@@ -3,9 +3,9 @@
 
 mod git;
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
-use harness_base::{Privilege, blocking};
+use harness_base::Privilege;
 use harness_config::{KEYS, Settings};
 use harness_fs::Folders;
 use harness_jail::{Kind, Mode};
@@ -26,8 +26,6 @@ pub struct Environment {
     folders: Arc<Folders>,
     runs_commands: bool,
     reaches_web: bool,
-    /// Finding this out runs a program, so it is done once, and only if a turn begins.
-    jail_kind: OnceLock<Kind>,
 }
 
 impl Environment {
@@ -37,7 +35,6 @@ impl Environment {
             folders,
             runs_commands: runs_commands(catalog),
             reaches_web: catalog.tools().iter().any(|it| it.offered && it.effect == Effect::Fetch),
-            jail_kind: OnceLock::new(),
         }
     }
 
@@ -48,7 +45,8 @@ impl Environment {
         granted: impl IntoIterator<Item = Privilege>,
         can_ask: bool,
     ) -> Option<Briefing> {
-        let (git, jail) = tokio::join!(self.git(), self.jail(granted, can_ask));
+        let jail = self.jail(granted, can_ask);
+        let git = self.git().await;
         let wants_date = self.runs_commands || self.reaches_web || git.is_some();
         let date = (wants_date && !self.settings.is_reproducible)
             .then(|| jiff::ZonedDateTime::now().strftime("Date: %F (%A)").to_string());
@@ -68,41 +66,31 @@ impl Environment {
         Some(git::describe(&host, root, &self.folders, &self.settings.home.jails()).await)
     }
 
-    async fn jail(
-        &self,
-        granted: impl IntoIterator<Item = Privilege>,
-        can_ask: bool,
-    ) -> Option<String> {
+    fn jail(&self, granted: impl IntoIterator<Item = Privilege>, can_ask: bool) -> Option<String> {
         let Settings { jail, .. } = &self.settings;
         let is_ours = jail.mode != Mode::Off && self.settings.project_in_container().is_none();
         if !self.runs_commands || !is_ours {
             return None;
         }
-        let kind = self.jail_kind().await?;
-        let advice = if kind == Kind::Landlock { " Prefer $TMPDIR to /tmp." } else { "" };
+        // Which kind `auto` picks is not named, as finding out would double the cost of a start.
+        let kind = Kind::for_mode(jail.mode);
+        let has_proxy = kind.is_none_or(Kind::has_proxy);
+        let name = kind.map_or("on".to_owned(), |kind| kind.to_string());
+        let advice = if kind == Some(Kind::Landlock) { " Prefer $TMPDIR to /tmp." } else { "" };
         let mut flags: Vec<_> = granted_beforehand(&self.settings).chain(granted).collect();
         flags.sort();
         flags.dedup();
         let flags = flags.iter().filter(|flag| match flag {
-            Privilege::Net(_) | Privilege::Expose(_) => kind.has_proxy(),
+            Privilege::Net(_) | Privilege::Expose(_) => has_proxy,
             other => !matches!(other, Privilege::GitConfig(_)),
         });
         let flags = match join_truncated(flags.map(one_line).collect(), MAX_GRANTS_NAMED) {
-            none if none.is_empty() && (jail.allow_net || !kind.has_proxy()) => String::new(),
+            none if none.is_empty() && (jail.allow_net || !has_proxy) => String::new(),
             none if none.is_empty() => " No host is allowed yet.".to_owned(),
             flags => format!(" Granted: {flags}."),
         };
         let asking = if can_ask { CAN_ASK } else { CANNOT_ASK };
-        Some(format!("Jail: {kind}.{advice}{flags} {}", asking.trim_end()))
-    }
-
-    async fn jail_kind(&self) -> Option<Kind> {
-        if let Some(kind) = self.jail_kind.get() {
-            return Some(*kind);
-        }
-        let spec = self.settings.jail_spec(&self.folders);
-        let kind = blocking(move || Ok(harness_jail::predict_kind(&spec))).await.ok()?;
-        Some(*self.jail_kind.get_or_init(|| kind))
+        Some(format!("Jail: {name}.{advice}{flags} {}", asking.trim_end()))
     }
 }
 

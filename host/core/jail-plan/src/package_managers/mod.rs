@@ -14,7 +14,7 @@ use std::path::PathBuf;
 pub(crate) use self::credentials::is_secret_name;
 use self::filter::Filter;
 pub(crate) use self::formats::Format;
-pub use self::registries::{Index, IndexProtocol, registry_hosts, registry_indexes};
+pub use self::registries::{Index, IndexProtocol, registry_indexes};
 use self::table::{ConfigFile, MANAGERS, Manager, SHARED};
 use crate::files::read_text;
 use crate::host::is_beyond_commands;

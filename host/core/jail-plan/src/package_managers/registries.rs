@@ -91,12 +91,6 @@ impl Index {
     }
 }
 
-/// Returns the `HOST:PORT` of each of the [`registry_indexes`]. This blocks.
-pub fn registry_hosts(spec: &Spec) -> Vec<String> {
-    let hosts: BTreeSet<_> = registry_indexes(spec).iter().map(Index::host).collect();
-    hosts.into_iter().collect()
-}
-
 /// Returns the indexes that the user's package managers use, their defaults included. This blocks
 /// while it asks the tools, which takes a few seconds if one is Maven.
 pub fn registry_indexes(spec: &Spec) -> Vec<Index> {

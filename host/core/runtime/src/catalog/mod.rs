@@ -197,14 +197,20 @@ impl Catalog {
     /// Returns the tool's index in [`Self::tools`], preferring an offered tool. The error lists all
     /// tools or, with `offered_only`, those that the model has.
     pub(crate) fn find(&self, name: &str, offered_only: bool) -> Result<usize> {
-        let candidates =
-            || self.tools.iter().enumerate().filter(|(_, tool)| tool.offered || !offered_only);
+        let candidates = || {
+            self.tools.iter().enumerate().filter(|(_, tool)| tool.takes_calls() || !offered_only)
+        };
         if let Some((index, _)) =
             candidates().filter(|(_, tool)| tool.name == name).min_by_key(|(_, tool)| !tool.offered)
         {
             return Ok(index);
         }
-        let names: Vec<_> = candidates().map(|(_, tool)| tool.name.as_str()).collect();
+        let names: Vec<_> = self
+            .tools
+            .iter()
+            .filter(|it| it.offered || !offered_only)
+            .map(|it| it.name.as_str())
+            .collect();
         let guess = document::closest(name, names.iter().copied())
             .map(|meant| format!(" Did you mean {meant}?"));
         let known = if names.is_empty() {

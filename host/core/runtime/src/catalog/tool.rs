@@ -11,6 +11,7 @@ use serde_json::Value;
 use super::LoadedPackage;
 use super::mcp_server::{ConfiguredServer, SEPARATOR};
 
+const ONLY_WRITES: &str = "changes files, which --read-only forbids";
 const NOT_CHOSEN: &str = "is not among --tools";
 
 /// A tool of a package or of an MCP server, a [`Function`], or one of the agent's own three tools
@@ -87,6 +88,12 @@ impl Tool {
         matches!(self.origin, Origin::Agent)
     }
 
+    /// Whether a call reaches the tool. One that is not offered only because of `--read-only` does, so
+    /// that the caller learns why it cannot write.
+    pub(crate) fn takes_calls(&self) -> bool {
+        self.offered || self.note.as_deref() == Some(ONLY_WRITES)
+    }
+
     pub(crate) fn of_agent(AgentTool { spec, note }: &AgentTool, settings: &Settings) -> Self {
         let note = not_chosen(&spec.name, settings).or_else(|| note.clone());
         Self::new(spec.clone(), "harness".to_owned(), Origin::Agent, note)
@@ -113,8 +120,8 @@ impl Tool {
         let note = missing_requirement
             .or_else(|| is_forbidden.then(|| "needs the web, which this task forbids".to_owned()))
             .or_else(|| not_chosen(&info.name, settings))
-            .or_else(|| is_useless.then(|| "changes files, which --read-only forbids".to_owned()))
             .or_else(|| is_held_back.then(|| format!("needs --extra-tool {}", info.name)));
+        let note = note.or_else(|| is_useless.then(|| ONLY_WRITES.to_owned()));
         let effect = match (loaded.permit.is_some(), read_only, loaded.capabilities.process) {
             (true, ..) => Effect::Fetch,
             (_, true, _) => Effect::Read,

@@ -386,7 +386,9 @@ impl Router {
 impl Tools for Router {
     fn offers(&self, tool: &str) -> bool {
         let mut tools = self.catalog.tools.iter();
-        tools.any(|known| known.offered && known.name == tool && !known.is_about_conversation())
+        tools.any(|known| {
+            known.takes_calls() && known.name == tool && !known.is_about_conversation()
+        })
     }
 
     fn is_read_only(&self, tool: &str) -> bool {

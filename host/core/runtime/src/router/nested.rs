@@ -58,7 +58,7 @@ impl ToolAllowlist<'_> {
 
 /// The agent's own tools always count, because the turn decides whether they are offered.
 fn is_in_use(tool: &Tool) -> bool {
-    tool.offered || tool.is_about_conversation()
+    tool.takes_calls() || tool.is_about_conversation()
 }
 
 fn declared(tool: &Tool) -> DeclaredTool {
