@@ -207,4 +207,10 @@ fn add_dir_works_in_the_terminal_and_the_dir_setting_does_the_same() {
     let trusted =
         Outcome::of(&mut jail.shell_command("cat ../docs/a.txt >../docs/b", &["--trust"]));
     assert_has(trusted.says("\"gone\", which is no folder").ok(), "Read-only file system");
+
+    jail.configure("dir = ['out/']");
+    jail.link("out", "../docs");
+    failed(
+        Outcome::of(&mut jail.shell_command("touch ../docs/b", &[])).says("through a symlink").ok(),
+    );
 }

@@ -236,3 +236,11 @@ fn the_browser_reaches_the_sessions_server_and_a_foreign_page_does_not() {
         assert!(log.contains("GET /page") && !log.contains("stolen"), "{log}");
     });
 }
+
+#[test]
+fn a_granted_port_that_you_do_not_use_stays_free_for_the_jail() {
+    let (jail, port) = (Jailed::new(NAMESPACES), free_port());
+    let listen =
+        format!("/usr/bin/python3 -c \"import socket; socket.create_server(('', {port}))\"");
+    passed(jail.sh_with(&listen, &["--net", &format!("localhost:{port}")]));
+}

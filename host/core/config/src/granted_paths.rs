@@ -30,15 +30,17 @@ impl Settings {
     pub(crate) fn add_configured_dirs(&mut self) -> Result<()> {
         for list in self.layers.all(&KEYS.dir)? {
             for text in &list.value {
-                let (path, access) = parse_dir(text, self.base_of(&list.origin));
-                if path.is_dir() && !text.is_empty() {
-                    self.dirs.push((path, access));
+                let base = self.base_of(&list.origin);
+                let (path, access) = parse_dir(text, base);
+                let problem = if !path.is_dir() || text.is_empty() {
+                    "is no folder, so it is not granted"
+                } else if adds_symlink(&path, base) {
+                    "leads through a symlink, so it is not granted. Name the real folder"
                 } else {
-                    self.notices.push(format!(
-                        "{} names {text:?}, which is no folder, so it is not granted.",
-                        list.origin
-                    ));
-                }
+                    self.dirs.push((path, access));
+                    continue;
+                };
+                self.notices.push(format!("{} names {text:?}, which {problem}.", list.origin));
             }
         }
         let read_only = self.dirs.iter().filter(|(_, access)| *access == Access::Read);
@@ -145,6 +147,15 @@ fn with_real_parent(path: &Path) -> PathBuf {
 
 fn with_fix(error: Error) -> Error {
     error.with_hint("Name the file that commands need, such as .env or ~/.npmrc.")
+}
+
+/// Whether `path` has a symlink beyond those of `base` and of the home. A command of an earlier session
+/// could have put it there.
+fn adds_symlink(path: &Path, base: &Path) -> bool {
+    let home = std::env::home_dir().unwrap_or_default();
+    let added = path.ancestors().filter(|step| !base.starts_with(step) && !home.starts_with(step));
+    // A trailing slash would hide a symlink, and collecting the components drops it.
+    added.map(|step| step.components().collect::<PathBuf>()).any(|step| step.is_symlink())
 }
 
 /// Whether a saved path still has no symlink in it. A command could have swapped one in.

@@ -1,9 +1,10 @@
 //! Lets a filtered process, such as a browser, reach the servers that the session's commands run.
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::collections::HashSet;
+use std::sync::{Arc, Mutex};
 use std::{fmt, io};
 
+use harness_base::lock;
 use http::{Method, Request, Response};
 use hyper::body::Incoming;
 use hyper_util::rt::TokioIo;
@@ -17,8 +18,8 @@ type Connect = dyn Fn(u16) -> io::Result<std::net::TcpStream> + Send + Sync;
 /// One process's way to the session's servers.
 pub struct OwnServers {
     connect: Arc<Connect>,
-    /// Whether the process has gone to one of them of its own accord.
-    is_visiting: AtomicBool,
+    /// The ports of those that the process has visited.
+    visited: Mutex<HashSet<u16>>,
 }
 
 impl OwnServers {
@@ -26,29 +27,41 @@ impl OwnServers {
     pub fn new(
         connect: impl Fn(u16) -> io::Result<std::net::TcpStream> + Send + Sync + 'static,
     ) -> Self {
-        Self { connect: Arc::new(connect), is_visiting: AtomicBool::new(false) }
+        Self { connect: Arc::new(connect), visited: Mutex::default() }
     }
 
     /// Connects to `place` if the session has a server there.
-    ///
-    /// A page from the web must not reach a dev server, which serves the project's source. So the first
-    /// request must be one that no page made, which browsers show by `Sec-Fetch-Site`.
     pub(crate) async fn connect<B>(
         &self,
         place: &HostPort,
         request: &Request<B>,
     ) -> Option<TcpStream> {
         let port = place.loopback_address()?.port();
-        let site = request.headers().get("sec-fetch-site");
-        let is_typed =
-            request.method() != Method::CONNECT && site.is_some_and(|site| site == "none");
-        if !is_typed && !self.is_visiting.load(Ordering::Relaxed) {
+        if !self.admits(port, request) {
             return None;
         }
         let connect = Arc::clone(&self.connect);
         let server = tokio::task::spawn_blocking(move || connect(port)).await.ok()?.ok()?;
-        self.is_visiting.store(true, Ordering::Relaxed);
+        lock(&self.visited).insert(port);
         server.set_nonblocking(true).and_then(|()| TcpStream::from_std(server)).ok()
+    }
+
+    /// A page from the web must not reach a dev server, which serves the project's source. A browser
+    /// says in `Sec-Fetch-Site` and `Referer` which page made a request, and no page can forge those.
+    fn admits<B>(&self, port: u16, request: &Request<B>) -> bool {
+        let header = |name| request.headers().get(name).and_then(|value| value.to_str().ok());
+        let visited = lock(&self.visited);
+        let is_own_page = |url: &str| {
+            let page = url.parse().ok().and_then(|url| HostPort::of(&url)?.loopback_address());
+            page.is_some_and(|page| visited.contains(&page.port()))
+        };
+        match header("sec-fetch-site") {
+            // A tunnel, as for a WebSocket, does not say which page wants it.
+            _ if request.method() == Method::CONNECT => visited.contains(&port),
+            Some("none") => true,
+            Some("same-origin") => visited.contains(&port),
+            _ => header("referer").or(header("origin")).is_some_and(is_own_page),
+        }
     }
 }
 

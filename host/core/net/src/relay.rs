@@ -1,10 +1,12 @@
 //! Copies bytes both ways between two TCP connections.
 
-use std::io;
+use std::io::{self, Write};
 use std::net::{Shutdown, TcpStream};
 use std::sync::Arc;
 
 use tokio::sync::mpsc;
+
+const BUFFER_BYTES: usize = 64 << 10;
 
 /// Two connections that are joined until both sides have closed.
 ///
@@ -46,35 +48,46 @@ impl Relay {
     }
 }
 
+/// Copies until `from` ends. Most connections carry little, and need no more than a buffer.
+fn copy(from: &TcpStream, mut to: &TcpStream) -> io::Result<()> {
+    let mut buffer = vec![0; BUFFER_BYTES];
+    loop {
+        let length = rustix::io::retry_on_intr(|| rustix::io::read(from, &mut buffer[..]))?;
+        if length == 0 {
+            return Ok(());
+        }
+        to.write_all(&buffer[..length])?;
+        #[cfg(target_os = "linux")]
+        if length == BUFFER_BYTES
+            && let Ok(pipe) = io::pipe()
+        {
+            return splice_all(from, pipe, to);
+        }
+    }
+}
+
 /// Moves the bytes through a pipe, so that they never leave the kernel.
 #[cfg(target_os = "linux")]
-fn copy(from: &TcpStream, to: &TcpStream) -> io::Result<()> {
+fn splice_all(
+    from: &TcpStream,
+    (outlet, inlet): (io::PipeReader, io::PipeWriter),
+    to: &TcpStream,
+) -> io::Result<()> {
     use rustix::io::retry_on_intr;
     use rustix::pipe::{SpliceFlags, fcntl_setpipe_size, splice};
 
-    const SMALL_PIPE_BYTES: usize = 64 << 10;
-    const LARGE_PIPE_BYTES: usize = 1 << 20;
+    const PIPE_BYTES: usize = 1 << 20;
 
-    let (outlet, inlet) = io::pipe()?;
-    let mut is_large = false;
+    // This fails once the user's pipes have used up their quota, and a small pipe works too.
+    let _ = fcntl_setpipe_size(&inlet, PIPE_BYTES);
     loop {
         let flags = SpliceFlags::MOVE;
-        let mut left = retry_on_intr(|| splice(from, None, &inlet, None, LARGE_PIPE_BYTES, flags))?;
+        let mut left = retry_on_intr(|| splice(from, None, &inlet, None, PIPE_BYTES, flags))?;
         if left == 0 {
             return Ok(());
-        }
-        // A user's pipes share a quota, so only a connection that needs a large one gets it.
-        if !is_large && left >= SMALL_PIPE_BYTES {
-            is_large = true;
-            let _ = fcntl_setpipe_size(&inlet, LARGE_PIPE_BYTES);
         }
         while left > 0 {
             left -= retry_on_intr(|| splice(&outlet, None, to, None, left, flags))?;
         }
     }
-}
-
-#[cfg(not(target_os = "linux"))]
-fn copy(mut from: &TcpStream, mut to: &TcpStream) -> io::Result<()> {
-    io::copy(&mut from, &mut to).map(drop)
 }

@@ -17,13 +17,15 @@ pub enum Verdict {
     Once,
     /// It is allowed for the rest of the session, at least.
     Lasting,
+    /// The user did not see it, because an earlier answer covers what it names.
+    Covered,
     Denied,
     NobodyAsked,
 }
 
 impl Verdict {
     pub fn is_allowed(self) -> bool {
-        matches!(self, Self::Once | Self::Lasting)
+        matches!(self, Self::Once | Self::Lasting | Self::Covered)
     }
 
     /// Tells the model why it did not get `privilege`, and how the user can grant it.
@@ -98,13 +100,13 @@ impl Approvals {
     /// question.
     pub(crate) async fn ask(&self, request: &PermissionRequest) -> Verdict {
         if self.is_covered(request) {
-            return Verdict::Lasting;
+            return Verdict::Covered;
         } else if !self.can_ask() {
             return Verdict::NobodyAsked;
         }
         let _open_request = self.open_request.lock().await;
         if self.is_covered(request) {
-            return Verdict::Lasting;
+            return Verdict::Covered;
         }
         let permissions = Arc::clone(&lock(&self.permissions));
         match permissions.decide(request).await {

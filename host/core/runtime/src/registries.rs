@@ -1,26 +1,35 @@
 //! Works out which hosts `--net registries` stands for: the user's package indexes, and the hosts
 //! from which those say that they serve their files.
 
-use std::collections::BTreeSet;
 use std::time::Duration;
 
 use futures_util::future::join_all;
 use harness_jail::{Index, IndexProtocol, Spec, registry_indexes};
-use harness_net::HostPort;
 use harness_net::client::client_for;
+use harness_net::{HostPattern, HostPort};
 use url::{Host, Url};
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 /// How much of an index's page is read. The first links are enough.
 const MAX_PAGE_BYTES: usize = 64 << 10;
 
-/// Returns each host as `HOST:PORT`. An index that does not answer adds only its own.
-pub(crate) async fn hosts(spec: Spec) -> Vec<String> {
+/// The hosts that `--net registries` stands for.
+pub(crate) struct RegistryHosts {
+    /// Those that the user's own settings and tools name.
+    pub(crate) indexes: Vec<HostPattern>,
+    /// Those that an index names, which are trusted less.
+    pub(crate) downloads: Vec<HostPattern>,
+}
+
+/// Finds the hosts. An index that does not answer adds only its own.
+pub(crate) async fn hosts(spec: Spec) -> RegistryHosts {
     let asked = tokio::task::spawn_blocking(move || registry_indexes(&spec));
     let indexes = asked.await.unwrap_or_default();
-    let mut hosts: BTreeSet<_> = indexes.iter().map(Index::host).collect();
-    hosts.extend(join_all(indexes.iter().map(download_host)).await.into_iter().flatten());
-    hosts.into_iter().collect()
+    let downloads = join_all(indexes.iter().map(download_host)).await;
+    RegistryHosts {
+        indexes: indexes.iter().flat_map(|index| index.host().parse()).collect(),
+        downloads: downloads.iter().flatten().flat_map(|host| host.parse()).collect(),
+    }
 }
 
 async fn download_host(index: &Index) -> Option<String> {

@@ -93,11 +93,11 @@ impl SocketBroker {
             return call.reply(self.give_up(Errno::NETUNREACH.into()));
         };
         if lock(&self.allowed).contains(&address) {
-            return call.reply(self.complete(&attempt));
+            return self.complete(call, attempt);
         }
         let is_users = || self.servers.is_users(address.port());
         let reply = match self.servers.find(address.port()) {
-            Some(loopback) if loopback == self.loopback => self.complete(&attempt),
+            Some(loopback) if loopback == self.loopback => return self.complete(call, attempt),
             _ if self.has_network && is_users() => Reply::Proceed,
             Some(loopback) if loopback.is_private() => {
                 let moved = move_to(&loopback, &call, &attempt);
@@ -132,11 +132,19 @@ impl SocketBroker {
         Ok(Some(Attempt { socket, address: SocketAddr::new(ip, u16::from_be_bytes(*port)) }))
     }
 
-    fn complete(&self, Attempt { socket, address }: &Attempt) -> Reply {
+    /// Lets an allowed call go through.
+    fn complete(&self, call: Call, Attempt { socket, address }: Attempt) {
         if !self.is_guard {
-            return Reply::Proceed;
+            return call.reply(Reply::Proceed);
         }
-        Reply::done(keep_on_loopback(socket).and_then(|()| socket.connect(&(*address).into())))
+        let may_block = !socket.nonblocking().unwrap_or(false);
+        let connect = move || {
+            call.reply(Reply::done(
+                keep_on_loopback(&socket).and_then(|()| socket.connect(&address.into())),
+            ));
+        };
+        // The server may need the broker before it can accept.
+        if may_block { drop(std::thread::spawn(connect)) } else { connect() }
     }
 
     /// Leaves the call waiting, and hands the decision to whoever serves the command.
@@ -152,9 +160,9 @@ impl SocketBroker {
             if !is_allowed {
                 return call.reply(Reply::Done(Err(Errno::CONNREFUSED.into())));
             }
-            lock(&broker.allowed).insert(address);
-            // A blocking socket must not block the thread that decided.
-            std::thread::spawn(move || call.reply(broker.complete(&attempt)));
+            // The port of one of the session's servers may be the user's by the next time.
+            lock(&broker.allowed).extend((!is_own_server).then_some(address));
+            broker.complete(call, attempt);
         };
         let pending =
             PendingConnect { address, is_own_server, on_decision: Some(Box::new(on_decision)) };

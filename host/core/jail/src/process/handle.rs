@@ -131,8 +131,11 @@ impl Process {
     /// Adds a note to the status, unless it is a duplicate or the status has too many notes.
     pub fn note(&self, note: String) {
         self.status.send_if_modified(|Status { notes, .. }| {
-            if notes.len() < MAX_NOTES && !notes.contains(&note) {
-                notes.push(note);
+            match notes.len() {
+                _ if notes.contains(&note) => {}
+                ..MAX_NOTES => notes.push(note),
+                MAX_NOTES => notes.push("More notes are left out.".to_owned()),
+                _ => {}
             }
             false
         });

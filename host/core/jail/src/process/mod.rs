@@ -190,6 +190,11 @@ impl Processes {
         Ok(Loopback::of(&lock(&self.jails).get(self.has_network())?))
     }
 
+    /// Whether a server that is not the session's listens at `port` on the user's loopback.
+    pub fn is_users_port(&self, port: u16) -> bool {
+        self.servers.is_users(port)
+    }
+
     /// Whether one of the session's commands listens at `port`, as far as is known.
     pub fn has_server(&self, port: u16) -> bool {
         self.servers.is_listening(port)

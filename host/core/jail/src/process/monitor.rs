@@ -134,7 +134,9 @@ impl Monitor {
                         self.publish_state(State::Exited, true);
                     }
                 }
-                Some(Ok(ReaperEvent::OverLimit(note))) => self.process.note(note),
+                Some(Ok(ReaperEvent::OverLimit(note))) => {
+                    self.process.status.send_modify(|status| status.notes.push(note))
+                }
                 Some(Ok(ReaperEvent::Gone)) => break false,
                 Some(_) => break true,
                 None => {}
@@ -310,6 +312,7 @@ impl Monitor {
     /// input.
     fn publish_state(&self, state: State, has_leftovers: bool) {
         let mut record = self.process.record();
+        let known_notes = record.status.notes.len();
         if record.status.state == State::Running && matches!(state, State::Exited | State::Timeout)
         {
             let start = record.status.output_bytes.saturating_sub(HINT_TAIL_BYTES);
@@ -328,7 +331,11 @@ impl Monitor {
         if let Err(error) = self.records.append(&record) {
             record.status.notes.push(format!("Its end could not be recorded: {error}."));
         }
-        self.process.status.send_replace(record.status);
+        self.process.status.send_modify(|status| {
+            // The proxy may have added a note meanwhile.
+            record.status.notes.extend(status.notes.drain(known_notes..));
+            *status = record.status;
+        });
         *lock(&self.process.input) = None;
     }
 }

@@ -9,11 +9,12 @@ use harness_net::{HostPattern, HostPort, Match};
 use tokio::sync::OnceCell;
 
 use crate::approvals::Approvals;
+use crate::registries::{self, RegistryHosts};
 
 pub(super) struct Allowlist {
     from_settings: Vec<HostPattern>,
     /// Is set under `--net registries`. The hosts are looked up when they are first needed.
-    registries: Option<(Spec, OnceCell<Vec<HostPattern>>)>,
+    registries: Option<(Spec, OnceCell<RegistryHosts>)>,
     approvals: Arc<Approvals>,
 }
 
@@ -39,27 +40,30 @@ impl Allowlist {
     pub(super) async fn matches(&self, place: &HostPort) -> Option<Match> {
         let closest =
             |patterns: &[HostPattern]| patterns.iter().filter_map(|it| it.matches(place)).max();
-        match closest(&self.named()) {
-            None => closest(self.registries().await),
-            found => found,
+        if let Some(found) = closest(&self.named()) {
+            return Some(found);
         }
+        let RegistryHosts { indexes, downloads } = self.registries().await?;
+        // Only the closest match lets a name lead to the user's loopback.
+        closest(indexes).or(closest(downloads).min(Some(Match::Host)))
     }
 
     /// Whether the allowlist covers a port of the user's machine.
     pub(super) async fn has_port(&self, address: SocketAddr) -> bool {
         let is_it = |pattern: &HostPattern| pattern.loopback_address() == Some(address);
-        self.named().iter().any(is_it) || self.registries().await.iter().any(is_it)
+        self.named().iter().any(is_it)
+            || self
+                .registries()
+                .await
+                .is_some_and(|it| it.indexes.iter().chain(&it.downloads).any(is_it))
     }
 
     fn named(&self) -> Vec<HostPattern> {
         [self.from_settings.clone(), HostPattern::among(&self.approvals.granted())].concat()
     }
 
-    async fn registries(&self) -> &[HostPattern] {
-        let Some((spec, found)) = &self.registries else { return &[] };
-        let look_up = || async {
-            crate::registries::hosts(spec.clone()).await.iter().flat_map(|it| it.parse()).collect()
-        };
-        found.get_or_init(look_up).await
+    async fn registries(&self) -> Option<&RegistryHosts> {
+        let (spec, found) = self.registries.as_ref()?;
+        Some(found.get_or_init(|| registries::hosts(spec.clone())).await)
     }
 }

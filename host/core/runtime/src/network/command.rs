@@ -1,19 +1,21 @@
 //! Serves the connections of one command: its proxy, its forwarded ports, and its servers.
 
-use std::sync::Arc;
+use std::collections::HashSet;
+use std::net::SocketAddr;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use futures_util::StreamExt;
 use futures_util::future::{BoxFuture, FutureExt};
 use futures_util::stream::FuturesUnordered;
-use harness_base::{Answer, PermissionRequest, Privilege};
+use harness_base::{Answer, PermissionRequest, Privilege, lock};
 use harness_jail::{Command, Connections, Loopback, PendingConnect, Process, SHELL, SocketEvent};
 use harness_net::{Destination, ProxyRequest};
 use tokio::net::{TcpListener, TcpStream};
 
-use super::SessionNetwork;
 use super::forwarded::{self, Forward, for_tokio};
 use super::hosts::{Answers, Stop, unreachable};
+use super::{ACCEPT_RETRY, SessionNetwork};
 use crate::approvals::Requester;
 
 /// The most connections that one listener serves at once. The rest wait.
@@ -29,6 +31,8 @@ pub(super) struct CommandNetwork {
     pub(super) process: Arc<Process>,
     command: Command,
     requester: Option<Requester>,
+    /// The addresses of the forwards that this command serves.
+    forwarded: Mutex<HashSet<SocketAddr>>,
     /// Stays locked while the user is asked, so that parallel connections wait for one answer.
     pub(super) answers: tokio::sync::Mutex<Answers>,
 }
@@ -40,7 +44,14 @@ impl CommandNetwork {
         command: Command,
         requester: Option<Requester>,
     ) -> Self {
-        Self { session, process, command, requester, answers: Default::default() }
+        Self {
+            session,
+            process,
+            command,
+            requester,
+            forwarded: Mutex::default(),
+            answers: Default::default(),
+        }
     }
 
     /// Serves until the command and its descendants have ended, which withdraws any open question.
@@ -72,12 +83,11 @@ impl CommandNetwork {
     }
 
     async fn serve_proxy(&self, listener: std::net::TcpListener) {
-        let serve = async {
-            let listener = for_tokio(listener)?;
-            accept_all(&listener, |client| self.serve_client(client)).await
-        };
-        if let Err(error) = serve.await {
-            self.process.note(format!("Its proxy failed, so it has no network: {error}."));
+        match for_tokio(listener) {
+            Ok(listener) => accept_all(&listener, |client| self.serve_client(client)).await,
+            Err(error) => {
+                self.process.note(format!("Its proxy failed, so it has no network: {error}."))
+            }
         }
     }
 
@@ -137,6 +147,9 @@ impl CommandNetwork {
 
     async fn serve_forward(&self, forward: Arc<Forward>) {
         let address = forward.address;
+        if !lock(&self.forwarded).insert(address) {
+            return;
+        }
         let join = |client: TcpStream| {
             let process = Arc::clone(&self.process);
             // Another command may share the forward, so its connection must outlive this command.
@@ -149,9 +162,7 @@ impl CommandNetwork {
             });
             joined.map(drop)
         };
-        if let Err(error) = accept_all(&forward.listener, join).await {
-            self.process.note(format!("{address} is no longer forwarded: {error}."));
-        }
+        accept_all(&forward.listener, join).await;
     }
 
     /// Tells of a server that the command has started, and exposes it if the user wants that.
@@ -233,15 +244,18 @@ impl CommandNetwork {
     }
 }
 
-/// Serves each client of `listener` with `serve`, until accepting one fails.
+/// Serves each client of `listener` with `serve`, until the future is dropped.
 async fn accept_all<F: Future<Output = ()>>(
     listener: &TcpListener,
     serve: impl Fn(TcpStream) -> F,
-) -> std::io::Result<()> {
+) {
     let mut clients = FuturesUnordered::new();
     loop {
         tokio::select! {
-            accepted = listener.accept(), if clients.len() < MAX_CONNECTIONS => clients.push(serve(accepted?.0)),
+            accepted = listener.accept(), if clients.len() < MAX_CONNECTIONS => match accepted {
+                Ok((client, _)) => clients.push(serve(client)),
+                Err(_) => tokio::time::sleep(ACCEPT_RETRY).await,
+            },
             Some(()) = clients.next() => {}
         }
     }

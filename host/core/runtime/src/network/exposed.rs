@@ -102,7 +102,16 @@ impl Entrance {
         };
         let sessions = Arc::clone(&entrance.sessions);
         std::thread::Builder::new().spawn(move || {
-            while let Ok((client, _)) = listener.accept() {
+            loop {
+                let client = match listener.accept() {
+                    Ok((client, _)) => client,
+                    // The listener has been shut down.
+                    Err(error) if error.kind() == io::ErrorKind::InvalidInput => return,
+                    Err(_) => {
+                        std::thread::sleep(super::ACCEPT_RETRY);
+                        continue;
+                    }
+                };
                 let sessions: Vec<_> =
                     lock(&sessions).iter().rev().filter_map(Weak::upgrade).collect();
                 if let Some(server) =

@@ -12,6 +12,7 @@ use crate::Verdict;
 
 /// The most hosts that an offer to remember them lists.
 const MAX_REMEMBERED: usize = 20;
+const MAX_NOTED: usize = 6;
 
 /// What the user has said about one command.
 #[derive(Default)]
@@ -20,8 +21,8 @@ pub(super) struct Answers {
     any_host: Option<Verdict>,
     /// The host that this question named.
     first_host: Option<HostPort>,
-    /// Whether that host turned out to be on a private network, so that the answer covers such hosts.
-    covers_private: bool,
+    /// That host's addresses. A mirror on a private network may serve several names at them.
+    first_addresses: Vec<SocketAddr>,
     /// The answers to the narrow questions, each about one port or one private address.
     narrow: HashMap<Privilege, Verdict>,
     /// The hosts that the command has reached under `any_host`, in order.
@@ -53,7 +54,8 @@ impl CommandNetwork {
         match (request.zone(&destination), &destination) {
             (Zone::Public, _) => {}
             (Zone::Private, _) if named >= Some(Match::Host) => {}
-            (Zone::Private, _) if named.is_none() && self.may_reach_private(place).await => {}
+            (Zone::Private, _)
+                if named.is_none() && self.is_like_first_host(place, &destination).await => {}
             (Zone::Private, _) => {
                 let what = format!("{}, which is on a private network", shown(place));
                 self.ask_narrowly(privilege_for(place), &what, &what).await?;
@@ -109,18 +111,29 @@ impl CommandNetwork {
             Some(verdict) => verdict,
             None => {
                 let extent = "A yes also covers the other hosts that this command goes on to need.";
-                answers.first_host = Some(place.clone());
-                self.ask(&shown(place), Some(extent), privilege_for(place)).await
+                match self.ask(&shown(place), Some(extent), privilege_for(place)).await {
+                    // The user has not seen this command, so it gets no other host.
+                    Verdict::Covered => return Ok(()),
+                    verdict => {
+                        answers.first_host = Some(place.clone());
+                        verdict
+                    }
+                }
             }
         };
         answers.any_host = Some(verdict);
         allowed_or_refused(verdict, &shown(place), &privilege_for(place))
     }
 
-    async fn may_reach_private(&self, place: &HostPort) -> bool {
+    /// Whether a place is the host that the user said yes to, or another name for its addresses.
+    async fn is_like_first_host(&self, place: &HostPort, destination: &Destination) -> bool {
         let mut answers = self.answers.lock().await;
-        answers.covers_private |= answers.first_host.as_ref() == Some(place);
-        answers.covers_private
+        let is_first = answers.first_host.as_ref() == Some(place);
+        let Destination::Addresses(addresses) = destination else { return is_first };
+        if is_first && answers.first_addresses.is_empty() {
+            answers.first_addresses.clone_from(addresses);
+        }
+        addresses.iter().all(|address| answers.first_addresses.contains(address))
     }
 
     async fn ask(&self, what: &str, extent: Option<&str>, privilege: Privilege) -> Verdict {
@@ -135,8 +148,13 @@ impl CommandNetwork {
         let mut answers = self.answers.lock().await;
         if !answers.reached.contains(place) {
             answers.reached.push(place.clone());
-            self.process
-                .note(format!("With the user's consent, it connected to {}.", shown(place)));
+            // A process has room for only so many notes, and refusals matter more.
+            match answers.reached.len() {
+                ..=MAX_NOTED => self
+                    .process
+                    .note(format!("With the user's consent, it connected to {}.", shown(place))),
+                _ => self.process.note("It connected to more hosts too.".to_owned()),
+            }
         }
     }
 

@@ -9,6 +9,7 @@ mod hosts;
 
 use std::collections::HashSet;
 use std::sync::{Arc, Mutex, Weak};
+use std::time::Duration;
 
 use futures_util::FutureExt;
 use harness_base::{Result, lock};
@@ -26,6 +27,8 @@ use self::exposed::ExposedPorts;
 use self::forwarded::ForwardedPorts;
 use crate::approvals::{Approvals, Requester};
 
+/// How long to wait after `accept` fails, as it does while file descriptors are short.
+const ACCEPT_RETRY: Duration = Duration::from_millis(50);
 /// A command can make up any number of hosts. Its result still names each refusal.
 const MAX_NOTICES: usize = 100;
 
@@ -102,8 +105,13 @@ impl SessionNetwork {
         let can_ask = requester.is_some() && self.approvals.can_ask();
         command.proxy = if can_ask || self.has_hosts() { ProxyUse::Open } else { ProxyUse::Closed };
 
-        // These are forwarded beforehand, as not every kernel can hold a `connect` up.
-        let ports = self.allowlist.named_ports();
+        // These are forwarded beforehand, as not every kernel can hold a `connect` up. A port that the
+        // user does not use stays free for the jail's own servers.
+        let mut ports = self.allowlist.named_ports();
+        ports.retain(|address| {
+            self.processes.is_users_port(address.port())
+                && !self.exposed.leads_inside(address.port())
+        });
         let forwards = match command.network == Network::Standard && !ports.is_empty() {
             true => self.forwarded.open_all(&self.processes.loopback()?, &ports),
             false => Vec::new(),

@@ -63,7 +63,9 @@ impl harness_sandbox::Commands for CallCommands {
         request.kind = Some(format!("the network for any command of {}", self.package()));
         request.answers = vec![Answer::Once, Answer::Conversation, Answer::No];
         match self.approvals.ask(&request).await {
-            Verdict::Once | Verdict::Lasting => Ok(Approved { command, note: None }),
+            Verdict::Once | Verdict::Lasting | Verdict::Covered => {
+                Ok(Approved { command, note: None })
+            }
             // Models ask for the network out of habit, and the allowed hosts may be all that it needs.
             Verdict::NobodyAsked if self.network.has_hosts() => {
                 command.network = Network::Standard;
