@@ -2,7 +2,6 @@
 
 use std::fmt;
 use std::io::Read;
-use std::ops::RangeInclusive;
 use std::process::{Command, Stdio};
 use std::time::Instant;
 
@@ -26,8 +25,8 @@ pub struct Figure {
     pub name: String,
     pub value: f64,
     pub unit: &'static str,
-    /// The values that meet the target; none for a figure that is only reported.
-    pub target: Option<RangeInclusive<f64>>,
+    /// The most that it may be; none for a figure that is only reported.
+    pub target: Option<f64>,
 }
 
 /// Nothing is installed or compiled in it yet.
@@ -84,26 +83,21 @@ impl Figure {
     }
 
     pub fn at_most(self, target: f64) -> Self {
-        Self { target: Some(f64::NEG_INFINITY..=target), ..self }
-    }
-
-    pub fn at_least(self, target: f64) -> Self {
-        Self { target: Some(target..=f64::INFINITY), ..self }
+        Self { target: Some(target), ..self }
     }
 
     pub fn is_met(&self) -> bool {
-        self.target.as_ref().is_none_or(|target| target.contains(&self.value))
+        self.target.is_none_or(|target| self.value <= target)
     }
 }
 
 impl fmt::Display for Figure {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(formatter, "{:<72} {:>7.2} {:<3}", self.name, self.value, self.unit)?;
-        match &self.target {
+        match self.target {
             Some(target) => write!(
                 formatter,
-                "  target {:.2}: {}",
-                if target.end().is_finite() { target.end() } else { target.start() },
+                "  target {target:.2}: {}",
                 if self.is_met() { "met" } else { "MISSED" }
             ),
             None => Ok(()),

@@ -9,7 +9,9 @@ use serde_json::json;
 use crate::measure::{Figure, RUNS, median};
 
 const CHUNK: usize = 1 << 20;
-const CHUNKS: usize = 1024;
+const CHUNKS: usize = 512;
+/// The target, as a share of the direct throughput.
+const MIN_THROUGHPUT: f64 = 0.8;
 
 pub fn figures(scratch: &Scratch) -> Vec<Figure> {
     let address = serve();
@@ -32,8 +34,9 @@ pub fn figures(scratch: &Scratch) -> Vec<Figure> {
     let figure = |(name, options)| {
         // The two take turns, so that both meet the same load.
         let ratios =
-            (0..RUNS).map(|_| speed(options, &["--net", &address]) / speed("", &["--allow-net"]));
-        Figure::new(format!("1 GiB {name}: throughput / direct"), median(ratios), "").at_least(0.8)
+            (0..RUNS).map(|_| speed("", &["--allow-net"]) / speed(options, &["--net", &address]));
+        Figure::new(format!("512 MiB {name}: time / direct"), median(ratios), "x")
+            .at_most(1.0 / MIN_THROUGHPUT)
     };
     ways.map(figure).into()
 }

@@ -48,7 +48,7 @@ pub fn figures(scratch: &Scratch) -> Vec<Figure> {
             name,
             value: 100.0 * medians[0].1 / best,
             unit: "%",
-            target: share.map(|it| 0.0..=100.0 / it),
+            target: share.map(|it| 100.0 / it),
         }
     };
     vec![
