@@ -25,7 +25,7 @@ pub use scratch::{Outcome, Scratch, sha256};
 pub use server::{ModelServer, Request};
 pub use terminal::{Terminal, open_pty};
 pub use tiny::Tiny;
-pub use tls::TlsProxy;
+pub use tls::{TlsAcceptor, TlsProxy};
 
 /// Waits until `find` has something, and with nothing after two minutes, panics with `describe`.
 #[track_caller]

@@ -1,4 +1,4 @@
-//! Stands in on loopback for https hosts with real names: a proxy that ends each tunnel's TLS itself.
+//! TLS for test servers, and a proxy that stands in on loopback for https hosts with real names.
 
 use std::io::{self, Read, Write};
 use std::net::{TcpListener, TcpStream};
@@ -11,6 +11,32 @@ use tempfile::NamedTempFile;
 
 use crate::ModelServer;
 
+/// The server's side of TLS, with a self-signed certificate.
+#[derive(Debug, Clone)]
+pub struct TlsAcceptor {
+    config: Arc<ServerConfig>,
+    certificate_pem: String,
+}
+
+impl TlsAcceptor {
+    pub fn for_hosts(hosts: &[&str]) -> Self {
+        let names: Vec<_> = hosts.iter().map(ToString::to_string).collect();
+        let made = rcgen::generate_simple_self_signed(names).unwrap();
+        #[allow(deprecated, reason = "the host uses the same provider")]
+        let config =
+            ServerConfig::builder_with_provider(rustls::crypto::ring::default_provider().into());
+        let key = PrivatePkcs8KeyDer::from(made.signing_key.serialize_der());
+        let config = config.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
+        let config = config.with_single_cert(vec![made.cert.der().clone()], key.into()).unwrap();
+        Self { config: config.into(), certificate_pem: made.cert.pem() }
+    }
+
+    pub fn accept(&self, client: TcpStream) -> StreamOwned<ServerConnection, TcpStream> {
+        StreamOwned::new(ServerConnection::new(Arc::clone(&self.config)).unwrap(), client)
+    }
+}
+
+/// A proxy that ends each tunnel's TLS itself.
 #[derive(Debug)]
 pub struct TlsProxy {
     address: String,
@@ -21,17 +47,9 @@ pub struct TlsProxy {
 impl TlsProxy {
     /// Has a certificate for `hosts`, and lets `server` answer for all of them.
     pub fn to(server: &ModelServer, hosts: &[&str]) -> Self {
-        let names: Vec<_> = hosts.iter().map(ToString::to_string).collect();
-        let made = rcgen::generate_simple_self_signed(names).unwrap();
+        let tls = TlsAcceptor::for_hosts(hosts);
         let mut certificate = NamedTempFile::new().unwrap();
-        certificate.write_all(made.cert.pem().as_bytes()).unwrap();
-        #[allow(deprecated, reason = "the host uses the same provider")]
-        let config =
-            ServerConfig::builder_with_provider(rustls::crypto::ring::default_provider().into());
-        let key = PrivatePkcs8KeyDer::from(made.signing_key.serialize_der());
-        let config = config.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
-        let config =
-            Arc::new(config.with_single_cert(vec![made.cert.der().clone()], key.into()).unwrap());
+        certificate.write_all(tls.certificate_pem.as_bytes()).unwrap();
 
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let (address, tunnels) =
@@ -39,12 +57,11 @@ impl TlsProxy {
         let (service, seen) = (server.service(), Arc::clone(&tunnels));
         std::thread::spawn(move || {
             for mut stream in listener.incoming().flatten() {
-                let (service, seen, config) =
-                    (service.clone(), Arc::clone(&seen), Arc::clone(&config));
+                let (service, seen, tls) = (service.clone(), Arc::clone(&seen), tls.clone());
                 std::thread::spawn(move || {
                     let target = accept_tunnel(&mut stream)?;
                     seen.lock().unwrap().push(target);
-                    service.serve(StreamOwned::new(ServerConnection::new(config).unwrap(), stream))
+                    service.serve(tls.accept(stream))
                 });
             }
         });

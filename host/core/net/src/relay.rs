@@ -23,6 +23,8 @@ impl Relay {
         for stream in [&client, &server] {
             stream.set_nonblocking(false)?;
             stream.set_nodelay(true)?;
+            #[cfg(target_os = "linux")]
+            stop_pacing_on_loopback(stream);
         }
         let (client, server) = (Arc::new(client), Arc::new(server));
         let (alive, running) = mpsc::channel(1);
@@ -45,6 +47,15 @@ impl Relay {
     ) -> io::Result<()> {
         Self::start(client.into_std()?, server.into_std()?)?.running.recv().await;
         Ok(())
+    }
+}
+
+/// BBR, the congestion control of many systems, paces packets with timers, which only costs time on
+/// loopback. Reno does not, and any user may choose it.
+#[cfg(target_os = "linux")]
+fn stop_pacing_on_loopback(stream: &TcpStream) {
+    if stream.peer_addr().is_ok_and(|peer| peer.ip().is_loopback()) {
+        let _ = rustix::net::sockopt::set_tcp_congestion(stream, "reno");
     }
 }
 
