@@ -18,7 +18,7 @@ pub const LABELS: [&str; 5] = [
 
 /// A server outside the jail, and the arguments of a command that connects to it.
 pub fn outside_server() -> (ModelServer, Value) {
-    let server = ModelServer::unchecked(|_| Response::raw(200, "From outside."));
+    let server = ModelServer::reacting(|_| Response::raw(200, "From outside."));
     let command = format!("curl -sS --noproxy '' http://{}/", server.address());
     (server, json!({"command": command}))
 }

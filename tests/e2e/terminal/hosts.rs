@@ -8,10 +8,12 @@ use std::net::{TcpListener, TcpStream};
 use std::process::Command;
 use std::sync::{Arc, Mutex};
 
-use harness_test_support::{ModelServer, Outcome, Response, sha256};
+use harness_test_support::{ModelServer, Outcome, Response, Terminal, sha256};
 use serde_json::json;
 
 use super::{Jailed, NAMESPACES, failed, first_output, in_both, passed, script, shell};
+use crate::chat::terminal::READY;
+use crate::conversations::against;
 use crate::fixtures::{assert_has, converse};
 
 const PROMPT: &str = "[y/N]";
@@ -169,9 +171,30 @@ fn one_answer_covers_the_command_and_its_hosts_can_be_remembered() {
 }
 
 #[test]
+fn a_yes_to_one_command_gives_another_that_waits_no_other_host() {
+    let (jail, web) = (Jailed::new(NAMESPACES), Web::start());
+    let (first, other) = (tunnel("a.example"), tunnel("b.example"));
+    // The second command starts on the user's go-ahead, and prints once it has asked its proxy.
+    let second = format!(
+        "until [ -e go ]; do sleep 0.1; done; {first} -v 2>&1 | grep --line-buffered CONNECT; {other}"
+    );
+    let server = script([
+        ("start_process", json!({"command": first})),
+        ("start_process", json!({"command": second})),
+        first_output("p2"),
+    ]);
+    let chat = Terminal::start(web.behind(&mut against(&jail, &server, &[])), (240, 50));
+    chat.shows(READY).send("Start both.").shows("to connect to a.example?");
+    jail.write("go", "");
+    chat.shows("Done.").shows("2. Allow for this conversation").send("2");
+    chat.shows("to connect to b.example?");
+    assert_eq!(web.asked().iter().filter(|it| it.starts_with("CONNECT")).count(), 2);
+}
+
+#[test]
 fn a_yes_for_the_web_covers_neither_your_machine_nor_your_network() {
     let (jail, web) = (Jailed::new(NAMESPACES), Web::start());
-    let own = ModelServer::unchecked(|_| Response::raw(200, "private"));
+    let own = ModelServer::reacting(|_| Response::raw(200, "private"));
     let script = format!(
         "{} && {{ {} || curl -fsS --noproxy '' http://{}/; }}",
         tunnel("a.example"),
@@ -190,7 +213,7 @@ fn the_time_that_the_user_takes_to_answer_does_not_count() {
     let (jail, web) = (Jailed::new(NAMESPACES), Web::start());
     let arguments = json!({"command": tunnel("a.example"), "timeout_seconds": 4}).to_string();
     let mut command = jail.command(&["call", "run_command", &arguments]);
-    let terminal = harness_test_support::Terminal::start(web.behind(&mut command), (120, 30));
+    let terminal = Terminal::start(web.behind(&mut command), (120, 30));
     terminal.shows(PROMPT);
     std::thread::sleep(std::time::Duration::from_secs(5));
     terminal.send("y").shows("exit code 0");
@@ -218,7 +241,7 @@ fn a_background_process_and_a_check_have_the_same_hosts() {
 fn a_download_arrives_as_it_was_sent() {
     let body: Vec<u8> = (0..3_000_000).map(|_| fastrand::u8(..)).collect();
     let sent = body.clone();
-    let server = ModelServer::unchecked(move |_| {
+    let server = ModelServer::reacting(move |_| {
         Response::raw(200, sent.clone()).header("content-encoding", "gzip")
     });
     in_both(|jail| {

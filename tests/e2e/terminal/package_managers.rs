@@ -197,6 +197,22 @@ fn registries_are_the_users_indexes_and_their_download_hosts_but_not_the_project
 }
 
 #[test]
+fn an_index_cannot_open_a_port_on_another_host_than_its_own() {
+    let database = ModelServer::reacting(|_| Response::raw(200, "database"));
+    let place = database.address().replace("127.0.0.1", "localhost");
+    let link = format!("<a href=\"http://{place}/a.whl\">");
+    let index = ModelServer::reacting(move |_| Response::raw(200, link.clone()));
+    let jail = Jailed::new(NAMESPACES);
+    let fetch = format!("curl -fsS --noproxy '' http://{place}/");
+    let mut command = jail.shell_command(&fetch, &["--net", "registries"]);
+    let url = format!("http://{}/", index.address());
+    command.envs(["PIP_INDEX_URL", "UV_DEFAULT_INDEX"].map(|name| (name, &url)));
+    assert_has(failed(Outcome::of(&mut command).ok()), "The jail refused a connection");
+    assert!(index.requests().iter().any(|request| request.path == "/pip/"));
+    assert!(database.requests().is_empty());
+}
+
+#[test]
 fn pytest_runs_in_a_read_only_project() {
     for mode in [NAMESPACES, LANDLOCK] {
         let jail = Jailed::new(mode);

@@ -15,7 +15,7 @@ use crate::conversations::against;
 use crate::fixtures::{assert_has, converse};
 
 fn users_server(text: &'static str) -> ModelServer {
-    ModelServer::unchecked(move |_| Response::raw(200, text))
+    ModelServer::reacting(move |_| Response::raw(200, text))
 }
 
 /// Returns a port that nothing listens on. It is below those that the kernel hands out by itself.
@@ -215,7 +215,7 @@ fn the_browser_reaches_the_sessions_server_and_a_foreign_page_does_not() {
         jail.write("page", "dev server");
         let page =
             format!("<p>Foreign</p><script>fetch('http://127.0.0.1:{port}/stolen')</script>");
-        let foreign = ModelServer::unchecked(move |_| {
+        let foreign = ModelServer::reacting(move |_| {
             Response::raw(200, page.clone()).header("content-type", "text/html")
         });
         let browse = |place: &str| ("browser_fetch", json!({"url": format!("http://{place}/")}));

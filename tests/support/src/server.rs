@@ -21,7 +21,8 @@ pub(crate) struct Service(Arc<Script>, Arc<AtomicUsize>);
 pub struct ModelServer {
     address: String,
     service: Service,
-    requests: Arc<Mutex<Vec<Request>>>,
+    /// Is `None` if the server keeps none.
+    requests: Option<Arc<Mutex<Vec<Request>>>>,
 }
 
 #[derive(Debug, Clone)]
@@ -58,7 +59,7 @@ impl ModelServer {
                 Response::error(400, "a call and its result are not paired")
             }
         });
-        Self { requests, ..server }
+        Self { requests: Some(requests), ..server }
     }
 
     /// Neither parses nor keeps requests, and so stays out of a benchmark's way.
@@ -75,7 +76,7 @@ impl ModelServer {
                 });
             }
         });
-        Self { address, service, requests: Arc::default() }
+        Self { address, service, requests: None }
     }
 
     pub(crate) fn service(&self) -> Service {
@@ -92,7 +93,12 @@ impl ModelServer {
     }
 
     pub fn requests(&self) -> Vec<Request> {
-        self.requests.lock().unwrap().clone()
+        self.requests
+            .as_ref()
+            .expect("an unchecked server keeps no requests")
+            .lock()
+            .unwrap()
+            .clone()
     }
 
     pub fn last_request(&self) -> Request {
