@@ -131,7 +131,9 @@ impl Format {
 
 /// Returns the trimmed lines that are neither blank nor comments, each with its indentation.
 fn content_lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
-    let lines = text.lines().map(|line| (line.len() - line.trim_start().len(), line.trim()));
+    // The tools end a line at a lone CR too. A credential after one must not pass as part of a value.
+    let lines =
+        text.split(['\n', '\r']).map(|line| (line.len() - line.trim_start().len(), line.trim()));
     lines.filter(|(_, line)| !line.is_empty() && !line.starts_with(['#', ';']))
 }
 
@@ -264,6 +266,11 @@ mod tests {
             "\"@a:registry\" \"http://a\"\n_auth s3\n",
             "\"@a:registry\" \"http://a\"\n",
         );
+    }
+
+    #[test]
+    fn a_lone_carriage_return_ends_a_line() {
+        check("npm", Format::Ini, "registry=http://a\r//a/:_authToken=s3\r", "registry=http://a\n");
     }
 
     #[test]
