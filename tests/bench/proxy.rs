@@ -23,17 +23,22 @@ pub fn figures(scratch: &Scratch) -> Vec<Figure> {
         ("of plain HTTP through the proxy", "http", &plain, PROXIED),
         ("of plain HTTP from a granted port", "http", &plain, ""),
     ];
-    let figure = |(name, scheme, address, options): (&str, &str, &String, &str)| {
+    let mut figures = Vec::new();
+    for (name, scheme, address, options) in ways {
         let url = format!("{scheme}://{address}/");
         // The two take turns, so that both meet the same load.
-        let ratios = (0..RUNS).map(|_| {
-            speed(scratch, &url, "", &["--allow-net"])
-                / speed(scratch, &url, options, &["--net", address])
-        });
-        Figure::new(format!("512 MiB {name}: time / direct"), median(ratios), "x")
-            .at_most(1.0 / MIN_THROUGHPUT)
-    };
-    ways.map(figure).into()
+        let pair = |_| {
+            let direct = speed(scratch, &url, "", &["--allow-net"]);
+            (direct / 1e9, direct / speed(scratch, &url, options, &["--net", address]))
+        };
+        let (speeds, ratios): (Vec<_>, Vec<_>) = (0..RUNS).map(pair).unzip();
+        figures.extend([
+            Figure::new(format!("512 MiB {name}: time / direct"), median(ratios), "x")
+                .at_most(1.0 / MIN_THROUGHPUT),
+            Figure::new("The speed of those direct downloads", median(speeds), "GB/s"),
+        ]);
+    }
+    figures
 }
 
 /// Has curl download `url` in the jail, and returns its bytes per second.
