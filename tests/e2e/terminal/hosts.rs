@@ -171,10 +171,11 @@ fn one_answer_covers_the_command_and_its_hosts_can_be_remembered() {
 }
 
 #[test]
-fn a_yes_to_one_command_gives_another_that_waits_no_other_host() {
+fn a_command_that_shares_anothers_answer_must_ask_for_its_next_host() {
     let (jail, web) = (Jailed::new(NAMESPACES), Web::start());
     let (first, other) = (tunnel("a.example"), tunnel("b.example"));
-    // The second command starts on the user's go-ahead, and prints once it has asked its proxy.
+    // The file `go` holds the second command back until the first one's question is open. It then
+    // prints its CONNECT line, which shows that it is waiting for the same answer.
     let second = format!(
         "until [ -e go ]; do sleep 0.1; done; {first} -v 2>&1 | grep --line-buffered CONNECT; {other}"
     );
