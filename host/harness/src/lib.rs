@@ -39,9 +39,11 @@ pub use harness_base::{
     Answer, Asker, CallId, Error, ErrorKind, Nobody, PermissionRequest, Permissions, Privilege,
     Result,
 };
-pub use harness_config::{Home, Listing, Options, Setting};
+pub use harness_config::{Egress, Home, Listing, Options, Setting};
 pub use harness_fs::Access;
-pub use harness_history::{Affected, Difference, Patch, Pruned, Replay, Reversal, SessionInfo};
+pub use harness_history::{
+    Affected, Audit, Difference, PackageAudit, Patch, Pruned, Replay, Reversal, SessionInfo,
+};
 pub use harness_jail::{Mode as SandboxMode, Trial};
 pub use harness_loop::{Event, Question, Questions, Speaker, Status, TurnResult};
 pub use harness_manager::{

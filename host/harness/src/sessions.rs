@@ -6,7 +6,9 @@ use std::time::Duration;
 use serde_json::Value;
 
 use crate::event::{Change, Record};
-use crate::{CancellationToken, Patch, Pruned, Replay, Result, Reversal, SessionInfo, Settings};
+use crate::{
+    Audit, CancellationToken, Patch, Pruned, Replay, Result, Reversal, SessionInfo, Settings,
+};
 
 /// The user's stored conversations, as seen from one project. Any method that takes an id also
 /// accepts a unique prefix or suffix of it. The methods that are not async block on file I/O.
@@ -34,6 +36,11 @@ impl Sessions {
     /// Returns every record in the session's log.
     pub fn records(&self, id: &str) -> Result<impl Iterator<Item = Result<Record>> + use<>> {
         self.0.records(id)
+    }
+
+    /// Returns what each package of the session read, wrote and contacted, and what was refused.
+    pub fn audit(&self, id: &str) -> Result<Audit> {
+        self.0.audit(id)
     }
 
     /// Returns all that the session's turns changed and that was not undone, as one patch.

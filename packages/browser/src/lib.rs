@@ -19,6 +19,8 @@ use self::visit::Seen;
 harness_sdk::package!(browser_fetch);
 
 const NOTES_SHOWN: usize = 3;
+/// A part of this type tells the host which pages a result comes from. No model sees it.
+const SOURCES: &str = "application/vnd.harness.sources+json";
 
 #[derive(Deserialize)]
 struct Settings {
@@ -64,14 +66,16 @@ fn browser_fetch(
     if seen.status == 502 && notes.iter().any(|note| seen.text_start.trim() == note) {
         bail!("{}", seen.text_start.trim());
     }
+    let sources = serde_json::json!([url.as_str(), seen.url]).to_string();
     let text = describe(seen, url, &notes) + &console.unwrap_or_default();
-    Ok(match screenshot {
+    let output = match screenshot {
         None => Output::text(text),
         Some(Ok(it)) => {
             Output::text(format!("{}\n{text}", it.caption)).with(it.media_type, it.bytes)
         }
         Some(Err(error)) => Output::text(format!("No screenshot: {}\n{text}", error.message())),
-    })
+    };
+    Ok(output.with(SOURCES, sources))
 }
 
 /// Puts what there is to say about the page before its content. `notes` are the proxy's.

@@ -18,6 +18,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::AddedDir;
 use crate::hooks::Hooks;
+use crate::users_answers::UsersAnswers;
 
 /// One stored conversation in one project, with its tools. Dropping it ends the session's
 /// processes.
@@ -57,7 +58,7 @@ impl Agent {
     ) -> Result<Self> {
         // Validate the request first, so that an invalid one leaves no session behind.
         let mut folders = settings.open_folders()?;
-        let Prompt { system_prompt, tools, notices, .. } =
+        let Prompt { mut system_prompt, tools, notices, project_files, .. } =
             Prompt::build_and_grant(&catalog, settings, &mut folders)?;
 
         let root = settings.home.sessions();
@@ -95,6 +96,8 @@ impl Agent {
             session,
             Some(Arc::clone(&journal) as _),
         )?);
+        project_files.iter().for_each(|path| router.provenance().see_private(&format!("{path:?}")));
+        harness_secrets::known().mask_text(&mut system_prompt);
         let hooks = Arc::new(Hooks::new(Arc::clone(&router), folders, journal, recorder.clone()));
         let mut agent_loop = AgentLoop::new(
             recorder.clone(),
@@ -143,7 +146,8 @@ impl Agent {
     /// Sets who answers the model's questions. Without that, the model is not offered `ask_user`.
     #[must_use]
     pub fn with_questions(mut self, questions: impl Questions + 'static) -> Self {
-        self.agent_loop.set_questions(Arc::new(questions));
+        let router = Arc::clone(&self.hooks.router);
+        self.agent_loop.set_questions(Arc::new(UsersAnswers { questions, router }));
         self.instructions.tools = offered_tools(self.tools.catalog(), true);
         self
     }
@@ -165,6 +169,11 @@ impl Agent {
 
     /// Adds a message of an earlier conversation, which the model then gets as part of this one.
     pub fn recall(&mut self, speaker: Speaker, content: Vec<Content>) -> Result<()> {
+        let provenance = self.hooks.router.provenance();
+        match speaker {
+            Speaker::User => provenance.add_users_words(&Content::text_of(&content)),
+            Speaker::Assistant => provenance.see_private("an earlier conversation"),
+        }
         Ok(self.agent_loop.record(Event::Recalled { speaker, content })?)
     }
 
@@ -226,7 +235,15 @@ impl Agent {
         Ok(reversal)
     }
 
-    async fn begin_turn(&self, Task { content, notices, check }: Task) -> Vec<Content> {
+    async fn begin_turn(&self, Task { mut content, typed, notices, check }: Task) -> Vec<Content> {
+        let provenance = self.hooks.router.provenance();
+        provenance.add_users_words(&typed);
+        for attachment in content.iter_mut().skip(1) {
+            provenance.see_private("an attachment");
+            if let Content::Text { text } = attachment {
+                harness_secrets::known().mask_text(text);
+            }
+        }
         notices.into_iter().for_each(|notice| self.recorder.notify(notice));
         self.hooks.begin_turn(check).await;
         content

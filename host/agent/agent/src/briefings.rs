@@ -45,7 +45,11 @@ impl Briefings {
     pub(crate) fn take(&self, sub_agent: Option<&str>) -> Vec<Briefing> {
         let mut notices = Vec::new();
         let paths = self.router.take_used_paths(sub_agent);
-        let nested = nested_instructions(&self.folders, &paths, &mut notices);
+        let mut nested = nested_instructions(&self.folders, &paths, &mut notices);
+        for Briefing { topic, text } in &mut nested {
+            self.router.provenance().see_private(&format!("{topic:?}"));
+            harness_secrets::known().mask_text(text);
+        }
         notices.retain(|notice| lock(&self.shown_notices).insert(notice.clone()));
         notices.into_iter().for_each(|notice| self.router.session().notify(notice));
         lock(&self.at_turn_start).iter().cloned().chain(nested).collect()

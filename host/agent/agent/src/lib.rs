@@ -7,6 +7,7 @@ mod agent;
 mod briefings;
 mod doctor;
 mod hooks;
+mod users_answers;
 
 pub use add_dir::AddedDir;
 pub use agent::Agent;

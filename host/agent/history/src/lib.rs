@@ -8,6 +8,6 @@ mod sessions;
 
 pub use journal::Journal;
 pub use sessions::{
-    Affected, Difference, Direction, Patch, Pruned, Replay, Reversal, Rewinder, SessionInfo,
-    Sessions, termination,
+    Affected, Audit, Difference, Direction, PackageAudit, Patch, Pruned, Replay, Reversal,
+    Rewinder, SessionInfo, Sessions, termination,
 };

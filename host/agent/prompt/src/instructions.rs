@@ -15,12 +15,13 @@ const FILE_NAMES: [&str; 2] = ["AGENTS.md", "CLAUDE.md"];
 /// What lies beneath these was written by the authors of dependencies, or is git's own.
 const FOREIGN_FOLDERS: [&str; 3] = ["node_modules", "site-packages", ".git"];
 
-/// Returns the system prompt's sections of instructions, from the most general to the most specific.
+/// Returns the system prompt's sections of instructions, from the most general to the most specific,
+/// and the paths of those that are not the user's own.
 pub(crate) fn sections(
     settings: &Settings,
     folders: &Folders,
     notices: &mut Vec<String>,
-) -> String {
+) -> (String, Vec<String>) {
     let users = InstructionSource::User(settings.home.config_folder()).text(FILE_NAMES[0], notices);
     let mut files = Vec::from_iter(users.map(|text| ("user", FILE_NAMES[0].to_owned(), text)));
     for prefix in project_prefixes(folders).iter().rev() {
@@ -32,7 +33,11 @@ pub(crate) fn sections(
     let section = |(whose, path, text): &(&str, String, String)| {
         format!("\n\n# The {whose}'s instructions ({path})\n\n{}", text.trim())
     };
-    files.iter().map(section).collect()
+    let text = files.iter().map(section).collect();
+    (
+        text,
+        files.into_iter().filter(|(whose, ..)| *whose != "user").map(|(_, path, _)| path).collect(),
+    )
 }
 
 /// Returns the instructions that apply to `paths` and are not in the system prompt, outermost first.

@@ -30,6 +30,9 @@ pub struct Prompt {
     pub skills: Vec<Skill>,
     /// Notices for the user, such as a file that was skipped.
     pub notices: Vec<String>,
+    /// The files of the project and its repository whose text the system prompt holds.
+    #[serde(skip)]
+    pub project_files: Vec<String>,
 }
 
 impl Prompt {
@@ -74,7 +77,8 @@ impl Prompt {
         if let Some(commands) = environment::describe_commands(catalog, settings) {
             let _ = write!(text, "\n\n{commands}");
         }
-        text += &instructions::sections(settings, folders, &mut notices);
+        let (sections, project_files) = instructions::sections(settings, folders, &mut notices);
+        text += &sections;
         let in_files = settings.options.role_prompt_files.iter().map(|path| role_prompt(path));
         for role in in_files.chain(settings.options.role_prompts.iter().cloned().map(Ok)) {
             let _ = write!(text, "\n\n# Your role\n\n{}", role?.trim());
@@ -82,7 +86,8 @@ impl Prompt {
 
         let skills = skills::find(catalog, settings, folders, &mut notices)?;
         text += &skills::index(&skills, &mut notices);
-        Ok(Self { system_prompt: text, tools: offered_tools(catalog, false), skills, notices })
+        let tools = offered_tools(catalog, false);
+        Ok(Self { system_prompt: text, tools, skills, notices, project_files })
     }
 }
 

@@ -11,7 +11,7 @@ use std::path::PathBuf;
 
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
 use harness_base::{Error, Result};
-use harness_config::Options;
+use harness_config::{Egress, Options};
 use harness_jail::Mode;
 
 pub use self::bench::Bench;
@@ -253,6 +253,9 @@ pub struct Place {
     /// Let packages' web requests reach this private address. Repeatable
     #[arg(long, value_name = "HOST:PORT", value_delimiter = ',')]
     allow_host: Vec<String>,
+    /// When the model has seen private data, and its text is about to go to a host that --net does not allow [default: ask]
+    #[arg(long, value_name = "MODE")]
+    egress: Option<EgressMode>,
     /// Work in an empty folder that is removed at the end
     #[arg(long)]
     scratch: bool,
@@ -299,6 +302,16 @@ enum Sandbox {
     Container,
     /// No jail: commands can do all that you can
     Off,
+}
+
+#[derive(Debug, Clone, Copy, ValueEnum)]
+enum EgressMode {
+    /// Show the whole URL and ask. With nobody to ask, send it and report that
+    Ask,
+    /// Refuse
+    Strict,
+    /// Send it
+    Open,
 }
 
 #[derive(Debug, Default, Args)]
@@ -383,6 +396,11 @@ pub fn options(place: Place, choice: ToolChoice) -> Options {
     }
     (options.read_only, options.scratch) = (place.read_only, place.scratch);
     options.allow_hosts = place.allow_host;
+    options.egress = place.egress.map(|mode| match mode {
+        EgressMode::Ask => Egress::Ask,
+        EgressMode::Strict => Egress::Strict,
+        EgressMode::Open => Egress::Open,
+    });
     (options.tools, options.extra_tools) = (choice.tools.map(names), names(choice.extra_tool));
     for dir in place.dir {
         match dir.strip_suffix(":ro") {

@@ -23,6 +23,13 @@ pub enum SessionCommand {
         #[command(flatten)]
         scope: Scope,
     },
+    /// Show what each package read, wrote and contacted, and what was refused
+    Audit {
+        /// [default: this folder's latest]
+        id: Option<String>,
+        #[command(flatten)]
+        scope: Scope,
+    },
     /// Go on with a conversation in a chat, in its own folder
     Resume {
         /// [default: choose one]

@@ -107,7 +107,7 @@ fn needs_trust(
 /// Whether the key only tightens the sandbox when it needs no trust. Ignoring such a value would
 /// weaken the sandbox.
 fn is_a_protection(key: &str) -> bool {
-    [KEYS.hide.name, KEYS.allow_net.name].contains(&key)
+    [KEYS.hide.name, KEYS.allow_net.name, KEYS.egress.name].contains(&key)
 }
 
 /// Records the request, and returns whether it is trusted.

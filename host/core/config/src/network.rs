@@ -4,11 +4,27 @@ use std::time::Duration;
 
 use harness_base::Result;
 use harness_net::{HostPort, Limits};
+use serde::{Deserialize, Serialize};
 
 use crate::values::{KEYS, Layers};
 
+/// What happens when text that the model wrote is about to go to a host that the user has not
+/// allowed, after the conversation has seen private data. The modes are in order of strictness.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Egress {
+    /// It is sent.
+    Open,
+    /// The user is asked. With nobody to ask, it is sent and reported.
+    Ask,
+    /// It is refused.
+    Strict,
+}
+
 #[derive(Debug, Clone)]
 pub struct NetworkSettings {
+    pub egress: Egress,
     /// The private addresses that the user allowed.
     pub allowed_hosts: Vec<HostPort>,
     pub limits: Limits,
@@ -29,6 +45,6 @@ impl NetworkSettings {
             response_mib: layers.value(&KEYS.max_response_mib)?.value.into(),
             timeout: Duration::from_secs(layers.value(&KEYS.http_timeout_seconds)?.value.into()),
         };
-        Ok(Self { allowed_hosts, limits })
+        Ok(Self { egress: layers.value(&KEYS.egress)?.value, allowed_hosts, limits })
     }
 }

@@ -4,10 +4,10 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
-use crate::Home;
 use crate::project::RunTrust;
 use crate::values::Entry;
 use crate::values::keys::KEYS;
+use crate::{Egress, Home};
 
 /// The caller's choices, which override every other source of settings.
 #[derive(Clone, Default)]
@@ -49,6 +49,8 @@ pub struct Options {
     pub git_config: Vec<String>,
     /// Private addresses, each a `HOST:PORT`, that packages' web requests may reach.
     pub allow_hosts: Vec<String>,
+    /// What happens when text of the model's is about to go to a host that is not allowed.
+    pub egress: Option<Egress>,
     /// The model: `PROVIDER/MODEL`, an alias, or its name on the server at `base_url`.
     pub model: Option<String>,
     /// The models that take over, in order, when a quota runs out or there is an outage.
@@ -138,6 +140,7 @@ impl Options {
             ),
             Entry::flag(&KEYS.reveal, "--reveal", some(&reveal)),
             Entry::flag(&KEYS.git_config, "--git-config", some(&self.git_config)),
+            Entry::flag(&KEYS.egress, "--egress", self.egress.map(|mode| json!(mode))),
             Entry::flag(&KEYS.allow_hosts, "--allow-host", some(&self.allow_hosts)),
         ]
         .into_iter()

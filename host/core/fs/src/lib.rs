@@ -8,6 +8,7 @@ mod access;
 mod atomic;
 mod digest;
 mod folders;
+mod private_file;
 
 pub use access::Access;
 pub use atomic::{AtomicFile, lock_folder};
@@ -16,3 +17,4 @@ pub use folders::{
     Contents, FileChange, FileError, FileKind, Folder, Folders, FoldersError, FoldersSpec,
     GuardedPath, JailFiles, LOCK_FILE, Metadata, PROJECT_FILE, WriteRequest, beneath,
 };
+pub use private_file::{create_private, write_private};

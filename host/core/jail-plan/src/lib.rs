@@ -14,7 +14,6 @@ mod host;
 mod lease;
 mod package_managers;
 mod plan;
-mod secret_filter;
 mod spec;
 
 pub use access::{NetworkAccess, Permission};
@@ -28,7 +27,6 @@ pub use package_managers::{Index, IndexProtocol, registry_indexes};
 pub use plan::{
     InnerMount, InnerMountKind, MASK, Mount, PROTECTED_FILES, Plan, View, enclosing_repository,
 };
-pub use secret_filter::SecretFilter;
 pub use spec::{
     Attached, CommandLimits, ContainerSpec, Kind, Limits, Mode, Notify, RevealedFile, Spec,
 };

@@ -31,5 +31,5 @@ pub use harness_jail_plan::{
 };
 pub use loopback::{Connections, Loopback, PendingConnect, SocketEvent};
 pub use namespace_builder::predict_kind;
-pub use process::{Paused, Process, ProcessError, Processes, State, Status};
+pub use process::{Paused, Process, ProcessError, Processes, State, Status, register_revealed};
 pub use trial::{Report, Trial, self_test};

@@ -16,6 +16,9 @@ pub enum Error {
     Private { place: HostPort, address: Option<IpAddr> },
     #[error("Refused: {0}.")]
     Invalid(String),
+    /// The gate's own message.
+    #[error("{0}")]
+    Withheld(String),
     #[error("{place} cannot be reached: {cause}.")]
     Unreachable { place: HostPort, cause: String },
     #[error("{place} did not finish its response in {seconds} s (http_timeout_seconds).")]
@@ -27,6 +30,14 @@ pub enum Error {
 }
 
 impl Error {
+    /// Whether a rule stopped the request, as opposed to a fault.
+    pub fn is_refusal(&self) -> bool {
+        matches!(
+            self,
+            Self::NotGranted(_) | Self::Private { .. } | Self::Invalid(_) | Self::Withheld(_)
+        )
+    }
+
     pub(crate) fn unreachable(place: &HostPort, error: &(dyn std::error::Error + 'static)) -> Self {
         let mut causes = std::iter::successors(Some(error), |error| error.source());
         match causes.find_map(|cause| cause.downcast_ref::<PrivateAddress>()) {

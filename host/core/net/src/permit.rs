@@ -9,7 +9,7 @@ use hyper::body::Body;
 use url::Url;
 
 use crate::network::{BoxError, Route};
-use crate::{Error, HostPort, Key, Network, address, decode};
+use crate::{Error, Gate, HostPort, Key, Network, Outgoing, address, decode};
 
 const MAX_REQUEST_MIB: usize = 16;
 
@@ -30,10 +30,12 @@ impl Permit {
         self.own.iter().chain(self.network.allowlist.iter().filter(|place| self.is_granted(place)))
     }
 
-    /// Sends one request, and returns the whole response, decoded. A redirect is not followed.
+    /// Sends one request if `gate` admits it, and returns the whole response, decoded. A redirect is
+    /// not followed.
     pub async fn send(
         &self,
         request: Request<impl Body<Data = Bytes, Error: Into<BoxError>>>,
+        gate: &(impl Gate + ?Sized),
     ) -> Result<Response<Bytes>, Error> {
         let invalid = || {
             Error::Invalid(
@@ -50,28 +52,50 @@ impl Permit {
         {
             return Err(Error::Invalid(format!("the method {} is not sent", request.method())));
         }
+        self.check(&place)?;
+        // The body is read only once the request has a slot, or every queued request could hold
+        // one.
         let _slot = self.network.request_slots.acquire().await;
-        let timeout = self.network.limits.timeout;
-        let exchange = tokio::time::timeout(timeout, self.exchange(request, url, &place)).await;
-        exchange.map_err(|_| Error::TooSlow { place, seconds: timeout.as_secs() })?
+        let (parts, body) = request.into_parts();
+        let body = self.within_timeout(&place, whole_body(body)).await?;
+        let mut request = Outgoing {
+            key_names: self.keys_for(&url, &place).map(|key| key.name.clone()).collect(),
+            method: parts.method,
+            headers: parts.headers,
+            url,
+            place,
+            body,
+        };
+        gate.admit(&mut request).await.map_err(Error::Withheld)?;
+        let response = self.within_timeout(&request.place, self.exchange(request.clone())).await?;
+        gate.observe(&request, &response).await;
+        Ok(response)
     }
 
-    /// Performs the access check. Returns how to reach `place`, or fails if the package may not.
-    pub(crate) async fn route(&self, place: &HostPort, is_https: bool) -> Result<Route, Error> {
-        let is_proxied = || self.network.proxy_for(place, is_https).is_some();
-        if self.opened().any(|opened| opened == place) {
-            return Ok(if is_proxied() { Route::Proxied } else { Route::Allowlisted });
-        } else if !self.is_granted(place) {
-            return Err(Error::NotGranted(place.clone()));
-        }
-        let name = place.host.to_string();
-        if place
+    /// Performs the part of the access check that needs no DNS query, since a query carries data too.
+    pub fn check(&self, place: &HostPort) -> Result<(), Error> {
+        let is_private = place
             .address()
-            .map_or_else(|| address::is_local_name(&name), |it| !address::is_public(it))
-        {
-            return Err(Error::Private { place: place.clone(), address: None });
-        } else if !is_proxied() {
-            return Ok(Route::Public);
+            .map_or_else(|| address::is_local_name(&place.host()), |it| !address::is_public(it));
+        if self.is_opened(place) {
+            Ok(())
+        } else if !self.is_granted(place) {
+            Err(Error::NotGranted(place.clone()))
+        } else if is_private {
+            Err(Error::Private { place: place.clone(), address: None })
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Performs the whole access check. Returns how to reach `place`, or fails if the package may not.
+    pub(crate) async fn route(&self, place: &HostPort, is_https: bool) -> Result<Route, Error> {
+        self.check(place)?;
+        match (self.is_opened(place), self.network.proxy_for(place, is_https)) {
+            (true, None) => return Ok(Route::Allowlisted),
+            (false, None) => return Ok(Route::Public),
+            (true, Some(_)) => return Ok(Route::Proxied),
+            (false, Some(_)) => {}
         }
         // The proxy makes the connection, and may be the only one that can resolve the name. An
         // https host that the user granted by name needs no check, since its certificate identifies
@@ -79,7 +103,7 @@ impl Permit {
         let is_verified_by_tls = is_https && self.hosts.iter().any(|host| place.is(host));
         if place.address().is_none()
             && !is_verified_by_tls
-            && let Err(error) = self.network.resolver.clone().addresses(name).await
+            && let Err(error) = self.network.resolver.clone().addresses(place.host()).await
             && let private @ Error::Private { .. } = Error::unreachable(place, &*error)
         {
             return Err(private);
@@ -91,46 +115,46 @@ impl Permit {
         self.hosts.iter().any(|pattern| place.matches(pattern))
     }
 
-    async fn exchange(
-        &self,
-        request: Request<impl Body<Data = Bytes, Error: Into<BoxError>>>,
-        url: Url,
-        place: &HostPort,
-    ) -> Result<Response<Bytes>, Error> {
+    fn is_opened(&self, place: &HostPort) -> bool {
+        self.opened().any(|opened| opened == place)
+    }
+
+    fn keys_for(&self, url: &Url, place: &HostPort) -> impl Iterator<Item = &Key> {
         let is_https = url.scheme() == "https";
-        let is_allowlisted = self.opened().any(|it| it == place);
-        let client = self.network.client(self.route(place, is_https).await?, &url);
+        self.keys.iter().filter(move |key| key.is_for(place, is_https, self.is_opened(place)))
+    }
+
+    pub(crate) async fn within_timeout<T>(
+        &self,
+        place: &HostPort,
+        work: impl Future<Output = Result<T, Error>>,
+    ) -> Result<T, Error> {
+        let timeout = self.network.limits.timeout;
+        let ended = tokio::time::timeout(timeout, work).await;
+        ended.map_err(|_| Error::TooSlow { place: place.clone(), seconds: timeout.as_secs() })?
+    }
+
+    async fn exchange(&self, request: Outgoing) -> Result<Response<Bytes>, Error> {
+        let Outgoing { method, url, ref place, mut headers, body, .. } = request;
+        let client = self.network.client(self.route(place, url.scheme() == "https").await?, &url);
         let client = client.map_err(|cause| Error::Unreachable { place: place.clone(), cause })?;
 
-        // The body is read only once the request has a slot, or every queued request could hold
-        // one.
-        let (mut parts, body) = request.into_parts();
-        let body = Limited::new(body, MAX_REQUEST_MIB << 20)
-            .collect()
-            .await
-            .map_err(|error| {
-                Error::Invalid(format!(
-                    "a request's body must be whole, and at most {MAX_REQUEST_MIB} MiB: {error}"
-                ))
-            })?
-            .to_bytes();
-        let keys = self.keys.iter().filter(|key| key.is_for(place, is_https, is_allowlisted));
-        keys.for_each(|key| key.add_to(&mut parts.headers));
+        self.keys_for(&url, place).for_each(|key| key.add_to(&mut headers));
         for name in [
             header::HOST,
             header::CONTENT_LENGTH,
             header::TRANSFER_ENCODING,
             header::PROXY_AUTHORIZATION,
         ] {
-            parts.headers.remove(name);
+            headers.remove(name);
         }
         // A range of encoded bytes could not be decoded.
         let accepted =
-            if parts.headers.contains_key(header::RANGE) { "identity" } else { decode::ACCEPTED };
-        parts.headers.insert(header::ACCEPT_ENCODING, header::HeaderValue::from_static(accepted));
-        let has_body = ![Method::GET, Method::HEAD].contains(&parts.method) || !body.is_empty();
-        let is_head = parts.method == Method::HEAD;
-        let request = client.request(parts.method, url).headers(parts.headers);
+            if headers.contains_key(header::RANGE) { "identity" } else { decode::ACCEPTED };
+        headers.insert(header::ACCEPT_ENCODING, header::HeaderValue::from_static(accepted));
+        let has_body = ![Method::GET, Method::HEAD].contains(&method) || !body.is_empty();
+        let is_head = method == Method::HEAD;
+        let request = client.request(method, url).headers(headers);
         let response = if has_body { request.body(body) } else { request }.send().await;
         let mut response = response.map_err(|error| Error::unreachable(place, &error))?;
 
@@ -180,6 +204,15 @@ impl Permit {
     }
 }
 
+async fn whole_body(body: impl Body<Data = Bytes, Error: Into<BoxError>>) -> Result<Bytes, Error> {
+    let collected = Limited::new(body, MAX_REQUEST_MIB << 20).collect().await;
+    collected.map(|it| it.to_bytes()).map_err(|error| {
+        Error::Invalid(format!(
+            "a request's body must be whole, and at most {MAX_REQUEST_MIB} MiB: {error}"
+        ))
+    })
+}
+
 #[cfg(test)]
 mod tests {
     use std::net::TcpListener;
@@ -190,6 +223,17 @@ mod tests {
     use super::*;
     use crate::Limits;
     use crate::network::PublicResolver;
+
+    struct Open;
+
+    #[async_trait::async_trait]
+    impl Gate for Open {
+        async fn admit(&self, _: &mut Outgoing) -> Result<(), String> {
+            Ok(())
+        }
+
+        async fn observe(&self, _: &Outgoing, _: &Response<Bytes>) {}
+    }
 
     /// Every name resolves to `addresses`, or with none, not at all.
     fn permit(addresses: &'static [&str], proxies: Matcher) -> Permit {
@@ -219,12 +263,34 @@ mod tests {
                 .body(http_body_util::Empty::new())
                 .unwrap();
             let tunnel = permit.connect(&place.parse().unwrap()).await.map(drop);
-            for refusal in [permit.send(request).await.map(drop), tunnel] {
+            for refusal in [permit.send(request, &Open).await.map(drop), tunnel] {
                 let refusal = refusal.unwrap_err().to_string();
                 assert!(refusal.contains(&format!("--allow-host {place}.")), "{refusal}");
             }
         }
         assert!(server.accept().is_err());
+    }
+
+    #[tokio::test]
+    async fn a_name_is_not_looked_up_before_the_gate_admits_its_request() {
+        struct Closed;
+
+        #[async_trait::async_trait]
+        impl Gate for Closed {
+            async fn admit(&self, _: &mut Outgoing) -> Result<(), String> {
+                Err("No.".into())
+            }
+
+            async fn observe(&self, _: &Outgoing, _: &Response<Bytes>) {}
+        }
+
+        // A lookup would find the name private, which is another refusal.
+        let permit = permit(&["10.0.0.1"], Matcher::builder().all("http://127.0.0.1:1").build());
+        let request = || Request::get("http://a.example/").body(http_body_util::Empty::new());
+        let open = permit.send(request().unwrap(), &Open).await;
+        assert!(matches!(open, Err(Error::Private { .. })), "{open:?}");
+        let closed = permit.send(request().unwrap(), &Closed).await;
+        assert!(matches!(closed, Err(Error::Withheld(_))), "{closed:?}");
     }
 
     #[tokio::test]

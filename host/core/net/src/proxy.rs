@@ -17,15 +17,20 @@ use hyper_util::rt::TokioIo;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
 
 use crate::network::{BoxError, Route};
 use crate::own_servers::{self, OwnServers};
-use crate::{Error, HostPort, Permit, upstream};
+use crate::{Error, HostPort, Permit, ProxyGate, upstream};
 
 const MAX_CONNECTIONS: usize = 128;
 
-/// The client and server connections to join, once the response to a `CONNECT` is sent.
-type Tunnel = (OnUpgrade, TcpStream);
+/// The connections to join, once the response to a `CONNECT` is sent.
+struct Tunnel {
+    client: OnUpgrade,
+    server: TcpStream,
+    closed: CancellationToken,
+}
 
 impl Permit {
     /// Serves the proxy until the future is dropped, which closes every connection. No secrets are
@@ -34,12 +39,12 @@ impl Permit {
         mut self,
         listener: std::net::TcpListener,
         own_servers: OwnServers,
-        on_error: impl Fn(&Error) + Send + Sync + 'static,
+        gate: impl ProxyGate + 'static,
     ) -> io::Result<Infallible> {
         self.keys.clear();
         listener.set_nonblocking(true)?;
         let listener = TcpListener::from_std(listener)?;
-        let shared = Arc::new((self, own_servers, on_error));
+        let shared = Arc::new((self, own_servers, gate));
         let mut connections = JoinSet::new();
         loop {
             while connections.try_join_next().is_some() {}
@@ -49,23 +54,18 @@ impl Permit {
             let client = listener.accept().await?.0;
             let shared = Arc::clone(&shared);
             connections.spawn(async move {
-                let (permit, own_servers, on_error) = &*shared;
-                permit.serve_one(client, own_servers, on_error).await;
+                let (permit, own_servers, gate) = &*shared;
+                permit.serve_one(client, own_servers, gate).await;
             });
         }
     }
 
-    async fn serve_one(
-        &self,
-        client: TcpStream,
-        own_servers: &OwnServers,
-        on_error: &(impl Fn(&Error) + Sync),
-    ) {
+    async fn serve_one(&self, client: TcpStream, own_servers: &OwnServers, gate: &impl ProxyGate) {
         let (tunnels, mut tunnel) = mpsc::unbounded_channel();
         let answer = |request| async {
             let response =
-                self.answer(request, own_servers, &tunnels).await.unwrap_or_else(|error| {
-                    on_error(&error);
+                self.answer(request, own_servers, gate, &tunnels).await.unwrap_or_else(|error| {
+                    gate.note_error(&error);
                     let mut refusal = Response::new(Either::Left(Full::from(error.to_string())));
                     *refusal.status_mut() = StatusCode::BAD_GATEWAY;
                     refusal
@@ -77,10 +77,15 @@ impl Permit {
             .serve_connection(TokioIo::new(client), service_fn(answer))
             .with_upgrades()
             .await;
-        if let Ok((upgrade, mut server)) = tunnel.try_recv()
-            && let Ok(client) = upgrade.await
+        if let Ok(Tunnel { client, mut server, closed }) = tunnel.try_recv()
+            && let Ok(mut client) = client.await.map(TokioIo::new)
         {
-            let _ = tokio::io::copy_bidirectional(&mut TokioIo::new(client), &mut server).await;
+            tokio::select! {
+                // Nothing more may pass once it is closed.
+                biased;
+                () = closed.cancelled() => {}
+                _ = tokio::io::copy_bidirectional(&mut client, &mut server) => {}
+            }
         }
     }
 
@@ -88,15 +93,24 @@ impl Permit {
         &self,
         mut request: Request<Incoming>,
         own_servers: &OwnServers,
+        gate: &impl ProxyGate,
         tunnels: &mpsc::UnboundedSender<Tunnel>,
     ) -> Result<Response<Either<Full<Bytes>, Incoming>>, Error> {
         if request.method() == Method::CONNECT {
             let place = request.uri().to_string().parse().map_err(Error::Invalid)?;
-            let server = match own_servers.connect(&place, &request).await {
-                Some(server) => server,
-                None => self.connect(&place).await?,
+            let (server, closed) = match own_servers.connect(&place, &request).await {
+                Some(server) => {
+                    gate.note_own_server(&place);
+                    (server, CancellationToken::new())
+                }
+                None => {
+                    self.check(&place)?;
+                    let closed = gate.admit_tunnel(&place).await.map_err(Error::Withheld)?;
+                    (self.connect(&place).await?, closed)
+                }
             };
-            let _ = tunnels.send((hyper::upgrade::on(&mut request), server));
+            let _ =
+                tunnels.send(Tunnel { client: hyper::upgrade::on(&mut request), server, closed });
             return Ok(Response::new(Either::Left(Full::default())));
         }
         request.headers_mut().remove("proxy-connection");
@@ -104,12 +118,13 @@ impl Permit {
         if let Some(place) = place
             && let Some(server) = own_servers.connect(&place, &request).await
         {
+            gate.note_own_server(&place);
             let response = own_servers::send(server, request).await;
             return Ok(response
                 .map_err(|error| Error::unreachable(&place, &*error))?
                 .map(Either::Right));
         }
-        Ok(self.send(request).await?.map(|body| Either::Left(Full::new(body))))
+        Ok(self.send(request, gate).await?.map(|body| Either::Left(Full::new(body))))
     }
 
     pub(crate) async fn connect(&self, place: &HostPort) -> Result<TcpStream, Error> {
@@ -129,10 +144,7 @@ impl Permit {
                 addresses.into_iter().map(|it| SocketAddr::new(it, place.port)).collect();
             Ok::<_, BoxError>(TcpStream::connect(addresses.as_slice()).await?)
         };
-        let timeout = self.network.limits.timeout;
-        let connected = tokio::time::timeout(timeout, connecting).await;
-        let connected = connected
-            .map_err(|_| Error::TooSlow { place: place.clone(), seconds: timeout.as_secs() })?;
-        connected.map_err(|error| Error::unreachable(place, &*error))
+        let connecting = async { connecting.await.map_err(|it| Error::unreachable(place, &*it)) };
+        self.within_timeout(place, connecting).await
     }
 }

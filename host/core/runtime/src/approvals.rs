@@ -8,7 +8,7 @@ use harness_base::{
     Answer, Asker, CallId, Nobody, PermissionRequest, Permissions, Privilege, lock,
 };
 use harness_config::{SavedGrant, SavedGrants, Settings};
-use harness_session::Session;
+use harness_session::{Activity, Audit, Session};
 
 /// How a request ended.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -44,9 +44,15 @@ impl Verdict {
 pub(crate) struct Requester {
     pub(crate) asker: Asker,
     pub(crate) call: CallId,
+    pub(crate) audit: Arc<Audit>,
 }
 
 impl Requester {
+    /// Adds to the audit of the call's package.
+    pub(crate) fn record(&self, activity: Activity, subject: &str) {
+        self.audit.record(&self.asker.package, activity, subject);
+    }
+
     pub(crate) fn request(&self, question: String, details: Vec<String>) -> PermissionRequest {
         let mut request = PermissionRequest::new(question, details);
         request.asker = Some(self.asker.clone());

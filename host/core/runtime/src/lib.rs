@@ -6,6 +6,7 @@
 
 mod approvals;
 mod catalog;
+mod egress;
 mod network;
 mod registries;
 mod router;

@@ -74,7 +74,7 @@ impl ToolSession {
         self.router.set_permissions(Arc::new(permissions));
     }
 
-    /// Calls one offered tool, and returns its whole result. Fails if there is no such tool, or the
+    /// Calls one offered tool for the user, and returns its whole result. Fails if there is no such tool, or the
     /// call cannot be logged.
     pub async fn call(
         &self,
@@ -82,6 +82,8 @@ impl ToolSession {
         arguments: Map<String, Value>,
         cancel: &CancellationToken,
     ) -> Result<FinishedCall> {
+        let strings = arguments.values().flat_map(harness_egress::strings_in);
+        strings.for_each(|text| self.router.provenance().add_users_words(text));
         let (parts, mut finished) = self.run(tool, arguments, cancel).await?;
         finished.result.content = truncate::whole_result(&parts, self.router.session());
         Ok(finished)

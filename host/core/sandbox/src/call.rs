@@ -7,9 +7,9 @@ use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use harness_fs::{Folders, JailFiles, WriteRequest};
+use harness_fs::{Folders, GuardedPath, JailFiles, WriteRequest};
 use harness_jail::{Command, Process, ProcessError, Processes};
-use harness_net::Permit;
+use harness_net::{Gate, Permit};
 use harness_packaging::{Capabilities, Limits};
 use serde_json::{Map, Value};
 use tokio::sync::{mpsc, oneshot};
@@ -30,6 +30,8 @@ pub struct Call {
     pub commands: Option<Arc<dyn Commands>>,
     pub tools: Option<ToolRequests>,
     pub permit: Option<Arc<Permit>>,
+    /// Judges each request that `permit` allows. Without it, none is sent.
+    pub gate: Option<Arc<dyn Gate>>,
     pub data: Option<DataFolder>,
     pub context: Arc<dyn Context>,
     pub cancel: CancellationToken,
@@ -62,6 +64,7 @@ impl Call {
             commands: None,
             tools: None,
             permit: None,
+            gate: None,
             data: None,
             context: Arc::new(NoSession),
             cancel: CancellationToken::new(),
@@ -92,6 +95,18 @@ pub trait Context: Send + Sync {
     fn report_fetch(&self, url: String);
     /// Reports a path that the call used as a file, a folder or a working folder, as the guest wrote it.
     fn report_path(&self, _path: &str) {}
+    /// Reports what the call did with a file. The guest gets none of its content before this returns.
+    fn report_file(&self, _file: &GuardedPath<'_>, _used: FileUse) {}
+    /// Reports that a rule kept the call from a file or a host.
+    fn report_refusal(&self, _reason: &str) {}
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum FileUse {
+    Read,
+    /// The path is a folder, and the call listed or searched it.
+    Searched,
+    Wrote,
 }
 
 /// The context that is used while a package is being packed, when there is no session.
@@ -145,9 +160,9 @@ pub trait FileGrants: Send + Sync {
 pub trait Commands: Send + Sync {
     fn processes(&self) -> &Arc<Processes>;
     fn package(&self) -> &str;
-    /// Settles which network a command gets, which may mean asking the user. The error is a message
-    /// for the model.
-    async fn approve(&self, command: Command) -> Result<Approved, String>;
+    /// Settles which network a command gets, which may mean asking the user. `permit` is that of a
+    /// filtered command. The error is a message for the model.
+    async fn approve(&self, command: Command, permit: Option<&Permit>) -> Result<Approved, String>;
     /// Starts a command, and serves its connections. This blocks while a jail is built. A filtered
     /// command reaches what `permit` allows.
     fn start(

@@ -13,23 +13,31 @@ struct State {
     used: Duration,
     /// When the clock last started. This is `None` while it is paused.
     since: Option<Instant>,
+    /// Several requests can wait at once.
+    pauses: usize,
 }
+
+/// Ends a pause when it is dropped, as a guest can also abandon what it waits for.
+struct Pause<'a>(&'a Clock);
 
 impl Clock {
     pub(crate) fn start() -> Self {
-        Self(watch::Sender::new(State { used: Duration::ZERO, since: Some(Instant::now()) }))
+        Self(watch::Sender::new(State {
+            used: Duration::ZERO,
+            since: Some(Instant::now()),
+            pauses: 0,
+        }))
     }
 
     /// Pauses the clock until `waiting` completes.
     pub(crate) async fn pause_for<T>(&self, waiting: impl Future<Output = T>) -> T {
         // Waiters are not woken, because a pause can only postpone the timeout.
         self.0.send_if_modified(|state| {
-            *state = State { used: state.total(), since: None };
+            *state = State { used: state.total(), since: None, pauses: state.pauses + 1 };
             false
         });
-        let result = waiting.await;
-        self.0.send_modify(|state| state.since = Some(Instant::now()));
-        result
+        let _pause = Pause(self);
+        waiting.await
     }
 
     /// Waits until the running time exceeds `limit`.
@@ -40,6 +48,15 @@ impl Clock {
             tokio::time::sleep(left).await;
             let _ = states.wait_for(|state| state.since.is_some()).await;
         }
+    }
+}
+
+impl Drop for Pause<'_> {
+    fn drop(&mut self) {
+        self.0.0.send_modify(|state| {
+            state.pauses -= 1;
+            state.since = (state.pauses == 0).then(Instant::now);
+        });
     }
 }
 

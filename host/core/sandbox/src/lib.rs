@@ -19,7 +19,8 @@ mod walk;
 
 pub use bindings::{DeclaredTool, Part};
 pub use call::{
-    Approved, Call, CallError, Commands, Context, DataFolder, FileGrants, ToolRequest, ToolRequests,
+    Approved, Call, CallError, Commands, Context, DataFolder, FileGrants, FileUse, ToolRequest,
+    ToolRequests,
 };
 pub use engine::{INTERFACE_VERSION, LoadError, Program, Sandbox};
 pub use limits::Limit;

@@ -3,16 +3,19 @@
 //! A session needs no model: `harness call` and `harness mcp` have one too. An agent appends its own
 //! events to the same log. Internal to `harness`: this API may change in any release.
 
+mod audit;
 mod blobs;
 mod calls;
 mod error;
 mod event;
 mod log;
+mod masking;
 mod session;
 mod state;
 mod stored;
 pub mod truncate;
 
+pub use audit::{Activity, Audit, Fact};
 pub use calls::{Caller, NestedCalls, Outcome, Runner, TURN_ENDED, Tools, WebSources};
 pub use error::SessionError;
 pub use event::{FinishedCall, PackageUsed, SessionEvent};

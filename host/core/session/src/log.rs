@@ -12,6 +12,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::Value;
 
+use crate::masking::mask_event;
 use crate::{SessionError, blobs};
 
 pub(crate) const FORMAT: u32 = 1;
@@ -91,14 +92,16 @@ impl Log {
     pub(crate) fn append(&mut self, agent: Option<&str>, event: &impl Serialize) -> io::Result<()> {
         let line = LogLine { event, agent: agent.map(str::to_owned), time: Timestamp::now() };
         let mut text = serde_json::to_vec(&line)?;
-        if blobs::may_have_large_string(&text) {
+        let secrets = harness_secrets::known();
+        if secrets.name_in(&text).is_some() || blobs::may_have_large_string(&text) {
             let mut value = serde_json::to_value(&line)?;
+            mask_event(&secrets, &mut value);
             let mut references = blobs::References::new();
             blobs::move_out(&mut value, "", &self.blobs, &mut references)?;
             if !references.is_empty() {
                 value["blobs"] = serde_json::to_value(references)?;
-                text = serde_json::to_vec(&value)?;
             }
+            text = serde_json::to_vec(&value)?;
         }
         text.push(b'\n');
         // If the disk is full, remove the partial line, so that it cannot corrupt the next.
@@ -166,13 +169,19 @@ impl Reader {
                 "it is in format {newer}, and this release reads format {FORMAT}"
             )));
         }
-        let event = match blobs {
-            None => serde_json::from_slice(&self.text)?,
-            Some(references) => {
-                let mut value: Value = serde_json::from_slice(&self.text)?;
-                blobs::move_in(&mut value, &self.folder.join(BLOBS_FOLDER), &references)?;
-                serde_json::from_value(value)?
-            }
+        // A secret may have been unknown when the line was written.
+        let secrets = harness_secrets::known();
+        let event = if blobs.is_none() && secrets.name_in(&self.text).is_none() {
+            serde_json::from_slice(&self.text)?
+        } else {
+            let mut value: Value = serde_json::from_slice(&self.text)?;
+            blobs::move_in(
+                &mut value,
+                &self.folder.join(BLOBS_FOLDER),
+                &blobs.unwrap_or_default(),
+            )?;
+            mask_event(&secrets, &mut value);
+            serde_json::from_value(value)?
         };
         let agent = agent.filter(|agent| agent != MAIN_AGENT);
         Ok(LogLine { agent, time: time.unwrap_or_default(), event })

@@ -2,7 +2,7 @@
 
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::{fmt, io};
 
 use harness_base::{Error, lock};
@@ -11,7 +11,7 @@ use serde::Serialize;
 use crate::log::{self, Log, LogLine, Reader};
 use crate::state::State;
 use crate::stored::OUTPUTS_FOLDER;
-use crate::{PackageUsed, SessionError, SessionEvent, StoredSession, blobs};
+use crate::{Audit, PackageUsed, SessionError, SessionEvent, StoredSession, blobs};
 
 const MAX_OUTPUT_NAME: usize = 80;
 
@@ -33,8 +33,8 @@ pub struct Session {
     stored: StoredSession,
     project: String,
     log: Mutex<Log>,
+    audit: Arc<Audit>,
     state: Mutex<State>,
-
     listener: Listener,
 }
 
@@ -54,13 +54,10 @@ impl Session {
         );
         let folder = root.join(&id);
         make_folders(&folder)?;
+        let audit = Audit::create(&folder)?;
         let log = Log::create(&folder)?;
-        Ok(Self::new(
-            StoredSession { id, folder, updated: jiff::Timestamp::now() },
-            project,
-            log,
-            listener,
-        ))
+        let stored = StoredSession { id, folder, updated: jiff::Timestamp::now() };
+        Ok(Self::new(stored, project, log, audit, listener))
     }
 
     /// Opens a stored session to continue it. Fails if it is open elsewhere, or belongs to another
@@ -75,7 +72,8 @@ impl Session {
         make_folders(&stored.folder)?;
         let mut reader = Reader::open(&stored.folder)?;
         let mut last_run = LastRun::default();
-        let session = Self::new(stored, project, log, listener);
+        let audit = Audit::resume(&stored.folder)?;
+        let session = Self::new(stored, project, log, audit, listener);
         while let Some(LogLine { event, .. }) =
             reader.next_of(&["session_opened", "state_changed"])?
         {
@@ -94,9 +92,22 @@ impl Session {
         Ok((session, last_run))
     }
 
-    fn new(stored: StoredSession, project: &Path, log: Log, listener: Listener) -> Self {
+    fn new(
+        stored: StoredSession,
+        project: &Path,
+        log: Log,
+        audit: Audit,
+        listener: Listener,
+    ) -> Self {
         let project = project.display().to_string();
-        Self { stored, project, log: log.into(), state: Mutex::default(), listener }
+        Self {
+            stored,
+            project,
+            log: log.into(),
+            audit: audit.into(),
+            state: Mutex::default(),
+            listener,
+        }
     }
 
     /// Emits the event that comes first after `create` or `resume`.
@@ -131,6 +142,10 @@ impl Session {
         &self.stored
     }
 
+    pub fn audit(&self) -> &Arc<Audit> {
+        &self.audit
+    }
+
     /// Logs an event and passes it to the listener. If logging fails, the listener does not get it.
     pub fn emit(&self, sub_agent: Option<&str>, event: SessionEvent) -> Result<(), SessionError> {
         let _order = self.append(sub_agent, Some(&event))?;
@@ -151,14 +166,17 @@ impl Session {
     }
 
     /// Tells the listener how far a call has come. This is not logged.
-    pub fn report_progress(&self, sub_agent: Option<&str>, id: String, message: String) {
+    pub fn report_progress(&self, sub_agent: Option<&str>, id: String, mut message: String) {
+        harness_secrets::known().mask_text(&mut message);
         let _order = lock(&self.log);
         (self.listener)(sub_agent, SessionEvent::CallProgress { id, message });
     }
 
     /// Tells the user something, even if that cannot be logged.
     pub fn notify(&self, message: impl Into<String>) {
-        let notice = SessionEvent::Notice { message: message.into() };
+        let mut message = message.into();
+        harness_secrets::known().mask_text(&mut message);
+        let notice = SessionEvent::Notice { message };
         if self.emit(None, notice.clone()).is_err() {
             (self.listener)(None, notice);
         }
@@ -167,6 +185,14 @@ impl Session {
     /// Returns the folder of saved outputs. It is the only part of the session that tools may read.
     pub fn outputs(&self) -> PathBuf {
         self.stored.outputs()
+    }
+
+    /// Whether a real path is in the folder of saved outputs.
+    pub fn is_output(&self, real: &Path) -> bool {
+        let is_named_so =
+            |folder: &&Path| folder.ends_with(Path::new(self.id()).join(OUTPUTS_FOLDER));
+        let named_so = real.ancestors().find(is_named_so);
+        named_so.is_some_and(|folder| self.outputs().canonicalize().is_ok_and(|it| it == folder))
     }
 
     /// Returns the folder for the records and output of the session's processes. It may not exist.

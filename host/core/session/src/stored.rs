@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use serde::de::DeserializeOwned;
 
 use crate::log::{LOG_FILE, Log, LogLine, Reader};
-use crate::{SessionError, SessionEvent};
+use crate::{Fact, SessionError, SessionEvent, audit};
 
 pub(crate) const OUTPUTS_FOLDER: &str = "outputs";
 const PULSE_FILE: &str = "pulse";
@@ -66,6 +66,11 @@ impl StoredSession {
     {
         let mut reader = Reader::open(&self.folder)?;
         Ok(std::iter::from_fn(move || reader.next_of(types).transpose()))
+    }
+
+    /// Reads the audit. Takes no lock.
+    pub fn facts(&self) -> io::Result<Vec<Fact>> {
+        audit::read(&self.folder)
     }
 
     /// Returns the project's folder, or `None` if the log's first line cannot be read.

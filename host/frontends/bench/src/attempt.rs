@@ -77,10 +77,13 @@ impl Attempt<'_> {
 
 /// Saves the trajectory and the patch of a trial's session in `folder`.
 fn save_exports(sessions: &Sessions, id: &str, folder: &Path) -> Result<()> {
-    fs_err::write(folder.join("trajectory.json"), format!("{:#}\n", sessions.atif(id)?))?;
+    harness_fs::write_private(
+        &folder.join("trajectory.json"),
+        format!("{:#}\n", sessions.atif(id)?),
+    )?;
     let patch = sessions.patch(id)?.text;
     if !patch.is_empty() {
-        fs_err::write(folder.join("changes.patch"), patch)?;
+        harness_fs::write_private(&folder.join("changes.patch"), patch)?;
     }
     Ok(())
 }

@@ -1,6 +1,7 @@
 //! Stored conversations: finding, exporting, replaying, undoing and removing them.
 
 mod atif;
+mod audit;
 mod markdown;
 mod prune;
 mod replay;
@@ -22,6 +23,7 @@ use harness_tool::Content;
 use jiff::Timestamp;
 use serde::Serialize;
 
+pub use self::audit::{Audit, PackageAudit};
 pub use self::prune::Pruned;
 pub use self::replay::{Difference, Replay};
 pub(crate) use self::rewind::HEARTBEAT_INTERVAL;
@@ -62,8 +64,9 @@ pub struct SessionInfo {
 }
 
 impl Sessions {
-    /// Creates a handle without reading anything from disk.
+    /// Creates a handle without reading any session. All that it returns has the known secrets masked.
     pub fn new(settings: &Settings) -> Self {
+        settings.register_secrets();
         Self { root: settings.home.sessions(), settings: settings.clone() }
     }
 
@@ -109,6 +112,11 @@ impl Sessions {
         let (changes, notes) = self.changes(id)?;
         let mut patch = self.patch_of(&changes)?;
         patch.notes.extend(notes);
+        let secrets = harness_secrets::known();
+        if let Some(name) = secrets.name_in(&patch.text) {
+            patch.notes.push(format!("the secret {name} is masked in it, so it may not apply"));
+            patch.text = secrets.mask(&patch.text).into_owned();
+        }
         Ok(patch)
     }
 

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use harness_base::Result;
-use harness_fs::Digest;
+use harness_fs::{Digest, create_private, write_private};
 use harness_loop::{Aside, Compaction, Conversation, Event, Record, Status, StopCause, TurnResult};
 use harness_models::{Finish, Reply, Transcript, TranscriptExt};
 use harness_tool::Content;
@@ -121,7 +121,7 @@ impl Trace {
         let path =
             folder.join(format!("trace_{}_{run_id:.12}.jsonl", time.strftime("%Y%m%d_%H%M%S")));
         Ok(Self {
-            file: BufWriter::new(fs_err::File::create(&path)?),
+            file: BufWriter::new(create_private(&path)?),
             model: model.to_owned(),
             project: project.to_owned(),
             prompt: String::new(),
@@ -301,7 +301,7 @@ impl Trace {
             "session_state",
             1,
         );
-        Ok(fs_err::write(self.path.with_file_name(name + ".json"), format!("{state:#}\n"))?)
+        Ok(write_private(&self.path.with_file_name(name + ".json"), format!("{state:#}\n"))?)
     }
 
     fn save_images(&self, content: &[Content]) -> Result<Vec<PathBuf>> {
@@ -313,7 +313,7 @@ impl Trace {
             let kind = media_type.rsplit('/').next();
             let path =
                 folder.join(format!("{:.16}.{}", Digest::of(&bytes), kind.unwrap_or_default()));
-            fs_err::create_dir_all(&folder).and_then(|()| fs_err::write(&path, bytes))?;
+            fs_err::create_dir_all(&folder).and_then(|()| write_private(&path, bytes))?;
             paths.push(path);
         }
         Ok(paths)

@@ -113,6 +113,7 @@ impl Authenticator {
     }
 
     pub(crate) fn register_secret(&self, secret: &str) {
+        harness_secrets::register("the model's key", secret);
         let mut secrets = lock(&self.secrets);
         if secret.len() >= MIN_SECRET_BYTES && !secrets.iter().any(|known| known == secret) {
             secrets.push(secret.to_owned());

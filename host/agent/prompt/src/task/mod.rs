@@ -18,6 +18,8 @@ use crate::instruction_source;
 pub struct Task {
     /// The text, followed by any attachments.
     pub content: Vec<Content>,
+    /// The user's own words, without what a command's file or an attachment added.
+    pub typed: String,
     pub notices: Vec<String>,
     pub check: Option<String>,
 }
@@ -39,6 +41,7 @@ impl Task {
         let attached = attachments::of(text, settings, &folders, &mut notices)?;
         Ok(Self {
             content: std::iter::once(Content::text(text)).chain(attached).collect(),
+            typed: typed.to_owned(),
             notices,
             check: None,
         })
@@ -111,6 +114,6 @@ impl From<String> for Task {
 
 impl From<Vec<Content>> for Task {
     fn from(content: Vec<Content>) -> Self {
-        Self { content, notices: Vec::new(), check: None }
+        Self { typed: Content::text_of(&content), content, notices: Vec::new(), check: None }
     }
 }

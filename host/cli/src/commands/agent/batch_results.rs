@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read, Write};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use harness_base::{Error, Result};
@@ -61,6 +62,7 @@ impl Results {
             .read(true)
             .append(true)
             .create(true)
+            .mode(0o600)
             .open(&path)
             .map_err(|it| refuse(&it))?;
         if let Err(std::fs::TryLockError::WouldBlock) = file.try_lock() {

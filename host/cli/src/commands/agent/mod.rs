@@ -2,6 +2,7 @@
 
 #[cfg(feature = "acp")]
 mod acp;
+mod audit;
 mod batch;
 mod batch_results;
 #[cfg(feature = "bench")]

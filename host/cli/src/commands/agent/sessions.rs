@@ -8,7 +8,7 @@ use harness_display as display;
 use harness_history::{SessionInfo, Sessions};
 use harness_loop::Status;
 
-use super::{chat, replay};
+use super::{audit, chat, replay};
 use crate::arguments::{Chat, Export, ExportFormat, Project, Prune, Scope, SessionCommand};
 use crate::terminal::{self, pluralize};
 
@@ -19,6 +19,7 @@ pub async fn execute(command: SessionCommand) -> Result<Status> {
     match command {
         SessionCommand::List { all, scope } => list(all, scope),
         SessionCommand::Show { id, scope } => show(id.as_deref(), scope),
+        SessionCommand::Audit { id, scope } => show_audit(id.as_deref(), scope),
         SessionCommand::Export(flags) => export(flags),
         SessionCommand::Prune(flags) => prune(flags),
         SessionCommand::Resume { id, agent } => {
@@ -80,6 +81,12 @@ fn show(id: Option<&str>, Scope { project, format }: Scope) -> Result<()> {
     Ok(terminal::data(&sessions.markdown(&id)?)?)
 }
 
+fn show_audit(id: Option<&str>, Scope { project, format }: Scope) -> Result<()> {
+    let sessions = open(project)?;
+    let audit = sessions.audit(&sessions.find(id)?.id)?;
+    Ok(if format.json { terminal::json(&audit) } else { terminal::data(&audit::describe(&audit)) }?)
+}
+
 fn export(Export { id, format, output, project }: Export) -> Result<()> {
     let sessions = open(project)?;
     let id = sessions.find(id.as_deref())?.id;
@@ -107,8 +114,8 @@ fn export(Export { id, format, output, project }: Export) -> Result<()> {
         }
     };
     match output {
-        Some(path) => std::fs::write(&path, bytes).map_err(|error| {
-            Error::failed(format_args!("{} cannot be written: {error}", path.display()))
+        Some(path) => harness_fs::write_private(&path, bytes).map_err(|error| {
+            Error::failed(format_args!("{} cannot be written: {}", path.display(), error.kind()))
                 .with_hint("Give --output a file in a folder that exists.")
                 .with_source(error)
         }),

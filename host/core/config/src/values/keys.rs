@@ -14,6 +14,7 @@ use serde_json::{Map, Value};
 use self::InProject::{Free, FreeIf, Never, Trusted};
 use super::model_row::Row;
 use super::{Cache, DialectName, Effort, Level, Sourced, ToolCalls};
+use crate::Egress;
 
 /// The values of each package's settings, by package name.
 pub(crate) type PackageSettings = BTreeMap<String, Map<String, Value>>;
@@ -137,6 +138,7 @@ keys! {
     max_process_output_mib: u32 where 1.0.., FreeIf(is_no_more);
     max_session_output_mib: u32 where 1.0.., FreeIf(is_no_more);
 
+    egress: Egress, FreeIf(is_no_looser);
     allow_hosts: Vec<String>, Trusted;
     http_timeout_seconds: u32 where 1.0.., Free, "WEBFETCH_TIMEOUT_SECONDS";
     max_response_mib: u16 where 1.0.., FreeIf(is_no_more);
@@ -174,6 +176,11 @@ fn is_no_more(value: &Value, users: Option<&Sourced<Value>>) -> bool {
 /// Like `is_no_more`, but ignores a default, which is not a limit that the user chose.
 fn keeps_users_limit(value: &Value, users: Option<&Sourced<Value>>) -> bool {
     is_no_more(value, users.filter(|it| it.origin.level != Level::Default))
+}
+
+fn is_no_looser(mode: &Value, users: Option<&Sourced<Value>>) -> bool {
+    let parsed = |mode| Egress::deserialize(mode).ok();
+    users.is_none_or(|users| parsed(mode) >= parsed(&users.value))
 }
 
 /// Whether no pattern can unhide a file, as one that starts with `!` does.

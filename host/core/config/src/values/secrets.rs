@@ -69,13 +69,26 @@ impl Secrets {
     pub fn stored(&self, names: &[String]) -> Result<Option<Sourced<String>>> {
         let Some(place) = self.stored_at(names)? else { return Ok(None) };
         match place.value.clone().map_or_else(|| os_keyring::get(&place.origin.name), Ok) {
-            Ok(key) => Ok(Some(place.with(key))),
+            Ok(key) => {
+                harness_secrets::register(&place.origin.name, &key);
+                Ok(Some(place.with(key)))
+            }
             Err(error) => Err(place.usage_error(format_args!("cannot be read: {error}")).with_hint("Unlock the keyring, set the key in the environment, or run `harness setup` again.").with_source(error)),
         }
     }
 
     pub fn find(&self, names: &[String]) -> Result<Option<Sourced<String>>> {
         self.variable(names).map_or_else(|| self.stored(names), |found| Ok(Some(found)))
+    }
+
+    /// Has the keys in `.env` and in the file masked.
+    pub(crate) fn register_all(&self) {
+        self.dotenv
+            .iter()
+            .for_each(|it| harness_secrets::register_variable(&it.origin.name, &it.value));
+        for (name, key) in self.read().map(|file| file.keys).unwrap_or_default() {
+            harness_secrets::register(&name, &key);
+        }
     }
 
     /// Stores a key in the keyring or, if that fails, in a file that only the user can read.

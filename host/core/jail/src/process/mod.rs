@@ -6,6 +6,7 @@ mod handle;
 mod monitor;
 mod output;
 mod record;
+mod secrets;
 
 use std::net::TcpStream;
 use std::os::fd::OwnedFd;
@@ -14,13 +15,14 @@ use std::sync::{Arc, Mutex};
 use std::{fmt, io};
 
 use harness_base::lock;
-use harness_jail_plan::{SecretFilter, join_truncated};
+use harness_jail_plan::join_truncated;
 
 pub use self::handle::{Paused, Process};
 use self::monitor::Monitor;
 use self::output::OutputQuota;
 use self::record::Records;
 pub use self::record::{State, Status};
+pub use self::secrets::register_revealed;
 use crate::jails::Jails;
 use crate::loopback::{Connections, Loopback, Servers};
 use crate::{Command, JailError, Kind, Limits, Network, Notify, Spec};
@@ -171,7 +173,7 @@ impl Processes {
         let records = Arc::clone(&self.records);
         Monitor {
             process: Arc::clone(&process),
-            secrets: SecretFilter::for_files(&spec.revealed),
+            secrets: secrets::mask_for(&spec),
             jail,
             spec,
             records,

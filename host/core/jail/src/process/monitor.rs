@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use harness_base::lock;
-use harness_jail_plan::SecretFilter;
+use harness_secrets::OutputMask;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::Signal;
 use serde::{Deserialize, Serialize};
@@ -75,7 +75,7 @@ pub(super) struct Monitor {
     pub(super) command: Command,
     pub(super) jail: Arc<Jail>,
     pub(super) spec: Arc<Spec>,
-    pub(super) secrets: SecretFilter,
+    pub(super) secrets: OutputMask,
     pub(super) records: Arc<Records>,
     pub(super) reaper: UnixStream,
     pub(super) requests: UnixStream,

@@ -95,8 +95,10 @@ impl Records {
         fs_err::create_dir_all(&self.folder)?;
         let mut file =
             fs_err::OpenOptions::new().create(true).append(true).open(self.folder.join(FILE))?;
+        let mut line = serde_json::to_value(record)?;
+        harness_secrets::known().mask_json(&mut line["argv"]);
         // The newline comes first, so that a line truncated by a kill cannot corrupt the next.
-        file.write_all(&[b"\n", &*serde_json::to_vec(record)?].concat())
+        file.write_all(format!("\n{line}").as_bytes())
     }
 
     /// Returns the last record of each process, oldest process first.

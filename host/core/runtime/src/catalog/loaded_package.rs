@@ -63,6 +63,16 @@ impl LoadedPackage {
             || self.calls_tools()
     }
 
+    /// Returns the hosts that the user chose for it, or agreed to by name. `*` names none.
+    pub(crate) fn own_hosts(&self) -> Vec<String> {
+        let named = self.package.manifest.capabilities.hosts.iter().filter(|host| *host != "*");
+        let configured = self.permit.iter().flat_map(|permit| &permit.own);
+        // A service at an http URL often redirects to https.
+        let secured =
+            configured.clone().filter(|it| it.port() == 80).map(|it| format!("{}:443", it.host()));
+        named.cloned().chain(configured.map(HostPort::to_string)).chain(secured).collect()
+    }
+
     pub fn calls_tools(&self) -> bool {
         !self.package.manifest.capabilities.tools.is_empty()
     }
@@ -141,6 +151,7 @@ fn permit(
         match secrets.find(&secret.env) {
             Ok(None) => {}
             Ok(Some(found)) => {
+                harness_secrets::register(&found.origin.name, &found.value);
                 match Key::new(name, &secret.host, &secret.header, &secret.prefix, found.value) {
                     Some(key) => keys.push(key),
                     None => notices.push(format!(

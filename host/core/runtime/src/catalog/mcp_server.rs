@@ -7,6 +7,7 @@ use harness_config::{McpServer, Settings, WriteWindow};
 use harness_fs::Access;
 use harness_jail::{Command, Kind, Mode, Spec};
 use harness_mcp_client::{Address, Program, Server, Timeouts, Tool};
+use harness_net::HostPort;
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
 use url::Url;
 
@@ -23,6 +24,10 @@ pub struct ConfiguredServer {
     pub confinement: String,
     /// Whether the server runs as a subprocess, and so can change the project.
     pub(crate) is_local: bool,
+    /// Where a remote server is.
+    pub(crate) place: Option<HostPort>,
+    /// The names of the user's variables that it gets.
+    pub(crate) secret_names: Vec<String>,
     /// The running server and its tools, or why it failed, as a phrase that follows "it".
     pub outcome: Result<(Server, Vec<Tool>), String>,
     pub(crate) notices: Vec<String>,
@@ -74,6 +79,8 @@ async fn start(name: &str, config: &McpServer, settings: &Settings) -> Configure
     ConfiguredServer {
         name: name.to_owned(),
         is_local: config.command.is_some(),
+        place: config.url.as_ref().and_then(|url| HostPort::of(&url.parse().ok()?)),
+        secret_names: config.pass_env.iter().chain(&config.bearer_variable).cloned().collect(),
         outcome: outcome.map_err(|cause| if is_jailed { cause + &hint } else { cause }),
         notices: notices.try_iter().map(|it| format!("For the MCP server {name}: {it}")).collect(),
         confinement,
@@ -99,7 +106,7 @@ fn program(
         mode,
         allow_net: config.network,
         pass_env: Vec::new(),
-        // Nothing masks the secrets in a server's results.
+        // The user revealed these to commands alone.
         revealed: Vec::new(),
         caches: command.to_owned() + &config.args.join("\0"),
         ..spec

@@ -80,6 +80,7 @@ impl Catalog {
         settings: &Settings,
         notices: Vec<String>,
     ) -> Result<Self> {
+        settings.register_secrets();
         let mut catalog = Self { packages: Vec::new(), tools: Vec::new(), servers, notices };
         catalog.notices.extend_from_slice(&settings.notices);
         let names: Vec<_> = in_use.iter().map(|package| package.name().as_str()).collect();

@@ -11,6 +11,7 @@ use futures_util::stream::FuturesUnordered;
 use harness_base::{Answer, PermissionRequest, Privilege, lock};
 use harness_jail::{Command, Connections, Loopback, PendingConnect, Process, SHELL, SocketEvent};
 use harness_net::{Destination, ProxyRequest};
+use harness_session::Activity;
 use tokio::net::{TcpListener, TcpStream};
 
 use super::forwarded::{self, Forward, for_tokio};
@@ -101,6 +102,7 @@ impl CommandNetwork {
                 return Ok((server, Destination::Addresses(vec![address])));
             }
             let destination = self.admit(&request).await?;
+            self.record(Activity::Contacted, &request.place.to_string());
             let server = request.connect(&destination).await;
             Ok((server.map_err(|error| unreachable(&request.place, &error))?, destination))
         };
@@ -134,6 +136,9 @@ impl CommandNetwork {
         {
             return self.report(&stop);
         } else if !loopback.is_private() {
+            if !pending.is_own_server {
+                self.record(Activity::Contacted, &address.to_string());
+            }
             return pending.allow();
         }
         match self.session.forwarded.open(loopback, address) {
@@ -151,6 +156,7 @@ impl CommandNetwork {
             return;
         }
         let join = |client: TcpStream| {
+            self.record(Activity::Contacted, &address.to_string());
             let process = Arc::clone(&self.process);
             // Another command may share the forward, so its connection must outlive this command.
             let joined = tokio::spawn(async move {
@@ -222,9 +228,17 @@ impl CommandNetwork {
     fn report(&self, stop: &Stop) {
         let (Stop::Refused(why) | Stop::Failed(why)) = stop;
         self.process.note(why.clone());
-        if matches!(stop, Stop::Refused(_)) && !self.session.approvals.can_ask() {
-            self.session.notify(why.clone());
+        if matches!(stop, Stop::Refused(_)) {
+            self.record(Activity::Refused, why);
+            if !self.session.approvals.can_ask() {
+                self.session.notify(why.clone());
+            }
         }
+    }
+
+    fn record(&self, activity: Activity, subject: &str) {
+        let package = self.requester.as_ref().map_or("", |it| &it.asker.package);
+        self.session.audit.record(package, activity, subject);
     }
 
     /// Builds a request about this command. Returns `None` if it comes from no tool call.
@@ -234,8 +248,7 @@ impl CommandNetwork {
 
     /// Names the command in one short line. A request's details show all of it.
     pub(super) fn name(&self) -> String {
-        let whole =
-            script_of(&self.command).map_or_else(|| self.command.argv.join(" "), str::to_owned);
+        let whole = command_line(&self.command);
         let letters =
             whole.trim().chars().map(|it| if it.is_control() || it == '`' { ' ' } else { it });
         let mut name: String = letters.clone().take(NAME_CHARS).collect();
@@ -266,6 +279,10 @@ fn script_of(command: &Command) -> Option<&str> {
         [shell, option, script] if shell == SHELL && option == "-c" => Some(script),
         _ => None,
     }
+}
+
+pub(crate) fn command_line(command: &Command) -> String {
+    script_of(command).map_or_else(|| command.argv.join(" "), str::to_owned)
 }
 
 /// Describes a command for a permission request. Its environment variables are shown too, since one

@@ -43,8 +43,12 @@ impl CommandNetwork {
             self.admit_port(address).await?;
             return Ok(Destination::Addresses(with_twin(address)));
         }
-        let named = self.session.allowlist.matches(place).await;
-        if named.is_none() {
+        let mut named = self.session.allowlist.matches(place).await;
+        if named.is_none() && self.session.asks_for_each_host {
+            self.ask_narrowly(privilege_for(place), &shown(place), &shown(place)).await?;
+            // The answer counts as the loosest grant, since the user did not see the host's addresses.
+            named = Some(Match::Subdomain);
+        } else if named.is_none() {
             self.ask_for_hosts(place).await?;
         }
         let destination = request.resolve(&self.session.outside).await;
@@ -190,10 +194,10 @@ pub(super) fn unreachable(place: &HostPort, error: &std::io::Error) -> Stop {
 }
 
 /// Returns a place as people write it, without the port of HTTPS.
-fn shown(place: &HostPort) -> String {
+pub(crate) fn shown(place: &HostPort) -> String {
     if place.port() == 443 { place.host() } else { place.to_string() }
 }
 
-fn privilege_for(place: &HostPort) -> Privilege {
+pub(crate) fn privilege_for(place: &HostPort) -> Privilege {
     Privilege::Net(shown(place))
 }

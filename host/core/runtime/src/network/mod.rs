@@ -13,18 +13,19 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use harness_base::{Result, lock};
-use harness_config::Settings;
+use harness_config::{Egress, Settings};
 use harness_jail::{Command, Network, Process, ProcessError, Processes, ProxyUse, Spec};
-use harness_net::{OwnServers, Permit};
-use harness_session::Session;
+use harness_net::{HostPort, OwnServers, Permit, ProxyGate};
+use harness_session::{Audit, Session};
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
 use self::allowlist::Allowlist;
 use self::command::CommandNetwork;
-pub(crate) use self::command::command_details;
+pub(crate) use self::command::{command_details, command_line};
 use self::exposed::ExposedPorts;
 use self::forwarded::ForwardedPorts;
+pub(crate) use self::hosts::{privilege_for, shown};
 use crate::approvals::{Approvals, Requester};
 
 /// How long to wait after `accept` fails, as it does while file descriptors are short.
@@ -37,6 +38,9 @@ pub(crate) struct SessionNetwork {
     processes: Arc<Processes>,
     approvals: Arc<Approvals>,
     allowlist: Allowlist,
+    /// Whether a yes for one of a command's hosts covers no other.
+    asks_for_each_host: bool,
+    audit: Arc<Audit>,
     forwarded: ForwardedPorts,
     exposed: ExposedPorts,
     /// Knows the user's own proxy.
@@ -68,6 +72,8 @@ impl SessionNetwork {
         let network = Self {
             exposed: ExposedPorts::reserve(&granted.exposed_ports, spec, &processes)?,
             allowlist: Allowlist::new(granted, spec, Arc::clone(&approvals)),
+            asks_for_each_host: settings.network.egress == Egress::Strict,
+            audit: Arc::clone(session.audit()),
             forwarded: ForwardedPorts::default(),
             outside: harness_net::Network::new(Vec::new(), settings.network.limits),
             notices: Mutex::default(),
@@ -92,6 +98,19 @@ impl SessionNetwork {
     /// Whether a command can reach any host without asking.
     pub(crate) fn has_hosts(&self) -> bool {
         !self.allowlist.is_empty()
+    }
+
+    /// Whether the user has allowed `place`, by `--net` or by a lasting answer.
+    pub(crate) async fn allows(&self, place: &HostPort) -> bool {
+        match place.loopback_address() {
+            Some(address) => self.allowlist.has_port(address).await,
+            None => self.allowlist.matches(place).await.is_some(),
+        }
+    }
+
+    /// Whether one of the session's commands listens at `place`.
+    pub(crate) fn is_own_server(&self, place: &HostPort) -> bool {
+        place.loopback_address().is_some() && self.processes.has_server(place.port())
     }
 
     /// Starts a command for the package `owner`, and serves its connections. This blocks while a jail is
@@ -127,12 +146,13 @@ impl SessionNetwork {
         Ok(Started { process, serving: tokio::spawn(serving.map(drop)) })
     }
 
-    /// Starts a filtered command, whose proxy applies its package's `permit`.
-    pub(crate) fn start_filtered(
+    /// Starts a filtered command, whose proxy applies its package's `permit`, and then the gate.
+    pub(crate) fn start_filtered<G: ProxyGate + 'static>(
         &self,
         owner: &str,
         command: &Command,
         permit: Permit,
+        gate_for: impl FnOnce(Arc<Process>) -> G,
     ) -> Result<Started, ProcessError> {
         let (process, connections) = self.processes.start(owner, command)?;
         let processes = Arc::downgrade(&self.processes);
@@ -140,12 +160,10 @@ impl SessionNetwork {
             processes.upgrade().ok_or(std::io::ErrorKind::NotConnected)?.connect_to_server(port)
         });
         let served = Arc::clone(&process);
+        let gate = gate_for(Arc::clone(&process));
         let serve = async move {
             let Some(listener) = connections.proxy else { return };
-            // A failed tunnel cannot report its cause, so the cause is added to the process's status.
-            let noted = Arc::clone(&served);
-            let proxy =
-                permit.serve(listener, own_servers, move |error| noted.note(error.to_string()));
+            let proxy = permit.serve(listener, own_servers, gate);
             tokio::select! {
                 Err(error) = proxy => served.note(format!("Its proxy failed: {error}.")),
                 () = served.wait_until_gone() => {}
@@ -160,7 +178,8 @@ impl SessionNetwork {
         self.exposed.close();
     }
 
-    fn notify(&self, notice: String) {
+    /// Tells the user something, unless they were told so before.
+    pub(crate) fn notify(&self, notice: String) {
         let mut notices = lock(&self.notices);
         if notices.len() < MAX_NOTICES
             && notices.insert(notice.clone())

@@ -6,15 +6,19 @@ use std::sync::{Arc, Mutex};
 use harness_base::{Answer, lock};
 use harness_jail::{Command, Network, Process, ProcessError, Processes};
 use harness_net::Permit;
-use harness_sandbox::Approved;
+use harness_sandbox::{Approved, Commands};
+use harness_session::Activity;
 use tokio::task::JoinHandle;
 
 use super::background::Background;
+use super::path_grants::PathGrants;
 use crate::approvals::{Approvals, Requester, Verdict};
-use crate::network::{SessionNetwork, Started, command_details};
+use crate::egress::{CallGuard, ProcessGuard};
+use crate::network::{SessionNetwork, Started, command_details, command_line};
 
 const DENIED: &str = "Not run: the user did not allow the network for this command. Do without it, or tell the user, who can pass --allow-net.";
 const NOBODY_ASKED: &str = "Not run: nobody was asked to allow the network for this command. Do without it, or tell the user, who can pass --net HOST for one host, or --allow-net.";
+const ANY_HOST: &str = "any host, as a command had the whole network";
 const ONLY_ALLOWED_HOSTS: &str =
     "Nobody was asked to allow the whole network, so it ran with only the hosts that --net allows.";
 
@@ -23,6 +27,8 @@ pub(super) struct CallCommands {
     pub(super) approvals: Arc<Approvals>,
     pub(super) background: Arc<Background>,
     pub(super) network: Arc<SessionNetwork>,
+    pub(super) path_grants: Arc<PathGrants>,
+    pub(super) guard: Arc<CallGuard>,
     /// The foreground processes, each with the task that serves its connections.
     pub(super) serving: Mutex<Vec<(Arc<Process>, JoinHandle<()>)>>,
     pub(super) requester: Requester,
@@ -38,23 +44,8 @@ impl CallCommands {
         }
     }
 
-    /// Whether a command that the call waited for has failed.
-    pub(super) fn has_failed(&self) -> bool {
-        lock(&self.foreground).iter().any(|process| process.status().exit_code != Some(0))
-    }
-}
-
-#[async_trait::async_trait]
-impl harness_sandbox::Commands for CallCommands {
-    fn processes(&self) -> &Arc<Processes> {
-        &self.processes
-    }
-
-    fn package(&self) -> &str {
-        &self.requester.asker.package
-    }
-
-    async fn approve(&self, mut command: Command) -> Result<Approved, String> {
+    /// Asks the user if a command wants the whole network.
+    async fn settle_network(&self, mut command: Command) -> Result<Approved, String> {
         if command.network != Network::Host || self.processes.has_network() {
             return Ok(Approved { command, note: None });
         }
@@ -76,14 +67,62 @@ impl harness_sandbox::Commands for CallCommands {
         }
     }
 
+    /// Records what a command is given. Only a filtered one can run with none of the user's files.
+    fn record_start(&self, command: &Command) {
+        if command.network == (Network::Filtered { sees_folders: false }) {
+            return self.requester.record(
+                Activity::Ran,
+                &format!("{}, with no folders", command.argv.first().map_or("", String::as_str)),
+            );
+        }
+        self.guard.see_private("the output of a command");
+        self.requester.record(Activity::Ran, &command_line(command));
+        for name in self.path_grants.given_to_commands() {
+            self.requester.record(Activity::UsedSecret, &name);
+        }
+        if command.network == Network::Host || self.processes.has_network() {
+            self.requester.record(Activity::Contacted, ANY_HOST);
+        }
+    }
+
+    /// Whether a command that the call waited for has failed.
+    pub(super) fn has_failed(&self) -> bool {
+        lock(&self.foreground).iter().any(|process| process.status().exit_code != Some(0))
+    }
+}
+
+#[async_trait::async_trait]
+impl Commands for CallCommands {
+    fn processes(&self) -> &Arc<Processes> {
+        &self.processes
+    }
+
+    fn package(&self) -> &str {
+        &self.requester.asker.package
+    }
+
+    async fn approve(&self, command: Command, permit: Option<&Permit>) -> Result<Approved, String> {
+        let approved = match permit {
+            Some(permit) => {
+                self.guard.admit_arguments(permit).await.map(|()| Approved { command, note: None })
+            }
+            None => self.settle_network(command).await,
+        };
+        approved.inspect_err(|refusal| self.requester.record(Activity::Refused, refusal))
+    }
+
     fn start(
         &self,
         Approved { command, note }: Approved,
         permit: Option<Permit>,
         is_background: bool,
     ) -> Result<Arc<Process>, ProcessError> {
+        self.record_start(&command);
+        let gate_for = |process| ProcessGuard::new(Arc::clone(&self.guard), process, is_background);
         let Started { process, serving } = match permit {
-            Some(permit) => self.network.start_filtered(self.package(), &command, permit)?,
+            Some(permit) => {
+                self.network.start_filtered(self.package(), &command, permit, gate_for)?
+            }
             None => self.network.start(self.package(), command, Some(self.requester.clone()))?,
         };
         note.into_iter().for_each(|note| process.note(note));

@@ -3,11 +3,14 @@
 use std::sync::{Arc, Mutex};
 
 use harness_base::{CallId, lock};
-use harness_session::Session;
+use harness_fs::GuardedPath;
+use harness_sandbox::FileUse;
+use harness_session::{Activity, Session};
 use serde_json::Value;
 
 use super::used_paths::UsedPaths;
 use crate::LoadedPackage;
+use crate::egress::CallGuard;
 
 const MAX_FETCHES_KEPT: usize = 100;
 
@@ -18,6 +21,7 @@ pub(super) struct CallContext {
     call: CallId,
     fetched: Mutex<Vec<String>>,
     used_paths: Arc<UsedPaths>,
+    guard: Arc<CallGuard>,
 }
 
 impl CallContext {
@@ -26,6 +30,7 @@ impl CallContext {
         loaded: &LoadedPackage,
         call: CallId,
         used_paths: Arc<UsedPaths>,
+        guard: Arc<CallGuard>,
     ) -> Self {
         let package = loaded.package.manifest.package.name.to_string();
         Self {
@@ -35,6 +40,7 @@ impl CallContext {
             call,
             fetched: Mutex::default(),
             used_paths,
+            guard,
         }
     }
 
@@ -75,6 +81,25 @@ impl harness_sandbox::Context for CallContext {
 
     fn report_path(&self, path: &str) {
         self.used_paths.add(self.call.agent.clone(), path);
+    }
+
+    fn report_file(&self, file: &GuardedPath<'_>, used: FileUse) {
+        let activity = match used {
+            FileUse::Read => Activity::Read,
+            FileUse::Searched => Activity::Searched,
+            FileUse::Wrote => return self.guard.record(Activity::Wrote, &file.shown),
+        };
+        self.guard.record(activity, &file.shown);
+        // A saved output, such as a downloaded PDF, holds nothing that the conversation has not had.
+        match self.session.is_output(&file.real) {
+            true => self.guard.distrust(),
+            false if file.shown == "." => self.guard.see_private("the project's files"),
+            false => self.guard.see_private(&format!("{:?}", file.shown)),
+        }
+    }
+
+    fn report_refusal(&self, reason: &str) {
+        self.guard.record(Activity::Refused, reason);
     }
 
     fn report_fetch(&self, url: String) {

@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex};
 
 use harness_base::{PermissionRequest, Privilege, lock};
 use harness_jail::{GitConfigChange, GitConfigGrant, GitReview, Processes, join_truncated};
+use harness_session::Activity;
 use tokio_util::sync::CancellationToken;
 
 use crate::approvals::{Approvals, Requester, Verdict};
@@ -57,7 +58,11 @@ impl GitConfigGate {
                 let later = self.review_off_thread(withheld).await;
                 notes.extend(without_asking(later));
             }
-            verdict => notes.push(refusal(&withheld, verdict)),
+            verdict => {
+                let refusal = refusal(&withheld, verdict);
+                requester.record(Activity::Refused, &refusal);
+                notes.push(refusal);
+            }
         }
         notes
     }

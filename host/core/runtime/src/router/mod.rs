@@ -2,10 +2,10 @@
 //! with only the rights that this call should have.
 
 mod background;
-
 mod commands;
 mod context;
 mod git_config;
+mod guarding;
 mod nested;
 mod path_grants;
 mod programs;
@@ -19,10 +19,11 @@ use std::time::Duration;
 use futures_util::future::BoxFuture;
 use harness_base::{Asker, CallId, Permissions, Result};
 use harness_config::Settings;
+use harness_egress::{Provenance, strings_in};
 use harness_fs::{Access, Folders};
 use harness_jail::Processes;
 use harness_sandbox::{Call, CallError};
-use harness_session::{Caller, Outcome, Session, Tools};
+use harness_session::{Activity, Caller, Outcome, Session, Tools, WebSources};
 use harness_tool::{ArgumentCheck, Part, ToolCall, call_function};
 use serde_json::Value;
 use tokio::sync::{RwLock, mpsc};
@@ -39,6 +40,7 @@ pub use self::sources::SOURCES_MEDIA_TYPE;
 use self::used_paths::UsedPaths;
 use crate::approvals::{Approvals, Requester};
 use crate::catalog::Origin;
+use crate::egress::SessionGuard;
 use crate::network::SessionNetwork;
 use crate::shell::{self, CommandOutcome};
 use crate::{Catalog, LoadedPackage, Tool};
@@ -67,6 +69,7 @@ pub struct Router {
     processes: Arc<Processes>,
     approvals: Arc<Approvals>,
     network: Arc<SessionNetwork>,
+    guard: Arc<SessionGuard>,
     git_config: Arc<GitConfigGate>,
     background: Arc<Background>,
     used_paths: Arc<UsedPaths>,
@@ -94,13 +97,19 @@ impl Router {
         let processes =
             Arc::new(Processes::open(spec.clone(), limits, session.processes(), Arc::new(notify))?);
         let approvals = Arc::new(Approvals::new(settings, &session));
-        let network = SessionNetwork::new(
+        let network = Arc::new(SessionNetwork::new(
             settings,
             &spec,
             Arc::clone(&processes),
             Arc::clone(&approvals),
             &session,
-        )?;
+        )?);
+        let guard = SessionGuard {
+            mode: settings.network.egress,
+            provenance: Provenance::open(&session),
+            network: Arc::clone(&network),
+            approvals: Arc::clone(&approvals),
+        };
         let git_grants = settings.jail.git_config.clone();
         let git_config =
             GitConfigGate::new(Arc::clone(&processes), Arc::clone(&approvals), git_grants);
@@ -110,10 +119,10 @@ impl Router {
             programs: Programs::new(&settings.home, catalog.packages.len(), Arc::clone(&session)),
             processes,
             approvals,
-            network: Arc::new(network),
+            network,
+            guard: Arc::new(guard),
             git_config: Arc::new(git_config),
             background: Arc::default(),
-
             settings: settings.clone(),
             used_paths: Arc::default(),
             files: RwLock::default(),
@@ -145,6 +154,8 @@ impl Router {
         cancel: &CancellationToken,
     ) -> Result<CommandOutcome> {
         self.before_write(cancel).await?;
+        self.provenance().see_private("the output of a command");
+        self.session.audit().record("", Activity::Ran, script);
         let network = Arc::clone(&self.network);
         let start = move |command| Ok(network.start("", command, None)?.process);
         let ended = shell::run(start, script, self.folders.project(), timeout, cancel).await?;
@@ -267,12 +278,20 @@ impl Router {
             serde_json::from_str::<Value>(&self.checked_arguments(tool, call).await?)
                 .map_err(|it| it.to_string())
         };
-        let result = match &self.catalog.tools[tool].origin {
+        let Tool { package, name, origin, .. } = &self.catalog.tools[tool];
+        let requester = Requester {
+            asker: Asker::new(package, name),
+            call: id_of(call, caller),
+            audit: Arc::clone(self.session.audit()),
+        };
+        requester.record(Activity::Called, name);
+        let result = match origin {
             Origin::Package(package) => {
-                return self.run_component(call, (tool, *package), caller).await;
+                return self.run_component(call, (tool, *package), requester, caller).await;
             }
             Origin::Agent => return Err(for_models_only(&call.name)).into(),
             Origin::Function(function) => {
+                self.provenance().see_private(&format!("the result of {name}"));
                 let running = async {
                     Ok(vec![Part::text(call_function(function, arguments.await?).await?)])
                 };
@@ -280,10 +299,8 @@ impl Router {
             }
             Origin::Mcp(server, name) => {
                 let running = async {
-                    let (server, _) = self.catalog.servers[*server].outcome.as_ref()?;
-                    server
-                        .call(name, arguments.await?.as_object().cloned().unwrap_or_default())
-                        .await
+                    let server = &self.catalog.servers[*server];
+                    self.call_server(server, name, call, arguments.await?, requester).await
                 };
                 caller.cancel.run_until_cancelled(running).await
             }
@@ -295,10 +312,18 @@ impl Router {
         &self,
         call: &ToolCall,
         (index, package): (usize, usize),
+        requester: Requester,
         caller: Caller<'_>,
     ) -> Outcome {
         let tool = &self.catalog.tools[index];
         let loaded = &self.catalog.packages[package];
+        let capabilities = if tool.read_only {
+            loaded.capabilities.read_only()
+        } else {
+            loaded.capabilities.clone()
+        };
+        let guard =
+            Arc::new(self.guard_package_call(call, requester.clone(), loaded, &capabilities));
         let prepare = async {
             let arguments = self.checked_arguments(index, call).await?;
             Ok((self.programs.get(package, &loaded.package).await?, arguments))
@@ -308,14 +333,14 @@ impl Router {
             Some(Err(message)) => return Err(message).into(),
             None => return cancelled(),
         };
-        let requester =
-            Requester { asker: Asker::new(&tool.package, &tool.name), call: id_of(call, caller) };
         let commands = loaded.capabilities.process.then(|| {
             Arc::new(CallCommands {
                 processes: Arc::clone(&self.processes),
                 approvals: Arc::clone(&self.approvals),
                 background: Arc::clone(&self.background),
                 network: Arc::clone(&self.network),
+                path_grants: Arc::clone(&self.path_grants),
+                guard: Arc::clone(&guard),
                 serving: Mutex::default(),
                 requester: requester.clone(),
                 foreground: Mutex::default(),
@@ -334,19 +359,17 @@ impl Router {
             loaded,
             id_of(call, caller),
             Arc::clone(&self.used_paths),
+            Arc::clone(&guard),
         ));
         let rights = Call {
             tools: Some(requests).filter(|_| !names.is_empty()),
-            capabilities: if tool.read_only {
-                loaded.capabilities.read_only()
-            } else {
-                loaded.capabilities.clone()
-            },
+            capabilities,
             limits: loaded.package.manifest.limits,
             folders: Some(Arc::clone(&self.folders)),
             file_grants: Some(Arc::clone(&grants) as _),
             commands: commands.clone().map(|commands| commands as _),
             permit: loaded.permit.clone(),
+            gate: Some(Arc::clone(&guard) as _),
             data: loaded.data.clone(),
             context: Arc::clone(&context) as _,
             cancel: caller.cancel.clone(),
@@ -373,10 +396,14 @@ impl Router {
         }
         let sources =
             result.as_mut().ok().map(|parts| sources::take(parts, context.take_fetched()));
+        // A package that cannot reach the web cannot vouch for what is there.
+        let sources = sources.filter(|_| loaded.permit.is_some());
+        if let (Ok(parts), Some(WebSources::Declared(urls))) = (&result, &sources) {
+            guard.add_links_of(parts, urls);
+        }
         Outcome {
             has_failed: result.is_err() || commands.is_some_and(|it| it.has_failed()),
-            // A package that cannot reach the web cannot vouch for what is there.
-            sources: sources.filter(|_| loaded.permit.is_some()),
+            sources,
             result,
         }
     }
@@ -416,6 +443,7 @@ impl Tools for Router {
             return self.run(call, tool, caller).await;
         }
 
+        self.provenance().note_write(call.arguments.values().flat_map(strings_in));
         let writing = if only_touches_files { Some(self.files.write().await) } else { None };
         if let Err(error) = self.before_write(caller.cancel).await {
             return Err(format!("Not run: {error}")).into();

@@ -9,6 +9,7 @@ use harness_base::{Answer, Privilege, Result, blocking, lock};
 use harness_config::{Settings, WriteWindow, folders_error};
 use harness_fs::{Access, Folders, JailFiles, WriteRequest};
 use harness_jail::{Processes, RevealedFile};
+use harness_session::Activity;
 
 use crate::approvals::{Approvals, Requester, Verdict};
 
@@ -56,6 +57,15 @@ impl PathGrants {
             *windows = Some(self.settings.open_write_windows(&self.folders)?);
         }
         Ok(())
+    }
+
+    /// Names the files and the variables of the user's that commands get.
+    pub(super) fn given_to_commands(&self) -> Vec<String> {
+        let variables = self.settings.jail.pass_env.iter();
+        let variables = variables.filter(|name| std::env::var_os(name).is_some()).cloned();
+        variables
+            .chain(lock(&self.revealed).iter().map(|it| self.folders.shown(&it.path)))
+            .collect()
     }
 
     pub(super) fn close_write_windows(&self) {
@@ -154,7 +164,7 @@ impl CallGrants {
         let details =
             vec![format!("This command seems to need it: {command:?}"), caveat.to_owned()];
         // The command has ended, so there is nothing that "once" could apply to.
-        let request = self.requester.request(question, details).granting(needs.clone());
+        let request = self.requester.request(question.clone(), details).granting(needs.clone());
         let is_refused = needs.iter().all(|need| lock(refused).contains(need));
         let verdict = match is_refused {
             true => Verdict::Denied,
@@ -162,6 +172,7 @@ impl CallGrants {
         };
         if !verdict.is_allowed() {
             let refusal = verdict.refusal(&needs[0]);
+            self.requester.record(Activity::Refused, &format!("{question} {refusal}"));
             lock(refused).extend(needs.into_iter().filter(|_| verdict == Verdict::Denied));
             return refusal;
         }

@@ -11,6 +11,7 @@ use wasmtime::{Result, Trap};
 
 use super::Instance;
 use crate::bindings::files::{self, Change, Entry, Kind, Metadata, WalkOptions};
+use crate::call::FileUse;
 use crate::limits::{self, Limit};
 use crate::walk::{self, Walk};
 
@@ -30,6 +31,9 @@ impl Instance {
         // Trap, or else the guest could report its own cancellation as a file error.
         if result.is_err() && self.call.cancel.is_cancelled() {
             return Err(Trap::Interrupt.into());
+        }
+        if let Some(refusal) = result.as_ref().err().filter(|error| error.code() == "denied") {
+            self.call.context.report_refusal(&format!("{refusal}."));
         }
         Ok(result.map_err(|error| files::Error {
             code: error.code().to_owned(),
@@ -84,11 +88,19 @@ impl files::Host for Instance {
     }
 
     fn hash(&mut self, path: String) -> Reply<String> {
-        self.reading(&path, |_, file, _| Ok(file.hash(&self.call.cancel)?.to_string()))
+        self.reading(&path, |_, file, _| {
+            let hash = file.hash(&self.call.cancel)?;
+            self.call.context.report_file(file, FileUse::Read);
+            Ok(hash.to_string())
+        })
     }
 
     fn read(&mut self, path: String, offset: u64, length: u64) -> Reply<Vec<u8>> {
-        self.reading(&path, |_, file, _| file.read(offset, length))
+        self.reading(&path, |_, file, _| {
+            let bytes = file.read(offset, length)?;
+            self.call.context.report_file(file, FileUse::Read);
+            Ok(bytes)
+        })
     }
 
     async fn commit(&mut self, changes: Vec<Change>) -> Reply<Vec<Option<String>>> {
@@ -96,7 +108,11 @@ impl files::Host for Instance {
         let changes: Vec<_> = changes.into_iter().map(file_change).collect();
         let allowed = self.ask_to_write(&changes).await;
         self.with_files(Access::Write, |folders| {
-            folders.commit(&changes, &allowed?, &self.call.cancel)
+            let hashes = folders.commit(&changes, &allowed?, &self.call.cancel)?;
+            for file in changes.iter().flat_map(paths_of).flat_map(|path| folders.locate(path)) {
+                self.call.context.report_file(&file, FileUse::Wrote);
+            }
+            Ok(hashes)
         })
     }
 }
@@ -107,7 +123,9 @@ impl files::HostWalk for Instance {
             return Err(Limit::Walks.into());
         }
         match self.reading(&path, |folders, start, jail| {
-            Walk::start(folders, start, jail, options.into())
+            let walk = Walk::start(folders, start, jail, options.into())?;
+            self.call.context.report_file(start, FileUse::Searched);
+            Ok(walk)
         })? {
             Ok(walk) => {
                 self.open_walks += 1;
@@ -138,6 +156,13 @@ fn changed_path(change: &Change) -> &str {
         Change::Write(write) => &write.path,
         Change::Rename(rename) => &rename.destination,
         Change::Remove(removal) => &removal.path,
+    }
+}
+
+fn paths_of(change: &FileChange) -> Vec<&str> {
+    match change {
+        FileChange::Write { path, .. } | FileChange::Remove { path, .. } => vec![path],
+        FileChange::Rename { source, destination, .. } => vec![source, destination],
     }
 }
 

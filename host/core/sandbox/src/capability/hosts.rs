@@ -4,11 +4,13 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use harness_net::Permit;
+use bytes::Bytes;
+use harness_net::{Gate, Outgoing, Permit};
 use http_body_util::{BodyExt, Full};
 use wasmtime_wasi_http::{Error, RequestOptions, WasiBody, WasiHttpHooks};
 
-use crate::call::Context;
+use crate::call::{Call, Context};
+use crate::clock::Clock;
 
 /// The most response data that one call may receive. The host buffers each response until the guest
 /// has read it.
@@ -17,14 +19,37 @@ const RECEIVED_MIB: usize = 512;
 type Pending<T> = Box<dyn Future<Output = Result<T, Error>> + Send>;
 
 pub(crate) struct Hosts {
-    permit: Option<Arc<Permit>>,
+    access: Option<(Arc<Permit>, UntimedGate)>,
     context: Arc<dyn Context>,
     received: Arc<AtomicUsize>,
 }
 
+/// A gate whose questions to the user do not count towards the call's timeout.
+#[derive(Clone)]
+struct UntimedGate {
+    gate: Arc<dyn Gate>,
+    clock: Clock,
+}
+
 impl Hosts {
-    pub(crate) fn new(permit: Option<Arc<Permit>>, context: Arc<dyn Context>) -> Self {
-        Self { permit, context, received: Arc::default() }
+    pub(crate) fn new(call: &Call, clock: Clock) -> Self {
+        let gate = call.gate.clone().map(|gate| UntimedGate { gate, clock });
+        Self {
+            access: call.permit.clone().zip(gate),
+            context: Arc::clone(&call.context),
+            received: Arc::default(),
+        }
+    }
+}
+
+#[async_trait::async_trait]
+impl Gate for UntimedGate {
+    async fn admit(&self, request: &mut Outgoing) -> Result<(), String> {
+        self.clock.pause_for(self.gate.admit(request)).await
+    }
+
+    async fn observe(&self, request: &Outgoing, response: &http::Response<Bytes>) {
+        self.gate.observe(request, response).await;
     }
 }
 
@@ -36,16 +61,21 @@ impl WasiHttpHooks for Hosts {
         _options: Option<RequestOptions>,
         _body_read: Pending<()>,
     ) -> Pending<(http::Response<WasiBody>, Pending<()>)> {
-        let permit = self.permit.clone();
+        let access = self.access.clone();
         let received = Arc::clone(&self.received);
         let context = Arc::clone(&self.context);
         let url = request.uri().to_string();
         Box::new(async move {
-            let permit = permit.ok_or(Error::HttpRequestDenied)?;
-            let response = permit
-                .send(request)
-                .await
-                .map_err(|error| error_with_message(error.to_string()))?;
+            let Some((permit, gate)) = access else {
+                context.report_refusal(&format!("It was granted no hosts, and asked for {url}"));
+                return Err(Error::HttpRequestDenied);
+            };
+            let response = permit.send(request, &gate).await.map_err(|error| {
+                if error.is_refusal() {
+                    context.report_refusal(&error.to_string());
+                }
+                error_with_message(error.to_string())
+            })?;
             if response.status().is_success() {
                 context.report_fetch(url);
             }

@@ -54,7 +54,7 @@ impl Instance {
 
         let instance = Self {
             limiter: GrowthLimiter::new(call.limits.memory_mib),
-            hosts: Hosts::new(call.permit.clone(), std::sync::Arc::clone(&call.context)),
+            hosts: Hosts::new(&call, clock.clone()),
             call,
             console,
             table,

@@ -61,7 +61,7 @@ impl Instance {
                 }
             },
         };
-        let approved = self.clock.pause_for(commands.approve(jailed)).await?;
+        let approved = self.clock.pause_for(commands.approve(jailed, permit.as_deref())).await?;
 
         // The drop guard is created inside the blocking task, so that a process which starts after
         // the call is cancelled is ended too.

@@ -7,6 +7,7 @@ use futures_util::{Stream, StreamExt, stream};
 use harness_tool::{Content, Part, ToolCall, ToolResult};
 
 use super::{Caller, NestedCalls, Outcome, Tools};
+use crate::masking::mask_result;
 use crate::{FinishedCall, SessionError, SessionEvent, truncate};
 
 const MAX_CONCURRENT_CALLS: usize = 8;
@@ -80,7 +81,8 @@ impl<'a> Runner<'a> {
         let duration_ms = start.elapsed().as_millis() as u64;
 
         let is_error = result.is_err();
-        let parts = result.unwrap_or_else(|message| vec![Part::text(message)]);
+        let mut parts = result.unwrap_or_else(|message| vec![Part::text(message)]);
+        mask_result(&mut parts);
         let (content, saved) =
             truncate::for_model(&parts, self.max_result_chars, self.caller.session);
         let result = result_of(call, content, is_error);

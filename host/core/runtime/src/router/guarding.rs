@@ -1,0 +1,78 @@
+//! Tells the egress guard and the audit what each kind of call brings into the conversation.
+
+use std::sync::Arc;
+
+use harness_egress::Provenance;
+use harness_fs::Access;
+use harness_packaging::Capabilities;
+use harness_session::Activity;
+use harness_tool::{Part, ToolCall};
+use serde_json::Value;
+
+use super::Router;
+use crate::approvals::Requester;
+use crate::egress::{CallGuard, refuse_secrets};
+use crate::{ConfiguredServer, LoadedPackage};
+
+const MOUNTED: &str = "any file of the granted folders, which it had mounted";
+
+impl Router {
+    /// What the egress guard knows of the conversation. Whoever gives the model a message adds to it.
+    pub fn provenance(&self) -> &Provenance {
+        &self.guard.provenance
+    }
+
+    /// Starts to follow a call of a package that has these capabilities.
+    pub(super) fn guard_package_call(
+        &self,
+        call: &ToolCall,
+        requester: Requester,
+        loaded: &LoadedPackage,
+        capabilities: &Capabilities,
+    ) -> CallGuard {
+        let guard = CallGuard::new(Arc::clone(&self.guard), requester, call, loaded.own_hosts());
+        // The host does not see what a guest does with a mounted folder.
+        if let Some(access) = capabilities.mount {
+            guard.see_private("the project's files");
+            guard.record(Activity::Read, MOUNTED);
+            if access == Access::Write {
+                guard.record(Activity::Wrote, MOUNTED);
+            }
+        }
+        // With no web to cache, a data folder holds what the package was told in other conversations.
+        if loaded.data.is_some() && loaded.permit.is_none() {
+            guard.see_private(&format!("what {} has stored", call.name));
+        }
+        if loaded.calls_tools() {
+            guard.distrust();
+        }
+        guard
+    }
+
+    /// Calls the tool `name` of an MCP server. The user chose the server, so it may get any text but a secret.
+    pub(super) async fn call_server(
+        &self,
+        configured: &ConfiguredServer,
+        name: &str,
+        call: &ToolCall,
+        arguments: Value,
+        requester: Requester,
+    ) -> Result<Vec<Part>, String> {
+        let (server, _) = configured.outcome.as_ref()?;
+        refuse_secrets([arguments.to_string().as_bytes()])
+            .inspect_err(|refusal| requester.record(Activity::Refused, refusal))?;
+        configured.secret_names.iter().for_each(|it| requester.record(Activity::UsedSecret, it));
+        configured
+            .place
+            .iter()
+            .for_each(|it| requester.record(Activity::Contacted, &it.to_string()));
+        let guard = CallGuard::new(Arc::clone(&self.guard), requester, call, Vec::new());
+        self.provenance().see_private(&format!("the result of {}", call.name));
+        let parts = server.call(name, arguments.as_object().cloned().unwrap_or_default()).await?;
+        // A local server may return the project's files, in which the model can write any URL.
+        if let Some(place) = &configured.place {
+            guard.add_links_of(&parts, &[format!("http://{place}/")]);
+        }
+        Ok(parts)
+    }
+}
