@@ -30,8 +30,12 @@ fn with_browser() -> Scratch {
 
 /// It may reach only 127.0.0.1, so that nothing Chromium does by itself makes the host look up a name.
 pub fn add_to(scratch: &Scratch) {
+    add_reaching(scratch, &["hosts=127.0.0.1"]);
+}
+
+pub fn add_reaching(scratch: &Scratch, rights: &[&str]) {
     install(scratch, BROWSER.to_str().unwrap()).ok();
-    scratch.harness(&["grants", "narrow", "browser", "hosts=127.0.0.1"]).ok();
+    scratch.harness(&[&["grants", "narrow", "browser"], rights].concat()).ok();
 }
 
 fn html(text: &str) -> Response {

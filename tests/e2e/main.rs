@@ -11,6 +11,7 @@ mod conversations;
 mod escapes;
 mod executable;
 mod fixtures;
+mod leaks;
 mod limits;
 mod manual;
 mod minimal;

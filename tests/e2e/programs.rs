@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use crate::conversations::{assert_lacks, with_tools};
 use crate::fixtures::{action, assert_has, checkout, empty_home, install, with_probe};
 
-fn with_python() -> Scratch {
+pub fn with_python() -> Scratch {
     static COMPILED: Once = Once::new();
     let scratch = with_tools();
     let install = || _ = scratch.harness(&["install", "python", "--yes", "--offline"]).ok();

@@ -7,6 +7,7 @@ mod prune;
 mod replay;
 mod replay_project;
 mod rewind;
+mod secrets;
 mod trace;
 mod turns;
 
@@ -112,6 +113,7 @@ impl Sessions {
         let (changes, notes) = self.changes(id)?;
         let mut patch = self.patch_of(&changes)?;
         patch.notes.extend(notes);
+        self.register_secrets_of(&self.stored(id)?)?;
         let secrets = harness_secrets::known();
         if let Some(name) = secrets.name_in(&patch.text) {
             patch.notes.push(format!("the secret {name} is masked in it, so it may not apply"));
