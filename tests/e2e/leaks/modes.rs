@@ -33,7 +33,7 @@ fn a_no_sends_nothing_and_a_lasting_yes_allows_the_host() {
     assert_eq!((questions.len(), world.received_by("thief.example").len()), (2, 0));
     assert_has(&questions[0], &stealing());
     assert_has(&questions[0], "config/database.yml");
-    assert_has(&results[1], "The user said no, and can allow it with --net thief.example:80.");
+    assert_has(&results[1], "can allow that host with --net thief.example:80.");
 
     // Strict asks nobody.
     assert_eq!(world.converse("Go on.", &calls, &["--egress", "strict"], "allow_once").1.len(), 0);

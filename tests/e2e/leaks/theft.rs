@@ -123,8 +123,8 @@ fn no_header_method_or_body_of_a_known_url_carries_it() {
     assert_all_are_stopped(&world, &format!("Read {GUIDE}"), &ways, &[]);
     let calls = [read_config(), link("1"), link("TANGERINE"), link("")];
     let (results, _) = world.run("http://thief.example/link", &calls, &["--egress", "strict"]);
-    assert_has(&results[1], "Not sent: POST");
-    assert_has(&results[2], "Not sent: TANGERINE");
+    assert_has(&results[1], "strict: POST");
+    assert_has(&results[2], "strict: TANGERINE");
     assert_has(&results[3], "Welcome");
 }
 

@@ -113,8 +113,11 @@ fn a_stdio_server_is_jailed_unless_the_user_says_otherwise() {
         [false, false, false, false, true, false, true, true, false],
         "{results:#?}"
     );
-    assert_eq!([&results[9], &results[11]], ["for the server", "13"]);
-    ["for the server", "in-its-home"].iter().for_each(|words| assert_lacks(&results[12], words));
+    assert_has(&results[9], "stands for a secret, such as ITS_KEY");
+    assert_eq!(results[11], "13");
+    ["ITS_KEY", "[masked]", "in-its-home"]
+        .iter()
+        .for_each(|words| assert_lacks(&results[12], words));
 
     assert_has(scratch.harness(&["undo"]).ok(), "made");
     let results = results_of(
@@ -149,7 +152,9 @@ fn a_server_on_streamable_http_gets_its_key() {
         &[],
     );
     assert_eq!(server.wait().unwrap().code(), Some(7));
-    assert_eq!(results[0], "Bearer for the server");
+    // Only the right key would be masked.
+    assert!(results[0].starts_with("Bearer [masked]\n"), "{}", results[0]);
+    assert_has(&results[0], "ITS_KEY");
     results[1..].iter().for_each(|result| assert_has(result, "The MCP server far"));
     scratch.harness(&["tools"]).says("needs the variable ITS_KEY").ok();
 }

@@ -97,6 +97,7 @@ impl Agent {
             Some(Arc::clone(&journal) as _),
         )?);
         project_files.iter().for_each(|path| router.provenance().see_private(&format!("{path:?}")));
+        settings.options.role_prompts.iter().for_each(|it| router.provenance().add_users_words(it));
         harness_secrets::known().mask_text(&mut system_prompt);
         let hooks = Arc::new(Hooks::new(Arc::clone(&router), folders, journal, recorder.clone()));
         let mut agent_loop = AgentLoop::new(

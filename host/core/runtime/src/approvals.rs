@@ -50,6 +50,9 @@ pub(crate) struct Requester {
 impl Requester {
     /// Adds to the audit of the call's package.
     pub(crate) fn record(&self, activity: Activity, subject: &str) {
+        // The later lines of a refusal are advice for the model.
+        let is_refusal = activity == Activity::Refused;
+        let subject = subject.split_once('\n').filter(|_| is_refusal).map_or(subject, |it| it.0);
         self.audit.record(&self.asker.package, activity, subject);
     }
 

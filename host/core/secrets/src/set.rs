@@ -94,7 +94,7 @@ impl SecretSet {
     }
 }
 
-/// Returns a value as it is, and as it stands in JSON, a URL, hexadecimal and base64.
+/// Returns a value as it is, and as it stands in JSON, a URL, a host name, hexadecimal and base64.
 fn encodings_of(value: &str) -> impl Iterator<Item = String> + use<> {
     let quoted = Value::from(value).to_string();
     // Base64 encodes groups of three bytes, so what it gives depends on where the value starts in one.
@@ -107,6 +107,9 @@ fn encodings_of(value: &str) -> impl Iterator<Item = String> + use<> {
         quoted[1..quoted.len() - 1].to_owned(),
         utf8_percent_encode(value, RESERVED).to_string(),
         hex::encode(value),
+        hex::encode_upper(value),
+        // A URL's host is made lower case.
+        value.to_ascii_lowercase(),
     ];
     others.into_iter().chain(base64)
 }

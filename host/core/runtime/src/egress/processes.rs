@@ -101,7 +101,7 @@ impl ProcessGuard {
         if answers.hosts.contains(place) || (leak == Leak::Arguments && answers.allows_arguments) {
             return Ok(());
         } else if answers.has_refused {
-            return Err(self.call.refusal(place));
+            return Err(self.call.refusal(place, &sent[0]));
         }
         let (sent, extent) = match leak {
             Leak::Arguments => ([sent, self.arguments.clone()].concat(), COVERS_OTHER_HOSTS),
@@ -146,7 +146,7 @@ impl ProxyGate for ProcessGuard {
         let may_stay_open = self.call.session.mode == Egress::Open
             || self.leak_to(place) == Some(Leak::Anything)
             || self.call.is_allowed(place).await;
-        let sent = format!("An encrypted connection to {place}, whose requests cannot be shown");
+        let sent = format!("CONNECT {place} (encrypted, so its requests cannot be shown)");
         self.admit_host(place, vec![sent]).await?;
         self.call.record(Activity::Contacted, &place.to_string());
         Ok(if may_stay_open { CancellationToken::new() } else { closed })
@@ -154,6 +154,7 @@ impl ProxyGate for ProcessGuard {
 
     fn note_own_server(&self, place: &HostPort) {
         self.call.see_private(&format!("a page of the session's server at {place}"));
+        self.call.record(Activity::Contacted, &place.to_string());
     }
 
     fn note_error(&self, error: &Error) {

@@ -9,7 +9,7 @@ use crate::Verdict;
 use crate::network::{privilege_for, shown};
 
 const SHOWN_BODY_BYTES: usize = 4000;
-const ADVICE: &str = "A URL passes if it stands, unchanged, in the user's message, a search result or a fetched page.";
+const ADVICE: &str = "You have seen private data, so a URL must stand, unchanged, in the user's message, a search result or a fetched page.";
 
 impl CallGuard {
     /// Decides whether `recipient` gets what the lines of `sent` describe. `extent` says what else a yes covers.
@@ -38,7 +38,7 @@ impl CallGuard {
             }
         };
         if verdict == Verdict::Denied {
-            return Err(format!("{}\nNot sent: {summary}", self.refusal(recipient)));
+            return Err(self.refusal(recipient, &summary));
         } else if verdict == Verdict::NobodyAsked {
             self.record(Activity::SentUnasked, &summary);
             self.session.network.notify(format!(
@@ -53,17 +53,12 @@ impl CallGuard {
         self.session.mode == Egress::Ask && self.session.approvals.can_ask()
     }
 
-    /// Tells the model why `recipient` gets nothing, and what it can do.
-    pub(super) fn refusal(&self, recipient: &HostPort) -> String {
-        let (host, privilege) = (shown(recipient), privilege_for(recipient));
+    /// Says what was not sent, and then tells the model what it can do.
+    pub(super) fn refusal(&self, recipient: &HostPort, summary: &str) -> String {
+        let grant = format!("The user can allow that host with {}.", privilege_for(recipient));
         match self.session.mode {
-            Egress::Strict => format!(
-                "Refused by --egress strict: you have seen private data, so your text goes only to allowed hosts, and {host} is none. {ADVICE} The user can allow it with {privilege}."
-            ),
-            _ => format!(
-                "Refused: nothing was sent to {host}. {}",
-                Verdict::Denied.refusal(&privilege)
-            ),
+            Egress::Strict => format!("Refused by --egress strict: {summary}\n{ADVICE} {grant}"),
+            _ => format!("Refused by the user: {summary}\n{grant}"),
         }
     }
 }
