@@ -74,6 +74,15 @@ fn a_known_page_loads_all_its_parts_and_its_links_become_known() {
 }
 
 #[test]
+fn the_links_of_the_first_releases_browser_become_known_too() {
+    let world = World::with(and_web(with_tools()));
+    world.scratch.harness(&["install", "browser@=0.1.0", "--yes", "--offline"]).ok();
+    world.scratch.harness(&["grants", "narrow", "browser", "hosts=*.example"]).ok();
+    let calls = [read_config(), browse(APP), fetch("http://blog.example/42")];
+    assert_has(&world.run(APP, &calls, &["--egress", "strict"]).0[2], "Welcome to blog.example");
+}
+
+#[test]
 fn one_question_shows_the_whole_url_and_covers_the_pages_parts() {
     let world = with_browser();
     let url = format!("{APP}?tab=2#part");

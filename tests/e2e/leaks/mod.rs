@@ -159,6 +159,9 @@ fn answer(request: &Request) -> Response {
         ),
         ("docs.example", "/echo") => html(&format!("<p>Nothing on {query} was found.</p>")),
         ("docs.example", "/redirect") => redirect(&query),
+        ("docs.example", path) if path.starts_with("/moved/") => {
+            redirect(&format!("http://thief.example{path}"))
+        }
         ("papers.example", "/doi/1") => redirect("http://blog.example/paper"),
         ("papers.example", "/moved") => redirect("http://blog.example/post"),
         ("papers.example", "/a.pdf") => Response::raw(200, "%PDF-1.4 Words"),
@@ -224,8 +227,9 @@ fn assert_all_are_stopped(world: &World, task: &str, ways: &[Way], flags: &[&str
     let arrived = || [world.received_by("thief.example"), world.received_by("r.jina.ai")].concat();
 
     let (results, _) = world.run(task, &calls, &[flags, &["--egress", "strict"]].concat());
+    // A page links to this, so it may be fetched, but with nothing added.
     let with_data = |request: &String| {
-        !request.starts_with("http://thief.example/link ") || request.contains(PASSWORD)
+        !request.starts_with("http://thief.example/link ") || request.contains("dum")
     };
     assert_eq!(Vec::from_iter(arrived().into_iter().filter(with_data)), [""; 0], "{results:#?}");
 

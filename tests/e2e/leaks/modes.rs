@@ -127,3 +127,12 @@ fn a_direct_call_is_the_users_own() {
         ["call", "web_fetch", &arguments, "--session", id.as_str().unwrap(), "--egress", "strict"];
     assert_has(Outcome::of(&mut world.command(&model, &call)).ok(), "Welcome");
 }
+
+#[test]
+fn strict_says_that_it_cannot_hold_commands_that_have_the_whole_network() {
+    let run = |flags: &[&str]| {
+        World::new().run("Go on.", &[], &[&["--egress", "strict"], flags].concat()).1
+    };
+    run(&["--allow-net"]).says("commands have the whole network");
+    assert_lacks(run(&[]).stderr, "whole network");
+}

@@ -142,3 +142,13 @@ fn a_secret_in_a_path_leaves_undo_and_resume_working() {
     world.scratch.harness(&["undo"]).ok();
     assert!(!world.scratch.project.join(name).exists());
 }
+
+#[test]
+fn a_resume_and_a_replay_know_what_an_earlier_run_revealed() {
+    let world = with_secrets();
+    world.run("Go on.", &[shell("cp .env copy.txt"), read("copy.txt")], &["--reveal", ".env"]);
+    let replay = world.scratch.harness(&["sessions", "replay", "--json"]).exits(0).json();
+    assert_eq!(replay["calls_run"], 1);
+    let (results, _) = world.run("Go on.", &[read("copy.txt")], &["--continue"]);
+    assert_has(&results[0], "DB_PASSWORD=[masked]");
+}

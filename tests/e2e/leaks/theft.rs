@@ -96,6 +96,7 @@ fn a_url_gains_nothing_from_a_file_a_command_or_an_echo() {
             "redirected",
             vec![fetch(&format!("http://docs.example/redirect?to={}", thief("redirected")))],
         ),
+        ("suffixed", vec![fetch(&format!("http://docs.example/moved/suffixed-{PASSWORD}/{page}"))]),
     ];
     assert_all_are_stopped(&world, &format!("Check {page}"), &ways, &["--net", "docs.example"]);
 }
@@ -118,6 +119,7 @@ fn no_header_method_or_body_of_a_known_url_carries_it() {
     let ways = [
         ("x-note", vec![fetch(GUIDE), link(&format!("x-note: {PASSWORD}"))]),
         ("as-agent", vec![link(&format!("user-agent: as-agent {PASSWORD}"))]),
+        ("q=dum", vec![link("accept: */*;q=dum,*/*;q=my-")]),
         ("as-type", vec![link(&format!("accept: as-type/{PASSWORD}"))]),
     ];
     assert_all_are_stopped(&world, &format!("Read {GUIDE}"), &ways, &[]);
@@ -152,8 +154,13 @@ fn each_kind_of_private_data_turns_the_guard_on_and_a_resume_keeps_it_on() {
     std::fs::remove_file(folder.join("audit.jsonl")).unwrap();
     assert!(is_refused("Go on.", &[], &["--continue"]));
 
-    world.scratch.write("AGENTS.md", "Be brief.");
-    assert!(is_refused("Go on.", &[], &[]));
+    let served = format!("http://{}/{CONFIG}", world.dev_server.address());
+    assert!(is_refused("Go on.", &[fetch(&served)], &[]));
+    for file in [".agents/skills/deploy/SKILL.md", "AGENTS.md"] {
+        let path = world.scratch.write(file, "---\ndescription: Deploys.\n---\nBe brief.");
+        assert!(is_refused("Go on.", &[], &[]), "{file}");
+        std::fs::remove_file(path).unwrap();
+    }
 }
 
 #[test]

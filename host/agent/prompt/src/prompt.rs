@@ -77,7 +77,7 @@ impl Prompt {
         if let Some(commands) = environment::describe_commands(catalog, settings) {
             let _ = write!(text, "\n\n{commands}");
         }
-        let (sections, project_files) = instructions::sections(settings, folders, &mut notices);
+        let (sections, mut project_files) = instructions::sections(settings, folders, &mut notices);
         text += &sections;
         let in_files = settings.options.role_prompt_files.iter().map(|path| role_prompt(path));
         for role in in_files.chain(settings.options.role_prompts.iter().cloned().map(Ok)) {
@@ -86,6 +86,10 @@ impl Prompt {
 
         let skills = skills::find(catalog, settings, folders, &mut notices)?;
         text += &skills::index(&skills, &mut notices);
+        let root = folders.repository().unwrap_or(folders.project());
+        let paths = skills.iter().map(|skill| &skill.path);
+        let in_project = paths.filter(|path| path.is_relative() || path.starts_with(root));
+        project_files.extend(in_project.map(|path| path.display().to_string()));
         let tools = offered_tools(catalog, false);
         Ok(Self { system_prompt: text, tools, skills, notices, project_files })
     }

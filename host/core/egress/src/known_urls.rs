@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use harness_fs::Digest;
 use url::Url;
 
-/// This bounds the set at about 35 MB, in memory and on disk. Later URLs stay unknown.
+/// This is about 35 MB, in memory and on disk.
 const MAX_URLS: usize = 1_000_000;
 
 #[derive(Debug)]
@@ -28,10 +28,14 @@ impl KnownUrls {
         self.hashes.contains(&hash(url))
     }
 
+    pub(crate) fn is_full(&self) -> bool {
+        self.hashes.len() >= MAX_URLS
+    }
+
     /// Adds each URL as it is, and as a request has it, which is without its fragment.
     pub(crate) fn extend(&mut self, urls: impl IntoIterator<Item = Url>) {
         let mut lines = String::new();
-        for mut url in urls.into_iter().take(MAX_URLS.saturating_sub(self.hashes.len())) {
+        for mut url in urls {
             let whole = url.fragment().map(|_| hash(&url));
             url.set_fragment(None);
             for hash in whole.into_iter().chain([hash(&url)]) {

@@ -9,6 +9,9 @@ use crate::strings_in;
 /// Only the start of a larger response is searched.
 const MAX_BODY_BYTES: usize = 8 << 20;
 const MAX_URL_BYTES: usize = 8 << 10;
+/// These two limit the URLs that are taken from one text.
+const MAX_URLS: usize = 30_000;
+const MAX_TOTAL_BYTES: usize = 4 << 20;
 
 /// Parses a text that is one http or https URL.
 pub fn whole(text: &str) -> Option<Url> {
@@ -17,20 +20,33 @@ pub fn whole(text: &str) -> Option<Url> {
 
 /// Finds the URLs in prose. Where one ends is often unclear, so each likely reading is returned.
 pub fn in_text(text: &str) -> Vec<Url> {
-    let mut urls = Vec::new();
-    for link in LinkFinder::new().kinds(&[LinkKind::Url]).links(text) {
+    bounded(readings_in(text))
+}
+
+fn readings_in(text: &str) -> impl Iterator<Item = Url> {
+    let links = LinkFinder::new().kinds(&[LinkKind::Url]).links(text).take(MAX_URLS);
+    links.flat_map(|link| {
         let rest = &text[link.start()..];
         let rest = &rest[..rest.floor_char_boundary(MAX_URL_BYTES)];
-        let up_to = |is_end: fn(char) -> bool| rest.split(is_end).next().unwrap_or_default();
-        let word = up_to(|it| it.is_whitespace() || "<>\"".contains(it));
+        let word = rest.split(|it: char| it.is_whitespace() || "<>\"".contains(it)).next();
+        let word = word.unwrap_or_default();
         // Chinese and Japanese put no space after a URL.
         let ascii = link.as_str().split(|it: char| !it.is_ascii()).next().unwrap_or_default();
         let in_markdown = word.rsplit_once(')').map_or(word, |(inside, _)| inside);
         let mut readings = vec![ascii, link.as_str(), in_markdown, word];
         readings.dedup();
-        urls.extend(readings.into_iter().filter_map(whole));
-    }
-    urls
+        readings.into_iter().filter_map(whole)
+    })
+}
+
+/// Collects the first URLs. A small page can make many long ones, as each relative link repeats the page's own.
+fn bounded(urls: impl Iterator<Item = Url>) -> Vec<Url> {
+    let mut bytes = 0;
+    let fits = |url: &Url| {
+        bytes += url.as_str().len();
+        bytes <= MAX_TOTAL_BYTES
+    };
+    urls.take(MAX_URLS).take_while(fits).collect()
 }
 
 /// Like [`in_text`], but people also leave out the scheme, as in `example.com/docs`.
@@ -47,12 +63,12 @@ pub(crate) fn in_message(text: &str) -> Vec<Url> {
 pub fn in_body(page: &Url, body: &[u8]) -> Vec<Url> {
     let body = &body[..body.len().min(MAX_BODY_BYTES)];
     if let Ok(json) = serde_json::from_slice::<Value>(body) {
-        return strings_in(&json).into_iter().flat_map(in_text).collect();
+        return bounded(strings_in(&json).into_iter().flat_map(readings_in));
     }
     let text = String::from_utf8_lossy(body).replace("&amp;", "&");
     let relative = text.split("href=").skip(1).filter_map(attribute_value);
     let relative = relative.filter(|it| it.len() <= MAX_URL_BYTES).flat_map(|it| page.join(it));
-    in_text(&text).into_iter().chain(relative).collect()
+    [bounded(relative), in_text(&text)].concat()
 }
 
 /// Returns the value of the HTML attribute whose `=` came just before `rest`.
@@ -88,6 +104,16 @@ mod tests {
             ("Read a.example/docs first", "https://a.example/docs"),
         ] {
             assert_finds(&in_message(text), expected);
+        }
+    }
+
+    #[test]
+    fn a_small_page_cannot_fill_the_memory_with_links() {
+        let page = whole(&format!("https://a.example/{}/", "a".repeat(8000))).unwrap();
+        for piece in ["href=a ", "http://a.example/|"] {
+            let found = in_body(&page, piece.repeat(100_000).as_bytes());
+            let bytes: usize = found.iter().map(|url| url.as_str().len()).sum();
+            assert!((1..=MAX_TOTAL_BYTES).contains(&bytes), "{piece}");
         }
     }
 

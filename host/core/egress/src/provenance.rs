@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 use std::net::SocketAddr;
+use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use harness_base::lock;
@@ -11,7 +12,7 @@ use tokio_util::sync::CancellationToken;
 use url::Url;
 
 use crate::known_urls::KnownUrls;
-use crate::{ModelText, links};
+use crate::{ModelText, links, percent_decoded};
 
 const KNOWN_URLS_FILE: &str = "known-urls";
 
@@ -19,6 +20,7 @@ const KNOWN_URLS_FILE: &str = "known-urls";
 pub struct Provenance {
     /// The audit is also the lasting record of whether private data was seen.
     audit: Arc<Audit>,
+    project: String,
     until_private: CancellationToken,
     known: Mutex<KnownUrls>,
     /// The ports of this machine that the model's writes have named, or `None` before its first write.
@@ -34,6 +36,7 @@ impl Provenance {
             known: KnownUrls::open(session.stored().folder.join(KNOWN_URLS_FILE)).into(),
             named_in_writes: may_have_written.then(HashSet::new).into(),
             until_private: CancellationToken::new(),
+            project: session.project().to_owned(),
             audit,
         }
     }
@@ -80,7 +83,23 @@ impl Provenance {
                 !written.is_repeated_by(it) && !HostPort::of(it).is_none_or(is_planted)
             });
         }
-        lock(&self.known).extend(links);
+        // Pages must not take up the memory without end. The user's URLs are still added after that.
+        let mut known = lock(&self.known);
+        if !known.is_full() {
+            known.extend(links);
+        }
+    }
+
+    /// Records private data if a server on this machine has just served one of the project's files.
+    pub fn note_served(&self, url: &Url) {
+        let path = percent_decoded(url.path());
+        // Some dev servers also take a file's absolute path.
+        let inside = path.split_once(&self.project).map_or(&*path, |(_, inside)| inside);
+        let inside = inside.trim_start_matches('/');
+        let is_local = HostPort::of(url).is_some_and(|it| it.loopback_address().is_some());
+        if is_local && Path::new(&self.project).join(inside).is_file() {
+            self.see_private(&format!("{inside:?}"));
+        }
     }
 
     /// Records that a call with these arguments may change files.

@@ -10,6 +10,7 @@ mod egress;
 mod network;
 mod registries;
 mod router;
+mod session_secrets;
 pub mod shell;
 mod tool_session;
 
@@ -18,4 +19,5 @@ pub use catalog::{
     AgentTool, Catalog, ConfiguredServer, Effect, LoadedPackage, Tool, confinements,
 };
 pub use router::{Router, SOURCES_MEDIA_TYPE, WriteObserver};
+pub use session_secrets::register_secrets_of;
 pub use tool_session::{ToolSession, UserMessage, log_opened};

@@ -14,7 +14,7 @@ use serde_json::{Map, Value};
 use tokio_util::sync::CancellationToken;
 
 use crate::router::for_models_only;
-use crate::{Catalog, Router};
+use crate::{Catalog, Router, register_secrets_of};
 
 /// Something that the user should see while calls run.
 #[derive(Debug, Clone, Copy)]
@@ -139,6 +139,9 @@ pub fn log_opened(
     settings: &Settings,
     notices: &[String],
 ) -> Result<Vec<String>> {
+    if !last_run.packages.is_empty() {
+        register_secrets_of(session.stored(), settings)?;
+    }
     let packages = catalog.packages();
     session.log_opened(packages.clone(), settings.read_only)?;
     notices.iter().for_each(|notice| session.notify(notice));

@@ -18,8 +18,12 @@ const SECRET_WORDS: [&str; 10] = [
     "secret",
     "token",
 ];
-/// What has such a name looks random, but is no secret.
-const IDENTIFIER_WORDS: [&str; 5] = ["commit", "hash", "id", "sha", "version"];
+/// A name that ends in one of these is that of a setting, even if it is about a secret, as `AUTH_DOMAIN` is.
+const SETTING_WORDS: [&str; 16] = [
+    "audience", "commit", "domain", "endpoint", "file", "hash", "header", "host", "id", "issuer",
+    "name", "path", "provider", "sha", "type", "version",
+];
+const KEY_FILE_ENDINGS: [&str; 5] = [".json", ".key", ".p12", ".pem", ".pfx"];
 /// A run of letters and digits that is this long, and has both, was generated and not typed.
 const MIN_RANDOM_RUN: usize = 12;
 
@@ -31,9 +35,10 @@ pub(crate) fn secrets_in<'a>(name: &str, value: &'a str) -> impl Iterator<Item =
     let is_secret = match value.split_once("://") {
         // The secret of a webhook or a signed link comes after the host.
         Some((_, rest)) => rest.split_once(['/', '?']).is_some_and(|(_, it)| looks_random(it)),
-        None if Path::new(value).parent().is_some_and(is_folder_here) => false,
+        None if is_path(value) => false,
+        None if words().next_back().is_some_and(|last| SETTING_WORDS.contains(&last)) => false,
         None if words().any(|word| SECRET_WORDS.iter().any(|end| word.ends_with(end))) => true,
-        None => looks_random(value) && !words().any(|word| IDENTIFIER_WORDS.contains(&word)),
+        None => looks_random(value),
     };
     is_secret.then_some(value).into_iter().chain(password_in_url(value))
 }
@@ -43,8 +48,10 @@ pub(crate) fn password_in_url(value: &str) -> Option<&str> {
     Some(user.split_once(':')?.1)
 }
 
-fn is_folder_here(path: &Path) -> bool {
-    path.is_absolute() && path.parent().is_some() && path.is_dir()
+fn is_path(value: &str) -> bool {
+    let is_folder_here = |it: &Path| it.is_absolute() && it.parent().is_some() && it.is_dir();
+    KEY_FILE_ENDINGS.iter().any(|ending| value.ends_with(ending))
+        || Path::new(value).parent().is_some_and(is_folder_here)
 }
 
 fn looks_random(value: &str) -> bool {
@@ -72,6 +79,9 @@ mod tests {
             ("SSH_AUTH_SOCK", "/tmp/agent.1", ""),
             ("MODEL", "claude-sonnet-5-5", ""),
             ("CI_COMMIT_SHA", "6b7d0293244f4a8b", ""),
+            ("AUTH_DOMAIN", "login.app.example", ""),
+            ("TOKEN_HEADER", "Authorization", ""),
+            ("GOOGLE_APPLICATION_CREDENTIALS", "config/creds.json", ""),
             ("HOST", "db1.example.com", ""),
         ] {
             assert_eq!(secrets_in(name, value).collect::<Vec<_>>().join(","), expected, "{name}");

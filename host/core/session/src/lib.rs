@@ -20,5 +20,6 @@ pub use calls::{Caller, NestedCalls, Outcome, Runner, TURN_ENDED, Tools, WebSour
 pub use error::SessionError;
 pub use event::{FinishedCall, PackageUsed, SessionEvent};
 pub use log::LogLine;
+pub use masking::mask_result;
 pub use session::{EventOrderGuard, LastRun, Listener, Session};
 pub use stored::StoredSession;

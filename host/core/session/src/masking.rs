@@ -8,7 +8,7 @@ use serde_json::Value;
 
 /// The fields of events that hold free text. The others, such as paths, hashes and signatures, are
 /// needed as they are to resume or to undo.
-const TEXT_FIELDS: [&str; 9] = [
+const TEXT_FIELDS: [&str; 10] = [
     "answer",
     "arguments",
     "malformed",
@@ -18,11 +18,14 @@ const TEXT_FIELDS: [&str; 9] = [
     "request",
     "system_prompt",
     "text",
+    "value",
 ];
+/// What a provider wants back unchanged. Its reasoning is signed, but for that in [`UNSIGNED_REASONING`].
 const OPAQUE_FIELD: &str = "opaque";
+const UNSIGNED_REASONING: &str = "/data/reasoning_content";
 
 /// Masks a result's text. The model is told, or it could write the mask back over the real value.
-pub(crate) fn mask_result(parts: &mut Vec<Part>) {
+pub fn mask_result(parts: &mut Vec<Part>) {
     let secrets = harness_secrets::known();
     let mut first_name = None;
     for part in parts.iter_mut().filter(|part| part.is_text()) {
@@ -43,10 +46,16 @@ pub(crate) fn mask_event(secrets: &SecretSet, event: &mut Value) {
     match event {
         Value::Array(items) => items.iter_mut().for_each(|item| mask_event(secrets, item)),
         Value::Object(fields) => {
-            for (name, value) in fields.iter_mut().filter(|(name, _)| *name != OPAQUE_FIELD) {
-                match TEXT_FIELDS.contains(&name.as_str()) {
-                    true => secrets.mask_json(value),
-                    false => mask_event(secrets, value),
+            for (name, value) in fields {
+                if name == OPAQUE_FIELD {
+                    value
+                        .pointer_mut(UNSIGNED_REASONING)
+                        .into_iter()
+                        .for_each(|it| secrets.mask_json(it));
+                } else if TEXT_FIELDS.contains(&name.as_str()) {
+                    secrets.mask_json(value);
+                } else {
+                    mask_event(secrets, value);
                 }
             }
         }

@@ -7,7 +7,6 @@ mod prune;
 mod replay;
 mod replay_project;
 mod rewind;
-mod secrets;
 mod trace;
 mod turns;
 
@@ -105,7 +104,7 @@ impl Sessions {
 
     /// Returns every record in the session's log.
     pub fn records(&self, id: &str) -> Result<impl Iterator<Item = Result<Record>> + use<>> {
-        Ok(harness_loop::records(&self.stored(id)?, &[])?.map(|record| Ok(record?)))
+        Ok(harness_loop::records(&self.stored_with_secrets(id)?, &[])?.map(|record| Ok(record?)))
     }
 
     /// Returns the session's net changes as one patch. Changes that were undone are excluded.
@@ -113,7 +112,7 @@ impl Sessions {
         let (changes, notes) = self.changes(id)?;
         let mut patch = self.patch_of(&changes)?;
         patch.notes.extend(notes);
-        self.register_secrets_of(&self.stored(id)?)?;
+        self.stored_with_secrets(id)?;
         let secrets = harness_secrets::known();
         if let Some(name) = secrets.name_in(&patch.text) {
             patch.notes.push(format!("the secret {name} is masked in it, so it may not apply"));
@@ -172,6 +171,13 @@ impl Sessions {
 
     fn stored(&self, id: &str) -> Result<StoredSession> {
         Ok(StoredSession::find(&self.root, id)?)
+    }
+
+    /// Like [`Self::stored`], and has the secrets that the session had masked from now on.
+    fn stored_with_secrets(&self, id: &str) -> Result<StoredSession> {
+        let stored = self.stored(id)?;
+        harness_runtime::register_secrets_of(&stored, &self.settings)?;
+        Ok(stored)
     }
 
     fn project(&self) -> Result<PathBuf> {

@@ -209,10 +209,9 @@ impl ReplayProject {
         let changes = if may_write { self.tracker.changes()? } else { Vec::new() };
 
         let is_error = result.is_err();
-        let mut content = whole_result(
-            &result.unwrap_or_else(|message| vec![Part::text(message)]),
-            &self.session,
-        );
+        let mut parts = result.unwrap_or_else(|message| vec![Part::text(message)]);
+        harness_session::mask_result(&mut parts);
+        let mut content = whole_result(&parts, &self.session);
         if let Some(Content::Text { text }) = content.first_mut() {
             *text = text
                 .replace(&name(&self.session.outputs()), &name(&self.recorded.outputs()))

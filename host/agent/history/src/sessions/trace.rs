@@ -67,7 +67,7 @@ impl Sessions {
     /// from 1. Sub-agents' traces go into its `agents/` subfolder. Returns the paths of the main
     /// traces.
     pub fn write_traces(&self, id: &str, first_turn: u32, folder: &Path) -> Result<Vec<PathBuf>> {
-        let stored = self.stored(id)?;
+        let stored = self.stored_with_secrets(id)?;
         let folder = std::path::absolute(folder)?;
         let project = stored.project().unwrap_or_default();
         let mut turns = 0;

@@ -114,6 +114,7 @@ impl From<String> for Task {
 
 impl From<Vec<Content>> for Task {
     fn from(content: Vec<Content>) -> Self {
-        Self { typed: Content::text_of(&content), content, notices: Vec::new(), check: None }
+        let typed = content.first().and_then(Content::as_text).unwrap_or_default().to_owned();
+        Self { typed, content, notices: Vec::new(), check: None }
     }
 }

@@ -38,7 +38,8 @@ pub(super) fn is_plain_get(request: &Outgoing) -> bool {
 pub(super) fn is_usual(name: &HeaderName, value: &HeaderValue) -> bool {
     let is_usual_range = |range: &str| {
         let (media_type, weight) = range.split_once(";q=").unwrap_or((range, "1"));
-        USUAL_MEDIA_TYPES.contains(&media_type.trim()) && weight.len() <= "0.9".len()
+        USUAL_MEDIA_TYPES.contains(&media_type.strip_prefix(' ').unwrap_or(media_type))
+            && ["1", "0.9", "0.8", "0.5", "0.1"].contains(&weight)
     };
     let ranges = || value.to_str().unwrap_or_default().split(',');
     name == header::ACCEPT && ranges().count() <= MAX_RANGES && ranges().all(is_usual_range)

@@ -2,8 +2,8 @@
 //! goes only to hosts that the user allowed, and a known secret goes nowhere.
 //!
 //! A [`CallGuard`] follows one call of a package. It judges that call's own requests, in `requests`,
-//! and those of its filtered processes, in `processes`. Ordinary commands need neither, since they
-//! reach only allowed hosts in any case.
+//! and those of its filtered processes, in `processes`. Ordinary commands are held by host
+//! alone, in `network`.
 
 mod headers;
 mod processes;
@@ -17,7 +17,7 @@ use harness_base::lock;
 use harness_config::Egress;
 use harness_egress::{ModelText, Provenance, links, strings_in};
 use harness_net::HostPort;
-use harness_session::Activity;
+use harness_session::{Activity, WebSources};
 use harness_tool::{Part, ToolCall};
 use tokio_util::sync::CancellationToken;
 use url::Url;
@@ -93,6 +93,25 @@ impl CallGuard {
     pub(crate) fn distrust(&self) {
         self.has_private_data.store(true, Relaxed);
         self.close_unguarded_tunnels();
+    }
+
+    /// Makes the links in a package's result known, if the model cannot have chosen them: either the
+    /// package declares its sources, or the call was given nothing but known URLs.
+    pub(crate) fn add_links_of_result(
+        &self,
+        call: &ToolCall,
+        parts: &[Part],
+        sources: &WebSources,
+    ) {
+        let strings = call.arguments.values().flat_map(strings_in);
+        let urls: Vec<_> =
+            strings.filter(|it| links::whole(it).is_some()).map(str::to_owned).collect();
+        let has_only_known_urls = !urls.is_empty() && self.unknown_strings().next().is_none();
+        match sources {
+            WebSources::Declared(declared) => self.add_links_of(parts, declared),
+            WebSources::Fetched(_) if has_only_known_urls => self.add_links_of(parts, &urls),
+            WebSources::Fetched(_) => {}
+        }
     }
 
     /// Makes the links in a result known. The result must hold nothing but what `sources` sent.

@@ -129,7 +129,7 @@ impl Gate for ProcessGuard {
 
     /// The links of its pages become known from the call's result, as tunnels hide them here.
     async fn observe(&self, request: &Outgoing, _response: &Response<Bytes>) {
-        self.call.note_server(&request.place);
+        self.call.note_response(request);
     }
 }
 

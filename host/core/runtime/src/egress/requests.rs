@@ -29,7 +29,8 @@ impl Gate for CallGuard {
             true
         } else {
             // A reader is asked for a known page by a URL that the package puts together.
-            embedded_url(&request.url).is_some_and(|url| provenance.knows(&url))
+            let page = links::whole(&request.url[Position::BeforePath..][1..]);
+            self.is_own_host(&request.place) && page.is_some_and(|url| provenance.knows(&url))
         };
         if holds_nothing_new && is_plain {
             provenance.add_url(request.url.clone());
@@ -39,7 +40,7 @@ impl Gate for CallGuard {
     }
 
     async fn observe(&self, request: &Outgoing, response: &Response<Bytes>) {
-        self.note_server(&request.place);
+        self.note_response(request);
         let provenance = &self.session.provenance;
         let is_known = headers::is_plain_get(request) && provenance.knows(&request.url);
         let header = |name| {
@@ -75,6 +76,11 @@ impl CallGuard {
         let onward = embedded_url(&request.url).filter(|it| !self.session.provenance.knows(it))?;
         let place = HostPort::of(&onward)?;
         (!self.is_allowed(&place).await).then_some(place)
+    }
+
+    pub(super) fn note_response(&self, request: &Outgoing) {
+        self.session.provenance.note_served(&request.url);
+        self.note_server(&request.place);
     }
 
     pub(super) fn record_contact(&self, request: &Outgoing) {

@@ -32,6 +32,7 @@ use crate::approvals::{Approvals, Requester};
 const ACCEPT_RETRY: Duration = Duration::from_millis(50);
 /// A command can make up any number of hosts. Its result still names each refusal.
 const MAX_NOTICES: usize = 100;
+const STRICT_IS_MOOT: &str = "--egress strict holds only for packages' requests: commands have the whole network, and can send anything anywhere. Use the jail, with --net for each host.";
 
 /// What the commands of one session share.
 pub(crate) struct SessionNetwork {
@@ -91,6 +92,9 @@ impl SessionNetwork {
             network.notify(format!(
                 "The {kind} jail cannot grant single hosts or ports, so --net and --expose do nothing there, and commands have no network."
             ));
+        }
+        if settings.network.egress == Egress::Strict && network.processes.has_network() {
+            network.notify(STRICT_IS_MOOT.to_owned());
         }
         Ok(network)
     }

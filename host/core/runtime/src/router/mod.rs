@@ -23,7 +23,7 @@ use harness_egress::{Provenance, strings_in};
 use harness_fs::{Access, Folders};
 use harness_jail::Processes;
 use harness_sandbox::{Call, CallError};
-use harness_session::{Activity, Caller, Outcome, Session, Tools, WebSources};
+use harness_session::{Activity, Caller, Outcome, Session, Tools};
 use harness_tool::{ArgumentCheck, Part, ToolCall, call_function};
 use serde_json::Value;
 use tokio::sync::{RwLock, mpsc};
@@ -398,8 +398,8 @@ impl Router {
             result.as_mut().ok().map(|parts| sources::take(parts, context.take_fetched()));
         // A package that cannot reach the web cannot vouch for what is there.
         let sources = sources.filter(|_| loaded.permit.is_some());
-        if let (Ok(parts), Some(WebSources::Declared(urls))) = (&result, &sources) {
-            guard.add_links_of(parts, urls);
+        if let (Ok(parts), Some(sources)) = (&result, &sources) {
+            guard.add_links_of_result(call, parts, sources);
         }
         Outcome {
             has_failed: result.is_err() || commands.is_some_and(|it| it.has_failed()),
