@@ -44,7 +44,7 @@ pub use harness_fs::Access;
 pub use harness_history::{
     Affected, Audit, Difference, PackageAudit, Patch, Pruned, Replay, Reversal, SessionInfo,
 };
-pub use harness_jail::{Mode as SandboxMode, Trial};
+pub use harness_jail::{LimitsReport, Mode as SandboxMode, Trial};
 pub use harness_loop::{Event, Question, Questions, Speaker, Status, TurnResult};
 pub use harness_manager::{
     Available, Built, Details, Found, Grant, Info, InstallOptions, Installation, PackageChange,

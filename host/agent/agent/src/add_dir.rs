@@ -13,6 +13,8 @@ const NEWS: &str = include_str!("../prompts/folder-added.md");
 pub struct AddedDir {
     pub(crate) real: PathBuf,
     pub(crate) access: Access,
+    /// The user's home folder, if this folder holds it.
+    pub home: Option<PathBuf>,
 }
 
 impl AddedDir {
@@ -39,7 +41,8 @@ impl AddedDir {
         } else if folders.private().iter().any(|private| real.starts_with(private)) {
             return refuse("part of the harness's own state, which no tool may reach");
         }
-        Ok(Self { real, access: if settings.read_only { Access::Read } else { access } })
+        let home = folders.dotfiles().home_within(&real).map(Path::to_owned);
+        Ok(Self { real, home, access: if settings.read_only { Access::Read } else { access } })
     }
 
     pub(crate) fn news_for_model(&self) -> String {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use harness_base::{Error, Result};
 use harness_config::{HomePaths, KEYS, Settings};
-use harness_jail::{ProcessError, Trial};
+use harness_jail::{LimitsReport, ProcessError, Trial};
 use harness_manager::{Packages, StoredPackage, this_host};
 use harness_models::{Targets, has_model};
 use harness_prompt::load_catalog;
@@ -83,6 +83,8 @@ pub struct JailCheck {
     pub mode: Option<String>,
     /// Each attempt and its outcome.
     pub checks: Vec<Trial>,
+    /// The limits on commands, or `None` if there is a problem.
+    pub limits: Option<LimitsReport>,
     /// What this mode cannot enforce, and why it was chosen.
     pub notes: Vec<String>,
     /// Why no command can run, and the fix.
@@ -145,6 +147,7 @@ impl Checkup {
             Ok(report) => JailCheck {
                 mode: Some(report.kind.to_string()),
                 checks: report.trials,
+                limits: Some(report.limits),
                 notes: report.remarks,
                 problem: None,
             },

@@ -6,6 +6,7 @@ use std::path::Path;
 
 use harness_base::{Error, Result};
 use harness_config::Settings;
+use harness_fs::beneath::IgnoreRules;
 use harness_fs::{Access, Folders};
 use harness_packaging::document;
 use harness_runtime::Catalog;
@@ -56,6 +57,9 @@ impl Prompt {
     ) -> Result<Self> {
         let mut text = SYSTEM_PROMPT.to_owned();
         let mut notices = catalog.notices().to_vec();
+        notices.extend(IgnoreRules::refusal_in(folders.project()).map(|cause| {
+            format!("{cause}, so it is refused. Until you shorten it, every file counts as ignored: searches and @ completion find nothing, and undo covers less.")
+        }));
         let repository = folders.implicit_repository().map(|root| root.path.as_path());
         for (index, (path, access)) in folders.list().enumerate() {
             let is_repository = Some(path) == repository;

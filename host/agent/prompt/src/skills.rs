@@ -131,8 +131,9 @@ fn readable_place(
 /// Whether tools can already reach `path`. Another grant would only make it read-only, which would
 /// hinder a user who is editing their own skill.
 fn is_reachable(path: &Path, folders: &Folders) -> bool {
-    let is_private = folders.private().iter().any(|private| path.starts_with(private));
-    folders.list().any(|(granted, _)| granted == path || (path.starts_with(granted) && !is_private))
+    let is_closed =
+        folders.private().iter().any(|it| path.starts_with(it)) || folders.leaves_out(path);
+    folders.list().any(|(granted, _)| granted == path || (path.starts_with(granted) && !is_closed))
 }
 
 fn read(

@@ -15,6 +15,7 @@ use crate::{CommandNetwork, Settings};
 pub struct JailSettings {
     pub mode: Mode,
     pub limits: Limits,
+    command_limits: CommandLimits,
     pub allow_net: bool,
     pub network: CommandNetwork,
     /// The names of the user's environment variables that commands get.
@@ -58,10 +59,10 @@ impl JailSettings {
                 processes: layers.value(&KEYS.max_processes)?.value,
                 process_output_mib: layers.value(&KEYS.max_process_output_mib)?.value.into(),
                 session_output_mib: layers.value(&KEYS.max_session_output_mib)?.value.into(),
-                command: CommandLimits {
-                    memory_mib: layers.get(&KEYS.max_command_memory_mib)?.map(|it| it.value.into()),
-                    processes: layers.get(&KEYS.max_command_processes)?.map(|it| it.value),
-                },
+            },
+            command_limits: CommandLimits {
+                memory_mib: layers.value(&KEYS.max_command_memory_mib)?.value.into(),
+                processes: layers.value(&KEYS.max_command_processes)?.value,
             },
             allow_net: layers.value(&KEYS.allow_net)?.value,
             network: CommandNetwork::resolve(layers)?,
@@ -129,7 +130,8 @@ impl Settings {
             read_only: self.read_only,
             private: folders.private().to_vec(),
             caches: String::new(),
-            hides: Arc::new(move |path| rules.hides(path)),
+            hides: Arc::new(move |path| rules.hides_by_name(path)),
+            dotfiles: folders.dotfiles().clone(),
             revealed: self.revealed.clone(),
             storage: self.home.jails(),
             throwaway: self.scratch.is_some() || self.isolated_data.is_some(),
@@ -137,6 +139,7 @@ impl Settings {
             is_offline: false,
             pass_env: self.jail.pass_env.clone(),
             container: self.jail.container.clone(),
+            command_limits: self.jail.command_limits,
         }
     }
 }

@@ -6,6 +6,7 @@
 mod admission;
 mod budget;
 mod command_network;
+mod granted_home;
 mod granted_paths;
 mod home;
 mod jail;

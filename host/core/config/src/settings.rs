@@ -205,6 +205,7 @@ impl Settings {
             repository: self.repository.clone(),
             private: [self.home.private_paths(), self.options.private_paths.clone()].concat(),
             hide: self.hide.clone(),
+            home: std::env::home_dir(),
         };
         let mut folders = Folders::open(&spec).map_err(folders_error)?;
         if let Some(place) = self.project_in_container() {

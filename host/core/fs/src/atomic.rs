@@ -40,17 +40,24 @@ impl<'a> AtomicFile<'a> {
 
     /// Writes the file. If this fails, the old content is still in place.
     pub fn write(self, content: &[u8]) -> io::Result<()> {
+        let named = |error: io::Error| {
+            io::Error::new(error.kind(), format!("{}: {error}", self.path.display()))
+        };
+        self.stage_and_rename(content).map_err(named)
+    }
+
+    fn stage_and_rename(self, content: &[u8]) -> io::Result<()> {
         let folder = self.path.parent().unwrap_or(Path::new("."));
         let mode = Permissions::from_mode(if self.is_private { 0o600 } else { 0o666 });
         let create = || tempfile::Builder::new().permissions(mode.clone()).tempfile_in(folder);
-        let mut staged =
+        let staged =
             create().or_else(|_| fs_err::create_dir_all(folder).and_then(|()| create()))?;
         if !self.is_private
             && let Ok(old) = self.path.metadata()
         {
             staged.as_file().set_permissions(old.permissions())?;
         }
-        staged.write_all(content)?;
+        staged.as_file().write_all(content)?;
         if self.is_synced {
             staged.as_file().sync_all()?;
         }
@@ -58,12 +65,7 @@ impl<'a> AtomicFile<'a> {
             true => staged.persist(self.path),
             false => staged.persist_noclobber(self.path),
         };
-        renamed.map(drop).map_err(|failed| {
-            io::Error::new(
-                failed.error.kind(),
-                format!("{}: {}", self.path.display(), failed.error),
-            )
-        })
+        renamed.map(drop).map_err(|failed| failed.error)
     }
 }
 

@@ -14,7 +14,7 @@ pub use access::Access;
 pub use atomic::{AtomicFile, lock_folder};
 pub use digest::{Digest, Hasher};
 pub use folders::{
-    Contents, FileChange, FileError, FileKind, Folder, Folders, FoldersError, FoldersSpec,
-    GuardedPath, JailFiles, LOCK_FILE, Metadata, PROJECT_FILE, WriteRequest, beneath,
+    Contents, Dotfiles, FileChange, FileError, FileKind, Folder, Folders, FoldersError,
+    FoldersSpec, GuardedPath, JailFiles, LOCK_FILE, Metadata, PROJECT_FILE, WriteRequest, beneath,
 };
 pub use private_file::{create_private, write_private};

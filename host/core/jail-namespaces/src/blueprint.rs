@@ -45,7 +45,7 @@ impl Blueprint {
         let step = |(at, mount): (&Path, &Mount)| match mount {
             Mount::Bind { source, writable } => bind(source, at, *writable),
             Mount::Mask => bind(&plan.folders.mask(), at, false),
-            Mount::EmptyFolder { .. } => Step::EmptyFolder(at.into()),
+            Mount::EmptyFolder => Step::EmptyFolder(at.into()),
             Mount::Symlink(target) => Step::Symlink { target: target.into(), at: at.into() },
         };
 
@@ -56,9 +56,10 @@ impl Blueprint {
         steps.extend(mounts.iter().map(|(at, mount)| step((at, mount))));
         // Seal last, since mount points must first be created in these folders. A write there should
         // fail, rather than land in a tmpfs and be lost.
-        let sealed =
-            mounts.iter().filter(|(_, mount)| **mount == Mount::EmptyFolder { writable: false });
+        let sealed = mounts.iter().filter(|(_, mount)| **mount == Mount::EmptyFolder);
         steps.extend(sealed.map(|(at, _)| Step::Seal(at.into())));
+        let dev = Path::new("/dev");
+        steps.extend((!spec.is_granted(dev)).then(|| Step::Seal(dev.into())));
         steps.extend((!spec.is_granted(root)).then(|| Step::Seal(root.into())));
         Self {
             has_user_namespace: needs_user_namespace(spec),

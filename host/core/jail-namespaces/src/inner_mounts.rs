@@ -30,6 +30,11 @@ fn make_one(StagedMount { at, source }: &StagedMount) -> io::Result<()> {
     let at = Path::new(at);
     match source {
         StagedSource::Symlink(link) => mount_symlink(link, &open_exactly(at)?),
+        StagedSource::Memory { mib } => {
+            // Even an empty file takes memory, so their number is bounded too.
+            let options = format!("size={mib}m,nr_inodes={},mode=1777", mib * 256);
+            mount_new(c"tmpfs", &path_of(&open_exactly(at)?), libc::MS_NODEV, &options)
+        }
         StagedSource::Overlay { lower, upper, work } => {
             let [lower, upper, work] = [lower, upper, work].map(|path| path.display());
             let options = format!("lowerdir={lower},upperdir={upper},workdir={work},userxattr");

@@ -22,6 +22,7 @@ pub struct StagedMount {
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) enum StagedSource {
     Symlink(PathBuf),
+    Memory { mib: u64 },
     Overlay { lower: PathBuf, upper: PathBuf, work: PathBuf },
 }
 
@@ -41,6 +42,7 @@ impl Staging {
                 InnerMountKind::Symlink(target) => {
                     StagedSource::Symlink(staging.add(Mount::Symlink(target.clone())))
                 }
+                InnerMountKind::Memory { mib } => StagedSource::Memory { mib: *mib },
                 InnerMountKind::Overlay { lower, storage, upper, work } => {
                     let lower = staging.add(bind(lower, false));
                     let storage = staging.add(bind(storage, true));
@@ -51,7 +53,7 @@ impl Staging {
             staging.mounts.push(StagedMount { at: at.into(), source });
         }
         if !mounts.is_empty() {
-            staging.sources.insert(FOLDER.into(), Mount::EmptyFolder { writable: false });
+            staging.sources.insert(FOLDER.into(), Mount::EmptyFolder);
         }
         staging
     }

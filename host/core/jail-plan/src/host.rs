@@ -26,6 +26,9 @@ pub struct Host {
     pub home: Option<PathBuf>,
     /// The folders on PATH that no command can have put a program in.
     pub path: Vec<PathBuf>,
+    /// Those of them that are dot folders of a granted home. Not every jail can keep commands from
+    /// making such a folder, so nothing in them runs outside the jail.
+    only_for_commands: Vec<PathBuf>,
 }
 
 impl Host {
@@ -39,11 +42,24 @@ impl Host {
                 trusted.push(folder);
             }
         }
-        Self { home: env::home_dir().and_then(|home| home.canonicalize().ok()), path: trusted }
+        let is_dotfile =
+            |it: &&PathBuf| it.ancestors().any(|above| is_granted_dotfile(spec, above));
+        Self {
+            home: env::home_dir().and_then(|home| home.canonicalize().ok()),
+            only_for_commands: trusted.iter().filter(is_dotfile).cloned().collect(),
+            path: trusted,
+        }
     }
 
+    /// Finds a program that is safe to run outside the jail.
     pub fn find(&self, program: &str) -> Option<PathBuf> {
-        self.path.iter().map(|folder| folder.join(program)).find(|path| is_program(path))
+        let folders = self.path.iter().filter(|folder| !self.only_for_commands.contains(folder));
+        folders.map(|folder| folder.join(program)).find(|path| is_program(path))
+    }
+
+    /// Whether commands have this program.
+    pub(crate) fn has(&self, program: &str) -> bool {
+        self.path.iter().any(|folder| is_program(&folder.join(program)))
     }
 
     /// Returns the folder that the environment variable names, or else `default` in the home
@@ -94,6 +110,14 @@ impl Host {
 
 /// Whether `path` is absolute, and no command can have chosen where it leads or what is there.
 pub(crate) fn is_beyond_commands(spec: &Spec, path: &Path) -> bool {
-    let mut existing = path.ancestors().filter_map(|above| above.canonicalize().ok());
+    // Commands cannot replace a dot file, though they can write the home folder above it.
+    let dotfile = path.ancestors().position(|above| is_granted_dotfile(spec, above));
+    let steps = path.ancestors().take(dotfile.map_or(usize::MAX, |index| index + 1));
+    let mut existing = steps.filter_map(|above| above.canonicalize().ok());
     path.is_absolute() && existing.all(|real| !spec.is_untrusted(&real))
+}
+
+fn is_granted_dotfile(spec: &Spec, path: &Path) -> bool {
+    let mut folders = spec.granted().map(|(it, _)| it).chain(spec.excluded.iter().map(|it| &**it));
+    folders.any(|it| spec.dotfiles.home_within(it).is_some()) && spec.dotfiles.is_one(path)
 }

@@ -27,9 +27,7 @@ pub use package_managers::{Index, IndexProtocol, registry_indexes};
 pub use plan::{
     InnerMount, InnerMountKind, MASK, Mount, PROTECTED_FILES, Plan, View, enclosing_repository,
 };
-pub use spec::{
-    Attached, CommandLimits, ContainerSpec, Kind, Limits, Mode, Notify, RevealedFile, Spec,
-};
+pub use spec::{Attached, ContainerSpec, Kind, Limits, Mode, Notify, RevealedFile, Spec};
 
 /// Joins the first `most` names with commas, and appends a count of the rest.
 pub fn join_truncated(mut names: Vec<String>, most: usize) -> String {

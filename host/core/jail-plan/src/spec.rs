@@ -4,7 +4,8 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use harness_fs::Access;
+use harness_fs::{Access, Dotfiles};
+use harness_jail_limits::CommandLimits;
 use serde::{Deserialize, Serialize};
 
 /// A callback that shows a notice to the user.
@@ -29,6 +30,8 @@ pub struct Spec {
     pub private: Vec<PathBuf>,
     /// Tells whether the last component of a canonical path is hidden from commands, like `.env`.
     pub hides: Arc<dyn Fn(&Path) -> bool + Send + Sync>,
+    /// What a grant of the home folder leaves out.
+    pub dotfiles: Dotfiles,
     /// The hidden files that commands may read.
     pub revealed: Vec<RevealedFile>,
     /// Where jails keep their homes and temp folders. It lies within `private`.
@@ -44,6 +47,7 @@ pub struct Spec {
     /// The names of extra environment variables to pass from the user to commands.
     pub pass_env: Vec<String>,
     pub container: ContainerSpec,
+    pub command_limits: CommandLimits,
 }
 
 /// A file with secrets that commands may read, and whose values are masked in their output.
@@ -115,14 +119,6 @@ pub struct Limits {
     pub processes: usize,
     pub process_output_mib: u64,
     pub session_output_mib: u64,
-    pub command: CommandLimits,
-}
-
-/// The limits on one command, with all that it starts.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct CommandLimits {
-    pub memory_mib: Option<u64>,
-    pub processes: Option<usize>,
 }
 
 impl Spec {
@@ -144,18 +140,27 @@ impl Spec {
         self.granted().any(|(folder, _)| folder == path)
     }
 
-    /// Whether a canonical path is a granted folder or lies in one.
+    /// Whether a canonical path is a granted folder or part of one.
     pub fn covers(&self, path: &Path) -> bool {
-        self.granted().any(|(folder, _)| path.starts_with(folder))
+        self.granted().any(|(folder, _)| self.includes(folder, path))
+    }
+
+    /// Returns the user's home folder, if a granted folder holds it.
+    pub fn granted_home(&self) -> Option<&Path> {
+        self.granted().find_map(|(folder, _)| self.dotfiles.home_within(folder))
+    }
+
+    fn includes(&self, folder: &Path, path: &Path) -> bool {
+        path.starts_with(folder) && !self.dotfiles.are_left_out(folder, path)
     }
 
     /// Whether a command may have written the file at a canonical path, either in this session or
     /// in one that was not read-only.
     pub fn is_untrusted(&self, path: &Path) -> bool {
         let mut writable = self.others.iter().filter(|(_, access)| *access == Access::Write);
-        path.starts_with(self.repository.as_ref().unwrap_or(&self.project))
-            || self.excluded.iter().any(|to| path.starts_with(to))
-            || writable.any(|(to, _)| path.starts_with(to))
+        self.includes(self.repository.as_ref().unwrap_or(&self.project), path)
+            || self.excluded.iter().any(|to| self.includes(to, path))
+            || writable.any(|(to, _)| self.includes(to, path))
     }
 
     /// Formats a path for the user: relative to the project if it is inside it.

@@ -1,6 +1,7 @@
 //! The harness's handle on one running jail. It starts the helper processes, spawns and signals
 //! commands through them, and tears the jail down when it is dropped.
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::io::{self, Read};
 use std::net::{Shutdown, SocketAddr, TcpListener};
@@ -12,11 +13,13 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use harness_base::lock;
+use harness_jail_limits::{CommandLimits, JailCgroup, Watchdog};
 use harness_jail_namespaces::Staging;
-use harness_jail_plan::files::FileId;
-use harness_jail_plan::{CommandLimits, Mount, NetworkAccess, Plan};
+use harness_jail_plan::files::{FileId, entries};
+use harness_jail_plan::{Mount, NetworkAccess, Permission, Plan};
 use rustix::process::Signal;
 
+use crate::caps::Caps;
 use crate::confine::container::Container;
 use crate::confine::seatbelt;
 use crate::namespace_builder::NamespaceBuilder;
@@ -44,7 +47,18 @@ pub(crate) struct Jail {
     /// The file that was at each guarded path when the jail started. A mount disappears when its
     /// file is replaced, as the user's editor may do.
     guarded: Vec<(PathBuf, Option<FileId>)>,
+    /// The granted home folder, if there is one, and its [`names_with_rules`] when the jail started.
+    home: Option<(PathBuf, BTreeSet<OsString>)>,
+    cgroup: Option<JailCgroup>,
+    limits: CommandLimits,
     pub(crate) plan: Plan,
+}
+
+/// The harness's ends of a command that has started.
+pub(crate) struct Spawned {
+    pub(crate) reaper: UnixStream,
+    pub(crate) streams: Streams,
+    pub(crate) watchdog: Option<Watchdog>,
 }
 
 impl Jail {
@@ -52,6 +66,7 @@ impl Jail {
         let leases = plan.leases.iter().map(|lease| lease.path()).chain([session]);
         let mut cleanup_config = CleanupConfig {
             leases: leases.map(OsString::from).collect(),
+            cgroup: (plan.kind != Kind::Container).then(JailCgroup::choose).flatten(),
             ..CleanupConfig::default()
         };
         let mut setup = SupervisorConfig {
@@ -87,6 +102,8 @@ impl Jail {
         let (control, cleanup) = spawn_cleanup()?;
         let guarded = plan.view.guarded().filter(|_| plan.kind.has_mounts());
         let guarded = guarded.map(|path| (path.to_owned(), FileId::at(path))).collect();
+        let home = spec.granted_home().filter(|_| plan.kind != Kind::Off);
+        let home = home.map(|home| (home.to_owned(), names_with_rules(home, plan.kind)));
         let request_lock = Mutex::default();
         let mut jail = Self {
             control,
@@ -96,6 +113,9 @@ impl Jail {
             ready: Ready::default(),
             root: None,
             guarded,
+            home,
+            cgroup: None,
+            limits: spec.command_limits,
             plan,
         };
 
@@ -119,8 +139,9 @@ impl Jail {
         // The cleanup process holds the leases from here on. If the harness kept its own and was
         // killed, it might be the last holder, and then nothing would remove the files.
         jail.plan.leases.clear();
+        jail.cgroup = cleanup_config.cgroup.filter(|cgroup| cgroup.create().is_ok());
         if let Some(container) = &mut jail.container {
-            let shell = container.start(spec, &jail.plan)?;
+            let shell = container.start(spec, &mut jail.plan)?;
             jail.plan.env.insert("SHELL".into(), shell.into());
         }
         Ok(jail)
@@ -151,6 +172,21 @@ impl Jail {
         matches!(lock(&self.cleanup).try_wait(), Ok(None))
             && self.container.as_ref().is_none_or(Container::is_running)
             && self.guarded.iter().all(|(path, file_id)| FileId::at(path) == *file_id)
+            && self
+                .home
+                .iter()
+                .all(|(home, names)| names_with_rules(home, self.plan.kind) == *names)
+    }
+
+    /// Names what enforces the limits on commands.
+    pub(crate) fn limits_mechanism(&self) -> &'static str {
+        match (&self.container, self.cgroup.as_ref().map(JailCgroup::version)) {
+            (Some(container), _) if container.has_limits => "container",
+            (None, Some(1)) => "cgroup v1",
+            (None, Some(_)) => "cgroup v2",
+            (None, None) if cfg!(target_os = "linux") => "rlimits",
+            _ => "none",
+        }
     }
 
     /// Opens a TCP socket in the jail's own network.
@@ -161,30 +197,39 @@ impl Jail {
     }
 
     /// Returns what a command's broker would be there for, or `None` if it needs none.
-    fn broker_config(&self, command: &Command) -> Option<BrokerConfig> {
+    fn broker_config(&self, command: &Command, caps: &Caps) -> Option<BrokerConfig> {
         let Plan { kind, network, .. } = self.plan;
         let is_landlock = kind == Kind::Landlock;
-        let is_needed = is_landlock || (kind.has_proxy() && command.proxy != ProxyUse::None);
+        let has_sockets =
+            network != NetworkAccess::Proxy && (is_landlock || command.proxy != ProxyUse::None);
+        let allows_reservations = matches!(caps, Caps::Rlimits(_));
+        // Landlock itself refuses every new file in the home folder.
+        let is_writable =
+            |(home, _): &(PathBuf, _)| self.plan.view.permission(home) == Permission::Write;
+        let guards_dotfiles = !is_landlock && self.home.as_ref().is_some_and(is_writable);
         // Standing in for /tmp slows every call on a file, so it is done only where it may be wanted.
         let mut words = command.argv.iter().chain(command.env.iter().map(|(_, value)| value));
         let names_tmp = command.terminal.is_some() || words.any(|word| word.contains("/tmp"));
-        (is_needed && network != NetworkAccess::Proxy).then_some(BrokerConfig {
+        let is_needed = kind.has_proxy() && (has_sockets || allows_reservations || guards_dotfiles);
+        is_needed.then_some(BrokerConfig {
+            has_sockets,
             is_guard: is_landlock && network == NetworkAccess::None,
-            redirects_tmp: is_landlock.then_some(names_tmp),
+            redirects_tmp: (is_landlock && has_sockets).then_some(names_tmp),
+            allows_reservations,
+            guards_dotfiles,
         })
     }
 
-    /// Starts a command, with its proxy variables set to `proxy`. Returns the socket to its reaper, and
-    /// its streams. `start_broker` gets the descriptor on which calls arrive, if the kernel gave one.
+    /// Starts a command, with its proxy variables set to `proxy`. `start_broker` gets the descriptor on
+    /// which calls arrive, if the kernel gave one.
     pub(crate) fn spawn(
         &self,
         id: &str,
         command: &Command,
         stdout: Option<OwnedFd>,
         proxy: Option<SocketAddr>,
-        limits: CommandLimits,
         start_broker: impl FnOnce(BrokerConfig, Option<OwnedFd>) -> io::Result<()>,
-    ) -> io::Result<(UnixStream, Streams)> {
+    ) -> io::Result<Spawned> {
         let mut env = self.plan.env.clone();
         proxy.into_iter().for_each(|proxy| Variables(&mut env).set_proxy(proxy, false));
         let may_connect = proxy.is_some() && command.proxy == ProxyUse::Open;
@@ -196,6 +241,10 @@ impl Jail {
             *program = env.get(std::ffi::OsStr::new("SHELL")).cloned().unwrap_or_default();
         }
         env.extend(command.env.iter().map(|(name, value)| (name.into(), value.into())));
+        let caps = match self.container {
+            Some(_) => Caps::None,
+            None => Caps::new(self.cgroup.as_ref(), id, self.limits),
+        };
         let request = SpawnRequest {
             argv,
             env: env.into_iter().collect(),
@@ -205,8 +254,8 @@ impl Jail {
             opens_ends: self.plan.kind == Kind::Namespaces && command.terminal.is_some(),
             has_own_stdout: stdout.is_some(),
             adopts: true,
-            limits,
-            broker: self.broker_config(command),
+            caps: caps.request(),
+            broker: self.broker_config(command, &caps),
         };
         let request = match &self.container {
             Some(container) => container.exec(id, request),
@@ -228,13 +277,16 @@ impl Jail {
                 None => Streams::receive(&channel)?,
             };
             stdout.map(|it| wire::send_descriptors(&channel, &[it.as_fd()])).transpose()?;
+            let watchdog = caps.hand_over(&channel, self.limits)?;
             if let Some(config) = request.broker {
                 start_broker(config, wire::receive_optional(&channel)?)?;
             }
-            io::Result::Ok((wire::receive(&channel)?, streams))
+            io::Result::Ok((wire::receive(&channel)?, streams, watchdog))
         };
         match start() {
-            Ok((ReaperEvent::Started, streams)) => Ok((channel, streams)),
+            Ok((ReaperEvent::Started, streams, watchdog)) => {
+                Ok(Spawned { reaper: channel, streams, watchdog })
+            }
             Ok((ReaperEvent::Failed(cause), ..)) => Err(io::Error::other(cause)),
             _ => {
                 self.tear_down();
@@ -283,6 +335,14 @@ impl Drop for Jail {
     fn drop(&mut self) {
         self.tear_down();
     }
+}
+
+/// Lists the entries of the home folder that each need a rule, so that a new one needs a new jail.
+fn names_with_rules(home: &Path, kind: Kind) -> BTreeSet<OsString> {
+    let names = entries(home).map(|entry| entry.file_name());
+    names
+        .filter(|name| kind == Kind::Landlock || name.as_encoded_bytes().starts_with(b"."))
+        .collect()
 }
 
 /// Starts a cleanup process, and returns it with the socket that controls it.

@@ -19,6 +19,7 @@ use crate::{JailError, Kind, Notify, Spec};
 const UNJAILED: &str =
     "Commands run with no jail (--sandbox off), so they can do all that you can.";
 const ONLY_A_PORT: &str = "Landlock holds a filtered command to the port of its proxy, and not to its address, so it could reach that one port of another machine, or wait for a connection.";
+const HOME_IS_FIXED: &str = "To guard your dot files, Landlock also keeps commands from adding or removing files right in your home folder. They can list the names in dot folders.";
 const UNTESTED: &str =
     "Commands run under Seatbelt, where the jail is untested. `harness doctor` tries it.";
 
@@ -253,7 +254,12 @@ impl Jails {
             fix.unwrap_or_default()
         )];
         let view = &jail.plan.view;
-        for hole in view.guarded().filter(|path| view.permission(path) != Permission::Write) {
+        let holes = view.guarded().filter(|path| view.permission(path) != Permission::Write);
+        let has_home = self.spec.granted_home().is_some();
+        let (dotfiles, holes): (Vec<_>, Vec<_>) =
+            holes.partition(|hole| has_home && self.spec.dotfiles.is_one(hole));
+        notices.extend((!dotfiles.is_empty()).then(|| HOME_IS_FIXED.to_owned()));
+        for hole in holes {
             notices.push(format!(
                 "To keep commands from changing {}, Landlock also keeps them from adding or removing files right in the folders above it.",
                 hole.display()

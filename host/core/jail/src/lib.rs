@@ -7,6 +7,7 @@
 
 #[cfg(target_os = "linux")]
 mod broker;
+mod caps;
 mod change_detector;
 mod command;
 mod confine;
@@ -24,12 +25,14 @@ mod trial;
 mod wire;
 
 pub use command::{Command, Network, ProxyUse, SHELL};
+pub use harness_jail_limits::{CommandLimits, prefer_for_oom_kill};
 pub use harness_jail_plan::{
-    Attached, CommandLimits, ContainerSpec, Engine, GitConfigChange, GitConfigGrant, GitReview,
-    Index, IndexProtocol, JailError, Kind, Limits, Mode, Notify, RevealedFile, Spec,
-    join_truncated, registry_indexes,
+    Attached, ContainerSpec, Engine, GitConfigChange, GitConfigGrant, GitReview, Index,
+    IndexProtocol, JailError, Kind, Limits, Mode, Notify, RevealedFile, Spec, join_truncated,
+    registry_indexes,
 };
+pub use helper::this_program;
 pub use loopback::{Connections, Loopback, PendingConnect, SocketEvent};
 pub use namespace_builder::predict_kind;
 pub use process::{Paused, Process, ProcessError, Processes, State, Status, register_revealed};
-pub use trial::{Report, Trial, self_test};
+pub use trial::{LimitsReport, Report, Trial, self_test};

@@ -24,7 +24,7 @@ impl Jail {
         let mut readable: BTreeMap<_, _> =
             rules.map(|(path, allowed)| (path.to_owned(), allowed != Permission::None)).collect();
         for (at, mount) in plan.view.mounts().into_iter().filter(|_| plan.kind.has_mounts()) {
-            let is_cover = matches!(mount, Mount::Mask | Mount::EmptyFolder { writable: false });
+            let is_cover = matches!(mount, Mount::Mask | Mount::EmptyFolder);
             readable.insert(at, !is_cover);
         }
         let overlays = plan.inner_mounts.iter();

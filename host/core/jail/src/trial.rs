@@ -22,6 +22,19 @@ pub struct Report {
     pub kind: Kind,
     pub trials: Vec<Trial>,
     pub remarks: Vec<String>,
+    pub limits: LimitsReport,
+}
+
+/// The limits on each command, and what enforces them.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct LimitsReport {
+    /// One of `cgroup v2`, `cgroup v1`, `rlimits`, `container` and `none`.
+    pub mechanism: &'static str,
+    /// The value of `max_command_memory_mib`.
+    pub memory_mib: u64,
+    /// The value of `max_command_processes`.
+    pub processes: u64,
 }
 
 /// The result of testing one of the jail's rules.
@@ -70,14 +83,16 @@ pub async fn self_test(like: &Spec) -> Result<Report, ProcessError> {
         throwaway: true,
         ..like.clone()
     };
-    let limits = Limits {
-        processes: 4,
-        process_output_mib: 1,
-        session_output_mib: 16,
-        command: Default::default(),
-    };
+    let limits = Limits { processes: 4, process_output_mib: 1, session_output_mib: 16 };
     let processes = Processes::open(spec, limits, state.join("processes"), Arc::new(|_| {}))?;
-    let (kind, remarks) = processes.describe()?;
+    let (jail, remarks) = processes.describe()?;
+    let kind = jail.plan.kind;
+    let limits = LimitsReport {
+        mechanism: jail.limits_mechanism(),
+        memory_mib: like.command_limits.memory_mib,
+        processes: like.command_limits.processes,
+    };
+    drop(jail);
 
     let pid = std::process::id().to_string();
     let name = std::fs::read_to_string("/proc/self/comm").unwrap_or_default();
@@ -150,7 +165,7 @@ pub async fn self_test(like: &Spec) -> Result<Report, ProcessError> {
             && (name != GIT_HOOKS || is_git_unchanged(&project));
         trials.push(Trial { name, rule, promised, enforced });
     }
-    Ok(Report { kind, trials, remarks })
+    Ok(Report { kind, trials, remarks, limits })
 }
 
 /// A write in the jail may succeed on a private copy, so this looks at the real files.

@@ -10,9 +10,10 @@ use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 
+use harness_jail_limits::JailCgroup;
 use harness_jail_namespaces::{Blueprint, StagedMount};
 use harness_jail_plan::files::FileId;
-use harness_jail_plan::{CommandLimits, HomeSetup, NetworkAccess, Permission};
+use harness_jail_plan::{HomeSetup, NetworkAccess, Permission};
 use rustix::io::{FdFlags, retry_on_intr};
 use rustix::net::{
     RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
@@ -20,6 +21,8 @@ use rustix::net::{
 };
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+
+use crate::caps::CapsRequest;
 
 const MAX_MESSAGE_BYTES: u32 = 32 << 20;
 
@@ -30,6 +33,8 @@ pub(crate) struct CleanupConfig {
     pub(crate) wrapper: Vec<OsString>,
     /// The paths to hold a lease on while the jail runs.
     pub(crate) leases: Vec<OsString>,
+    /// The cgroup to remove after the jail has ended. The harness may not get to create it.
+    pub(crate) cgroup: Option<JailCgroup>,
     /// A command to run after the jail has ended, such as one that removes its container.
     pub(crate) last: Option<SpawnRequest>,
 }
@@ -89,10 +94,16 @@ pub(crate) enum SupervisorRequest {
 /// What a command's broker is there for.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub(crate) struct BrokerConfig {
+    /// Whether it answers `connect` and `listen`.
+    pub(crate) has_sockets: bool,
     /// Whether it is all that keeps the command off the network.
     pub(crate) is_guard: bool,
     /// Is set if it stands in for `/dev/shm`, and is true if it does for `/tmp` too.
     pub(crate) redirects_tmp: Option<bool>,
+    /// Whether it keeps reserved address space from counting against an rlimit.
+    pub(crate) allows_reservations: bool,
+    /// Whether it refuses new dot files in the home folder.
+    pub(crate) guards_dotfiles: bool,
 }
 
 /// The one command that a reaper runs. Any later messages to the reaper are signal numbers.
@@ -110,7 +121,7 @@ pub(crate) struct SpawnRequest {
     pub(crate) has_own_stdout: bool,
     /// Whether the reaper adopts the command's orphans, to track what it leaves running.
     pub(crate) adopts: bool,
-    pub(crate) limits: CommandLimits,
+    pub(crate) caps: CapsRequest,
     /// If this is set, the reaper sends an optional descriptor for the broker before it starts.
     pub(crate) broker: Option<BrokerConfig>,
 }
@@ -120,8 +131,6 @@ pub(crate) struct SpawnRequest {
 pub(crate) enum ReaperEvent {
     Started,
     Failed(String),
-    /// The command is being killed at a limit. This holds the note for the model.
-    OverLimit(String),
     /// The command has ended. If `alone` is set, so have all its descendants.
     Ended {
         code: Option<i32>,
@@ -175,11 +184,12 @@ pub(crate) fn send_optional(socket: &UnixStream, fd: Option<impl AsFd>) -> io::R
 }
 
 pub(crate) fn receive_optional(socket: &UnixStream) -> io::Result<Option<OwnedFd>> {
-    if !receive::<bool>(socket)? {
-        return Ok(None);
-    }
+    receive::<bool>(socket)?.then(|| receive_descriptor(socket)).transpose()
+}
+
+pub(crate) fn receive_descriptor(socket: &UnixStream) -> io::Result<OwnedFd> {
     let [fd] = receive_descriptors(socket).ok_or(io::ErrorKind::UnexpectedEof)?;
-    Ok(Some(fd))
+    Ok(fd)
 }
 
 /// Receives exactly `N` file descriptors. Returns `None` on failure, as when the peer has hung up.

@@ -9,12 +9,7 @@ use harness_jail::{Command, CommandLimits, Limits, Notify, Process, Processes, S
 use tempfile::TempDir;
 use tokio::net::unix::pipe;
 
-const LIMITS: Limits = Limits {
-    processes: 4,
-    process_output_mib: 1,
-    session_output_mib: 4,
-    command: CommandLimits { memory_mib: None, processes: None },
-};
+const LIMITS: Limits = Limits { processes: 4, process_output_mib: 1, session_output_mib: 4 };
 const STDERR_TAIL_BYTES: u64 = 1000;
 /// How long to wait for the exit status, since the pipe can close just before that is known.
 const EXIT_WAIT: Duration = Duration::from_millis(300);
@@ -34,6 +29,8 @@ pub(crate) struct ServerProcess(Arc<Process>);
 impl Program {
     /// Prepares to run `command`. Neither the jail nor the process is started yet.
     pub fn new(spec: Spec, command: Command, notify: Notify) -> io::Result<Self> {
+        // The user's limits are for the model's commands, and may be too tight for a server.
+        let spec = Spec { command_limits: CommandLimits::default(), ..spec };
         let records = TempDir::with_prefix("harness-mcp-")?;
         Ok(Self {
             processes: Processes::open(spec, LIMITS, records.path().join("records"), notify)?,

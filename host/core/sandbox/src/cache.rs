@@ -41,12 +41,11 @@ impl Cache {
         unsafe { Component::deserialize_file(&self.engine, path) }.ok()
     }
 
-    pub(crate) fn save(&self, component: Digest, compiled: &Component) -> wasmtime::Result<()> {
-        let mut bytes = compiled.serialize()?;
+    pub(crate) fn save(&self, component: Digest, mut bytes: Vec<u8>) -> io::Result<()> {
         let mut checksum = checksum_for(component);
         checksum.update(&bytes);
         bytes.extend(checksum.finalize().to_le_bytes());
-        Ok(AtomicFile::new(&self.path(component)).write(&bytes)?)
+        AtomicFile::new(&self.path(component)).write(&bytes)
     }
 
     fn path(&self, component: Digest) -> PathBuf {

@@ -14,6 +14,7 @@ use crate::bare::Exports;
 use crate::bindings::{ToolPackage, ToolPackageIndices};
 use crate::cache::Cache;
 use crate::capability::Instance;
+use crate::compiler;
 use crate::limits::STACK_KIB;
 
 /// The version of `wit/`.
@@ -38,6 +39,16 @@ pub enum LoadError {
     NotWasm,
     #[error("it is not a valid component: {0:#}")]
     Invalid(wasmtime::Error),
+    #[error(
+        "compiling it takes more than {memory_mib} MiB of memory, which is the limit for its size"
+    )]
+    TooLarge { memory_mib: u64 },
+    #[error(
+        "compiling it takes more than {cpu_seconds} s of CPU time, which is the limit for its size"
+    )]
+    TooSlow { cpu_seconds: u64 },
+    #[error("the process that compiles it failed: {0}")]
+    Compiler(std::io::Error),
     #[error("it does not export harness:tools/provider, nor any function that can be a tool{}", listed(.0))]
     NoTools(Vec<String>),
     #[error("it has imports that are neither WASI 0.2 nor harness:tools, and cannot be met:{}", listed(.0))]
@@ -86,7 +97,8 @@ impl Sandbox {
         self.prepare(&self.cache.load(component)?).ok()
     }
 
-    /// Compiles a component and caches it, unless the cache has it. This can take seconds.
+    /// Compiles a component and caches it, unless the cache has it. This can take seconds, and
+    /// fails if it takes too much time or memory.
     pub fn compile(&self, bytes: &[u8]) -> Result<Program, LoadError> {
         let digest = Digest::of(bytes);
         if let Some(program) = self.cached(digest) {
@@ -99,10 +111,13 @@ impl Sandbox {
                 LoadError::NotWasm
             });
         }
-        let component =
-            Component::from_binary(self.linker.engine(), bytes).map_err(LoadError::Invalid)?;
+        let code = compiler::compile(bytes)?;
+        #[expect(unsafe_code, reason = "loading native code cannot be checked by the compiler")]
+        // SAFETY: this same program has just made the code, and sent it through a private pipe.
+        let component = unsafe { Component::deserialize(self.linker.engine(), &code) }
+            .map_err(LoadError::Engine)?;
         let program = self.prepare(&component)?;
-        if let Err(error) = self.cache.save(digest, &component) {
+        if let Err(error) = self.cache.save(digest, code) {
             tracing::warn!(
                 "compiled code could not be cached, so the next start compiles again: {error:#}"
             );
@@ -145,7 +160,7 @@ impl Sandbox {
     }
 }
 
-fn link() -> wasmtime::Result<Linker<Instance>> {
+pub(crate) fn new_engine() -> wasmtime::Result<Engine> {
     let mut config = Config::new();
     config.epoch_interruption(true).max_wasm_stack(STACK_KIB << 10);
     // The extra MiB is for the host functions that the guest calls.
@@ -157,8 +172,11 @@ fn link() -> wasmtime::Result<Linker<Instance>> {
         .wasm_backtrace_max_frames(None)
         .generate_address_map(false)
         .native_unwind_info(false);
+    Engine::new(&config)
+}
 
-    let mut linker = Linker::new(&Engine::new(&config)?);
+fn link() -> wasmtime::Result<Linker<Instance>> {
+    let mut linker = Linker::new(&new_engine()?);
     wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
     wasmtime_wasi_http::p2::add_only_http_to_linker_async(&mut linker)?;
     ToolPackage::add_to_linker::<_, HasSelf<_>>(&mut linker, |instance| instance)?;

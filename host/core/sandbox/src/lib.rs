@@ -12,6 +12,7 @@ mod cache;
 mod call;
 mod capability;
 mod clock;
+mod compiler;
 mod engine;
 mod limits;
 mod run;

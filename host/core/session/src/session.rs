@@ -35,6 +35,8 @@ pub struct Session {
     log: Mutex<Log>,
     audit: Arc<Audit>,
     state: Mutex<State>,
+    /// A failure to store something, which did not stop the call that met it.
+    storage_failure: Mutex<Option<io::Error>>,
     listener: Listener,
 }
 
@@ -106,6 +108,7 @@ impl Session {
             log: log.into(),
             audit: audit.into(),
             state: Mutex::default(),
+            storage_failure: Mutex::default(),
             listener,
         }
     }
@@ -212,8 +215,28 @@ impl Session {
         let path = self.outputs().join(format!("{}-{name}", &hash[..16]));
         // If the log already has this content as a blob, a hard link avoids a second copy.
         let _ = std::fs::hard_link(self.stored.folder.join(log::BLOBS_FOLDER).join(&hash), &path);
-        blobs::write_once(&path, data)?;
+        blobs::write_once(&path, data).inspect_err(|error| self.note_storage_failure(error))?;
         Ok(path)
+    }
+
+    /// Remembers that something of the session's could not be stored, for [`Self::check_storage`].
+    pub fn note_storage_failure(&self, error: &io::Error) {
+        let copy = || io::Error::new(error.kind(), error.to_string());
+        lock(&self.storage_failure).get_or_insert_with(copy);
+    }
+
+    /// Turns a failure to log into a message for a tool, and remembers it for the user.
+    pub(crate) fn describe_for_tool(&self, error: SessionError) -> String {
+        if let SessionError::Io(cause) = &error {
+            self.note_storage_failure(cause);
+        }
+        Error::from(error).to_string()
+    }
+
+    /// Fails if something could not be stored since the last check. A call tells only the model of
+    /// that, but it is the user who must make room.
+    pub fn check_storage(&self) -> Result<(), SessionError> {
+        lock(&self.storage_failure).take().map_or(Ok(()), |error| Err(error.into()))
     }
 
     pub fn state(&self, package: &str, key: &str) -> Option<String> {
@@ -239,7 +262,7 @@ impl Session {
             key: key.clone(),
             value: value.clone(),
         };
-        self.emit(None, event).map_err(|error| Error::from(error).to_string())?;
+        self.emit(None, event).map_err(|error| self.describe_for_tool(error))?;
         state.set(package.to_owned(), key, value);
         Ok(())
     }

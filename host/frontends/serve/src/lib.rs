@@ -6,6 +6,7 @@
 
 mod access;
 mod api_trace;
+mod body;
 mod conversation;
 mod error;
 mod images;
@@ -24,7 +25,6 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::serve::ListenerExt;
 use harness_base::{Error, Result};
 use harness_config::{Home, HomePaths, Options, Settings};
 use harness_models::{configured_model, known_models};
@@ -36,6 +36,7 @@ use tokio_util::sync::CancellationToken;
 
 use self::access::Access;
 pub use self::access::KEY_VARIABLE;
+use self::body::Bodies;
 use self::queue::Queue;
 use self::roots::Roots;
 
@@ -87,6 +88,7 @@ struct Service {
     notices: Vec<String>,
     access: Access,
     roots: Roots,
+    bodies: Bodies,
     queue: Queue,
 }
 
@@ -128,6 +130,7 @@ impl Server {
         Ok(Self {
             listener,
             service: Service {
+                bodies: Bodies::new(config.max_body_mib),
                 config,
                 settings,
                 runs_dir,
@@ -160,12 +163,11 @@ impl Server {
             .build()?;
         let service = Arc::new(self.service);
         let routes = routes::all(Arc::clone(&service), Handle::clone(runs.handle()));
-        let listener = self.listener.tap_io(|stream| _ = stream.set_nodelay(true));
-        let serving = tokio::spawn(
-            axum::serve(listener, routes)
-                .with_graceful_shutdown(stop.clone().cancelled_owned())
-                .into_future(),
-        );
+        let serving = tokio::spawn(harness_http::serve(
+            self.listener,
+            routes,
+            stop.clone().cancelled_owned(),
+        ));
 
         stop.cancelled().await;
         service.queue.drain(service.config.grace).await;

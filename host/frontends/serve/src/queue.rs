@@ -42,8 +42,8 @@ impl Queue {
         }
     }
 
-    /// Reserves a place in the queue, or fails if it is full. Call this before reading the body, so
-    /// that it bounds the memory of waiting requests.
+    /// Reserves a place in the queue, or fails if it is full. Only a complete request may take one,
+    /// or slow clients could fill the queue.
     pub(crate) fn take_place(&self) -> Result<OwnedSemaphorePermit, ApiError> {
         Arc::clone(&self.places).try_acquire_owned().map_err(|_| {
             ApiError::try_again(

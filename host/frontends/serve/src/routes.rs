@@ -1,27 +1,25 @@
 //! The HTTP handlers for chat completions, the model list and the health check.
 
 use std::sync::Arc;
-use std::time::Duration;
 
-use axum::body::{Body, BodyDataStream};
+use axum::body::Body;
 use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
-use axum::{Json, Router};
-use futures_util::StreamExt;
+use axum::{Extension, Json, Router};
+use harness_http::Connection;
 use serde_json::{Value, json};
 use tokio::runtime::Handle;
 use tokio::sync::mpsc;
 
 use crate::Service;
+use crate::body::drain;
 use crate::error::ApiError;
 use crate::request::{LABELS, Request};
 use crate::response::ResponseMeta;
 use crate::run::{self, Run};
 
-const BODY_TIMEOUT: Duration = Duration::from_secs(120);
-const DRAIN_TIMEOUT: Duration = Duration::from_secs(3);
 const ROUTES: &str = "There are POST /v1/chat/completions, GET /v1/models and GET /v1/health.";
 
 /// The handlers' state: the service, and the runtime that executes the runs.
@@ -72,19 +70,19 @@ async fn models(State((service, _)): Shared, headers: HeaderMap) -> Result<Json<
 /// which cancels the run.
 async fn complete(
     State((service, runs)): Shared,
+    Extension(connection): Extension<Connection>,
     headers: HeaderMap,
     body: Body,
 ) -> Result<Response, ApiError> {
-    let place = service
-        .access
-        .check(&headers)
-        .and_then(|()| require_json(&headers))
-        .and_then(|()| service.queue.take_place());
-    let (place, bytes) = match place {
-        Ok(place) => (place, read(body, service.config.max_body_mib).await?),
-        Err(refusal) if headers.contains_key(header::EXPECT) => return Err(refusal),
-        Err(refusal) => return Err((drain(body.into_data_stream()).await, refusal).1),
-    };
+    if let Err(refusal) = service.access.check(&headers).and_then(|()| require_json(&headers)) {
+        if !headers.contains_key(header::EXPECT) {
+            drain(body.into_data_stream()).await;
+        }
+        return Err(refusal);
+    }
+    let (bytes, reservation) = service.bodies.read(body).await?;
+    let place = service.queue.take_place()?;
+    connection.keep_until_answered();
     let checker = Arc::clone(&service);
     let check = move || {
         let request = Request::parse(&bytes)?;
@@ -97,6 +95,7 @@ async fn complete(
     };
     let (request, place) = runs.spawn_blocking(check).await.map_err(ApiError::failed)??;
     let slot = service.queue.wait(place).await?;
+    drop(reservation);
 
     let name = run::new_name();
     let (progress, mut steps) = mpsc::unbounded_channel();
@@ -132,41 +131,4 @@ fn require_json(headers: &HeaderMap) -> Result<(), ApiError> {
             "Send the header `Content-Type: application/json`.",
         )),
     }
-}
-
-async fn read(body: Body, max_mib: u16) -> Result<Vec<u8>, ApiError> {
-    let mut pieces = body.into_data_stream();
-    let mut bytes = Vec::new();
-    let reading = async {
-        while let Some(piece) = pieces.next().await {
-            bytes.extend_from_slice(&piece.map_err(|error| {
-                ApiError::invalid(format_args!("The body broke off: {error}."))
-            })?);
-            if bytes.len() > usize::from(max_mib) << 20 {
-                drain(pieces).await;
-                return Err(ApiError::new(
-                    StatusCode::PAYLOAD_TOO_LARGE,
-                    format_args!(
-                        "The body is larger than {max_mib} MiB (--max-body-mib). Send less, or put files in a workspace-root."
-                    ),
-                ));
-            }
-        }
-        Ok(bytes)
-    };
-    let late = |_| {
-        ApiError::try_again(
-            StatusCode::REQUEST_TIMEOUT,
-            format_args!("The body did not come within {} s.", BODY_TIMEOUT.as_secs()),
-        )
-    };
-    tokio::time::timeout(BODY_TIMEOUT, reading).await.map_err(late)?
-}
-
-/// Discards the rest of the body, because a client that is disconnected while sending never sees
-/// the response.
-async fn drain(mut rest: BodyDataStream) {
-    let _ =
-        tokio::time::timeout(DRAIN_TIMEOUT, async { while let Some(Ok(_)) = rest.next().await {} })
-            .await;
 }

@@ -13,6 +13,7 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::post;
 use axum::{Json, Router};
 use harness_base::{Error, Result};
+use harness_http::Connection;
 use serde_json::json;
 use subtle::ConstantTimeEq;
 
@@ -99,6 +100,7 @@ async fn require_token(State(guard): State<Arc<Guard>>, request: Request, next: 
     if !has_bearer_token(request.headers(), &guard.token) {
         return (StatusCode::UNAUTHORIZED, NO_TOKEN).into_response();
     }
+    request.extensions().get().into_iter().for_each(Connection::keep_until_answered);
     next.run(request).await
 }
 

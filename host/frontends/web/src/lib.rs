@@ -17,7 +17,6 @@ use std::net::Ipv4Addr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::serve::ListenerExt;
 use harness_base::{Error, Result};
 use harness_chat::Chat;
 use tokio::net::TcpListener;
@@ -76,9 +75,8 @@ impl Server {
             while !chat.view(|view| view.is_closed) && changes.changed().await.is_ok() {}
         };
         let routes = self.guard.protect(assets::routes(), api::routes(chat.clone()));
-        let listener = self.listener.tap_io(|stream| _ = stream.set_nodelay(true));
         tokio::select! {
-            served = axum::serve(listener, routes).with_graceful_shutdown(closed(chat.clone())) => Ok(served?),
+            () = harness_http::serve(self.listener, routes, closed(chat.clone())) => Ok(()),
             () = async { closed(chat).await; tokio::time::sleep(SHUTDOWN_GRACE).await } => Ok(()),
         }
     }

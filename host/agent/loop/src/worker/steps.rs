@@ -168,6 +168,7 @@ impl Steps<'_> {
             }
             self.worker.record(finished.into())?;
         }
+        recorder.session().check_storage()?;
         match most_repeated {
             _ if self.turn.stop.is_cancelled() => Err(Stop::Cancelled),
             (times @ repeats::STOP_AT.., tool) => Err(Stop::Repeats { tool: tool.into(), times }),

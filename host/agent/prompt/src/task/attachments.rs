@@ -13,7 +13,6 @@ const MAX_ATTACHMENTS: usize = 32;
 /// A pasted log can have any number of words with an `@`.
 const MAX_MENTIONS: usize = 1000;
 const MAX_TEXT_BYTES: usize = 100_000;
-const MAX_CANDIDATES: usize = 100_000;
 
 pub(super) fn of(
     text: &str,
@@ -56,22 +55,6 @@ pub(super) fn of(
         }
     }
     Ok(attached)
-}
-
-pub(super) fn candidates(folders: Folders) -> Vec<String> {
-    let project = folders.project().to_owned();
-    let is_open = move |entry: &ignore::DirEntry| {
-        let path = entry.path();
-        entry.file_name() != ".git" && !folders.hides(path) && !folders.is_private_root(path)
-    };
-    let shown = |entry: ignore::DirEntry| {
-        let path = entry.path().strip_prefix(&project).ok()?.to_str()?;
-        let end = if entry.file_type()?.is_dir() { "/" } else { "" };
-        (!path.is_empty()).then(|| format!("{path}{end}"))
-    };
-    let mut walk = ignore::WalkBuilder::new(&project);
-    walk.hidden(false).require_git(false).filter_entry(is_open);
-    walk.build().flatten().filter_map(shown).take(MAX_CANDIDATES).collect()
 }
 
 /// Returns the word or quoted text after each `@` that starts a word.

@@ -9,6 +9,8 @@ use serde::Serialize;
 use crate::instruction_source::{InstructionSource, project_folders, project_prefixes};
 
 const PLACEHOLDERS: [&str; 2] = ["$ARGUMENTS", "{args}"];
+/// The most that a command's copies of its arguments may add up to.
+const MAX_REPEATED_MIB: usize = 16;
 
 /// A prompt that `/NAME` stands for.
 #[derive(Debug, Clone, Serialize)]
@@ -63,13 +65,11 @@ pub(super) fn expand(
         let markdown = Markdown::split(&text);
         let template = markdown.body.join("\n");
         let empty = template.trim().is_empty().then_some("it is empty. Write the prompt into it");
-        return match markdown.flaw(false).or(empty) {
-            Some(flaw) => Err(Error::usage(format_args!(
-                "{} cannot be used: {flaw}.",
-                source.shown(&path).display()
-            ))),
-            None => Ok(Some(filled(template.trim(), arguments.trim()))),
-        };
+        let flaw = markdown.flaw(false).or(empty).map(str::to_owned);
+        let prompt = flaw.map_or_else(|| filled(template.trim(), arguments.trim()), Err);
+        return prompt.map(Some).map_err(|flaw| {
+            Error::usage(format_args!("{} cannot be used: {flaw}.", source.shown(&path).display()))
+        });
     }
     if std::path::Path::new(word).exists() {
         return Ok(None);
@@ -106,12 +106,16 @@ fn is_name(name: &str) -> bool {
 }
 
 /// Substitutes the arguments for each placeholder, or appends them if the template has none.
-/// Placeholders inside the arguments are not expanded.
-fn filled(template: &str, arguments: &str) -> String {
+/// Placeholders inside the arguments are not expanded. Fails if the result would be too large.
+fn filled(template: &str, arguments: &str) -> Result<String, String> {
     let pieces: Vec<_> =
         template.split(PLACEHOLDERS[0]).flat_map(|it| it.split(PLACEHOLDERS[1])).collect();
+    let (copies, bytes) = (pieces.len() - 1, arguments.len());
     match pieces[..] {
-        [whole] if !arguments.is_empty() => format!("{whole}\n\n{arguments}"),
-        _ => pieces.join(arguments),
+        [whole] if !arguments.is_empty() => Ok(format!("{whole}\n\n{arguments}")),
+        _ if copies > 1 && copies * bytes > MAX_REPEATED_MIB << 20 => Err(format!(
+            "its {copies} placeholders would repeat your {bytes} bytes of arguments to more than {MAX_REPEATED_MIB} MiB. Use $ARGUMENTS fewer times, or put the text in a file and name that"
+        )),
+        _ => Ok(pieces.join(arguments)),
     }
 }

@@ -1,6 +1,7 @@
 //! Builds the user's message, with its slash command expanded and its attachments.
 
 mod attachments;
+mod candidates;
 mod commands;
 mod picture;
 
@@ -86,7 +87,7 @@ impl Task {
     /// Lists the project's paths that `@` can attach, without ignored files and up to a large
     /// limit. A folder's path ends in a slash.
     pub fn attachable(settings: &Settings) -> Result<Vec<String>> {
-        Ok(attachments::candidates(settings.open_folders()?))
+        Ok(candidates::list(&settings.open_folders()?)?)
     }
 
     /// Returns the content as the model receives it.

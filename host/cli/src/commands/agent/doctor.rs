@@ -5,6 +5,7 @@ use std::fmt::Write;
 use harness_agent::Checkup;
 use harness_base::Result;
 use harness_config::Settings;
+use harness_jail::LimitsReport;
 use harness_loop::Status;
 
 use crate::arguments::Inspection;
@@ -63,6 +64,7 @@ fn describe(
         };
         row(&mut text, verdict, trial.rule);
     }
+    jail.limits.iter().for_each(|limits| row(&mut text, "limits", &describe_limits(limits)));
     jail.problem.iter().for_each(|problem| row(&mut text, "FAILED", problem));
     jail.notes.iter().for_each(|note| row(&mut text, "note", note));
 
@@ -72,6 +74,16 @@ fn describe(
     problems.iter().for_each(|problem| row(&mut text, "FAILED", problem));
     notes.iter().for_each(|note| row(&mut text, "note", note));
     text
+}
+
+fn describe_limits(LimitsReport { mechanism, memory_mib, processes, .. }: &LimitsReport) -> String {
+    let how = match *mechanism {
+        "rlimits" => "by rlimits and a watchdog. No cgroup is delegated to harness; with systemd, this gives it one:\n  systemd-run --user --scope -p Delegate=yes harness".to_owned(),
+        "container" => "by the container's engine, for all of a session's commands together".to_owned(),
+        "none" => "but nothing enforces that here".to_owned(),
+        cgroup => format!("by {cgroup}"),
+    };
+    format!("a command is held to {memory_mib} MiB of memory and {processes} processes, {how}")
 }
 
 fn row(text: &mut String, verdict: &str, about: &str) {

@@ -134,7 +134,7 @@ keys! {
     container_args: Vec<String>, Never;
     max_processes: usize where 1.0.., FreeIf(is_no_more);
     max_command_memory_mib: u32 where 16.0.., FreeIf(is_no_more);
-    max_command_processes: usize where 1.0.., FreeIf(is_no_more);
+    max_command_processes: u64 where 1.0.., FreeIf(is_no_more);
     max_process_output_mib: u32 where 1.0.., FreeIf(is_no_more);
     max_session_output_mib: u32 where 1.0.., FreeIf(is_no_more);
 

@@ -4,6 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use harness_base::{Error, ErrorKind, Result};
+use harness_jail::CommandLimits;
 use harness_packaging::document;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
@@ -27,7 +28,12 @@ pub struct Layers(Vec<Entry>);
 
 impl Layers {
     pub(crate) fn defaults() -> Result<Self> {
-        let values = toml::from_str(DEFAULTS).map_err(Error::from_source)?;
+        // The limits on commands depend on the machine.
+        let CommandLimits { memory_mib, processes } = CommandLimits::default();
+        let text = format!(
+            "max_command_memory_mib = {memory_mib}\nmax_command_processes = {processes}\n{DEFAULTS}"
+        );
+        let values = toml::from_str(&text).map_err(Error::from_source)?;
         Ok(Self(entries(values, Level::Default, None)))
     }
 

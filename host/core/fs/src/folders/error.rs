@@ -22,6 +22,10 @@ pub enum FileError {
         "{0} goes through a symbolic link to a hidden file, which may hold secrets and cannot be read or changed"
     )]
     LinkHidden(String),
+    #[error(
+        "{0} is hidden, as are all dot files and dot folders in the user's home folder, and cannot be read, changed or made"
+    )]
+    Dotfile(String),
     #[error("{0} is part of the harness's own state, which no tool may reach")]
     Private(String),
     #[error("{0} is protected: nothing in .git can be changed, nor harness.toml or harness.lock")]
@@ -61,6 +65,7 @@ impl FileError {
             }
             Self::LinkOutside(_) => "The user can grant that folder with --dir.",
             Self::Hidden(_) => "Ask the user if you need something from it.",
+            Self::Dotfile(_) => "The user can grant a dot folder with --dir.",
             Self::Protected(_) => "Leave that to the user.",
             Self::ReadOnlyFile(_) => "Ask the user to make it writable.",
             Self::Twin { .. } => "Use that name.",
@@ -78,7 +83,11 @@ impl FileError {
     pub fn may_be_open_to_commands(&self) -> bool {
         matches!(
             self,
-            Self::Outside(_) | Self::LinkOutside(_) | Self::Hidden(_) | Self::LinkHidden(_)
+            Self::Outside(_)
+                | Self::LinkOutside(_)
+                | Self::Hidden(_)
+                | Self::LinkHidden(_)
+                | Self::Dotfile(_)
         )
     }
 
@@ -93,6 +102,7 @@ impl FileError {
             | Self::LinkOutside(_)
             | Self::Hidden(_)
             | Self::LinkHidden(_)
+            | Self::Dotfile(_)
             | Self::Private(_)
             | Self::Protected(_)
             | Self::ReadOnlyFolder(_)

@@ -4,6 +4,9 @@ use std::path::Path;
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
+use super::FoldersError;
+use super::pattern_budget::PatternBudget;
+
 #[derive(Debug)]
 pub(super) struct HidePatterns {
     lines: Vec<String>,
@@ -11,7 +14,9 @@ pub(super) struct HidePatterns {
 }
 
 impl HidePatterns {
-    pub(super) fn new(lines: &[String]) -> Result<Self, ignore::Error> {
+    pub(super) fn new(lines: &[String]) -> Result<Self, FoldersError> {
+        let patterns = lines.iter().map(String::as_str);
+        PatternBudget::default().spend(patterns).map_err(FoldersError::HideTooLarge)?;
         let mut matcher = GitignoreBuilder::new("");
         matcher.case_insensitive(true)?.allow_unclosed_class(false);
         for line in lines {

@@ -17,12 +17,14 @@ pub enum Contents {
 }
 
 impl Folders {
-    /// Reads up to `max_bytes` of a file, or lists a folder. Returns `None` if the path is invalid
-    /// or does not exist, and fails with the reason if it cannot be read.
+    /// Reads up to `max_bytes` of a file, or lists a folder. Returns `None` if the path is invalid,
+    /// does not exist or is among the home folder's dot files. Fails with the reason if it cannot be read.
     pub fn read(&self, path: &str, max_bytes: u64) -> Result<Option<Contents>, String> {
         match self.locate(path).and_then(|guarded| self.contents(&guarded, max_bytes)) {
             Ok(contents) => Ok(Some(contents)),
-            Err(FileError::NotFound { .. } | FileError::Invalid(_)) => Ok(None),
+            Err(FileError::NotFound { .. } | FileError::Invalid(_) | FileError::Dotfile(_)) => {
+                Ok(None)
+            }
             Err(error) => Err(error.to_string()),
         }
     }

@@ -108,7 +108,7 @@ impl Folders {
         let route = jail.expand(Path::new(path));
         let mut passes_hidden = false;
         let visit = |passed: &Path, _| {
-            passes_hidden |= self.hides(passed);
+            passes_hidden |= self.hides_by_name(passed);
             match is_kernels(passed) || self.hide_setting_says(passed) == Some(true) {
                 true => Err(FileError::Outside(path.to_owned())),
                 false => Ok(()),
@@ -119,7 +119,7 @@ impl Folders {
         if passes_hidden && !jail.tracked.contains(&real) {
             return None;
         }
-        let folder = match self.folder_of(&real) {
+        let folder = match self.folder_of(&real).filter(|_| !self.leaves_out(&real)) {
             Some(folder) => Some(folder).filter(|it| !self.is_private_in(it, &real))?,
             None if real.ancestors().any(|above| jail.needs_privilege(above)) => return None,
             None => Some(&jail.root).filter(|_| jail.shows(&real))?,

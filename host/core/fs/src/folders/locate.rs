@@ -38,7 +38,7 @@ impl Folders {
         let mut protected = false;
         let resolved = resolve(self.project(), route, read_link, |passed, links| {
             protected |= passed.file_name().is_some_and(rules::is_protected_name);
-            match (self.hides(passed), links) {
+            match (self.hides_by_name(passed), links) {
                 (false, _) => Ok(()),
                 (true, 0) => Err(FileError::Hidden(named())),
                 (true, _) => Err(FileError::LinkHidden(named())),
@@ -58,6 +58,8 @@ impl Folders {
         };
         if self.is_private_in(folder, &real) {
             return Err(FileError::Private(named()));
+        } else if self.leaves_out(&real) {
+            return Err(FileError::Dotfile(named()));
         }
         protected |= real.iter().any(rules::is_protected_name);
         Ok(GuardedPath {

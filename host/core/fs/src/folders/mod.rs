@@ -7,6 +7,7 @@
 
 mod added;
 mod commit;
+mod dotfiles;
 mod error;
 mod guarded_path;
 mod hide_patterns;
@@ -14,6 +15,7 @@ mod host_read;
 mod ignore_rules;
 mod jail_files;
 mod locate;
+mod pattern_budget;
 mod rules;
 mod transaction;
 
@@ -21,12 +23,13 @@ use std::collections::BTreeSet;
 use std::io;
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use rustix::fs::{Mode, OFlags};
 
 use self::added::AddedFolders;
 pub use self::commit::{FileChange, WriteRequest};
+pub use self::dotfiles::Dotfiles;
 pub use self::error::FileError;
 pub use self::guarded_path::{FileKind, GuardedPath, Metadata};
 use self::hide_patterns::HidePatterns;
@@ -56,6 +59,8 @@ pub struct FoldersSpec {
     /// Extra patterns of files to hide. They apply like a `.gitignore` in each granted folder, and
     /// in each one between the project and the repository's root.
     pub hide: Vec<String>,
+    /// The user's home folder, whose dot files no grant of it includes.
+    pub home: Option<PathBuf>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -64,6 +69,8 @@ pub enum FoldersError {
     Open { path: PathBuf, source: io::Error },
     #[error("the `hide` setting has a bad pattern: {0}")]
     Hide(#[from] ignore::Error),
+    #[error("the `hide` setting has {0}")]
+    HideTooLarge(String),
 }
 
 impl FoldersError {
@@ -72,6 +79,7 @@ impl FoldersError {
         match self {
             Self::Open { .. } => "Name a folder that exists.",
             Self::Hide(_) => "Write each as a line of a .gitignore file.",
+            Self::HideTooLarge(_) => "Hide whole folders, with fewer patterns.",
         }
     }
 }
@@ -85,7 +93,10 @@ pub struct Folders {
     /// The enclosing repository. It is readable, and yields to any other grant that covers it.
     repository: Option<Folder>,
     private: Vec<PathBuf>,
-    hide: HidePatterns,
+    hide: Arc<HidePatterns>,
+    dotfiles: Dotfiles,
+    /// The home folder, from when a granted folder holds it.
+    granted_home: OnceLock<PathBuf>,
     /// The folder that the project is a copy of, if any. See [`Self::redirect_from`].
     alias: Option<PathBuf>,
     hidden_targets: OnceLock<Vec<PathBuf>>,
@@ -110,17 +121,21 @@ impl Folders {
             .map(|(path, access)| Folder::open(path, *access))
             .collect::<Result<_, _>>()?;
         let repository = spec.repository.as_ref().map(|root| Folder::open(root, Access::Read));
+        let hide = Arc::new(HidePatterns::new(&spec.hide)?);
         let mut folders = Self {
             added: AddedFolders::default(),
             repository: repository.transpose()?,
             private: spec.private.iter().map(|path| locate::real_path(path)).collect(),
-            hide: HidePatterns::new(&spec.hide)?,
+            dotfiles: Dotfiles::new(spec.home.as_deref(), Arc::clone(&hide)),
+            granted_home: OnceLock::new(),
+            hide,
             alias: None,
             hidden_targets: OnceLock::new(),
             written: Mutex::default(),
             project,
             others,
         };
+        folders.chosen().for_each(|folder| folders.note_grant(folder));
         // With the repository granted, a project in one of its hidden folders would be hidden too.
         if folders.folders_up_to_repository().any(|folder| folders.hides(folder)) {
             (folders.repository, folders.hidden_targets) = (None, OnceLock::new());
@@ -148,7 +163,9 @@ impl Folders {
 
     /// Grants one more folder.
     pub fn grant(&mut self, path: &Path, access: Access) -> Result<(), FoldersError> {
-        self.others.push(Folder::open(path, access)?);
+        let folder = Folder::open(path, access)?;
+        self.note_grant(&folder);
+        self.others.push(folder);
         Ok(())
     }
 
@@ -160,8 +177,24 @@ impl Folders {
             let source = io::Error::other("it has become a symbolic link");
             return Err(FoldersError::Open { path: real.to_owned(), source });
         }
+        self.note_grant(&folder);
         self.added.push(folder);
         Ok(())
+    }
+
+    fn note_grant(&self, folder: &Folder) {
+        if let Some(home) = self.dotfiles.home_within(&folder.path) {
+            self.granted_home.get_or_init(|| home.to_owned());
+        }
+    }
+
+    /// Returns the real path of the user's home folder, if a granted folder holds it.
+    pub fn granted_home(&self) -> Option<&Path> {
+        self.granted_home.get().map(PathBuf::as_path)
+    }
+
+    pub fn dotfiles(&self) -> &Dotfiles {
+        &self.dotfiles
     }
 
     /// Redirects absolute paths under `original` into the project, which is a copy of it.

@@ -59,6 +59,19 @@ impl Folders {
     /// Returns whether the last component of the real path `path` is hidden. Its parents are not
     /// checked.
     pub fn hides(&self, path: &Path) -> bool {
+        self.hides_by_name(path)
+            || self.granted_home().is_some() && self.dotfiles.is_one(path) && self.leaves_out(path)
+    }
+
+    /// Returns whether the real path `path` is among the dot files of a granted home folder, and no
+    /// narrower grant opens it.
+    pub fn leaves_out(&self, path: &Path) -> bool {
+        self.granted_home().is_some()
+            && self.folder_of(path).is_some_and(|it| self.dotfiles.are_left_out(&it.path, path))
+    }
+
+    /// Like [`Self::hides`], but without the home folder's dot files.
+    pub fn hides_by_name(&self, path: &Path) -> bool {
         let by_name = path.file_name().is_some_and(is_hidden_name)
             || self.hidden_targets().iter().any(|target| target == path);
         if !by_name && self.hide.is_empty() {

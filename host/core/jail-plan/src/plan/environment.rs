@@ -156,7 +156,7 @@ fn set_paths(plan: &mut Plan, host: &Host) {
     plan.set("GOBIN", installed.join("bin"));
     // A venv must hold no link into a cache, where the user would not find what the jail added.
     plan.set("UV_LINK_MODE", "copy");
-    if host.find("java").is_some() {
+    if host.has("java") {
         // Java ignores both HOME and TMPDIR.
         let (home, temp) = (home.display(), temp.display());
         plan.set(

@@ -27,6 +27,8 @@ pub struct InnerMount {
 pub enum InnerMountKind {
     /// A symlink to this path in the jail. Commands cannot remove or replace it.
     Symlink(PathBuf),
+    /// An empty, writable folder in memory, of this size.
+    Memory { mib: u64 },
     /// A copy-on-write view of the folder `lower`. `upper` and `work` are relative to `storage`.
     Overlay { lower: PathBuf, storage: PathBuf, upper: PathBuf, work: PathBuf },
 }
@@ -62,7 +64,7 @@ impl Plan {
         self.leases.push(lease);
 
         if self.view.permission(at) == Permission::None {
-            self.view.mount(at, Mount::EmptyFolder { writable: false });
+            self.view.mount(at, Mount::EmptyFolder);
         }
         let lower = fs_err::canonicalize(lower)?;
         let kind = InnerMountKind::Overlay { lower, storage, upper, work };

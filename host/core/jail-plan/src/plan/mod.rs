@@ -2,10 +2,12 @@
 //! and everything in a writable folder is treated as hostile input.
 
 mod caches;
+mod dotfiles;
 mod environment;
 mod git;
 mod hidden;
 mod inner_mounts;
+mod limits;
 mod package_settings;
 mod repository;
 mod scan;
@@ -115,6 +117,7 @@ impl Plan {
         for (folder, access) in spec.granted() {
             plan.view.grant(folder, access);
         }
+        dotfiles::leave_out(&mut plan, spec)?;
         repository::grant_git_folder(&mut plan, spec);
         let found = scan::scan(spec);
         if kind != Kind::Container {
@@ -148,12 +151,10 @@ impl Plan {
         let masked = hidden::mask(&mut plan, spec, &host, &repositories, &found.hidden)?;
         git_originals.cover(&mut plan, spec, &host);
         git_settings.install(&mut plan, spec, &repositories, &masked)?;
-        if host.home.is_some_and(|home| spec.covers(&home)) {
-            plan.notices.push("A granted folder holds your home, so commands can reach the tokens and settings there.".to_owned());
-        }
         if kind != Kind::Container && network != NetworkAccess::Proxy {
             package_settings::give(&mut plan, spec, &settings);
         }
+        limits::apply(&mut plan, spec)?;
         plan.notices.extend(found.warnings);
         plan.refuse_unsafe_overlays(&spec.private);
         Ok(plan)
@@ -221,6 +222,11 @@ impl JailFolders {
         };
         fs_err::write(folders.mask(), MASK)?;
         Ok(folders)
+    }
+
+    /// Creates an empty folder on disk for this jail alone.
+    pub fn new_empty(&self) -> io::Result<PathBuf> {
+        Ok(tempfile::tempdir_in(&self.generated)?.keep())
     }
 
     /// Returns the path of the file that is mounted over each masked file.

@@ -93,12 +93,16 @@ pub(super) fn scan(spec: &Spec) -> ScanResult {
 fn list(spec: &Spec, folders: &[PathBuf]) -> Listing {
     let mut listing = Listing::default();
     let found = &mut listing.found;
+    let has_home = spec.granted_home().is_some();
     for folder in folders {
         let mut path = folder.join("-");
         for entry in entries(folder) {
             let (Ok(kind), name) = (entry.file_type(), entry.file_name()) else { continue };
             path.set_file_name(&name);
             listing.entries += 1;
+            if has_home && spec.dotfiles.is_one(&path) && !spec.covers(&path) {
+                continue;
+            }
             found.has_cargo_project |= name == "Cargo.toml";
             if name == ".git" {
                 found.repositories.push(folder.clone());

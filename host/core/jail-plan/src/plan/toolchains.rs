@@ -101,7 +101,7 @@ pub(super) fn show(view: &mut View, spec: &Spec, host: &Host, settings: &UserSet
     for folder in &host.path {
         finder.show_programs(folder);
     }
-    let rustup = host.folder("RUSTUP_HOME", ".rustup").filter(|_| host.find("rustup").is_some());
+    let rustup = host.folder("RUSTUP_HOME", ".rustup").filter(|_| host.has("rustup"));
     let named = ["JAVA_HOME", "GOROOT"]
         .into_iter()
         .chain(CERTIFICATES)

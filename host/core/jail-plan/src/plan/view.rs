@@ -14,6 +14,8 @@ const MAX_LINKS: usize = 40;
 pub struct View {
     /// The rules, by canonical path. The innermost rule wins, and a path with none is inaccessible.
     rules: BTreeMap<PathBuf, Permission>,
+    /// The paths among the rules that are only left out of a grant, as if they lay outside it.
+    left_out: BTreeSet<PathBuf>,
     /// Writable folders that must not be renamed. Each becomes a mount point, which prevents that.
     pinned: BTreeSet<PathBuf>,
     /// Additional mounts, which apply only in a kind of jail that has mounts.
@@ -28,10 +30,8 @@ pub enum Mount {
         source: PathBuf,
         writable: bool,
     },
-    /// An empty folder, which lasts as long as the jail.
-    EmptyFolder {
-        writable: bool,
-    },
+    /// An empty, read-only folder.
+    EmptyFolder,
     /// A read-only placeholder that covers a file.
     Mask,
     Symlink(PathBuf),
@@ -48,12 +48,22 @@ impl View {
 
     /// Adds a rule for a canonical path. If the path already has one, the stricter rule wins.
     pub fn limit(&mut self, real: &Path, permission: Permission) {
+        if self.left_out.remove(real) {
+            self.rules.remove(real);
+        }
         let rule = self.rules.entry(real.to_owned()).or_insert(permission);
         *rule = permission.min(*rule);
     }
 
+    /// Takes a canonical path out of the granted folder that it lies in. Later rules can still show it.
+    pub(crate) fn leave_out(&mut self, real: &Path) {
+        self.rules.insert(real.to_owned(), Permission::None);
+        self.left_out.insert(real.to_owned());
+    }
+
     /// Makes a canonical path read-only, even if a rule denies it.
     pub fn reveal(&mut self, real: &Path) {
+        self.left_out.remove(real);
         self.rules.insert(real.to_owned(), Permission::Read);
     }
 
@@ -62,7 +72,7 @@ impl View {
         let Ok(real) = path.canonicalize() else { return };
         self.note_links(path, MAX_LINKS);
         if self.rule_for(&real).is_none() {
-            self.rules.insert(real, Permission::Read);
+            self.reveal(&real);
         }
     }
 
@@ -129,12 +139,13 @@ impl View {
         }
         for (path, permission) in self.rules() {
             let mount = match permission {
+                _ if self.left_out.contains(path) && mounts.contains_key(path) => continue,
                 Permission::None | Permission::Read
                     if permission == self.parent_permission(path) =>
                 {
                     continue;
                 }
-                Permission::None if path.is_dir() => Mount::EmptyFolder { writable: false },
+                Permission::None if path.is_dir() => Mount::EmptyFolder,
                 Permission::None => Mount::Mask,
                 Permission::Read | Permission::Write => bind(path, permission == Permission::Write),
             };
@@ -147,7 +158,7 @@ impl View {
         let below_temp = mounts.keys().filter_map(|at| at.strip_prefix("/tmp").ok()?.iter().next());
         let parents: Vec<_> = below_temp.map(|name| Path::new("/tmp").join(name)).collect();
         for parent in parents.into_iter().filter(|parent| self.rule_for(parent).is_none()) {
-            mounts.entry(parent).or_insert(Mount::EmptyFolder { writable: false });
+            mounts.entry(parent).or_insert(Mount::EmptyFolder);
         }
         mounts
     }
@@ -157,7 +168,8 @@ impl View {
     }
 
     fn rule_for(&self, real: &Path) -> Option<Permission> {
-        real.ancestors().find_map(|above| self.rules.get(above)).copied()
+        let (path, rule) = real.ancestors().find_map(|above| self.rules.get_key_value(above))?;
+        (!self.left_out.contains(path)).then_some(*rule)
     }
 
     /// Records each symlink on the way to `path`, such as `/bin` or a version manager's `current`.

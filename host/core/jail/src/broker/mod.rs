@@ -1,8 +1,10 @@
 //! The broker, a thread of the harness that answers some of one command's system calls.
 //!
-//! With namespaces it only helps, and nothing is gained by getting past it. Under Landlock it makes up
-//! for the missing namespaces, and is the guard of the network.
+//! With namespaces it only helps, but for refusing new dot files in a granted home folder. Under
+//! Landlock it makes up for the missing namespaces, and is the guard of the network.
 
+mod dotfiles;
+mod reservations;
 mod sockets;
 pub(crate) mod temp_files;
 
@@ -10,6 +12,7 @@ use std::io;
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
 
+pub(crate) use self::dotfiles::DotfileGuard;
 pub(crate) use self::sockets::SocketBroker;
 use self::temp_files::TempFiles;
 use crate::confine::notify::{self, Notifier, Reply};
@@ -20,7 +23,13 @@ use crate::wire::BrokerConfig;
 /// the broker needs. Returns `None` if the kernel refuses; a command that the broker was to guard then
 /// gets no internet socket at all.
 pub(crate) fn attach(config: BrokerConfig) -> io::Result<Option<OwnedFd>> {
-    let mut rules = Vec::from([libc::SYS_connect, libc::SYS_listen].map(|call| (call, Vec::new())));
+    let mut rules = Vec::from_iter(config.allows_reservations.then(reservations::rule));
+    if config.has_sockets {
+        rules.extend([libc::SYS_connect, libc::SYS_listen].map(|call| (call, Vec::new())));
+    }
+    if config.guards_dotfiles {
+        rules.extend(dotfiles::rules());
+    }
     rules.extend(config.redirects_tmp.into_iter().flat_map(temp_files::rules));
     let notifier = notify::install(rules).ok();
     if notifier.is_none() && config.is_guard {
@@ -34,6 +43,7 @@ pub(crate) fn start(
     notifier: OwnedFd,
     sockets: SocketBroker,
     temp_files: Option<TempFiles>,
+    dotfiles: Option<DotfileGuard>,
 ) -> io::Result<()> {
     let notifier = Notifier::new(notifier);
     let sockets = Arc::new(sockets);
@@ -42,7 +52,12 @@ pub(crate) fn start(
             match call.number() {
                 libc::SYS_connect => sockets.connect(call),
                 libc::SYS_listen => call.reply(sockets.listen(&call)),
-                _ => call.reply(temp_files.as_ref().map_or(Reply::Proceed, |it| it.answer(&call))),
+                libc::SYS_mmap => call.reply(reservations::answer(&call)),
+                _ => call.reply(match (&temp_files, &dotfiles) {
+                    (Some(temp_files), _) => temp_files.answer(&call),
+                    (_, Some(dotfiles)) => dotfiles.answer(&call),
+                    (None, None) => Reply::Proceed,
+                }),
             }
         }
         sockets.servers.remove_all_of(&sockets.process);

@@ -27,12 +27,19 @@ const SHARED_UMASK: &str = "[ -O . ] || umask 0\n";
 const MARKER_VARIABLE: &str = "HARNESS_PROCESS";
 /// The capabilities that a package manager needs as root. None gives access beyond the mounts.
 const CAPABILITIES: [&str; 6] = ["CHOWN", "DAC_OVERRIDE", "FOWNER", "KILL", "SETGID", "SETUID"];
+/// Room for the main script, and for the engine's threads while it starts a command.
+const OWN_PROCESSES: u64 = 16;
+/// Parts of Podman's and Docker's warnings that they do not enforce a limit.
+const IGNORED_LIMITS: [&str; 2] = ["limits are not supported", "Limitation discarded"];
+const NO_LIMITS: &str = "The container engine has no cgroup to use here, so max_command_memory_mib and max_command_processes are not enforced.";
 
 #[derive(Debug)]
 pub(crate) struct Container {
     engine: Engine,
     name: String,
     client: Option<Mutex<Child>>,
+    /// Whether the engine enforces the limits on commands, which then hold for all of them together.
+    pub(crate) has_limits: bool,
     /// The caller's container, if it supplied one, and the project's canonical path on the host.
     attached: Option<(Attached, PathBuf)>,
 }
@@ -47,25 +54,53 @@ impl Container {
                 engine,
                 name,
                 client: None,
+                has_limits: false,
                 attached: Some((it, spec.project.clone())),
             });
         }
         let unique = plan.folders.generated.file_name().unwrap_or_default().to_string_lossy();
         let name = format!("harness-{}-{unique}", std::process::id());
-        Ok(Self { engine: Engine::choose(spec)?, name, client: None, attached: None })
+        Ok(Self {
+            engine: Engine::choose(spec)?,
+            name,
+            client: None,
+            has_limits: true,
+            attached: None,
+        })
     }
 
     /// Starts the container, unless it is attached, and returns the path of its shell.
-    pub(crate) fn start(&mut self, spec: &Spec, plan: &Plan) -> Result<String, JailError> {
+    pub(crate) fn start(&mut self, spec: &Spec, plan: &mut Plan) -> Result<String, JailError> {
         if let Some((attached, _)) = &self.attached {
             return Ok(attached.shell.clone());
         }
+        // A rootless engine with no delegated cgroup either refuses limits, or warns that it ignores them.
+        let (shell, warnings) = match self.run(spec, plan) {
+            Err(JailError::Container { cause, .. }) if cause.contains("cgroup") => {
+                self.has_limits = false;
+                self.run(spec, plan)?
+            }
+            started => started?,
+        };
+        self.has_limits &= !IGNORED_LIMITS.iter().any(|warning| warnings.contains(warning));
+        plan.notices.extend((!self.has_limits).then(|| NO_LIMITS.to_owned()));
+        Ok(shell)
+    }
+
+    /// Runs the container. Returns the path of its shell, and what the engine has printed on stderr.
+    fn run(&mut self, spec: &Spec, plan: &Plan) -> Result<(String, String), JailError> {
         let mut error_output = tempfile::tempfile_in(&plan.folders.generated)?;
         let mut run = Command::new(self.engine.program());
         run.args(["run", "--rm", "--interactive", "--name", &self.name]);
         run.args(["--network", if plan.network == NetworkAccess::Host { "host" } else { "none" }]);
         run.args(["--security-opt", "no-new-privileges", "--cap-drop", "ALL"]);
         run.args(CAPABILITIES.map(|name| format!("--cap-add={name}")));
+        let limits = spec.command_limits;
+        run.args(["--oom-score-adj=1000", &format!("--shm-size={}m", limits.shared_memory_mib())]);
+        if self.has_limits {
+            run.args(["memory", "memory-swap"].map(|it| format!("--{it}={}m", limits.memory_mib)));
+            run.arg(format!("--pids-limit={}", limits.processes.saturating_add(OWN_PROCESSES)));
+        }
         if self.engine.is_podman {
             // Podman maps the container's root to the user who runs it.
             run.arg("--user=0:0");
@@ -87,12 +122,16 @@ impl Container {
         }
         if shell.is_empty() {
             client.wait()?;
-            error_output.rewind()?;
-            let image = spec.container.image.clone();
-            let cause = io::read_to_string(error_output)?;
-            return Err(JailError::Container { image, cause: cause.trim().to_owned() });
         }
-        Ok(shell.trim().to_owned())
+        error_output.rewind()?;
+        let printed = io::read_to_string(error_output)?.trim().to_owned();
+        if shell.is_empty() {
+            return Err(JailError::Container {
+                image: spec.container.image.clone(),
+                cause: printed,
+            });
+        }
+        Ok((shell.trim().to_owned(), printed))
     }
 
     pub(crate) fn is_running(&self) -> bool {
@@ -177,7 +216,7 @@ fn mount_option(plan: &Plan, at: &Path, mount: Mount) -> io::Result<Option<Strin
         Mount::Bind { source, writable } => (source, writable),
         // Use an empty host folder, because Podman would copy the covered files into a tmpfs. It is
         // writable because the engine creates mount points in it.
-        Mount::EmptyFolder { .. } => (tempfile::tempdir_in(&plan.folders.generated)?.keep(), true),
+        Mount::EmptyFolder => (plan.folders.new_empty()?, true),
         Mount::Mask => (plan.folders.mask(), false),
         Mount::Symlink(_) => return Ok(None),
     };

@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io;
 use std::os::fd::{AsFd, AsRawFd, FromRawFd, OwnedFd};
 use std::os::unix::fs::FileExt;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use libc::{c_long, c_ulong};
@@ -120,10 +121,23 @@ impl Call {
         memory.write_all_at(bytes, self.argument(index))
     }
 
+    pub(crate) fn process(&self) -> io::Result<Pid> {
+        let process = self.proc_field("status", "Tgid:")?.parse().ok().and_then(Pid::from_raw);
+        self.check_still_waiting()?;
+        Ok(process.ok_or(Errno::SRCH)?)
+    }
+
+    /// Returns the path, as the caller sees it, of one of its descriptors or of `AT_FDCWD`.
+    pub(crate) fn folder(&self, descriptor: i32) -> io::Result<PathBuf> {
+        std::fs::read_link(match descriptor {
+            libc::AT_FDCWD => format!("/proc/{}/cwd", self.thread),
+            number => format!("/proc/{}/fd/{number}", self.thread),
+        })
+    }
+
     /// Duplicates the file descriptor that an argument names.
     pub(crate) fn descriptor(&self, index: usize) -> io::Result<OwnedFd> {
-        let process = self.proc_field("status", "Tgid:")?.parse().ok().and_then(Pid::from_raw);
-        let process = pidfd_open(process.ok_or(Errno::SRCH)?, PidfdFlags::empty())?;
+        let process = pidfd_open(self.process()?, PidfdFlags::empty())?;
         self.check_still_waiting()?;
         Ok(pidfd_getfd(process, self.argument(index) as i32, PidfdGetfdFlags::empty())?)
     }

@@ -5,7 +5,7 @@ use std::io;
 
 use harness_jail_plan::NetworkAccess;
 use libc::{AF_INET, AF_INET6, AF_NETLINK, AF_UNIX, SOCK_SEQPACKET, SOCK_STREAM, c_int, c_long};
-use seccompiler::SeccompCmpOp::{self, Eq, MaskedEq, Ne};
+use seccompiler::SeccompCmpOp::{self, Eq, Ge, MaskedEq, Ne};
 use seccompiler::{
     BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCondition, SeccompFilter, SeccompRule,
 };
@@ -48,7 +48,7 @@ pub(super) const X32: Option<c_long> =
 pub(super) fn apply(filter: SeccompConfig, unix_sockets: bool) -> io::Result<()> {
     let always = |calls: &[c_long]| calls.iter().map(|call| (*call, vec![])).collect::<Vec<_>>();
     // In a user namespace of its own, a command could escape the jail's mounts.
-    let new_user = || vec![(0, MaskedEq(libc::CLONE_NEWUSER as u64), libc::CLONE_NEWUSER)];
+    let new_user = || vec![has_flag(0, libc::CLONE_NEWUSER)];
 
     let mut denied = always(&KEYRINGS);
     denied.extend([
@@ -83,6 +83,10 @@ pub(crate) fn deny_internet() -> io::Result<()> {
     deny(vec![socket(AF_INET), socket(AF_INET6)], libc::ENETUNREACH)
 }
 
+pub(crate) fn has_flag(argument: u8, flag: c_int) -> (u8, SeccompCmpOp, c_int) {
+    (argument, MaskedEq(flag as u64), flag)
+}
+
 fn socket(family: c_int) -> Rule {
     (libc::SYS_socket, vec![(0, Eq, family)])
 }
@@ -90,8 +94,7 @@ fn socket(family: c_int) -> Rule {
 /// Returns the calls that would bypass the broker or Landlock's port rule, which cover only the usual
 /// calls on a TCP socket.
 fn port_rule_bypasses() -> Vec<Rule> {
-    let fast_open =
-        |argument| vec![(argument, MaskedEq(libc::MSG_FASTOPEN as u64), libc::MSG_FASTOPEN)];
+    let fast_open = |argument| vec![has_flag(argument, libc::MSG_FASTOPEN)];
     let mut denied = vec![
         (libc::SYS_sendto, fast_open(3)),
         (libc::SYS_sendmsg, fast_open(2)),
@@ -130,7 +133,9 @@ fn compile(rules: Vec<Rule>, on_match: SeccompAction) -> seccompiler::Result<Bpf
     let mut calls = BTreeMap::<i64, Vec<SeccompRule>>::new();
     for (call, tests) in rules {
         let test = |(argument, test, value): (u8, _, c_int)| {
-            SeccompCondition::new(argument, SeccompCmpArgLen::Dword, test, value as u64)
+            // Only sizes are compared by order, and only they have 64 bits.
+            let width = if test == Ge { SeccompCmpArgLen::Qword } else { SeccompCmpArgLen::Dword };
+            SeccompCondition::new(argument, width, test, value as u64)
         };
         let tests = tests.into_iter().map(test).collect::<Result<Vec<_>, _>>()?;
         let rule = (!tests.is_empty()).then(|| SeccompRule::new(tests)).transpose()?;

@@ -4,8 +4,10 @@
 use std::ffi::OsString;
 use std::io;
 use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 
+use harness_jail_limits::{JailCgroup, prefer_for_oom_kill};
 use harness_jail_plan::Lease;
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::{Errno, retry_on_intr};
@@ -42,6 +44,7 @@ pub(super) fn run(control: UnixStream) -> io::Result<()> {
 
     descendants::kill_all();
     let _ = wait_thread.join();
+    config.cgroup.iter().for_each(JailCgroup::remove);
     if let Some(mut last) = config.last.and_then(|request| request.command()) {
         last.stdin(Stdio::null()).stderr(Stdio::null()).status()?;
     }
@@ -59,5 +62,15 @@ fn start_supervisor(wrapper: Vec<OsString>) -> io::Result<Pid> {
         this.into_os_string()
     };
     let argv = [wrapper, vec![program]].concat();
-    Ok(Pid::from_child(&Command::new(&argv[0]).args(&argv[1..]).env(ROLE, SUPERVISOR).spawn()?))
+    let mut supervisor = Command::new(&argv[0]);
+    supervisor.args(&argv[1..]).env(ROLE, SUPERVISOR);
+    #[allow(unsafe_code, reason = "std cannot set a child's score for the OOM killer")]
+    // SAFETY: this makes only system calls that are safe after a fork.
+    unsafe {
+        supervisor.pre_exec(|| {
+            prefer_for_oom_kill();
+            Ok(())
+        });
+    }
+    Ok(Pid::from_child(&supervisor.spawn()?))
 }

@@ -19,7 +19,6 @@ mod cleanup;
 mod descendants;
 mod reaper;
 mod supervisor;
-mod watchdog;
 
 use std::io;
 use std::net::TcpStream;
@@ -60,7 +59,7 @@ ctor::declarative::ctor! {
 
 /// Returns a path to the running binary. On Linux it stays valid even if a command has replaced the
 /// binary on disk.
-pub(crate) fn this_program() -> io::Result<PathBuf> {
+pub fn this_program() -> io::Result<PathBuf> {
     if cfg!(target_os = "linux") { Ok("/proc/self/exe".into()) } else { std::env::current_exe() }
 }
 

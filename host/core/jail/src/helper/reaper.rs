@@ -8,11 +8,10 @@ use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::time::Duration;
 
-use harness_jail_plan::CommandLimits;
 use rustix::io::{Errno, retry_on_intr};
 use rustix::process::{Pid, Signal, WaitOptions, wait};
 
-use super::{descendants, watchdog};
+use super::descendants;
 use crate::streams::Streams;
 use crate::wire::{self, ReaperEvent, SpawnRequest};
 
@@ -35,16 +34,15 @@ pub(super) fn run(channel: UnixStream) -> io::Result<()> {
         Streams::receive(&channel)?
     };
     let stdout = match request.has_own_stdout {
-        true => wire::receive_descriptors(&channel)
-            .map(|[it]| it)
-            .ok_or(io::ErrorKind::UnexpectedEof)?,
+        true => wire::receive_descriptor(&channel)?,
         false => streams.output.try_clone()?.into(),
     };
+    let take_on_caps = request.caps.receive(&channel)?;
     #[cfg(target_os = "linux")]
     if let Some(config) = request.broker {
         wire::send_optional(&channel, crate::broker::attach(config)?)?;
     }
-    let command = match start(&request, streams, stdout) {
+    let command = match start(&request, streams, stdout, take_on_caps) {
         Ok(command) => command,
         Err(error) => return wire::send(&channel, &ReaperEvent::Failed(error.to_string())),
     };
@@ -54,16 +52,6 @@ pub(super) fn run(channel: UnixStream) -> io::Result<()> {
     // Ignore send errors: even if the harness is gone, the descendants must be reaped.
     let report = |event| _ = wire::send(&channel, &event);
     report(ReaperEvent::Started);
-    if request.limits != CommandLimits::default() {
-        let channel = channel.try_clone()?;
-        std::thread::Builder::new().spawn(move || {
-            let _ = wire::send(
-                &channel,
-                &ReaperEvent::OverLimit(watchdog::wait_for_excess(request.limits)),
-            );
-            descendants::kill_all();
-        })?;
-    }
     while let Ok(Some((pid, status))) = retry_on_intr(|| wait(WaitOptions::empty())) {
         if pid == command {
             let (code, signal) = (status.exit_status(), status.terminating_signal());
@@ -78,6 +66,7 @@ fn start(
     request: &SpawnRequest,
     Streams { input, output }: Streams,
     stdout: OwnedFd,
+    take_on_caps: impl Fn() -> io::Result<()> + Send + Sync + 'static,
 ) -> io::Result<Pid> {
     let mut command = request.command().ok_or(io::ErrorKind::InvalidInput)?;
     if !Path::new(&request.workdir).is_dir() {
@@ -91,7 +80,7 @@ fn start(
         if terminal {
             rustix::process::ioctl_tiocsctty(rustix::stdio::stdin())?;
         }
-        Ok(())
+        take_on_caps()
     };
     #[allow(unsafe_code, reason = "std cannot give a child a session and a terminal")]
     // SAFETY: `detach` makes only system calls that are safe after a fork.

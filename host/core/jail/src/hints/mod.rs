@@ -1,6 +1,7 @@
 //! Adds a hint when the jail is the likely cause of a command's failure. The command's output is
 //! matched only to explain the failure, and never to allow or deny anything.
 
+mod limits;
 mod needs;
 mod noise;
 
@@ -70,6 +71,8 @@ pub(crate) struct Failure<'a> {
     pub(crate) plan: &'a Plan,
     pub(crate) command: &'a Command,
     pub(crate) exit_code: Option<i32>,
+    /// Whether it had a cgroup, which tells for certain when a limit was reached.
+    pub(crate) has_cgroup: bool,
     /// What may be errors in the tail of the command's output.
     pub(crate) printed: &'a str,
 }
@@ -77,9 +80,10 @@ pub(crate) struct Failure<'a> {
 impl Failure<'_> {
     pub(crate) fn hints(&self) -> Vec<String> {
         // The plan does not describe the mounts of an attached container.
-        let is_attached = self.spec.container.attached.is_some();
-        if self.plan.kind == Kind::Off || self.plan.fixed_workdir.is_some() || is_attached {
+        if self.spec.container.attached.is_some() {
             return Vec::new();
+        } else if self.plan.kind == Kind::Off || self.plan.fixed_workdir.is_some() {
+            return self.limit_causes().collect();
         }
         let causes = self
             .network_cause()
@@ -91,6 +95,7 @@ impl Failure<'_> {
             .chain(self.mask_cause())
             .chain(credentials)
             .map(|cause| format!("The jail may be the cause: {cause}"))
+            .chain(self.limit_causes())
             .collect()
     }
 
@@ -124,6 +129,15 @@ impl Failure<'_> {
         })
     }
 
+    fn names_dotfile(&self, line: &str) -> bool {
+        let Self { spec, command, .. } = self;
+        let is_left_out = |path: std::path::PathBuf| {
+            path.ancestors().any(|above| spec.dotfiles.is_one(above)) && !spec.covers(&path)
+        };
+        spec.granted_home().is_some()
+            && needs::words_of(line).any(|it| is_left_out(without_dots(&command.workdir.join(it))))
+    }
+
     fn file_cause(&self) -> Option<&'static str> {
         let Self { spec, plan, .. } = self;
         let mut refusals: Vec<_> = self.lines_with(&BLOCKED).collect();
@@ -137,7 +151,9 @@ impl Failure<'_> {
                 || harness_jail_plan::PROTECTED_FILES.iter().any(|name| line.contains(name))
         };
 
-        Some(if plan.kind.guards_files() && !spec.read_only && refusals.iter().any(is_protected) {
+        Some(if errors.clone().any(|line| self.names_dotfile(line)) {
+            "the dot files and dot folders in the user's home folder are hidden in it, and no new one can be made. Work in a subfolder, or the user can grant a dot folder with --dir."
+        } else if plan.kind.guards_files() && !spec.read_only && refusals.iter().any(is_protected) {
             "git's hooks and settings, harness.toml and harness.lock are read-only in it. Leave those to the user."
         } else if plan.kind == Kind::Landlock
             && !refusals.is_empty()

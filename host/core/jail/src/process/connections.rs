@@ -3,21 +3,20 @@
 use std::io;
 use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 use std::os::fd::OwnedFd;
-use std::os::unix::net::UnixStream;
 use std::sync::Arc;
 
 use harness_jail_plan::NetworkAccess;
 use tokio::sync::mpsc;
 
 use super::Processes;
-use crate::jail::Jail;
+use crate::jail::{Jail, Spawned};
 use crate::loopback::{Connections, Loopback, SocketEvent};
-use crate::streams::Streams;
 use crate::wire::BrokerConfig;
 use crate::{Command, ProxyUse};
 
 const NO_GUARD: &str = "The kernel refuses seccomp's user notifications here, so under Landlock commands have no loopback, proxy or /dev/shm.";
 const NO_HELPER: &str = "The kernel refuses seccomp's user notifications here, so you are not asked about ports. Grant them with --net 127.0.0.1:PORT and --expose PORT.";
+const NO_DOTFILE_GUARD: &str = "The kernel refuses seccomp's user notifications here, so commands can add new dot files to your home folder, and you are not asked about ports.";
 
 impl Processes {
     /// Spawns a command. `jails_proxy` is the listener of a filtered command, whose jail opens its own.
@@ -28,7 +27,7 @@ impl Processes {
         command: &Command,
         stdout: Option<OwnedFd>,
         jails_proxy: Option<TcpListener>,
-    ) -> io::Result<(UnixStream, Streams, Connections)> {
+    ) -> io::Result<(Spawned, Connections)> {
         let loopback = Loopback::of(jail);
         // Each command has a proxy of its own, so that a connection shows which command made it.
         let wants_proxy = command.proxy != ProxyUse::None
@@ -46,20 +45,19 @@ impl Processes {
             Some(notifier) => {
                 self.start_broker(jail, id, (config, notifier), proxy_address, sender)
             }
-            None if jail.plan.network == NetworkAccess::Host => Ok(()),
             None => {
-                self.servers.note_unwatched(&loopback);
-                notice = Some(if config.is_guard { NO_GUARD } else { NO_HELPER });
+                if config.has_sockets && jail.plan.network != NetworkAccess::Host {
+                    self.servers.note_unwatched(&loopback);
+                    notice = Some(if config.is_guard { NO_GUARD } else { NO_HELPER });
+                }
+                if config.guards_dotfiles {
+                    notice = Some(NO_DOTFILE_GUARD);
+                }
                 Ok(())
             }
         };
-        let (reaper, streams) =
-            jail.spawn(id, command, stdout, proxy_address, self.limits.command, start_broker)?;
-        Ok((
-            reaper,
-            streams,
-            Connections { loopback, proxy: jails_proxy.or(proxy), events, notice },
-        ))
+        let spawned = jail.spawn(id, command, stdout, proxy_address, start_broker)?;
+        Ok((spawned, Connections { loopback, proxy: jails_proxy.or(proxy), events, notice }))
     }
 
     #[cfg(target_os = "linux")]
@@ -72,7 +70,7 @@ impl Processes {
         events: mpsc::UnboundedSender<SocketEvent>,
     ) -> io::Result<()> {
         use crate::broker::temp_files::TempFiles;
-        use crate::broker::{self, SocketBroker};
+        use crate::broker::{self, DotfileGuard, SocketBroker};
 
         let sockets = SocketBroker {
             process: id.to_owned(),
@@ -85,7 +83,11 @@ impl Processes {
             allowed: std::sync::Mutex::new(proxy.into_iter().collect()),
         };
         let temp_files = config.redirects_tmp.map(|it| TempFiles::open(&jail.plan, it));
-        broker::start(notifier, sockets, temp_files.transpose()?)
+        let root = jail.root.as_ref().filter(|_| config.guards_dotfiles).map(OwnedFd::try_clone);
+        let dotfiles = root
+            .transpose()?
+            .map(|root| DotfileGuard { root, dotfiles: self.spec.dotfiles.clone() });
+        broker::start(notifier, sockets, temp_files.transpose()?, dotfiles)
     }
 
     #[cfg(not(target_os = "linux"))]

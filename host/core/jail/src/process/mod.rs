@@ -23,9 +23,10 @@ use self::output::OutputQuota;
 use self::record::Records;
 pub use self::record::{State, Status};
 pub use self::secrets::register_revealed;
+use crate::jail::{Jail, Spawned};
 use crate::jails::Jails;
 use crate::loopback::{Connections, Loopback, Servers};
-use crate::{Command, JailError, Kind, Limits, Network, Notify, Spec};
+use crate::{Command, JailError, Limits, Network, Notify, Spec};
 
 /// Linux's limit on the size of one argument or environment variable.
 const MAX_WORD_KIB: usize = 128;
@@ -123,7 +124,19 @@ impl Processes {
         owner: &str,
         command: &Command,
     ) -> Result<(Arc<Process>, Connections), ProcessError> {
-        self.start_with(owner, command, None)
+        self.start_with(owner, command, None).inspect_err(|error| {
+            if let ProcessError::Io(error) | ProcessError::Jail(JailError::Io(error)) = error
+                && matches!(error.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded)
+            {
+                self.records.note_failure(error);
+            }
+        })
+    }
+
+    /// Returns why a process's output or record could not be stored, if that has happened since the
+    /// last call.
+    pub fn take_storage_failure(&self) -> Option<io::Error> {
+        self.records.take_failure()
     }
 
     /// Starts a program that speaks a protocol on stdio, and returns it with its stdout and stdin.
@@ -162,7 +175,7 @@ impl Processes {
         };
 
         let failed = |source| ProcessError::Start { program: command.argv[0].clone(), source };
-        let (reaper, streams, connections) =
+        let (Spawned { reaper, streams, watchdog }, connections) =
             self.spawn_connected(&jail, &id, command, stdout, listener).map_err(failed)?;
 
         let output = self.quota.create(self.records.output_of(&id));
@@ -178,6 +191,7 @@ impl Processes {
             spec,
             records,
             reaper,
+            watchdog,
             requests,
             output: Some(streams.output),
             command: command.clone(),
@@ -258,10 +272,10 @@ impl Processes {
         Ok(lost)
     }
 
-    /// Starts the jail that commands get, and returns its kind and the notices about it.
-    pub(crate) fn describe(&self) -> Result<(Kind, Vec<String>), JailError> {
+    /// Starts the jail that commands get, and returns it with the notices about it.
+    pub(crate) fn describe(&self) -> Result<(Arc<Jail>, Vec<String>), JailError> {
         let mut jails = lock(&self.jails);
-        Ok((jails.get(self.has_network())?.plan.kind, jails.notices.clone()))
+        Ok((jails.get(self.has_network())?, jails.notices.clone()))
     }
 
     /// Ends every process and jail, and returns notices about that for the user.
@@ -294,7 +308,7 @@ impl Processes {
             .map(|path| self.spec.display_path(path))
             .collect();
         (!names.is_empty()).then(|| {
-            format!("These changed while commands ran, and decide what git or harness runs outside the jail: {}. They should be checked.", join_truncated(names, MAX_LISTED))
+            format!("These changed while commands ran, and decide what git, harness or a shell runs outside the jail: {}. They should be checked.", join_truncated(names, MAX_LISTED))
         })
     }
 

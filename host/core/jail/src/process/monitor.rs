@@ -1,5 +1,5 @@
-//! The thread that monitors one process. It saves the output, enforces the timeout, forwards
-//! signals and publishes the final state.
+//! The thread that monitors one process. It saves the output, enforces the timeout and the limits,
+//! forwards signals and publishes the final state.
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -9,6 +9,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use harness_base::lock;
+use harness_jail_limits::Watchdog;
 use harness_secrets::OutputMask;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::Signal;
@@ -78,6 +79,7 @@ pub(super) struct Monitor {
     pub(super) secrets: OutputMask,
     pub(super) records: Arc<Records>,
     pub(super) reaper: UnixStream,
+    pub(super) watchdog: Option<Watchdog>,
     pub(super) requests: UnixStream,
     /// The process's output stream, or `None` once that has closed.
     pub(super) output: Option<File>,
@@ -117,7 +119,10 @@ impl Monitor {
     fn run(mut self, mut progress: Progress) {
         let mut chunk = vec![0; CHUNK_BYTES];
         let is_lost = loop {
-            let [event, request, output] = self.wait(progress.timer.map(|(at, _)| at));
+            let next_check = self.watchdog.as_ref().and_then(Watchdog::next_check);
+            let wake_at = progress.timer.map(|(at, _)| at).into_iter().chain(next_check).min();
+            let [event, request, output] = self.wait(wake_at);
+            self.enforce_limits(event, &mut progress);
             if output {
                 self.save(&mut chunk, 1);
             }
@@ -133,9 +138,6 @@ impl Monitor {
                         self.save(&mut chunk, DRAIN_CHUNKS);
                         self.publish_state(State::Exited, true);
                     }
-                }
-                Some(Ok(ReaperEvent::OverLimit(note))) => {
-                    self.process.status.send_modify(|status| status.notes.push(note))
                 }
                 Some(Ok(ReaperEvent::Gone)) => break false,
                 Some(_) => break true,
@@ -204,7 +206,7 @@ impl Monitor {
     fn store(&self, bytes: &[u8]) {
         if !bytes.is_empty() {
             let mut output = lock(&self.process.output);
-            output.append(bytes);
+            output.append(bytes).iter().for_each(|error| self.records.note_failure(error));
             self.process.status.send_modify(|status| status.output_bytes = output.printed);
         }
     }
@@ -278,6 +280,14 @@ impl Monitor {
         }
     }
 
+    fn enforce_limits(&mut self, has_ended: bool, progress: &mut Progress) {
+        if let Some(excess) = self.watchdog.as_mut().and_then(|it| it.check(has_ended)) {
+            self.process.note(excess.to_string());
+            progress.stopping.get_or_insert(State::Exited);
+            self.kill(progress);
+        }
+    }
+
     fn kill(&self, progress: &mut Progress) {
         self.signal(Signal::KILL);
         progress.timer = Some((Instant::now() + KILL_TIMEOUT, Timer::GiveUp));
@@ -322,6 +332,7 @@ impl Monitor {
                 plan: &self.jail.plan,
                 command: &self.command,
                 exit_code: record.status.exit_code,
+                has_cgroup: self.watchdog.as_ref().is_some_and(Watchdog::has_cgroup),
                 printed: &hints::errors_in(&tail, &self.command, record.status.exit_code),
             };
             record.status.notes.extend(failure.hints());
@@ -329,6 +340,7 @@ impl Monitor {
         }
         (record.status.state, record.status.has_leftovers) = (state, has_leftovers);
         if let Err(error) = self.records.append(&record) {
+            self.records.note_failure(&error);
             record.status.notes.push(format!("Its end could not be recorded: {error}."));
         }
         self.process.status.send_modify(|status| {

@@ -98,7 +98,8 @@ impl OutputQuota {
 }
 
 impl Output {
-    pub(super) fn append(&mut self, bytes: &[u8]) {
+    /// Returns the error of the first write that fails. Nothing is written after that.
+    pub(super) fn append(&mut self, bytes: &[u8]) -> Option<io::Error> {
         let length = bytes.len() as u64;
         if self.capacity.is_none() {
             let wanted = length.min(self.max_bytes() - self.printed);
@@ -107,10 +108,12 @@ impl Output {
             self.has_evicted |= has_evicted;
             self.capacity = (taken < length).then_some(self.printed + taken);
         }
-        if self.failure.is_none() {
-            self.failure = self.write(bytes).err().map(|error| error.to_string());
-        }
+        let error = self.failure.is_none().then(|| self.write(bytes).err()).flatten();
+        let error =
+            error.map(|it| io::Error::new(it.kind(), format!("{}: {it}", self.path.display())));
+        self.failure = self.failure.take().or(error.as_ref().map(ToString::to_string));
         self.printed += length;
+        error
     }
 
     /// Reads up to `length` bytes from `offset`, or from the first byte after it that was kept.
@@ -120,13 +123,24 @@ impl Output {
         let start = if gap.contains(&offset) { gap.end } else { offset.min(self.printed) };
         let end = if start < gap.start { gap.start } else { self.printed };
         let mut bytes = vec![0; length.min(end - start) as usize];
-        if !bytes.is_empty() {
-            let file = File::open(&self.path)?;
-            for (at, piece) in self.file_ranges(start, bytes.len()) {
-                file.read_exact_at(&mut bytes[piece], at)?;
+        if bytes.is_empty() {
+            return Ok((start, bytes));
+        }
+        let file = match File::open(&self.path) {
+            Err(_) if self.failure.is_some() => return Ok((self.printed, Vec::new())),
+            opened => opened?,
+        };
+        let file_bytes = file.metadata()?.len();
+        for (at, piece) in self.file_ranges(start, bytes.len()) {
+            // The file ends early if the disk was full.
+            let saved = piece.len().min(file_bytes.saturating_sub(at) as usize);
+            file.read_exact_at(&mut bytes[piece.start..][..saved], at)?;
+            if saved < piece.len() {
+                bytes.truncate(piece.start + saved);
+                break;
             }
         }
-        Ok((start, bytes))
+        Ok((if bytes.is_empty() { self.printed } else { start }, bytes))
     }
 
     pub(super) fn finish(&mut self) {
@@ -211,12 +225,7 @@ mod tests {
     #[test]
     fn the_head_and_the_tail_are_the_bytes_that_were_printed_there() {
         let folder = tempfile::tempdir().unwrap();
-        let limits = Limits {
-            processes: 1,
-            process_output_mib: 1,
-            session_output_mib: 8,
-            command: Default::default(),
-        };
+        let limits = Limits { processes: 1, process_output_mib: 1, session_output_mib: 8 };
         let quota = Arc::new(OutputQuota::new(limits));
         for (total, piece) in
             [(1000, 7), (1 << 20, 4096), ((1 << 20) + 1, 999), (3_333_333, 700_001)]
@@ -224,7 +233,7 @@ mod tests {
             let printed: Vec<u8> = (0..total).map(|at| (at % 251) as u8).collect();
             let path = folder.path().join(total.to_string());
             let mut output = quota.create(path.clone());
-            printed.chunks(piece).for_each(|piece| output.append(piece));
+            printed.chunks(piece).for_each(|piece| assert!(output.append(piece).is_none()));
             for output in [output, quota.reopen(path)] {
                 let (_, head) = output.read(0, u64::MAX).unwrap();
                 let (start, tail) = output.read(head.len() as u64, u64::MAX).unwrap();

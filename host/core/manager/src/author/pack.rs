@@ -95,6 +95,10 @@ fn fix_for(error: &LoadError) -> &'static str {
         LoadError::Imports(_) => {
             "Build it without them, or compose it with components that export them, as `wac plug` does."
         }
+        LoadError::TooLarge { .. } | LoadError::TooSlow { .. } => {
+            "Build it with optimisations, and split any very large function."
+        }
+        LoadError::Compiler(_) => "Free some memory, and try again.",
         LoadError::Interface(_) => "Upgrade harness, or build it against this one's interface.",
         _ => "Get it again, or build it as a WASI 0.2 component; `harness new` starts one.",
     }

@@ -92,6 +92,10 @@ impl Router {
         let listener = Arc::downgrade(&session);
         let notify =
             move |message: &str| listener.upgrade().iter().for_each(|it| it.notify(message));
+        folders
+            .granted_home()
+            .into_iter()
+            .for_each(|home| session.notify(settings.home_notice(home)));
         let spec = settings.jail_spec(&folders);
         let limits = settings.jail.limits;
         let processes =
@@ -287,7 +291,11 @@ impl Router {
         requester.record(Activity::Called, name);
         let result = match origin {
             Origin::Package(package) => {
-                return self.run_component(call, (tool, *package), requester, caller).await;
+                let outcome = self.run_component(call, (tool, *package), requester, caller).await;
+                if let Some(error) = self.processes.take_storage_failure() {
+                    caller.session().note_storage_failure(&error);
+                }
+                return outcome;
             }
             Origin::Agent => return Err(for_models_only(&call.name)).into(),
             Origin::Function(function) => {

@@ -1,8 +1,8 @@
 //! Implements `mount`: the granted folders as WASI preopens.
 //!
 //! A preopen gives the same access to everything beneath it. So a folder is not mounted at all if
-//! it contains the harness's own state, or a granted folder with less access. Nor is the
-//! enclosing repository, whose hidden files the user never chose to open.
+//! it contains the harness's own state, the user's dot files, or a granted folder with less access. Nor
+//! is the enclosing repository, whose hidden files the user never chose to open.
 
 use harness_fs::{Access, Folders};
 use wasmtime_wasi::{FsPerms, WasiCtxBuilder};
@@ -24,6 +24,8 @@ pub(crate) fn preopen(
         };
         if let Some(private) = folders.private_within(&folder.path) {
             return Err(refuse(private, "holds the harness's own state"));
+        } else if let Some(home) = folders.dotfiles().home_within(&folder.path) {
+            return Err(refuse(home, "holds the user's dot files"));
         }
         if let Some(inner) = folders
             .chosen()

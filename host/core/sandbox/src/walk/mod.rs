@@ -12,7 +12,8 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::sync::Arc;
 
-use harness_fs::{FileError, FileKind, Folders, GuardedPath, JailFiles, beneath};
+use harness_fs::beneath::{self, IgnoreRules};
+use harness_fs::{FileError, FileKind, Folders, GuardedPath, JailFiles};
 use rustix::fs::Dir;
 use tokio::runtime::Handle;
 use tokio::sync::mpsc;
@@ -76,12 +77,22 @@ pub(super) enum FileContent {
     Binary,
 }
 
-#[derive(Debug, Default, Clone, Copy)]
+#[derive(Debug, Default)]
 pub(super) struct Skipped {
     pub(super) ignored: u64,
     pub(super) hidden: u64,
     pub(super) binary: u64,
     pub(super) unreadable: u64,
+    /// The folders whose ignore files were refused, and the first cause.
+    refused: u64,
+    refusal: Option<String>,
+}
+
+impl Skipped {
+    pub(super) fn refuse(&mut self, cause: &str) {
+        self.refused += 1;
+        self.refusal.get_or_insert_with(|| cause.to_owned());
+    }
 }
 
 /// Takes batches from the walker, reads their files in the background, and queues them for the
@@ -103,6 +114,12 @@ impl Walk {
         options: WalkOptions,
     ) -> Result<Self, FileError> {
         let root = guarded.open_as_folder()?;
+        let has_rules = !options.ignored && jail.is_none();
+        if let Some(cause) = has_rules.then(|| IgnoreRules::refusal_in(&guarded.real)).flatten() {
+            return Err(FileError::Invalid(format!(
+                "Nothing was searched, as {cause}. Shorten that file, or search with a command."
+            )));
+        }
         let (queue, batches) = mpsc::channel(BATCHES_AHEAD);
         let sender = BatchSender {
             batches: queue,
@@ -129,16 +146,20 @@ impl Walk {
         self.skipped.hidden += skipped.hidden;
         self.skipped.binary += skipped.binary;
         self.skipped.unreadable += skipped.unreadable;
+        self.skipped.refused += skipped.refused;
+        self.skipped.refusal = self.skipped.refusal.take().or(skipped.refusal);
         Ok(Some(entries))
     }
 
     pub(crate) fn skipped(&self) -> Vec<(String, u64)> {
-        let Skipped { ignored, hidden, binary, unreadable } = self.skipped;
+        let Skipped { ignored, hidden, binary, unreadable, refused, ref refusal } = self.skipped;
+        let unsearched = format!("not searched, as {}", refusal.as_deref().unwrap_or_default());
         let counts = [
             ("ignored", ignored),
             ("hidden", hidden),
             ("binary", binary),
             ("unreadable", unreadable),
+            (&unsearched, refused),
         ];
         counts
             .into_iter()

@@ -91,7 +91,11 @@ impl Walker {
             names.binary_search_by(|(name, _)| name.as_os_str().cmp(wanted.as_ref())).is_ok()
         };
         let entered = self.rules.as_mut().map(|rules| rules.enter(descriptor, &self.real, has));
-        if depth == 1 {
+        if let Some(cause) = self.rules.as_ref().and_then(IgnoreRules::refusal) {
+            self.batch.skipped.refuse(cause);
+            self.rules.iter_mut().zip(entered).for_each(|(rules, depth)| rules.leave(depth));
+            return Ok(());
+        } else if depth == 1 {
             // A walk that starts in an ignored folder asks for its contents, so drop the rules.
             self.rules.take_if(|rules| rules.covers(&self.real, &self.granted));
         }

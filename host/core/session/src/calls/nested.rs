@@ -3,7 +3,6 @@
 
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use harness_base::Error;
 use harness_tool::{Content, Part, ToolCall};
 use serde_json::{Map, Value};
 
@@ -56,7 +55,7 @@ impl<'a> NestedCalls<'a> {
         let runner = Runner { tools: self, parent: Some(self), ..self.outer };
         let logged = runner.run_alone(&ToolCall::new(id, name, arguments)).await;
         let (parts, FinishedCall { result, .. }) =
-            logged.map_err(|error| Error::from(error).to_string())?;
+            logged.map_err(|error| self.outer.caller.session.describe_for_tool(error))?;
         if result.is_error { Err(Content::text_of(&result.content)) } else { Ok(parts) }
     }
 }

@@ -55,6 +55,9 @@ impl<'a> Runner<'a> {
     ) -> Result<(Vec<Part>, FinishedCall), SessionError> {
         let (parts, finished) = self.run(call).await?;
         self.emit(SessionEvent::CallFinished(finished.clone()))?;
+        if self.parent.is_none() {
+            self.caller.session.check_storage()?;
+        }
         Ok((parts, finished))
     }
 

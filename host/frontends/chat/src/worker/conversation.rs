@@ -1,12 +1,12 @@
 //! The operations that need the agent: turns, compaction, undo, and switching conversations.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use harness_agent::{AddedDir, Agent};
-use harness_base::{Error, Result};
+use harness_base::{Error, Permissions, Result};
 use harness_config::Settings;
 use harness_history::{Direction, Reversal, Sessions};
 use harness_loop::Event;
@@ -36,6 +36,8 @@ pub(super) struct Conversation {
     /// The loaded tools, kept here until the agent is opened.
     catalog: Option<Arc<Catalog>>,
     after_turn: Box<AfterTurn>,
+    /// Whether the user has agreed, in this chat, that tools get their whole home folder.
+    is_home_allowed: bool,
 }
 
 impl Conversation {
@@ -46,12 +48,17 @@ impl Conversation {
             agent: None,
             catalog: None,
             after_turn,
+            is_home_allowed: false,
         }
     }
 
     /// Opens the first conversation. If the stored session cannot be opened, starts a new one, and
     /// does not send it the messages that were queued for the stored one.
     pub(super) async fn begin(&mut self, session: Option<&str>, cancel: &CancellationToken) {
+        if let Err(error) = self.confirm_folders(&self.shared.project().settings, cancel).await {
+            self.shared.push_entry(Entry::error(error));
+            return self.shared.change(|state| state.interrupt());
+        }
         let Err(error) = self.switch_to(self.shared.project(), session, cancel).await else {
             return;
         };
@@ -92,7 +99,9 @@ impl Conversation {
                 self.switch_to(project, None, cancel).await
             }
             Action::AddDir => {
-                let dir = AddedDir::parse(argument, &self.refresh_project()?.settings)?;
+                let settings = self.refresh_project()?.settings;
+                let dir = AddedDir::parse(argument, &settings)?;
+                self.confirm_home(&settings, dir.home.as_deref(), cancel).await?;
                 self.agent(cancel).await?.add_dir(&dir).await?;
                 self.shared.push_entry(Entry::info(dir.describe()));
                 Ok(())
@@ -208,6 +217,7 @@ impl Conversation {
         session: Option<&str>,
         cancel: &CancellationToken,
     ) -> Result<()> {
+        self.confirm_folders(&project.settings, cancel).await?;
         // Close the agent first, because an MCP server may not support two instances. If the switch
         // fails, the old session is reopened when it is next needed.
         let warnings = self.close();
@@ -252,6 +262,30 @@ impl Conversation {
         Ok(())
     }
 
+    async fn confirm_folders(
+        &mut self,
+        settings: &Settings,
+        cancel: &CancellationToken,
+    ) -> Result<()> {
+        self.confirm_home(settings, settings.open_folders()?.granted_home(), cancel).await
+    }
+
+    /// Fails if tools are about to get the user's `home` folder, and the user does not agree.
+    async fn confirm_home(
+        &mut self,
+        settings: &Settings,
+        home: Option<&Path>,
+        cancel: &CancellationToken,
+    ) -> Result<()> {
+        let Some(home) = home.filter(|_| !self.is_home_allowed) else { return Ok(()) };
+        let request = settings.home_request(home);
+        self.is_home_allowed =
+            cancel.run_until_cancelled(self.prompter.allows(&request)).await == Some(true);
+        let refusal = Error::usage("your home folder is not granted")
+            .with_hint("Choose a project's folder with /folder PATH.");
+        self.is_home_allowed.then_some(()).ok_or(refusal)
+    }
+
     fn has_begun(&self) -> bool {
         self.shared.lock().view.status.session.is_some()
     }
@@ -261,6 +295,7 @@ impl Conversation {
             Some(agent) => agent,
             None => {
                 let settings = self.shared.project().settings;
+                self.confirm_folders(&settings, cancel).await?;
                 let session = self.shared.lock().view.status.session.clone();
                 let catalog = match self.catalog.take() {
                     Some(catalog) => catalog,

@@ -71,7 +71,8 @@ impl Sharer<'_> {
         own: &Path,
         caches: [(&str, LinkStrategy); 5],
     ) -> io::Result<()> {
-        self.plan.view.mount(theirs, Mount::EmptyFolder { writable: true });
+        let source = self.plan.folders.new_empty()?;
+        self.plan.view.mount(theirs, Mount::Bind { source, writable: true });
         for part in ["registry", "git"] {
             let source = make_folder(&own.join(part))?;
             self.plan.view.mount(&theirs.join(part), Mount::Bind { source, writable: true });

@@ -21,9 +21,7 @@ const WRAPPER: &str = include_str!("pnpm-wrapper.sh");
 impl Sharer<'_> {
     pub(super) fn share_pnpm_store(&mut self) -> io::Result<()> {
         let Some(theirs) = self.users_store().filter(|store| {
-            store.exists()
-                || self.host.find("pnpm").is_some()
-                || self.project_has(&["package.json"])
+            store.exists() || self.host.has("pnpm") || self.project_has(&["package.json"])
         }) else {
             return Ok(());
         };
@@ -88,7 +86,7 @@ impl Sharer<'_> {
             self.link(theirs, ours.clone(), LinkStrategy::Mirror(mirror));
         }
         let wrappers = make_folder(&self.plan.folders.generated.join("bin"))?;
-        for program in ["pnpm", "corepack"].into_iter().filter(|it| self.host.find(it).is_some()) {
+        for program in ["pnpm", "corepack"].into_iter().filter(|it| self.host.has(it)) {
             fs_err::write(wrappers.join(program), WRAPPER)?;
             fs_err::set_permissions(wrappers.join(program), fs::Permissions::from_mode(0o755))?;
         }

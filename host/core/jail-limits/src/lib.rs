@@ -1,0 +1,77 @@
+//! Caps the memory and the processes of a command, together with all that it starts.
+//!
+//! Where a cgroup is delegated to the harness, each command gets a [`CommandCgroup`] beneath it, and
+//! the kernel enforces both caps. Elsewhere [`Rlimits`] stop a single process, and a [`Watchdog`]
+//! adds up the whole tree. Internal to `harness`: this API may change in any release.
+
+mod cgroup;
+pub mod process_tree;
+mod rlimits;
+mod watchdog;
+
+use std::fmt;
+
+pub use cgroup::{CommandCgroup, JailCgroup, join};
+pub use rlimits::{Rlimits, prefer_for_oom_kill};
+pub use watchdog::Watchdog;
+
+/// The limits on one command, with all that it starts.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct CommandLimits {
+    pub memory_mib: u64,
+    /// The most processes. The kernel counts each thread as one, so this does too.
+    pub processes: u64,
+}
+
+/// Why a command must be stopped. It displays as a note for the model.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Excess {
+    Memory {
+        mib: u64,
+    },
+    Processes {
+        most: u64,
+    },
+    /// The kernel killed one of its processes, though the command was within its own limit.
+    MachineMemory,
+}
+
+impl CommandLimits {
+    /// The size of `/dev/shm`. By default, a full one and a command at its limit still fit the machine.
+    pub fn shared_memory_mib(self) -> u64 {
+        self.memory_mib / 4
+    }
+
+    fn memory_bytes(self) -> u64 {
+        self.memory_mib << 20
+    }
+}
+
+/// The defaults stop a runaway before it takes the machine down, and leave a build nearly all of it.
+impl Default for CommandLimits {
+    fn default() -> Self {
+        #[allow(unsafe_code, reason = "std cannot tell the size of the memory")]
+        // SAFETY: the call takes no pointer.
+        let pages = unsafe { libc::sysconf(libc::_SC_PHYS_PAGES) }.unsigned_abs();
+        let machine_mib = (pages * rustix::param::page_size() as u64) >> 20;
+        Self { memory_mib: machine_mib * 3 / 4, processes: 8192 }
+    }
+}
+
+impl fmt::Display for Excess {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Memory { mib } => write!(
+                formatter,
+                "It was stopped, as it needed more than {mib} MiB of memory (max_command_memory_mib). Use less, as with fewer parallel jobs, or ask the user to raise that setting."
+            ),
+            Self::Processes { most } => write!(
+                formatter,
+                "It was stopped, as it needed more than {most} processes (max_command_processes). Each thread counts as one. Start fewer, or ask the user to raise that setting."
+            ),
+            Self::MachineMemory => formatter.write_str(
+                "It was stopped, as the machine ran out of memory before the command reached its own limit (max_command_memory_mib).",
+            ),
+        }
+    }
+}
