@@ -3,15 +3,14 @@
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::Path;
-use std::process::{Command, Stdio};
 
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use harness_test_support::{ModelServer, Outcome, Response, Scratch};
 use serde_json::json;
 
-use crate::conversations::{against, answering};
-use crate::fixtures::{BINARY, bare_home};
+use crate::conversations::{answering, script_against};
+use crate::fixtures::{assert_has, bare_home, with_workspace};
 
 /// Not `-v`, since wasmtime reserves much address space that it never uses.
 const CAPS: &str = "ulimit -c 0; ulimit -d 1048576; ulimit -t 30";
@@ -65,11 +64,9 @@ fn mismatch(
     status: i32,
     words: &str,
 ) -> Option<String> {
-    let plain = against(scratch, server, &[]);
-    let mut command = Command::new("sh");
-    command.arg("-c").arg(format!("{CAPS}; exec \"$0\" {line}")).arg(BINARY).env_clear();
-    command.envs(plain.get_envs().filter_map(|(name, value)| Some((name, value?))));
-    command.env("HARNESS_MAX_RETRIES", "0").current_dir(&scratch.project).stdin(Stdio::null());
+    let mut command =
+        script_against(scratch, server, &["sh"], &format!("{CAPS}; exec \"$0\" {line}"));
+    command.env("HARNESS_MAX_RETRIES", "0");
     let Outcome { code, stderr, .. } = Outcome::of(&mut command);
     (code != Some(status) || !stderr.contains(words))
         .then(|| format!("`{line}`: expected {status} and {words:?}, got {code:?}:\n{stderr:.600}"))
@@ -221,4 +218,87 @@ fn a_log_or_a_file_of_results_with_a_huge_or_deep_line_is_named() {
     make_huge(&scratch.write("results", ""));
     let results = mismatch(place, "batch tasks --output results", 2, "its line 1 is no result");
     assert_none([deep, huge, results].into_iter().flatten());
+}
+
+/// `count` lines of `pattern`, each with its number for the `N`.
+fn patterns(pattern: &str, count: usize) -> String {
+    (0..count).map(|number| pattern.replace('N', &number.to_string()) + "\n").collect()
+}
+
+#[test]
+fn an_ignore_file_that_would_take_much_to_compile_is_refused_and_nothing_counts_as_unignored() {
+    let server = answering();
+    let search = r#"call grep '{"pattern": "needle"}'"#;
+    for (text, cause) in [
+        (patterns("aN*b*.txt", 55_000), "has more than 4000 patterns with wildcards"),
+        (patterns("N", 100_000), "has more than 20000 patterns"),
+        (patterns(&format!("N{}", "*a".repeat(400)), 1000), "bytes of patterns with wildcards"),
+        ("{".repeat(100_000), "has a pattern of more than 1024 bytes"),
+        ("#\n".repeat(1 << 20) + "ignored", "is larger than 1 MiB"),
+    ] {
+        let scratch = with_workspace();
+        scratch.write(".gitignore", text);
+        let write = r#"call write_file '{"path": "new", "content": ""}'"#;
+        let cases = [(search, 1), (write, 0), (RUN, 0)];
+        assert_none(
+            cases
+                .iter()
+                .filter_map(|(line, status)| mismatch((&scratch, &server), line, *status, cause)),
+        );
+    }
+
+    // The limits hold for the files of nested folders together, and for the user's global one.
+    let scratch = with_workspace();
+    let search = || scratch.call("grep", json!({"pattern": "needle"})).ok();
+    for folder in [".", "inner"] {
+        scratch.write(&format!("{folder}/.gitignore"), patterns("N/*", 3000));
+        scratch.write(&format!("{folder}/file"), "needle");
+    }
+    let found = search();
+    assert!(found.starts_with("file") && !found.contains("inner/file"), "{found}");
+    assert_has(
+        found,
+        "inner/.gitignore has more than 4000 patterns with wildcards, with the other",
+    );
+    scratch.write("../.config/git/ignore", patterns("aN*b*.txt", 55_000));
+    assert_has(search(), "1 not searched, as ");
+}
+
+#[test]
+fn settings_and_commands_that_multiply_their_input_are_refused() {
+    let hide = format!("hide = {:?}", patterns("aN*b*.txt", 55_000).lines().collect::<Vec<_>>());
+    let repeating = saved(".harness/commands/a.md", "$ARGUMENTS".repeat(13_000));
+    check(vec![
+        (saved("harness.toml", hide), RUN, 2, "`hide` setting has more than 4000 patterns"),
+        (repeating, r#"run "/a $(printf %100000d 0 | tr ' ' a)""#, 2, "to more than 16 MiB"),
+    ]);
+}
+
+/// A component with one function that copies its locals within nested loops. The compiler's work grows
+/// with the square of `size`.
+fn hard_to_compile(size: usize) -> Vec<u8> {
+    let copies: String =
+        (0..size).rev().map(|at| format!("local.get {at} local.set {} ", at + 1)).collect();
+    let (locals, starts, ends) =
+        ("i32 ".repeat(size), "loop ".repeat(size), "local.get 0 br_if 0 end ".repeat(size));
+    let function = format!("(func (param i32) (local {locals}) {starts} {copies} {ends})");
+    wat::parse_str(format!("(component (core module {function}))")).unwrap()
+}
+
+#[test]
+fn a_component_that_takes_too_much_memory_or_time_to_compile_is_refused() {
+    let install = "install ./a.wasm --yes";
+    check(vec![(
+        saved("a.wasm", hard_to_compile(10_000)),
+        install,
+        1,
+        "limit of 1024 MiB of memory",
+    )]);
+
+    // The compiler's own limit on time is minutes, so this gives it a lower one to inherit.
+    let scratch = bare_home();
+    scratch.write("a.wasm", hard_to_compile(1500));
+    let script = format!("ulimit -S -t 1; exec \"$0\" {install}");
+    Outcome::of(&mut script_against(&scratch, &answering(), &["sh"], &script))
+        .fails("limit of 1 s of CPU time");
 }

@@ -11,6 +11,7 @@ mod conversations;
 mod escapes;
 mod executable;
 mod fixtures;
+mod full_disk;
 mod leaks;
 mod limits;
 mod manual;

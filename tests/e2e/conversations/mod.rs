@@ -36,6 +36,21 @@ pub fn against(scratch: &Scratch, server: &ModelServer, arguments: &[&str]) -> C
     command
 }
 
+/// Like [`against`], through a shell script that has the binary as `$0`. `wrapper` ends in `sh`.
+pub fn script_against(
+    scratch: &Scratch,
+    server: &ModelServer,
+    wrapper: &[&str],
+    script: &str,
+) -> Command {
+    let plain = against(scratch, server, &[]);
+    let mut command = Command::new(wrapper[0]);
+    command.args(&wrapper[1..]).args(["-c", script]).arg(plain.get_program()).env_clear();
+    command.envs(plain.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    command.current_dir(&scratch.project).stdin(std::process::Stdio::null());
+    command
+}
+
 pub fn answering() -> ModelServer {
     ModelServer::reacting(|_| Response::answer("Done."))
 }

@@ -85,3 +85,17 @@ fn what_a_command_left_in_it_is_named_and_can_be_cancelled() {
     assert_has(passed(started), "started\n[It left processes running.");
     assert!(before.ends_with("\n1") && after.ends_with("\n0"), "{before} {after}");
 }
+
+#[test]
+fn it_has_the_limits_and_hides_the_dot_files_of_a_granted_home() {
+    let jail = in_container("limits");
+    jail.write("../.kube/config", SECRET);
+    let mut command = jail.shell_command(
+        "cat .kube/config; df -m /dev/shm; head -c 200m /dev/zero | tail",
+        &["--folder", ".."],
+    );
+    let outcome = Outcome::of(command.env("HARNESS_MAX_COMMAND_MEMORY_MIB", "64"));
+    let result = failed(outcome.says("commands can add new dot files").ok());
+    assert_has(&result, " 16 ");
+    assert_has(result, "64 MiB of memory (max_command_memory_mib)");
+}

@@ -198,13 +198,3 @@ fn a_bare_repository_stays_bare_and_an_ignored_one_can_be_removed() {
         "\ntrue",
     );
 }
-
-#[test]
-fn a_project_that_is_the_home_is_warned_of_and_keeps_its_git_settings_and_cargo_token() {
-    let jail = Jailed::new(NAMESPACES);
-    make_repository(&jail);
-    jail.write("../.cargo/credentials.toml", SECRET);
-    let script = "cat .cargo/credentials.toml; echo >>.gitconfig";
-    let outcome = Outcome::of(&mut jail.shell_command(script, &["--folder", ".."]));
-    super::failed(outcome.says("holds your home").ok());
-}

@@ -178,21 +178,3 @@ fn no_temp_folder_is_left_and_one_that_a_power_cut_left_is_removed() {
     jail.passes("mkdir -p $TMPDIR/a/b && chmod 0 $TMPDIR/a");
     assert_eq!(jail.home.join("cache/jail/running").read_dir().unwrap().count(), 0);
 }
-
-#[test]
-fn a_command_is_killed_at_its_limits_and_the_next_one_runs() {
-    in_both(|jail| {
-        jail.configure("max_command_memory_mib = 64\nmax_command_processes = 10");
-        let hold = |mib| {
-            format!("/usr/bin/python3 -c \"import time; a = b'a' * ({mib} << 20); time.sleep(60)\"")
-        };
-        let [memory, processes, within] = jail.session([
-            shell(&format!("{0} & {0}", hold(40))),
-            shell("for i in $(seq 12); do sleep 60 & done; wait"),
-            shell("for i in $(seq 5); do sleep 0.3 & done; wait"),
-        ]);
-        assert_has(super::failed(memory), "more than 64 MiB of memory (max_command_memory_mib)");
-        assert_has(super::failed(processes), "more than 10 processes (max_command_processes)");
-        super::passed(within);
-    });
-}

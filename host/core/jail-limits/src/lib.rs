@@ -63,14 +63,14 @@ impl fmt::Display for Excess {
         match self {
             Self::Memory { mib } => write!(
                 formatter,
-                "It was stopped, as it needed more than {mib} MiB of memory (max_command_memory_mib). Use less, as with fewer parallel jobs, or ask the user to raise that setting."
+                "It needed more than {mib} MiB of memory (max_command_memory_mib), so what still ran was killed. Use less, as with fewer parallel jobs, or ask the user to raise that setting."
             ),
             Self::Processes { most } => write!(
                 formatter,
-                "It was stopped, as it needed more than {most} processes (max_command_processes). Each thread counts as one. Start fewer, or ask the user to raise that setting."
+                "It needed more than {most} processes (max_command_processes), so what still ran was killed. Each thread counts as one. Start fewer, or ask the user to raise that setting."
             ),
             Self::MachineMemory => formatter.write_str(
-                "It was stopped, as the machine ran out of memory before the command reached its own limit (max_command_memory_mib).",
+                "The machine ran out of memory before the command reached its own limit (max_command_memory_mib), so what still ran was killed.",
             ),
         }
     }

@@ -39,13 +39,9 @@ pub enum LoadError {
     NotWasm,
     #[error("it is not a valid component: {0:#}")]
     Invalid(wasmtime::Error),
-    #[error(
-        "compiling it takes more than {memory_mib} MiB of memory, which is the limit for its size"
-    )]
+    #[error("compiling it passes the limit of {memory_mib} MiB of memory")]
     TooLarge { memory_mib: u64 },
-    #[error(
-        "compiling it takes more than {cpu_seconds} s of CPU time, which is the limit for its size"
-    )]
+    #[error("compiling it passes the limit of {cpu_seconds} s of CPU time")]
     TooSlow { cpu_seconds: u64 },
     #[error("the process that compiles it failed: {0}")]
     Compiler(std::io::Error),

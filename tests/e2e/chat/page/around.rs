@@ -3,12 +3,12 @@
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 
-use harness_test_support::{ModelServer, Response};
+use harness_test_support::{Browser, ModelServer, Response};
 
 use super::{Chatting, Ui};
 use crate::chat::{question, users_messages, with_two_models};
-use crate::conversations::{answering, read, said, turn, write};
-use crate::fixtures::{assert_has, empty_home, with_workspace};
+use crate::conversations::{against, answering, read, said, turn, write};
+use crate::fixtures::{assert_has, bare_home, empty_home, with_workspace};
 
 #[test]
 fn new_chat_and_past_conversations() {
@@ -140,4 +140,14 @@ fn it_works_by_keyboard_on_a_narrow_screen_in_light_and_dark() {
     assert_ne!(light, dark);
     page.resize(1100, 800, 1).click("#theme", "").reload();
     assert_eq!(paper(), light);
+}
+
+#[test]
+fn the_page_asks_before_it_works_in_the_home_folder() {
+    let (scratch, server) = (bare_home(), answering());
+    let flags = ["ui", "--port", "0", "--no-browser", "--folder", ".."];
+    let ui = Ui::of(&mut against(&scratch, &server, &flags));
+    let page = Browser::open(&ui.url);
+    page.says("your whole home folder").click("#choices :enabled", "Allow");
+    page.shows("#figures", "jail").send("Hi").says("Done.");
 }

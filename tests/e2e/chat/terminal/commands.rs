@@ -7,7 +7,7 @@ use crate::chat::{counted, users_messages, with_two_models};
 use crate::conversations::{
     against, answering, assert_lacks, is_for_summary, last_text, read, said, turn, write,
 };
-use crate::fixtures::{assert_has, with_workspace};
+use crate::fixtures::{assert_has, bare_home, with_workspace};
 
 #[test]
 fn help_and_tools_list_all_there_is() {
@@ -208,4 +208,20 @@ fn trust_for_one_run_does_not_follow_to_another_folder() {
         .shows("you have not trusted it");
     assert_lacks(chat.text(), "with network");
     chat.send("/folder .").shows("1. Allow").send("1").shows("with network");
+}
+
+#[test]
+fn it_asks_before_it_works_in_the_home_folder() {
+    const QUESTION: &str = "Let tools work in your whole home folder";
+    let (scratch, server) = (bare_home(), answering());
+    let mut in_home = against(&scratch, &server, &["--folder", ".."]);
+    let chat = Terminal::start(&mut in_home, SIZE);
+    chat.shows(QUESTION).shows("2. Deny").send("2").shows("with /folder PATH").hides("2. Deny");
+    // A message asks again, and is not sent before the answer.
+    chat.send("Hi").shows("2. Deny");
+    assert!(server.requests().is_empty());
+    chat.send("1").shows("Done.");
+
+    let chat = open(&scratch, &server, &[]);
+    chat.send("/folder ~").shows(QUESTION).shows("2. Deny").send("2").shows("is not granted");
 }

@@ -3,6 +3,7 @@
 mod contract;
 mod load;
 mod safety;
+mod slow_clients;
 
 use std::path::PathBuf;
 

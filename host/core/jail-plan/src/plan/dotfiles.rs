@@ -12,9 +12,10 @@ const UNGUARDED: &str = "In this jail, commands can add new dot files to your ho
 
 pub(super) fn leave_out(plan: &mut Plan, spec: &Spec) -> std::io::Result<()> {
     let Some(home) = spec.granted_home() else { return Ok(()) };
-    // The harness's own state is made now, so that a new dot folder above it is covered too.
-    for private in spec.private.iter().filter(|it| it.starts_with(home) && !it.exists()) {
-        fs_err::create_dir_all(private)?;
+    // A dot folder that is to hold the harness's own state is made now, so that it is covered too.
+    let above_state = spec.private.iter().flat_map(|private| private.ancestors().skip(1));
+    for folder in above_state.filter(|it| spec.dotfiles.is_one(it) && !it.exists()) {
+        fs_err::create_dir_all(folder)?;
     }
     for path in spec.dotfiles.list() {
         if path.is_symlink() {

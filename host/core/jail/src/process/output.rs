@@ -20,6 +20,8 @@ const HEADER_BYTES: u64 = 16;
 /// The bytes that a process may keep however full the session is, so that its result is never
 /// empty.
 const MIN_KEPT_BYTES: u64 = 64 << 10;
+/// How much of an output is given back when it has filled the disk.
+const FREED_BYTES: u64 = 1 << 20;
 
 /// Enforces the session's limit on stored output, by evicting the oldest finished outputs.
 #[derive(Debug)]
@@ -108,12 +110,21 @@ impl Output {
             self.has_evicted |= has_evicted;
             self.capacity = (taken < length).then_some(self.printed + taken);
         }
-        let error = self.failure.is_none().then(|| self.write(bytes).err()).flatten();
-        let error =
-            error.map(|it| io::Error::new(it.kind(), format!("{}: {it}", self.path.display())));
-        self.failure = self.failure.take().or(error.as_ref().map(ToString::to_string));
+        let outcome = if self.failure.is_none() { self.write(bytes) } else { Ok(()) };
+        let error = outcome.err().map(|error| self.give_up(&error));
         self.printed += length;
         error
+    }
+
+    /// Stops writing, and returns the error with the file's path.
+    fn give_up(&mut self, error: &io::Error) -> io::Error {
+        // The log needs room to record the call, and that matters more than the end of the output.
+        let _ = File::options().write(true).open(&self.path).and_then(|file| {
+            let bytes = file.metadata()?.len();
+            file.set_len(bytes - (bytes / 2).min(FREED_BYTES))
+        });
+        let cause = self.failure.insert(format!("{}: {error}", self.path.display()));
+        io::Error::new(error.kind(), cause.clone())
     }
 
     /// Reads up to `length` bytes from `offset`, or from the first byte after it that was kept.
