@@ -133,6 +133,7 @@ impl Folders {
             ends_in_symlink,
         };
         Some(match guarded.metadata() {
+            Err(FileError::NotFound { .. }) if self.leaves_out(&guarded.real) => return None,
             // The host may well have such a file, as in its own /tmp.
             Err(FileError::NotFound { .. }) if guarded.is_in(jail) => {
                 Err(FileError::NotInJail(path.to_owned()))

@@ -5,9 +5,12 @@
 
 use std::io;
 use std::path::Path;
+use std::process::{Command, Stdio};
+use std::sync::OnceLock;
 use std::time::Duration;
 
-use rustix::process::{Pid, getpid};
+use rustix::io::Errno;
+use rustix::process::{Pid, getpid, getppid, test_kill_process};
 
 use super::{read, write};
 use crate::process_tree::{descendants, parse_pid};
@@ -16,6 +19,9 @@ const LEAF: &str = "harness-host";
 const CONTROLLERS: [&str; 2] = ["memory", "pids"];
 const SUBTREE_CONTROL: &str = "cgroup.subtree_control";
 const MEMBERS: &str = "cgroup.procs";
+/// PATH is not searched, since a command may have written to a folder on it.
+const SYSTEMCTL: [&str; 3] =
+    ["/usr/bin/systemctl", "/bin/systemctl", "/run/current-system/sw/bin/systemctl"];
 const ATTEMPTS: usize = 5;
 const RETRY_DELAY: Duration = Duration::from_millis(10);
 
@@ -24,13 +30,38 @@ pub(super) fn above_leaf(own: &Path) -> &Path {
     own.parent().filter(|_| own.ends_with(LEAF)).unwrap_or(own)
 }
 
-/// Whether the harness may manage what is beneath `cgroup`. Systemd marks the units for which it
-/// allows that. In any other it would undo the limits, or stop the harness when a command is killed.
+/// Whether the harness may manage what is beneath `cgroup`, which it can write.
 pub(super) fn is_delegated(cgroup: &Path) -> bool {
-    let is_marked = |name| rustix::fs::getxattr(cgroup, name, &mut [0_u8; 8]).is_ok();
-    has_controllers(cgroup, "cgroup.controllers")
-        && (["user.delegate", "trusted.delegate"].into_iter().any(is_marked)
-            || !Path::new("/run/systemd/system").exists())
+    static IS_DELEGATED: OnceLock<bool> = OnceLock::new();
+
+    *IS_DELEGATED.get_or_init(|| {
+        has_controllers(cgroup, "cgroup.controllers")
+            && (has_controllers(cgroup, SUBTREE_CONTROL) || are_ours(&members(cgroup)))
+            && (!Path::new("/run/systemd/system").exists() || systemd_delegates(cgroup))
+    })
+}
+
+/// Asks systemd about the unit that `cgroup` is named after. In a unit that is not delegated it would
+/// undo the limits, or stop the harness when a command is killed.
+fn systemd_delegates(cgroup: &Path) -> bool {
+    // A user's own systemd runs as a service, and has its units beneath that.
+    let is_users = cgroup.ancestors().skip(1).any(|it| it.extension() == Some("service".as_ref()));
+    let ask = |program| {
+        let mut systemctl = Command::new(program);
+        systemctl.args(is_users.then_some("--user")).args(["show", "--property=Delegate", "--"]);
+        systemctl.args(cgroup.file_name()).stdin(Stdio::null()).output().ok()
+    };
+    SYSTEMCTL.into_iter().find_map(ask).is_some_and(|it| it.stdout.trim_ascii() == b"Delegate=yes")
+}
+
+/// Whether each of the processes is this one or a descendant of it.
+fn are_ours(processes: &[Pid]) -> bool {
+    // This is the usual case, a terminal's shell, and needs no list of all processes.
+    if getppid().is_some_and(|parent| processes.contains(&parent)) {
+        return false;
+    }
+    let ours: Vec<_> = descendants(getpid()).iter().map(|it| it.pid).chain([getpid()]).collect();
+    processes.iter().all(|pid| ours.contains(pid) || test_kill_process(*pid) == Err(Errno::SRCH))
 }
 
 /// Creates a cgroup whose children can be limited.
@@ -67,9 +98,7 @@ pub(super) fn restore(cgroup: &Path) {
 
 fn move_into_leaf(cgroup: &Path) -> io::Result<()> {
     let members = members(cgroup);
-    let ours: Vec<_> = descendants(getpid()).iter().map(|it| it.pid).chain([getpid()]).collect();
-    let is_foreign = |pid: &Pid| !ours.contains(pid) && Path::new(&format!("/proc/{pid}")).exists();
-    if members.iter().any(is_foreign) {
+    if !are_ours(&members) {
         return Err(io::Error::new(
             io::ErrorKind::PermissionDenied,
             "other programs share the cgroup",
