@@ -2,12 +2,14 @@
 //!
 //! Internal to `harness`: this API may change in any release.
 
+mod deferred;
 mod error;
 mod permission;
 mod text;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+pub use deferred::DeferredError;
 pub use error::{Error, ErrorKind, Result};
 pub use permission::{Answer, Asker, CallId, Nobody, PermissionRequest, Permissions, Privilege};
 pub use text::{fenced, shell_word};

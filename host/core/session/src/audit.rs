@@ -10,7 +10,7 @@ use std::path::Path;
 use std::sync::{Mutex, OnceLock};
 
 use fs_err::{File, OpenOptions};
-use harness_base::lock;
+use harness_base::{DeferredError, lock};
 use serde::{Deserialize, Serialize};
 
 const AUDIT_FILE: &str = "audit.jsonl";
@@ -57,6 +57,8 @@ pub struct Fact {
 #[derive(Debug)]
 pub struct Audit {
     file: File,
+    /// A failure to write the file, which ends the turn after its current calls.
+    pub(crate) failure: DeferredError,
     /// The packages and subjects that the file has, by activity.
     recorded: Mutex<HashMap<Activity, HashSet<(String, String)>>>,
     first_private_data: OnceLock<String>,
@@ -65,7 +67,12 @@ pub struct Audit {
 impl Audit {
     pub(crate) fn create(folder: &Path) -> io::Result<Self> {
         let file = OpenOptions::new().create(true).append(true).open(folder.join(AUDIT_FILE))?;
-        Ok(Self { file, recorded: Mutex::default(), first_private_data: OnceLock::new() })
+        Ok(Self {
+            file,
+            failure: DeferredError::default(),
+            recorded: Mutex::default(),
+            first_private_data: OnceLock::new(),
+        })
     }
 
     /// Opens the audit of a stored session. Whatever is missing from it may have been private data.
@@ -87,7 +94,7 @@ impl Audit {
         self.first_private_data.get().map(String::as_str)
     }
 
-    /// Adds a fact, unless the audit has it. A full disk is left for the log to report, which ends the turn.
+    /// Adds a fact, unless the audit has it.
     pub fn record(&self, package: &str, activity: Activity, subject: &str) {
         let mut subject = subject.to_owned();
         harness_secrets::known().mask_text(&mut subject);
@@ -116,7 +123,9 @@ impl Audit {
     fn append(&self, fact: &Fact) {
         // The newline comes first, so that a line that was cut short cannot spoil the next.
         let line = format!("\n{}", serde_json::json!(fact));
-        let _ = self.file.file().write_all(line.as_bytes());
+        if let Err(error) = (&self.file).write_all(line.as_bytes()) {
+            self.failure.note(&error);
+        }
     }
 }
 

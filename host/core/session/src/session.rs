@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::{fmt, io};
 
-use harness_base::{Error, lock};
+use harness_base::{DeferredError, Error, lock};
 use serde::Serialize;
 
 use crate::log::{self, Log, LogLine, Reader};
@@ -36,7 +36,7 @@ pub struct Session {
     audit: Arc<Audit>,
     state: Mutex<State>,
     /// A failure to store something, which did not stop the call that met it.
-    storage_failure: Mutex<Option<io::Error>>,
+    storage_failure: DeferredError,
     listener: Listener,
 }
 
@@ -108,7 +108,7 @@ impl Session {
             log: log.into(),
             audit: audit.into(),
             state: Mutex::default(),
-            storage_failure: Mutex::default(),
+            storage_failure: DeferredError::default(),
             listener,
         }
     }
@@ -221,8 +221,7 @@ impl Session {
 
     /// Remembers that something of the session's could not be stored, for [`Self::check_storage`].
     pub fn note_storage_failure(&self, error: &io::Error) {
-        let copy = || io::Error::new(error.kind(), error.to_string());
-        lock(&self.storage_failure).get_or_insert_with(copy);
+        self.storage_failure.note(error);
     }
 
     /// Turns a failure to log into a message for a tool, and remembers it for the user.
@@ -236,7 +235,8 @@ impl Session {
     /// Fails if something could not be stored since the last check. A call tells only the model of
     /// that, but it is the user who must make room.
     pub fn check_storage(&self) -> Result<(), SessionError> {
-        lock(&self.storage_failure).take().map_or(Ok(()), |error| Err(error.into()))
+        let failure = self.storage_failure.take().or(self.audit.failure.take());
+        failure.map_or(Ok(()), |error| Err(error.into()))
     }
 
     pub fn state(&self, package: &str, key: &str) -> Option<String> {

@@ -128,7 +128,7 @@ impl Processes {
             if let ProcessError::Io(error) | ProcessError::Jail(JailError::Io(error)) = error
                 && matches!(error.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded)
             {
-                self.records.note_failure(error);
+                self.records.failure.note(error);
             }
         })
     }
@@ -136,7 +136,7 @@ impl Processes {
     /// Returns why a process's output or record could not be stored, if that has happened since the
     /// last call.
     pub fn take_storage_failure(&self) -> Option<io::Error> {
-        self.records.take_failure()
+        self.records.failure.take()
     }
 
     /// Starts a program that speaks a protocol on stdio, and returns it with its stdout and stdin.

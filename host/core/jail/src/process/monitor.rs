@@ -206,7 +206,7 @@ impl Monitor {
     fn store(&self, bytes: &[u8]) {
         if !bytes.is_empty() {
             let mut output = lock(&self.process.output);
-            output.append(bytes).iter().for_each(|error| self.records.note_failure(error));
+            output.append(bytes).iter().for_each(|error| self.records.failure.note(error));
             self.process.status.send_modify(|status| status.output_bytes = output.printed);
         }
     }
@@ -340,7 +340,7 @@ impl Monitor {
         }
         (record.status.state, record.status.has_leftovers) = (state, has_leftovers);
         if let Err(error) = self.records.append(&record) {
-            self.records.note_failure(&error);
+            self.records.failure.note(&error);
             record.status.notes.push(format!("Its end could not be recorded: {error}."));
         }
         self.process.status.send_modify(|status| {

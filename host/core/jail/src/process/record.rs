@@ -3,9 +3,8 @@
 use std::collections::HashMap;
 use std::io::{self, Write};
 use std::path::PathBuf;
-use std::sync::Mutex;
 
-use harness_base::lock;
+use harness_base::DeferredError;
 use serde::{Deserialize, Serialize};
 
 const FORMAT: u32 = 1;
@@ -57,8 +56,8 @@ pub(super) struct Record {
 #[derive(Debug)]
 pub(super) struct Records {
     folder: PathBuf,
-    /// The first failure to store something here that has not been taken yet.
-    failure: Mutex<Option<io::Error>>,
+    /// A failure to store a record or an output here.
+    pub(super) failure: DeferredError,
 }
 
 impl State {
@@ -88,15 +87,7 @@ impl Record {
 
 impl Records {
     pub(super) fn new(folder: PathBuf) -> Self {
-        Self { folder, failure: Mutex::default() }
-    }
-
-    pub(super) fn note_failure(&self, error: &io::Error) {
-        lock(&self.failure).get_or_insert_with(|| io::Error::new(error.kind(), error.to_string()));
-    }
-
-    pub(super) fn take_failure(&self) -> Option<io::Error> {
-        lock(&self.failure).take()
+        Self { folder, failure: DeferredError::default() }
     }
 
     pub(super) fn output_of(&self, id: &str) -> PathBuf {
