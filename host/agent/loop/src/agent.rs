@@ -157,6 +157,8 @@ impl AgentLoop {
             (outcome, ()) = futures_util::future::join(main_agent, sub_agents) => outcome,
         };
         hooks.end_turn().await;
+        let stored = main.recorder.session().check_storage();
+        let outcome = outcome.and_then(|()| Ok(stored?));
 
         let spent = turn.spent();
         (main.work.steps, main.work.usage) = (spent.steps, spent.usage);

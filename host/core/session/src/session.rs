@@ -37,6 +37,8 @@ pub struct Session {
     state: Mutex<State>,
     /// A failure to store something, which did not stop the call that met it.
     storage_failure: DeferredError,
+    /// The same, for the others that write to the session's folder.
+    other_writers: Mutex<Vec<Arc<DeferredError>>>,
     listener: Listener,
 }
 
@@ -109,6 +111,7 @@ impl Session {
             audit: audit.into(),
             state: Mutex::default(),
             storage_failure: DeferredError::default(),
+            other_writers: Mutex::default(),
             listener,
         }
     }
@@ -215,19 +218,19 @@ impl Session {
         let path = self.outputs().join(format!("{}-{name}", &hash[..16]));
         // If the log already has this content as a blob, a hard link avoids a second copy.
         let _ = std::fs::hard_link(self.stored.folder.join(log::BLOBS_FOLDER).join(&hash), &path);
-        blobs::write_once(&path, data).inspect_err(|error| self.note_storage_failure(error))?;
+        blobs::write_once(&path, data).inspect_err(|error| self.storage_failure.note(error))?;
         Ok(path)
     }
 
-    /// Remembers that something of the session's could not be stored, for [`Self::check_storage`].
-    pub fn note_storage_failure(&self, error: &io::Error) {
-        self.storage_failure.note(error);
+    /// Has [`Self::check_storage`] also report the failures of another writer to the session's folder.
+    pub fn watch_writer(&self, failure: Arc<DeferredError>) {
+        lock(&self.other_writers).push(failure);
     }
 
     /// Turns a failure to log into a message for a tool, and remembers it for the user.
     pub(crate) fn describe_for_tool(&self, error: SessionError) -> String {
         if let SessionError::Io(cause) = &error {
-            self.note_storage_failure(cause);
+            self.storage_failure.note(cause);
         }
         Error::from(error).to_string()
     }
@@ -235,8 +238,11 @@ impl Session {
     /// Fails if something could not be stored since the last check. A call tells only the model of
     /// that, but it is the user who must make room.
     pub fn check_storage(&self) -> Result<(), SessionError> {
-        let failure = self.storage_failure.take().or(self.audit.failure.take());
-        failure.map_or(Ok(()), |error| Err(error.into()))
+        let others = lock(&self.other_writers);
+        let all = others.iter().map(|it| &**it).chain([&self.storage_failure, &self.audit.failure]);
+        // Each is taken, so that none is left to fail a turn after the user has made room.
+        let first = all.map(DeferredError::take).fold(None, Option::or);
+        first.map_or(Ok(()), |error| Err(error.into()))
     }
 
     pub fn state(&self, package: &str, key: &str) -> Option<String> {

@@ -168,7 +168,10 @@ impl Steps<'_> {
             }
             self.worker.record(finished.into())?;
         }
-        recorder.session().check_storage()?;
+        // A sub-agent's failure would reach only the model.
+        if recorder.sub_agent().is_none() {
+            recorder.session().check_storage()?;
+        }
         match most_repeated {
             _ if self.turn.stop.is_cancelled() => Err(Stop::Cancelled),
             (times @ repeats::STOP_AT.., tool) => Err(Stop::Repeats { tool: tool.into(), times }),

@@ -14,7 +14,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::{fmt, io};
 
-use harness_base::lock;
+use harness_base::{DeferredError, lock};
 use harness_jail_plan::join_truncated;
 
 pub use self::handle::{Paused, Process};
@@ -133,10 +133,9 @@ impl Processes {
         })
     }
 
-    /// Returns why a process's output or record could not be stored, if that has happened since the
-    /// last call.
-    pub fn take_storage_failure(&self) -> Option<io::Error> {
-        self.records.failure.take()
+    /// Returns where a failure to store a process's output or record is left.
+    pub fn storage_failure(&self) -> Arc<DeferredError> {
+        Arc::clone(&self.records.failure)
     }
 
     /// Starts a program that speaks a protocol on stdio, and returns it with its stdout and stdin.

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::io::{self, Write};
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use harness_base::DeferredError;
 use serde::{Deserialize, Serialize};
@@ -57,7 +58,7 @@ pub(super) struct Record {
 pub(super) struct Records {
     folder: PathBuf,
     /// A failure to store a record or an output here.
-    pub(super) failure: DeferredError,
+    pub(super) failure: Arc<DeferredError>,
 }
 
 impl State {
@@ -87,7 +88,7 @@ impl Record {
 
 impl Records {
     pub(super) fn new(folder: PathBuf) -> Self {
-        Self { folder, failure: DeferredError::default() }
+        Self { folder, failure: Arc::default() }
     }
 
     pub(super) fn output_of(&self, id: &str) -> PathBuf {

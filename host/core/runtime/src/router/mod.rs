@@ -100,6 +100,7 @@ impl Router {
         let limits = settings.jail.limits;
         let processes =
             Arc::new(Processes::open(spec.clone(), limits, session.processes(), Arc::new(notify))?);
+        session.watch_writer(processes.storage_failure());
         let approvals = Arc::new(Approvals::new(settings, &session));
         let network = Arc::new(SessionNetwork::new(
             settings,
@@ -291,11 +292,7 @@ impl Router {
         requester.record(Activity::Called, name);
         let result = match origin {
             Origin::Package(package) => {
-                let outcome = self.run_component(call, (tool, *package), requester, caller).await;
-                if let Some(error) = self.processes.take_storage_failure() {
-                    caller.session().note_storage_failure(&error);
-                }
-                return outcome;
+                return self.run_component(call, (tool, *package), requester, caller).await;
             }
             Origin::Agent => return Err(for_models_only(&call.name)).into(),
             Origin::Function(function) => {
