@@ -50,10 +50,7 @@ impl CommandLimits {
 /// The defaults stop a runaway before it takes the machine down, and leave a build nearly all of it.
 impl Default for CommandLimits {
     fn default() -> Self {
-        #[allow(unsafe_code, reason = "std cannot tell the size of the memory")]
-        // SAFETY: the call takes no pointer.
-        let pages = unsafe { libc::sysconf(libc::_SC_PHYS_PAGES) }.unsigned_abs();
-        let machine_mib = (pages * rustix::param::page_size() as u64) >> 20;
+        let machine_mib = (sysconf(libc::_SC_PHYS_PAGES) * sysconf(libc::_SC_PAGESIZE)) >> 20;
         Self { memory_mib: machine_mib * 3 / 4, processes: 8192 }
     }
 }
@@ -74,4 +71,11 @@ impl fmt::Display for Excess {
             ),
         }
     }
+}
+
+/// Rustix's `page_size` will not do: before Linux 6.4 it reads a file that the jail's helpers cannot.
+fn sysconf(name: libc::c_int) -> u64 {
+    #[allow(unsafe_code, reason = "std cannot tell the size of a page or of the memory")]
+    // SAFETY: the call takes no pointer.
+    unsafe { libc::sysconf(name) }.unsigned_abs()
 }

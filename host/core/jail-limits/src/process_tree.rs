@@ -41,7 +41,7 @@ fn all() -> Vec<Process> {
             pid,
             parent: parse_pid(fields[1])?,
             threads: fields[17].parse().ok()?,
-            resident_bytes: resident_pages * rustix::param::page_size() as u64,
+            resident_bytes: resident_pages * crate::sysconf(libc::_SC_PAGESIZE),
         })
     };
     std::fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(read).collect()
