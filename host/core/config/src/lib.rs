@@ -27,12 +27,13 @@ pub use command_network::CommandNetwork;
 pub use granted_paths::parse_dir;
 pub use home::{Home, HomePaths};
 pub use listing::{Listing, Setting};
-pub use network::Egress;
 pub use options::Options;
 pub use project::{Claim, Project, WriteWindow, folders_error, pin_of};
 pub use saved_grants::{SavedGrant, SavedGrants};
 pub use settings::Settings;
-pub use values::{Entry, KEYS, Layers, Level, McpServer, Origin, Secrets, Sourced, check, typed};
+pub use values::{
+    Egress, Entry, KEYS, Layers, Level, McpServer, Origin, Secrets, Sourced, check, typed,
+};
 
 /// The settings that describe providers and models.
 pub mod model {

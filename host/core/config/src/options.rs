@@ -4,10 +4,10 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
+use crate::Home;
 use crate::project::RunTrust;
-use crate::values::Entry;
 use crate::values::keys::KEYS;
-use crate::{Egress, Home};
+use crate::values::{Egress, Entry};
 
 /// The caller's choices, which override every other source of settings.
 #[derive(Clone, Default)]

@@ -13,8 +13,7 @@ use serde_json::{Map, Value};
 
 use self::InProject::{Free, FreeIf, Never, Trusted};
 use super::model_row::Row;
-use super::{Cache, DialectName, Effort, Level, Sourced, ToolCalls};
-use crate::Egress;
+use super::{Cache, DialectName, Effort, Egress, Level, Sourced, ToolCalls};
 
 /// The values of each package's settings, by package name.
 pub(crate) type PackageSettings = BTreeMap<String, Map<String, Value>>;

@@ -1,6 +1,7 @@
 //! Single settings: which keys there are, the types of their values, and where each value was set.
 
 pub(crate) mod dotenv;
+mod egress;
 pub(crate) mod keys;
 mod layers;
 pub(crate) mod mask;
@@ -14,6 +15,7 @@ pub(crate) mod source;
 pub(crate) mod variables;
 
 pub(crate) use self::dotenv::{DotEnv, FILE as DOTENV_FILE, read_dotenv};
+pub use self::egress::Egress;
 pub use self::keys::KEYS;
 pub(crate) use self::keys::{PackageSettings, Preferences};
 pub(crate) use self::layers::read_file;
