@@ -1,6 +1,6 @@
 //! A conversation with its tools.
 
-use harness_history::Direction;
+use harness_history::RewindOptions;
 use serde_json::{Map, Value};
 
 use crate::model::{Content, Model, ToolResult};
@@ -105,12 +105,17 @@ impl Agent {
     /// Like [`Sessions::undo`](crate::Sessions::undo), among this conversation's turns. It blocks while it
     /// restores the files.
     pub fn undo(&mut self, partly: bool) -> Result<Reversal> {
-        self.inner.rewind_blocking(Direction::Undo, partly)
+        self.inner.rewind_blocking(RewindOptions::undo(partly))
+    }
+
+    /// Like [`Sessions::undo_with_git`](crate::Sessions::undo_with_git), among this conversation's turns.
+    pub fn undo_with_git(&mut self, partly: bool) -> Result<Reversal> {
+        self.inner.rewind_blocking(RewindOptions { git: true, ..RewindOptions::undo(partly) })
     }
 
     /// Reverses the last undo of this conversation. It blocks while it restores the files.
     pub fn redo(&mut self, partly: bool) -> Result<Reversal> {
-        self.inner.rewind_blocking(Direction::Redo, partly)
+        self.inner.rewind_blocking(RewindOptions::redo(partly))
     }
 
     /// Calls one offered tool with no model, and returns its whole result. Fails if there is no such

@@ -3,11 +3,12 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use harness_history::RewindOptions;
 use serde_json::Value;
 
 use crate::event::{Change, Record};
 use crate::{
-    Audit, CancellationToken, Patch, Pruned, Replay, Result, Reversal, SessionInfo, Settings,
+    Affected, Audit, CancellationToken, Patch, Pruned, Replay, Result, Reversal, SessionInfo, Settings,
 };
 
 /// The user's stored conversations, as seen from one project. Any method that takes an id also
@@ -79,15 +80,28 @@ impl Sessions {
         self.0.replay(id, live, cancel).await
     }
 
-    /// Undoes the latest turn in this project that changed files. If a file has changed since, this
-    /// fails and changes nothing, unless `partly` is set, which skips that file.
+    /// Undoes the latest turn in this project that changed anything. If the user changed the same
+    /// file, or none of the turn can be undone, this fails and changes nothing, unless `partly` is
+    /// set.
     pub fn undo(&self, partly: bool) -> Result<Reversal> {
-        self.0.undo(partly)
+        self.0.rewind(RewindOptions::undo(partly))
+    }
+
+    /// Like [`Self::undo`], and also moves branches back to where they were before the turn. After
+    /// an undo that kept the turn's commits, this takes back just those.
+    pub fn undo_with_git(&self, partly: bool) -> Result<Reversal> {
+        self.0.rewind(RewindOptions { git: true, ..RewindOptions::undo(partly) })
     }
 
     /// Reverses the last undo, unless a turn has changed files since.
     pub fn redo(&self, partly: bool) -> Result<Reversal> {
-        self.0.redo(partly)
+        self.0.rewind(RewindOptions::redo(partly))
+    }
+
+    /// Creates `folder`, and writes there every file that the session's undos and redos removed or
+    /// overwrote. Returns each file's path, with the note `recovered` or why it is not there.
+    pub fn recover(&self, id: &str, folder: &Path) -> Result<Vec<Affected>> {
+        self.0.recover(id, folder)
     }
 
     /// Returns the ids of the sessions, in any project, that were last written at least `age` ago.

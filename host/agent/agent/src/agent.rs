@@ -5,7 +5,7 @@ use std::sync::Arc;
 use harness_base::{Permissions, Result, blocking};
 use harness_config::{Settings, folders_error};
 use harness_fs::Access;
-use harness_history::{Direction, Journal, Reversal, Rewinder};
+use harness_history::{Journal, Reversal, RewindOptions, Rewinder};
 use harness_loop::{
     AgentLoop, Event, Instructions, Questions, Recorder, RestoredConversations, Speaker, TurnResult,
 };
@@ -82,13 +82,13 @@ impl Agent {
         let package_changes = log_opened(&session, &last_run, &catalog, settings, &notices)?;
 
         let rewinder = Rewinder::new(settings, Arc::clone(&folders));
-        if let Err(error) = rewinder.recover(&recorder) {
+        if let Err(error) = rewinder.complete_log(&recorder) {
             recorder.notify(format!(
                 "Undo cannot cover the last moments of the turn that was stopped: {error}"
             ));
         }
 
-        let journal = Arc::new(Journal::new(settings, Arc::clone(&folders), recorder.clone()));
+        let journal = Journal::new(settings, Arc::clone(&folders), recorder.clone());
         let router = Arc::new(Router::new(
             catalog,
             settings,
@@ -219,20 +219,20 @@ impl Agent {
 
     /// Undoes or redoes one of this conversation's turns on a blocking thread. Do not drop the
     /// future early, or the files change without the log recording it.
-    pub async fn rewind(&mut self, direction: Direction, partly: bool) -> Result<Reversal> {
+    pub async fn rewind(&mut self, options: RewindOptions) -> Result<Reversal> {
         let rewinder = self.rewinder.clone();
         let stored = self.recorder.session().stored().clone();
-        let (event, reversal) =
-            blocking(move || rewinder.rewind_within(&stored, direction, partly)).await?;
-        self.agent_loop.record(event)?;
-        Ok(reversal)
+        let rewound = blocking(move || rewinder.rewind_within(&stored, options)).await?;
+        self.record_rewind(rewound)
     }
 
     /// Like [`Self::rewind`], but blocks the calling thread.
-    pub fn rewind_blocking(&mut self, direction: Direction, partly: bool) -> Result<Reversal> {
-        let (event, reversal) =
-            self.rewinder.rewind_within(self.recorder.session().stored(), direction, partly)?;
-        self.agent_loop.record(event)?;
+    pub fn rewind_blocking(&mut self, options: RewindOptions) -> Result<Reversal> {
+        self.record_rewind(self.rewinder.rewind_within(self.recorder.session().stored(), options)?)
+    }
+
+    fn record_rewind(&mut self, (events, reversal): (Vec<Event>, Reversal)) -> Result<Reversal> {
+        events.into_iter().try_for_each(|event| self.agent_loop.record(event))?;
         Ok(reversal)
     }
 

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
-use harness_base::{Result, fenced, lock};
+use harness_base::{Error, Result, fenced, lock};
 use harness_fs::Folders;
 use harness_history::Journal;
 use harness_loop::{Briefing, Event, Recorder, TurnHooks};
@@ -79,6 +79,10 @@ impl TurnHooks for Hooks {
             text => format!(". The end of its output:\n{}", fenced(text)),
         };
         Ok(Some(format!("{NOT_ACCEPTED}{}It {}{printed}", fenced(&script), ended.describe())))
+    }
+
+    fn failure(&self) -> Option<Error> {
+        self.journal.failure()
     }
 
     async fn end_turn(&self) {

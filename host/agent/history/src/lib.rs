@@ -4,10 +4,11 @@
 //! Internal to `harness`: this API may change in any release.
 
 mod journal;
+mod losses;
 mod sessions;
 
 pub use journal::Journal;
 pub use sessions::{
     Affected, Audit, Difference, Direction, PackageAudit, Patch, Pruned, Replay, Reversal,
-    Rewinder, SessionInfo, Sessions, termination,
+    RewindOptions, Rewinder, SessionInfo, Sessions, termination,
 };

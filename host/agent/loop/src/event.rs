@@ -117,7 +117,32 @@ pub enum Event {
     Snapshot {
         tree: Digest,
     },
-    /// Files changed since the snapshot, or since the previous `FilesChanged`.
+    /// What undo needs in place of the unkept changes in the `FilesChanged` that follows: each ignored
+    /// or large file, with the versions of which it has a backup.
+    BackedUp {
+        changes: Vec<Change>,
+    },
+    /// Files changed while no call or process of the turn was running. Undo leaves that alone.
+    UserEdited {
+        changes: Vec<Change>,
+        /// As in `BackedUp`.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        backups: Vec<Change>,
+    },
+    /// The state of git's folders at the snapshot, and each time that it has changed.
+    GitRecorded {
+        state: Digest,
+        /// Whether the turn made the change from the previous state.
+        by_turn: bool,
+    },
+    /// An undo took git's refs from the first of these states to the second.
+    GitRewound {
+        turn: u32,
+        states: [Digest; 2],
+        /// Whether it was asked to move branches back.
+        moved_branches: bool,
+    },
+    /// Files that the turn changed since the snapshot, or since the previous event about files.
     FilesChanged {
         /// The call that has just ended, if one has.
         #[serde(default, skip_serializing_if = "Option::is_none")]

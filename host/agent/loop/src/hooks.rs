@@ -1,7 +1,7 @@
 //! The points in a turn at which the loop consults the rest of the host.
 
 use futures_util::future::BoxFuture;
-use harness_base::Result;
+use harness_base::{Error, Result};
 use harness_tool::Content;
 use tokio_util::sync::CancellationToken;
 
@@ -51,6 +51,11 @@ pub trait TurnHooks: Send + Sync {
     /// refused.
     async fn check_answer(&self, _cancel: &CancellationToken) -> Result<Option<String>> {
         Ok(None)
+    }
+
+    /// Called after each step's calls. Returns why the turn cannot go on, if it cannot.
+    fn failure(&self) -> Option<Error> {
+        None
     }
 
     /// Called when everything in the turn has stopped, before its result is emitted.

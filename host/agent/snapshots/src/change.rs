@@ -36,7 +36,8 @@ pub enum Version {
     Unkept(Unkept),
 }
 
-/// Why a snapshot has no copy of a path.
+/// Why a change has no content for a path. What is `Ignored`, `TooLarge` or `Linked` has a backup,
+/// which undo can restore, unless the log is from before there were backups.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
@@ -54,6 +55,10 @@ pub enum Unkept {
     MovedIn,
     /// The path is outside the project, in another granted folder.
     Outside,
+    /// An ignored folder that a package manager or a build makes again, such as `node_modules`.
+    Rebuildable,
+    /// The budget for copies was used up, so the backup is a reflink or a hard link.
+    Linked,
 }
 
 /// A path relative to the project. In JSON it is a string, or a list of bytes if it is not UTF-8.
@@ -100,6 +105,26 @@ impl NetChanges {
         }
     }
 
+    /// Like [`Self::add`], for changes of one author. Where someone else has changed a path in
+    /// between, the net change starts again from their version. Returns the files of which that is
+    /// true.
+    pub fn add_own(&mut self, changes: impl IntoIterator<Item = Change>) -> Vec<FilePath> {
+        let mut shared = Vec::new();
+        for change in changes {
+            if self.has_gap_before(&change) {
+                self.0.remove(&change.path);
+                let is_file = !change.is_of_folder() && change.unkept().is_none();
+                shared.extend(is_file.then(|| change.path.clone()));
+            }
+            self.add([change]);
+        }
+        shared
+    }
+
+    pub fn get(&self, path: &FilePath) -> Option<&Change> {
+        self.0.get(path)
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = &Change> {
         self.0.values()
     }
@@ -127,6 +152,8 @@ impl fmt::Display for Unkept {
             Self::NoRoom => "its copy could not be written",
             Self::MovedIn => "moved here from a place that is not covered",
             Self::Outside => "outside the project",
+            Self::Rebuildable => "can be rebuilt",
+            Self::Linked => "past max_snapshot_mib, and so only linked",
         })
     }
 }

@@ -9,7 +9,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::time::{Duration, SystemTime};
 
 use harness_fs::beneath;
-use rustix::fs::{Dir, FileType, Stat};
+use rustix::fs::{AtFlags, Dir, FileType, Stat};
 
 /// The resolution of a typical file system's timestamps.
 const TICK: Duration = Duration::from_millis(12);
@@ -53,9 +53,18 @@ pub(crate) fn names_in(folder: &OwnedFd) -> io::Result<Vec<OsString>> {
     Ok(names)
 }
 
+pub(crate) fn stat_of(folder: &OwnedFd, name: &OsStr) -> io::Result<Stat> {
+    Ok(rustix::fs::statat(folder, name, AtFlags::SYMLINK_NOFOLLOW)?)
+}
+
 pub(crate) fn changed_at(stat: &Stat) -> SystemTime {
     SystemTime::UNIX_EPOCH
         + Duration::new(stat.st_ctime.max(0).unsigned_abs(), stat.st_ctime_nsec as u32)
+}
+
+pub(crate) fn modified_at(stat: &Stat) -> SystemTime {
+    SystemTime::UNIX_EPOCH
+        + Duration::new(stat.st_mtime.max(0).unsigned_abs(), stat.st_mtime_nsec as u32)
 }
 
 #[allow(clippy::useless_conversion, reason = "on macOS a mode has 16 bits")]
@@ -70,6 +79,13 @@ pub(crate) fn stamp_of(stat: &Stat) -> u64 {
     [stat.st_mtime, stat.st_ctime, stat.st_mtime_nsec as i64, stat.st_ctime_nsec as i64]
         .hash(&mut hasher);
     hasher.finish() | 1
+}
+
+/// Returns the stamp of a file that a scan, started at `now`, has read. A second write within the
+/// same tick would not change the timestamps, so a recent file gets the stamp 0, which forces the
+/// next scan to read it.
+pub(crate) fn settled_stamp(stat: &Stat, now: SystemTime) -> u64 {
+    if is_surely_before(changed_at(stat), now) { stamp_of(stat) } else { 0 }
 }
 
 /// Returns a folder's stamp. The inode is enough, because its entries have their own stamps.

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use similar::{Algorithm, ChangeTag};
 
-use crate::{Change, FilePath, Store, Version};
+use crate::{Change, FilePath, Store, Unkept, Version, large, store};
 
 const CONTEXT_LINES: usize = 3;
 /// The time limit for diffing one file. After it the hunks are still correct, but may not be
@@ -31,7 +31,7 @@ impl Store {
     pub fn patch<'a>(&self, changes: impl IntoIterator<Item = &'a Change>) -> io::Result<Patch> {
         let mut patch = Patch::default();
         for change in changes {
-            if let Some(why) = change.unkept() {
+            if let Some(why) = change.unkept().or(is_linked(change).then_some(Unkept::Linked)) {
                 patch.notes.push(format!("{} is left out ({why})", change.path));
                 continue;
             }
@@ -53,6 +53,7 @@ impl Store {
     /// text or absent.
     pub fn texts(&self, change: &Change) -> Option<[Option<String>; 2]> {
         let text = |version| match version {
+            _ if is_linked(change) => None,
             None => Some(None),
             Some(Version::File { sha256, .. }) => String::from_utf8(self.get(sha256).ok()?)
                 .ok()
@@ -72,6 +73,11 @@ impl Store {
             _ => None,
         })
     }
+}
+
+/// Returns whether a side was kept without being read, and so may be of any size.
+fn is_linked(change: &Change) -> bool {
+    change.before.iter().chain(&change.after).filter_map(store::content_of).any(large::is_id)
 }
 
 fn write_file(out: &mut Vec<u8>, path: &FilePath, old: &Side, new: &Side) -> io::Result<()> {

@@ -1,8 +1,10 @@
 //! Restores stored versions of files into a project.
 
+use std::cell::LazyCell;
 use std::ffi::{OsStr, OsString};
 use std::fs::{File, Permissions};
 use std::io::{self, Write};
+use std::ops::Range;
 use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::PermissionsExt;
@@ -10,13 +12,14 @@ use std::path::{Component, Path};
 use std::time::SystemTime;
 
 use harness_fs::{Digest, Folders, beneath};
-use rustix::fs::{self, AtFlags, FileType, Mode, OFlags};
+use rustix::fs::{self, AtFlags, FileType, Mode, OFlags, Stat};
 use rustix::io::Errno;
 
-use crate::{Change, FilePath, Store, Unkept, Version, disk, store};
+use crate::tree::Folder;
+use crate::{Change, FilePath, Store, Unkept, Version, disk, large, store};
 
-/// The most that is read to compare a file. A larger file is taken to match no stored version.
-const MAX_COMPARED_BYTES: u64 = 1 << 30;
+/// The extension that is added to what undo may neither overwrite nor put in place.
+pub(crate) const SET_ASIDE: &str = "before-undo";
 
 /// A project that is open for restoring. It holds a lock, so no tool can commit its writes between
 /// a conflict check and the restore.
@@ -31,6 +34,11 @@ impl<'a> Project<'a> {
         Ok(Self { root: folders.open_between_commits()?, store })
     }
 
+    /// Opens a folder that is not a project, and so is not locked.
+    pub fn at(folder: &Path, store: &'a Store) -> io::Result<Self> {
+        Ok(Self { root: fs_err::File::open(folder)?.into_parts().0.into(), store })
+    }
+
     /// Returns the changes that would overwrite something other than their `before` version.
     /// `changes` must be sorted. A change that is already applied is not a conflict, so an
     /// interrupted restore can be retried.
@@ -40,12 +48,12 @@ impl<'a> Project<'a> {
         let is_in_the_way = |change: &Change| {
             let mut above =
                 change.path.0.ancestors().skip(1).filter(|it| !it.as_os_str().is_empty());
-            let is_no_folder =
-                |path| !matches!(self.version_at(path), None | Some(Version::Folder { .. }));
+            let is_no_folder = |path| {
+                self.stat_at(path).is_some_and(|it| !FileType::from_raw_mode(it.st_mode).is_dir())
+            };
             change.after.is_some() && above.any(|path| !is_changed(path) && is_no_folder(path))
         };
-        let is_conflict = |change: &&Change| match (self.version_at(&change.path.0), change.before)
-        {
+        let is_conflict = |change: &&Change| match (self.version_for(change), change.before) {
             (Some(Version::Folder { .. }), _) if change.is_of_folder() => false,
             (Some(Version::Folder { .. }), Some(Version::Folder { .. })) => {
                 self.has_unknown_entries(&change.path.0, &is_changed)
@@ -63,7 +71,7 @@ impl<'a> Project<'a> {
         // Check that every stored copy exists before changing anything.
         for change in changes {
             let content = change.after.as_ref().and_then(store::content_of);
-            content.map(|sha256| self.store.get(sha256)).transpose().map_err(with_path(change))?;
+            content.map(|name| self.store.verify(name)).transpose().map_err(with_path(change))?;
         }
         for change in changes.iter().filter(|it| is_folder(it.before)) {
             let _ = self.set_folder_mode(&change.path.0, |mode| mode | 0o700);
@@ -121,32 +129,98 @@ impl<'a> Project<'a> {
         paths.any(|path| !is_known(&path) || self.has_unknown_entries(&path, is_known))
     }
 
-    /// Returns the ctime of the path, or of its nearest existing ancestor if it is gone.
-    pub(crate) fn changed_at(&self, FilePath(path): &FilePath) -> Option<SystemTime> {
-        let stat = path.ancestors().find_map(|path| {
-            let (parent, name) = self.parent_of(path, false).ok()?;
-            fs::statat(parent, name, AtFlags::SYMLINK_NOFOLLOW).ok()
-        });
-        stat.as_ref().map(disk::changed_at)
+    /// Moves a file of which the store has no copy out of the way, and returns its new path. Returns
+    /// `None` if there is no file.
+    pub fn set_aside(&self, FilePath(path): &FilePath) -> io::Result<Option<FilePath>> {
+        if self.stat_at(path).is_none() {
+            return Ok(None);
+        }
+        let mut aside = path.with_added_extension(SET_ASIDE);
+        while self.stat_at(&aside).is_some() {
+            aside.add_extension(SET_ASIDE);
+        }
+        let (parent, name) = self.parent_of(path, false)?;
+        fs::renameat(&parent, name, &parent, aside.file_name().unwrap_or_default())?;
+        Ok(Some(FilePath(aside)))
     }
 
-    fn version_at(&self, path: &Path) -> Option<Version> {
+    /// Returns the folders that the snapshot `tree` did not look into, and in which something last
+    /// changed during `time`.
+    pub fn unkept_folders_changed(
+        &self,
+        tree: Digest,
+        time: &Range<SystemTime>,
+    ) -> io::Result<Vec<(FilePath, Unkept)>> {
+        let mut unkept = Vec::new();
+        Folder::load(self.store, tree)?.add_unkept(Path::new(""), &mut unkept);
+        unkept.retain(|(path, why)| {
+            let folder = self.folder_at(path, false);
+            *why != Unkept::Protected && folder.is_ok_and(|it| has_changed_during(&it, time))
+        });
+        Ok(unkept.into_iter().map(|(path, why)| (FilePath(path), why)).collect())
+    }
+
+    /// Returns when the path last changed, or its nearest existing ancestor if it is gone.
+    pub(crate) fn changed_at(&self, FilePath(path): &FilePath) -> Option<SystemTime> {
+        let stat = path.ancestors().find_map(|path| self.stat_at(path))?;
+        // The store's own hard link has moved such a file's ctime.
+        let is_linked = FileType::from_raw_mode(stat.st_mode).is_file() && stat.st_nlink > 1;
+        Some(if is_linked { disk::modified_at(&stat) } else { disk::changed_at(&stat) })
+    }
+
+    pub(crate) fn stat_at(&self, path: &Path) -> Option<Stat> {
         let (parent, name) = self.parent_of(path, false).ok()?;
-        let stat = fs::statat(&parent, name, AtFlags::SYMLINK_NOFOLLOW).ok()?;
+        disk::stat_of(&parent, name).ok()
+    }
+
+    /// Returns the version that is now at the path of `change`, for comparing with its two sides.
+    fn version_for(&self, change: &Change) -> Option<Version> {
+        let (parent, name) = self.parent_of(&change.path.0, false).ok()?;
+        let stat = disk::stat_of(&parent, name).ok()?;
         let kind = FileType::from_raw_mode(stat.st_mode);
         let mode = disk::mode_of(&stat);
-        let hash =
-            || disk::read(&parent, name, kind, MAX_COMPARED_BYTES).ok().map(|it| Digest::of(&it));
+        let sha256 = LazyCell::new(|| large::hash(&beneath::open_file(&parent, name).ok()?.0).ok());
+        let is_content = |kept: &Digest| match large::is_id(*kept) {
+            true if large::id_of(&stat) == *kept => true,
+            true => {
+                self.store.size_of(*kept) == Some(stat.st_size.unsigned_abs())
+                    && (self.store.open(*kept).and_then(|it| large::hash(&it)))
+                        .is_ok_and(|it| Some(it) == *sha256)
+            }
+            false => Some(*kept) == *sha256,
+        };
         let version = match kind {
             FileType::Directory => Some(Version::Folder { mode }),
-            FileType::Symlink => hash().map(|sha256| Version::Link { sha256 }),
-            FileType::RegularFile => hash().map(|sha256| Version::File { sha256, mode }),
+            FileType::Symlink => (disk::read(&parent, name, kind, 0).ok())
+                .map(|target| Version::Link { sha256: Digest::of(&target) }),
+            FileType::RegularFile => {
+                let sides = change.before.iter().chain(&change.after);
+                let content = sides.filter_map(store::content_of).find(is_content);
+                content.map(|sha256| Version::File { sha256, mode })
+            }
             _ => None,
         };
         version.or(Some(Version::Unkept(Unkept::Unreadable)))
     }
 
-    fn remove(&self, path: &Path, is_folder: bool) -> io::Result<()> {
+    /// Replaces the file at `path` atomically, and creates its folders.
+    pub(crate) fn write_bytes(&self, path: &Path, content: &[u8]) -> io::Result<()> {
+        self.replace(path, |folder, staged| create(folder, staged, 0o666)?.write_all(content))
+    }
+
+    /// Puts an object of the store at `path`, by a hard link where that is possible. This suits only
+    /// files that nothing writes in place.
+    pub(crate) fn link(&self, path: &Path, name: Digest) -> io::Result<()> {
+        let object = self.store.object(name);
+        let (mut file, stat) = beneath::open_file(fs::CWD, object.as_os_str())?;
+        self.replace(path, |folder, staged| {
+            fs::linkat(fs::CWD, &object, folder, staged, AtFlags::empty()).or_else(|_| {
+                io::copy(&mut file, &mut create(folder, staged, stat.st_mode & 0o666)?).map(drop)
+            })
+        })
+    }
+
+    pub(crate) fn remove(&self, path: &Path, is_folder: bool) -> io::Result<()> {
         let Ok((parent, name)) = self.parent_of(path, false) else { return Ok(()) };
         match fs::unlinkat(
             parent,
@@ -158,7 +232,7 @@ impl<'a> Project<'a> {
         }
     }
 
-    fn write(&self, path: &Path, version: Version) -> io::Result<()> {
+    pub(crate) fn write(&self, path: &Path, version: Version) -> io::Result<()> {
         match version {
             Version::Folder { .. } => self.folder_at(path, true).map(drop),
             Version::Link { sha256 } => self.replace(path, |folder, staged| {
@@ -166,7 +240,7 @@ impl<'a> Project<'a> {
             }),
             Version::File { sha256, mode } => self.replace(path, |folder, staged| {
                 let mut file = create(folder, staged, 0o600)?;
-                file.write_all(&self.store.get(sha256)?)?;
+                io::copy(&mut self.store.open(sha256)?, &mut file)?;
                 file.set_permissions(Permissions::from_mode(mode))
             }),
             Version::Unkept(_) => Ok(()),
@@ -199,7 +273,7 @@ impl<'a> Project<'a> {
         Ok((parent, path.file_name().unwrap_or(".".as_ref())))
     }
 
-    fn folder_at(&self, path: &Path, may_create: bool) -> io::Result<OwnedFd> {
+    pub(crate) fn folder_at(&self, path: &Path, may_create: bool) -> io::Result<OwnedFd> {
         path.components().try_fold(
             beneath::open_folder(&self.root, ".".as_ref())?,
             |parent, name| {
@@ -216,6 +290,16 @@ impl<'a> Project<'a> {
             },
         )
     }
+}
+
+fn has_changed_during(folder: &OwnedFd, time: &Range<SystemTime>) -> bool {
+    let is_during = |stat: Stat| time.contains(&disk::changed_at(&stat));
+    let has_changed = |name: &OsString| match beneath::open_folder(folder, name) {
+        Ok(inner) => has_changed_during(&inner, time),
+        Err(_) => disk::stat_of(folder, name).is_ok_and(is_during),
+    };
+    fs::fstat(folder).is_ok_and(is_during)
+        || disk::names_in(folder).is_ok_and(|names| names.iter().any(has_changed))
 }
 
 fn create(folder: &OwnedFd, name: &OsStr, mode: fs::RawMode) -> io::Result<File> {

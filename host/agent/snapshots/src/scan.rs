@@ -12,11 +12,12 @@ use std::time::SystemTime;
 use harness_fs::Folders;
 use harness_fs::beneath::{self, IgnoreRules};
 use rayon::prelude::*;
-use rustix::fs::AtFlags;
 use tokio_util::sync::CancellationToken;
 
-use crate::disk::{names_in, stamp_of_folder};
-use crate::keep::{Origins, Quota};
+use crate::budget::Budget;
+use crate::disk::{names_in, stamp_of_folder, stat_of};
+use crate::keep::{Candidate, Examined, Origins, REBUILDABLE_MARKERS};
+use crate::report::Found;
 use crate::tree::{Entry, Folder};
 use crate::watch::Watch;
 use crate::{Change, FilePath, Store, Unkept, Version};
@@ -24,21 +25,31 @@ use crate::{Change, FilePath, Store, Unkept, Version};
 /// The number of subfolders from which scanning them in parallel is worthwhile.
 const MIN_FOLDERS_FOR_PARALLEL: usize = 8;
 
+/// What a scan is for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Pass {
+    /// It decides afresh which paths are kept, and reports no changes. Within a turn those decisions
+    /// stand, or an edit to `.gitignore` would look like files being created or deleted.
+    Snapshot,
+    /// It finds what the turn changed.
+    Turn,
+    /// It finds what the user changed, and so keeps even a file that was moved in from elsewhere.
+    User,
+}
+
 /// The state of one pass over the project.
 pub(crate) struct Scan<'a> {
     pub(crate) folders: &'a Folders,
     pub(crate) store: &'a Store,
     pub(crate) watch: Option<&'a Watch>,
-    /// Whether this scan takes a snapshot, which decides afresh which paths are kept and reports no
-    /// changes. Within a turn those decisions stand, or an edit to `.gitignore` would look like
-    /// files being created or deleted.
-    pub(crate) is_snapshot: bool,
+    pub(crate) pass: Pass,
     pub(crate) origins: &'a Origins,
     pub(crate) max_file_bytes: u64,
-    pub(crate) quota: &'a Quota,
+    /// Whether ignored and large files are kept.
+    pub(crate) makes_backups: bool,
+    pub(crate) budget: &'a Budget,
     pub(crate) cancel: &'a CancellationToken,
     pub(crate) started: SystemTime,
-    pub(crate) has_passed_cap: AtomicBool,
     pub(crate) has_changed_tree: AtomicBool,
 }
 
@@ -47,6 +58,9 @@ pub(crate) struct Visit<'a> {
     pub(crate) descriptor: OwnedFd,
     pub(crate) relative: PathBuf,
     pub(crate) rules: IgnoreRules,
+    pub(crate) is_ignored: bool,
+    /// Whether the folder has a file that marks it as a cache or a virtual environment.
+    pub(crate) is_rebuildable: bool,
     /// The folders to list, or `None` to list all of them.
     pub(crate) only: Option<&'a BTreeSet<PathBuf>>,
 }
@@ -56,7 +70,7 @@ impl Scan<'_> {
         &self,
         mut visit: Visit<'_>,
         folder: &mut Folder,
-    ) -> io::Result<Vec<Change>> {
+    ) -> io::Result<Vec<Found>> {
         if self.cancel.is_cancelled() {
             return Err(io::ErrorKind::Interrupted.into());
         }
@@ -68,6 +82,8 @@ impl Scan<'_> {
             let has =
                 |wanted: &str| names.binary_search_by(|it| (**it).cmp(wanted.as_ref())).is_ok();
             visit.rules.enter(&visit.descriptor, &real, has);
+            visit.is_rebuildable =
+                visit.relative != Path::new("") && REBUILDABLE_MARKERS.into_iter().any(has);
             self.update(&visit, real, names, folder, &mut changes);
         } else {
             visit
@@ -87,13 +103,13 @@ impl Scan<'_> {
         changes.extend(below?.into_iter().flatten());
         let is_dirty = |entry: &Entry| entry.inner.as_ref().is_some_and(|it| it.sha256.is_none());
         folder.sha256.take_if(|_| !changes.is_empty() || folder.entries.iter().any(is_dirty));
-        if self.is_snapshot {
+        if self.pass == Pass::Snapshot {
             changes.clear();
         }
         Ok(changes)
     }
 
-    fn descend(&self, parent: &Visit<'_>, entry: &mut Entry) -> io::Result<Vec<Change>> {
+    fn descend(&self, parent: &Visit<'_>, entry: &mut Entry) -> io::Result<Vec<Found>> {
         let relative = parent.relative.join(&entry.name);
         // A new folder has no stamp yet and nothing in it is watched, so scan all of it.
         let only = parent.only.filter(|_| entry.stamp != 0);
@@ -112,6 +128,8 @@ impl Scan<'_> {
                         descriptor,
                         relative: relative.clone(),
                         rules: parent.rules.clone(),
+                        is_ignored: entry.backup.is_some(),
+                        is_rebuildable: false,
                         only,
                     },
                     inner,
@@ -125,10 +143,14 @@ impl Scan<'_> {
                 let after = Version::Unkept(Unkept::Unreadable);
                 let before = std::mem::replace(&mut entry.version, after);
                 (entry.inner, entry.stamp) = (None, 0);
-                Ok(vec![Change {
-                    path: FilePath(relative),
-                    before: Some(before),
-                    after: Some(after),
+                Ok(vec![Found {
+                    change: Change {
+                        path: FilePath(relative),
+                        before: Some(before),
+                        after: Some(after),
+                    },
+                    backups: [entry.backup.take(), None],
+                    is_in_ignored_folder: parent.is_ignored,
                 }])
             }
         }
@@ -141,7 +163,7 @@ impl Scan<'_> {
         mut real: PathBuf,
         names: Vec<OsString>,
         folder: &mut Folder,
-        changes: &mut Vec<Change>,
+        changes: &mut Vec<Found>,
     ) {
         let mut old_entries =
             std::mem::replace(&mut folder.entries, Vec::with_capacity(names.len()))
@@ -149,24 +171,28 @@ impl Scan<'_> {
                 .peekable();
         for name in names {
             while let Some(gone) = old_entries.next_if(|old| old.name < name) {
-                gone.record_removal(&visit.relative, changes);
+                gone.record_removal(&visit.relative, visit.is_ignored, changes);
             }
             let old = old_entries.next_if(|old| old.name == name);
             real.push(&name);
-            let stat = rustix::fs::statat(&visit.descriptor, &name, AtFlags::SYMLINK_NOFOLLOW).ok();
-            let seen = stat.and_then(|stat| {
-                Some((self.examine(visit, &real, &name, &stat, old.as_ref())?, stat.st_ino))
+            let seen = stat_of(&visit.descriptor, &name).ok().and_then(|stat| {
+                let candidate =
+                    Candidate { visit, real: &real, name: &name, stat: &stat, old: old.as_ref() };
+                Some((self.examine(&candidate)?, stat.st_ino))
             });
             real.pop();
             match seen {
-                Some(((version, stamp), inode)) => {
-                    let new = Entry { name, version, stamp, inode, inner: None };
-                    folder.entries.push(self.replace(old, new, &visit.relative, changes));
+                Some((Examined { version, stamp, backup }, inode)) => {
+                    let new = Entry { name, version, backup, stamp, inode, inner: None };
+                    folder.entries.push(self.replace(old, new, visit, changes));
                 }
-                None => old.iter().for_each(|old| old.record_removal(&visit.relative, changes)),
+                None => old
+                    .iter()
+                    .for_each(|old| old.record_removal(&visit.relative, visit.is_ignored, changes)),
             }
         }
-        old_entries.for_each(|gone| gone.record_removal(&visit.relative, changes));
+        old_entries
+            .for_each(|gone| gone.record_removal(&visit.relative, visit.is_ignored, changes));
         if !changes.is_empty() {
             self.has_changed_tree.store(true, Relaxed);
         }
@@ -176,34 +202,34 @@ impl Scan<'_> {
         &self,
         old: Option<Entry>,
         mut new: Entry,
-        folder: &Path,
-        changes: &mut Vec<Change>,
+        visit: &Visit<'_>,
+        changes: &mut Vec<Found>,
     ) -> Entry {
         let before = old.as_ref().map(|it| it.version);
+        let old_backup = old.as_ref().and_then(|it| it.backup);
         let old_stamp = old.as_ref().map_or(0, |it| it.stamp);
-        let old_inner = old.and_then(|old| old.inner);
         let is_restamped = old_stamp != new.stamp;
         if is_restamped {
             self.has_changed_tree.store(true, Relaxed);
         }
-        let is_unkept = matches!(new.version, Version::Unkept(_));
-        if before != Some(new.version)
-            || (is_unkept && is_restamped && old_stamp != 0 && !self.is_snapshot)
-        {
-            changes.push(Change {
-                path: FilePath(folder.join(&new.name)),
-                before,
-                after: Some(new.version),
+        let is_changed = before != Some(new.version)
+            || match self.pass {
+                Pass::Snapshot => old_backup != new.backup,
+                _ => matches!(new.version, Version::Unkept(_)) && is_restamped && old_stamp != 0,
+            };
+        if is_changed {
+            let path = FilePath(visit.relative.join(&new.name));
+            changes.push(Found {
+                change: Change { path, before, after: Some(new.version) },
+                backups: [old_backup, new.backup],
+                is_in_ignored_folder: visit.is_ignored,
             });
         }
         if let Version::Folder { .. } = new.version {
-            new.inner = Some(old_inner.unwrap_or_default());
+            new.inner = Some(old.and_then(|old| old.inner).unwrap_or_default());
             new.stamp = if is_restamped { 0 } else { new.stamp };
-        } else if let Some(inner) = old_inner {
-            inner
-                .entries
-                .iter()
-                .for_each(|gone| gone.record_removal(&folder.join(&new.name), changes));
+        } else if let Some(old) = old {
+            old.record_emptying(&visit.relative, changes);
         }
         new
     }

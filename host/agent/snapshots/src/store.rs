@@ -1,16 +1,17 @@
 //! A content-addressed store. Each file version and folder listing is a file named by its SHA-256.
+//! Files that are kept without being read have other names: see [`crate::large`].
 
 use std::collections::HashSet;
 use std::fs::File;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::DirBuilderExt;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 use harness_fs::{AtomicFile, Digest};
 
-use crate::Version;
-use crate::tree::{Folder, Index};
+use crate::tree::{Index, Listing};
+use crate::{Version, git};
 
 const OBJECTS_FOLDER: &str = "objects";
 const INDEXES_FOLDER: &str = "indexes";
@@ -27,6 +28,7 @@ pub struct GcRoots {
     pub projects: Vec<PathBuf>,
     pub snapshots: Vec<Digest>,
     pub versions: Vec<Version>,
+    pub git_states: Vec<Digest>,
 }
 
 impl Store {
@@ -37,21 +39,34 @@ impl Store {
 
     pub(crate) fn put(&self, content: &[u8]) -> io::Result<Digest> {
         let sha256 = Digest::of(content);
-        let path = self.object(sha256);
         // Compare the length too, because a power failure can leave an existing object empty.
-        if path.metadata().map_or(true, |kept| kept.len() != content.len() as u64) {
-            AtomicFile::new(&path).private().unsynced().write(content)?;
+        if self.size_of(sha256) != Some(content.len() as u64) {
+            AtomicFile::new(&self.object(sha256)).private().unsynced().write(content)?;
         }
         Ok(sha256)
     }
 
     pub(crate) fn get(&self, sha256: Digest) -> io::Result<Vec<u8>> {
-        let path = self.object(sha256);
-        let content = fs_err::read(&path)?;
-        if Digest::of(&content) != sha256 {
-            return Err(io::Error::other(format!("the copy in {} is damaged", path.display())));
-        }
-        Ok(content)
+        let content = fs_err::read(self.object(sha256))?;
+        if Digest::of(&content) == sha256 { Ok(content) } else { Err(self.damaged(sha256)) }
+    }
+
+    pub(crate) fn size_of(&self, name: Digest) -> Option<u64> {
+        Some(self.object(name).symlink_metadata().ok()?.len())
+    }
+
+    pub(crate) fn damaged(&self, name: Digest) -> io::Error {
+        io::Error::other(format!("the copy in {} is damaged", self.object(name).display()))
+    }
+
+    pub fn folder(&self) -> &Path {
+        &self.root
+    }
+
+    /// Returns whether a version that the log names as kept is gone, because it was a hard link to a
+    /// file that has since been written in place.
+    pub fn has_lost(&self, version: Option<Version>) -> bool {
+        version.as_ref().and_then(content_of).is_some_and(|name| !self.is_intact(name))
     }
 
     /// Returns the path of a project's index, which caches its latest tree and the files' stamps.
@@ -61,7 +76,7 @@ impl Store {
     }
 
     /// Takes a shared lock, which prevents sweeps until the returned file is dropped.
-    pub(crate) fn lock_shared(&self) -> io::Result<File> {
+    pub fn lock_shared(&self) -> io::Result<File> {
         let lock = self.open_root()?;
         // Locking fails only on a file system that does not support it.
         let _ = lock.lock_shared();
@@ -78,14 +93,16 @@ impl Store {
         if lock.try_lock().is_err() {
             return Ok(None);
         }
-        let GcRoots { projects, snapshots, versions } = roots()?;
+        let GcRoots { projects, snapshots, versions, git_states } = roots()?;
         let mut needed: HashSet<_> = versions.iter().filter_map(content_of).collect();
         let mut seen = HashSet::new();
         snapshots.into_iter().try_for_each(|tree| self.mark(tree, &mut seen, &mut needed))?;
         let indexes: HashSet<_> = projects.iter().map(|project| self.index_of(project)).collect();
         for index in indexes.iter().filter_map(|path| Index::read(path)) {
             index.root.mark(&mut needed);
+            index.git.mark(self, &mut needed)?;
         }
+        git_states.into_iter().try_for_each(|state| git::mark(self, state, &mut needed))?;
 
         let mut unneeded = files_in(&self.root.join(INDEXES_FOLDER));
         unneeded.retain(|path| !indexes.contains(path));
@@ -94,7 +111,9 @@ impl Store {
             files_in(&self.root.join(OBJECTS_FOLDER)).into_iter().flat_map(|it| files_in(&it));
         unneeded.extend(objects.filter(|path| !needed.contains(path)));
         let remove = |path: PathBuf| {
-            let size = fs_err::metadata(&path)?.len();
+            // Removing one of several hard links frees nothing.
+            let metadata = fs_err::symlink_metadata(&path)?;
+            let size = if metadata.nlink() == 1 { metadata.len() } else { 0 };
             fs_err::remove_file(path).map(|()| size)
         };
         Ok(Some(unneeded.into_iter().map(remove).sum::<io::Result<_>>()?))
@@ -112,7 +131,8 @@ impl Store {
             return Ok(());
         }
         needed.insert(tree);
-        for (_, version, inner) in Folder::listing(self, tree)? {
+        let Listing { entries, backups, .. } = Listing::read(self, tree)?;
+        for (_, version, inner) in entries.into_iter().chain(backups) {
             needed.extend(content_of(&version));
             inner.map(|inner| self.mark(inner, seen, needed)).transpose()?;
         }
@@ -128,7 +148,7 @@ impl Store {
         })
     }
 
-    fn object(&self, sha256: Digest) -> PathBuf {
+    pub(crate) fn object(&self, sha256: Digest) -> PathBuf {
         let name = sha256.to_string();
         self.root.join(OBJECTS_FOLDER).join(&name[..2]).join(&name[2..])
     }

@@ -2,17 +2,20 @@
 //! durable, and are what the log refers to. The index is only a cache.
 
 use std::collections::{BTreeMap, HashSet};
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use harness_fs::{AtomicFile, Digest};
 use serde::{Deserialize, Serialize};
 
+use crate::git::GitCache;
+use crate::report::Found;
 use crate::store::{self, Store};
-use crate::{Change, FilePath, Version};
+use crate::{Change, FilePath, Unkept, Version};
 
-const FORMAT: u32 = 1;
+const LISTING_FORMAT: u32 = 1;
+const INDEX_FORMAT: u32 = 2;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Folder {
@@ -26,6 +29,9 @@ pub(crate) struct Folder {
 pub(crate) struct Entry {
     pub(crate) name: OsString,
     pub(crate) version: Version,
+    /// Why the entry is kept only as a backup, if it is. Undo restores it, but diffs, patches and
+    /// replays see it as unkept for this reason.
+    pub(crate) backup: Option<Unkept>,
     /// A hash of the entry's metadata. While it stays the same, so does the version. 0 means
     /// unknown.
     pub(crate) stamp: u64,
@@ -41,15 +47,28 @@ pub(crate) struct Index {
     /// The size cap that the tree was built with. A different cap may keep different files.
     pub(crate) cap: u64,
     pub(crate) root: Folder,
+    pub(crate) git: GitCache,
 }
 
 /// A listing's entry: its name, its version and, for a folder, the hash of its own listing.
 pub(crate) type Listed = (FilePath, Version, Option<Digest>);
 
-#[derive(Serialize, Deserialize)]
-struct Listing {
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Listing {
     format: u32,
-    entries: Vec<Listed>,
+    pub(crate) entries: Vec<Listed>,
+    /// The real versions of those `entries` that are listed as unkept but have a backup.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) backups: Vec<Listed>,
+}
+
+impl Listing {
+    pub(crate) fn read(store: &Store, sha256: Digest) -> io::Result<Self> {
+        match serde_json::from_slice(&store.get(sha256)?)? {
+            listing @ Self { format: LISTING_FORMAT, .. } => Ok(listing),
+            _ => Err(io::Error::other("a newer harness took this snapshot; upgrade to use it")),
+        }
+    }
 }
 
 impl Folder {
@@ -58,30 +77,84 @@ impl Folder {
         if let Some(sha256) = self.sha256 {
             return Ok(sha256);
         }
-        let listed = |Entry { name, version, inner, .. }: &mut Entry| {
+        let mut listing = Listing { format: LISTING_FORMAT, ..Listing::default() };
+        for Entry { name, version, backup, inner, .. } in &mut self.entries {
             let inner = inner.as_mut().map(|inner| inner.store_listings(store)).transpose()?;
-            Ok((FilePath(name.clone().into()), *version, inner))
-        };
-        let entries = self.entries.iter_mut().map(listed).collect::<io::Result<_>>()?;
-        let sha256 = store.put(&serde_json::to_vec(&Listing { format: FORMAT, entries })?)?;
+            let name = FilePath(name.clone().into());
+            match backup {
+                Some(why) => {
+                    listing.entries.push((name.clone(), Version::Unkept(*why), None));
+                    listing.backups.push((name, *version, inner));
+                }
+                None => listing.entries.push((name, *version, inner)),
+            }
+        }
+        let sha256 = store.put(&serde_json::to_vec(&listing)?)?;
         Ok(*self.sha256.insert(sha256))
     }
 
-    pub(crate) fn listing(store: &Store, sha256: Digest) -> io::Result<Vec<Listed>> {
-        match serde_json::from_slice(&store.get(sha256)?)? {
-            Listing { format: FORMAT, entries } => Ok(entries),
-            _ => Err(io::Error::other("a newer harness took this snapshot; upgrade to use it")),
+    pub(crate) fn load(store: &Store, sha256: Digest) -> io::Result<Self> {
+        let Listing { entries, backups, .. } = Listing::read(store, sha256)?;
+        let mut backups = backups.into_iter().peekable();
+        let entry = |listed: Listed| {
+            let (backup, (FilePath(name), version, inner)) =
+                match (listed.1, backups.next_if(|it| it.0 == listed.0)) {
+                    (Version::Unkept(why), Some(real)) => (Some(why), real),
+                    _ => (None, listed),
+                };
+            let inner = inner.map(|inner| Self::load(store, inner).map(Box::new)).transpose()?;
+            Ok(Entry { name: name.into(), version, backup, stamp: 0, inode: 0, inner })
+        };
+        let entries = entries.into_iter().map(entry).collect::<io::Result<_>>()?;
+        Ok(Self { entries, sha256: Some(sha256) })
+    }
+
+    /// Sets what is at `path`, as a logged change says. Its folder must be there already.
+    pub(crate) fn set(&mut self, path: &Path, version: Option<Version>, backup: Option<Unkept>) {
+        let mut names = path.iter();
+        let Some(name) = names.next() else { return };
+        self.sha256 = None;
+        let position = self.position_of(name);
+        if names.as_path() != Path::new("") {
+            let inner = position.ok().and_then(|at| self.entries[at].inner.as_mut());
+            return inner.into_iter().for_each(|it| it.set(names.as_path(), version, backup));
+        }
+        let old_inner = position.ok().and_then(|at| self.entries.remove(at).inner);
+        if let (Some(version), Ok(at) | Err(at)) = (version, position) {
+            let is_folder = matches!(version, Version::Folder { .. });
+            let inner = is_folder.then(|| old_inner.unwrap_or_default());
+            let name = name.to_owned();
+            self.entries.insert(at, Entry { name, version, backup, stamp: 0, inode: 0, inner });
         }
     }
 
-    pub(crate) fn load(store: &Store, sha256: Digest) -> io::Result<Self> {
-        let entry = |(FilePath(name), version, inner): Listed| {
-            let inner = inner.map(|inner| Self::load(store, inner).map(Box::new)).transpose()?;
-            Ok(Entry { name: name.into(), version, stamp: 0, inode: 0, inner })
-        };
-        let entries =
-            Self::listing(store, sha256)?.into_iter().map(entry).collect::<io::Result<_>>()?;
-        Ok(Self { entries, sha256: Some(sha256) })
+    fn position_of(&self, name: &OsStr) -> Result<usize, usize> {
+        self.entries.binary_search_by(|it| (*it.name).cmp(name))
+    }
+
+    /// Returns the outermost of `path` and the folders above it that is unkept or only a backup, and
+    /// the reason.
+    pub(crate) fn outermost_unlisted(&self, path: &Path) -> Option<(PathBuf, Unkept)> {
+        let mut folder = self;
+        for (depth, name) in path.iter().enumerate() {
+            let entry = &folder.entries[folder.position_of(name).ok()?];
+            if let (Version::Unkept(why), _) | (_, Some(why)) = (entry.version, entry.backup) {
+                return Some((path.iter().take(depth + 1).collect(), why));
+            }
+            folder = entry.inner.as_ref()?;
+        }
+        None
+    }
+
+    /// Adds the path and the reason of each unkept entry, given that this is the folder at `path`.
+    pub(crate) fn add_unkept(&self, path: &Path, unkept: &mut Vec<(PathBuf, Unkept)>) {
+        for entry in &self.entries {
+            match (&entry.inner, entry.version) {
+                (Some(inner), _) => inner.add_unkept(&path.join(&entry.name), unkept),
+                (_, Version::Unkept(why)) => unkept.push((path.join(&entry.name), why)),
+                _ => {}
+            }
+        }
     }
 
     pub(crate) fn count(&self) -> usize {
@@ -92,7 +165,7 @@ impl Folder {
     pub(crate) fn find(&self, path: &Path) -> Option<Version> {
         let mut names = path.iter();
         let name = names.next()?;
-        let entry = &self.entries[self.entries.binary_search_by(|it| (*it.name).cmp(name)).ok()?];
+        let entry = &self.entries[self.position_of(name).ok()?];
         match &entry.inner {
             Some(inner) if names.as_path() != Path::new("") => inner.find(names.as_path()),
             _ => Some(entry.version),
@@ -117,19 +190,27 @@ impl Folder {
 
 impl Entry {
     /// Records the removal of this entry and of everything in it.
-    pub(crate) fn record_removal(&self, folder: &Path, changes: &mut Vec<Change>) {
+    pub(crate) fn record_removal(&self, folder: &Path, is_ignored: bool, found: &mut Vec<Found>) {
+        self.record_emptying(folder, found);
+        let path = FilePath(folder.join(&self.name));
+        found.push(Found {
+            change: Change { path, before: Some(self.version), after: None },
+            backups: [self.backup, None],
+            is_in_ignored_folder: is_ignored,
+        });
+    }
+
+    /// Records the removal of everything in this entry.
+    pub(crate) fn record_emptying(&self, folder: &Path, found: &mut Vec<Found>) {
+        let Some(inner) = &self.inner else { return };
         let path = folder.join(&self.name);
-        self.inner
-            .iter()
-            .flat_map(|it| &it.entries)
-            .for_each(|it| it.record_removal(&path, changes));
-        changes.push(Change { path: FilePath(path), before: Some(self.version), after: None });
+        inner.entries.iter().for_each(|it| it.record_removal(&path, self.backup.is_some(), found));
     }
 }
 
 impl Index {
-    pub(crate) fn new(cap: u64, root: Folder) -> Self {
-        Self { format: FORMAT, cap, root }
+    pub(crate) fn new(cap: u64) -> Self {
+        Self { format: INDEX_FORMAT, cap, root: Folder::default(), git: GitCache::default() }
     }
 
     /// Reads an index. Returns `None` if it is missing, corrupt or in another format version.
@@ -139,7 +220,7 @@ impl Index {
         let is_intact = crc32fast::hash(body).to_le_bytes() == *checksum;
         postcard::from_bytes(is_intact.then_some(body)?)
             .ok()
-            .filter(|it: &Self| it.format == FORMAT)
+            .filter(|it: &Self| it.format == INDEX_FORMAT)
     }
 
     /// Writes the index. Errors are ignored, because the index is only a cache.
@@ -152,7 +233,7 @@ impl Index {
 }
 
 impl Store {
-    /// Returns the changes that turn the snapshot `from` into `to`.
+    /// Returns the changes that turn the snapshot `from` into `to`, without the backups.
     pub fn difference(&self, from: Digest, to: Digest) -> io::Result<Vec<Change>> {
         let mut changes = Vec::new();
         self.compare([Some(from), Some(to)], Path::new(""), &mut changes)?;
@@ -171,7 +252,7 @@ impl Store {
         let mut pairs = BTreeMap::<_, ([_; 2], [_; 2])>::new();
         for (side, tree) in trees.into_iter().enumerate() {
             for (name, version, inner) in
-                tree.map_or(Ok(Vec::new()), |it| Folder::listing(self, it))?
+                tree.map(|it| Listing::read(self, it)).transpose()?.unwrap_or_default().entries
             {
                 let (versions, inners) = pairs.entry(name).or_default();
                 (versions[side], inners[side]) = (Some(version), inner);

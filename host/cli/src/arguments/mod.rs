@@ -24,7 +24,7 @@ pub use self::packages::{
 pub use self::serve::Serve;
 #[cfg(feature = "agent")]
 pub use self::sessions::{Export, ExportFormat, Prune};
-pub use self::sessions::{Rewind, SessionCommand};
+pub use self::sessions::{Rewind, SessionCommand, Undo};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -67,7 +67,7 @@ pub enum Command {
     /// Be the agent of an editor such as Zed, over ACP on stdio
     Acp(AgentFlags),
     /// Take back the last turn's changes to the project
-    Undo(Rewind),
+    Undo(Undo),
     /// Reverse the last undo
     Redo(Rewind),
     /// List, show, resume, export, replay or remove stored conversations

@@ -51,6 +51,16 @@ pub enum SessionCommand {
         #[command(flatten)]
         format: Format,
     },
+    /// Write out the files that a conversation's undos and redos removed or overwrote
+    Recover {
+        /// [default: this folder's latest]
+        id: Option<String>,
+        /// The folder to create for them
+        #[arg(long, short, value_name = "FOLDER", default_value = "recovered")]
+        output: PathBuf,
+        #[command(flatten)]
+        scope: Scope,
+    },
     /// Remove old conversations of every folder, and what undo kept for them
     Prune(Prune),
 }
@@ -96,8 +106,17 @@ pub struct Prune {
 }
 
 #[derive(Debug, Args)]
+pub struct Undo {
+    /// Also move branches back to where they were before the turn, and so take back its commits
+    #[arg(long)]
+    pub git: bool,
+    #[command(flatten)]
+    pub rewind: Rewind,
+}
+
+#[derive(Debug, Args)]
 pub struct Rewind {
-    /// Leave out the files that have changed since, where otherwise nothing is done
+    /// Keep your own changes and do the rest, where otherwise nothing is done
     #[arg(long)]
     pub partly: bool,
     #[command(flatten)]

@@ -26,6 +26,7 @@ pub use lease::Lease;
 pub use package_managers::{Index, IndexProtocol, registry_indexes};
 pub use plan::{
     InnerMount, InnerMountKind, MASK, Mount, PROTECTED_FILES, Plan, View, enclosing_repository,
+    outside_git_folders,
 };
 pub use spec::{Attached, ContainerSpec, Kind, Limits, Mode, Notify, RevealedFile, Spec};
 

@@ -10,6 +10,8 @@ use harness_base::{
 use harness_config::{SavedGrant, SavedGrants, Settings};
 use harness_session::{Activity, Audit, Session};
 
+use crate::observer::{OpenQuestion, WriteObserver};
+
 /// How a request ended.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Verdict {
@@ -76,10 +78,15 @@ pub struct Approvals {
     saved: SavedGrants,
     project: PathBuf,
     session: Weak<Session>,
+    observer: Option<Arc<dyn WriteObserver>>,
 }
 
 impl Approvals {
-    pub(crate) fn new(settings: &Settings, session: &Arc<Session>) -> Self {
+    pub(crate) fn new(
+        settings: &Settings,
+        session: &Arc<Session>,
+        observer: Option<Arc<dyn WriteObserver>>,
+    ) -> Self {
         Self {
             permissions: Mutex::new(Arc::new(Nobody)),
             granted: Mutex::new(settings.saved_privileges.iter().cloned().collect()),
@@ -88,6 +95,7 @@ impl Approvals {
             saved: settings.home.saved_grants(),
             project: settings.project.folder.clone(),
             session: Arc::downgrade(session),
+            observer,
         }
     }
 
@@ -113,6 +121,13 @@ impl Approvals {
         } else if !self.can_ask() {
             return Verdict::NobodyAsked;
         }
+        let question = OpenQuestion::open(self.observer.clone(), request.call.clone()).await;
+        let verdict = self.ask_in_turn(request).await;
+        question.close().await;
+        verdict
+    }
+
+    async fn ask_in_turn(&self, request: &PermissionRequest) -> Verdict {
         let _open_request = self.open_request.lock().await;
         if self.is_covered(request) {
             return Verdict::Covered;

@@ -8,6 +8,7 @@ mod approvals;
 mod catalog;
 mod egress;
 mod network;
+mod observer;
 mod registries;
 mod router;
 mod session_secrets;
@@ -18,6 +19,7 @@ pub use approvals::{Approvals, Verdict};
 pub use catalog::{
     AgentTool, Catalog, ConfiguredServer, Effect, LoadedPackage, Tool, confinements,
 };
-pub use router::{Router, SOURCES_MEDIA_TYPE, WriteObserver};
+pub use observer::WriteObserver;
+pub use router::{Router, SOURCES_MEDIA_TYPE};
 pub use session_secrets::register_secrets_of;
 pub use tool_session::{ToolSession, UserMessage, log_opened};

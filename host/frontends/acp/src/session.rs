@@ -10,7 +10,7 @@ use harness_agent::{AddedDir, Agent};
 use harness_base::{Error, Result, blocking, lock};
 use harness_chat::commands::{self, Action, COMMANDS, Command};
 use harness_config::Settings;
-use harness_history::{Direction, Reversal, Sessions};
+use harness_history::{Direction, Reversal, RewindOptions, Sessions};
 use harness_loop::{Event, Status, StopCause, TurnResult};
 use harness_models::{Model, configured_model};
 use harness_prompt::{PromptCommand, load_catalog};
@@ -137,7 +137,10 @@ impl Session {
                     Action::Undo => (Direction::Undo, "Undid"),
                     _ => (Direction::Redo, "Redid"),
                 };
-                describe_reversal(done, &agent.rewind(direction, !flag.is_empty()).await?)
+                describe_reversal(
+                    done,
+                    &agent.rewind(RewindOptions::from_flags(direction, flag)).await?,
+                )
             }
             Some((Action::Compact, ..)) => match agent.compact(&*self.model, cancel).await {
                 _ if cancel.is_cancelled() => return Ok(StopReason::Cancelled),
@@ -184,9 +187,12 @@ fn editor_commands() -> impl Iterator<Item = &'static Command> {
 
 /// Describes an undo or redo. The files go in a code fence, so that their names are not read as
 /// Markdown.
-fn describe_reversal(done: &str, Reversal { turn, changed, left, .. }: &Reversal) -> String {
+fn describe_reversal(
+    done: &str,
+    Reversal { turn, changed, left, git, notes, .. }: &Reversal,
+) -> String {
     let changed = changed.iter().map(|it| format!("{} {}", it.note, it.path));
-    let lines: Vec<_> =
-        changed.chain(left.iter().map(|it| format!("left {} ({})", it.path, it.note))).collect();
+    let left = left.iter().map(|it| format!("left {} ({})", it.path, it.note));
+    let lines: Vec<_> = changed.chain(left).chain(git.iter().chain(notes).cloned()).collect();
     format!("{done} turn {turn}.\n\n{}", harness_base::fenced(&lines.join("\n")))
 }

@@ -38,8 +38,8 @@ pub enum Action {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Argument {
     None,
-    /// An optional flag with this exact spelling.
-    Flag(&'static str),
+    /// Optional flags with these exact spellings.
+    Flags(&'static [&'static str]),
     OneOf(&'static [&'static str]),
     /// Free text, with the placeholder that `/help` shows for it.
     Text(&'static str),
@@ -80,8 +80,8 @@ pub const COMMANDS: &[Command] = {
         row("resume",    Do::Resume,    Takes::Session,                     Interrupts, "Go on with a past conversation"),
         row("folder",    Do::Folder,    Takes::Text("PATH"),                Interrupts, "Start a conversation in another folder"),
         row("add-dir",   Do::AddDir,    Takes::Text("PATH[:ro]"),           Queued,     "Grant another folder to this conversation"),
-        row("undo",      Do::Undo,      Takes::Flag("--partly"),            Queued,     "Take back the last turn's changes to files"),
-        row("redo",      Do::Redo,      Takes::Flag("--partly"),            Queued,     "Reverse the last undo"),
+        row("undo",      Do::Undo,      Takes::Flags(&["--git", "--partly"]), Queued,     "Take back the last turn's changes to files"),
+        row("redo",      Do::Redo,      Takes::Flags(&["--partly"]),        Queued,     "Reverse the last undo"),
         row("diff",      Do::Diff,      Takes::None,                        AtOnce,     "Show all that this conversation changed"),
         row("tools",     Do::Tools,     Takes::None,                        AtOnce,     "List the tools"),
         row("skill",     Do::Skill,     Takes::Skill,                       Queued,     "Have the model use a skill"),
@@ -115,13 +115,13 @@ impl Command {
     }
 
     pub(crate) fn needs_argument(&self) -> bool {
-        !matches!(self.argument, Argument::None | Argument::Flag(_))
+        !matches!(self.argument, Argument::None | Argument::Flags(_))
     }
 
     pub(crate) fn usage(&self) -> String {
         let argument = match self.argument {
             Argument::None => "",
-            Argument::Flag(flag) => &format!("[{flag}]"),
+            Argument::Flags(flags) => &format!("[{}]", flags.join("] [")),
             Argument::OneOf(_) => "CHOICE",
             Argument::Text(name) => name,
             Argument::Model => "NAME",
@@ -135,7 +135,11 @@ impl Command {
     pub fn check(&self, argument: &str) -> Result<()> {
         let wanted = match self.argument {
             Argument::None if !argument.is_empty() => "nothing more".to_owned(),
-            Argument::Flag(flag) if !["", flag].contains(&argument) => format!("only {flag}"),
+            Argument::Flags(flags)
+                if argument.split_whitespace().any(|it| !flags.contains(&it)) =>
+            {
+                format!("only {}", flags.join(" and "))
+            }
             Argument::OneOf(words) if !words.contains(&argument) => {
                 format!("one of: {}", words.join(", "))
             }

@@ -143,7 +143,7 @@ impl Completer {
             words.into_iter().map(choice).collect()
         };
         match command.argument {
-            Argument::None | Argument::Flag(_) | Argument::Text(_) => Vec::new(),
+            Argument::None | Argument::Flags(_) | Argument::Text(_) => Vec::new(),
             Argument::OneOf(words) => {
                 let current = project.model_setting(command.name);
                 among(

@@ -2,11 +2,12 @@
 
 use harness_display::pluralize;
 use harness_history::Sessions;
-use harness_snapshots::Change;
+use harness_snapshots::{Change, Unkept};
 use serde::Serialize;
 
 const MAX_LINES: usize = 2000;
 const MAX_LINE_BYTES: usize = 2000;
+const MAX_NAMED: usize = 3;
 const PATCH_HINT: &str = "`harness sessions export --format patch` has all.";
 
 #[derive(Debug, Clone, Default, Serialize)]
@@ -47,7 +48,8 @@ pub enum LineKind {
 impl Diff {
     pub(crate) fn of(sessions: &Sessions, changes: &[Change], max_files: usize) -> Self {
         let mut diff = Self::default();
-        let mut changes = changes.iter().filter(|change| !change.is_of_folder());
+        diff.notes.extend(describe_unkept(changes));
+        let mut changes = changes.iter().filter(|it| !it.is_of_folder() && it.unkept().is_none());
         for change in changes.by_ref().take(max_files) {
             match sessions.patch_of(std::slice::from_ref(change)) {
                 Ok(patch) if patch.text.is_empty() => diff.notes.extend(patch.notes),
@@ -115,6 +117,28 @@ impl FileDiff {
             self.lines.push(DiffLine { kind, number, text });
         }
     }
+}
+
+/// Names the changed paths that have no diff, in one line however many they are.
+fn describe_unkept(changes: &[Change]) -> Option<String> {
+    let has_backup = |change: &&Change| {
+        matches!(change.unkept(), Some(Unkept::Ignored | Unkept::TooLarge | Unkept::Linked))
+    };
+    let (covered, uncovered): (Vec<_>, Vec<_>) =
+        changes.iter().filter(|it| it.unkept().is_some()).partition(has_backup);
+    let sentence = |start: &str, changes: Vec<&Change>| {
+        let name = |it: &&Change| Some(format!("{} ({})", it.path, it.unkept()?));
+        let mut names: Vec<_> = changes.iter().take(MAX_NAMED).filter_map(name).collect();
+        names.extend(
+            (changes.len() > MAX_NAMED).then(|| format!("{} more", changes.len() - MAX_NAMED)),
+        );
+        (!names.is_empty()).then(|| format!("{start}: {}.", names.join(", ")))
+    };
+    let sentences = [
+        sentence("Also changed, and kept for undo with no diff", covered),
+        sentence("Also changed, and not covered by undo", uncovered),
+    ];
+    sentences.into_iter().flatten().reduce(|first, second| format!("{first} {second}"))
 }
 
 /// Parses the old and new start lines from a hunk header such as `-3,7 +3,8 @@`.

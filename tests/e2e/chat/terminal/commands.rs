@@ -1,11 +1,14 @@
 //! The slash commands. The page has the same table.
 
-use harness_test_support::{ModelServer, Response, Terminal};
+use std::process::Command;
+
+use harness_test_support::{ModelServer, Outcome, Response, Terminal};
 
 use super::{CTRL_C, DOWN, READY, SIZE, open};
 use crate::chat::{counted, users_messages, with_two_models};
 use crate::conversations::{
-    against, answering, assert_lacks, is_for_summary, last_text, read, said, turn, write,
+    against, answering, assert_lacks, is_for_summary, last_text, read, said, shell, turn,
+    with_tools, write,
 };
 use crate::fixtures::{assert_has, bare_home, with_workspace};
 
@@ -35,7 +38,7 @@ fn a_wrong_command_says_why_and_stays_in_the_input() {
     let chat = open(&scratch, &server, &[]);
     for (typed, words) in [
         ("/modle x", "Did you mean /model?"),
-        ("/undo 2", "takes only --partly"),
+        ("/undo 2", "takes only --git and --partly"),
         ("/cache forever", "one of: 5m, 1h, off"),
         ("/skill ", "there are no skills"),
         ("/skill cook it", "there is no skill \"cook\""),
@@ -99,6 +102,26 @@ fn the_status_line_has_the_context_the_cache_the_cost_and_the_jail() {
     chat.send("Go")
         .shows("scripted · context 20% · cache 75% · $0.0230 · jail landlock, with network");
     chat.send("/status").shows("4000 tokens in (3000 from the cache) and 100 out, $0.0230");
+}
+
+#[test]
+fn an_install_gets_one_line_about_undo_and_undo_takes_a_commit_back() {
+    let scratch = with_tools();
+    scratch.write(".gitignore", "node_modules/\n");
+    let commit = "git -c user.name=a -c user.email=a@example.com commit -qm x --allow-empty";
+    let script = format!("for n in $(seq 11); do mkdir -p p$n/node_modules; done; {commit}");
+    let setup = format!("git init -q -b main; {commit}");
+    Outcome::of(Command::new("sh").args(["-ec", &setup]).current_dir(&scratch.project)).ok();
+    let server =
+        ModelServer::scripted([Response::calls([shell(&script)]), Response::answer("Done.")]);
+    let chat = open(&scratch, &server, &[]);
+    chat.send("Install.")
+        .shows("not covered by undo: p1/node_modules")
+        .shows("8 more.")
+        .shows(READY);
+    assert_lacks(chat.text(), "is left out");
+    chat.send("/undo").shows("The turn moved the branch main");
+    chat.send("/undo --git").shows("Moved the branch main");
 }
 
 #[test]

@@ -4,6 +4,7 @@ mod atif;
 mod audit;
 mod markdown;
 mod prune;
+mod recover;
 mod replay;
 mod replay_project;
 mod rewind;
@@ -11,14 +12,18 @@ mod trace;
 mod turns;
 
 use std::collections::BTreeSet;
+use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use harness_base::{Error, Result};
 use harness_config::Settings;
+use harness_fs::Folders;
+use harness_jail_plan::outside_git_folders;
 use harness_loop::{Event, Record, Status};
 use harness_session::StoredSession;
 pub use harness_snapshots::Patch;
-use harness_snapshots::{Change, Limits, NetChanges, Store};
+use harness_snapshots::{Change, Limits, NetChanges, OutsideGit, Store, Tracker};
 use harness_tool::Content;
 use jiff::Timestamp;
 use serde::Serialize;
@@ -26,8 +31,7 @@ use serde::Serialize;
 pub use self::audit::{Audit, PackageAudit};
 pub use self::prune::Pruned;
 pub use self::replay::{Difference, Replay};
-pub(crate) use self::rewind::HEARTBEAT_INTERVAL;
-pub use self::rewind::{Affected, Direction, Reversal, Rewinder};
+pub use self::rewind::{Affected, Direction, Reversal, RewindOptions, Rewinder};
 pub use self::trace::termination;
 
 const TITLE_CHARS: usize = 200;
@@ -128,22 +132,19 @@ impl Sessions {
         let mut net = NetChanges::default();
         let mut mixed = BTreeSet::new();
         let unfinished = self
-            .recover(&stored)
+            .complete_log(&stored)
             .err()
             .map(|error| format!("the end of the last turn may be missing: {}", error.message()));
-        for record in harness_loop::records(&stored, &["files_changed", "undone", "redone"])? {
-            if let Event::FilesChanged { changes, .. }
-            | Event::Undone { changes, .. }
-            | Event::Redone { changes, .. } = record?.event
-            {
-                mixed.extend(
-                    changes.iter().filter(|it| net.has_gap_before(it)).map(|it| it.path.clone()),
-                );
-                net.add(changes);
-            }
+        let mut listed = turns::ListedChanges::default();
+        let events = ["backed_up", "files_changed", "undone", "redone"];
+        for record in harness_loop::records(&stored, &events)? {
+            let changes = listed.of(&record?.event);
+            let kept = changes.iter().filter(|it| it.unkept().is_none());
+            mixed.extend(kept.filter(|it| net.has_gap_before(it)).map(|it| it.path.clone()));
+            net.add(changes);
         }
-        let mixed =
-            mixed.iter().map(|path| format!("{path} also has what was changed between turns"));
+        let mixed = (mixed.iter())
+            .map(|path| format!("{path} also has what was changed between turns or calls"));
         Ok((net.iter().cloned().collect(), mixed.chain(unfinished).collect()))
     }
 
@@ -199,11 +200,14 @@ pub(crate) fn snapshot_store(settings: &Settings) -> Store {
     Store::new(settings.home.snapshots())
 }
 
-pub(crate) fn snapshot_limits(settings: &Settings) -> Limits {
-    Limits {
+pub(crate) fn open_tracker(settings: &Settings, folders: &Arc<Folders>) -> io::Result<Tracker> {
+    let limits = Limits {
         bytes: u64::from(settings.max_snapshot_mib) << 20,
         file_bytes: u64::from(settings.max_snapshot_file_mib) << 20,
-    }
+    };
+    let outside_git = outside_git_folders(&settings.jail_spec(folders));
+    let tracker = Tracker::open(Arc::clone(folders), snapshot_store(settings), limits)?;
+    Ok(tracker.with_outside_git(outside_git.map(|[shared, own]| OutsideGit { shared, own })))
 }
 
 fn info(stored: StoredSession, folder: PathBuf, is_here: bool) -> SessionInfo {

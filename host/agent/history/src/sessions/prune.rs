@@ -13,6 +13,9 @@ use serde::Serialize;
 
 use super::{Sessions, snapshot_store};
 
+const EVENTS_WITH_COPIES: [&str; 6] =
+    ["snapshot", "files_changed", "backed_up", "user_edited", "git_recorded", "git_rewound"];
+
 /// What pruning did, or would do.
 #[derive(Debug, Default, Serialize)]
 #[non_exhaustive]
@@ -73,16 +76,27 @@ impl Sessions {
         let mut gc_roots = GcRoots::default();
         for stored in StoredSession::all(&self.root)? {
             gc_roots.projects.extend(stored.project());
-            for record in harness_loop::records(&stored, &["snapshot", "files_changed"])? {
-                match record?.event {
-                    Event::Snapshot { tree } => gc_roots.snapshots.push(tree),
-                    Event::FilesChanged { changes, .. } => {
-                        gc_roots
-                            .versions
-                            .extend(changes.iter().flat_map(|it| [it.before, it.after]).flatten());
+            for record in harness_loop::records(&stored, &EVENTS_WITH_COPIES)? {
+                let changes = match record?.event {
+                    Event::Snapshot { tree } => {
+                        gc_roots.snapshots.push(tree);
+                        continue;
                     }
-                    _ => {}
-                }
+                    Event::GitRecorded { state, .. } => {
+                        gc_roots.git_states.push(state);
+                        continue;
+                    }
+                    Event::GitRewound { states, .. } => {
+                        gc_roots.git_states.extend(states);
+                        continue;
+                    }
+                    Event::FilesChanged { changes, .. } | Event::BackedUp { changes } => changes,
+                    Event::UserEdited { changes, backups } => [changes, backups].concat(),
+                    _ => continue,
+                };
+                gc_roots
+                    .versions
+                    .extend(changes.iter().flat_map(|it| [it.before, it.after]).flatten());
             }
         }
         Ok(gc_roots)

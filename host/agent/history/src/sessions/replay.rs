@@ -6,7 +6,7 @@ use harness_base::{Error, Result};
 use harness_jail::Mode;
 use harness_loop::{Event, Record};
 use harness_sandbox::CallError;
-use harness_snapshots::{Change, Version};
+use harness_snapshots::{Change, NetChanges, Version};
 use harness_tool::{Content, ToolCall, ToolResult};
 use serde::Serialize;
 use serde_json::{Map, Value};
@@ -83,6 +83,7 @@ impl Sessions {
         let mut agents = HashMap::<_, AgentState>::new();
         let mut turn = 0;
         let mut opened = None;
+        let mut listed = turns::ListedChanges::default();
         for (at, Record { agent, event, .. }) in records.iter().enumerate() {
             let state = agents.entry(agent).or_default();
             match event {
@@ -103,11 +104,7 @@ impl Sessions {
                 }
                 Event::StepStarted { step, .. } => state.step = *step,
                 Event::TurnResult(_) => state.step = 0,
-                Event::FilesChanged { changes, .. }
-                | Event::Undone { changes, .. }
-                | Event::Redone { changes, .. } => {
-                    replay_project.apply(changes)?;
-                }
+                Event::UserEdited { changes, .. } => replay_project.apply(changes)?,
                 // Skip the user's own calls: those outside a step, or before the first turn since
                 // the session was opened.
                 Event::CallStarted { id, name, arguments, .. }
@@ -115,7 +112,8 @@ impl Sessions {
                 {
                     let outside =
                         replay_project.reaches_outside(name).filter(|_| state.tools.contains(name));
-                    let can_run = |(outside, (_, changes)): &(bool, (_, &[Change]))| match outside {
+                    let can_run = |(outside, (_, changes)): &(bool, (_, Vec<Change>))| match outside
+                    {
                         true => live,
                         false => {
                             !replay_project.names_unkept_path(arguments)
@@ -129,7 +127,17 @@ impl Sessions {
                         continue;
                     };
                     let call = ToolCall::new(id, name, arguments.clone());
-                    let (new_result, new_changes) = replay_project.run(call, cancel).await?;
+                    // The user's edits are logged only at the next write. A call that writes came
+                    // after them, and one that reads may have.
+                    let is_writing = replay_project.may_write(name);
+                    let edits = next_user_edits(&records[at..], is_writing);
+                    edits.filter(|_| is_writing).map(|it| replay_project.apply(it)).transpose()?;
+                    let (mut new_result, mut new_changes) =
+                        replay_project.run(call.clone(), cancel).await?;
+                    if let Some(edits) = edits.filter(|_| !is_writing && new_result != result) {
+                        replay_project.apply(edits)?;
+                        (new_result, new_changes) = replay_project.run(call, cancel).await?;
+                    }
                     if cancel.is_cancelled() {
                         return Err(Error::failed("the replay was cancelled"));
                     }
@@ -137,7 +145,7 @@ impl Sessions {
                     let texts =
                         (new_result != result).then(|| [&result, &new_result].map(describe_result));
                     if let Some([recorded, replayed]) =
-                        texts.or_else(|| compare_files(changes, &new_changes, outside))
+                        texts.or_else(|| compare_files(&changes, &new_changes, outside))
                     {
                         let agent = agent.clone();
                         let tool = name.clone();
@@ -157,7 +165,10 @@ impl Sessions {
                         return Ok(Replay { difference: Some(difference), ..replay });
                     }
                 }
-                _ => {}
+                event => match listed.of(event) {
+                    changes if changes.is_empty() => {}
+                    changes => replay_project.apply(&changes)?,
+                },
             }
         }
         Ok(replay)
@@ -166,18 +177,20 @@ impl Sessions {
 
 /// Finds a call's untruncated result and its file changes. Returns `None` if the call was cancelled
 /// or killed before it had a result.
-fn outcome_of<'a>(
+fn outcome_of(
     agent: &Option<String>,
     id: &str,
-    later: &'a [Record],
-) -> Result<Option<(ToolResult, &'a [Change])>> {
-    let mut changed = &[][..];
+    later: &[Record],
+) -> Result<Option<(ToolResult, Vec<Change>)>> {
+    let mut changed = NetChanges::default();
     for record in later {
         match &record.event {
             Event::SessionOpened { .. } => break,
             _ if record.agent != *agent => {}
             Event::TurnResult(_) => break,
-            Event::FilesChanged { call: Some(call), changes } if call == id => changed = changes,
+            Event::FilesChanged { call: Some(call), changes } if call == id => {
+                changed.add(changes.clone())
+            }
             Event::CallFinished { result, saved, .. } if result.id == id => {
                 let mut result = result.clone();
                 if let (Some(path), Some(text)) = (saved, result.content.first_mut()) {
@@ -185,12 +198,26 @@ fn outcome_of<'a>(
                 }
                 let was_cancelled =
                     result.content == [Content::text(CallError::Cancelled.to_string())];
-                return Ok((!was_cancelled).then_some((result, changed)));
+                return Ok((!was_cancelled).then(|| (result, changed.iter().cloned().collect())));
             }
             _ => {}
         }
     }
     Ok(None)
+}
+
+/// Returns the user's edits that the log has next, unless the files change in another way first.
+fn next_user_edits(later: &[Record], is_writing: bool) -> Option<&[Change]> {
+    for record in later {
+        match &record.event {
+            Event::UserEdited { changes, .. } => return Some(changes),
+            Event::CallFinished { .. } if is_writing => break,
+            Event::FilesChanged { .. } | Event::SessionOpened { .. } => break,
+            Event::TurnResult(_) if record.agent.is_none() => break,
+            _ => {}
+        }
+    }
+    None
 }
 
 fn describe_result(result: &ToolResult) -> String {

@@ -11,13 +11,13 @@ use harness_prompt::{Prompt, agent_tools};
 use harness_runtime::{Catalog, Router};
 use harness_session::truncate::whole_result;
 use harness_session::{Caller, PackageUsed, Session, StoredSession, Tools as _};
-use harness_snapshots::{Change, FilePath, Project, Store, Tracker, Unkept, Version};
+use harness_snapshots::{Author, Change, FilePath, Project, Store, Tracker, Unkept, Version};
 use harness_tool::{Content, Part, ToolCall, ToolResult};
 use serde_json::{Map, Value};
 use tempfile::TempDir;
 use tokio_util::sync::CancellationToken;
 
-use super::{snapshot_limits, snapshot_store};
+use super::{open_tracker, snapshot_store};
 
 pub(super) struct ReplayProject {
     /// The settings, with the scratch copy as the project.
@@ -60,8 +60,7 @@ impl ReplayProject {
         let copy = Arc::new(settings.open_folders()?);
         let store = snapshot_store(&settings);
         Ok(Self {
-            tracker: Tracker::open(Arc::clone(&copy), store.clone(), snapshot_limits(&settings))?
-                .temporary(),
+            tracker: open_tracker(&settings, &copy)?.temporary(),
             session: Arc::new(Session::create(
                 &sessions.path().canonicalize()?,
                 copy.project(),
@@ -113,6 +112,11 @@ impl ReplayProject {
         Some(catalog.package_of(tool).filter(|it| !it.calls_tools())?.reaches_outside())
     }
 
+    pub(super) fn may_write(&self, tool: &str) -> bool {
+        let mut tools = self.tools.iter().flat_map(|(catalog, _)| catalog.tools());
+        tools.any(|it| it.name == tool && !it.read_only)
+    }
+
     /// Returns whether an argument names a path with no stored copy, such as a file in an ignored
     /// folder, in the enclosing repository, or in the jail's `/tmp`.
     pub(super) fn names_unkept_path(&self, arguments: &Map<String, Value>) -> bool {
@@ -141,11 +145,8 @@ impl ReplayProject {
         &self,
         cancel: &CancellationToken,
     ) -> Result<Option<Digest>> {
-        let Some(original) = self.original.clone() else { return Ok(None) };
-        Ok(Some(
-            Tracker::open(original, self.store.clone(), snapshot_limits(&self.settings))?
-                .snapshot(cancel)?,
-        ))
+        let Some(original) = &self.original else { return Ok(None) };
+        Ok(Some(open_tracker(&self.settings, original)?.snapshot(cancel)?))
     }
 
     pub(super) fn check_out(&mut self, tree: Digest, cancel: &CancellationToken) -> Result<()> {
@@ -158,7 +159,7 @@ impl ReplayProject {
         let inside: Vec<_> = changes.iter().filter(|it| it.path.0.is_relative()).cloned().collect();
         Project::open(&self.copy, &self.store)?.apply(&inside)?;
         self.create_placeholders(&inside)?;
-        Ok(self.tracker.changes().map(drop)?)
+        Ok(self.tracker.changes(Author::Turn).map(drop)?)
     }
 
     fn create_placeholders(&self, changes: &[Change]) -> Result<()> {
@@ -191,7 +192,7 @@ impl ReplayProject {
         mut call: ToolCall,
         cancel: &CancellationToken,
     ) -> Result<(ToolResult, Vec<Change>)> {
-        let (catalog, router) =
+        let (_, router) =
             self.tools.as_ref().ok_or_else(|| Error::failed("the log names no packages"))?;
         let name = |path: &Path| path.to_string_lossy().into_owned();
         let copy = name(self.copy.project());
@@ -200,13 +201,14 @@ impl ReplayProject {
             // The guard remaps a file tool's paths, but not paths inside a command's text.
             call.arguments.values_mut().for_each(|value| relocate(value, &project, &copy));
         }
-        let may_write = catalog.tools().iter().any(|it| it.name == call.name && !it.read_only);
+        let may_write = self.may_write(&call.name);
         if may_write {
-            self.tracker.changes()?;
+            self.tracker.changes(Author::Turn)?;
         }
         let caller = Caller::new(&self.session, None, cancel);
         let result = router.call(&call, caller).await.result;
-        let changes = if may_write { self.tracker.changes()? } else { Vec::new() };
+        let changes =
+            if may_write { self.tracker.changes(Author::Turn)?.listed } else { Vec::new() };
 
         let is_error = result.is_err();
         let mut parts = result.unwrap_or_else(|message| vec![Part::text(message)]);

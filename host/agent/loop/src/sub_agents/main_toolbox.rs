@@ -272,6 +272,10 @@ impl TurnHooks for MainToolbox<'_> {
         self.hooks.take_briefings(agent)
     }
 
+    fn failure(&self) -> Option<Error> {
+        self.hooks.failure()
+    }
+
     async fn check_answer(
         &self,
         cancel: &CancellationToken,

@@ -45,6 +45,10 @@ impl TurnHooks for SubAgentToolbox<'_> {
         self.hooks.take_briefings(agent)
     }
 
+    fn failure(&self) -> Option<harness_base::Error> {
+        self.hooks.failure()
+    }
+
     fn take_messages(&self) -> Vec<Vec<Content>> {
         self.sub_agents
             .with_sub_agent(self.id, |sub_agent| sub_agent.mailbox.inbox.drain(..).collect())

@@ -172,6 +172,7 @@ impl Steps<'_> {
         if recorder.sub_agent().is_none() {
             recorder.session().check_storage()?;
         }
+        self.hooks.failure().map_or(Ok(()), |error| Err(Stop::Failed(error)))?;
         match most_repeated {
             _ if self.turn.stop.is_cancelled() => Err(Stop::Cancelled),
             (times @ repeats::STOP_AT.., tool) => Err(Stop::Repeats { tool: tool.into(), times }),

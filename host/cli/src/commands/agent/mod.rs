@@ -29,6 +29,7 @@ mod ui;
 mod undo;
 
 use harness_base::{Error, Result};
+use harness_history::Direction;
 use harness_loop::Status;
 
 use self::run::Job;
@@ -44,8 +45,8 @@ pub async fn execute(command: Option<Command>, chat_flags: Chat) -> Result<Statu
         Command::Sessions(command) => return sessions::execute(command).await,
         Command::Demo { jail, format } => return demo::demo(jail.options(), format).await,
         Command::Doctor(flags) => return doctor::doctor(flags).await,
-        Command::Undo(flags) => undo::rewind(flags, undo::UNDO)?,
-        Command::Redo(flags) => undo::rewind(flags, undo::REDO)?,
+        Command::Undo(flags) => undo::rewind(flags.rewind, Direction::Undo, flags.git)?,
+        Command::Redo(flags) => undo::rewind(flags, Direction::Redo, false)?,
         Command::Prompt(flags) => prompt::print(flags).await?,
         Command::Config(flags) => config::config(flags)?,
         Command::Setup => setup::setup("Try: harness").await?,

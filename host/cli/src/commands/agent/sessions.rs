@@ -21,6 +21,9 @@ pub async fn execute(command: SessionCommand) -> Result<Status> {
         SessionCommand::Show { id, scope } => show(id.as_deref(), scope),
         SessionCommand::Audit { id, scope } => show_audit(id.as_deref(), scope),
         SessionCommand::Export(flags) => export(flags),
+        SessionCommand::Recover { id, output, scope } => {
+            super::undo::recover(id.as_deref(), &output, scope)
+        }
         SessionCommand::Prune(flags) => prune(flags),
         SessionCommand::Resume { id, agent } => {
             return chat::in_terminal(Chat { latest: false, resume: Some(id), agent: *agent })

@@ -22,7 +22,7 @@ use std::path::{Path, PathBuf};
 
 use harness_fs::{Access, Digest};
 
-pub use self::git::enclosing_repository;
+pub use self::git::{enclosing_repository, outside_git_folders};
 use self::hidden::HiddenFiles;
 pub use self::inner_mounts::{InnerMount, InnerMountKind};
 pub use self::view::{Mount, View};

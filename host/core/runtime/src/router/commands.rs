@@ -12,6 +12,7 @@ use tokio::task::JoinHandle;
 
 use super::background::Background;
 use super::path_grants::PathGrants;
+use crate::WriteObserver;
 use crate::approvals::{Approvals, Requester, Verdict};
 use crate::egress::{CallGuard, ProcessGuard};
 use crate::network::{SessionNetwork, Started, command_details, command_line};
@@ -33,6 +34,7 @@ pub(super) struct CallCommands {
     pub(super) serving: Mutex<Vec<(Arc<Process>, JoinHandle<()>)>>,
     pub(super) requester: Requester,
     pub(super) foreground: Mutex<Vec<Arc<Process>>>,
+    pub(super) observer: Option<Arc<dyn WriteObserver>>,
 }
 
 impl CallCommands {
@@ -119,12 +121,16 @@ impl Commands for CallCommands {
     ) -> Result<Arc<Process>, ProcessError> {
         self.record_start(&command);
         let gate_for = |process| ProcessGuard::new(Arc::clone(&self.guard), process, is_background);
+        // A package's own helper, such as a browser, stays up without working on the project.
+        let observer = self.observer.as_ref().filter(|_| permit.is_none());
         let Started { process, serving } = match permit {
             Some(permit) => {
                 self.network.start_filtered(self.package(), &command, permit, gate_for)?
             }
             None => self.network.start(self.package(), command, Some(self.requester.clone()))?,
         };
+        observer
+            .inspect(|it| it.process_started(self.requester.call.clone(), Arc::clone(&process)));
         note.into_iter().for_each(|note| process.note(note));
         if is_background {
             self.background.track(self.requester.call.agent.clone(), Arc::clone(&process));

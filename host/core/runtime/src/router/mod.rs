@@ -43,20 +43,10 @@ use crate::catalog::Origin;
 use crate::egress::SessionGuard;
 use crate::network::SessionNetwork;
 use crate::shell::{self, CommandOutcome};
-use crate::{Catalog, LoadedPackage, Tool};
+use crate::{Catalog, LoadedPackage, Tool, WriteObserver};
 
 /// Limits argument validation, because a third party's schema can be crafted to take forever.
 const CHECK_TIMEOUT: Duration = Duration::from_secs(10);
-
-/// An observer that is notified before and after anything that can change the project runs. Undo is
-/// built on this.
-#[async_trait::async_trait]
-pub trait WriteObserver: Send + Sync {
-    async fn before_write(&self, cancel: &CancellationToken);
-
-    /// Runs after the write. `call` is the tool call that has ended, or `None` for a user's script.
-    async fn after_write(&self, call: Option<CallId>);
-}
 
 /// Runs the calls of one session, and owns the processes that they start.
 pub struct Router {
@@ -101,7 +91,7 @@ impl Router {
         let processes =
             Arc::new(Processes::open(spec.clone(), limits, session.processes(), Arc::new(notify))?);
         session.watch_writer(processes.storage_failure());
-        let approvals = Arc::new(Approvals::new(settings, &session));
+        let approvals = Arc::new(Approvals::new(settings, &session, observer.clone()));
         let network = Arc::new(SessionNetwork::new(
             settings,
             &spec,
@@ -158,15 +148,15 @@ impl Router {
         timeout: Duration,
         cancel: &CancellationToken,
     ) -> Result<CommandOutcome> {
-        self.before_write(cancel).await?;
+        self.before_write(None, cancel).await?;
         self.provenance().see_private("the output of a command");
         self.session.audit().record("", Activity::Ran, script);
         let network = Arc::clone(&self.network);
         let start = move |command| Ok(network.start("", command, None)?.process);
-        let ended = shell::run(start, script, self.folders.project(), timeout, cancel).await?;
+        let ended = shell::run(start, script, self.folders.project(), timeout, cancel).await;
         self.git_config.settle_without_asking().into_iter().for_each(|it| self.session.notify(it));
         self.after_write(None).await;
-        Ok(ended)
+        ended
     }
 
     /// Returns a message about each background process of this agent's that has ended since the last call.
@@ -220,12 +210,12 @@ impl Router {
 
     /// Opens the write windows and notifies the observer. If this fails, nothing that can write may
     /// run.
-    async fn before_write(&self, cancel: &CancellationToken) -> Result<()> {
+    async fn before_write(&self, call: Option<CallId>, cancel: &CancellationToken) -> Result<()> {
         self.path_grants
             .open_write_windows()
             .map_err(|error| error.context("the harness cannot record that tools write here"))?;
         if let Some(observer) = &self.observer {
-            observer.before_write(cancel).await;
+            observer.before_write(call, cancel).await?;
         }
         Ok(())
     }
@@ -349,6 +339,7 @@ impl Router {
                 serving: Mutex::default(),
                 requester: requester.clone(),
                 foreground: Mutex::default(),
+                observer: self.observer.clone(),
             })
         });
         let grants = Arc::new(CallGrants {
@@ -450,12 +441,13 @@ impl Tools for Router {
 
         self.provenance().note_write(call.arguments.values().flat_map(strings_in));
         let writing = if only_touches_files { Some(self.files.write().await) } else { None };
-        if let Err(error) = self.before_write(caller.cancel).await {
+        if let Err(error) = self.before_write(Some(id_of(call, caller)), caller.cancel).await {
             return Err(format!("Not run: {error}")).into();
-        } else if caller.cancel.is_cancelled() {
-            return cancelled();
         }
-        let outcome = self.run(call, tool, caller).await;
+        let outcome = match caller.cancel.is_cancelled() {
+            true => cancelled(),
+            false => self.run(call, tool, caller).await,
+        };
         let _writing = match writing {
             Some(held) => held,
             None => self.files.write().await,

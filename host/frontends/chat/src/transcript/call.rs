@@ -69,7 +69,11 @@ impl Transcript {
         diff: Diff,
     ) {
         match call.and_then(|id| self.running_call(view, (agent, id))) {
-            Some(call) => call.diff = diff,
+            // A call that asked a question has changes from before it and from after.
+            Some(call) => {
+                call.diff.files.extend(diff.files);
+                call.diff.notes.extend(diff.notes);
+            }
             None if diff.is_empty() => {}
             None => {
                 let name = "Changed meanwhile".to_owned();

@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use harness_agent::{AddedDir, Agent};
 use harness_base::{Error, Permissions, Result};
 use harness_config::Settings;
-use harness_history::{Direction, Reversal, Sessions};
+use harness_history::{Direction, Reversal, RewindOptions, Sessions};
 use harness_loop::Event;
 use harness_manager::Packages;
 use harness_prompt::Task;
@@ -171,7 +171,7 @@ impl Conversation {
     async fn rewind(
         &mut self,
         direction: Direction,
-        flag: &str,
+        flags: &str,
         cancel: &CancellationToken,
     ) -> Result<()> {
         if !self.has_begun() {
@@ -179,8 +179,11 @@ impl Conversation {
                 .with_hint("`harness undo` takes back one of an earlier conversation."));
         }
         self.refresh_project()?;
-        let Reversal { left, .. } =
-            self.agent(cancel).await?.rewind(direction, !flag.is_empty()).await?;
+        let options = RewindOptions::from_flags(direction, flags);
+        let Reversal { left, git, notes, .. } = self.agent(cancel).await?.rewind(options).await?;
+        let sentences =
+            git.into_iter().take(MAX_LISTED_FILES).chain(notes.into_iter().take(MAX_LISTED_FILES));
+        sentences.for_each(|it| self.shared.push_entry(Entry::info(it)));
         if !left.is_empty() {
             let mut rows: Vec<_> = left
                 .iter()

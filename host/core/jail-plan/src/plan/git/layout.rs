@@ -19,6 +19,17 @@ pub fn enclosing_repository(folder: &Path) -> Option<&Path> {
     folder.ancestors().find(|above| above.join(".git").exists()).filter(|root| *root != folder)
 }
 
+/// If the project's git folder is outside it and commands may commit there, returns the folder with
+/// the objects and refs, and the one with the project's `HEAD`. They differ for a linked worktree.
+pub fn outside_git_folders(spec: &Spec) -> Option<[PathBuf; 2]> {
+    let root = spec.repository.as_ref().unwrap_or(&spec.project);
+    let marker = root.join(".git");
+    match pointed_to(&marker, "gitdir:") {
+        Some(own) => Some([shared_folder(spec, root, &own)?, own]),
+        None => (*root != spec.project).then(|| [marker.clone(), marker]),
+    }
+}
+
 /// Returns the outside git folder that a linked worktree or a submodule needs in order to commit.
 /// Anyone can write a `.git` file, so the git folder must point back at the worktree.
 pub(super) fn shared_folder(spec: &Spec, root: &Path, folder: &Path) -> Option<PathBuf> {

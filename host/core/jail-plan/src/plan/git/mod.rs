@@ -10,8 +10,8 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 pub(super) use self::copies::Originals;
-pub use self::layout::enclosing_repository;
 pub(super) use self::layout::repository_of;
+pub use self::layout::{enclosing_repository, outside_git_folders};
 use self::layout::{pointed_to, setting, shared_folder, working_tree_marker};
 pub(super) use self::settings::Settings;
 use super::scan::ScanResult;

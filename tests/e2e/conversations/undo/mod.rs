@@ -1,9 +1,15 @@
 //! `harness undo` and `harness redo`.
 
-use std::sync::mpsc;
+mod backups;
+mod git;
+mod property;
+mod users_changes;
 
-use harness_test_support::{ModelServer, Response, Scratch};
-use serde_json::json;
+use std::process::Command;
+use std::sync::{Mutex, mpsc};
+
+use harness_test_support::{ModelServer, Outcome, Response, Scratch};
+use serde_json::{Value, json};
 
 use super::{
     answering, assert_lacks, by_hand, edit, read, said, shell, state, turn, with_tools, write,
@@ -20,6 +26,32 @@ const UPHEAVAL: &str = r#"rm -r src/deep empty was-file was-folder link private 
 /// With this many files the project is watched, and no longer looked through after each call.
 fn pad(scratch: &Scratch) {
     (0..400).for_each(|file| _ = scratch.write(&format!("padding/{}/{file}", file % 20), ""));
+}
+
+enum Step {
+    Agent((&'static str, Value)),
+    /// A script that the user runs while the model thinks.
+    User(&'static str),
+}
+
+/// Runs a turn of these steps with `--json`.
+#[track_caller]
+fn interleaved<const COUNT: usize>(scratch: &Scratch, steps: [Step; COUNT]) -> Outcome {
+    let steps = Mutex::new(steps.into_iter());
+    let (project, home) = (scratch.project.clone(), scratch.root.clone());
+    let server = ModelServer::reacting(move |_| {
+        for step in steps.lock().unwrap().by_ref() {
+            let script = match step {
+                Step::Agent(call) => return Response::calls([call]),
+                Step::User(script) => script,
+            };
+            let mut command = Command::new("sh");
+            Outcome::of(command.args(["-ec", script]).current_dir(&project).env("HOME", &home))
+                .ok();
+        }
+        Response::answer("Done.")
+    });
+    scratch.run(&server, &["--json"]).exits(0)
 }
 
 #[test]
@@ -128,51 +160,45 @@ fn what_changed_since_is_never_overwritten() {
 #[test]
 fn what_is_out_of_scope_stays_and_is_named() {
     let scratch = with_tools();
-    scratch.configure("max_snapshot_file_mib = 1");
     by_hand(
         &scratch,
-        "echo 'build/\n*.log' > .gitignore; mkdir -p build/deep ../other; echo 0 > build/kept; echo 0 > a.log; head -c 2000000 /dev/zero > large; echo dummy-secret > .env",
+        "echo target/ > .gitignore; mkdir -p target/deep ../other; echo 0 > target/kept; echo dummy-secret > .env",
     );
     let other = scratch.root.join("other/x").display().to_string();
     let calls = [
-        write("build/deep/made", ""),
+        write("target/deep/made", ""),
         write(&other, ""),
-        shell("echo 1 >> large; echo 1 > a.log; echo 1 > new.pem; rm .gitignore; echo 1 > plain"),
+        shell("echo 1 > new.pem; rm .gitignore; echo 1 > plain"),
     ];
     turn(&scratch, calls, &["--dir", "../other"]);
 
     let outcome = scratch.harness(&["undo"]).exits(0);
     assert_eq!(outcome.stdout, "restored  .gitignore\nremoved   plain\n");
-    for line in [
-        "a.log (ignored)",
-        "build/deep/made (ignored)",
-        "large (larger than max_snapshot_file_mib)",
-        "new.pem (hidden)",
-        "other/x (outside the project)",
-    ] {
+    for line in
+        ["target/deep/made (can be rebuilt)", "new.pem (hidden)", "other/x (outside the project)"]
+    {
         assert_has(&outcome.stderr, line);
     }
     assert_eq!(
         by_hand(
             &scratch,
-            "cat build/kept a.log new.pem; grep -rl dummy-secret ../home/snapshots || true"
+            "cat target/kept new.pem; grep -rl dummy-secret ../home/snapshots || true"
         ),
-        "0\n1\n1\n"
+        "0\n1\n"
     );
 }
 
 #[test]
-fn the_first_snapshot_has_a_cap_and_says_so() {
+fn small_files_past_the_budget_are_covered_too() {
     let scratch = with_workspace();
     scratch.configure("max_snapshot_mib = 1");
     ["a", "b", "c"].iter().for_each(|name| {
         _ = scratch.write(name, format!("start {name}\n{}", "x\n".repeat(200_000)))
     });
-    let calls = [edit("a", "start", "changed"), edit("c", "start", "changed")];
-    let server = ModelServer::scripted([Response::calls(calls), Response::answer("Done.")]);
-    scratch.run(&server, &[]).says("Raise max_snapshot_mib").ok();
-    assert_eq!(scratch.harness(&["undo"]).says("c (past max_snapshot_mib)").ok(), "restored  a\n");
-    assert!(scratch.text("a").starts_with("start") && scratch.text("c").starts_with("changed"));
+    let before = state(&scratch);
+    turn(&scratch, [edit("a", "start", "changed"), edit("c", "start", "changed")], &[]);
+    assert_eq!(scratch.harness(&["undo"]).ok(), "restored  a\nrestored  c\n");
+    assert_eq!(state(&scratch), before);
 }
 
 #[test]
@@ -189,7 +215,7 @@ fn a_background_process_is_covered_until_the_turn_ends_and_a_running_turn_is_not
     let (scratch, (asked, is_asked), (go_on, may_go_on)) =
         (with_tools(), mpsc::channel(), mpsc::channel());
     pad(&scratch);
-    let (before, may_go_on) = (state(&scratch), std::sync::Mutex::new(may_go_on));
+    let (before, may_go_on) = (state(&scratch), Mutex::new(may_go_on));
     let server = ModelServer::reacting(move |request| match request.number {
         0 => Response::call(
             "start_process",
@@ -225,13 +251,17 @@ fn a_file_that_came_from_an_uncovered_place_is_not_removed() {
     let scratch = with_tools();
     by_hand(
         &scratch,
-        "echo 'data/' > .gitignore; mkdir data; echo only > data/x; git init -q inner; echo kept > inner/y",
+        "echo target/ > .gitignore; mkdir target; echo only > target/x; git init -q inner; echo kept > inner/y",
     );
-    turn(&scratch, [shell("mv data/x x; rmdir data; mv inner moved")], &["--sandbox", "landlock"]);
+    turn(
+        &scratch,
+        [shell("mv target/x x; rmdir target; mv inner moved")],
+        &["--sandbox", "landlock"],
+    );
     let outcome = scratch
         .harness(&["undo"])
         .says("x (moved here from a place that is not covered")
-        .says("data (ignored, and the turn removed or moved it)");
+        .says("target (can be rebuilt, and the turn removed or moved it)");
     assert_eq!(
         outcome.says("moved/.git (protected)").ok(),
         "restored  inner/y\nremoved   moved/y\n"
@@ -245,7 +275,7 @@ fn a_flood_of_new_files_or_a_lock_on_the_project_costs_no_kept_file_its_cover() 
     scratch.configure("max_snapshot_mib = 1");
     scratch.write("a", "0");
     let calls = [
-        shell("touch $(seq -f new%g 300)"),
+        shell("touch $(seq -f new%g 600)"),
         ("start_process", json!({"command": "flock . sleep 300"})),
         shell("echo 1 > a"),
     ];
@@ -256,11 +286,11 @@ fn a_flood_of_new_files_or_a_lock_on_the_project_costs_no_kept_file_its_cover() 
 }
 
 #[test]
-fn if_no_copy_can_be_made_the_turn_goes_on_and_says_so() {
+fn if_no_copy_can_be_made_the_turn_stops_and_says_why() {
     let scratch = with_workspace();
     scratch.write("../home/snapshots", "");
     let server =
         ModelServer::scripted([Response::calls([write("a", "made")]), Response::answer("Done.")]);
-    scratch.run(&server, &[]).says("Undo cannot cover this turn").says("snapshots").ok();
-    assert_eq!(scratch.text("a"), "made");
+    scratch.run(&server, &[]).fails("undo cannot keep copies in").says("snapshots");
+    assert!(!scratch.project.join("a").exists());
 }

@@ -1,0 +1,65 @@
+//! Knows whether anything of the turn is running. What changes while nothing is, is the user's.
+
+use std::sync::Arc;
+
+use harness_base::CallId;
+use harness_jail::Process;
+
+#[derive(Default)]
+pub(super) struct Activity {
+    /// The running calls that can write. `None` stands for a script of the user's.
+    calls: Vec<Option<CallId>>,
+    /// The calls that wait for the user to answer a permission request.
+    asking: Vec<CallId>,
+    /// The turn's processes, each with the call that started it.
+    processes: Vec<(CallId, Arc<Process>)>,
+}
+
+impl Activity {
+    pub(super) fn start_call(&mut self, call: Option<CallId>) {
+        self.calls.push(call);
+    }
+
+    /// Returns the processes that the call leaves running.
+    pub(super) fn end_call(&mut self, call: &Option<CallId>) -> Vec<Arc<Process>> {
+        remove_one(&mut self.calls, call);
+        self.processes.retain(|(_, process)| process.is_alive());
+        let own = self.processes.iter().filter(|(starter, _)| Some(starter) == call.as_ref());
+        own.map(|(_, process)| Arc::clone(process)).collect()
+    }
+
+    pub(super) fn start_process(&mut self, call: CallId, process: Arc<Process>) {
+        self.processes.push((call, process));
+    }
+
+    /// A background process can ask too, but then no call waits.
+    pub(super) fn start_question(&mut self, call: &CallId) {
+        self.asking.extend(self.has(call).then(|| call.clone()));
+    }
+
+    pub(super) fn end_question(&mut self, call: &CallId) {
+        remove_one(&mut self.asking, call);
+    }
+
+    pub(super) fn has_calls(&self) -> bool {
+        !self.calls.is_empty()
+    }
+
+    pub(super) fn is_running(&self) -> bool {
+        self.calls.iter().any(|call| !call.as_ref().is_some_and(|call| self.is_waiting(call)))
+            || self.processes.iter().any(|(call, it)| it.is_alive() && !self.is_waiting(call))
+    }
+
+    /// An agent's writes run one at a time, so its other calls are those that made the one that asks.
+    fn is_waiting(&self, call: &CallId) -> bool {
+        self.has(call) && self.asking.iter().any(|asking| asking.agent == call.agent)
+    }
+
+    fn has(&self, call: &CallId) -> bool {
+        self.calls.iter().flatten().any(|running| running == call)
+    }
+}
+
+fn remove_one<T: PartialEq>(items: &mut Vec<T>, item: &T) {
+    items.iter().position(|it| it == item).map(|at| items.swap_remove(at));
+}

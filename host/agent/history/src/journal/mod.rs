@@ -1,0 +1,196 @@
+//! Logs the changes to the project from a turn's first write to its end, and who made them. A turn
+//! that only reads takes no snapshot, and so has no overhead.
+//!
+//! The project is scanned whenever the turn starts or stops running anything, so each scan covers
+//! a time that was all the turn's or all the user's.
+
+mod activity;
+pub(crate) mod heartbeat;
+pub(crate) mod tracking;
+
+use std::sync::{Arc, Mutex, Weak};
+
+use harness_base::{CallId, Error, Result, blocking, lock};
+use harness_config::Settings;
+use harness_fs::Folders;
+use harness_jail::Process;
+use harness_loop::Recorder;
+use harness_runtime::WriteObserver;
+use tokio_util::sync::CancellationToken;
+
+use self::activity::Activity;
+use self::tracking::Tracking;
+
+/// Takes a snapshot before a turn's first write, and logs the changed files around each write.
+pub struct Journal {
+    settings: Arc<Settings>,
+    folders: Arc<Folders>,
+    recorder: Recorder,
+    state: tokio::sync::Mutex<State>,
+    activity: Mutex<Activity>,
+    /// Why undo could not cover any further write of this turn.
+    failure: Mutex<Option<Error>>,
+    this: Weak<Self>,
+}
+
+#[derive(Debug, Default)]
+enum State {
+    /// Nothing is tracked: no turn is running, or the session is read-only.
+    #[default]
+    Off,
+    BeforeFirstWrite,
+    Tracking(Box<Tracking>),
+}
+
+impl Journal {
+    pub fn new(settings: &Settings, folders: Arc<Folders>, recorder: Recorder) -> Arc<Self> {
+        Arc::new_cyclic(|this| Self {
+            settings: Arc::new(settings.clone()),
+            state: tokio::sync::Mutex::default(),
+            activity: Mutex::default(),
+            failure: Mutex::default(),
+            this: Weak::clone(this),
+            folders,
+            recorder,
+        })
+    }
+
+    pub async fn begin_turn(&self) {
+        let mut state = self.state.lock().await;
+        *lock(&self.activity) = Activity::default();
+        *state = if self.settings.read_only { State::Off } else { State::BeforeFirstWrite };
+    }
+
+    /// Returns why the turn must stop, if undo cannot cover what it would write.
+    pub fn failure(&self) -> Option<Error> {
+        lock(&self.failure).clone()
+    }
+
+    pub async fn end_turn(&self) {
+        let mut state = self.state.lock().await;
+        if let State::Tracking(mut tracking) = std::mem::take(&mut *state) {
+            let recorder = self.recorder.clone();
+            let has_failed = self.failure().is_some();
+            let finished = blocking(move || {
+                if let Some(error) = tracking.scan(None).err().filter(|_| !has_failed) {
+                    recorder.notify(format!("Undo may not cover the end of this turn: {error}"));
+                }
+                tracking.finish();
+                Ok(tracking)
+            });
+            let tracking = finished.await;
+            // Closing an inotify watch blocks for milliseconds, so nothing waits for that.
+            tokio::task::spawn_blocking(move || drop(tracking));
+        }
+        *lock(&self.failure) = None;
+    }
+
+    /// Logs what has changed. The events are emitted off the runtime too, since a listener may
+    /// compute a diff.
+    async fn scan(&self, state: &mut State, call: Option<CallId>) {
+        let mut tracking = match std::mem::take(state) {
+            State::Tracking(tracking) => tracking,
+            other => return *state = other,
+        };
+        let scanned = blocking(move || Ok((tracking.scan(call), tracking))).await;
+        let outcome = scanned.and_then(|(outcome, tracking)| {
+            *state = State::Tracking(tracking);
+            outcome
+        });
+        outcome.unwrap_or_else(|error| self.fail(error));
+    }
+
+    /// Changes the activity, and scans if the turn has thereby started or stopped running.
+    async fn update(&self, call: Option<CallId>, change: impl FnOnce(&mut Activity)) {
+        let mut state = self.state.lock().await;
+        change(&mut lock(&self.activity));
+        let is_running = lock(&self.activity).is_running();
+        if matches!(&*state, State::Tracking(it) if it.heartbeat.is_beating() != is_running) {
+            self.scan(&mut state, call).await;
+            state.set_running(is_running);
+        }
+    }
+
+    fn fail(&self, error: Error) {
+        lock(&self.failure).get_or_insert(error.context("stopped before the next change to files"));
+    }
+
+    /// Scans when a process that outlives its call has ended.
+    fn await_end(&self, process: Arc<Process>) {
+        let journal = Weak::clone(&self.this);
+        tokio::spawn(async move {
+            process.wait_until_gone().await;
+            if let Some(journal) = journal.upgrade() {
+                journal.update(None, |_| {}).await;
+            }
+        });
+    }
+}
+
+impl State {
+    fn set_running(&mut self, is_running: bool) {
+        match self {
+            Self::Tracking(tracking) if is_running => tracking.heartbeat.start(),
+            Self::Tracking(tracking) => tracking.heartbeat.stop(),
+            _ => {}
+        }
+    }
+}
+
+#[async_trait::async_trait]
+impl WriteObserver for Journal {
+    async fn before_write(&self, call: Option<CallId>, cancel: &CancellationToken) -> Result<()> {
+        let mut state = self.state.lock().await;
+        self.failure().map_or(Ok(()), Err)?;
+        match &*state {
+            State::Off => return Ok(()),
+            State::BeforeFirstWrite => {
+                let settings = Arc::clone(&self.settings);
+                let folders = Arc::clone(&self.folders);
+                let recorder = self.recorder.clone();
+                let stop = cancel.clone();
+                match blocking(move || Tracking::start(&settings, folders, recorder, &stop)).await {
+                    Ok(tracking) => *state = State::Tracking(Box::new(tracking)),
+                    Err(_) if cancel.is_cancelled() => {}
+                    Err(error) => self.fail(error),
+                }
+            }
+            // What another call is changing is logged when that call ends.
+            State::Tracking(it)
+                if it.heartbeat.is_beating() && lock(&self.activity).has_calls() => {}
+            State::Tracking(_) => self.scan(&mut state, None).await,
+        }
+        self.failure().map_or(Ok(()), Err)?;
+        lock(&self.activity).start_call(call);
+        state.set_running(true);
+        Ok(())
+    }
+
+    async fn after_write(&self, call: Option<CallId>) {
+        let mut state = self.state.lock().await;
+        let leftovers = lock(&self.activity).end_call(&call);
+        // This is read before the scan, or a process's last writes could fall between the two.
+        let is_running = lock(&self.activity).is_running();
+        self.scan(&mut state, call).await;
+        state.set_running(is_running);
+        leftovers.into_iter().for_each(|process| self.await_end(process));
+    }
+
+    fn process_started(&self, call: CallId, process: Arc<Process>) {
+        lock(&self.activity).start_process(call, process);
+    }
+
+    async fn before_question(&self, call: CallId) {
+        self.update(Some(call.clone()), |activity| activity.start_question(&call)).await;
+    }
+
+    async fn after_question(&self, call: CallId) {
+        self.update(None, |activity| activity.end_question(&call)).await;
+    }
+}
+
+impl std::fmt::Debug for Journal {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.debug_struct("Journal").field("state", &self.state).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,133 @@
+//! Scans the project for the journal, and logs what it finds. All of this blocks.
+
+use std::io;
+use std::sync::Arc;
+
+use harness_base::{CallId, Error, Result};
+use harness_config::Settings;
+use harness_fs::{Digest, Folders};
+use harness_loop::{Event, Recorder};
+use harness_snapshots::{Author, Changes, GitChanges, GitStep, NetChanges, Store, Tracker};
+use tokio_util::sync::CancellationToken;
+
+use super::heartbeat::Heartbeat;
+use crate::losses;
+use crate::sessions::{open_tracker, snapshot_store};
+
+const PAST_CAP: &str = "The project has more than undo keeps, so some of its files are not covered. Raise max_snapshot_mib, or have .gitignore name what is generated.";
+
+/// A turn from its snapshot on.
+#[derive(Debug)]
+pub(super) struct Tracking {
+    /// It beats for as long as the next changes to be found may be the turn's.
+    pub(super) heartbeat: Heartbeat,
+    tracker: Tracker,
+    folders: Arc<Folders>,
+    store: Store,
+    recorder: Recorder,
+    changes: NetChanges,
+    git_steps: Vec<GitStep>,
+}
+
+impl Tracking {
+    /// Takes the turn's snapshot.
+    pub(super) fn start(
+        settings: &Settings,
+        folders: Arc<Folders>,
+        recorder: Recorder,
+        cancel: &CancellationToken,
+    ) -> Result<Self> {
+        let store = snapshot_store(settings);
+        let failed = |error| store_error(&store, error);
+        let mut tracker = open_tracker(settings, &folders).map_err(failed)?;
+        if tracker.is_new() {
+            let message = "copying the project, for undo".to_owned();
+            recorder.emit_best_effort(&Event::Activity { message });
+        }
+        let tree = tracker.snapshot(cancel).map_err(failed)?;
+        let heartbeat = Heartbeat::create(&recorder.session().stored().heartbeat_path())?;
+        recorder.emit(&Event::Snapshot { tree })?;
+        log_git(&recorder, [None, tracker.git_state()], Author::User)?;
+        if tracker.has_passed_cap() {
+            recorder.notify(PAST_CAP);
+        }
+        let (changes, git_steps) = Default::default();
+        Ok(Self { heartbeat, tracker, folders, store, recorder, changes, git_steps })
+    }
+
+    /// Logs what has changed since the last scan. Fails, after that, if a copy could not be written.
+    pub(super) fn scan(&mut self, call: Option<CallId>) -> Result<()> {
+        let author = if self.heartbeat.is_beating() { Author::Turn } else { Author::User };
+        let was_past_cap = self.tracker.has_passed_cap();
+        let git_before = self.tracker.git_state();
+        let changes = self.tracker.changes(author)?;
+        if self.tracker.has_passed_cap() && !was_past_cap {
+            self.recorder.notify(PAST_CAP);
+        }
+        let git = [git_before, self.tracker.git_state()];
+        log_git(&self.recorder, git, author)?;
+        if author == Author::Turn {
+            self.changes.add_own(changes.for_undo().cloned());
+            if let [Some(before), Some(after)] = git {
+                self.git_steps.extend((before != after).then_some([before, after]));
+            }
+            log_changes(&self.recorder, call, changes)?;
+        } else if !changes.is_empty() {
+            let Changes { listed, backups } = changes;
+            self.recorder.emit(&Event::UserEdited { changes: listed, backups })?;
+        }
+        self.tracker.take_failure().map_or(Ok(()), |error| Err(store_error(&self.store, error)))
+    }
+
+    /// Tells the user what the turn destroyed for good, and saves the index.
+    pub(super) fn finish(&mut self) {
+        let git = GitChanges::of(&self.store, &self.git_steps).ok();
+        let project = self.folders.project();
+        if let Some(notice) = losses::notice(&self.store, project, &self.changes, git.as_ref()) {
+            self.recorder.notify(notice);
+        }
+        self.tracker.save();
+        let _ = fs_err::remove_file(self.recorder.session().stored().heartbeat_path());
+    }
+}
+
+/// Logs changes that are the turn's.
+pub(crate) fn log_changes(
+    recorder: &Recorder,
+    call: Option<CallId>,
+    changes: Changes,
+) -> Result<()> {
+    if changes.is_empty() {
+        return Ok(());
+    }
+    let Changes { listed, backups } = changes;
+    let caller = recorder.for_agent(call.as_ref().and_then(|call| call.agent.as_deref()));
+    if !backups.is_empty() || listed.iter().any(|it| it.unkept().is_some()) {
+        caller.emit(&Event::BackedUp { changes: backups })?;
+    }
+    Ok(caller.emit(&Event::FilesChanged { call: call.map(|call| call.id), changes: listed })?)
+}
+
+/// Logs the later of two states of git's folders, if they differ.
+pub(crate) fn log_git(
+    recorder: &Recorder,
+    [before, after]: [Option<Digest>; 2],
+    author: Author,
+) -> Result<()> {
+    let Some(state) = after.filter(|_| after != before) else { return Ok(()) };
+    Ok(recorder.emit(&Event::GitRecorded { state, by_turn: author == Author::Turn })?)
+}
+
+fn store_error(store: &Store, error: io::Error) -> Error {
+    let hint = match error.kind() {
+        io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => {
+            "Make room on that disk, or lower max_snapshot_mib, then go on. `harness sessions prune --older-than DAYS` removes old sessions and their copies."
+        }
+        _ => "Mend that, then go on.",
+    };
+    let folder = store.folder().display().to_string();
+    let cause = error.to_string().replace(&format!("{folder}: "), "");
+    Error::failed(format_args!("undo cannot keep copies in {folder}: {cause}"))
+        .with_source(error)
+        .with_hint(hint)
+}

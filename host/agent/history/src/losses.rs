@@ -1,0 +1,49 @@
+//! Says which of a turn's changes undo cannot take back, and why.
+
+use std::path::Path;
+
+use harness_jail::join_truncated;
+use harness_snapshots::{Change, GitChanges, NetChanges, Store, Unkept, Version};
+
+pub(crate) const MAX_NAMED: usize = 10;
+const WRITTEN_IN_PLACE: &str =
+    "past max_snapshot_mib, so it was only hard-linked, and then written in place";
+
+/// Returns why `change` cannot be reversed, or `None` if it can.
+pub(crate) fn obstacle(store: &Store, change: &Change) -> Option<String> {
+    match change.unkept() {
+        Some(why) if change.after.is_none() => {
+            Some(format!("{why}, and the turn removed or moved it"))
+        }
+        _ if store.has_lost(change.before) => Some(WRITTEN_IN_PLACE.to_owned()),
+        why => why.map(|why| why.to_string()),
+    }
+}
+
+/// Names what a turn has destroyed for good, if anything.
+pub(crate) fn notice(
+    store: &Store,
+    project: &Path,
+    changes: &NetChanges,
+    git: Option<&GitChanges<'_>>,
+) -> Option<String> {
+    let is_lost = |change: &&Change| match change.before {
+        Some(Version::Unkept(Unkept::Outside)) => false,
+        Some(Version::Unkept(Unkept::Rebuildable)) => change.after.is_none(),
+        Some(Version::Unkept(_)) => !git.is_some_and(|git| git.covers(project, &change.path)),
+        kept => store.has_lost(kept),
+    };
+    let mut lost: Vec<_> = changes.iter().filter(is_lost).collect();
+    // If the list is cut, what can be rebuilt matters least.
+    lost.sort_by_key(|it| it.unkept() == Some(Unkept::Rebuildable));
+    let name = |it: &Change| Some(format!("{} ({})", it.path, obstacle(store, it)?));
+    let objects = git.map(GitChanges::lost_objects).filter(|count| *count > 0);
+    let objects = objects.map(|count| format!("{count} of git's object files"));
+    let names: Vec<_> = objects.into_iter().chain(lost.into_iter().filter_map(name)).collect();
+    (!names.is_empty()).then(|| {
+        format!(
+            "Undo cannot bring back what this turn removed or overwrote: {}.",
+            join_truncated(names, MAX_NAMED)
+        )
+    })
+}

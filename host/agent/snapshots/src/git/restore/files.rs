@@ -1,0 +1,173 @@
+//! Restores a git folder's objects, and what git needs to recognise the folder.
+//!
+//! A config or a hook makes the user's git run programs, and a command may have written the one that
+//! was kept. So none is ever put in place. It is set beside its place for the user to read.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::path::{Component, Path, PathBuf};
+
+use super::{GitOutcome, Restore, count};
+use crate::git::GitChanges;
+use crate::git::state::{self, HEAD, ObjectFile};
+use crate::restore::SET_ASIDE;
+use crate::{FilePath, Project, Version};
+
+/// What a linked worktree's `commondir` holds, unless it was tampered with.
+const COMMONDIR: &[u8] = b"../..\n";
+
+impl Restore<'_> {
+    /// Makes a removed git folder one that git accepts again.
+    pub(super) fn restore_folder(&mut self) -> io::Result<()> {
+        if self.first.file("commondir").is_none() {
+            for folder in ["objects/pack", "objects/info", "refs/heads", "refs/tags"] {
+                self.base.folder_at(&self.path(folder), true)?;
+            }
+        }
+        let mut set_aside = Vec::new();
+        for (path, content) in &self.changes.removed_files {
+            if self.has(path) {
+                continue;
+            } else if let Ok(hook) = path.strip_prefix("hooks") {
+                let folder = self.path("hooks").with_extension(SET_ASIDE);
+                self.base
+                    .write(&folder.join(hook), Version::File { sha256: *content, mode: 0o755 })?;
+                set_aside.push(folder);
+            } else if path == "config" {
+                let aside = self.path(path).with_extension(SET_ASIDE);
+                self.base.write(&aside, Version::File { sha256: *content, mode: 0o600 })?;
+                let plain = format_settings(&String::from_utf8_lossy(&self.store.get(*content)?));
+                self.base.write_bytes(&self.path(path), plain.as_bytes())?;
+                set_aside.push(aside);
+            } else if path == "commondir" {
+                self.base.write_bytes(&self.path(path), COMMONDIR)?;
+            } else if path != "info/attributes" {
+                self.base.write_bytes(&self.path(path), &self.store.get(*content)?)?;
+            }
+        }
+        set_aside.dedup();
+        if !set_aside.is_empty() {
+            let names: Vec<_> = set_aside.into_iter().map(|it| FilePath(it).to_string()).collect();
+            self.outcome.warnings.push(format!(
+                "Git's settings and hooks can run programs, so undo does not put them back. Read {}, then drop \".{SET_ASIDE}\" from the name.",
+                names.join(" and ")
+            ));
+        }
+
+        // Git answers no query without a `HEAD`.
+        let head = self.changes.refs.get(Path::new(HEAD));
+        if let Some(head) = head.and_then(|values| values.iter().flatten().last())
+            && !self.has(HEAD)
+        {
+            self.base.write_bytes(&self.path(HEAD), &head.to_bytes())?;
+            self.done("Restored HEAD");
+        }
+        Ok(())
+    }
+
+    pub(super) fn restore_objects(&mut self) -> io::Result<()> {
+        let changes = self.changes;
+        self.put_back(&changes.removed_objects)
+    }
+
+    /// Returns whether the repository has this object. If not, the user may have pruned it since,
+    /// so all the objects from before the turn are put back first.
+    pub(super) fn ensure_object(&mut self, id: &str) -> io::Result<bool> {
+        if !self.query.lacks(id) {
+            return Ok(true);
+        }
+        let mut objects = BTreeMap::new();
+        for (FilePath(folder), list) in self.changes.before.iter().flat_map(|it| &it.object_folders)
+        {
+            let list = state::load::<Vec<ObjectFile>>(self.store, *list)?.into_iter();
+            objects.extend(list.map(|it| (folder.join(&it.name), it)));
+        }
+        objects.retain(|_, it| it.is_kept(self.store));
+        self.put_back(&objects)?;
+        Ok(!self.query.lacks(id))
+    }
+
+    fn put_back(&mut self, objects: &BTreeMap<PathBuf, ObjectFile>) -> io::Result<()> {
+        let (mut restored, mut lost, mut touched) = (0, 0, 0);
+        // In reverse, a pack comes before its index, which makes git look for it.
+        for (path, object) in objects.iter().rev().filter(|(path, _)| !self.has(path)) {
+            let Some(kept) = object.kept.filter(|_| object.is_kept(self.store)) else {
+                lost += 1;
+                continue;
+            };
+            self.base.link(&self.path(path), kept)?;
+            restored += 1;
+            let stat = rustix::fs::lstat(self.store.object(kept))?;
+            touched += usize::from(stat.st_mtime > object.modified_seconds);
+        }
+        let files = |number| count(number, "file of git objects", "files of git objects");
+        if restored > 0 {
+            self.done(format!("Restored {}", files(restored)));
+        }
+        let place = &self.place;
+        self.outcome.warnings.extend((lost > 0).then(|| {
+            format!("Undo has no copy of {}{place}. `git fsck` shows what is missing.", files(lost))
+        }));
+        self.outcome.warnings.extend((touched > 0).then(|| {
+            format!(
+                "Something wrote to {}{place} after undo kept them. Run `git fsck`.",
+                files(touched)
+            )
+        }));
+        Ok(())
+    }
+}
+
+impl GitChanges<'_> {
+    /// Restores the `.git` files of submodules and linked worktrees.
+    pub(super) fn restore_pointers(
+        &self,
+        project: &Path,
+        outcome: &mut GitOutcome,
+    ) -> io::Result<()> {
+        let files = Project::at(project, self.store)?;
+        for (path, content) in &self.removed_pointers {
+            if files.stat_at(&path.0).is_some() {
+                continue;
+            }
+            let content = self.store.get(*content)?;
+            if leads_to_inner_git_folder(&project.join(&path.0), &content) {
+                files.write_bytes(&path.0, &content)?;
+                outcome.done.push(format!("Restored {path}."));
+            } else {
+                let aside = FilePath(path.0.with_added_extension(SET_ASIDE));
+                files.write_bytes(&aside.0, &content)?;
+                outcome.warnings.push(format!(
+                    "{path} led git to an unusual folder, so undo does not put it back. It is in {aside}."
+                ));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Returns whether a `.git` file leads to `modules` or `worktrees` in a `.git` folder. Any other
+/// target could be a folder with a config of a command's making.
+fn leads_to_inner_git_folder(pointer: &Path, content: &[u8]) -> bool {
+    let target = str::from_utf8(content).ok().and_then(|it| it.strip_prefix("gitdir:"));
+    let real = target.and_then(|it| pointer.with_file_name(it.trim()).canonicalize().ok());
+    let names: Vec<_> =
+        real.iter().flat_map(|it| it.components()).map(Component::as_os_str).collect();
+    names.windows(2).any(|it| it[0] == ".git" && (it[1] == "modules" || it[1] == "worktrees"))
+}
+
+/// Returns a config with only those of `config`'s settings that say how the repository is stored.
+fn format_settings(config: &str) -> String {
+    let section = |title: &str, keys: &[&str]| {
+        let pairs = config.lines().filter_map(|line| line.split_once('='));
+        let pairs = pairs.map(|(key, value)| (key.trim().to_ascii_lowercase(), value.trim()));
+        let is_plain = |value: &str| value.bytes().all(|byte| byte.is_ascii_alphanumeric());
+        let lines: String = pairs
+            .filter(|(key, value)| keys.contains(&&**key) && is_plain(value))
+            .map(|(key, value)| format!("\t{key} = {value}\n"))
+            .collect();
+        if lines.is_empty() { lines } else { format!("[{title}]\n{lines}") }
+    };
+    section("core", &["repositoryformatversion", "filemode", "bare", "ignorecase"])
+        + &section("extensions", &["objectformat", "refstorage"])
+}
