@@ -4,7 +4,7 @@ use std::process::Command;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use harness_test_support::{ModelServer, Response, Scratch};
+use harness_test_support::{ModelServer, Outcome, Response, Scratch};
 use serde_json::{Value, json};
 
 use crate::agent::source_file;
@@ -114,26 +114,45 @@ pub fn undo(scratch: &Scratch) -> Vec<Figure> {
         |folder: &str| one_call(scratch, folder, "read_file", json!({"path": "notes"})).wall_ms;
     let git_status = || cost_of(Command::new("git").arg("status").current_dir(&large)).wall_ms;
 
-    let _ = std::fs::remove_dir_all(scratch.home.join("snapshots"));
-    let first = edit(&large) - edit(small);
-    let rounds: Vec<_> =
-        (0..2 * RUNS + 1).map(|_| [edit(&large) - edit(small), git_status()]).collect();
-    let [added, git] = [0, 1].map(|at| median(rounds.iter().map(|round| round[at])));
-    // Apart, since whatever follows a walk of the tree finds the processor's caches cold.
-    let reading = median((0..10 * RUNS + 1).map(|_| read(&large) - read(small)));
-    let figure = |name: &str, value, unit, target| Figure {
-        name: format!("undo among 50,000 files: {name}"),
-        value,
-        unit,
-        target,
+    let figures = |case: &str| {
+        let _ = std::fs::remove_dir_all(scratch.home.join("snapshots"));
+        let first = edit(&large) - edit(small);
+        let rounds: Vec<_> =
+            (0..2 * RUNS + 1).map(|_| [edit(&large) - edit(small), git_status()]).collect();
+        let [added, git] = [0, 1].map(|at| median(rounds.iter().map(|round| round[at])));
+        // Apart, since whatever follows a walk of the tree finds the processor's caches cold.
+        let reading = median((0..10 * RUNS + 1).map(|_| read(&large) - read(small)));
+        let figure = |name: &str, value, unit, target| Figure {
+            name: format!("undo among 50,000 files{case}: {name}"),
+            value,
+            unit,
+            target,
+        };
+        [
+            figure("the first snapshot, once", first, "ms", None),
+            figure("added to each later turn that writes", added, "ms", None),
+            figure("`git status`", git, "ms", None),
+            figure("the one by the other", added / git, "x", Some(2.0)),
+            figure("added to a turn that only reads", reading, "ms", Some(1.0)),
+        ]
     };
-    vec![
-        figure("the first snapshot, once", first, "ms", None),
-        figure("added to each later turn that writes", added, "ms", None),
-        figure("`git status`", git, "ms", None),
-        figure("the one by the other", added / git, "x", Some(2.0)),
-        figure("added to a turn that only reads", reading, "ms", Some(1.0)),
-    ]
+    let plain = figures("");
+    add_history_and_dependencies(scratch, &large);
+    plain.into_iter().chain(figures(", a 1 GB .git and node_modules")).collect()
+}
+
+/// Adds 1 GB of packs and 1,000 tags to the project's 50,000 loose objects, and an ignored
+/// `node_modules` of 100,000 files.
+fn add_history_and_dependencies(scratch: &Scratch, project: &str) {
+    for file in 0..100_000 {
+        scratch.write(&format!("../large/node_modules/package{}/{file}.js", file / 50), "");
+    }
+    let script = "for n in 1 2 3 4; do
+            head -c 256M /dev/urandom > ../blob
+            git tag blob$n $(git -c core.bigFileThreshold=1 -c core.compression=0 hash-object -w ../blob)
+        done
+        rm ../blob; seq -f 'create refs/tags/v%g HEAD' 1000 | git update-ref --stdin; git pack-refs; sync";
+    Outcome::of(Command::new("sh").args(["-ec", script]).current_dir(project)).ok();
 }
 
 fn one_call(scratch: &Scratch, folder: &str, tool: &'static str, arguments: Value) -> Cost {

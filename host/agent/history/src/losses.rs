@@ -30,7 +30,7 @@ pub(crate) fn notice(
     let is_lost = |change: &&Change| match change.before {
         Some(Version::Unkept(Unkept::Outside)) => false,
         Some(Version::Unkept(Unkept::Rebuildable)) => change.after.is_none(),
-        Some(Version::Unkept(_)) => !git.is_some_and(|git| git.covers(project, &change.path)),
+        Some(Version::Unkept(_)) => !git.is_some_and(|git| git.covers(project, change)),
         kept => store.has_lost(kept),
     };
     let mut lost: Vec<_> = changes.iter().filter(is_lost).collect();

@@ -39,6 +39,10 @@ impl<'a> Project<'a> {
         Ok(Self { root: fs_err::File::open(folder)?.into_parts().0.into(), store })
     }
 
+    pub(crate) fn store(&self) -> &'a Store {
+        self.store
+    }
+
     /// Returns the changes that would overwrite something other than their `before` version.
     /// `changes` must be sorted. A change that is already applied is not a conflict, so an
     /// interrupted restore can be retried.

@@ -19,7 +19,7 @@ pub use approvals::{Approvals, Verdict};
 pub use catalog::{
     AgentTool, Catalog, ConfiguredServer, Effect, LoadedPackage, Tool, confinements,
 };
-pub use observer::WriteObserver;
+pub use observer::{StartedProcess, WriteObserver};
 pub use router::{Router, SOURCES_MEDIA_TYPE};
 pub use session_secrets::register_secrets_of;
 pub use tool_session::{ToolSession, UserMessage, log_opened};

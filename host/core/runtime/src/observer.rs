@@ -15,13 +15,20 @@ pub trait WriteObserver: Send + Sync {
 
     async fn after_write(&self, call: Option<CallId>);
 
-    /// The process may outlive the call.
-    fn process_started(&self, call: CallId, process: Arc<Process>);
+    fn process_started(&self, started: StartedProcess);
 
     /// Runs before a call starts to wait for the user to answer a permission request.
     async fn before_question(&self, call: CallId);
 
     async fn after_question(&self, call: CallId);
+}
+
+/// A process that a call has started, and that may outlive it.
+#[derive(Debug)]
+pub struct StartedProcess {
+    pub call: CallId,
+    pub process: Arc<Process>,
+    pub is_background: bool,
 }
 
 /// A question that an observer was told of. If it is withdrawn, the observer learns that too.

@@ -113,6 +113,19 @@ fn it_stops_at_a_turn_that_only_committed_and_passes_over_one_that_only_looked()
 }
 
 #[test]
+fn a_commit_that_undo_took_back_can_be_recovered_after_git_has_pruned_it() {
+    let scratch = with_history();
+    turn(&scratch, [shell("git commit -qm precious")], &[]);
+    scratch.harness(&["undo", "--git"]).says("harness sessions recover").ok();
+    by_hand(&scratch, "git reflog expire --expire=now main HEAD; git gc -q --prune=now");
+    let folder = scratch.harness(&["sessions", "recover", "-o", "../out"]).ok();
+    assert_eq!(folder, "../out/2-git-before-undo-of-turn-1\n");
+    let rescue =
+        "cp -rn ../out/*/objects .git/; git log -1 --format=%s $(cat ../out/*/refs/heads/main)";
+    assert_eq!(by_hand(&scratch, rescue), "precious\n");
+}
+
+#[test]
 fn the_users_commits_branches_and_stashes_survive() {
     let scratch = with_history();
     interleaved(
@@ -148,11 +161,7 @@ fn a_removed_git_folder_comes_back_without_its_config_and_hooks_and_no_program_r
     let plant = r#"printf '#!/bin/sh\ntouch %s/../ran\n' "$PWD" > .git/hooks/reference-transaction; chmod +x .git/hooks/ref*
         git config core.fsmonitor "$PWD/.git/hooks/reference-transaction""#;
     turn(&scratch, [shell(plant)], &NO_JAIL);
-    turn(
-        &scratch,
-        [shell("echo x >> .git/refs/heads/x; rm -rf .git/objects .git/index .git/refs/heads/x")],
-        &NO_JAIL,
-    );
+    turn(&scratch, [shell("rm -rf .git/objects .git/index .git/refs")], &NO_JAIL);
     scratch.harness(&["undo"]).ok();
     turn(&scratch, [shell("rm -rf .git")], &NO_JAIL);
     let undo =

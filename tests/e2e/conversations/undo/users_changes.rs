@@ -84,8 +84,7 @@ fn what_the_user_saves_while_a_permission_question_waits_is_left_alone() {
 #[test]
 fn a_background_process_counts_as_running_only_until_it_ends() {
     let scratch = with_tools();
-    let process =
-        json!({"command": "until [ -e ../project/go ]; do sleep 0.02; done; echo 1 > late"});
+    let process = json!({"command": "until [ -e go ]; do sleep 0.02; done; echo 1 > late"});
     let is_logged =
         r#"until grep -q '"path":"late"' ../home/sessions/*/log.jsonl; do sleep 0.02; done"#;
     interleaved(

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use harness_base::CallId;
 use harness_jail::Process;
+use harness_runtime::StartedProcess;
 
 #[derive(Default)]
 pub(super) struct Activity {
@@ -11,8 +12,8 @@ pub(super) struct Activity {
     calls: Vec<Option<CallId>>,
     /// The calls that wait for the user to answer a permission request.
     asking: Vec<CallId>,
-    /// The turn's processes, each with the call that started it.
-    processes: Vec<(CallId, Arc<Process>)>,
+    /// The turn's processes.
+    processes: Vec<StartedProcess>,
 }
 
 impl Activity {
@@ -23,13 +24,13 @@ impl Activity {
     /// Returns the processes that the call leaves running.
     pub(super) fn end_call(&mut self, call: &Option<CallId>) -> Vec<Arc<Process>> {
         remove_one(&mut self.calls, call);
-        self.processes.retain(|(_, process)| process.is_alive());
-        let own = self.processes.iter().filter(|(starter, _)| Some(starter) == call.as_ref());
-        own.map(|(_, process)| Arc::clone(process)).collect()
+        self.processes.retain(|it| it.process.is_alive());
+        let own = self.processes.iter().filter(|it| Some(&it.call) == call.as_ref());
+        own.map(|it| Arc::clone(&it.process)).collect()
     }
 
-    pub(super) fn start_process(&mut self, call: CallId, process: Arc<Process>) {
-        self.processes.push((call, process));
+    pub(super) fn start_process(&mut self, started: StartedProcess) {
+        self.processes.push(started);
     }
 
     /// A background process can ask too, but then no call waits.
@@ -46,8 +47,10 @@ impl Activity {
     }
 
     pub(super) fn is_running(&self) -> bool {
+        // A command in the foreground is held up while its call waits.
+        let is_held_up = |it: &StartedProcess| !it.is_background && self.is_waiting(&it.call);
         self.calls.iter().any(|call| !call.as_ref().is_some_and(|call| self.is_waiting(call)))
-            || self.processes.iter().any(|(call, it)| it.is_alive() && !self.is_waiting(call))
+            || self.processes.iter().any(|it| it.process.is_alive() && !is_held_up(it))
     }
 
     /// An agent's writes run one at a time, so its other calls are those that made the one that asks.

@@ -15,7 +15,7 @@ use harness_config::Settings;
 use harness_fs::Folders;
 use harness_jail::Process;
 use harness_loop::Recorder;
-use harness_runtime::WriteObserver;
+use harness_runtime::{StartedProcess, WriteObserver};
 use tokio_util::sync::CancellationToken;
 
 use self::activity::Activity;
@@ -176,8 +176,8 @@ impl WriteObserver for Journal {
         leftovers.into_iter().for_each(|process| self.await_end(process));
     }
 
-    fn process_started(&self, call: CallId, process: Arc<Process>) {
-        lock(&self.activity).start_process(call, process);
+    fn process_started(&self, started: StartedProcess) {
+        lock(&self.activity).start_process(started);
     }
 
     async fn before_question(&self, call: CallId) {

@@ -1,5 +1,6 @@
 //! Writes out the files that a session's undos and redos removed or overwrote.
 
+use std::io;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
@@ -8,29 +9,35 @@ use harness_loop::Event;
 use harness_snapshots::{Change, FilePath, Project};
 
 use super::rewind::replaces_content;
-use super::{Affected, Sessions, snapshot_store};
+use super::{Affected, Sessions, snapshot_store, turns};
 
 impl Sessions {
     /// Creates `folder`, with a subfolder for each undo or redo of the session that holds the files
     /// as they were before it. Returns each file's path, with `recovered` or why it is not there.
     /// Fails if `folder` exists.
     pub fn recover(&self, id: &str, folder: &Path) -> Result<Vec<Affected>> {
+        let stored = self.stored(id)?;
         let mut files = Vec::new();
-        let records = harness_loop::records(&self.stored(id)?, &["undone", "redone"])?;
+        let mut git_undos = Vec::new();
+        let records = harness_loop::records(&stored, &["undone", "redone", "git_rewound"])?;
         for (at, record) in records.enumerate() {
-            let (kind, turn, changes) = match record?.event {
-                Event::Undone { turn, changes } => ("undo", turn, changes),
-                Event::Redone { turn, changes } => ("redo", turn, changes),
+            let subfolder = |what, turn| PathBuf::from(format!("{}-{what}-of-turn-{turn}", at + 1));
+            let (subfolder, changes) = match record?.event {
+                Event::Undone { turn, changes } => (subfolder("before-undo", turn), changes),
+                Event::Redone { turn, changes } => (subfolder("before-redo", turn), changes),
+                Event::GitRewound { turn, states, .. } => {
+                    git_undos.push((subfolder("git-before-undo", turn), turn, states));
+                    continue;
+                }
                 _ => continue,
             };
-            let subfolder = PathBuf::from(format!("{}-before-{kind}-of-turn-{turn}", at + 1));
             files.extend(changes.into_iter().filter(replaces_content).map(|it| Change {
                 path: FilePath(subfolder.join(it.path.0)),
                 before: None,
                 after: it.before,
             }));
         }
-        if files.is_empty() {
+        if files.is_empty() && git_undos.is_empty() {
             return Ok(Vec::new());
         }
 
@@ -41,14 +48,27 @@ impl Sessions {
         })?;
         let store = snapshot_store(&self.settings);
         let output = Project::at(folder, &store)?;
-        let write = |file: &Change| {
-            let path = FilePath(folder.join(&file.path.0));
-            match output.apply(std::slice::from_ref(file)) {
-                Ok(()) => Affected::new(path, Self::RECOVERED),
-                Err(error) => Affected::new(path, error),
-            }
+        let describe = |path: &Path, outcome: io::Result<()>| {
+            let note =
+                outcome.map_or_else(|error| error.to_string(), |()| Self::RECOVERED.to_owned());
+            Affected::new(FilePath(folder.join(path)), note)
         };
-        Ok(files.iter().map(write).collect())
+        let write =
+            |file: &Change| describe(&file.path.0, output.apply(std::slice::from_ref(file)));
+        let mut written: Vec<_> = files.iter().map(write).collect();
+        let turns = turns::of(&stored)?;
+        for (subfolder, number, states) in git_undos {
+            let steps =
+                turns.iter().find(|it| it.number == number).map_or(&[][..], |it| &it.git_steps);
+            match output.export_git(&subfolder, states, steps) {
+                Ok(false) => {}
+                outcome => written.push(describe(&subfolder, outcome.map(drop))),
+            }
+        }
+        if written.is_empty() {
+            fs_err::remove_dir(folder)?;
+        }
+        Ok(written)
     }
 
     /// The note on a file that [`Self::recover`] wrote.

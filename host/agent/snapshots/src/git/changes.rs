@@ -11,7 +11,7 @@ use super::reflog::Reflog;
 use super::state::{
     self, GitState, HEAD, INDEX, Named, ObjectFile, PACKED_REFS, Repository, STASH, Target,
 };
-use crate::{FilePath, Store};
+use crate::{Change, FilePath, Store};
 
 /// The stored states before and after something that the turn did. Between two steps, the user may
 /// have changed the state.
@@ -93,10 +93,11 @@ impl<'a> GitChanges<'a> {
         self.removed_pointers.is_empty() && self.repositories.iter().all(is_unchanged)
     }
 
-    /// Returns whether the turn removed the `.git` at `marker`, and undo restores it.
-    pub fn covers(&self, project: &Path, marker: &FilePath) -> bool {
-        self.repositories.contains_key(&project.join(&marker.0))
-            || self.removed_pointers.iter().any(|(path, _)| path == marker)
+    /// Returns whether `change` is the removal of a `.git` that undo restores.
+    pub fn covers(&self, project: &Path, Change { path, after, .. }: &Change) -> bool {
+        after.is_none()
+            && (self.repositories.contains_key(&project.join(&path.0))
+                || self.removed_pointers.iter().any(|(pointer, _)| pointer == path))
     }
 
     /// Returns how many of the object files that the turn removed have no copy.
@@ -120,7 +121,9 @@ impl RepositoryChanges {
         head: Option<Target>,
     ) -> io::Result<()> {
         let [old, new] = pair;
-        self.add_refs(old.refs(store)?, new.refs(store)?, old.is_foreign);
+        // A ref with the same file of its own on both sides cannot have changed.
+        let may_differ = |name: &Path| old.file(name).is_none_or(|it| new.file(name) != Some(it));
+        self.add_refs(old.refs(store, may_differ)?, new.refs(store, may_differ)?, old.is_foreign);
         self.has_removed_stash_ref |= old.file(STASH).is_some() && new.file(STASH).is_none();
         let paths: BTreeSet<_> = old.files.iter().chain(&new.files).map(|it| &it.0.0).collect();
         for path in paths {

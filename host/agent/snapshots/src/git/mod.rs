@@ -6,6 +6,7 @@
 //! git's files itself, following no symlink, and runs git only for three read-only queries.
 
 mod changes;
+mod export;
 mod query;
 mod reflog;
 mod restore;

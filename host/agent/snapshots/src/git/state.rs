@@ -76,11 +76,16 @@ impl GitState {
 
     /// Returns the commit that the `HEAD` of a git folder leads to.
     pub(super) fn head_commit(&self, store: &Store, folder: &Path) -> io::Result<Option<Target>> {
-        let refs = |folder| self.find(folder).map_or(Ok(BTreeMap::new()), |it| it.refs(store));
-        Ok(match refs(folder)?.remove(Path::new(HEAD)) {
-            Some(Target::Ref(branch)) => refs(shared_folder(folder))?.remove(&branch),
-            detached => detached,
-        })
+        let read = |folder: &Path, name: &Path| match self.find(folder) {
+            Some(repository) => {
+                repository.refs(store, |it| it == name).map(|mut it| it.remove(name))
+            }
+            None => Ok(None),
+        };
+        match read(folder, HEAD.as_ref())? {
+            Some(Target::Ref(branch)) => read(shared_folder(folder), &branch),
+            detached => Ok(detached),
+        }
     }
 
     /// Takes out what was written after `end`, so that it is as in `earlier`. Removals stay.
@@ -121,15 +126,20 @@ impl Repository {
         find(&self.files, path.as_ref())
     }
 
-    /// Returns `HEAD` and every ref, loose or packed, but for the stash, which is its reflog.
-    pub(super) fn refs(&self, store: &Store) -> io::Result<BTreeMap<PathBuf, Target>> {
+    /// Returns `HEAD` and the refs, loose or packed, as far as they are wanted. The stash is left
+    /// out, since it is its reflog.
+    pub(super) fn refs(
+        &self,
+        store: &Store,
+        is_wanted: impl Fn(&Path) -> bool,
+    ) -> io::Result<BTreeMap<PathBuf, Target>> {
         let mut refs = BTreeMap::new();
         let packed = self.file(PACKED_REFS).map(|it| store.get(it)).transpose()?;
         for line in packed.unwrap_or_default().split(|byte| *byte == b'\n') {
-            refs.extend(parse_packed_ref(line));
+            refs.extend(parse_packed_ref(line).filter(|(name, _)| is_wanted(name)));
         }
         for (FilePath(path), content) in &self.files {
-            if path == HEAD || is_ref_name(path) {
+            if (path == HEAD || is_ref_name(path)) && is_wanted(path) {
                 refs.extend(Target::parse(&store.get(*content)?).map(|it| (path.clone(), it)));
             }
         }

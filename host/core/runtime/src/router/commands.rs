@@ -12,10 +12,10 @@ use tokio::task::JoinHandle;
 
 use super::background::Background;
 use super::path_grants::PathGrants;
-use crate::WriteObserver;
 use crate::approvals::{Approvals, Requester, Verdict};
 use crate::egress::{CallGuard, ProcessGuard};
 use crate::network::{SessionNetwork, Started, command_details, command_line};
+use crate::{StartedProcess, WriteObserver};
 
 const DENIED: &str = "Not run: the user did not allow the network for this command. Do without it, or tell the user, who can pass --allow-net.";
 const NOBODY_ASKED: &str = "Not run: nobody was asked to allow the network for this command. Do without it, or tell the user, who can pass --net HOST for one host, or --allow-net.";
@@ -129,8 +129,14 @@ impl Commands for CallCommands {
             }
             None => self.network.start(self.package(), command, Some(self.requester.clone()))?,
         };
-        observer
-            .inspect(|it| it.process_started(self.requester.call.clone(), Arc::clone(&process)));
+        if let Some(observer) = observer {
+            let call = self.requester.call.clone();
+            observer.process_started(StartedProcess {
+                call,
+                process: Arc::clone(&process),
+                is_background,
+            });
+        }
         note.into_iter().for_each(|note| process.note(note));
         if is_background {
             self.background.track(self.requester.call.agent.clone(), Arc::clone(&process));

@@ -35,7 +35,7 @@ impl FilePlan {
         for change in to_reverse {
             match obstacle(&rewinder.store, change) {
                 None => plan.changes.push(change.reversed()),
-                Some(_) if git.covers(rewinder.folders.project(), &change.path) => {}
+                Some(_) if git.covers(rewinder.folders.project(), change) => {}
                 Some(_) if was_displaced(change) && !rewinder.store.has_lost(change.before) => {
                     plan.displacing.push(change.reversed())
                 }

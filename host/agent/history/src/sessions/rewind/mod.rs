@@ -240,10 +240,11 @@ impl Rewinder {
         notes.extend((!kept.is_empty()).then(|| {
             format!("{} That stays. To take it back too, undo again with --git.", first_few(&kept))
         }));
-        notes.extend(changes.iter().any(replaces_content).then(|| {
+        let has_replaced = changes.iter().any(replaces_content) || options.git && !done.is_empty();
+        notes.extend(has_replaced.then(|| {
             let id = &choice.session.id;
             format!(
-                "To get at what this removed or overwrote, run `harness sessions recover {id}`."
+                "To get back what this removed or overwrote, run `harness sessions recover {id}`."
             )
         }));
         let reversal = Reversal {
@@ -268,7 +269,7 @@ impl Rewinder {
             }
             Direction::Redo => Some(Event::Redone { turn: number, changes }),
         };
-        Ok((git_event.into_iter().chain(file_event).collect(), reversal))
+        Ok((file_event.into_iter().chain(git_event).collect(), reversal))
     }
 
     fn git_command(&self) -> impl Fn(&Path) -> Option<Command> {

@@ -19,7 +19,10 @@ const COMMONDIR: &[u8] = b"../..\n";
 impl Restore<'_> {
     /// Makes a removed git folder one that git accepts again.
     pub(super) fn restore_folder(&mut self) -> io::Result<()> {
-        if self.first.file("commondir").is_none() {
+        let is_deleted = |values: &&Vec<Option<_>>| values.last() == Some(&None);
+        let has_removals = !self.changes.removed_objects.is_empty()
+            || self.changes.refs.values().any(|it| is_deleted(&it));
+        if has_removals && self.first.file("commondir").is_none() {
             for folder in ["objects/pack", "objects/info", "refs/heads", "refs/tags"] {
                 self.base.folder_at(&self.path(folder), true)?;
             }
@@ -55,7 +58,7 @@ impl Restore<'_> {
         }
 
         // Git answers no query without a `HEAD`.
-        let head = self.changes.refs.get(Path::new(HEAD));
+        let head = self.changes.refs.get(Path::new(HEAD)).filter(is_deleted);
         if let Some(head) = head.and_then(|values| values.iter().flatten().last())
             && !self.has(HEAD)
         {

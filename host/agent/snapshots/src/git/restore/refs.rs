@@ -19,7 +19,7 @@ impl GitChanges<'_> {
         let mut conflicts = Vec::new();
         for changes in self.repositories.values() {
             let Some(first) = changes.before.first() else { continue };
-            let now = files_now(self.store, first)?.refs(self.store)?;
+            let now = files_now(self.store, first)?.refs(self.store, |_| true)?;
             let has_changed = |(name, values): &(&PathBuf, &Vec<_>)| {
                 now.get(*name).is_some_and(|now| !values.contains(&Some(now.clone())))
             };
@@ -34,7 +34,7 @@ impl GitChanges<'_> {
         for changes in self.repositories.values().filter(|it| it.has_moves()) {
             let Some(first) = changes.before.first() else { continue };
             let now = files_now(self.store, first)?;
-            let refs = now.refs(self.store)?;
+            let refs = now.refs(self.store, |_| true)?;
             let stashes = Reflog::load(self.store, now.file(log_of(STASH)))?;
             let has_own_stash =
                 |log: &LogChanges| stashes.without(&log.added).len() < stashes.len();
@@ -82,7 +82,7 @@ impl Restore<'_> {
 
     pub(super) fn restore_refs(&mut self) -> io::Result<()> {
         let repository = self.now()?;
-        let refs = repository.refs(self.store)?;
+        let refs = repository.refs(self.store, |_| true)?;
         let mut moves = Vec::new();
         let changes = self.changes;
         for (name, values) in &changes.refs {
