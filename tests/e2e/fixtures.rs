@@ -121,11 +121,7 @@ pub fn converse(command: &mut Command, turns: &[(&str, &str)]) -> Outcome {
     })
 }
 
-/// Runs a command with stdin and stderr on a terminal. `user` gets that, and what it has shown.
-pub fn on_terminal(
-    command: &mut Command,
-    user: impl FnOnce(&mut fs::File, &mut Vec<u8>),
-) -> Outcome {
+fn on_terminal(command: &mut Command, user: impl FnOnce(&mut fs::File, &mut Vec<u8>)) -> Outcome {
     let (mut terminal, other_side) = open_pty();
     let theirs = || other_side.try_clone().unwrap();
     let child = command.stdin(theirs()).stderr(theirs()).stdout(Stdio::piped()).spawn().unwrap();

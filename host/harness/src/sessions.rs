@@ -8,7 +8,8 @@ use serde_json::Value;
 
 use crate::event::{Change, Record};
 use crate::{
-    Affected, Audit, CancellationToken, Patch, Pruned, Replay, Result, Reversal, SessionInfo, Settings,
+    Affected, Audit, CancellationToken, Patch, Pruned, Replay, Result, Reversal, SessionInfo,
+    Settings,
 };
 
 /// The user's stored conversations, as seen from one project. Any method that takes an id also

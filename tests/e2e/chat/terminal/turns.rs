@@ -104,6 +104,19 @@ fn each_way_to_cancel_stops_a_request_or_a_command_and_gives_back_what_was_queue
 }
 
 #[test]
+fn what_the_user_saves_while_a_permission_question_waits_is_not_undone() {
+    let scratch = with_tools();
+    let calls = [wanting_network("touch made"), wanting_network("touch never")];
+    let server = ModelServer::scripted(calls);
+    let chat = open(&scratch, &server, &[]);
+    chat.send("Go.").shows("command: \"touch made\"").shows("1. Allow once");
+    scratch.write("before-an-answer", "");
+    chat.send("1").shows("command: \"touch never\"");
+    scratch.write("before-a-cancel", "");
+    chat.press(ESC).shows("Cancelled.").send("/undo").shows("Undid turn 1: made.");
+}
+
+#[test]
 fn a_permission_is_for_once_for_the_conversation_or_denied() {
     let scratch = with_tools();
     let server =

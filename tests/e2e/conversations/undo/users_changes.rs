@@ -1,7 +1,5 @@
 //! Undo takes back the agent's changes only, and what it removes can be recovered.
 
-use std::io::{Read, Write};
-
 use harness_test_support::{ModelServer, Response};
 use rustix::process::Signal;
 use serde_json::json;
@@ -10,7 +8,7 @@ use super::Step::{Agent, User};
 use super::{interleaved, pad};
 use crate::agent::signal_at;
 use crate::conversations::{by_hand, edit, read, shell, turn, with_tools, write};
-use crate::fixtures::{assert_has, on_terminal};
+use crate::fixtures::assert_has;
 
 #[test]
 fn files_that_the_user_saves_while_the_model_thinks_are_left_alone() {
@@ -60,25 +58,6 @@ fn where_both_changed_a_file_it_stops_and_partly_gives_the_users_version() {
     assert!(!scratch.project.join("first").exists());
     scratch.harness(&["undo", "--partly"]).says("last (changed since)").ok();
     assert_eq!(by_hand(&scratch, "cat both first last"), "mine\nmine\nmine\n");
-}
-
-#[test]
-fn what_the_user_saves_while_a_permission_question_waits_is_left_alone() {
-    let scratch = with_tools();
-    let call = json!({"command": "echo 1 > made", "network": true});
-    let server =
-        ModelServer::scripted([Response::call("run_command", call), Response::answer("Done.")]);
-    let run = on_terminal(&mut scratch.run_command(&server, &[]), |terminal, screen| {
-        while !String::from_utf8_lossy(screen).contains("use the network?") {
-            let mut byte = [0];
-            terminal.read_exact(&mut byte).unwrap();
-            screen.extend(byte);
-        }
-        scratch.write("mine", "");
-        writeln!(terminal, "y").unwrap();
-    });
-    run.ok();
-    assert_eq!(scratch.harness(&["undo"]).ok(), "removed  made\n");
 }
 
 #[test]
