@@ -3,7 +3,9 @@
 //! [`Journal`] logs what a turn changes while it runs, and [`Sessions`] works on the stored logs.
 //! Internal to `harness`: this API may change in any release.
 
+mod heartbeat;
 mod journal;
+mod logging;
 mod losses;
 mod sessions;
 

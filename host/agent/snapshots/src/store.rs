@@ -1,34 +1,23 @@
 //! A content-addressed store. Each file version and folder listing is a file named by its SHA-256.
 //! Files that are kept without being read have other names: see [`crate::large`].
 
-use std::collections::HashSet;
 use std::fs::File;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use harness_fs::{AtomicFile, Digest};
 
-use crate::tree::{Index, Listing};
-use crate::{Version, git};
+use crate::Version;
 
-const OBJECTS_FOLDER: &str = "objects";
-const INDEXES_FOLDER: &str = "indexes";
+pub(crate) const OBJECTS_FOLDER: &str = "objects";
+pub(crate) const INDEXES_FOLDER: &str = "indexes";
 
 /// A handle to the store's folder, which all projects share.
 #[derive(Debug, Clone)]
 pub struct Store {
     root: PathBuf,
-}
-
-/// The roots of garbage collection: everything that [`Store::sweep`] must keep.
-#[derive(Debug, Default)]
-pub struct GcRoots {
-    pub projects: Vec<PathBuf>,
-    pub snapshots: Vec<Digest>,
-    pub versions: Vec<Version>,
-    pub git_states: Vec<Digest>,
 }
 
 impl Store {
@@ -83,65 +72,9 @@ impl Store {
         Ok(lock)
     }
 
-    /// Removes everything that is unreachable from `roots`, and returns the number of bytes freed.
-    /// Returns `None` without sweeping if a turn is using the store.
-    pub fn sweep<E: From<io::Error>>(
-        &self,
-        roots: impl FnOnce() -> Result<GcRoots, E>,
-    ) -> Result<Option<u64>, E> {
-        let lock = self.open_root()?;
-        if lock.try_lock().is_err() {
-            return Ok(None);
-        }
-        let GcRoots { projects, snapshots, versions, git_states } = roots()?;
-        let mut needed: HashSet<_> = versions.iter().filter_map(content_of).collect();
-        let mut seen = HashSet::new();
-        snapshots.into_iter().try_for_each(|tree| self.mark(tree, &mut seen, &mut needed))?;
-        let indexes: HashSet<_> = projects.iter().map(|project| self.index_of(project)).collect();
-        for index in indexes.iter().filter_map(|path| Index::read(path)) {
-            index.root.mark(&mut needed);
-            index.git.mark(self, &mut needed)?;
-        }
-        git_states.into_iter().try_for_each(|state| git::mark(self, state, &mut needed))?;
-
-        let mut unneeded = files_in(&self.root.join(INDEXES_FOLDER));
-        unneeded.retain(|path| !indexes.contains(path));
-        let needed: HashSet<_> = needed.into_iter().map(|sha256| self.object(sha256)).collect();
-        let objects =
-            files_in(&self.root.join(OBJECTS_FOLDER)).into_iter().flat_map(|it| files_in(&it));
-        unneeded.extend(objects.filter(|path| !needed.contains(path)));
-        let remove = |path: PathBuf| {
-            // Removing one of several hard links frees nothing.
-            let metadata = fs_err::symlink_metadata(&path)?;
-            let size = if metadata.nlink() == 1 { metadata.len() } else { 0 };
-            fs_err::remove_file(path).map(|()| size)
-        };
-        Ok(Some(unneeded.into_iter().map(remove).sum::<io::Result<_>>()?))
-    }
-
-    /// Adds everything that is reachable from `tree` to `needed`. Fails if a listing exists but
-    /// cannot be read, because the objects that it refers to are then unknown.
-    fn mark(
-        &self,
-        tree: Digest,
-        seen: &mut HashSet<Digest>,
-        needed: &mut HashSet<Digest>,
-    ) -> io::Result<()> {
-        if !seen.insert(tree) || !self.object(tree).try_exists()? {
-            return Ok(());
-        }
-        needed.insert(tree);
-        let Listing { entries, backups, .. } = Listing::read(self, tree)?;
-        for (_, version, inner) in entries.into_iter().chain(backups) {
-            needed.extend(content_of(&version));
-            inner.map(|inner| self.mark(inner, seen, needed)).transpose()?;
-        }
-        Ok(())
-    }
-
     /// Opens the store's folder. It is created with access for this user only, because it holds
     /// copies of their files.
-    fn open_root(&self) -> io::Result<File> {
+    pub(crate) fn open_root(&self) -> io::Result<File> {
         let made = std::fs::DirBuilder::new().recursive(true).mode(0o700).create(&self.root);
         made.and_then(|()| File::open(&self.root)).map_err(|error| {
             io::Error::new(error.kind(), format!("{}: {error}", self.root.display()))
@@ -159,8 +92,4 @@ pub(crate) fn content_of(version: &Version) -> Option<Digest> {
         Version::File { sha256, .. } | Version::Link { sha256 } => Some(*sha256),
         Version::Folder { .. } | Version::Unkept(_) => None,
     }
-}
-
-fn files_in(folder: &Path) -> Vec<PathBuf> {
-    folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()).collect()
 }

@@ -1,21 +1,19 @@
-//! A project's tree in memory, and its two stored forms. Listings are addressed by hash, are
-//! durable, and are what the log refers to. The index is only a cache.
+//! A project's tree in memory, and its stored form. Listings are addressed by hash, and are what
+//! the log refers to.
 
 use std::collections::{BTreeMap, HashSet};
 use std::ffi::{OsStr, OsString};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use harness_fs::{AtomicFile, Digest};
+use harness_fs::Digest;
 use serde::{Deserialize, Serialize};
 
-use crate::git::GitCache;
 use crate::report::Found;
 use crate::store::{self, Store};
 use crate::{Change, FilePath, Unkept, Version};
 
-const LISTING_FORMAT: u32 = 1;
-const INDEX_FORMAT: u32 = 2;
+const FORMAT: u32 = 1;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Folder {
@@ -40,16 +38,6 @@ pub(crate) struct Entry {
     pub(crate) inner: Option<Box<Folder>>,
 }
 
-/// The cached tree of a project, which lets a scan skip unchanged files.
-#[derive(Debug, Serialize, Deserialize)]
-pub(crate) struct Index {
-    format: u32,
-    /// The size cap that the tree was built with. A different cap may keep different files.
-    pub(crate) cap: u64,
-    pub(crate) root: Folder,
-    pub(crate) git: GitCache,
-}
-
 /// A listing's entry: its name, its version and, for a folder, the hash of its own listing.
 pub(crate) type Listed = (FilePath, Version, Option<Digest>);
 
@@ -65,7 +53,7 @@ pub(crate) struct Listing {
 impl Listing {
     pub(crate) fn read(store: &Store, sha256: Digest) -> io::Result<Self> {
         match serde_json::from_slice(&store.get(sha256)?)? {
-            listing @ Self { format: LISTING_FORMAT, .. } => Ok(listing),
+            listing @ Self { format: FORMAT, .. } => Ok(listing),
             _ => Err(io::Error::other("a newer harness took this snapshot; upgrade to use it")),
         }
     }
@@ -77,7 +65,7 @@ impl Folder {
         if let Some(sha256) = self.sha256 {
             return Ok(sha256);
         }
-        let mut listing = Listing { format: LISTING_FORMAT, ..Listing::default() };
+        let mut listing = Listing { format: FORMAT, ..Listing::default() };
         for Entry { name, version, backup, inner, .. } in &mut self.entries {
             let inner = inner.as_mut().map(|inner| inner.store_listings(store)).transpose()?;
             let name = FilePath(name.clone().into());
@@ -205,30 +193,6 @@ impl Entry {
         let Some(inner) = &self.inner else { return };
         let path = folder.join(&self.name);
         inner.entries.iter().for_each(|it| it.record_removal(&path, self.backup.is_some(), found));
-    }
-}
-
-impl Index {
-    pub(crate) fn new(cap: u64) -> Self {
-        Self { format: INDEX_FORMAT, cap, root: Folder::default(), git: GitCache::default() }
-    }
-
-    /// Reads an index. Returns `None` if it is missing, corrupt or in another format version.
-    pub(crate) fn read(path: &Path) -> Option<Self> {
-        let bytes = std::fs::read(path).ok()?;
-        let (body, checksum) = bytes.split_last_chunk()?;
-        let is_intact = crc32fast::hash(body).to_le_bytes() == *checksum;
-        postcard::from_bytes(is_intact.then_some(body)?)
-            .ok()
-            .filter(|it: &Self| it.format == INDEX_FORMAT)
-    }
-
-    /// Writes the index. Errors are ignored, because the index is only a cache.
-    pub(crate) fn write(&self, path: &Path) {
-        if let Ok(mut bytes) = postcard::to_stdvec(self) {
-            bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
-            let _ = AtomicFile::new(path).private().unsynced().write(&bytes);
-        }
     }
 }
 

@@ -8,7 +8,7 @@ use super::Step::{Agent, User};
 use super::{interleaved, pad};
 use crate::agent::signal_at;
 use crate::conversations::{by_hand, edit, read, shell, turn, with_tools, write};
-use crate::fixtures::assert_has;
+use crate::fixtures::{assert_has, spawn};
 
 #[test]
 fn files_that_the_user_saves_while_the_model_thinks_are_left_alone() {
@@ -87,6 +87,21 @@ fn after_a_kill_while_the_model_thinks_nothing_more_is_the_turns() {
     signal_at(&scratch, &server, "text_delta", Signal::KILL);
     assert_eq!(scratch.harness(&["undo"]).ok(), "removed  made\n");
     assert!(scratch.project.join("mine").exists());
+}
+
+#[test]
+fn what_a_killed_command_did_is_undone_even_after_another_session_changed_the_same_file() {
+    let scratch = with_tools();
+    scratch.write("a", "0");
+    let server = ModelServer::scripted([Response::calls([shell("echo 1 > a; sleep 300")])]);
+    let mut child = spawn(&mut scratch.run_command(&server, &[]));
+    by_hand(&scratch, "timeout 100 sh -c 'until grep -q 1 a; do sleep 0.02; done'");
+    child.kill().and_then(|()| child.wait()).unwrap();
+    turn(&scratch, [shell("sleep 0.3; echo 2 > a")], &[]);
+    for expected in ["1\n", "0"] {
+        scratch.harness(&["undo"]).ok();
+        assert_eq!(scratch.text("a"), expected);
+    }
 }
 
 #[test]

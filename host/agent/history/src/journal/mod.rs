@@ -5,8 +5,8 @@
 //! a time that was all the turn's or all the user's.
 
 mod activity;
-pub(crate) mod heartbeat;
-pub(crate) mod tracking;
+mod tracking;
+mod unfinished;
 
 use std::sync::{Arc, Mutex, Weak};
 

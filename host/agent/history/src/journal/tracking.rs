@@ -5,14 +5,16 @@ use std::sync::Arc;
 
 use harness_base::{CallId, Error, Result};
 use harness_config::Settings;
-use harness_fs::{Digest, Folders};
+use harness_fs::Folders;
 use harness_loop::{Event, Recorder};
 use harness_snapshots::{Author, Changes, GitChanges, GitStep, NetChanges, Store, Tracker};
 use tokio_util::sync::CancellationToken;
 
-use super::heartbeat::Heartbeat;
+use super::unfinished::UnfinishedTurns;
+use crate::heartbeat::Heartbeat;
+use crate::logging::{log_changes, log_git};
 use crate::losses;
-use crate::sessions::{open_tracker, snapshot_store};
+use crate::sessions::{Sessions, open_tracker, snapshot_store};
 
 const PAST_CAP: &str = "The project has more than undo keeps, so some of its files are not covered. Raise max_snapshot_mib, or have .gitignore name what is generated.";
 
@@ -39,6 +41,11 @@ impl Tracking {
     ) -> Result<Self> {
         let store = snapshot_store(settings);
         let failed = |error| store_error(&store, error);
+        let unfinished = UnfinishedTurns::of(&store, folders.project());
+        for id in unfinished.sessions() {
+            // This fails for a turn that is still running, which needs nothing.
+            let _ = Sessions::new(settings).complete_log_of(&id);
+        }
         let mut tracker = open_tracker(settings, &folders).map_err(failed)?;
         if tracker.is_new() {
             let message = "copying the project, for undo".to_owned();
@@ -46,6 +53,7 @@ impl Tracking {
         }
         let tree = tracker.snapshot(cancel).map_err(failed)?;
         let heartbeat = Heartbeat::create(&recorder.session().stored().heartbeat_path())?;
+        unfinished.add(recorder.session().stored()).map_err(failed)?;
         recorder.emit(&Event::Snapshot { tree })?;
         log_git(&recorder, [None, tracker.git_state()], Author::User)?;
         if tracker.has_passed_cap() {
@@ -88,34 +96,8 @@ impl Tracking {
         }
         self.tracker.save();
         let _ = fs_err::remove_file(self.recorder.session().stored().heartbeat_path());
+        UnfinishedTurns::of(&self.store, project).remove(self.recorder.session().id());
     }
-}
-
-/// Logs changes that are the turn's.
-pub(crate) fn log_changes(
-    recorder: &Recorder,
-    call: Option<CallId>,
-    changes: Changes,
-) -> Result<()> {
-    if changes.is_empty() {
-        return Ok(());
-    }
-    let Changes { listed, backups } = changes;
-    let caller = recorder.for_agent(call.as_ref().and_then(|call| call.agent.as_deref()));
-    if !backups.is_empty() || listed.iter().any(|it| it.unkept().is_some()) {
-        caller.emit(&Event::BackedUp { changes: backups })?;
-    }
-    Ok(caller.emit(&Event::FilesChanged { call: call.map(|call| call.id), changes: listed })?)
-}
-
-/// Logs the later of two states of git's folders, if they differ.
-pub(crate) fn log_git(
-    recorder: &Recorder,
-    [before, after]: [Option<Digest>; 2],
-    author: Author,
-) -> Result<()> {
-    let Some(state) = after.filter(|_| after != before) else { return Ok(()) };
-    Ok(recorder.emit(&Event::GitRecorded { state, by_turn: author == Author::Turn })?)
 }
 
 fn store_error(store: &Store, error: io::Error) -> Error {

@@ -15,10 +15,11 @@ use tokio_util::sync::CancellationToken;
 
 use crate::budget::Budget;
 use crate::git::{GitScan, OutsideGit};
+use crate::index::Index;
 use crate::keep::Origins;
 use crate::report::Found;
 use crate::scan::{Pass, Scan, Visit};
-use crate::tree::{Folder, Index};
+use crate::tree::Folder;
 use crate::watch::Watch;
 use crate::{Changes, Store};
 

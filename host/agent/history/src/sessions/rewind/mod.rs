@@ -23,8 +23,8 @@ use self::choice::{Candidates, Choice};
 use self::files::FilePlan;
 use super::turns::{self, Turn};
 use super::{Sessions, open_tracker, snapshot_store};
-use crate::journal::heartbeat;
-use crate::journal::tracking::{log_changes, log_git};
+use crate::heartbeat;
+use crate::logging::{log_changes, log_git};
 use crate::losses::MAX_NAMED;
 
 /// The allowance for file timestamps that lag behind the clock.
@@ -149,6 +149,10 @@ impl Sessions {
         Ok(reversal)
     }
 
+    pub(crate) fn complete_log_of(&self, id: &str) -> Result<()> {
+        self.complete_log(&self.stored(id)?)
+    }
+
     /// Completes the log of a turn that was killed. Fails if the turn is still running.
     pub(super) fn complete_log(&self, stored: &StoredSession) -> Result<()> {
         let Some(folder) = stored.project().filter(|_| stored.heartbeat_path().exists()) else {
@@ -238,7 +242,7 @@ impl Rewinder {
 
         notes.extend(warnings);
         notes.extend((!kept.is_empty()).then(|| {
-            format!("{} That stays. To take it back too, undo again with --git.", first_few(&kept))
+            format!("{} Commits, branches and stashes stay: to take them back too, undo again with --git.", first_few(&kept))
         }));
         let has_replaced = changes.iter().any(replaces_content) || options.git && !done.is_empty();
         notes.extend(has_replaced.then(|| {
@@ -305,7 +309,7 @@ fn describe_passed_over(titles: &[String]) -> Option<String> {
 /// The error for a turn whose changes all stay. Going on to an earlier turn must be the user's choice.
 fn nothing_undone(turn: &Turn, left: &[Affected], kept: &[String], warnings: &[String]) -> Error {
     let mut error = Error::failed(format_args!(
-        "nothing is undone, as undo cannot take back what turn {}, {}, changed",
+        "nothing is undone, as undo cannot take back the changes of turn {}, {}",
         turn.number,
         quoted(&turn.title)
     ));

@@ -196,7 +196,7 @@ impl Restore<'_> {
             log.record_move(from, to, if self.mode == GitMode::Redo { "redo" } else { "undo" });
             self.base.write_bytes(&self.path(log_of(name)), &log.to_bytes())?;
         }
-        Ok(format!("Moved {described} from {} back to {}", describe(now), describe(wanted)))
+        Ok(format!("Moved {described} from {} to {}", describe(now), describe(wanted)))
     }
 
     fn delete_ref(&self, name: &Path) -> io::Result<()> {

@@ -15,23 +15,23 @@ const KILL_GRACE: Duration = Duration::from_millis(50);
 const AT_REST: SystemTime = SystemTime::UNIX_EPOCH;
 
 #[derive(Debug)]
-pub(super) struct Heartbeat {
+pub(crate) struct Heartbeat {
     file: Arc<File>,
     beating: Option<DropGuard>,
 }
 
 impl Heartbeat {
-    pub(super) fn create(path: &Path) -> io::Result<Self> {
+    pub(crate) fn create(path: &Path) -> io::Result<Self> {
         let file = fs_err::File::create(path)?.into_parts().0;
         file.set_modified(AT_REST)?;
         Ok(Self { file: file.into(), beating: None })
     }
 
-    pub(super) fn is_beating(&self) -> bool {
+    pub(crate) fn is_beating(&self) -> bool {
         self.beating.is_some()
     }
 
-    pub(super) fn start(&mut self) {
+    pub(crate) fn start(&mut self) {
         if self.is_beating() {
             return;
         }
@@ -47,7 +47,7 @@ impl Heartbeat {
         self.beating = Some(stop.drop_guard());
     }
 
-    pub(super) fn stop(&mut self) {
+    pub(crate) fn stop(&mut self) {
         if self.beating.take().is_some() {
             let _ = self.file.set_modified(AT_REST);
         }
