@@ -180,7 +180,14 @@ impl Restore<'_> {
         if let Some(id) = wanted.object()
             && !self.ensure_object(id)?
         {
-            return Err(io::Error::other("that object is gone"));
+            if self.mode == GitMode::Redo {
+                return Err(io::Error::other("that object is gone"));
+            }
+            // The ref is restored all the same, since undoing an earlier turn may bring that back.
+            let place = &self.place;
+            self.outcome.warnings.push(format!(
+                "The commit of {described}{place} is missing. An earlier turn may have deleted it."
+            ));
         }
         // Git leaves the empty folder `a` behind when it deletes `a/b`.
         self.base.remove(&self.path(name), true)?;
