@@ -129,10 +129,8 @@ impl Journal {
 
 impl State {
     fn set_running(&mut self, is_running: bool) {
-        match self {
-            Self::Tracking(tracking) if is_running => tracking.heartbeat.start(),
-            Self::Tracking(tracking) => tracking.heartbeat.stop(),
-            _ => {}
+        if let Self::Tracking(tracking) = self {
+            tracking.heartbeat.set_beating(is_running);
         }
     }
 }

@@ -27,6 +27,8 @@ use crate::{Changes, Store};
 const MIN_ENTRIES_TO_WATCH: usize = 300;
 /// A smaller project is watched too, once a turn's scans have looked at this many entries.
 const MAX_ENTRIES_RESCANNED: usize = 1000;
+/// A scan has a cost even if it finds nothing, so it counts as this many entries at least.
+const MIN_ENTRIES_IN_SCAN: usize = 50;
 
 /// Limits on how much is copied to the store.
 #[derive(Debug, Clone, Copy)]
@@ -182,7 +184,7 @@ impl Tracker {
         }
         if self.watch.is_none() {
             let entries = self.index.root.count() + self.index.git.count();
-            self.entries_scanned += entries;
+            self.entries_scanned += entries.max(MIN_ENTRIES_IN_SCAN);
             if entries >= MIN_ENTRIES_TO_WATCH || self.entries_scanned >= MAX_ENTRIES_RESCANNED {
                 self.watch = Watch::start();
             }
