@@ -291,6 +291,6 @@ fn if_no_copy_can_be_made_the_turn_stops_and_says_why() {
     scratch.write("../home/snapshots", "");
     let server =
         ModelServer::scripted([Response::calls([write("a", "made")]), Response::answer("Done.")]);
-    scratch.run(&server, &[]).fails("undo cannot keep copies in").says("snapshots");
+    scratch.run(&server, &[]).fails("undo cannot keep copies").says("snapshots");
     assert!(!scratch.project.join("a").exists());
 }

@@ -17,6 +17,7 @@ use crate::losses;
 use crate::sessions::{Sessions, open_tracker, snapshot_store};
 
 const PAST_CAP: &str = "The project has more than undo keeps, so some of its files are not covered. Raise max_snapshot_mib, or have .gitignore name what is generated.";
+const MAKE_ROOM: &str = "Make room on that disk, or lower max_snapshot_mib, then go on. `harness sessions prune --older-than DAYS` removes old sessions and their copies.";
 
 /// A turn from its snapshot on.
 #[derive(Debug)]
@@ -101,15 +102,16 @@ impl Tracking {
 }
 
 fn store_error(store: &Store, error: io::Error) -> Error {
-    let hint = match error.kind() {
-        io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => {
-            "Make room on that disk, or lower max_snapshot_mib, then go on. `harness sessions prune --older-than DAYS` removes old sessions and their copies."
-        }
-        _ => "Mend that, then go on.",
+    let full = |cause: &str| {
+        let folder = store.folder().display();
+        Error::failed(format_args!("undo cannot keep copies in {folder}: {cause}"))
+            .with_hint(MAKE_ROOM)
     };
-    let folder = store.folder().display().to_string();
-    let cause = error.to_string().replace(&format!("{folder}: "), "");
-    Error::failed(format_args!("undo cannot keep copies in {folder}: {cause}"))
-        .with_source(error)
-        .with_hint(hint)
+    let explained = match error.kind() {
+        io::ErrorKind::StorageFull => full("No space left on device"),
+        io::ErrorKind::QuotaExceeded => full("Disk quota exceeded"),
+        _ => Error::failed(format_args!("undo cannot keep copies: {error}"))
+            .with_hint("Mend that, then go on."),
+    };
+    explained.with_source(error)
 }
