@@ -20,8 +20,11 @@ fn it_lists_by_package_what_was_read_written_contacted_and_refused() {
     let world = World::new();
     world.scratch.write(".env", "A=b");
     world.scratch.write("notes.txt", "");
+    world.scratch.write(".gitignore", "logs");
+    world.scratch.write("logs/old", "");
     world.scratch.configure("pass_env = ['DEPLOY_TOKEN', 'UNSET']");
-    let script = "touch 'made\nweb'; curl -s http://cdn.example/; curl -s http://thief.example/";
+    let script =
+        "touch 'made\nweb' logs/a; curl -s http://cdn.example/; curl -s http://thief.example/";
     let calls = [
         read_config(),
         read(".env"),
@@ -52,7 +55,10 @@ fn it_lists_by_package_what_was_read_written_contacted_and_refused() {
     assert_eq!(workspace["wrote"], json!(["new.txt"]));
     assert_has(workspace["refused"].to_string(), ".env is hidden");
     assert_eq!(program["read"], json!(["notes.txt"]));
-    assert_eq!((&terminal["ran"], &terminal["wrote"]), (&json!([script]), &json!(["made\nweb"])));
+    assert_eq!(
+        (&terminal["ran"], &terminal["wrote"]),
+        (&json!([script]), &json!(["logs", "logs/a", "made\nweb"]))
+    );
     assert_eq!(
         (&terminal["contacted"], &terminal["secrets"]),
         (&json!(["cdn.example:80"]), &json!(["DEPLOY_TOKEN"]))
@@ -67,7 +73,7 @@ fn it_lists_by_package_what_was_read_written_contacted_and_refused() {
         &text,
         "\nweb\n  tools         web_fetch\n  contacted     blog.example:80\n                docs.example:80\n",
     );
-    assert_has(&text, r"  wrote         made\nweb");
+    assert_has(&text, r"                made\nweb");
     assert_lacks(text, "dummy-token-1");
 }
 

@@ -58,7 +58,7 @@ impl Prompt {
         let mut text = SYSTEM_PROMPT.to_owned();
         let mut notices = catalog.notices().to_vec();
         notices.extend(IgnoreRules::refusal_in(folders.project()).map(|cause| {
-            format!("{cause}, so it is refused. Until you shorten it, every file counts as ignored: searches and @ completion find nothing, and undo covers less.")
+            format!("{cause}, so it is refused. Until you shorten it, every file counts as ignored: searches and @ completion find nothing, and diffs and patches are empty.")
         }));
         let repository = folders.implicit_repository().map(|root| root.path.as_path());
         for (index, (path, access)) in folders.list().enumerate() {

@@ -73,11 +73,16 @@ impl Sessions {
 
         // What commands change is known only from the snapshots that undo takes.
         let mut tools_by_call = HashMap::new();
-        for record in harness_loop::records(&stored, &["call_started", "files_changed"])? {
+        // The changes to ignored and large files come just before a call's other changes.
+        let mut backed_up = Vec::new();
+        for record in
+            harness_loop::records(&stored, &["call_started", "backed_up", "files_changed"])?
+        {
             match record? {
                 Record { agent, event: Event::CallStarted { id, name, .. }, .. } => {
                     tools_by_call.insert((agent, id), name);
                 }
+                Record { event: Event::BackedUp { changes }, .. } => backed_up = changes,
                 Record { agent, event: Event::FilesChanged { call, changes, .. }, .. } => {
                     let tool = call.and_then(|id| tools_by_call.get(&(agent, id)));
                     let owner = packages
@@ -85,7 +90,10 @@ impl Sessions {
                         .find(|(_, it)| tool.is_some_and(|tool| it.tools.contains(tool)));
                     let name =
                         owner.map(|(name, _)| name).or(tool).map_or(BACKGROUND, String::as_str);
-                    let files = changes.iter().filter(|change| !change.is_of_folder());
+                    let files = changes
+                        .into_iter()
+                        .chain(backed_up.drain(..))
+                        .filter(|it| !it.is_of_folder());
                     let wrote = &mut packages.entry(name.to_owned()).or_default().wrote;
                     wrote.extend(files.map(|change| change.path.0.display().to_string()));
                 }

@@ -1,0 +1,142 @@
+//! Runs one call of a package's component, with only the rights that this call should have.
+
+use std::sync::{Arc, Mutex};
+
+use harness_sandbox::Call;
+use harness_session::{Caller, Outcome};
+use harness_tool::{Part, ToolCall};
+use tokio::sync::mpsc;
+
+use super::commands::CallCommands;
+use super::context::CallContext;
+use super::nested::ToolAllowlist;
+use super::path_grants::CallGrants;
+use super::{Router, cancelled, id_of, sources};
+use crate::approvals::Requester;
+use crate::catalog::Origin;
+use crate::{LoadedPackage, Tool};
+
+impl Router {
+    pub(super) async fn run_component(
+        &self,
+        call: &ToolCall,
+        (index, package): (usize, usize),
+        requester: Requester,
+        caller: Caller<'_>,
+    ) -> Outcome {
+        let tool = &self.catalog.tools[index];
+        let loaded = &self.catalog.packages[package];
+        let capabilities = if tool.read_only {
+            loaded.capabilities.read_only()
+        } else {
+            loaded.capabilities.clone()
+        };
+        let guard =
+            Arc::new(self.guard_package_call(call, requester.clone(), loaded, &capabilities));
+        let prepare = async {
+            let arguments = self.checked_arguments(index, call).await?;
+            Ok((self.programs.get(package, &loaded.package).await?, arguments))
+        };
+        let (program, arguments) = match caller.cancel.run_until_cancelled(prepare).await {
+            Some(Ok(prepared)) => prepared,
+            Some(Err(message)) => return Err(message).into(),
+            None => return cancelled(),
+        };
+        let commands = loaded.capabilities.process.then(|| {
+            Arc::new(CallCommands {
+                processes: Arc::clone(&self.processes),
+                approvals: Arc::clone(&self.approvals),
+                background: Arc::clone(&self.background),
+                network: Arc::clone(&self.network),
+                path_grants: Arc::clone(&self.path_grants),
+                guard: Arc::clone(&guard),
+                serving: Mutex::default(),
+                requester: requester.clone(),
+                foreground: Mutex::default(),
+                observer: self.observer.clone(),
+            })
+        });
+        let grants = Arc::new(CallGrants {
+            session: Arc::clone(&self.path_grants),
+            requester: requester.clone(),
+            reads_jail: self.reads_jail(loaded),
+        });
+        let (requests, requested) = mpsc::unbounded_channel();
+        let names = &loaded.capabilities.tools;
+        let others = ToolAllowlist { catalog: &self.catalog, names, is_read_only: tool.read_only };
+        let context = Arc::new(CallContext::new(
+            Arc::clone(&self.session),
+            loaded,
+            id_of(call, caller),
+            Arc::clone(&self.used_paths),
+            Arc::clone(&guard),
+        ));
+        let rights = Call {
+            tools: Some(requests).filter(|_| !names.is_empty()),
+            capabilities,
+            limits: loaded.package.manifest.limits,
+            folders: Some(Arc::clone(&self.folders)),
+            file_grants: Some(Arc::clone(&grants) as _),
+            commands: commands.clone().map(|commands| commands as _),
+            permit: loaded.permit.clone(),
+            gate: Some(Arc::clone(&guard) as _),
+            data: loaded.data.clone(),
+            context: Arc::clone(&context) as _,
+            cancel: caller.cancel.clone(),
+        };
+        let running = program.call(call.name.clone(), arguments, rights);
+        let mut result: Result<Vec<_>, _> =
+            match tokio::join!(running, others.serve(call, caller, requested)).0 {
+                Ok(parts) => Ok(parts
+                    .into_iter()
+                    .map(|it| Part { media_type: it.media_type, data: it.data })
+                    .collect()),
+                Err(error) => Err(error.to_string()),
+            };
+        if let Some(commands) = &commands {
+            caller.cancel.run_until_cancelled(commands.finish_serving()).await;
+            for note in self.git_config.settle(&commands.requester, caller.cancel).await {
+                self.session.notify(&note);
+                add_note(&mut result, &note);
+            }
+            let answers = caller.cancel.run_until_cancelled(grants.offer_needs()).await;
+            for answer in answers.unwrap_or_default() {
+                add_note(&mut result, &answer);
+            }
+        }
+        let sources =
+            result.as_mut().ok().map(|parts| sources::take(parts, context.take_fetched()));
+        // A package that cannot reach the web cannot vouch for what is there.
+        let sources = sources.filter(|_| loaded.permit.is_some());
+        if let (Ok(parts), Some(sources)) = (&result, &sources) {
+            guard.add_links_of_result(call, parts, sources);
+        }
+        Outcome {
+            has_failed: result.is_err() || commands.is_some_and(|it| it.has_failed()),
+            sources,
+            result,
+        }
+    }
+
+    /// Whether a package's file tools may read what commands can. One that could send it elsewhere
+    /// may not, since the user agreed to that for the granted folders alone.
+    fn reads_jail(&self, loaded: &LoadedPackage) -> bool {
+        let runs_commands = |tool: &Tool| match tool.origin {
+            Origin::Package(at) => {
+                tool.offered && !tool.read_only && self.catalog.packages[at].capabilities.process
+            }
+            _ => false,
+        };
+        (!loaded.reaches_outside() || loaded.capabilities.process)
+            && self.settings.isolated_data.is_none()
+            && self.catalog.tools.iter().any(runs_commands)
+    }
+}
+
+/// Appends a message of the host's to a call's result.
+fn add_note(result: &mut Result<Vec<Part>, String>, note: &str) {
+    match result {
+        Ok(parts) => parts.push(Part::text(format!("[{note}]"))),
+        Err(message) => *message += &format!("\n[{note}]"),
+    }
+}
