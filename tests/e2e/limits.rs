@@ -266,10 +266,16 @@ fn an_ignore_file_that_would_take_much_to_compile_is_refused_and_nothing_counts_
 
 #[test]
 fn settings_and_commands_that_multiply_their_input_are_refused() {
-    let hide = format!("hide = {:?}", patterns("aN*b*.txt", 55_000).lines().collect::<Vec<_>>());
+    let hide = |pattern: &str, count| {
+        let lines = patterns(pattern, count);
+        saved("harness.toml", format!("hide = {:?}", lines.lines().collect::<Vec<_>>()))
+    };
+    let literal = "k".repeat(44) + "N";
     let repeating = saved(".harness/commands/a.md", "$ARGUMENTS".repeat(13_000));
     check(vec![
-        (saved("harness.toml", hide), RUN, 2, "`hide` setting has more than 4000 patterns"),
+        (hide("aN*b*.txt", 55_000), RUN, 2, "`hide` setting has more than 4000 patterns"),
+        (hide(&literal, 19_000), RUN, 2, "`hide` setting has more than 4000 patterns"),
+        (hide(&literal, 3000), RUN, 2, "`hide` setting has more than 131072 bytes"),
         (repeating, r#"run "/a $(printf %100000d 0 | tr ' ' a)""#, 2, "to more than 16 MiB"),
     ]);
 }
@@ -301,4 +307,25 @@ fn a_component_that_takes_too_much_memory_or_time_to_compile_is_refused() {
     let script = format!("ulimit -S -t 1; exec \"$0\" {install}");
     Outcome::of(&mut script_against(&scratch, &answering(), &["sh"], &script))
         .fails("limit of 1 s of CPU time");
+}
+
+#[test]
+fn compiling_works_with_sigchld_ignored_and_through_the_dynamic_loader() {
+    let seven = r#"(component
+        (core module $m (func (export "f") (result i32) i32.const 7))
+        (core instance $i (instantiate $m))
+        (func (export "seven") (result u32) (canon lift (core func $i "f"))))"#;
+    let valid = wat::parse_str(seven).unwrap();
+    let invalid = wat::parse_str(seven.replace("i32.const", "i64.const")).unwrap();
+    for starter in ["env --ignore-signal=CHLD", "$(ldd $0 | grep -o '/[^ ]*/ld-[^ ]*')"] {
+        let (scratch, server) = (bare_home(), answering());
+        let install = |component: &[u8]| {
+            scratch.write("a.wasm", component);
+            let script = format!("by={starter:?} && exec $by \"$0\" install ./a.wasm --yes");
+            Outcome::of(&mut script_against(&scratch, &server, &["sh"], &script))
+        };
+        install(&invalid).fails("not a valid component").says("type mismatch");
+        install(&valid).ok();
+        assert_has(scratch.call("seven", json!({})).ok(), "7");
+    }
 }

@@ -134,3 +134,63 @@ fn with_no_jail_the_user_is_told_that_commands_reach_them() {
     Outcome::of(&mut jail.shell_command("true", &IN_HOME))
         .says("commands can read and change them");
 }
+
+#[test]
+fn a_path_through_proc_or_a_descriptor_is_resolved_as_the_command_sees_it() {
+    let jail = with_dotfiles(NAMESPACES);
+    let ways = "/proc/self/cwd /proc/thread-self/cwd /proc/$$/cwd /proc/self/task/$$/cwd /dev/fd/3 \
+        /proc/$$/fd/3 /proc/self/root$PWD /proc/thread-self/../../cwd";
+    let each = |action: &str| format!("exec 3<.; for way in {ways}; do {action}; done");
+    jail.link("../x", ".bash_profile");
+    let names = jail.outside("ls -A ..");
+    let refused = jail.sh_with(&each("echo b >$way/x; echo b >$way/.profile"), &IN_HOME);
+    assert_eq!(refused.matches("Read-only file system").count(), 16, "{refused}");
+    // This is `openat2` with `O_CREAT` and `RESOLVE_IN_ROOT`.
+    let in_root = "/usr/bin/python3 -c \"import ctypes as c, os; how = (c.c_uint64 * 3)(64, 0o600, 16); \
+        print(c.CDLL(None).syscall(437, os.open('.', 0), b'/.profile', how, c.c_size_t(24)))\"";
+    assert_has(passed(jail.sh_with(in_root, &IN_HOME)), "\n-1");
+    assert_eq!(jail.outside("ls -A .."), names);
+
+    let harmless = each("echo a >>$way/.own");
+    passed(
+        jail.sh_with(&format!("cd project; {harmless}; echo >/dev/stderr >/dev/fd/1"), &IN_HOME),
+    );
+    assert_eq!(jail.text(".own"), "a\n".repeat(8));
+}
+
+#[test]
+fn what_a_symlink_in_a_dot_folder_leads_to_is_hidden_wherever_it_lies_in_the_grant() {
+    let links = [
+        (".docker/config.json", "stow/docker.json"),
+        (".config/fish/conf.d/a.fish", "stow/a.fish"),
+        (".zshrc", "other/zshrc"),
+    ];
+    for mode in [NAMESPACES, LANDLOCK] {
+        let jail = Jailed::with_file_tools(mode);
+        let home = jail.root.join("user");
+        let link = |name: &str, target: &std::path::Path| {
+            std::fs::create_dir_all(home.join(name).parent().unwrap()).unwrap();
+            std::os::unix::fs::symlink(target, home.join(name)).unwrap();
+        };
+        let at_home = |mut command: std::process::Command| Outcome::of(command.env("HOME", &home));
+        for (name, target) in links {
+            link(name, &jail.write(&format!("../{target}"), SECRET));
+        }
+        // None of these hides anything.
+        link(".cache/a/notes", &jail.write("../user/notes.txt", "plain"));
+        link(".wine/dosdevices/z:", &jail.root);
+        link(".bash_history", "/dev/null".as_ref());
+        link(".local/bin/show", "/usr/bin/cat".as_ref());
+
+        for (_, target) in links {
+            let read = json!({"path": target}).to_string();
+            at_home(jail.command(&["call", "read_file", &read, "--folder", ".."]))
+                .fails("is hidden");
+        }
+        let script = "for f in stow/* other/*; do cat $f; echo theirs >>$f; done 2>/dev/null; cat user/notes.txt";
+        let seen = at_home(jail.shell_command(script, &IN_HOME)).ok();
+        assert_has(&seen, "plain");
+        assert_lacks(seen, SECRET);
+        assert_eq!(links.map(|(_, target)| jail.text(&format!("../{target}"))), [SECRET; 3]);
+    }
+}

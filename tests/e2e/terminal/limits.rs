@@ -11,7 +11,7 @@ use super::{
     Jailed, LANDLOCK, NAMESPACES, eventually, failed, in_both, is_sleeping, passed, shell,
     unique_seconds,
 };
-use crate::fixtures::{assert_has, spawn};
+use crate::fixtures::{BINARY, assert_has, spawn};
 
 const TIGHT: &str = "max_command_memory_mib = 96\nmax_command_processes = 10";
 const MEMORY: &str = "96 MiB of memory (max_command_memory_mib)";
@@ -80,22 +80,40 @@ fn the_defaults_leave_most_of_the_machine_and_a_project_cannot_raise_them() {
     let jail = Jailed::new(NAMESPACES);
     let limits = || jail.harness(&["doctor", "--json"]).json()["jail"]["limits"].take();
     let total_mib: u64 = jail
-        .outside("awk '/MemTotal/ { print int($2 / 1024) }' /proc/meminfo")
+        .outside(
+            "awk '/(Mem|Swap)Total/ { sum += int($2 / 1024) } END { print sum }' /proc/meminfo",
+        )
         .trim()
         .parse()
         .unwrap();
     let defaults = limits();
-    assert_eq!(
-        (&defaults["memory_mib"], &defaults["processes"]),
-        (&(total_mib * 3 / 4).into(), &8192.into())
-    );
+    // The cgroup that the tests run in may allow less.
+    let memory_mib = defaults["memory_mib"].as_u64().unwrap();
+    assert!((1024..=total_mib * 3 / 4).contains(&memory_mib), "{memory_mib} of {total_mib}");
+    assert_eq!(defaults["processes"], 8192);
     let seen = jail.passes("ulimit -d; cat /proc/self/cgroup");
     match defaults["mechanism"].as_str().unwrap() {
-        "rlimits" => assert_has(seen, &format!("\n{}\n", total_mib * 3 / 4 * 1024)),
+        "rlimits" => assert_has(seen, &format!("\n{}\n", memory_mib * 1024)),
         _ => assert_has(seen, "/p1\n"),
     }
     jail.write("harness.toml", "max_command_memory_mib = 4000000000");
     assert_eq!(limits(), defaults);
+    jail.write("harness.toml", "max_command_memory_mib = 512");
+    assert_eq!(limits()["memory_mib"], 512);
+}
+
+#[test]
+fn the_default_stays_within_the_cgroup_that_the_harness_runs_in() {
+    // One harness runs another as its command, and so gives it a cgroup if it can.
+    let jail = Jailed::new("off");
+    let outer = jail.harness(&["doctor", "--json"]).json()["jail"]["limits"].take();
+    jail.write("harness.toml", "max_command_memory_mib = 300");
+    let script = format!("cd .. && {BINARY} config | grep max_command_memory_mib");
+    let expected = match outer["mechanism"].as_str().unwrap() {
+        "rlimits" => outer["memory_mib"].to_string(),
+        _ => "300".to_owned(),
+    };
+    assert_has(jail.passes(&script), &format!(" {expected}"));
 }
 
 #[test]

@@ -61,7 +61,9 @@ impl JailSettings {
                 session_output_mib: layers.value(&KEYS.max_session_output_mib)?.value.into(),
             },
             command_limits: CommandLimits {
-                memory_mib: layers.value(&KEYS.max_command_memory_mib)?.value.into(),
+                chosen_memory_mib: layers
+                    .get(&KEYS.max_command_memory_mib)?
+                    .map(|it| it.value.into()),
                 processes: layers.value(&KEYS.max_command_processes)?.value,
             },
             allow_net: layers.value(&KEYS.allow_net)?.value,

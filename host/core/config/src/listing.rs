@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use harness_jail::CommandLimits;
 use serde::Serialize;
 use serde_json::Value;
 
@@ -74,8 +75,11 @@ impl Settings {
             let count = if accumulating.contains(&key) { usize::MAX } else { 1 };
             settings.extend(values.take(count).map(|set| Setting::new(key, set)));
             if settings.len() == before {
-                settings
-                    .push(Setting::new(key, &Sourced::new(Value::Null, Level::Default, key, None)));
+                let default = match key == KEYS.max_command_memory_mib.name {
+                    true => CommandLimits::default().memory_mib().into(),
+                    false => Value::Null,
+                };
+                settings.push(Setting::new(key, &Sourced::new(default, Level::Default, key, None)));
             }
         }
         for set in self.packages.listed() {

@@ -4,7 +4,9 @@
 //! the kernel enforces both caps. Elsewhere [`Rlimits`] stop a single process, and a [`Watchdog`]
 //! adds up the whole tree. Internal to `harness`: this API may change in any release.
 
+mod allowance;
 mod cgroup;
+mod own_cgroup;
 pub mod process_tree;
 mod rlimits;
 mod watchdog;
@@ -15,10 +17,13 @@ pub use cgroup::{CommandCgroup, JailCgroup, join};
 pub use rlimits::{Rlimits, prefer_for_oom_kill};
 pub use watchdog::Watchdog;
 
+use self::allowance::ALLOWANCE;
+
 /// The limits on one command, with all that it starts.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct CommandLimits {
-    pub memory_mib: u64,
+    /// The memory that the user has chosen. Without it, the machine decides.
+    pub chosen_memory_mib: Option<u64>,
     /// The most processes. The kernel counts each thread as one, so this does too.
     pub processes: u64,
 }
@@ -37,21 +42,33 @@ pub enum Excess {
 }
 
 impl CommandLimits {
+    /// The most memory, in RAM and swap together.
+    pub fn memory_mib(self) -> u64 {
+        self.chosen_memory_mib.unwrap_or_else(|| ALLOWANCE.total_mib())
+    }
+
+    /// The part of that which may be in RAM.
+    pub fn ram_mib(self) -> u64 {
+        self.memory_mib() - ALLOWANCE.swap_within(self.memory_mib())
+    }
+
     /// The size of `/dev/shm`. By default, a full one and a command at its limit still fit the machine.
     pub fn shared_memory_mib(self) -> u64 {
-        self.memory_mib / 4
+        self.memory_mib() / 4
     }
 
     fn memory_bytes(self) -> u64 {
-        self.memory_mib << 20
+        self.memory_mib() << 20
+    }
+
+    fn ram_bytes(self) -> u64 {
+        self.ram_mib() << 20
     }
 }
 
-/// The defaults stop a runaway before it takes the machine down, and leave a build nearly all of it.
 impl Default for CommandLimits {
     fn default() -> Self {
-        let machine_mib = (sysconf(libc::_SC_PHYS_PAGES) * sysconf(libc::_SC_PAGESIZE)) >> 20;
-        Self { memory_mib: machine_mib * 3 / 4, processes: 8192 }
+        Self { chosen_memory_mib: None, processes: 8192 }
     }
 }
 

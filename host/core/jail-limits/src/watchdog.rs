@@ -84,14 +84,14 @@ fn measure(processes: &[Process], limits: CommandLimits) -> Result<Duration, Exc
         .checked_sub(threads)
         .ok_or(Excess::Processes { most: limits.processes })?;
     let mut bytes = processes.iter().map(|process| process.resident_bytes).sum();
-    if bytes > limits.memory_bytes() {
-        // The exact measure is slow to take, and a process can refuse it.
+    if bytes > limits.ram_bytes() {
+        // The exact measure, which includes swap, is slow to take, and a process can refuse it.
         bytes = processes.iter().map(|it| own_bytes(it.pid).unwrap_or(it.resident_bytes)).sum();
     }
     let spare_bytes = limits
         .memory_bytes()
         .checked_sub(bytes)
-        .ok_or(Excess::Memory { mib: limits.memory_mib })?;
+        .ok_or(Excess::Memory { mib: limits.memory_mib() })?;
     let safe = (spare_bytes / BYTES_PER_MILLISECOND).min(spare_threads / PROCESSES_PER_MILLISECOND);
     Ok(Duration::from_millis(safe).clamp(MIN_INTERVAL, MAX_INTERVAL))
 }

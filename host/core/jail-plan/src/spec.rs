@@ -150,6 +150,11 @@ impl Spec {
         self.granted().find_map(|(folder, _)| self.dotfiles.home_within(folder))
     }
 
+    /// Whether a canonical path lies in a granted folder, but is among the dot files that it leaves out.
+    pub fn leaves_out(&self, path: &Path) -> bool {
+        self.granted().any(|(folder, _)| path.starts_with(folder)) && !self.covers(path)
+    }
+
     fn includes(&self, folder: &Path, path: &Path) -> bool {
         path.starts_with(folder) && !self.dotfiles.are_left_out(folder, path)
     }

@@ -31,7 +31,7 @@ pub use harness_jail_plan::{
     IndexProtocol, JailError, Kind, Limits, Mode, Notify, RevealedFile, Spec, join_truncated,
     registry_indexes,
 };
-pub use helper::this_program;
+pub use helper::{can_start_itself, this_program};
 pub use loopback::{Connections, Loopback, PendingConnect, SocketEvent};
 pub use namespace_builder::predict_kind;
 pub use process::{Paused, Process, ProcessError, Processes, State, Status, register_revealed};

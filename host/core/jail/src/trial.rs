@@ -89,7 +89,7 @@ pub async fn self_test(like: &Spec) -> Result<Report, ProcessError> {
     let kind = jail.plan.kind;
     let limits = LimitsReport {
         mechanism: jail.limits_mechanism(),
-        memory_mib: like.command_limits.memory_mib,
+        memory_mib: like.command_limits.memory_mib(),
         processes: like.command_limits.processes,
     };
     drop(jail);

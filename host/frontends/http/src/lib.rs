@@ -28,8 +28,18 @@ use self::idle::IdleConnections;
 
 const MAX_IDLE: u64 = 1024;
 const MAX_HEADER_BYTES: usize = 64 << 10;
-/// How long a connection may take to send a request's headers, from its start or from the last response.
-const HEADER_TIMEOUT: Duration = Duration::from_secs(20);
+/// Proxies commonly reuse a connection for 60 or 75 s, and answer 502 if it closes as they do.
+const TIMEOUTS: HeaderTimeouts =
+    HeaderTimeouts { first: Duration::from_secs(20), next: Duration::from_secs(75 + 20) };
+
+/// How long a connection has until a request's headers must be complete.
+#[derive(Clone, Copy)]
+struct HeaderTimeouts {
+    /// From the connection's start.
+    first: Duration,
+    /// From the last response.
+    next: Duration,
+}
 
 /// Serves until `stop` is ready, and then until the open requests are answered. Each request has its
 /// [`Connection`] as an extension.
@@ -37,7 +47,7 @@ pub async fn serve(listener: TcpListener, routes: Router, stop: impl Future<Outp
     // Idle connections must leave file descriptors for the work itself.
     let open_files = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
     let max_idle = MAX_IDLE.min(open_files / 2) as usize;
-    serve_within(listener, routes, stop, max_idle, HEADER_TIMEOUT).await;
+    serve_within(listener, routes, stop, max_idle, TIMEOUTS).await;
 }
 
 async fn serve_within(
@@ -45,12 +55,8 @@ async fn serve_within(
     routes: Router,
     stop: impl Future<Output = ()>,
     max_idle: usize,
-    header_timeout: Duration,
+    timeouts: HeaderTimeouts,
 ) {
-    let mut http = http1::Builder::new();
-    http.timer(TokioTimer::new())
-        .header_read_timeout(header_timeout)
-        .max_buf_size(MAX_HEADER_BYTES);
     let idle = Arc::new(IdleConnections::new(max_idle));
     let stopping = CancellationToken::new();
     let mut tasks = JoinSet::new();
@@ -61,7 +67,7 @@ async fn serve_within(
             Some(_) = tasks.join_next() => {}
             // Unlike tokio's, this `accept` waits out an error such as a lack of file descriptors.
             (stream, _) = Listener::accept(&mut listener) => {
-                tasks.spawn(answer(stream, idle.admit(), http.clone(), routes.clone(), stopping.clone()));
+                tasks.spawn(answer(stream, idle.admit(), timeouts, routes.clone(), stopping.clone()));
                 // A burst of connections must not evict one whose request has not been read yet.
                 tokio::task::yield_now().await;
             }
@@ -76,14 +82,19 @@ async fn serve_within(
 async fn answer(
     stream: TcpStream,
     connection: Connection,
-    http: http1::Builder,
+    timeouts: HeaderTimeouts,
     routes: Router,
     stopping: CancellationToken,
 ) {
     let _ = stream.set_nodelay(true);
+    let mut http = http1::Builder::new();
+    http.timer(TokioTimer::new()).header_read_timeout(timeouts.next).max_buf_size(MAX_HEADER_BYTES);
     let evicted = connection.evicted();
+    let has_request = CancellationToken::new();
+    let first_request = tokio::time::timeout(timeouts.first, has_request.clone().cancelled_owned());
     let routes = TowerToHyperService::new(routes);
     let service = service_fn(move |mut request: Request<Incoming>| {
+        has_request.cancel();
         request.extensions_mut().insert(connection.clone());
         let answering = connection.idle_on_drop();
         let response = routes.call(request);
@@ -97,6 +108,7 @@ async fn answer(
     tokio::select! {
         _ = &mut serving => return,
         () = evicted.cancelled() => return,
+        Err(_) = first_request => return,
         () = stopping.cancelled() => serving.as_mut().graceful_shutdown(),
     }
     let _ = serving.await;
@@ -116,11 +128,11 @@ mod tests {
     async fn start(
         routes: Router,
         max_idle: usize,
-        timeout: Duration,
+        timeouts: HeaderTimeouts,
     ) -> impl AsyncFn(&str) -> TcpStream {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let address = listener.local_addr().unwrap();
-        tokio::spawn(serve_within(listener, routes, std::future::pending(), max_idle, timeout));
+        tokio::spawn(serve_within(listener, routes, std::future::pending(), max_idle, timeouts));
         async move |sent: &str| {
             let mut stream = TcpStream::connect(address).await.unwrap();
             stream.write_all(sent.as_bytes()).await.unwrap();
@@ -141,12 +153,26 @@ mod tests {
     async fn silence_slow_headers_and_an_unused_keep_alive_time_out_but_a_slow_answer_does_not() {
         let timeout = Duration::from_millis(300);
         let slow = async move || (tokio::time::sleep(2 * timeout).await, "late").1;
-        let connect = start(Router::new().route("/", get(slow)), 10, timeout).await;
+        let timeouts = HeaderTimeouts { first: timeout, next: timeout };
+        let connect = start(Router::new().route("/", get(slow)), 10, timeouts).await;
         let (silent, partial, whole) =
             (connect("").await, connect("GET /").await, connect(REQUEST).await);
         assert_eq!(rest_of(silent).await, "");
         assert_eq!(rest_of(partial).await, "");
         assert!(rest_of(whole).await.ends_with("late"));
+    }
+
+    #[tokio::test]
+    async fn a_connection_that_has_had_a_response_outlasts_a_silent_one() {
+        let timeouts = HeaderTimeouts { first: Duration::from_millis(300), ..TIMEOUTS };
+        let connect = start(Router::new().route("/", get(async || "answer")), 10, timeouts).await;
+        let mut used = connect(REQUEST).await;
+        assert_eq!(used.read_u8().await.unwrap(), b'H');
+        for _ in 0..2 {
+            assert_eq!(rest_of(connect("").await).await, "");
+        }
+        used.write_all(b"GET / HTTP/1.1\r\nhost: a\r\nconnection: close\r\n\r\n").await.unwrap();
+        assert_eq!(rest_of(used).await.matches("answer").count(), 2);
     }
 
     #[tokio::test]
@@ -159,7 +185,9 @@ mod tests {
             signals.1.notified().await;
             "answer"
         };
-        let connect = start(Router::new().route("/", get(keep)), 1, Duration::from_secs(600)).await;
+        let never = Duration::from_secs(600);
+        let timeouts = HeaderTimeouts { first: never, next: never };
+        let connect = start(Router::new().route("/", get(keep)), 1, timeouts).await;
         let mut kept = connect(REQUEST).await;
         is_kept.notified().await;
         let (older, newer) = (connect("GET").await, connect("").await);

@@ -1,13 +1,13 @@
 //! Reads requests' bodies, and bounds the memory that all of them take together.
 //!
-//! When that runs out, the largest body that is still arriving is refused. So clients that send much
-//! and then stall cannot keep an ordinary request out.
+//! When that runs out, the body that has been silent longest is refused, or else the largest of the
+//! others that are arriving. So clients that stall cannot keep an ordinary request out.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use axum::body::{Body, BodyDataStream};
+use axum::body::{Body, BodyDataStream, HttpBody};
 use axum::http::StatusCode;
 use futures_util::StreamExt;
 use harness_base::lock;
@@ -37,6 +37,7 @@ struct Ledger {
 #[derive(Debug)]
 struct Share {
     bytes: usize,
+    last_piece: Instant,
     /// Refuses the body. It is `None` once the body is complete.
     evict: Option<CancellationToken>,
 }
@@ -57,12 +58,13 @@ impl Bodies {
 
     /// Reads a whole body. Keep the reservation for as long as the request waits.
     pub(crate) async fn read(&self, body: Body) -> Result<(Vec<u8>, Reservation), ApiError> {
+        let declared_bytes = body.size_hint().upper().and_then(|it| it.try_into().ok());
         let mut pieces = body.into_data_stream();
         let evicted = CancellationToken::new();
         let outcome = tokio::select! {
             biased;
             () = evicted.cancelled() => Err(no_room()),
-            outcome = self.collect(&mut pieces, evicted.clone()) => outcome,
+            outcome = self.collect(&mut pieces, declared_bytes, evicted.clone()) => outcome,
             () = tokio::time::sleep(TIMEOUT) => return Err(ApiError::try_again(
                 StatusCode::REQUEST_TIMEOUT,
                 format_args!("The body did not come within {} s.", TIMEOUT.as_secs()),
@@ -77,11 +79,13 @@ impl Bodies {
     async fn collect(
         &self,
         pieces: &mut BodyDataStream,
+        declared_bytes: Option<usize>,
         evict: CancellationToken,
     ) -> Result<(Vec<u8>, Reservation), ApiError> {
         let id = lock(&self.ledger).open(evict);
         let reservation = Reservation { ledger: Arc::clone(&self.ledger), id };
         let max_bytes = self.max_mib << 20;
+        let max_capacity = declared_bytes.unwrap_or(max_bytes).min(max_bytes);
         let mut bytes = Vec::new();
         while let Some(piece) = pieces.next().await {
             let piece =
@@ -95,11 +99,13 @@ impl Bodies {
                         self.max_mib
                     ),
                 ));
-            } else if length > bytes.capacity() {
-                let capacity = length.max(2 * bytes.capacity()).min(max_bytes);
-                lock(&self.ledger).grow(id, capacity).ok_or_else(no_room)?;
-                bytes.reserve_exact(capacity - bytes.len());
             }
+            let capacity = match bytes.capacity() {
+                enough if enough >= length => enough,
+                too_small => (2 * too_small).min(max_capacity).max(length),
+            };
+            lock(&self.ledger).note_piece(id, capacity).ok_or_else(no_room)?;
+            bytes.reserve_exact(capacity - bytes.len());
             bytes.extend_from_slice(&piece);
         }
         lock(&self.ledger).shares.get_mut(&id).ok_or_else(no_room)?.evict = None;
@@ -110,21 +116,32 @@ impl Bodies {
 impl Ledger {
     fn open(&mut self, evict: CancellationToken) -> u64 {
         self.next_id += 1;
-        self.shares.insert(self.next_id, Share { bytes: 0, evict: Some(evict) });
+        self.shares.insert(
+            self.next_id,
+            Share { bytes: 0, last_piece: Instant::now(), evict: Some(evict) },
+        );
         self.next_id
     }
 
-    /// Grows a share to `bytes`. Returns `None` if there is no room, and no larger one to evict.
-    fn grow(&mut self, id: u64, bytes: usize) -> Option<()> {
+    /// Notes that a piece has come, after which its body takes `bytes`. Returns `None` if there is no
+    /// room, and evicting others would not make it.
+    fn note_piece(&mut self, id: u64, bytes: usize) -> Option<()> {
+        let now = Instant::now();
         let more = bytes - self.shares.get(&id)?.bytes;
         while self.free_bytes < more {
-            let arriving =
-                self.shares.iter().filter(|(_, it)| it.evict.is_some() && it.bytes >= bytes);
-            let (&largest, _) = arriving.max_by_key(|(_, share)| share.bytes)?;
-            self.close(largest)?.cancel();
+            let others = self.shares.iter().filter(|(other, _)| **other != id);
+            let arriving = others.filter(|(_, it)| it.evict.is_some() && it.bytes > 0);
+            if self.free_bytes + arriving.clone().map(|(_, it)| it.bytes).sum::<usize>() < more {
+                return None;
+            }
+            // Silence counts in whole seconds, so the size decides among bodies that keep coming.
+            let (&evicted, _) =
+                arriving.max_by_key(|(_, it)| ((now - it.last_piece).as_secs(), it.bytes))?;
+            self.close(evicted)?.cancel();
         }
         self.free_bytes -= more;
-        self.shares.get_mut(&id)?.bytes = bytes;
+        let share = self.shares.get_mut(&id)?;
+        (share.bytes, share.last_piece) = (bytes, now);
         Some(())
     }
 

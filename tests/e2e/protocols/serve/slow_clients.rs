@@ -51,6 +51,29 @@ fn when_bodies_fill_their_memory_a_large_one_is_refused_and_a_small_one_answered
 }
 
 #[test]
+fn smaller_bodies_that_have_stalled_make_room_for_a_larger_one() {
+    let (scratch, model) = (bare_home(), answering());
+    let api = start(&scratch, &model, &["--max-body-mib", "4"]);
+    let part = " ".repeat(900_000);
+    let stalled: Vec<_> = (0..50).map(|_| begin_body(&api, &part)).collect();
+    eventually(|| stalled.iter().position(Pending::is_answered), || "a refusal".to_owned());
+    let body = " ".repeat(3_000_000) + &saying("Hi").to_string();
+    let length = [("content-length", &*body.len().to_string())];
+    assert_eq!(api.send("POST", "chat/completions", &length, &body).finish().answer(), "Done.");
+}
+
+#[test]
+fn a_body_takes_no_more_memory_than_its_length() {
+    let (scratch, model) = (bare_home(), answering());
+    let api = start(&scratch, &model, &["--max-body-mib", "4"]);
+    let (length, most) = ([("content-length", "2200001")], " ".repeat(2_200_000));
+    let arriving: Vec<_> =
+        (0..15).map(|_| api.send("POST", "chat/completions", &length, &most)).collect();
+    assert_eq!(api.post(&saying("Hi")).answer(), "Done.");
+    assert!(!arriving.iter().any(Pending::is_answered));
+}
+
+#[test]
 fn headers_are_bounded() {
     let (scratch, model) = (bare_home(), answering());
     let api = start(&scratch, &model, &[]);

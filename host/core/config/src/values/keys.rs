@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::marker::PhantomData;
 use std::ops::{Bound, RangeBounds};
 
+use harness_jail::CommandLimits;
 use harness_packaging::document::{self, Format};
 use harness_packaging::{Location, PackageName, Pins};
 use serde::Deserialize;
@@ -132,7 +133,7 @@ keys! {
     container_engine: String, Never;
     container_args: Vec<String>, Never;
     max_processes: usize where 1.0.., FreeIf(is_no_more);
-    max_command_memory_mib: u32 where 16.0.., FreeIf(is_no_more);
+    max_command_memory_mib: u32 where 16.0.., FreeIf(is_no_more_memory);
     max_command_processes: u64 where 1.0.., FreeIf(is_no_more);
     max_process_output_mib: u32 where 1.0.., FreeIf(is_no_more);
     max_session_output_mib: u32 where 1.0.., FreeIf(is_no_more);
@@ -170,6 +171,14 @@ fn within(value: &Value, range: impl RangeBounds<f64>) -> Result<(), String> {
 
 fn is_no_more(value: &Value, users: Option<&Sourced<Value>>) -> bool {
     users.is_none_or(|users| value.as_f64() <= users.value.as_f64())
+}
+
+/// Like `is_no_more`, for the memory of a command, whose default is looked up only when it is needed.
+fn is_no_more_memory(value: &Value, users: Option<&Sourced<Value>>) -> bool {
+    match users {
+        Some(_) => is_no_more(value, users),
+        None => value.as_u64().is_some_and(|mib| mib <= CommandLimits::default().memory_mib()),
+    }
 }
 
 /// Like `is_no_more`, but ignores a default, which is not a limit that the user chose.

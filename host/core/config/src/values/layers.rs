@@ -28,11 +28,8 @@ pub struct Layers(Vec<Entry>);
 
 impl Layers {
     pub(crate) fn defaults() -> Result<Self> {
-        // The limits on commands depend on the machine.
-        let CommandLimits { memory_mib, processes } = CommandLimits::default();
-        let text = format!(
-            "max_command_memory_mib = {memory_mib}\nmax_command_processes = {processes}\n{DEFAULTS}"
-        );
+        let processes = CommandLimits::default().processes;
+        let text = format!("max_command_processes = {processes}\n{DEFAULTS}");
         let values = toml::from_str(&text).map_err(Error::from_source)?;
         Ok(Self(entries(values, Level::Default, None)))
     }

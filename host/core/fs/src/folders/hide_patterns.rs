@@ -16,7 +16,7 @@ pub(super) struct HidePatterns {
 impl HidePatterns {
     pub(super) fn new(lines: &[String]) -> Result<Self, FoldersError> {
         let patterns = lines.iter().map(String::as_str);
-        PatternBudget::default().spend(patterns).map_err(FoldersError::HideTooLarge)?;
+        PatternBudget::ignoring_case().spend(patterns).map_err(FoldersError::HideTooLarge)?;
         let mut matcher = GitignoreBuilder::new("");
         matcher.case_insensitive(true)?.allow_unclosed_class(false);
         for line in lines {

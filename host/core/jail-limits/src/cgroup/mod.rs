@@ -20,9 +20,8 @@ use rustix::io::Errno;
 use serde::{Deserialize, Serialize};
 
 use crate::process_tree::parse_pid;
-use crate::{CommandLimits, Excess};
+use crate::{CommandLimits, Excess, own_cgroup};
 
-const MOUNT_POINT: &str = "/sys/fs/cgroup";
 /// The most that `pids.max` accepts.
 const MAX_PIDS: u64 = 1 << 22;
 
@@ -42,22 +41,11 @@ pub struct JailCgroup(Folders);
 pub struct CommandCgroup(Folders);
 
 impl Folders {
-    /// Finds the cgroup that this process is in, from lines of the form "ID:CONTROLLERS:PATH".
+    /// Finds the cgroup that this process is in.
     fn own() -> Option<Self> {
-        let lines = std::fs::read_to_string("/proc/self/cgroup").ok()?;
-        let folder = |controller: &str| {
-            let path = lines.lines().find_map(|line| {
-                line.split_once(':')?.1.strip_prefix(controller)?.strip_prefix(":/")
-            });
-            Some(
-                Path::new(MOUNT_POINT)
-                    .join(controller)
-                    .join(path.filter(|it| !it.starts_with(".."))?),
-            )
-        };
-        Some(match folder("memory").zip(folder("pids")) {
+        Some(match own_cgroup::folder("memory").zip(own_cgroup::folder("pids")) {
             Some((memory, pids)) => Self::V1 { memory: memory.into(), pids: pids.into() },
-            None => Self::V2(delegation::above_leaf(&folder("")?).into()),
+            None => Self::V2(delegation::above_leaf(&own_cgroup::folder("")?).into()),
         })
     }
 
@@ -133,18 +121,19 @@ impl JailCgroup {
         let folders = &cgroup.0;
         folders.all().into_iter().try_for_each(fs_err::create_dir)?;
         write(folders.pids(), "pids.max", limits.processes.min(MAX_PIDS))?;
-        // A runaway must not fill the swap instead. A kernel without swap lacks those files.
+        // A kernel without swap lacks the files that limit it.
         let members = match folders {
             Folders::V1 { memory, .. } => {
-                write(memory, "memory.limit_in_bytes", limits.memory_bytes())?;
+                write(memory, "memory.limit_in_bytes", limits.ram_bytes())?;
                 let _ = write(memory, "memory.memsw.limit_in_bytes", limits.memory_bytes());
                 // This moves one thread, which spares the kernel a slow lock on all processes.
                 "tasks"
             }
             Folders::V2(folder) => {
-                write(folder, "memory.max", limits.memory_bytes())?;
+                write(folder, "memory.max", limits.ram_bytes())?;
                 write(folder, "memory.oom.group", 1)?;
-                let _ = write(folder, "memory.swap.max", 0);
+                let _ =
+                    write(folder, "memory.swap.max", limits.memory_bytes() - limits.ram_bytes());
                 "cgroup.procs"
             }
         };
@@ -181,7 +170,7 @@ impl CommandCgroup {
             Folders::V2(_) => read_number(folder, events, "oom ") > 0,
         };
         Some(if reached_limit {
-            Excess::Memory { mib: limits.memory_mib }
+            Excess::Memory { mib: limits.memory_mib() }
         } else {
             Excess::MachineMemory
         })

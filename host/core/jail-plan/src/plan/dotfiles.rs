@@ -20,7 +20,7 @@ pub(super) fn leave_out(plan: &mut Plan, spec: &Spec) -> std::io::Result<()> {
     for path in spec.dotfiles.list() {
         if path.is_symlink() {
             plan.watched.push(path);
-        } else if !spec.covers(&path) {
+        } else if spec.leaves_out(&path) {
             plan.view.leave_out(&path);
             plan.view.pin_folders_above(&path);
         }

@@ -4,17 +4,16 @@
 //! The kernel reads a call's path again after this check, so a program that is written to race it can
 //! win. The change detector then reports the files that matter most.
 
-use std::ffi::{CStr, OsStr};
+use std::ffi::{CStr, OsStr, OsString};
 use std::io;
-use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::fd::OwnedFd;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
-use harness_fs::Dotfiles;
 use libc::c_long;
-use rustix::fs::{Mode, OFlags, ResolveFlags};
 use rustix::io::Errno;
 
+use crate::Spec;
 use crate::confine::notify::{Call, Reply};
 use crate::confine::seccomp::{Rule, has_flag};
 
@@ -82,59 +81,113 @@ pub(super) fn rules() -> impl Iterator<Item = Rule> {
 pub(crate) struct DotfileGuard {
     /// The folder that commands see as `/`.
     pub(crate) root: OwnedFd,
-    pub(crate) dotfiles: Dotfiles,
+    pub(crate) spec: Spec,
+}
+
+/// A path that a call names, and how the kernel will resolve it.
+struct Lookup {
+    path: PathBuf,
+    /// The real path of the folder where it starts.
+    start: PathBuf,
+    /// The real path of the folder that counts as `/`.
+    top: PathBuf,
+    follows_last_symlink: bool,
 }
 
 impl DotfileGuard {
     pub(super) fn answer(&self, call: &Call) -> Reply {
         let calls = CALLS.iter().chain(LEGACY_CALLS).filter(|(it, _)| *it == call.number());
-        let follows_symlink = OPENS.iter().any(|(open, _)| *open == call.number());
         let mut paths = calls.flat_map(|(_, paths)| *paths);
-        match paths.try_for_each(|at| self.check(absolute_path(call, *at)?, follows_symlink)) {
+        let check = |at: &PathAt| Lookup::of(call, *at)?.map_or(Ok(()), |it| self.check(call, it));
+        match paths.try_for_each(check) {
             Ok(()) => Reply::Proceed,
             Err(error) => Reply::Done(Err(error)),
         }
     }
 
-    fn check(&self, mut path: PathBuf, follows_symlink: bool) -> io::Result<()> {
-        for _ in 0..MAX_SYMLINKS {
-            let Some((parent, name)) = path.parent().zip(path.file_name()) else { break };
-            let flags = OFlags::PATH | OFlags::CLOEXEC;
-            let parent = match rustix::fs::openat2(
-                &self.root,
-                parent,
-                flags,
-                Mode::empty(),
-                ResolveFlags::IN_ROOT,
-            ) {
-                Ok(parent) => parent,
-                // Only the command itself can follow `/proc/self`, as `/dev/stdout` needs.
-                Err(_) if !name.as_bytes().starts_with(b".") => break,
-                Err(error) => return Err(error.into()),
-            };
-            // A granted folder has the same path in the jail as outside.
-            let real_parent = std::fs::read_link(format!("/proc/self/fd/{}", parent.as_raw_fd()))?;
-            let target = rustix::fs::readlinkat(&parent, name, Vec::new());
-            // A file that exists and is no symlink has a mount, and gets the kernel's own error.
-            if !matches!(target, Err(Errno::INVAL)) && self.dotfiles.is_one(&real_parent.join(name))
-            {
-                return Err(Errno::ROFS.into());
+    /// Resolves a path one name at a time, as the kernel would for the caller. Fails if it ends at a
+    /// dot file, or if it cannot be resolved.
+    fn check(&self, call: &Call, lookup: Lookup) -> io::Result<()> {
+        let Lookup { path, start: mut real, top, follows_last_symlink } = lookup;
+        let reversed = |path: &Path| path.iter().rev().map(OsString::from).collect::<Vec<_>>();
+        let (mut pending, mut symlinks) = (reversed(&path), 0);
+        while let Some(name) = pending.pop() {
+            match name.as_bytes() {
+                b"/" => real.clone_from(&top),
+                b".." if real != top => _ = real.pop(),
+                b"." | b".." => {}
+                _ => {
+                    real.push(name);
+                    let is_last = pending.is_empty();
+                    if is_last && is_descriptor(&real) {
+                        break;
+                    }
+                    // A dot file that exists and is no symlink has a mount, and gets the kernel's own error.
+                    let Some(target) = self.read_link(call, &real).transpose() else { continue };
+                    let is_new = matches!(&target, Err(it) if it.kind() == io::ErrorKind::NotFound);
+                    // A granted folder has the same path in the jail as outside.
+                    if is_last && self.spec.dotfiles.is_one(&real) && self.spec.leaves_out(&real) {
+                        return Err(Errno::ROFS.into());
+                    } else if is_last && (is_new || !follows_last_symlink) {
+                        break;
+                    } else if symlinks == MAX_SYMLINKS {
+                        return Err(Errno::LOOP.into());
+                    }
+                    symlinks += 1;
+                    real.pop();
+                    pending.extend(reversed(&target?));
+                }
             }
-            let Some(target) = target.ok().filter(|_| follows_symlink) else { break };
-            path = real_parent.join(std::ffi::OsString::from_vec(target.into_bytes()));
         }
         Ok(())
     }
+
+    /// Returns where the real path `path` leads for the caller, or `None` if it is no symlink.
+    fn read_link(&self, call: &Call, path: &Path) -> io::Result<Option<PathBuf>> {
+        let inside = path.strip_prefix("/").map_err(|_| Errno::NOTDIR)?;
+        if inside == Path::new("proc/self") {
+            return Ok(Some(call.ids_in_jail()?.0.into()));
+        } else if inside == Path::new("proc/thread-self") {
+            let (process, thread) = call.ids_in_jail()?;
+            return Ok(Some(format!("{process}/task/{thread}").into()));
+        }
+        match rustix::fs::readlinkat(&self.root, inside, Vec::new()) {
+            Ok(target) => Ok(Some(OsString::from_vec(target.into_bytes()).into())),
+            Err(Errno::INVAL) => Ok(None),
+            Err(error) => Err(error.into()),
+        }
+    }
 }
 
-/// Reads a path from a call, and makes it absolute within the jail.
-fn absolute_path(call: &Call, at: PathAt) -> io::Result<PathBuf> {
-    let (index, folder) = match at {
-        PathAt::Plain(index) => (index, libc::AT_FDCWD),
-        PathAt::AfterFolder(index) => (index, call.argument(index - 1) as i32),
-    };
-    let bytes = call.memory(index, libc::PATH_MAX as usize)?;
-    let path = CStr::from_bytes_until_nul(&bytes).map_err(|_| Errno::NAMETOOLONG)?;
-    let path = Path::new(OsStr::from_bytes(path.to_bytes()));
-    Ok(if path.is_absolute() { path.to_owned() } else { call.folder(folder)?.join(path) })
+/// Whether a real path names an open file, as `/dev/stdout` does. Opening that adds no name.
+fn is_descriptor(path: &Path) -> bool {
+    path.starts_with("/proc") && path.parent().is_some_and(|folder| folder.ends_with("fd"))
+}
+
+impl Lookup {
+    /// Reads a path from a call. Returns `None` if the call only opens a file that exists.
+    fn of(call: &Call, at: PathAt) -> io::Result<Option<Self>> {
+        let (index, folder) = match at {
+            PathAt::Plain(index) => (index, libc::AT_FDCWD),
+            PathAt::AfterFolder(index) => (index, call.argument(index - 1) as i32),
+        };
+        let mut top = PathBuf::from("/");
+        if call.number() == libc::SYS_openat2 {
+            let how = call.memory(2, size_of::<libc::open_how>())?;
+            let ([flags, _mode, resolve], _) = how.as_chunks() else {
+                return Err(Errno::FAULT.into());
+            };
+            if u64::from_ne_bytes(*flags) & libc::O_CREAT as u64 == 0 {
+                return Ok(None);
+            } else if u64::from_ne_bytes(*resolve) & libc::RESOLVE_IN_ROOT != 0 {
+                top = call.folder(folder)?;
+            }
+        }
+        let bytes = call.memory(index, libc::PATH_MAX as usize)?;
+        let path = CStr::from_bytes_until_nul(&bytes).map_err(|_| Errno::NAMETOOLONG)?;
+        let path = PathBuf::from(OsStr::from_bytes(path.to_bytes()));
+        let start = if path.is_absolute() { top.clone() } else { call.folder(folder)? };
+        let follows_last_symlink = OPENS.iter().any(|(open, _)| *open == call.number());
+        Ok(Some(Self { path, start, top, follows_last_symlink }))
+    }
 }

@@ -98,7 +98,8 @@ impl Container {
         let limits = spec.command_limits;
         run.args(["--oom-score-adj=1000", &format!("--shm-size={}m", limits.shared_memory_mib())]);
         if self.has_limits {
-            run.args(["memory", "memory-swap"].map(|it| format!("--{it}={}m", limits.memory_mib)));
+            run.arg(format!("--memory={}m", limits.ram_mib()));
+            run.arg(format!("--memory-swap={}m", limits.memory_mib()));
             run.arg(format!("--pids-limit={}", limits.processes.saturating_add(OWN_PROCESSES)));
         }
         if self.engine.is_podman {

@@ -127,6 +127,15 @@ impl Call {
         Ok(process.ok_or(Errno::SRCH)?)
     }
 
+    /// Returns the ids of the caller's process and thread, as the jail's `/proc` names them.
+    pub(crate) fn ids_in_jail(&self) -> io::Result<(String, String)> {
+        let innermost = |field| {
+            let ids = self.proc_field("status", field)?;
+            io::Result::Ok(ids.split_whitespace().last().ok_or(Errno::SRCH)?.to_owned())
+        };
+        Ok((innermost("NStgid:")?, innermost("NSpid:")?))
+    }
+
     /// Returns the path, as the caller sees it, of one of its descriptors or of `AT_FDCWD`.
     pub(crate) fn folder(&self, descriptor: i32) -> io::Result<PathBuf> {
         std::fs::read_link(match descriptor {

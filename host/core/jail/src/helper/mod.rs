@@ -17,6 +17,7 @@
 
 mod cleanup;
 mod descendants;
+mod program;
 mod reaper;
 mod supervisor;
 
@@ -24,10 +25,10 @@ use std::io;
 use std::net::TcpStream;
 use std::os::fd::{AsFd, FromRawFd, OwnedFd, RawFd};
 use std::os::unix::net::UnixStream;
-use std::path::PathBuf;
 
 use harness_jail_namespaces::Blueprint;
 
+pub use self::program::{can_start_itself, this_program};
 use crate::confine::enter_namespaces;
 
 pub(crate) const ROLE: &str = "HARNESS_JAIL_ROLE";
@@ -55,12 +56,6 @@ ctor::declarative::ctor! {
         };
         std::process::exit(outcome.inspect_err(|error| eprintln!("{error}")).is_err().into())
     }
-}
-
-/// Returns a path to the running binary. On Linux it stays valid even if a command has replaced the
-/// binary on disk.
-pub fn this_program() -> io::Result<PathBuf> {
-    if cfg!(target_os = "linux") { Ok("/proc/self/exe".into()) } else { std::env::current_exe() }
 }
 
 /// Returns the socket to the harness, which arrives as stdin. Closes any other descriptor inherited

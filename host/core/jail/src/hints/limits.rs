@@ -42,7 +42,7 @@ impl Failure<'_> {
         let memory = (is_unnoticed && lacks_memory).then(|| {
             format!(
                 "a command can use {} MiB of memory (max_command_memory_mib).",
-                limits.memory_mib
+                limits.memory_mib()
             )
         });
         let processes = (is_unnoticed && says(&NO_FORK)).then(|| {

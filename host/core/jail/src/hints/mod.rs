@@ -131,9 +131,7 @@ impl Failure<'_> {
 
     fn names_dotfile(&self, line: &str) -> bool {
         let Self { spec, command, .. } = self;
-        let is_left_out = |path: std::path::PathBuf| {
-            path.ancestors().any(|above| spec.dotfiles.is_one(above)) && !spec.covers(&path)
-        };
+        let is_left_out = |path: std::path::PathBuf| spec.leaves_out(&path);
         spec.granted_home().is_some()
             && needs::words_of(line).any(|it| is_left_out(without_dots(&command.workdir.join(it))))
     }

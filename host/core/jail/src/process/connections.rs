@@ -86,7 +86,7 @@ impl Processes {
         let root = jail.root.as_ref().filter(|_| config.guards_dotfiles).map(OwnedFd::try_clone);
         let dotfiles = root
             .transpose()?
-            .map(|root| DotfileGuard { root, dotfiles: self.spec.dotfiles.clone() });
+            .map(|root| DotfileGuard { root, spec: crate::Spec::clone(&self.spec) });
         broker::start(notifier, sockets, temp_files.transpose()?, dotfiles)
     }
 
