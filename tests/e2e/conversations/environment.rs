@@ -146,3 +146,16 @@ fn a_server_that_takes_no_two_user_messages_in_a_row_still_gets_both() {
     assert_eq!(with_tools().run(&server, &[]).ok(), "Done.\n");
     assert_eq!(briefings(&server.last_request()).len(), 1);
 }
+
+#[test]
+fn in_a_large_repository_no_turn_waits_for_git_status() {
+    let (scratch, server) = (with_tools(), answering());
+    let fill =
+        "seq -f \"100644 $(git hash-object -w a)\t%0100g\" 7000 | git update-index --index-info";
+    by_hand(&scratch, &format!("git init -qb trunk; touch a; {COMMIT}; {fill}"));
+    scratch.run(&server, &[]).ok();
+    assert_has(
+        super::said(&server.last_request()),
+        r#"on the branch \"trunk\". It is large, so ask git"#,
+    );
+}

@@ -12,11 +12,14 @@ use std::time::Duration;
 
 use harness_fs::Folders;
 use harness_jail_plan::Host;
+use harness_jail_plan::files::read_text;
 use tempfile::TempDir;
 use tokio::io::AsyncReadExt;
 
 /// The longest that a turn waits for git.
 const TIMEOUT: Duration = Duration::from_secs(2);
+/// An index of this size lists some 10,000 files. From there on, every turn would wait for `git status`.
+const LARGE_INDEX_BYTES: u64 = 1 << 20;
 const MAX_OUTPUT_BYTES: u64 = 4 << 20;
 const MAX_FILES_NAMED: usize = 15;
 const MAX_NAME_CHARS: usize = 150;
@@ -35,6 +38,21 @@ pub(super) async fn describe(
     let state = status.and_then(|it| summarise(&String::from_utf8_lossy(&it), root, folders));
     let state = state.unwrap_or_else(|| "whose state could not be read.".to_owned());
     format!("Git root: {root:?}, {state}")
+}
+
+/// Names only the branch, which needs no git. Returns `None` unless the repository is large.
+pub(super) fn describe_if_large(root: &Path) -> Option<String> {
+    let dot_git = root.join(".git");
+    // In a linked worktree or a submodule, `.git` is a file that names the folder.
+    let named =
+        read_text(&dot_git).and_then(|it| Some(root.join(it.strip_prefix("gitdir: ")?.trim_end())));
+    let folder = named.unwrap_or(dot_git);
+    folder.join("index").metadata().ok().filter(|index| index.len() >= LARGE_INDEX_BYTES)?;
+    let head = read_text(&folder.join("HEAD")).unwrap_or_default();
+    // A repository in the reftable format has this placeholder there.
+    let branch = head.trim_end().strip_prefix("ref: refs/heads/").filter(|it| *it != ".invalid");
+    let branch = branch.map(|it| format!(", on the branch {}", quoted(it))).unwrap_or_default();
+    Some(format!("Git root: {root:?}{branch}. It is large, so ask git for what is uncommitted."))
 }
 
 async fn status(host: &Host, root: &Path, private: &Path) -> Option<Vec<u8>> {

@@ -61,6 +61,8 @@ impl Environment {
         let root = self.folders.repository().unwrap_or(self.folders.project());
         if self.settings.is_reproducible || !root.join(".git").exists() {
             return None;
+        } else if let Some(brief) = git::describe_if_large(root) {
+            return Some(brief);
         }
         let host = Host::new(&self.settings.jail_spec(&self.folders));
         Some(git::describe(&host, root, &self.folders, &self.settings.home.jails()).await)
