@@ -154,8 +154,5 @@ fn in_a_large_repository_no_turn_waits_for_git_status() {
         "seq -f \"100644 $(git hash-object -w a)\t%0100g\" 7000 | git update-index --index-info";
     by_hand(&scratch, &format!("git init -qb trunk; touch a; {COMMIT}; {fill}"));
     scratch.run(&server, &[]).ok();
-    assert_has(
-        super::said(&server.last_request()),
-        r#"on the branch \"trunk\". It is large, so ask git"#,
-    );
+    assert_has(said(&server.last_request()), r#"on the branch \"trunk\". It is large, so ask git"#);
 }
