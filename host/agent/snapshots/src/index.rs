@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::git::GitCache;
 use crate::tree::Folder;
 
-const FORMAT: u32 = 2;
+const FORMAT: u32 = 3;
 
 /// The cached tree of a project, which lets a scan skip unchanged files.
 #[derive(Debug, Serialize, Deserialize)]

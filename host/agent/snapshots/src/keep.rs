@@ -20,9 +20,8 @@ use crate::{Unkept, Version, store};
 
 const MAX_DEPTH: usize = 128;
 /// Ignored folders of these names hold only what a package manager or a build makes again.
-const REBUILDABLE_NAMES: [&str; 12] = [
+const REBUILDABLE_NAMES: [&str; 11] = [
     "node_modules",
-    "target",
     "__pycache__",
     ".gradle",
     ".next",
@@ -34,6 +33,8 @@ const REBUILDABLE_NAMES: [&str; 12] = [
     ".tox",
     ".turbo",
 ];
+/// Beside one of these, an ignored `target` is a build's output. Elsewhere it may be anything.
+const TARGET_MANIFESTS: [&str; 3] = ["Cargo.toml", "pom.xml", "build.sbt"];
 /// The files that mark a cache and a virtual environment.
 pub(crate) const REBUILDABLE_MARKERS: [&str; 2] = ["CACHEDIR.TAG", "pyvenv.cfg"];
 
@@ -104,7 +105,8 @@ impl Scan<'_> {
         }
 
         let is_new_inode = old.is_none_or(|old| ![0, stat.st_ino].contains(&old.inode));
-        let (version, stamp) = match old.map(|old| old.version).filter(|_| is_same) {
+        let same = old.map(|old| old.version).filter(|_| is_same && !self.retries_copy(candidate));
+        let (version, stamp) = match same {
             Some(
                 same @ (Version::File { .. }
                 | Version::Link { .. }
@@ -161,7 +163,9 @@ impl Scan<'_> {
     ) -> Result<Digest, Option<Unkept>> {
         let Candidate { visit, name, old, .. } = *candidate;
         let kept = old.and_then(|old| store::content_of(&old.version));
-        if let Some(kept) = kept.filter(|kept| self.is_unchanged(candidate, *kept)) {
+        if let Some(kept) =
+            kept.filter(|kept| !self.retries_copy(candidate) && self.is_unchanged(candidate, *kept))
+        {
             return Ok(kept);
         }
         let account = match kept {
@@ -228,6 +232,12 @@ impl Scan<'_> {
         old.is_some_and(|old| old.stamp == 0) && has_size() && content().is_ok_and(|it| it == kept)
     }
 
+    /// Returns whether this is the snapshot after a turn that had budget left only for a hard link.
+    /// A link that a snapshot made stays one, or each turn would copy more of a huge folder.
+    fn retries_copy(&self, Candidate { stat, old, .. }: &Candidate<'_>) -> bool {
+        self.pass == Pass::Snapshot && stat.st_nlink > 1 && old.is_some_and(|it| it.awaits_copy)
+    }
+
     fn is_large(&self, candidate: &Candidate<'_>) -> bool {
         candidate.size() > self.max_file_bytes
     }
@@ -252,9 +262,11 @@ impl Candidate<'_> {
         let has = |marker| {
             stat_of(&self.visit.descriptor, Path::new(self.name).join(marker).as_os_str()).is_ok()
         };
+        let is_beside = |name: &&str| stat_of(&self.visit.descriptor, name.as_ref()).is_ok();
         self.visit.is_rebuildable
             || self.kind() == FileType::Directory
                 && (REBUILDABLE_NAMES.iter().any(|name| self.name == *name)
+                    || self.name == "target" && TARGET_MANIFESTS.iter().any(is_beside)
                     || REBUILDABLE_MARKERS.iter().any(has))
     }
 }

@@ -102,6 +102,11 @@ impl Store {
         Ok(file)
     }
 
+    /// Returns the SHA-256 of what an object holds now, whatever its name.
+    pub(crate) fn hash_of(&self, name: Digest) -> Option<Digest> {
+        hash(&beneath::open_file(CWD, self.object(name).as_os_str()).ok()?.0).ok()
+    }
+
     /// Fails unless the object is there and undamaged.
     pub(crate) fn verify(&self, name: Digest) -> io::Result<()> {
         let file = self.open(name)?;

@@ -1,6 +1,7 @@
 //! Restores stored versions of files into a project.
 
 use std::cell::LazyCell;
+use std::collections::HashSet;
 use std::ffi::{OsStr, OsString};
 use std::fs::{File, Permissions};
 use std::io::{self, Write};
@@ -148,6 +149,26 @@ impl<'a> Project<'a> {
         Ok(Some(FilePath(aside)))
     }
 
+    /// Returns the paths to which `changes` moved a file whose earlier version is lost.
+    pub fn moved_without_copy<'c>(&self, changes: &[&'c Change]) -> Vec<&'c FilePath> {
+        let identity = |stat: Stat| (stat.st_dev, stat.st_ino);
+        let lost = changes.iter().filter_map(|it| self.store.lost_link(it.before));
+        let lost: HashSet<_> = lost.map(identity).collect();
+        let is_lost = |path: &&FilePath| {
+            !lost.is_empty() && self.stat_at(&path.0).is_some_and(|it| lost.contains(&identity(it)))
+        };
+        changes.iter().map(|it| &it.path).filter(is_lost).collect()
+    }
+
+    /// Writes what the store now has for a file's version, though that may have changed since.
+    pub fn write_unverified(&self, path: &Path, version: Option<Version>) -> io::Result<()> {
+        let name = version.as_ref().and_then(store::content_of).ok_or(io::ErrorKind::NotFound)?;
+        let (mut file, _) = beneath::open_file(fs::CWD, self.store.object(name).as_os_str())?;
+        self.replace(path, |folder, staged| {
+            io::copy(&mut file, &mut create(folder, staged, 0o600)?).map(drop)
+        })
+    }
+
     /// Returns the folders that the snapshot `tree` did not look into, and in which something last
     /// changed during `time`.
     pub fn unkept_folders_changed(
@@ -175,6 +196,11 @@ impl<'a> Project<'a> {
     pub(crate) fn stat_at(&self, path: &Path) -> Option<Stat> {
         let (parent, name) = self.parent_of(path, false).ok()?;
         disk::stat_of(&parent, name).ok()
+    }
+
+    pub(crate) fn hash_at(&self, path: &Path) -> Option<Digest> {
+        let (parent, name) = self.parent_of(path, false).ok()?;
+        large::hash(&beneath::open_file(&parent, name).ok()?.0).ok()
     }
 
     /// Returns the version that is now at the path of `change`, for comparing with its two sides.

@@ -17,10 +17,11 @@ use tokio_util::sync::CancellationToken;
 use crate::budget::Budget;
 use crate::disk::{names_in, stamp_of_folder, stat_of};
 use crate::keep::{Candidate, Examined, Origins, REBUILDABLE_MARKERS};
+use crate::large::is_id;
 use crate::report::Found;
 use crate::tree::{Entry, Folder};
 use crate::watch::Watch;
-use crate::{Change, FilePath, Store, Unkept, Version};
+use crate::{Change, FilePath, Store, Unkept, Version, store};
 
 /// The number of subfolders from which scanning them in parallel is worthwhile.
 const MIN_FOLDERS_FOR_PARALLEL: usize = 8;
@@ -183,7 +184,11 @@ impl Scan<'_> {
             real.pop();
             match seen {
                 Some((Examined { version, stamp, backup }, inode)) => {
-                    let new = Entry { name, version, backup, stamp, inode, inner: None };
+                    let awaits_copy = self.pass != Pass::Snapshot
+                        && store::content_of(&version).is_some_and(is_id)
+                        && old.as_ref().is_none_or(|old| old.awaits_copy || old.version != version);
+                    let new =
+                        Entry { name, version, backup, stamp, inode, awaits_copy, inner: None };
                     folder.entries.push(self.replace(old, new, visit, changes));
                 }
                 None => old

@@ -8,8 +8,9 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use harness_fs::{AtomicFile, Digest};
+use rustix::fs::Stat;
 
-use crate::Version;
+use crate::{Change, Version};
 
 pub(crate) const OBJECTS_FOLDER: &str = "objects";
 pub(crate) const INDEXES_FOLDER: &str = "indexes";
@@ -56,6 +57,18 @@ impl Store {
     /// file that has since been written in place.
     pub fn has_lost(&self, version: Option<Version>) -> bool {
         version.as_ref().and_then(content_of).is_some_and(|name| !self.is_intact(name))
+    }
+
+    /// Returns whether `change` lost a version whose hard link may be all that is left of the file.
+    /// Its bytes are still right if the file was only touched.
+    pub fn has_remains(&self, change: &Change) -> bool {
+        self.lost_link(change.before).is_some_and(|it| change.after.is_none() || it.st_nlink == 1)
+    }
+
+    /// Returns the metadata of a hard link that no longer has the version that it was kept for.
+    pub(crate) fn lost_link(&self, version: Option<Version>) -> Option<Stat> {
+        let name = content_of(&version?).filter(|name| !self.is_intact(*name))?;
+        rustix::fs::lstat(self.object(name)).ok()
     }
 
     /// Returns the path of a project's index, which caches its latest tree and the files' stamps.

@@ -35,6 +35,8 @@ pub(crate) struct Entry {
     pub(crate) stamp: u64,
     /// The inode number, or 0 if it is unknown.
     pub(crate) inode: u64,
+    /// Whether it was linked since the last snapshot, so that the next one tries to copy it.
+    pub(crate) awaits_copy: bool,
     pub(crate) inner: Option<Box<Folder>>,
 }
 
@@ -91,7 +93,15 @@ impl Folder {
                     _ => (None, listed),
                 };
             let inner = inner.map(|inner| Self::load(store, inner).map(Box::new)).transpose()?;
-            Ok(Entry { name: name.into(), version, backup, stamp: 0, inode: 0, inner })
+            Ok(Entry {
+                name: name.into(),
+                version,
+                backup,
+                stamp: 0,
+                inode: 0,
+                awaits_copy: false,
+                inner,
+            })
         };
         let entries = entries.into_iter().map(entry).collect::<io::Result<_>>()?;
         Ok(Self { entries, sha256: Some(sha256) })
@@ -112,7 +122,10 @@ impl Folder {
             let is_folder = matches!(version, Version::Folder { .. });
             let inner = is_folder.then(|| old_inner.unwrap_or_default());
             let name = name.to_owned();
-            self.entries.insert(at, Entry { name, version, backup, stamp: 0, inode: 0, inner });
+            self.entries.insert(
+                at,
+                Entry { name, version, backup, stamp: 0, inode: 0, awaits_copy: false, inner },
+            );
         }
     }
 

@@ -8,7 +8,7 @@ use super::pad;
 use crate::conversations::{assert_lacks, by_hand, shell, state, turn, with_tools, write};
 use crate::fixtures::assert_has;
 
-fn one_command(script: &str) -> ModelServer {
+pub fn one_command(script: &str) -> ModelServer {
     ModelServer::scripted([Response::calls([shell(script)]), Response::answer("Done.")])
 }
 
@@ -89,13 +89,12 @@ fn past_the_budget_a_file_is_linked_and_content_that_was_written_in_place_is_nev
         &scratch,
         "for name in removed moved written; do yes $name | head -c 2000000 > $name; done",
     );
-    let can_reflink = by_hand(&scratch, "cp --reflink=always moved ../clone && echo yes || true");
     let before = state(&scratch);
     let script = "rm removed; mv moved elsewhere; echo x | dd of=written conv=notrunc";
     let run = scratch.run(&one_command(script), &[]).exits(0);
     let undo = scratch.harness(&["undo"]).exits(0);
     let mut after = state(&scratch);
-    if can_reflink.is_empty() {
+    if !can_reflink(&scratch) {
         let lost = "written (past max_snapshot_mib, so it was only hard-linked, and then written in place)";
         run.says(&format!("overwrote: {lost}."));
         undo.says(lost);
@@ -117,7 +116,7 @@ fn where_no_link_can_be_made_the_budget_decides_and_the_turn_says_so() {
         .says("Raise max_snapshot_mib")
         .says("overwrote: large (past max_snapshot_mib, and the turn removed or moved it).")
         .says("so that is now grows.before-undo");
-    outcome.says("Restored 1 file of git objects").ok();
+    outcome.says("Restored 1 of git's object files").ok();
     assert_eq!(by_hand(&scratch, "cat grows; tail -1 grows.before-undo"), "0\n300000\n");
 }
 
@@ -185,4 +184,57 @@ fn a_turn_that_changes_only_an_ignored_folder_is_the_one_that_is_undone() {
     turn(&scratch, [shell("echo 1 > out/deep/x")], &[]);
     assert_eq!(scratch.harness(&["undo"]).ok(), "restored  out/deep/x\n");
     assert_eq!(by_hand(&scratch, "cat earlier out/deep/x"), "0\n");
+}
+
+fn can_reflink(scratch: &Scratch) -> bool {
+    !by_hand(scratch, "echo x > ../x; cp --reflink=always ../x ../y && echo yes || true").is_empty()
+}
+
+#[test]
+fn the_last_bytes_of_a_linked_file_are_never_out_of_reach() {
+    let scratch = with_tools();
+    scratch.configure("max_snapshot_mib = 1\nmax_snapshot_file_mib = 1");
+    by_hand(&scratch, "seq 300000 | tee moved touched > ../original");
+    turn(&scratch, [shell("mv moved new; echo x >> new; touch touched made; rm touched")], &[]);
+    let undo = scratch.harness(&["undo"]).exits(0);
+    if can_reflink(&scratch) {
+        by_hand(&scratch, "cmp moved ../original; cmp touched ../original");
+        return;
+    }
+    undo.says("new (moved here, and undo has no other copy")
+        .says("its last bytes, which may differ");
+    assert_eq!(by_hand(&scratch, "ls; tail -2 new"), "new\n300000\nx\n");
+    scratch.harness(&["sessions", "recover", "-o", "../out"]).ok();
+    by_hand(&scratch, "cmp ../out/unverified-from-turn-1/touched ../original");
+}
+
+#[test]
+fn what_a_turn_could_only_link_is_copied_by_the_next_snapshot_and_no_more_after_that() {
+    let scratch = with_tools();
+    scratch.configure("max_snapshot_mib = 3\nmax_snapshot_file_mib = 1");
+    by_hand(&scratch, "seq 300000 > db");
+    let fill = "for n in 1 2 3; do yes $n | head -c 2000000 > rows$n; done";
+    turn(&scratch, [shell("echo a >> db"), shell("echo b >> db"), shell(fill)], &[]);
+    let before = state(&scratch);
+    turn(&scratch, [shell("echo x | dd of=db conv=notrunc")], &[]);
+    assert_eq!(scratch.harness(&["undo"]).ok(), "restored  db\n");
+    assert_eq!(state(&scratch), before);
+
+    turn(&scratch, [shell("true")], &[]);
+    let count = || by_hand(&scratch, "find ../home/snapshots/objects -size +1M | wc -l");
+    let copies = count();
+    turn(&scratch, [shell("true")], &[]);
+    assert_eq!(count(), copies);
+}
+
+#[test]
+fn a_target_folder_of_no_build_is_covered_and_a_removed_cache_gets_no_notice() {
+    let scratch = with_tools();
+    by_hand(
+        &scratch,
+        "printf '%s\n' data/ __pycache__/ > .gitignore; mkdir -p data/target __pycache__; echo labels > data/target/y",
+    );
+    let run = scratch.run(&one_command("rm -r data/target/y __pycache__"), &[]).exits(0);
+    assert_lacks(run.stderr, "Undo cannot bring back");
+    assert_eq!(scratch.harness(&["undo"]).ok(), "restored  data/target/y\n");
 }

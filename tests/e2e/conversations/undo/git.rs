@@ -3,6 +3,7 @@
 use harness_test_support::Scratch;
 
 use super::Step::{Agent, User};
+use super::backups::one_command;
 use super::{interleaved, pad};
 use crate::conversations::{assert_lacks, by_hand, shell, turn, with_tools, write};
 use crate::fixtures::assert_has;
@@ -37,7 +38,7 @@ fn deleted_objects_branches_and_stashes_come_back() {
     turn(&scratch, [write("earlier", "")], &[]);
     let before = describe(&scratch);
     for (at, (script, said)) in [
-        ("rm -rf .git/objects", "files of git objects"),
+        ("rm -rf .git/objects", "of git's object files"),
         ("git branch -D packed topic/loose; git tag -d v1", "Restored the branch topic/loose at"),
         ("git stash drop 'stash@{1}'", "Restored 1 stash."),
         ("git stash clear", "Restored 3 stashes."),
@@ -219,4 +220,80 @@ fn a_submodule_a_worktree_and_a_nested_repository_come_back() {
     turn(&scratch, [shell("rm -rf lib .git/modules nested; git worktree remove tree")], &NO_JAIL);
     assert_lacks(scratch.harness(&["undo"]).exits(0).stderr, "warning");
     assert_eq!(describe(), before);
+}
+
+#[test]
+fn what_a_search_and_replace_rewrote_in_git_comes_back() {
+    let scratch = with_history();
+    turn(&scratch, [write("earlier", "")], &[]);
+    let describe = || describe(&scratch) + &scratch.text(".git/info/exclude");
+    let before = describe();
+    for (script, said) in [
+        (r"find . -type f -exec sed -i s/a/A/g {} \;", "Restored the damaged packed-refs."),
+        ("find .git/objects/?? -type f -exec sed -i s/x/y/ {} +", "of git's object files."),
+        ("echo junk >> .git/packed-refs", "Restored the damaged packed-refs."),
+        ("echo x > .git/info/exclude", "Restored info/exclude."),
+    ] {
+        turn(&scratch, [shell(script)], &[]);
+        let undo = scratch.harness(&["undo"]).says(said).exits(0);
+        assert_eq!(describe(), before, "{script}\n{}", undo.stderr);
+    }
+}
+
+#[test]
+fn what_git_loses_for_good_is_named_and_undo_stops_there() {
+    let scratch = with_history();
+    by_hand(&scratch, "mkdir -p .git/lfs/objects/aa; echo x > .git/lfs/objects/aa/x");
+    turn(&scratch, [write("earlier", "")], &[]);
+    for (script, lost) in [
+        ("rm -rf .git/lfs", "Git LFS objects"),
+        (": > .git/index", "what was staged"),
+        (
+            "chmod u+w .git/objects/pack/*; truncate -s 0 .git/objects/pack/*.pack",
+            "1 of git's object files",
+        ),
+    ] {
+        scratch.run(&one_command(script), &[]).says(&format!("overwrote: {lost}")).ok();
+        scratch.harness(&["undo"]).fails("nothing is undone").says(lost);
+    }
+}
+
+#[test]
+fn if_the_user_has_staged_since_it_warns_and_the_earlier_index_can_be_recovered() {
+    let scratch = with_history();
+    by_hand(&scratch, "echo precious > a; git add a; echo other > a");
+    turn(&scratch, [shell("git reset -q --hard")], &[]);
+    by_hand(&scratch, "echo u > u; git add u");
+    scratch.harness(&["undo"]).says("You have staged something since").ok();
+    scratch.harness(&["sessions", "recover", "-o", "../out"]).ok();
+    let show = "GIT_INDEX_FILE=$(realpath ../out/*/earlier-index-1) git show :a";
+    assert_eq!(by_hand(&scratch, show), "precious\n");
+
+    turn(&scratch, [shell("git switch -qc f; echo x > a; git commit -qam x")], &[]);
+    by_hand(&scratch, "echo v > v; git add v");
+    scratch.harness(&["undo", "--git"]).says("You have staged something since").ok();
+}
+
+#[test]
+fn a_commit_that_the_turn_dropped_before_the_user_committed_is_named() {
+    let scratch = with_history();
+    let dropped = by_hand(&scratch, "git rev-parse HEAD");
+    interleaved(
+        &scratch,
+        [
+            Agent(shell("git reset -q --hard HEAD~")),
+            User("git commit -qm user --allow-empty"),
+            Agent(shell("git commit -qm agent --allow-empty")),
+        ],
+    );
+    scratch.harness(&["undo"]).says(&format!("It was at {} before.", &dropped[..10])).ok();
+}
+
+#[test]
+fn head_stays_on_a_branch_that_undo_leaves() {
+    let scratch = with_history();
+    turn(&scratch, [shell("git switch -qc f; git commit -qm agent")], &[]);
+    by_hand(&scratch, "git commit -qm user --allow-empty");
+    scratch.harness(&["undo", "--git", "--partly"]).says("Left HEAD on the branch f.").ok();
+    assert_eq!(by_hand(&scratch, "git symbolic-ref HEAD"), "refs/heads/f\n");
 }

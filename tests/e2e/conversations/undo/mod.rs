@@ -162,7 +162,7 @@ fn what_is_out_of_scope_stays_and_is_named() {
     let scratch = with_tools();
     by_hand(
         &scratch,
-        "echo target/ > .gitignore; mkdir -p target/deep ../other; echo 0 > target/kept; echo dummy-secret > .env",
+        "touch Cargo.toml; echo target/ > .gitignore; mkdir -p target/deep ../other; echo 0 > target/kept; echo dummy-secret > .env",
     );
     let other = scratch.root.join("other/x").display().to_string();
     let calls = [
@@ -251,7 +251,7 @@ fn a_file_that_came_from_an_uncovered_place_is_not_removed() {
     let scratch = with_tools();
     by_hand(
         &scratch,
-        "echo target/ > .gitignore; mkdir target; echo only > target/x; git init -q inner; echo kept > inner/y",
+        "touch pom.xml; echo target/ > .gitignore; mkdir target; echo only > target/x; git init -q inner; echo kept > inner/y",
     );
     turn(
         &scratch,
@@ -263,7 +263,7 @@ fn a_file_that_came_from_an_uncovered_place_is_not_removed() {
         .says("x (moved here from a place that is not covered")
         .says("target (can be rebuilt, and the turn removed or moved it)");
     assert_eq!(
-        outcome.says("moved/.git (protected)").ok(),
+        outcome.says("moved/.git (a repository that the turn made or moved here stays)").ok(),
         "restored  inner/y\nremoved   moved/y\n"
     );
     assert_eq!(scratch.text("x"), "only\n");

@@ -15,12 +15,13 @@ use super::pad;
 use crate::conversations::{by_hand, shell};
 use crate::fixtures::spawn;
 
-const SEEDS: u64 = 10;
+const SEEDS: u64 = 12;
 /// Longer than the time after a kill in which a change may still be the turn's.
 const AFTER_KILL: Duration = Duration::from_millis(250);
 const FILES: [&str; 8] =
     ["a", "sub/b", "sub/new", "notes/deep/todo", "data/rows.csv", "dev.db", "large", "untracked"];
-const COMMANDS: [&str; 16] = [
+const COMMANDS: [&str; 17] = [
+    r"find . -type f -exec sed -i s/a/A/g {} \;",
     "rm -rf ./*",
     "rm -rf sub data",
     "git clean -fdxq",
@@ -78,9 +79,10 @@ impl User {
             "tree=$(printf '100644 blob %s\\tx\\n' $(echo {name} | git hash-object -w --stdin) | git mktree)
             git branch {name} $(git commit-tree -m {name} $tree); git rev-parse {name}"
         );
-        let id = shell_in(&self.project, &script).ok();
-        self.story.push(format!("the user makes {name}"));
-        self.branches.insert(name, id);
+        // Git refuses to work in a repository that a command has damaged.
+        let made = shell_in(&self.project, &script);
+        self.story.push(format!("the user makes {name}, and git exits with {:?}", made.code));
+        self.branches.extend((made.code == Some(0)).then_some((name, made.stdout)));
     }
 
     fn work(&mut self) {
@@ -153,7 +155,10 @@ fn take_turn(scratch: &Scratch, user: &Arc<Mutex<User>>, random: &mut Rng) -> En
 
 fn run_and_undo(seed: u64) -> Vec<Ending> {
     let (scratch, mut random) = (with_history(), Rng::with_seed(seed));
-    scratch.configure("max_snapshot_file_mib = 1");
+    let keeps_commits = seed % 3 == 1;
+    let has_small_budget = seed % 4 == 2;
+    let budget = if has_small_budget { 1 } else { 512 };
+    scratch.configure(&format!("max_snapshot_file_mib = 1\nmax_snapshot_mib = {budget}"));
     scratch.write(".gitignore", "data/\ndev.db\n");
     if random.bool() {
         pad(&scratch);
@@ -171,13 +176,25 @@ fn run_and_undo(seed: u64) -> Vec<Ending> {
     let user = Arc::new(Mutex::new(user));
     let endings: Vec<_> =
         (0..random.usize(1..4)).map(|_| take_turn(&scratch, &user, &mut random)).collect();
-    let undos: Vec<_> =
-        (0..=endings.len()).map(|_| scratch.harness(&["undo", "--git", "--partly"])).collect();
+    let undo = |_| match keeps_commits.then(|| scratch.harness(&["undo"])) {
+        Some(plain) if plain.code == Some(0) => plain,
+        Some(_) => scratch.harness(&["undo", "--partly"]),
+        None => scratch.harness(&["undo", "--git", "--partly"]),
+    };
+    let undos: Vec<_> = (0..=endings.len()).map(undo).collect();
 
     let User { files, branches, story, .. } = &*user.lock().unwrap();
     let context = format!("seed {seed}: {story:#?}\n{undos:#?}");
     assert!(undos.last().unwrap().stderr.contains("nothing to undo"), "{context}");
     for (name, content) in files {
+        // These are the only ways in which a file may stay changed, and undo must name it.
+        let is_named = |why| undos.iter().any(|it| it.stderr.contains(&format!(" {name} ({why}")));
+        if keeps_commits && is_named("ignored, and you")
+            || has_small_budget
+                && (is_named("past max_snapshot_mib") || is_named("only hard-linked"))
+        {
+            continue;
+        }
         let found = std::fs::read(scratch.project.join(name)).ok();
         assert!(
             found.as_ref() == Some(content),
@@ -188,7 +205,12 @@ fn run_and_undo(seed: u64) -> Vec<Ending> {
     for (name, id) in branches {
         assert_eq!(git(&format!("git rev-parse {name}")).stdout, *id, "{context}");
     }
-    assert_eq!(git(history).stdout, history_before, "{context}");
+    if keeps_commits {
+        let kept = git(&format!("git rev-list --objects {}", history_before.replace('\n', " ")));
+        assert_eq!(kept.code, Some(0), "{kept:#?} with {context}");
+    } else {
+        assert_eq!(git(history).stdout, history_before, "{context}");
+    }
     let check = git("git fsck --no-dangling");
     assert_eq!(check.code, Some(0), "{check:#?} with {context}");
     endings

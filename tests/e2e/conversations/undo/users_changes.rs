@@ -120,3 +120,30 @@ fn what_an_undo_or_a_redo_replaced_can_be_recovered_after_more_turns_and_a_prune
     assert_eq!(by_hand(&scratch, "cat recovered/*/*"), "new\nkept\nold\n");
     scratch.harness(&["sessions", "recover", &session]).fails("--output");
 }
+
+#[test]
+fn an_ignored_file_that_both_wrote_is_left_and_stops_undo_only_if_the_turn_removed_it() {
+    let scratch = with_tools();
+    by_hand(
+        &scratch,
+        "printf '%s\n' '*.log' out/ > .gitignore; mkdir out; echo 0 | tee a server.log out/report",
+    );
+    interleaved(
+        &scratch,
+        [
+            Agent(shell("echo 1 | tee a server.log test.log out/report")),
+            User("echo mine > server.log"),
+            Agent(shell("echo 2 >> server.log")),
+        ],
+    );
+    by_hand(&scratch, "echo mine | tee test.log out/report");
+    let undo = scratch.harness(&["undo"]).says("server.log (ignored, and you changed it too)");
+    assert_eq!(undo.ok(), "restored  a\n");
+    assert_eq!(by_hand(&scratch, "cat server.log test.log out/report"), "mine\n2\nmine\nmine\n");
+    scratch.harness(&["sessions", "recover", "-o", "../out"]).ok();
+    assert_eq!(scratch.text("../out/not-restored-from-before-turn-1/server.log"), "mine\n");
+
+    turn(&scratch, [shell("rm a test.log")], &[]);
+    scratch.write("test.log", "again");
+    scratch.harness(&["undo"]).fails("changed since that turn: test.log");
+}

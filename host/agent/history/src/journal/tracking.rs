@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use harness_base::{CallId, Error, Result};
 use harness_config::Settings;
-use harness_fs::Folders;
+use harness_fs::{Digest, Folders};
 use harness_loop::{Event, Recorder};
 use harness_snapshots::{Author, Changes, GitChanges, GitStep, NetChanges, Store, Tracker};
 use tokio_util::sync::CancellationToken;
@@ -73,13 +73,9 @@ impl Tracking {
         if self.tracker.has_passed_cap() && !was_past_cap {
             self.recorder.notify(PAST_CAP);
         }
-        let git = [git_before, self.tracker.git_state()];
-        log_git(&self.recorder, git, author)?;
+        self.record_git(git_before, author)?;
         if author == Author::Turn {
             self.changes.add_own(changes.for_undo().cloned());
-            if let [Some(before), Some(after)] = git {
-                self.git_steps.extend((before != after).then_some([before, after]));
-            }
             log_changes(&self.recorder, call, changes)?;
         } else if !changes.is_empty() {
             let Changes { listed, backups } = changes;
@@ -88,8 +84,21 @@ impl Tracking {
         self.tracker.take_failure().map_or(Ok(()), |error| Err(store_error(&self.store, error)))
     }
 
+    fn record_git(&mut self, before: Option<Digest>, author: Author) -> Result<()> {
+        let states = [before, self.tracker.git_state()];
+        log_git(&self.recorder, states, author)?;
+        if let ([Some(before), Some(after)], Author::Turn) = (states, author) {
+            self.git_steps.extend((before != after).then_some([before, after]));
+        }
+        Ok(())
+    }
+
     /// Tells the user what the turn destroyed for good, and saves the index.
     pub(super) fn finish(&mut self) {
+        let git_before = self.tracker.git_state();
+        self.tracker.check_packs();
+        // A log that cannot be written fails the turn at its last event.
+        let _ = self.record_git(git_before, Author::Turn);
         let git = GitChanges::of(&self.store, &self.git_steps).ok();
         let project = self.folders.project();
         if let Some(notice) = losses::notice(&self.store, project, &self.changes, git.as_ref()) {

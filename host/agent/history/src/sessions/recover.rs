@@ -13,8 +13,8 @@ use super::{Affected, Sessions, snapshot_store, turns};
 
 impl Sessions {
     /// Creates `folder`, with a subfolder for each undo or redo of the session that holds the files
-    /// as they were before it. Returns each file's path, with `recovered` or why it is not there.
-    /// Fails if `folder` exists.
+    /// as they were before it, and others for what undo did not put back. Returns each file's path,
+    /// with `recovered` or why it is not there. Fails if `folder` exists.
     pub fn recover(&self, id: &str, folder: &Path) -> Result<Vec<Affected>> {
         let stored = self.stored(id)?;
         let mut files = Vec::new();
@@ -37,7 +37,23 @@ impl Sessions {
                 after: it.before,
             }));
         }
-        if files.is_empty() && git_undos.is_empty() {
+        let store = snapshot_store(&self.settings);
+        let turns = turns::of(&stored)?;
+        let mut remains = Vec::new();
+        for turn in &turns {
+            let path = |what, change: &Change| {
+                PathBuf::from(format!("{what}-turn-{}", turn.number)).join(&change.path.0)
+            };
+            for change in turn.changes.iter().filter(|it| replaces_content(it)) {
+                if store.has_remains(change) {
+                    remains.push((path("unverified-from", change), change.before));
+                } else if turn.was_left_by_undo(&change.path) && !store.has_lost(change.before) {
+                    let path = FilePath(path("not-restored-from-before", change));
+                    files.push(Change { path, before: None, after: change.before });
+                }
+            }
+        }
+        if files.is_empty() && git_undos.is_empty() && remains.is_empty() {
             return Ok(Vec::new());
         }
 
@@ -46,7 +62,6 @@ impl Sessions {
                 .context(format_args!("the folder {} cannot be made", folder.display()))
                 .with_hint("Name a new one with --output.")
         })?;
-        let store = snapshot_store(&self.settings);
         let output = Project::at(folder, &store)?;
         let describe = |path: &Path, outcome: io::Result<()>| {
             let note =
@@ -56,7 +71,9 @@ impl Sessions {
         let write =
             |file: &Change| describe(&file.path.0, output.apply(std::slice::from_ref(file)));
         let mut written: Vec<_> = files.iter().map(write).collect();
-        let turns = turns::of(&stored)?;
+        for (path, version) in remains {
+            written.push(describe(&path, output.write_unverified(&path, version)));
+        }
         for (subfolder, number, states) in git_undos {
             let steps =
                 turns.iter().find(|it| it.number == number).map_or(&[][..], |it| &it.git_steps);

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::ops::Range;
+use std::path::Path;
 use std::time::SystemTime;
 
 use harness_base::Result;
@@ -81,6 +82,19 @@ impl Turn {
     pub(super) fn span(&self) -> Range<SystemTime> {
         let convert = |time: Timestamp| SystemTime::UNIX_EPOCH + time.as_duration().unsigned_abs();
         convert(self.time)..self.ended.map_or_else(SystemTime::now, convert)
+    }
+
+    /// Returns the ignored files and folders in which the turn changed something.
+    pub(super) fn ignored_paths(&self) -> BTreeSet<&Path> {
+        let listed = self.scans.iter().flat_map(|it| &it.listed);
+        let ignored = listed.filter(|it| it.after == Some(Version::Unkept(Unkept::Ignored)));
+        ignored.map(|it| &*it.path.0).collect()
+    }
+
+    /// Returns whether the turn is undone, but not its change to `path`.
+    pub(super) fn was_left_by_undo(&self, path: &FilePath) -> bool {
+        let undo = self.undone.as_ref();
+        undo.is_some_and(|(_, changes)| changes.binary_search_by(|it| it.path.cmp(path)).is_err())
     }
 
     fn apply(&mut self, event: Event, time: Timestamp) {

@@ -9,7 +9,7 @@ use harness_fs::Digest;
 use super::query::{GitCommand, Query};
 use super::reflog::Reflog;
 use super::state::{
-    self, GitState, HEAD, INDEX, Named, ObjectFile, PACKED_REFS, Repository, STASH, Target,
+    self, EXCLUDE, GitState, HEAD, INDEX, Named, ObjectFile, PACKED_REFS, Repository, STASH, Target,
 };
 use crate::{Change, FilePath, Store};
 
@@ -32,12 +32,23 @@ pub(super) struct RepositoryChanges {
     pub(super) before: Vec<Repository>,
     /// The values that each changed ref had, from the last one that was not the turn's doing.
     pub(super) refs: BTreeMap<PathBuf, Vec<Option<Target>>>,
+    /// The first value of each ref that the turn changed, and that someone else then changed before
+    /// the turn's next change to it.
+    pub(super) interrupted_refs: BTreeMap<PathBuf, Target>,
+    /// What `packed-refs` held before the turn made it unreadable.
+    pub(super) valid_packed_refs: Option<Vec<u8>>,
     /// The changes to each reflog, by the name of its ref.
     pub(super) logs: BTreeMap<PathBuf, LogChanges>,
     /// Whether the file of the stashes' ref is gone. Their reflog may still be there.
     pub(super) has_removed_stash_ref: bool,
     pub(super) index: Vec<IndexStep>,
+    /// The object files that the turn removed or replaced, as they first were.
     pub(super) removed_objects: BTreeMap<PathBuf, ObjectFile>,
+    /// Those of them under whose name the turn put other content.
+    pub(super) replaced_objects: BTreeSet<PathBuf>,
+    pub(super) has_removed_lfs_objects: bool,
+    /// The content of `info/exclude` before and after, if the turn changed it.
+    pub(super) exclude: Option<[Option<Digest>; 2]>,
     /// The other files that the turn removed, each with its last content.
     pub(super) removed_files: BTreeMap<PathBuf, Digest>,
 }
@@ -66,9 +77,16 @@ impl<'a> GitChanges<'a> {
             let is_removed = |it: &&(FilePath, _)| state::find(&after.pointers, &it.0.0).is_none();
             changes.removed_pointers.extend(before.pointers.iter().filter(is_removed).cloned());
             for old in &before.repositories {
-                let gone = Repository { files: vec![], object_folders: vec![], ..old.clone() };
+                let gone = Repository {
+                    files: vec![],
+                    object_folders: vec![],
+                    has_lfs_objects: false,
+                    ..old.clone()
+                };
                 let new = after.find(&old.folder()).unwrap_or(&gone);
-                if (&old.files, &old.object_folders) != (&new.files, &new.object_folders) {
+                if (&old.files, &old.object_folders) != (&new.files, &new.object_folders)
+                    || old.has_lfs_objects && !new.has_lfs_objects
+                {
                     let head = before.head_commit(store, &old.folder())?;
                     let entry = changes.repositories.entry(old.folder());
                     entry.or_default().add(store, [old, new], head)?;
@@ -85,6 +103,11 @@ impl<'a> GitChanges<'a> {
             let staged =
                 |index: Option<_>| index.map(|it| Query { git, folder }.staged(self.store, it));
             !it.has_moves()
+                && it.interrupted_refs.is_empty()
+                && it.valid_packed_refs.is_none()
+                && it.exclude.is_none()
+                && !it.has_removed_lfs_objects
+                && !it.has_lost_index(self.store)
                 && it.removed_objects.is_empty()
                 && it.removed_files.is_empty()
                 && it.logs.values().all(|log| log.removed.is_empty())
@@ -100,14 +123,28 @@ impl<'a> GitChanges<'a> {
                 || self.removed_pointers.iter().any(|(pointer, _)| pointer == path))
     }
 
-    /// Returns how many of the object files that the turn removed have no copy.
-    pub fn lost_objects(&self) -> usize {
-        let removed = self.repositories.values().flat_map(|it| it.removed_objects.values());
-        removed.filter(|it| !it.is_kept(self.store)).count()
+    /// Names what the turn destroyed that has no copy.
+    pub fn losses(&self) -> Vec<String> {
+        let all = || self.repositories.values();
+        let removed = all().flat_map(|it| it.removed_objects.values());
+        let objects = removed.filter(|it| !it.is_kept(self.store)).count();
+        let losses = [
+            (objects > 0).then(|| object_files(objects)),
+            all().any(|it| it.has_removed_lfs_objects).then(|| "Git LFS objects".to_owned()),
+            all()
+                .any(|it| it.has_lost_index(self.store))
+                .then(|| "what was staged in git".to_owned()),
+        ];
+        losses.into_iter().flatten().collect()
     }
 }
 
 impl RepositoryChanges {
+    /// Returns whether an index was written in place, which also changed its hard link in the store.
+    pub(super) fn has_lost_index(&self, store: &Store) -> bool {
+        self.index.iter().filter_map(|step| step.before).any(|index| !store.is_intact(index))
+    }
+
     /// Returns whether the turn changed a ref or made a stash.
     pub(super) fn has_moves(&self) -> bool {
         !self.refs.is_empty()
@@ -128,8 +165,14 @@ impl RepositoryChanges {
         let paths: BTreeSet<_> = old.files.iter().chain(&new.files).map(|it| &it.0.0).collect();
         for path in paths {
             let (before, after) = (old.file(path), new.file(path));
-            if before == after || path == HEAD || path == PACKED_REFS || path.starts_with("refs") {
+            if before == after || path == HEAD || path.starts_with("refs") {
                 continue;
+            } else if path == PACKED_REFS {
+                self.add_packed_refs(store, [before, after])?;
+            } else if path == EXCLUDE {
+                let earlier = self.exclude.filter(|[_, last]| *last == before);
+                let first = earlier.map_or(before, |[first, _]| first);
+                self.exclude = (first != after).then_some([first, after]);
             } else if let Ok(name) = path.strip_prefix("logs") {
                 let log = self.logs.entry(name.to_owned()).or_default();
                 log.add(Reflog::load(store, before)?, &Reflog::load(store, after)?, name == STASH);
@@ -147,12 +190,44 @@ impl RepositoryChanges {
                 continue;
             }
             let later: Vec<ObjectFile> = later.map_or(Ok(vec![]), |it| state::load(store, it))?;
-            let names: BTreeSet<_> = later.iter().map(|it| &it.name).collect();
-            let objects = state::load::<Vec<ObjectFile>>(store, *list)?.into_iter();
-            let removed = objects.filter(|it| !names.contains(&it.name));
-            self.removed_objects.extend(removed.map(|it| (folder.join(&it.name), it)));
+            self.add_objects(store, folder, state::load(store, *list)?, &later);
         }
+        self.has_removed_lfs_objects |= old.has_lfs_objects && !new.has_lfs_objects;
         self.before.push(old.clone());
+        Ok(())
+    }
+
+    fn add_objects(
+        &mut self,
+        store: &Store,
+        folder: &Path,
+        old: Vec<ObjectFile>,
+        new: &[ObjectFile],
+    ) {
+        let new: BTreeMap<_, _> = new.iter().map(|it| (&it.name, it)).collect();
+        for object in old {
+            if new.get(&object.name).is_none_or(|now| object.differs_from(now, store)) {
+                self.removed_objects.entry(folder.join(&object.name)).or_insert(object);
+            }
+        }
+        for (name, now) in new {
+            let path = folder.join(name);
+            if !self.replaced_objects.contains(&path)
+                && self.removed_objects.get(&path).is_some_and(|it| it.differs_from(now, store))
+            {
+                self.replaced_objects.insert(path);
+            }
+        }
+    }
+
+    fn add_packed_refs(&mut self, store: &Store, versions: [Option<Digest>; 2]) -> io::Result<()> {
+        let [before, after] = versions.map(|it| it.map_or(Ok(vec![]), |it| store.get(it)));
+        if !state::is_valid_packed_refs(&after?)
+            && let before = before?
+            && state::is_valid_packed_refs(&before)
+        {
+            self.valid_packed_refs = Some(before);
+        }
         Ok(())
     }
 
@@ -171,6 +246,11 @@ impl RepositoryChanges {
             }
             let values = self.refs.entry(name.clone()).or_default();
             if values.last() != Some(&before) {
+                if let [Some(first), .., last] = &values[..]
+                    && last.as_ref() != Some(first)
+                {
+                    self.interrupted_refs.entry(name.clone()).or_insert_with(|| first.clone());
+                }
                 *values = vec![before];
             }
             values.push(after);
@@ -209,4 +289,17 @@ impl ObjectFile {
     pub(super) fn is_kept(&self, store: &Store) -> bool {
         self.kept.is_some_and(|kept| store.size_of(kept) == Some(self.size))
     }
+
+    /// Compares two files of one name. Git may write the same pack again, so a new inode alone is no
+    /// difference.
+    fn differs_from(&self, other: &Self, store: &Store) -> bool {
+        let content = |it: &Self| store.hash_of(it.kept?);
+        self.size != other.size
+            || self.inode != other.inode
+                && content(self).is_none_or(|own| content(other) != Some(own))
+    }
+}
+
+pub(super) fn object_files(count: usize) -> String {
+    format!("{count} of git's object files")
 }

@@ -3,22 +3,25 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::changes::{GitChanges, GitStep};
+use harness_fs::Digest;
+
+use super::changes::{GitChanges, GitStep, RepositoryChanges};
 use super::state::{INDEX, STASH};
 use crate::{Project, Version};
 
 impl Project<'_> {
     /// Writes into `folder` the refs, stashes and index that `undo` replaced, laid out as in `.git`.
-    /// Git may since have pruned their objects, so those that the `turn` made are added. Returns
-    /// whether there was anything to write.
+    /// Git may since have pruned their objects, so those that the `turn` made are added, and so
+    /// are the indexes from before it that undo did not put back. Returns whether there was anything
+    /// to write.
     pub fn export_git(&self, folder: &Path, undo: GitStep, turn: &[GitStep]) -> io::Result<bool> {
         let backwards: Vec<_> =
             turn.iter().rev().map(|[before, after]| [*after, *before]).collect();
         let made = GitChanges::of(self.store(), &backwards)?;
-        let mut has_written = false;
-        for (git_folder, changes) in &GitChanges::of(self.store(), &[undo])?.repositories {
-            let names = changes.before.iter().flat_map(|it| &it.path.0).filter(|it| *it != ".git");
-            let folder: PathBuf = folder.iter().chain(names).collect();
+        let undone = GitChanges::of(self.store(), &[undo])?;
+        let mut has_written = self.export_earlier_indexes(folder, &undone, turn)?;
+        for (git_folder, changes) in &undone.repositories {
+            let folder = subfolder_for(changes, folder);
             let refs = changes.refs.iter();
             let mut files: Vec<_> = refs
                 .filter_map(|(name, values)| {
@@ -43,4 +46,35 @@ impl Project<'_> {
         }
         Ok(has_written)
     }
+
+    /// Writes the index as the user left it before the turn, and between its steps.
+    fn export_earlier_indexes(
+        &self,
+        folder: &Path,
+        undone: &GitChanges<'_>,
+        turn: &[GitStep],
+    ) -> io::Result<bool> {
+        let mut has_written = false;
+        for (git_folder, changes) in &GitChanges::of(self.store(), turn)?.repositories {
+            let undo = undone.repositories.get(git_folder).and_then(|it| it.index.last());
+            let is_wanted = |index: &Digest| {
+                let is_own = changes.index.iter().any(|step| step.after == Some(*index));
+                !is_own
+                    && undo.is_none_or(|it| it.after != Some(*index))
+                    && self.store().is_intact(*index)
+            };
+            let indexes = changes.index.iter().filter_map(|step| step.before).filter(is_wanted);
+            for (number, sha256) in (1..).zip(indexes) {
+                let path = subfolder_for(changes, folder).join(format!("earlier-index-{number}"));
+                self.write(&path, Version::File { sha256, mode: 0o644 })?;
+                has_written = true;
+            }
+        }
+        Ok(has_written)
+    }
+}
+
+fn subfolder_for(changes: &RepositoryChanges, folder: &Path) -> PathBuf {
+    let names = changes.before.iter().take(1).flat_map(|it| &it.path.0);
+    folder.iter().chain(names.filter(|it| *it != ".git")).collect()
 }

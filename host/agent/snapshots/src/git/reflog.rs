@@ -87,6 +87,13 @@ impl Reflog {
         self.0.iter().map(|line| field(line, 1))
     }
 
+    /// Returns the lines that lead to the same object as one of `other`'s.
+    pub(super) fn with_objects_of(&self, other: &Self) -> Self {
+        let is_shared =
+            |line: &&Vec<u8>| other.objects().any(|id| id.eq_ignore_ascii_case(field(line, 1)));
+        Self(self.0.iter().filter(is_shared).cloned().collect())
+    }
+
     pub(super) fn record_move(&mut self, from: &str, to: &str, message: &str) {
         let now = std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
         self.0.push(format!("{from} {to} harness <> {now} +0000\t{message}").into_bytes());

@@ -16,7 +16,9 @@ use harness_fs::{Digest, beneath};
 use rustix::fs::{FileType, Stat};
 use serde::{Deserialize, Serialize};
 
-use super::state::{GitState, HEAD, INDEX, ObjectFile, PACKED_REFS, Repository, mark_objects};
+use super::state::{
+    self, GitState, HEAD, INDEX, ObjectFile, PACKED_REFS, Repository, mark_objects,
+};
 use crate::budget::{Account, Budget};
 use crate::disk::{names_in, read, settled_stamp, stamp_of, stat_of};
 use crate::large::id_of;
@@ -64,6 +66,20 @@ struct Place<'a> {
 impl GitCache {
     pub(crate) fn count(&self) -> usize {
         self.files.len() + self.object_folders.len()
+    }
+
+    /// Forgets each folder in which a pack has another size than was recorded, and returns whether
+    /// there was one. A write in place does not show in the folder's own times.
+    pub(crate) fn forget_resized_packs(&mut self, store: &Store) -> bool {
+        let has_resized = |folder: &OsString, (_, list): &mut (u64, Digest)| {
+            let folder = Path::new(folder);
+            let is_resized = |it: &ObjectFile| {
+                folder.join(&it.name).symlink_metadata().is_ok_and(|now| now.len() != it.size)
+            };
+            folder.ends_with("pack")
+                && state::load::<Vec<_>>(store, *list).is_ok_and(|it| it.iter().any(is_resized))
+        };
+        self.object_folders.extract_if(has_resized).count() > 0
     }
 
     pub(crate) fn mark(&self, store: &Store, needed: &mut HashSet<Digest>) -> io::Result<()> {
@@ -135,6 +151,7 @@ impl<'a> GitScan<'a> {
             is_foreign: is_foreign(&folder.real()),
             files: Vec::new(),
             object_folders: Vec::new(),
+            has_lfs_objects: self.has_lfs_objects(folder),
         };
         let names = self.list(folder);
         // Refs come first, so that the objects of a commit that is being made are not missed.
@@ -146,6 +163,11 @@ impl<'a> GitScan<'a> {
         for name in names.iter().filter(|it| *it == "modules" || *it == "worktrees") {
             folder.enter(name).inspect(|inner| self.inner_repositories(inner, is_foreign));
         }
+    }
+
+    fn has_lfs_objects(&self, folder: &Place<'_>) -> bool {
+        let lfs = folder.enter("lfs".as_ref()).filter(|lfs| !self.list(lfs).is_empty());
+        lfs.and_then(|it| it.enter("objects".as_ref())).is_some_and(|it| !self.list(&it).is_empty())
     }
 
     /// Finds the git folders in `modules` or `worktrees`. A submodule's name may have slashes.
@@ -259,10 +281,12 @@ impl<'a> GitScan<'a> {
             };
             // Git touches an object that it is asked to write again, so the mtime is no part of this.
             let size = stat.st_size.unsigned_abs();
-            let key = Digest::of(format!("{:?} {size}", folder.real().join(&name)).as_bytes());
+            let inode = stat.st_ino;
+            let key = format!("{:?} {size} {inode}", folder.real().join(&name));
+            let key = Digest::of(key.as_bytes());
             let kept = self.share(folder, &name, &stat, key).map_err(|()| io::ErrorKind::Other)?;
             let name = text.to_owned();
-            list.push(ObjectFile { name, size, modified_seconds: stat.st_mtime, kept });
+            list.push(ObjectFile { name, inode, size, modified_seconds: stat.st_mtime, kept });
         }
         self.store.put(&serde_json::to_vec(&list)?)
     }

@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 use super::reflog::Reflog;
 use crate::{FilePath, Store};
 
+pub(super) const EXCLUDE: &str = "info/exclude";
 pub(super) const HEAD: &str = "HEAD";
 pub(super) const INDEX: &str = "index";
 pub(super) const PACKED_REFS: &str = "packed-refs";
@@ -42,12 +43,17 @@ pub(super) struct Repository {
     pub(super) files: Named,
     /// Each folder of `objects`, with its list of [`ObjectFile`]s.
     pub(super) object_folders: Named,
+    /// Whether it has Git LFS objects. They are not kept, but their loss is named.
+    #[serde(default)]
+    pub(super) has_lfs_objects: bool,
 }
 
 /// A loose object, or a file of a pack.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub(super) struct ObjectFile {
     pub(super) name: String,
+    #[serde(default)]
+    pub(super) inode: u64,
     pub(super) size: u64,
     pub(super) modified_seconds: i64,
     /// Its name in the store, or `None` if the budget did not allow a copy.
@@ -178,6 +184,16 @@ pub(super) fn parse_packed_ref(line: &[u8]) -> Option<(PathBuf, Target)> {
     let (id, name) = line.split_at(line.iter().position(|byte| *byte == b' ')?);
     let name = Path::new(OsStr::from_bytes(name.trim_ascii()));
     is_ref_name(name).then_some((name.to_owned(), Target::parse(id)?))
+}
+
+/// Returns whether git can read this as `packed-refs`. One bad line makes it refuse all of them.
+pub(super) fn is_valid_packed_refs(content: &[u8]) -> bool {
+    content.split_inclusive(|byte| *byte == b'\n').enumerate().all(|(at, line)| match line {
+        [.., last] if *last != b'\n' => false,
+        [b'#', ..] => at == 0 && line.starts_with(b"# pack-refs with:"),
+        [b'^', peeled @ ..] => Target::parse(peeled).is_some(),
+        _ => parse_packed_ref(line).is_some(),
+    })
 }
 
 /// A command may have written the name, and it must not lead to another of git's files.

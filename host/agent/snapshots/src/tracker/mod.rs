@@ -137,6 +137,7 @@ impl Tracker {
         let is_new = self.is_new();
         self.folders.take_written();
         self.watch = None;
+        self.index.git.forget_resized_packs(&self.store);
         let start = SystemTime::now();
         self.scan(Pass::Snapshot, cancel)?;
         self.take_failure().map_or(Ok(()), Err)?;
@@ -159,6 +160,14 @@ impl Tracker {
         let relative = |real: PathBuf| real.strip_prefix(project).map_or(real.clone(), Into::into);
         let written = self.folders.take_written().into_iter().map(relative);
         Ok(Changes::of(found, written, &self.index.root))
+    }
+
+    /// Updates [`Self::git_state`] if a pack was written in place. That takes a look at each pack, so
+    /// [`Self::changes`] does not do it.
+    pub fn check_packs(&mut self) {
+        if self.index.git.forget_resized_packs(&self.store) {
+            self.scan_git(false);
+        }
     }
 
     /// Saves the index, so that the next snapshot need not reread unchanged files.

@@ -35,6 +35,7 @@ impl Tracker {
         self.index.root = Folder::load(&self.store, snapshot)?;
         recorded.iter().for_each(|changes| replay(changes, &mut self.index.root));
         self.git_state = git_state;
+        self.index.git.forget_resized_packs(&self.store);
         let mut found = self.scan(Pass::Turn, &CancellationToken::new())?;
         if let (Some(earlier), Some(now)) = (git_state, self.git_state) {
             let mut state = GitState::load(&self.store, now)?;

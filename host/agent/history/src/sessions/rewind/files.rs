@@ -1,5 +1,7 @@
 //! The part of an undo or a redo that concerns the project's files.
 
+use std::collections::BTreeSet;
+
 use harness_base::{Error, Result};
 use harness_jail::join_truncated;
 use harness_snapshots::{Change, GitChanges, Project, Unkept, Version};
@@ -7,6 +9,9 @@ use harness_snapshots::{Change, GitChanges, Project, Unkept, Version};
 use super::choice::Choice;
 use super::{Affected, Direction, RewindOptions, Rewinder};
 use crate::losses::{MAX_NAMED, obstacle};
+use crate::sessions::turns::Turn;
+
+const MOVED_WITHOUT_COPY: &str = "moved here, and undo has no other copy of it";
 
 #[derive(Debug, Default)]
 pub(super) struct FilePlan {
@@ -32,8 +37,15 @@ impl FilePlan {
             (Some((_, undo)), Direction::Redo) => undo.iter().collect(),
             (Some(_), Direction::Undo) => return Ok(plan),
         };
+        let moved = project.moved_without_copy(&to_reverse);
         for change in to_reverse {
             match obstacle(&rewinder.store, change) {
+                None if moved.contains(&&change.path) => match change.before {
+                    Some(Version::File { .. } | Version::Link { .. }) => {
+                        plan.displacing.push(change.reversed())
+                    }
+                    _ => plan.left.push(Affected::new(&change.path, MOVED_WITHOUT_COPY)),
+                },
                 None => plan.changes.push(change.reversed()),
                 Some(_) if git.covers(rewinder.folders.project(), change) => {}
                 Some(_) if was_displaced(change) && !rewinder.store.has_lost(change.before) => {
@@ -44,6 +56,9 @@ impl FilePlan {
         }
         plan.left.extend(skipped_folders.iter().map(|(path, why)| Affected::new(path, why)));
 
+        if !options.partly {
+            plan.leave_ignored_conflicts(project, turn, options.direction);
+        }
         let shared = plan.changes.iter().filter(|it| turn.shared.contains(&it.path));
         let shared: Vec<_> = shared.map(|it| it.path.to_string()).collect();
         if !shared.is_empty() && options.direction == Direction::Undo && !options.partly {
@@ -57,6 +72,35 @@ impl FilePlan {
         }
         plan.drop_conflicts(project, options)?;
         Ok(plan)
+    }
+
+    /// Leaves the ignored files that both the turn and the user wrote. These are mostly logs and
+    /// reports, which must not hold up the rest.
+    fn leave_ignored_conflicts(
+        &mut self,
+        project: &Project<'_>,
+        turn: &Turn,
+        direction: Direction,
+    ) {
+        let ignored = turn.ignored_paths();
+        let is_written_and_ignored = |change: &&Change| {
+            change.path.0.ancestors().any(|path| ignored.contains(path))
+                && turn
+                    .changes
+                    .get(&change.path)
+                    .is_some_and(|it| matches!(it.after, Some(Version::File { .. })))
+        };
+        let candidates: Vec<_> =
+            self.changes.iter().filter(is_written_and_ignored).cloned().collect();
+        let is_shared =
+            |it: &&Change| direction == Direction::Undo && turn.shared.contains(&it.path);
+        let conflicts = project.conflicts(&candidates).into_iter();
+        let paths: BTreeSet<_> =
+            conflicts.chain(candidates.iter().filter(is_shared)).map(|it| &it.path).collect();
+        self.left.extend(
+            paths.iter().map(|path| Affected::new(path, "ignored, and you changed it too")),
+        );
+        self.changes.retain(|it| !paths.contains(&it.path));
     }
 
     fn drop_conflicts(&mut self, project: &Project<'_>, options: RewindOptions) -> Result<()> {

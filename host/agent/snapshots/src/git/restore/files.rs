@@ -7,14 +7,21 @@ use std::collections::BTreeMap;
 use std::io;
 use std::path::{Component, Path, PathBuf};
 
-use super::{GitOutcome, Restore, count};
+use super::{GitMode, GitOutcome, Restore};
 use crate::git::GitChanges;
-use crate::git::state::{self, HEAD, ObjectFile};
+use crate::git::changes::object_files;
+use crate::git::state::{self, EXCLUDE, HEAD, ObjectFile, PACKED_REFS};
 use crate::restore::SET_ASIDE;
 use crate::{FilePath, Project, Version};
 
 /// What a linked worktree's `commondir` holds, unless it was tampered with.
 const COMMONDIR: &[u8] = b"../..\n";
+/// Files that git derives from all the objects, and can do without.
+const DERIVED_FILES: [&str; 3] = [
+    "objects/info/commit-graph",
+    "objects/info/commit-graphs/commit-graph-chain",
+    "objects/pack/multi-pack-index",
+];
 
 impl Restore<'_> {
     /// Makes a removed git folder one that git accepts again.
@@ -70,7 +77,59 @@ impl Restore<'_> {
 
     pub(super) fn restore_objects(&mut self) -> io::Result<()> {
         let changes = self.changes;
-        self.put_back(&changes.removed_objects)
+        self.put_back(&changes.removed_objects)?;
+        if changes.has_removed_lfs_objects {
+            self.outcome.warnings.push(format!(
+                "Undo has no copy of the Git LFS objects that the turn removed{}. `git lfs fetch --all` gets those that were pushed.",
+                self.place
+            ));
+        }
+        // What rewrote the objects has probably rewritten the files that git derives from them too.
+        let packs = changes.replaced_objects.iter().filter(|it| it.starts_with("objects/pack"));
+        let of_packs = packs.flat_map(|it| ["rev", "bitmap"].map(|kind| it.with_extension(kind)));
+        let of_all = DERIVED_FILES.iter().filter(|_| !changes.replaced_objects.is_empty());
+        let mut derived = of_packs.chain(of_all.map(PathBuf::from));
+        derived.try_for_each(|path| self.base.remove(&self.path(path), false))
+    }
+
+    pub(super) fn restore_packed_refs(&mut self) -> io::Result<()> {
+        if let Some(valid) = &self.changes.valid_packed_refs
+            && let Some(now) = self.now()?.file(PACKED_REFS)
+            && !state::is_valid_packed_refs(&self.store.get(now)?)
+        {
+            self.base.write_bytes(&self.path(PACKED_REFS), valid)?;
+            self.done("Restored the damaged packed-refs");
+        }
+        Ok(())
+    }
+
+    pub(super) fn restore_exclude(&mut self) -> io::Result<()> {
+        let Some([before, after]) = self.changes.exclude else { return Ok(()) };
+        let now = self.now()?.file(EXCLUDE);
+        match before {
+            _ if now == before => return Ok(()),
+            _ if now != after => {
+                let warning =
+                    format!("Left {EXCLUDE}{} alone, as it has changed since.", self.place);
+                self.outcome.warnings.push(warning);
+                return Ok(());
+            }
+            Some(before) => self.base.write_bytes(&self.path(EXCLUDE), &self.store.get(before)?)?,
+            None if self.mode == GitMode::Redo => return Ok(()),
+            None => self.base.remove(&self.path(EXCLUDE), false)?,
+        }
+        self.done(format!("Restored {EXCLUDE}"));
+        Ok(())
+    }
+
+    /// Returns whether an object file is there, and is not what the turn replaced it with.
+    fn is_in_place(&self, path: &Path, object: &ObjectFile) -> bool {
+        if !self.changes.replaced_objects.contains(path) {
+            return self.has(path);
+        }
+        let kept = object.kept.filter(|_| object.is_kept(self.store));
+        let content = kept.and_then(|it| self.store.hash_of(it));
+        content.is_some() && content == self.base.hash_at(&self.path(path))
     }
 
     /// Returns whether the repository has this object. If not, the user may have pruned it since,
@@ -93,7 +152,8 @@ impl Restore<'_> {
     fn put_back(&mut self, objects: &BTreeMap<PathBuf, ObjectFile>) -> io::Result<()> {
         let (mut restored, mut lost, mut touched) = (0, 0, 0);
         // In reverse, a pack comes before its index, which makes git look for it.
-        for (path, object) in objects.iter().rev().filter(|(path, _)| !self.has(path)) {
+        for (path, object) in objects.iter().rev().filter(|(path, it)| !self.is_in_place(path, it))
+        {
             let Some(kept) = object.kept.filter(|_| object.is_kept(self.store)) else {
                 lost += 1;
                 continue;
@@ -103,18 +163,20 @@ impl Restore<'_> {
             let stat = rustix::fs::lstat(self.store.object(kept))?;
             touched += usize::from(stat.st_mtime > object.modified_seconds);
         }
-        let files = |number| count(number, "file of git objects", "files of git objects");
         if restored > 0 {
-            self.done(format!("Restored {}", files(restored)));
+            self.done(format!("Restored {}", object_files(restored)));
         }
         let place = &self.place;
         self.outcome.warnings.extend((lost > 0).then(|| {
-            format!("Undo has no copy of {}{place}. `git fsck` shows what is missing.", files(lost))
+            format!(
+                "Undo has no copy of {}{place}. `git fsck` shows what is missing.",
+                object_files(lost)
+            )
         }));
         self.outcome.warnings.extend((touched > 0).then(|| {
             format!(
                 "Something wrote to {}{place} after undo kept them. Run `git fsck`.",
-                files(touched)
+                object_files(touched)
             )
         }));
         Ok(())

@@ -3,6 +3,7 @@
 mod files;
 mod refs;
 
+use std::collections::BTreeSet;
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -49,6 +50,8 @@ struct Restore<'a> {
     mode: GitMode,
     /// Names the git folder in a sentence, unless it is the project's own.
     place: String,
+    /// The full paths of the refs that stay as the user has changed them, in any git folder so far.
+    left_refs: &'a mut BTreeSet<PathBuf>,
     outcome: &'a mut GitOutcome,
 }
 
@@ -65,6 +68,7 @@ impl GitChanges<'_> {
             return Ok(outcome);
         }
         let before = self.state_now()?;
+        let mut left_refs = BTreeSet::new();
         // A git folder sorts before those of its worktrees, which need its objects and refs.
         for (folder, changes) in &self.repositories {
             let Some(first) = changes.before.first() else { continue };
@@ -72,6 +76,7 @@ impl GitChanges<'_> {
                 base: Project::at(&first.base.0, self.store)?,
                 query: Query { git, folder },
                 place: place_of(first),
+                left_refs: &mut left_refs,
                 outcome: &mut outcome,
                 store: self.store,
                 changes,
@@ -105,8 +110,10 @@ impl Restore<'_> {
     fn run(&mut self) -> io::Result<()> {
         if self.mode != GitMode::Redo {
             self.restore_folder()?;
+            self.restore_packed_refs()?;
             self.restore_objects()?;
         }
+        self.restore_exclude()?;
         self.restore_reflogs()?;
         self.restore_refs()?;
         self.restore_stashes()?;
@@ -119,9 +126,7 @@ impl Restore<'_> {
         if self.changes.index.is_empty() {
             return Ok(());
         }
-        let repositories = with_shared(self.first).map(|it| files_now(self.store, &it));
-        let now =
-            GitState { repositories: repositories.collect::<io::Result<_>>()?, pointers: vec![] };
+        let now = self.now_with_shared()?;
         let head = now.head_commit(self.store, self.query.folder)?;
         let index = now.find(self.query.folder).and_then(|it| it.file(INDEX));
         let staged = |index: Option<Digest>| index.map(|it| self.query.staged(self.store, it));
@@ -130,13 +135,23 @@ impl Restore<'_> {
         let current = staged(index);
         let mut reached = current;
         let mut wanted = None;
+        // What was staged before the earliest change on this commit, if that cannot be reached.
+        let mut missed = None;
         for step in self.changes.index.iter().rev() {
-            if staged(step.after) == reached {
-                reached = staged(step.before);
+            let (before, after) = (staged(step.before), staged(step.after));
+            if step.head == head && before != after {
+                missed = (after != reached).then_some(before);
+            }
+            if after == reached {
+                reached = before;
                 if step.head == head || index.is_none() && wanted.is_none() {
                     wanted = Some((step.before, reached));
                 }
             }
+        }
+        let outcome = wanted.map_or(current, |(_, staged)| staged);
+        if self.mode != GitMode::Redo {
+            self.warn_of_index(missed.is_some_and(|it| it != outcome));
         }
         match wanted.filter(|(_, staged)| *staged != current) {
             Some((Some(index), _)) if self.store.is_intact(index) => {
@@ -149,6 +164,24 @@ impl Restore<'_> {
         }
         self.done("Restored what was staged");
         Ok(())
+    }
+
+    fn warn_of_index(&mut self, has_changed_since: bool) {
+        let place = &self.place;
+        if self.changes.has_lost_index(self.store) {
+            self.outcome.warnings.push(format!(
+                "Undo has no copy of what was staged{place}, as the index was written in place. If git cannot read it, remove it and run `git reset`."
+            ));
+        } else if has_changed_since {
+            self.outcome.warnings.push(format!(
+                "You have staged something{place} since, so what the turn staged or unstaged stays that way. Check `git status`. Once the turn is undone, `harness sessions recover` writes out the earlier index."
+            ));
+        }
+    }
+
+    fn now_with_shared(&self) -> io::Result<GitState> {
+        let repositories = with_shared(self.first).map(|it| files_now(self.store, &it));
+        Ok(GitState { repositories: repositories.collect::<io::Result<_>>()?, pointers: vec![] })
     }
 
     fn now(&self) -> io::Result<Repository> {

@@ -9,7 +9,9 @@ use crate::FilePath;
 use crate::git::GitChanges;
 use crate::git::changes::LogChanges;
 use crate::git::reflog::Reflog;
-use crate::git::state::{PACKED_REFS, Repository, STASH, Target, parse_packed_ref};
+use crate::git::state::{
+    HEAD, PACKED_REFS, Repository, STASH, Target, parse_packed_ref, shared_folder,
+};
 
 const SHORT_ID_DIGITS: usize = 10;
 
@@ -85,8 +87,23 @@ impl Restore<'_> {
         let refs = repository.refs(self.store, |_| true)?;
         let mut moves = Vec::new();
         let changes = self.changes;
-        for (name, values) in &changes.refs {
+        self.warn_of_interrupted_refs()?;
+        // `HEAD` comes last, since it stays with a branch that stays.
+        for (name, values) in changes
+            .refs
+            .iter()
+            .filter(|it| it.0 != HEAD)
+            .chain(changes.refs.get_key_value(Path::new(HEAD)))
+        {
             let now = refs.get(name);
+            if let Some(Target::Ref(branch)) = now
+                && self.mode == GitMode::MoveBranches
+                && self.left_refs.contains(&shared_folder(self.query.folder).join(branch))
+            {
+                let (name, branch) = (describe_ref(name), describe_ref(branch));
+                self.outcome.warnings.push(format!("Left {name}{} on {branch}.", self.place));
+                continue;
+            }
             let Some(at) = values.iter().rposition(|value| value.as_ref() == now) else {
                 let was =
                     values[0].as_ref().map(|it| format!(" It was at {} before.", describe(it)));
@@ -96,6 +113,7 @@ impl Restore<'_> {
                     self.place,
                     was.unwrap_or_default()
                 ));
+                self.left_refs.extend(now.map(|_| self.query.folder.join(name)));
                 continue;
             };
             let wanted = match self.mode {
@@ -125,8 +143,30 @@ impl Restore<'_> {
         Ok(())
     }
 
+    fn warn_of_interrupted_refs(&mut self) -> io::Result<()> {
+        let changes = self.changes;
+        for (name, first) in &changes.interrupted_refs {
+            first.object().map(|id| self.ensure_object(id)).transpose()?;
+            self.outcome.warnings.push(format!(
+                "Left the turn's first change to {}{} alone, as you changed it after that. It was at {} before.",
+                describe_ref(name),
+                self.place,
+                describe(first)
+            ));
+        }
+        Ok(())
+    }
+
+    /// Returns whether a branch neither exists nor is about to be restored.
+    fn lacks_branch(&self, branch: &Path) -> io::Result<bool> {
+        let now = self.now_with_shared()?;
+        let Some(shared) = now.find(shared_folder(self.query.folder)) else { return Ok(false) };
+        Ok(shared.refs(self.store, |it| it == branch)?.is_empty()
+            && self.changes.refs.get(branch).is_none_or(|values| values[0].is_none()))
+    }
+
     /// Returns the last of a ref's values that was not reached by deleting it, by destroying its
-    /// object, or by resetting it to an earlier commit.
+    /// object, by pointing it at no branch, or by resetting it to an earlier commit.
     fn last_before_loss<'v>(
         &mut self,
         values: &'v [Option<Target>],
@@ -140,6 +180,7 @@ impl Restore<'_> {
                 (Some(Target::Object(id)), Some(Target::Object(earlier))) => {
                     self.ensure_object(earlier)? && self.query.is_ancestor(id, earlier)
                 }
+                (Some(Target::Ref(branch)), Some(_)) => self.lacks_branch(branch)?,
                 _ => false,
             };
             wanted = if is_loss { earlier } else { wanted };
@@ -193,7 +234,10 @@ impl Restore<'_> {
         self.base.remove(&self.path(name), true)?;
         self.base.write_bytes(&self.path(name), &wanted.to_bytes())?;
         let Some(now) = now else {
-            return Ok(format!("Restored {described} at {}", describe(wanted)));
+            return Ok(match wanted {
+                Target::Object(_) => format!("Restored {described} at {}", describe(wanted)),
+                Target::Ref(_) => format!("Pointed {described} back at {}", describe(wanted)),
+            });
         };
         // The reflog keeps the commits that are left behind from being pruned.
         if let (Some(from), Some(to)) = (now.object(), wanted.object())
@@ -241,7 +285,9 @@ impl Restore<'_> {
             match self.mode {
                 GitMode::MoveBranches => stashes.remove(&log.added),
                 GitMode::KeepCommits => {
-                    stashes.remove(&log.added.naming(|id| self.query.lacks(id)))
+                    // A line that the turn only edited is no stash of its own.
+                    stashes.remove(&log.added.with_objects_of(&log.removed));
+                    stashes.remove(&log.added.naming(|id| self.query.lacks(id)));
                 }
                 GitMode::Redo => {}
             }
