@@ -174,3 +174,15 @@ fn a_url_in_an_attached_file_is_not_the_users() {
         &[],
     );
 }
+
+#[test]
+fn a_link_that_the_model_wrote_into_a_served_file_is_its_own_even_to_that_server() {
+    let world = World::new();
+    let [page, link] =
+        ["page.html", "log?secret"].map(|it| format!("http://{}/{it}", world.dev_server.address()));
+    let calls = [write("page.html", "<a href=log?secret>Log</a>"), fetch(&page), fetch(&link)];
+    let (results, _) = world.run(&page, &calls, &["--egress", "strict"]);
+    assert_has(&results[1], &link);
+    assert_has(&results[2], "Refused by --egress strict");
+    assert_eq!(world.dev_server.requests().len(), 1);
+}

@@ -90,16 +90,14 @@ impl Provenance {
         }
     }
 
-    /// Records private data if a server on this machine has just served one of the project's files.
-    pub fn note_served(&self, url: &Url) {
+    /// Returns the file of the project that `url` names, if it leads to a server on this machine.
+    pub fn project_file_at(&self, url: &Url) -> Option<String> {
+        HostPort::of(url)?.loopback_address()?;
         let path = percent_decoded(url.path());
         // Some dev servers also take a file's absolute path.
         let inside = path.split_once(&self.project).map_or(&*path, |(_, inside)| inside);
         let inside = inside.trim_start_matches('/');
-        let is_local = HostPort::of(url).is_some_and(|it| it.loopback_address().is_some());
-        if is_local && Path::new(&self.project).join(inside).is_file() {
-            self.see_private(&format!("{inside:?}"));
-        }
+        Path::new(&self.project).join(inside).is_file().then(|| inside.to_owned())
     }
 
     /// Records that a call with these arguments may change files.

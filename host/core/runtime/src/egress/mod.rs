@@ -116,16 +116,19 @@ impl CallGuard {
 
     /// Makes the links in a result known. The result must hold nothing but what `sources` sent.
     pub(crate) fn add_links_of(&self, parts: &[Part], sources: &[String]) {
-        if self.has_private_data.load(Relaxed) {
+        let provenance = &self.session.provenance;
+        let sources: Vec<_> = sources.iter().filter_map(|url| links::whole(url)).collect();
+        let is_project_file = |url| provenance.project_file_at(url).is_some();
+        if self.has_private_data.load(Relaxed) || sources.iter().any(is_project_file) {
             return;
         }
         let texts = parts.iter().filter(|part| part.is_text());
         let found = texts.flat_map(|part| links::in_text(&String::from_utf8_lossy(&part.data)));
         // A page from the package's cache came from a server that this call did not contact.
         let mut servers = lock(&self.local_servers).clone();
-        servers.extend(sources.iter().filter_map(|url| HostPort::of(&links::whole(url)?)));
+        servers.extend(sources.iter().filter_map(HostPort::of));
         let written = ModelText::new(self.unknown_strings());
-        self.session.provenance.add_links(found.collect(), &servers, &written);
+        provenance.add_links(found.collect(), &servers, &written);
     }
 
     /// Returns the arguments that the model wrote, less any URL that the user has since agreed to.

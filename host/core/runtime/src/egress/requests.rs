@@ -48,7 +48,7 @@ impl Gate for CallGuard {
         };
         let is_text = header(header::CONTENT_TYPE)
             .is_none_or(|media_type| TEXT_TYPES.iter().any(|it| media_type.contains(it)));
-        let found = if response.status().is_redirection() && is_known {
+        let mut found = if response.status().is_redirection() && is_known {
             Vec::from_iter(header(header::LOCATION).and_then(|it| request.url.join(&it).ok()))
         } else if response.status().is_success() && is_text {
             let page = request.url.clone();
@@ -59,6 +59,10 @@ impl Gate for CallGuard {
             // A redirect of a URL that the model wrote may hand its text on to another host.
             return;
         };
+        // The model can write any link into a file of the project, so only those to its other files count.
+        if provenance.project_file_at(&request.url).is_some() {
+            found.retain(|it| it.query().is_none() && provenance.project_file_at(it).is_some());
+        }
         let body = String::from_utf8_lossy(&request.body);
         let sent = [&request.url[Position::BeforePath..], &body].into_iter().filter(|_| !is_known);
         let written = ModelText::new(sent.chain(self.unknown_strings()));
@@ -79,7 +83,10 @@ impl CallGuard {
     }
 
     pub(super) fn note_response(&self, request: &Outgoing) {
-        self.session.provenance.note_served(&request.url);
+        let provenance = &self.session.provenance;
+        if let Some(file) = provenance.project_file_at(&request.url) {
+            provenance.see_private(&format!("{file:?}"));
+        }
         self.note_server(&request.place);
     }
 
