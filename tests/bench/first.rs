@@ -9,20 +9,13 @@ use serde_json::json;
 use crate::measure::{Figure, median, new_home};
 
 pub fn figures(_: &Scratch) -> Vec<Figure> {
-    let runs: Vec<_> = (0..5).map(|_| first_task()).collect();
-    vec![
-        Figure::new("the first request, with all default tools", runs[0].0, "KB").at_most(10.0),
-        Figure::new(
-            "the first task in an empty home, until its first file is read",
-            median(runs.iter().map(|it| it.1)),
-            "s",
-        )
-        .at_most(3.0),
-    ]
+    let seconds = median((0..5).map(|_| first_task()));
+    let name = "the first task in an empty home, until its first file is read";
+    vec![Figure::new(name, seconds, "s").at_most(3.0)]
 }
 
-/// The size of its first request, and the time until its second.
-fn first_task() -> (f64, f64) {
+/// Returns the seconds until its second request.
+fn first_task() -> f64 {
     let (scratch, (sender, requests)) = (new_home(), mpsc::channel());
     scratch.write("a.txt", "The text.");
     let server = ModelServer::unchecked(move |request| {
@@ -33,15 +26,8 @@ fn first_task() -> (f64, f64) {
         }
     });
     let start = Instant::now();
-    // The key only makes `web_search` one of the tools.
-    let mut command = scratch.run_command(&server, &[]);
-    harness_test_support::Outcome::of(command.env("SERPER_API_KEY", "dummy"))
-        .says("Compiling")
-        .ok();
-    let [(_, first), (end, second)] = [(); 2].map(|()| requests.recv().unwrap());
-    assert!(
-        first.tool_names().contains(&"web_search".to_owned())
-            && second.results()[0].contains("The text.")
-    );
-    (first.bytes.len() as f64 / 1000.0, (end - start).as_secs_f64())
+    scratch.run(&server, &[]).says("Compiling").ok();
+    let (end, second) = requests.iter().nth(1).unwrap();
+    assert!(second.results()[0].contains("The text."));
+    (end - start).as_secs_f64()
 }

@@ -22,6 +22,7 @@ mod scale;
 mod search;
 mod serve;
 mod sessions;
+mod tokens;
 
 use std::env;
 use std::process::{Command, ExitCode};
@@ -31,9 +32,10 @@ use serde_json::json;
 
 type Part = fn(&Scratch) -> Vec<measure::Figure>;
 
-const PARTS: [(&str, Part); 17] = [
+const PARTS: [(&str, Part); 18] = [
     ("peers", peers::figures),
     ("first", first::figures),
+    ("tokens", tokens::figures),
     ("scale", scale::figures),
     ("glob", search::glob),
     ("answer", agent::one_answer),

@@ -67,7 +67,7 @@ pub use {schemars, serde_json};
 pub mod event {
     pub use harness_fs::Digest as Sha256;
     pub use harness_loop::{Aside, Compaction, CompactionReason, Record, StopCause};
-    pub use harness_session::PackageUsed;
+    pub use harness_session::{Brief, PackageUsed};
     pub use harness_snapshots::{Change, FilePath, Unkept, Version};
 }
 

@@ -13,8 +13,10 @@ use crate::{Result, Settings, Skill};
 pub struct Prompt {
     /// The system prompt, exactly as it is sent.
     pub system_prompt: String,
-    /// The tools that are offered to the model.
+    /// The tools that each request defines.
     pub tools: Vec<ToolSpec>,
+    /// The other tools that the model may call. It loads their definitions on demand.
+    pub on_demand: Vec<ToolSpec>,
     /// The skills that the model can read, the nearest first.
     pub skills: Vec<Skill>,
     /// Notices for the user, such as that a file was left out.
@@ -39,9 +41,15 @@ impl Prompt {
     /// Builds the prompt as a new session would have it. Fails as [`Catalog::load`](crate::Catalog::load) does,
     /// or if a folder or a role prompt cannot be opened.
     pub async fn load(settings: &Settings) -> Result<Self> {
-        let harness_prompt::Prompt { system_prompt, tools, skills, notices, .. } =
+        let harness_prompt::Prompt { instructions, skills, notices, .. } =
             harness_prompt::Prompt::load(&settings.0).await?;
-        Ok(Self { system_prompt, tools, skills, notices })
+        Ok(Self {
+            system_prompt: instructions.sent_system_prompt(),
+            tools: instructions.sent_tools(),
+            on_demand: instructions.on_demand().to_vec(),
+            skills,
+            notices,
+        })
     }
 }
 

@@ -41,7 +41,10 @@ pub fn start_process(
     workdir: Option<String>,
     /// As for run_command.
     network: Option<bool>,
+    description: Option<String>,
 ) -> Result<String> {
+    // It only says what the command is for.
+    drop(description);
     let command = given(command);
     let is_terminal = pty.unwrap_or(command.is_none());
     let id = process::start(&Command {

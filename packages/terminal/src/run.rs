@@ -19,6 +19,7 @@ struct Settings {
 /// jail. It reaches allowed hosts through a proxy; a new host needs the user's consent. For a
 /// server or a prompt use start_process.
 #[tool]
+#[expect(clippy::too_many_arguments, reason = "the last ones are other harnesses' parameters")]
 pub fn run_command(
     command: String,
     /// Default 120.
@@ -28,11 +29,16 @@ pub fn run_command(
     env: Option<BTreeMap<String, String>>,
     /// Ask for the whole network. Only for what ignores proxies (ssh, raw sockets).
     network: Option<bool>,
+    description: Option<String>,
+    #[schemars(range(min = 1))] timeout: Option<u64>,
+    #[schemars(range(min = 1))] timeout_ms: Option<u64>,
 ) -> Result<String> {
+    // It only says what the command is for.
+    drop(description);
     if command.trim().is_empty() {
         bail!("The command is empty.");
     }
-    let seconds = match timeout_seconds {
+    let seconds = match seconds_of(timeout_seconds, timeout, timeout_ms)? {
         Some(seconds) => seconds,
         None => context::settings::<Settings>()?.timeout_seconds.max(1),
     };
@@ -59,4 +65,22 @@ pub fn run_command(
         Seen { is_terminal: false, bytes }.save(&id)?;
     }
     report::whole(status, 0..bytes, Redrawn::Noted)
+}
+
+/// Returns the timeout in seconds, in whichever way it was given. A bare `timeout` is in seconds in
+/// some harnesses and in milliseconds in others, so it is taken only where its size tells which.
+fn seconds_of(seconds: Option<u64>, bare: Option<u64>, ms: Option<u64>) -> Result<Option<u64>> {
+    let bare = match bare {
+        None | Some(..1000) => bare,
+        Some(ms @ 10_000..) => Some(ms.div_ceil(1000)),
+        Some(unclear) => {
+            bail!("A timeout of {unclear} could be seconds or milliseconds. Give timeout_seconds.")
+        }
+    };
+    let mut given = [seconds, bare, ms.map(|ms| ms.div_ceil(1000))].into_iter().flatten();
+    let first = given.next();
+    if given.any(|other| Some(other) != first) {
+        bail!("The timeouts disagree. Give only timeout_seconds.");
+    }
+    Ok(first)
 }

@@ -1,9 +1,10 @@
 //! `edit_file`.
 
-use harness_sdk::{Result, bail, tool};
+use harness_sdk::{Output, Result, bail, tool};
 
+use crate::brief::with_short_hashes;
 use crate::file::{self, TextFile};
-use crate::text::{self, Splice};
+use crate::text::{self, Splice, loose};
 
 const LISTED_LINES: usize = 20;
 
@@ -18,22 +19,25 @@ pub fn edit_file(
     replace_all: Option<bool>,
     /// Edit only if the file still has this sha256.
     expected_hash: Option<String>,
-) -> Result<String> {
+) -> Result<Output> {
     let file = TextFile::load(&path)?;
-    if file::given(expected_hash).is_some_and(|expected| {
-        !expected.trim().trim_start_matches("sha256:").eq_ignore_ascii_case(&file.hash)
-    }) {
-        bail!(
-            "{path} does not have the expected hash: it has changed since it was read. Read it again, then redo the change."
-        );
+    if let Some(expected) = file::given(expected_hash) {
+        file::check_hash(&path, &file.hash, &expected)?;
     }
-    let splices = replacements(&file, &old_str, &new_str, replace_all.unwrap_or(false))?;
-    let hash = file.splice(&splices)?;
-    Ok(report(&file, &splices, &hash))
+    let edit = replacements(&file, &old_str, &new_str, replace_all.unwrap_or(false))?;
+    let hash = file.splice(&edit.splices)?;
+    Ok(with_short_hashes(report(&file, &edit, &hash), [&hash]))
+}
+
+/// The changes to make in a file.
+pub struct Edit {
+    pub splices: Vec<Splice>,
+    /// What differed, if the old text matched only loosely.
+    pub loose_in: Option<&'static str>,
 }
 
 /// Fails if there is nothing to replace, or more than one place and `all` is not set.
-pub fn replacements(file: &TextFile, old: &str, new: &str, all: bool) -> Result<Vec<Splice>> {
+pub fn replacements(file: &TextFile, old: &str, new: &str, all: bool) -> Result<Edit> {
     let (path, text) = (&file.path, file.document.text());
     let (old, new) = (text::with_lf(old), text::with_lf(new));
     if old == new {
@@ -53,27 +57,53 @@ pub fn replacements(file: &TextFile, old: &str, new: &str, all: bool) -> Result<
             .extend(text[next..].find(&*old).map(|at| next + at).filter(|&second| second != only));
     }
     match starts.len() {
-        0 => bail!(
-            "old_str is not in {path}. {}",
-            text::nearest(text, &old.lines().collect::<Vec<_>>())
-        ),
+        0 => loose_replacement(file, &old, &new),
         times @ 2.. if !all => bail!(
             "old_str stands {times} times in {path}, at {}. Add the text around the one you mean, or set replace_all in edit_file.",
             line_numbers(text, starts.into_iter())
         ),
-        _ => Ok(starts
-            .into_iter()
-            .map(|start| Splice { range: start..start + old.len(), new: new.to_string() })
-            .collect()),
+        _ => {
+            let splice = |start| Splice { range: start..start + old.len(), new: new.to_string() };
+            Ok(Edit { splices: starts.into_iter().map(splice).collect(), loose_in: None })
+        }
     }
 }
 
-pub fn report(file: &TextFile, splices: &[Splice], hash: &str) -> String {
+/// Replaces the one place that differs from `old` only in quotes and tabs.
+fn loose_replacement(file: &TextFile, old: &str, new: &str) -> Result<Edit> {
+    let (path, text) = (&file.path, file.document.text());
+    match loose::find(text, old).as_slice() {
+        [] => bail!(
+            "old_str is not in {path}. {}",
+            text::nearest(text, &old.lines().collect::<Vec<_>>())
+        ),
+        [only] => {
+            let splice = only.splice(text, old, new);
+            let differences = only.differences(text, old);
+            if splice.new == text[splice.range.clone()] {
+                bail!(
+                    "old_str differs from {path} in its {differences}, and in the file's style new_str changes nothing. Copy old_str exactly."
+                );
+            }
+            Ok(Edit { splices: vec![splice], loose_in: Some(differences) })
+        }
+        several => bail!(
+            "old_str is not in {path}, but with other quotes or tabs it stands at {}. Copy it exactly, with the text around the one you mean.",
+            line_numbers(text, several.iter().map(|it| it.range.start))
+        ),
+    }
+}
+
+pub fn report(file: &TextFile, Edit { splices, loose_in }: &Edit, hash: &str) -> String {
     let lines = line_numbers(file.document.text(), splices.iter().map(|splice| splice.range.start));
+    let remark = loose_in.map(|differences| {
+        format!(" old_str differed from the file in its {differences}, so the change follows the file's style.")
+    });
     format!(
-        "Edited {}: {} at {lines}. sha256 {hash}",
+        "Edited {}: {} at {lines}.{} sha256 {hash}",
         file.path,
-        text::count(splices.len(), "change")
+        text::count(splices.len(), "change"),
+        remark.unwrap_or_default()
     )
 }
 

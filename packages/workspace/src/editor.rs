@@ -1,10 +1,12 @@
 //! `str_replace_editor`, for models that were trained on a tool of that name.
 
 use harness_sdk::files::{self, Change, Kind, Removal, Walk, WalkOptions};
-use harness_sdk::{Result, bail, context, tool};
+use harness_sdk::{Output, Result, bail, context, tool};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::brief::with_short_hashes;
+use crate::edit::Edit;
 use crate::file::{self, TextFile};
 use crate::skipped::Skipped;
 use crate::text::{self, Splice};
@@ -50,7 +52,7 @@ pub fn str_replace_editor(
     insert_text: Option<String>,
     /// For view: the first and last line, with -1 for the end.
     view_range: Option<[i32; 2]>,
-) -> Result<String> {
+) -> Result<Output> {
     match command {
         Command::View => view(path, view_range),
         Command::Create => create(&path, file_text.ok_or("create needs file_text.")?),
@@ -63,13 +65,13 @@ pub fn str_replace_editor(
             let after = insert_line.ok_or("insert needs insert_line.")?;
             let (new, file) =
                 (insert_text.or(new_str).ok_or("insert needs new_str.")?, TextFile::load(&path)?);
-            change(&file, &[insertion(&file, after, &new)?])
+            change(&file, &Edit { splices: vec![insertion(&file, after, &new)?], loose_in: None })
         }
         Command::UndoEdit => undo(&path),
     }
 }
 
-fn view(path: String, range: Option<[i32; 2]>) -> Result<String> {
+fn view(path: String, range: Option<[i32; 2]>) -> Result<Output> {
     if files::stat(&path)?.kind == Kind::Folder {
         let mut walk = Walk::start(
             &path,
@@ -81,28 +83,26 @@ fn view(path: String, range: Option<[i32; 2]>) -> Result<String> {
         } else {
             String::new()
         };
-        return Ok(format!(
-            "{path}, two levels deep:\n{listing}{cut}{}",
-            Skipped::by(&walk).note()
-        ));
+        let skipped = Skipped::by(&walk).note();
+        return Ok(Output::text(format!("{path}, two levels deep:\n{listing}{cut}{skipped}")));
     }
     match range {
-        None => read::read_file(path, None, None),
+        None => read::read_lines(path, 1, usize::MAX),
         Some([first @ (1..), last @ (-1 | 1..)]) => {
-            read::read_file(path, first.try_into().ok(), last.try_into().ok())
+            read::read_lines(path, first.try_into()?, last.try_into().unwrap_or(usize::MAX))
         }
         Some(_) => bail!("view_range counts lines from 1, as in [1, 20] or [100, -1]."),
     }
 }
 
-fn create(path: &str, content: String) -> Result<String> {
+fn create(path: &str, content: String) -> Result<Output> {
     if file::find(path)?.is_some() {
         bail!("{path} already exists, and create does not overwrite. Use str_replace or insert.");
     }
     let hash = file::write(path, content.into_bytes(), None)?;
     let remark =
         remember(&files::stat(path)?.path, Revision { before: None, hash_after: hash.clone() });
-    Ok(format!("Created {path}. sha256 {hash}{remark}"))
+    Ok(with_short_hashes(format!("Created {path}. sha256 {hash}{remark}"), [&hash]))
 }
 
 fn insertion(file: &TextFile, after: usize, new: &str) -> Result<Splice> {
@@ -124,11 +124,11 @@ fn insertion(file: &TextFile, after: usize, new: &str) -> Result<Splice> {
     Ok(Splice { range: at..at, new })
 }
 
-fn change(file: &TextFile, splices: &[Splice]) -> Result<String> {
+fn change(file: &TextFile, edit: &Edit) -> Result<Output> {
     let before = context::save_artifact("before-edit", &file.document.bytes())?;
-    let hash = file.splice(splices)?;
+    let hash = file.splice(&edit.splices)?;
     let remark = remember(&file.path, Revision { before: Some(before), hash_after: hash.clone() });
-    Ok(edit::report(file, splices, &hash) + &remark)
+    Ok(with_short_hashes(edit::report(file, edit, &hash) + &remark, [&hash]))
 }
 
 /// The edit is made by now, so a failure here is only remarked on.
@@ -147,7 +147,7 @@ fn revisions(path: &str) -> Result<Vec<Revision>> {
     Ok(context::state(path)?.unwrap_or_default())
 }
 
-fn undo(path: &str) -> Result<String> {
+fn undo(path: &str) -> Result<Output> {
     let path = files::stat(path)?.path;
     let mut revisions = revisions(&path)?;
     let Some(Revision { before, hash_after }) = revisions.pop() else {
@@ -159,16 +159,16 @@ fn undo(path: &str) -> Result<String> {
         );
     }
     let report = match before {
-        Some(artifact) => format!(
-            "Undid the last edit of {path}. sha256 {}",
-            file::write(&path, files::read(&artifact)?, Some(&hash_after))?
-        ),
+        Some(artifact) => {
+            let hash = file::write(&path, files::read(&artifact)?, Some(&hash_after))?;
+            with_short_hashes(format!("Undid the last edit of {path}. sha256 {hash}"), [&hash])
+        }
         None => {
             files::commit(&[Change::Remove(Removal {
                 path: path.clone(),
                 expected_hash: hash_after,
             })])?;
-            format!("Undid the creation of {path}.")
+            Output::text(format!("Undid the creation of {path}."))
         }
     };
     context::set_state(&path, &revisions)?;

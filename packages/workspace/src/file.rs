@@ -3,6 +3,7 @@
 use harness_sdk::files::{self, Change, Write};
 use harness_sdk::{Result, bail};
 
+use crate::brief::SHORT_HASH_DIGITS;
 use crate::text::{Document, Splice};
 
 /// Twice this, as UTF-16, still fits in one commit.
@@ -44,6 +45,23 @@ pub fn write(path: &str, content: Vec<u8>, expected_hash: Option<&str>) -> Resul
         executable: None,
     };
     Ok(files::commit(&[Change::Write(write)])?.into_iter().flatten().collect())
+}
+
+/// Fails unless `expected` is the file's sha256, or at least as much of it as the model is shown.
+pub fn check_hash(path: &str, hash: &str, expected: &str) -> Result<()> {
+    let digits = expected.trim().trim_start_matches("sha256").trim_start_matches([':', ' ']);
+    if !(SHORT_HASH_DIGITS..=hash.len()).contains(&digits.len())
+        || !digits.bytes().all(|it| it.is_ascii_hexdigit())
+    {
+        bail!(
+            "The expected hash of {path} is wrong: `{expected}` is not a sha256, or its first {SHORT_HASH_DIGITS} hex digits. Read the file to get it."
+        );
+    } else if !hash.starts_with(&digits.to_ascii_lowercase()) {
+        bail!(
+            "{path} does not have the expected hash: it has changed since it was read. Read it again, then redo the change."
+        );
+    }
+    Ok(())
 }
 
 /// What is at `path`, if anything.

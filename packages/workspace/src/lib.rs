@@ -1,5 +1,6 @@
 //! The `workspace` package: read, search and edit the project's files.
 
+mod brief;
 mod edit;
 mod editor;
 mod file;

@@ -5,8 +5,9 @@ use std::fmt::Write;
 use std::io::{self, BufRead, Read};
 
 use harness_sdk::files::{self, Reader};
-use harness_sdk::{Result, bail, tool};
+use harness_sdk::{Output, Result, bail, tool};
 
+use crate::brief::with_short_hashes;
 use crate::file::TextFile;
 use crate::text::{self, Encoding};
 
@@ -20,8 +21,25 @@ pub fn read_file(
     /// Inclusive.
     #[schemars(range(min = 1))]
     end_line: Option<usize>,
-) -> Result<String> {
-    let (first, last) = (start_line.unwrap_or(1), end_line.unwrap_or(usize::MAX));
+    offset: Option<usize>,
+    #[schemars(range(min = 1))] limit: Option<usize>,
+) -> Result<Output> {
+    // Other harnesses name the first line `offset`, and take both 0 and 1 for the top.
+    let first =
+        one_of(start_line, offset.map(|it| it.max(1)), "start_line and offset")?.unwrap_or(1);
+    let last =
+        one_of(end_line, limit.map(|it| first.saturating_add(it - 1)), "end_line and limit")?;
+    read_lines(path, first, last.unwrap_or(usize::MAX))
+}
+
+fn one_of(value: Option<usize>, other: Option<usize>, names: &str) -> Result<Option<usize>> {
+    match (value, other) {
+        (Some(value), Some(other)) if value != other => bail!("{names} disagree. Give only one."),
+        _ => Ok(value.or(other)),
+    }
+}
+
+pub fn read_lines(path: String, first: usize, last: usize) -> Result<Output> {
     if last < first {
         bail!("The range ends at line {last}, before its start at line {first}.");
     }
@@ -63,7 +81,7 @@ pub fn read_file(
             "[Cut at {MAX_SHOWN_MIB} MiB, perhaps inside the last line. Go on with start_line {next}.]"
         );
     }
-    Ok(result)
+    Ok(with_short_hashes(result, [&hash]))
 }
 
 #[derive(Default)]

@@ -1,7 +1,8 @@
 //! `write_file`.
 
-use harness_sdk::{Result, bail, files, tool};
+use harness_sdk::{Output, Result, bail, files, tool};
 
+use crate::brief::with_short_hashes;
 use crate::file::{self, TextFile};
 use crate::text;
 
@@ -12,7 +13,7 @@ pub fn write_file(
     content: String,
     /// To replace a file: its sha256, from read_file.
     expected_hash: Option<String>,
-) -> Result<String> {
+) -> Result<Output> {
     let lines = text::count(content.lines().count(), "line");
     let Some(expected_hash) = file::given(expected_hash) else {
         if file::find(&path)?.is_some_and(|found| found.kind == files::Kind::File) {
@@ -20,11 +21,14 @@ pub fn write_file(
                 "{path} already exists. To replace it, read it and pass its sha256 as expected_hash."
             );
         }
-        return Ok(format!(
-            "Created {path} with {lines}. sha256 {}",
-            file::write(&path, content.into_bytes(), None)?
+        let hash = file::write(&path, content.into_bytes(), None)?;
+        return Ok(with_short_hashes(
+            format!("Created {path} with {lines}. sha256 {hash}"),
+            [&hash],
         ));
     };
+    let old_hash = files::hash(&path)?;
+    file::check_hash(&path, &old_hash, &expected_hash)?;
 
     // The model saw no BOM, encoding or CR, so it cannot be expected to write them.
     let old = TextFile::load(&path).ok().map(|old| old.document);
@@ -43,8 +47,6 @@ pub fn write_file(
         ),
         None => (content.into_bytes(), String::new()),
     };
-    Ok(format!(
-        "Replaced {path} with {lines}{remark}. sha256 {}",
-        file::write(&path, bytes, Some(&expected_hash))?
-    ))
+    let hash = file::write(&path, bytes, Some(&old_hash))?;
+    Ok(with_short_hashes(format!("Replaced {path} with {lines}{remark}. sha256 {hash}"), [&hash]))
 }

@@ -151,7 +151,8 @@ fn a_task_with_no_network_has_no_web_tools() {
     write_task(&scratch, "open", &prebuilt("").replace("no-network", "public"), "true");
     let server = answering();
     bench(&scratch, &server, &["tasks", "--allow-net"]).exits(0);
-    let has_web =
-        |it: &harness_test_support::Request| it.tool_names().iter().any(|name| name == "web_fetch");
+    let has_web = |it: &harness_test_support::Request| {
+        it.offered_tools().iter().any(|name| name == "web_fetch")
+    };
     assert_eq!(server.requests().iter().map(has_web).collect::<Vec<_>>(), [false, true]);
 }

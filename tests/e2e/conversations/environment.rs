@@ -123,7 +123,7 @@ fn tools_that_only_write_are_not_offered_under_read_only() {
     let scratch = with_tools();
     let server = ModelServer::scripted([Response::answer("Done.")]);
     scratch.run(&server, &["--read-only"]).ok();
-    let names = server.last_request().tool_names();
+    let names = server.last_request().offered_tools();
     let is_offered = |name: &str| names.iter().any(|it| it == name);
     assert_eq!(["read_file", "grep", "run_command"].map(is_offered), [true; 3]);
     assert_eq!(["write_file", "edit_file", "apply_patch", "ask_user"].map(is_offered), [false; 4]);

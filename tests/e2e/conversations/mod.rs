@@ -1,12 +1,14 @@
 //! Conversations that last: what the model is told, compaction, resuming, undo, replay and sub-agents.
 
 mod batch;
+mod brief;
 mod context;
 mod environment;
 mod exports;
 mod instructions;
 mod kills;
 mod limits;
+mod on_demand;
 mod places;
 mod property;
 mod replay;

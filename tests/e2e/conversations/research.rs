@@ -115,7 +115,7 @@ fn cites_only_what_was_fetched_or_found((scratch, site): (Scratch, ModelServer))
     let branch = model.requests().into_iter().find(is_sub_agents).unwrap();
     assert!(
         branch.tool_names().contains(&"web_fetch".into())
-            && !branch.tool_names().contains(&"write_file".into())
+            && !branch.offered_tools().contains(&"write_file".into())
     );
 
     let again = answering();

@@ -65,8 +65,8 @@ fn sub_agents_run_side_by_side_with_their_own_context_and_the_turn_waits_for_the
     for request in server.requests().into_iter().filter(is_sub_agents) {
         assert_lacks(said(&request), "Do the task.");
         assert!(
-            request.tool_names().contains(&"write_file".into())
-                && !request.tool_names().contains(&"spawn_agent".into())
+            request.offered_tools().contains(&"write_file".into())
+                && !request.offered_tools().contains(&"spawn_agent".into())
         );
     }
     let result = outcome.turn_result();
@@ -104,7 +104,7 @@ fn no_more_run_at_once_than_workers() {
     assert!(
         !server
             .last_request()
-            .tool_names()
+            .offered_tools()
             .iter()
             .any(|name| name.ends_with("_agent") || name == "ask_user")
     );
@@ -136,7 +136,7 @@ fn a_sub_agent_has_at_most_the_parents_rights() {
         "You cannot give it",
     );
     assert_has(run(json!({}), &["--read-only"]), r#"no tool named \"write_file"#);
-    assert_has(run(json!({"tols": []}), &[]), "unknown field `tols`");
+    assert_has(run(json!({"tols": []}), &[]), "'tols' was unexpected");
 }
 
 #[test]

@@ -15,7 +15,10 @@ pub struct Editor {
 impl Editor {
     /// Opens the project as the editor's working folder.
     pub fn open(scratch: &Scratch) -> Self {
-        let model = obedient();
+        Self::with_model(scratch, obedient())
+    }
+
+    pub fn with_model(scratch: &Scratch, model: ModelServer) -> Self {
         let mut peer = Peer::start(against(scratch, &model, &["acp"]).current_dir("/"));
         peer.ask("initialize", json!({"protocolVersion": 1}));
         let mut opened = peer.ask("session/new", json!({"cwd": scratch.project, "mcpServers": []}));

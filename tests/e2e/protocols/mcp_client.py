@@ -33,7 +33,7 @@ async def main() -> None:
         assert "s3cret" not in await call("read_file", fails=True, path=".env")
         assert "s3cret" not in await call("read_file", fails=True, path="../outside")
         assert "s3cret" not in await call("run_command", command="cat ../outside .env")
-        assert "Invalid arguments" in await call("read_file", fails=True, path=3)
+        assert "Invalid arguments" in await call("read_file", fails=True, path=3.5)
         try:
             await call("no_such")
             raise AssertionError("an unknown tool was called")

@@ -49,7 +49,8 @@ fn results_of(scratch: &Scratch, calls: &[(String, Value)], flags: &[&str]) -> V
 fn a_server_on_the_official_sdk_adds_its_tools() {
     let scratch = with_workspace();
     picture(&scratch, "a.png");
-    scratch.configure(&settings(json!({"sdk": sdk_server()})));
+    scratch
+        .configure(&format!("tools_on_demand = false\n{}", settings(json!({"sdk": sdk_server()}))));
     let model = ModelServer::reacting(|request| {
         let add = request
             .tool_names()
@@ -236,7 +237,7 @@ fn one_that_does_not_come_up_is_left_out_and_one_that_prints_rubbish_first_is_no
         assert_has(&outcome.stderr, words);
     }
     assert!(!outcome.stderr.contains("rmcp::"), "{outcome:#?}");
-    assert!(model.last_request().tool_names().contains(&"old__one".into()), "{outcome:#?}");
+    assert!(model.last_request().offered_tools().contains(&"old__one".into()), "{outcome:#?}");
     assert!(!scratch.project.join("started").exists());
     scratch.run(&model, &["--tools", "dies__x"]).exits(2).says("no such module");
     assert_has(scratch.harness(&["doctor"]).exits(1).stdout, "FAILED        dies");

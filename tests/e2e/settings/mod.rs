@@ -103,13 +103,13 @@ fn flags_choose_the_tools_that_are_offered() {
         (with_workspace(), ModelServer::reacting(|_| Response::answer("Done.")));
     let offered = |flags: &[&str]| {
         scratch.run(&server, flags).ok();
-        server.last_request().tool_names().join(" ")
+        server.last_request().offered_tools().join(" ")
     };
     let usual = "read_file write_file edit_file apply_patch glob grep read_image";
-    assert_eq!(offered(&[]), format!("{usual} spawn_agent send_agent"));
+    assert_eq!(offered(&[]), format!("{usual} load_tools call_tool spawn_agent send_agent"));
     assert_eq!(
         offered(&["--extra-tool", "str_replace_editor"]),
-        format!("{usual} str_replace_editor spawn_agent send_agent")
+        format!("{usual} str_replace_editor load_tools call_tool spawn_agent send_agent")
     );
     assert_eq!(offered(&["--tools", "grep,str_replace_editor"]), "grep str_replace_editor");
     assert_eq!(offered(&["--tools", ""]), "");

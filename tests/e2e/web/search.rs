@@ -1,10 +1,14 @@
 //! The searches that need no key: SearXNG and Crossref.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
 use harness_test_support::{ModelServer, Outcome, Response};
 use serde_json::{Value, json};
 
 use super::{Site, assert_lacks, framed};
 use crate::fixtures::assert_has;
+use crate::protocols::Editor;
 
 /// A stand-in that `setting` names, which gives these responses in order.
 fn instance(setting: &str, responses: Vec<Response>) -> Site {
@@ -27,7 +31,7 @@ fn web_search_is_offered_only_with_a_service() {
     let offered = || {
         let model = ModelServer::scripted([Response::answer("Done.")]);
         site.scratch.run(&model, &[]).ok();
-        model.last_request().tool_names().join(" ")
+        model.last_request().offered_tools().join(" ")
     };
     assert_has(offered(), "web_search");
     site.scratch.configure("");
@@ -94,4 +98,64 @@ fn each_bad_reply_has_its_own_message_and_is_not_retried() {
 fn no_results_is_an_answer() {
     let site = instance("crossref_url", vec![reply(json!({"message": {"items": []}}))]);
     assert_has(search(&site, "scholar_search").ok(), "No results.");
+}
+
+#[test]
+fn a_repeated_search_is_answered_from_the_cache_until_the_turn_ends() {
+    let found = |title| reply(json!({"results": [{"title": title, "url": "https://a.test/"}]}));
+    let responses = vec![Response::raw(502, ""), found("First"), found("Other"), found("Later")];
+    let site = instance("searxng_url", responses);
+    let search = |query| ("web_search", json!({"query": query}));
+    let steps = [
+        Response::calls([search("tides")]),
+        Response::calls([search("tides"), search("tides")]),
+        Response::calls([
+            ("call_tool", json!({"name": "web_search", "query": "tides"})),
+            search("moon"),
+        ]),
+        Response::answer("Done."),
+        Response::calls([search("tides")]),
+        Response::answer("Done."),
+    ];
+    let mut editor = Editor::with_model(&site.scratch, ModelServer::scripted(steps));
+    editor.say("The first turn.", "reject_once");
+    editor.say("The second turn.", "reject_once");
+    let results = editor.model.last_request().results();
+    let expected = ["HTTP 502", "First", "First", "First", "Other", "Later"];
+    assert_eq!((results.len(), site.server.requests().len()), (expected.len(), 4));
+    results.iter().zip(expected).for_each(|(result, words)| assert_has(result, words));
+}
+
+#[test]
+fn crossref_gets_one_query_at_a_time_and_a_refused_one_again() {
+    let is_busy = AtomicBool::new(false);
+    let site = Site::new(move |request| {
+        if is_busy.swap(true, Ordering::SeqCst) {
+            return Response::raw(500, "two at once");
+        }
+        std::thread::sleep(Duration::from_millis(200));
+        is_busy.store(false, Ordering::SeqCst);
+        match request.number {
+            1 => Response::raw(429, "").header("retry-after", "0"),
+            _ => reply(json!({"message": {"items": []}})),
+        }
+    });
+    let settings = format!("crossref_url = '{}'\ncrossref_mailto = 'me@example.com'", site.url(""));
+    site.scratch.configure(&format!("[packages.web]\n{settings}"));
+    let searches = ["a", "b", "c"].map(|query| ("scholar_search", json!({"query": query})));
+    let model = ModelServer::scripted([Response::calls(searches), Response::answer("Done.")]);
+    site.scratch.run(&model, &[]).ok();
+    model.last_request().results().iter().for_each(|result| assert_has(result, "No results."));
+    assert_eq!(site.server.requests().len(), 4);
+    assert_has(site.server.last_request().path, "&mailto=me%40example.com");
+}
+
+#[test]
+fn crossref_is_not_asked_again_and_again() {
+    let refusal = |seconds| Response::raw(429, "").header("retry-after", seconds);
+    let site = instance("crossref_url", ["0", "0", "0", "3600"].map(refusal).into());
+    for requests in [3, 4] {
+        search(&site, "scholar_search").fails("too many requests");
+        assert_eq!(site.server.requests().len(), requests);
+    }
 }

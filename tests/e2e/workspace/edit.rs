@@ -40,7 +40,7 @@ fn an_edit_that_is_not_clear_says_why_and_changes_nothing() {
     edit(&scratch, "a", "aa", "b").fails("stands 2 times in a, at line 5");
     edit(&scratch, "a", "let total = 2;", "")
         .fails("nearest match is at line 2:\n  2\t\tlet total = 1;");
-    edit(&scratch, "a", "    let total = 1;\n    print(total);", "")
+    edit(&scratch, "a", "    let total = 1;\n        print(total);", "")
         .fails("at line 2, which differs only in white space");
     edit(&scratch, "a", "zzz", "").fails("Nothing in the file is like it");
     scratch

@@ -2,6 +2,7 @@
 
 mod edit;
 mod editor;
+mod habits;
 mod patch;
 mod picture;
 mod read;

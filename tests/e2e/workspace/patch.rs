@@ -54,8 +54,7 @@ fn one_bad_part_leaves_every_file_as_it_was() {
         apply(&scratch, &format!("{good}{bad}")).fails("No file was changed.").says(words);
         assert_eq!(scratch.snapshot(&scratch.project), before, "{bad}");
     }
-    apply(&scratch, "*** Begin Patch\n*** Update File: a\n@@\n-one\n+1\n*** End Patch\n")
-        .fails("Start each file with `--- a/PATH`");
+    apply(&scratch, "Change one to 1 in a.\n").fails("Start each file with `--- a/PATH`");
 }
 
 #[test]
@@ -150,6 +149,6 @@ fn loose_headers_neither_move_a_file_nor_drop_a_change() {
         assert_eq!(scratch.text(names[0]), "new\n");
     }
     apply(&scratch, &format!("*** Delete File: moved\n--- a/f\n+++ b/f\n{change}"))
-        .fails("Line 1 of the patch");
+        .fails("does not end with `*** End Patch`");
     apply(&scratch, "--- a/f\n+++ b/f\n@@ -1 +1 @@\n-new\n+new\r\n").fails("change nothing");
 }

@@ -10,6 +10,7 @@
 mod api;
 mod browser;
 mod dialect;
+mod many_tools;
 mod response;
 mod scratch;
 mod server;
@@ -20,6 +21,7 @@ mod tls;
 pub use api::{Api, ApiReply, Pending};
 pub use browser::Browser;
 pub use dialect::{Dialect, Said};
+pub use many_tools::mcp_server_with_150_tools;
 pub use response::Response;
 pub use scratch::{Outcome, Scratch, sha256};
 pub use server::{ModelServer, Request};

@@ -126,6 +126,15 @@ impl Request {
         tools.iter().map(|tool| tool["function"]["name"].as_str().unwrap().to_owned()).collect()
     }
 
+    /// The names of the tools that it defines, and then of those in the system prompt's index.
+    pub fn offered_tools(&self) -> Vec<String> {
+        let system = self.messages()[0]["content"].as_str().unwrap_or_default().to_owned();
+        let section = system.split_once("\n# More tools\n").map_or("", |(_, section)| section);
+        let lines = section.trim().lines().skip(2);
+        let indexed = lines.map(|line| line.split(['(', ':']).next().unwrap().to_owned());
+        self.tool_names().into_iter().chain(indexed).collect()
+    }
+
     fn pairs_calls_with_results(&self) -> bool {
         let mut awaited = VecDeque::new();
         let is_in_turn = |(kind, id)| match kind {

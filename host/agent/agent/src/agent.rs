@@ -58,7 +58,7 @@ impl Agent {
     ) -> Result<Self> {
         // Validate the request first, so that an invalid one leaves no session behind.
         let mut folders = settings.open_folders()?;
-        let Prompt { mut system_prompt, tools, notices, project_files, .. } =
+        let Prompt { mut instructions, notices, project_files, .. } =
             Prompt::build_and_grant(&catalog, settings, &mut folders)?;
 
         let root = settings.home.sessions();
@@ -98,7 +98,7 @@ impl Agent {
         )?);
         project_files.iter().for_each(|path| router.provenance().see_private(&format!("{path:?}")));
         settings.options.role_prompts.iter().for_each(|it| router.provenance().add_users_words(it));
-        harness_secrets::known().mask_text(&mut system_prompt);
+        harness_secrets::known().mask_text(&mut instructions.system_prompt);
         let hooks = Arc::new(Hooks::new(Arc::clone(&router), folders, journal, recorder.clone()));
         let mut agent_loop = AgentLoop::new(
             recorder.clone(),
@@ -110,7 +110,6 @@ impl Agent {
         for text in package_changes.into_iter().chain(router.take_lost_processes()?) {
             agent_loop.record(Event::News { text })?;
         }
-        let instructions = Instructions { system_prompt, tools };
         Ok(Self {
             tools: ToolSession::new(router),
             agent_loop,
@@ -149,7 +148,8 @@ impl Agent {
     pub fn with_questions(mut self, questions: impl Questions + 'static) -> Self {
         let router = Arc::clone(&self.hooks.router);
         self.agent_loop.set_questions(Arc::new(UsersAnswers { questions, router }));
-        self.instructions.tools = offered_tools(self.tools.catalog(), true);
+        let (loaded, on_demand) = offered_tools(self.tools.catalog(), true);
+        self.instructions = Instructions::new(self.instructions.system_prompt, loaded, on_demand);
         self
     }
 

@@ -42,6 +42,7 @@ impl Hooks {
 
     pub(crate) async fn begin_turn(&self, check: Option<String>) {
         *lock(&self.check) = check;
+        self.router.begin_turn();
         tokio::join!(self.journal.begin_turn(), self.briefings.begin_turn());
     }
 }
@@ -86,6 +87,7 @@ impl TurnHooks for Hooks {
     }
 
     async fn end_turn(&self) {
+        self.router.end_turn();
         self.journal.end_turn().await;
     }
 }

@@ -145,7 +145,9 @@ impl AgentLoop {
             let _stop_sub_agents = turn.stop.clone().drop_guard();
             main.begin(&turn, instructions, &main_toolbox, message.clone())?;
             match job {
-                Job::Task => main.take_steps(&turn, &main_toolbox, &main_toolbox).await,
+                Job::Task => {
+                    main.take_steps(&turn, instructions, &main_toolbox, &main_toolbox).await
+                }
                 Job::Research => {
                     research::answer(main, &turn, &main_toolbox, &sources, &message).await
                 }

@@ -2,7 +2,8 @@
 
 use std::sync::LazyLock;
 
-use harness_tool::ToolSpec;
+use harness_tool::{ArgumentCheck, ToolCall, ToolSpec, usage};
+use serde::de::DeserializeOwned;
 
 pub const ASK_USER: &str = "ask_user";
 pub(crate) const SPAWN_AGENT: &str = "spawn_agent";
@@ -19,6 +20,20 @@ pub fn specs() -> &'static [ToolSpec] {
 
 pub(crate) fn is_agent_tool(tool: &str) -> bool {
     [ASK_USER, SPAWN_AGENT, SEND_AGENT].contains(&tool)
+}
+
+/// Reads the arguments of a call of one of `tools`, and forgives what a package's tool would.
+pub(crate) fn parse_arguments<T: DeserializeOwned>(
+    call: &ToolCall,
+    tools: &[ToolSpec],
+) -> Result<T, String> {
+    let name = &call.name;
+    let tool = tools.iter().find(|tool| tool.name == *name);
+    let schema = &tool.ok_or_else(|| format!("There is no tool named {name:?}."))?.parameters;
+    let checked = ArgumentCheck::new(schema)?.apply(call.arguments.clone());
+    checked.and_then(|json| serde_json::from_str(&json).map_err(|error| error.to_string())).map_err(
+        |problems| format!("Invalid arguments for {name}: {problems}\n{}", usage(name, schema)),
+    )
 }
 
 #[cfg(test)]

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use harness_base::Error;
 use harness_fs::Digest;
 use harness_models::{Reply, Usage};
-use harness_session::{FinishedCall, PackageUsed, SessionEvent};
+use harness_session::{Brief, FinishedCall, PackageUsed, SessionEvent};
 use harness_snapshots::Change;
 use harness_tool::{Content, ToolResult, ToolSpec};
 use serde::{Deserialize, Serialize};
@@ -37,6 +37,9 @@ pub enum Event {
     Instructed {
         system_prompt: String,
         tools: Vec<ToolSpec>,
+        /// The names of the other tools that the model may call. It loads their definitions on demand.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        on_demand: Vec<String>,
     },
     /// A message from an earlier conversation, which the caller added to this one.
     Recalled {
@@ -97,9 +100,12 @@ pub enum Event {
     },
     #[non_exhaustive]
     CallFinished {
-        /// The result as the model receives it.
+        /// The result. The model receives it as it is, unless there is a `brief`.
         #[serde(flatten)]
         result: ToolResult,
+        /// How the tool shortened the result for the model.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        brief: Option<Brief>,
         duration_ms: u64,
         /// Whether the call failed. It is also true if the tool worked but reports a failed
         /// command.
@@ -378,8 +384,9 @@ impl From<SessionEvent> for Event {
 }
 
 impl From<FinishedCall> for Event {
-    fn from(FinishedCall { result, duration_ms, failed, saved, parent }: FinishedCall) -> Self {
-        Self::CallFinished { result, duration_ms, failed, saved, parent }
+    fn from(finished: FinishedCall) -> Self {
+        let FinishedCall { result, brief, duration_ms, failed, saved, parent } = finished;
+        Self::CallFinished { result, brief, duration_ms, failed, saved, parent }
     }
 }
 
@@ -395,6 +402,7 @@ mod tests {
             r#"{"type":"call_started","id":"1","name":"t","arguments":{},"parent":"0"}"#,
             r#"{"type":"call_progress","id":"1","message":"m"}"#,
             r#"{"type":"call_finished","id":"1","name":"t","content":[],"is_error":false,"duration_ms":2}"#,
+            r#"{"type":"call_finished","id":"1","name":"t","content":[],"is_error":false,"brief":{"text":"a","replaces_lines":1},"duration_ms":2}"#,
             r#"{"type":"call_finished","id":"1","name":"t","content":[],"is_error":true,"duration_ms":2,"failed":true,"saved":"/f","parent":"0"}"#,
             r#"{"type":"state_changed","package":"p","key":"k","value":null}"#,
             r#"{"type":"notice","message":"m"}"#,

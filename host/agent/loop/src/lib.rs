@@ -9,6 +9,7 @@ pub mod agent_tools;
 mod conversation;
 mod event;
 mod hooks;
+mod instructions;
 mod recorder;
 mod repeats;
 mod research;
@@ -25,7 +26,7 @@ pub use event::{
     Aside, Compaction, CompactionReason, Event, Speaker, Status, StopCause, TurnResult,
 };
 pub use hooks::{Briefing, TurnHooks};
+pub use instructions::Instructions;
 pub use recorder::{Listener, Record, Recorder, records};
 pub use restored::RestoredConversations;
 pub use sub_agents::{Question, Questions};
-pub use turn::Instructions;

@@ -7,17 +7,9 @@ use harness_base::{Error, lock};
 use harness_config::Budget;
 use harness_models::{Model, ModelError, Reply, Usage};
 use harness_session::SessionError;
-use harness_tool::ToolSpec;
 use tokio_util::sync::CancellationToken;
 
 use crate::{Status, StopCause};
-
-/// The system prompt and the tools that a model is given.
-#[derive(Debug, Clone)]
-pub struct Instructions {
-    pub system_prompt: String,
-    pub tools: Vec<ToolSpec>,
-}
 
 /// The state that the main agent and its sub-agents share during one turn.
 pub(crate) struct Turn<'a> {

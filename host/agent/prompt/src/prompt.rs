@@ -8,10 +8,9 @@ use harness_base::{Error, Result};
 use harness_config::Settings;
 use harness_fs::beneath::IgnoreRules;
 use harness_fs::{Access, Folders};
+use harness_loop::Instructions;
 use harness_packaging::document;
 use harness_runtime::Catalog;
-use harness_tool::ToolSpec;
-use serde::Serialize;
 
 use crate::{
     Skill, environment, instruction_source, instructions, load_catalog, offered_tools, skills,
@@ -20,19 +19,15 @@ use crate::{
 const SYSTEM_PROMPT: &str = include_str!("../prompts/system.md");
 
 /// The system prompt and the tools that the model gets before any message.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct Prompt {
-    /// The system prompt, exactly as it is sent.
-    pub system_prompt: String,
-    /// The tools that the model is offered.
-    pub tools: Vec<ToolSpec>,
+    pub instructions: Instructions,
     /// The skills that the model can read, in order of precedence.
     pub skills: Vec<Skill>,
     /// Notices for the user, such as a file that was skipped.
     pub notices: Vec<String>,
     /// The files of the project and its repository whose text the system prompt holds.
-    #[serde(skip)]
     pub project_files: Vec<String>,
 }
 
@@ -94,8 +89,13 @@ impl Prompt {
         let paths = skills.iter().map(|skill| &skill.path);
         let in_project = paths.filter(|path| path.is_relative() || path.starts_with(root));
         project_files.extend(in_project.map(|path| path.display().to_string()));
-        let tools = offered_tools(catalog, false);
-        Ok(Self { system_prompt: text, tools, skills, notices, project_files })
+        let (loaded, on_demand) = offered_tools(catalog, false);
+        Ok(Self {
+            instructions: Instructions::new(text, loaded, on_demand),
+            skills,
+            notices,
+            project_files,
+        })
     }
 }
 

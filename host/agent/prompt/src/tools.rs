@@ -22,7 +22,11 @@ pub fn agent_tools(settings: &Settings) -> Vec<AgentTool> {
             ASK_USER => Some(NOBODY_TO_ASK),
             _ => (settings.budget.workers == 0).then_some("needs `workers` to be 1 or more"),
         };
-        AgentTool { spec: spec.clone(), note: note.map(str::to_owned) }
+        AgentTool {
+            spec: spec.clone(),
+            is_core: spec.name == ASK_USER,
+            note: note.map(str::to_owned),
+        }
     };
     agent_tools::specs().iter().map(tool).collect()
 }
@@ -32,14 +36,18 @@ pub fn needs_only_interactive_user(tool: &Tool) -> bool {
     tool.note.as_deref() == Some(NOBODY_TO_ASK)
 }
 
-/// Describes the offered tools for the model. `can_ask` says whether someone can answer its
-/// questions.
-pub fn offered_tools(catalog: &Catalog, can_ask: bool) -> Vec<ToolSpec> {
+/// Describes the offered tools for the model: those that are loaded from the start, and those that
+/// are on demand. `can_ask` says whether someone can answer its questions.
+pub fn offered_tools(catalog: &Catalog, can_ask: bool) -> (Vec<ToolSpec>, Vec<ToolSpec>) {
     let is_offered = |tool: &&Tool| tool.offered || (can_ask && needs_only_interactive_user(tool));
     let spec = |tool: &Tool| ToolSpec {
         name: tool.name.clone(),
         description: tool.description.clone(),
         parameters: Arc::clone(&tool.parameters),
     };
-    catalog.tools().iter().filter(is_offered).map(spec).collect()
+    let specs = |on_demand: bool| {
+        let offered = catalog.tools().iter().filter(is_offered);
+        offered.filter(|tool| tool.on_demand == on_demand).map(spec).collect()
+    };
+    (specs(false), specs(true))
 }

@@ -45,6 +45,8 @@ pub struct Settings {
     pub tools: Option<Sourced<Vec<String>>>,
     /// The opt-in tools to offer, as one list from each source that names some.
     pub extra_tools: Vec<Sourced<Vec<String>>>,
+    /// Whether the model gets the definitions of the less common tools only when it asks for them.
+    pub tools_on_demand: bool,
     /// Whether every opt-in tool is offered.
     pub opt_in_to_all: bool,
     /// The project's pins and lock, and what the user trusts of its files.
@@ -141,6 +143,7 @@ impl Settings {
             hide: project.hidden_above.iter().cloned().chain(hide).collect(),
             revealed: Vec::new(),
             extra_tools: layers.all(&KEYS.extra_tools)?,
+            tools_on_demand: layers.value(&KEYS.tools_on_demand)?.value,
             opt_in_to_all: options.opt_in_to_all,
             packages: PackagingSettings::resolve(&options, &layers, file, &path, &project)?,
             tools: options

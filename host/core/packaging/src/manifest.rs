@@ -108,9 +108,23 @@ impl SettingType {
     }
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+/// A `[tools.NAME]` table of a manifest.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct ToolRules {
+    /// Whether the model gets its definition only on demand. By default that holds unless the
+    /// package writes files or runs commands, and has no `hosts`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub on_demand: Option<bool>,
+    /// Other names that are accepted for its parameters, listed by parameter.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub aliases: BTreeMap<String, Vec<String>>,
+    /// Optional parameters that are accepted, but left out of its definition.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unlisted: Vec<String>,
+    /// Whether a call that is repeated within a turn gets the first one's result.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub cache: bool,
     /// The tool is offered only when one of these secrets or settings is set.
     #[serde(default)]
     pub requires_any: Vec<String>,

@@ -9,7 +9,7 @@ use semver::Version;
 use serde::{Deserialize, Serialize};
 
 use crate::document::Format;
-use crate::{MANIFEST_FILE, Manifest, Skill, invalid_file};
+use crate::{MANIFEST_FILE, Manifest, Skill, ToolRules, invalid_file};
 
 pub(crate) const CONTENTS_FILE: &str = "contents.json";
 pub(crate) const COMPONENT_FILE: &str = "component.wasm";
@@ -58,6 +58,28 @@ impl ToolInfo {
     pub fn is_opt_in(&self) -> bool {
         self.hints.iter().any(|hint| hint == "opt-in")
     }
+
+    /// Checks that the manifest's rules for this tool fit it. The error follows the table's name.
+    fn check_rules(&self, rules: &ToolRules) -> Result<(), String> {
+        let is_parameter = |name: &&String| self.parameters["properties"].get(name).is_some();
+        let required = self.parameters["required"].as_array().map_or(&[][..], Vec::as_slice);
+        let mut aliases = BTreeSet::new();
+        let is_taken = |name: &&String| is_parameter(name) || !aliases.insert((*name).clone());
+        let mut named = rules.aliases.keys().chain(&rules.unlisted);
+        if let Some(name) = named.find(|name| !is_parameter(name)) {
+            Err(format!("names `{name}`, which is no parameter of that tool"))
+        } else if let Some(name) = rules.aliases.values().flatten().find(is_taken) {
+            Err(format!("has the alias `{name}`, which already names a parameter"))
+        } else if let Some(name) =
+            rules.unlisted.iter().find(|it| required.iter().any(|r| r == *it))
+        {
+            Err(format!("has `{name}` as unlisted, but that parameter is required"))
+        } else if rules.cache && !self.is_read_only() {
+            Err("has `cache`, which only a read-only tool may have".to_owned())
+        } else {
+            Ok(())
+        }
+    }
 }
 
 impl Package {
@@ -101,7 +123,7 @@ impl Package {
     fn check_tools(&self) -> Result<(), String> {
         let allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"_-.".contains(&byte);
         let mut names = BTreeSet::new();
-        for ToolInfo { name, parameters, .. } in &self.contents.tools {
+        for tool @ ToolInfo { name, parameters, .. } in &self.contents.tools {
             if !(1..=MAX_TOOL_NAME).contains(&name.len()) || !name.bytes().all(allowed) {
                 return Err(format!(
                     "the tool name {name:?} must be 1 to {MAX_TOOL_NAME} of letters, digits, `_`, `-` and `.`"
@@ -112,6 +134,9 @@ impl Package {
             }
             if !parameters.is_object() {
                 return Err(format!("the parameters of `{name}` are not a JSON Schema object"));
+            }
+            if let Some(rules) = self.manifest.tools.get(name) {
+                tool.check_rules(rules).map_err(|cause| format!("[tools.{name}] {cause}"))?;
             }
         }
         match self.manifest.tools.keys().find(|name| !names.contains(name)) {

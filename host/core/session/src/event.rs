@@ -4,6 +4,8 @@ use harness_tool::ToolResult;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use crate::Brief;
+
 /// An agent's event type has each of these variants too, with the same JSON. So `harness call` and a
 /// conversation can write to one log.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -44,9 +46,12 @@ pub enum SessionEvent {
 /// A call that has ended.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct FinishedCall {
-    /// The result as a model gets it, which may be truncated.
+    /// The result, truncated if it is too long for a model.
     #[serde(flatten)]
     pub result: ToolResult,
+    /// How the model's wording of the result differs, if the tool has a shorter one for it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub brief: Option<Brief>,
     pub duration_ms: u64,
     /// Whether the call failed, or reports a command that did.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]

@@ -5,6 +5,7 @@
 
 mod audit;
 mod blobs;
+mod brief;
 mod calls;
 mod error;
 mod event;
@@ -16,6 +17,7 @@ mod stored;
 pub mod truncate;
 
 pub use audit::{Activity, Audit, Fact};
+pub use brief::Brief;
 pub use calls::{Caller, NestedCalls, Outcome, Runner, TURN_ENDED, Tools, WebSources};
 pub use error::SessionError;
 pub use event::{FinishedCall, PackageUsed, SessionEvent};

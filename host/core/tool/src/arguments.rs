@@ -1,28 +1,55 @@
 //! Checks a call's arguments against its tool's JSON Schema.
 
+use std::collections::BTreeMap;
+
 use jsonschema::Validator;
 use serde_json::{Map, Value};
+
+use crate::coerce::{coerce, write_whole_floats_as_integers};
 
 const MAX_PROBLEMS: usize = 5;
 
 /// A compiled JSON Schema for one tool's arguments.
 #[derive(Debug)]
-pub struct ArgumentCheck(Validator);
+pub struct ArgumentCheck {
+    validator: Validator,
+    /// Maps each name that a parameter is accepted under, its own included, to the parameter.
+    parameters: BTreeMap<String, String>,
+}
 
 impl ArgumentCheck {
     /// Compiles `schema`. Fails on a `$ref` that points outside it, because no file or URL is ever
     /// fetched for one.
     pub fn new(schema: &Value) -> Result<Self, String> {
-        jsonschema::validator_for(schema).map(Self).map_err(|error| error.to_string())
+        let validator = jsonschema::validator_for(schema).map_err(|error| error.to_string())?;
+        let names = schema["properties"].as_object().into_iter().flat_map(Map::keys);
+        Ok(Self { validator, parameters: names.map(|it| (it.clone(), it.clone())).collect() })
     }
 
-    /// Validates the arguments and returns them as JSON text. The error lists what is wrong.
+    /// Also accepts these other names, which are listed by parameter.
+    #[must_use]
+    pub fn with_aliases(mut self, aliases: &BTreeMap<String, Vec<String>>) -> Self {
+        for (parameter, names) in aliases {
+            self.parameters.extend(names.iter().map(|name| (name.clone(), parameter.clone())));
+        }
+        self
+    }
+
+    /// Validates the arguments and returns them as JSON text. Arguments that are invalid but can
+    /// mean only one thing are corrected. The error lists what is wrong.
     pub fn apply(&self, arguments: Map<String, Value>) -> Result<String, String> {
-        let mut arguments = Value::Object(arguments);
+        let mut arguments = Value::Object(self.renamed(arguments, |name| name.to_owned())?);
+        if !self.validator.is_valid(&arguments) {
+            if let Value::Object(fields) = arguments {
+                arguments = Value::Object(self.renamed(fields, snake_case)?);
+            }
+            coerce(&self.validator, &mut arguments);
+        }
         // Models send null for a parameter that they mean to leave out.
-        if !self.0.is_valid(&arguments) {
+        if !self.validator.is_valid(&arguments) {
             drop_nulls(&mut arguments);
         }
+        write_whole_floats_as_integers(&self.validator, &mut arguments);
         let describe = |error: jsonschema::ValidationError<'_>| match error
             .instance_path()
             .as_str()
@@ -32,9 +59,40 @@ impl ArgumentCheck {
             None => error.masked_with("the arguments").to_string(),
         };
         let problems: Vec<_> =
-            self.0.iter_errors(&arguments).take(MAX_PROBLEMS).map(describe).collect();
+            self.validator.iter_errors(&arguments).take(MAX_PROBLEMS).map(describe).collect();
         if problems.is_empty() { Ok(arguments.to_string()) } else { Err(problems.join("; ")) }
     }
+
+    /// Gives each argument its parameter's own name. An unknown name is looked up as `respelt`.
+    /// Fails if two names of one parameter have different values.
+    fn renamed(
+        &self,
+        arguments: Map<String, Value>,
+        respelt: fn(&str) -> String,
+    ) -> Result<Map<String, Value>, String> {
+        let mut renamed = Map::new();
+        for (name, value) in arguments {
+            let known = self.parameters.get(&name).or_else(|| self.parameters.get(&respelt(&name)));
+            let parameter = known.unwrap_or(&name);
+            match renamed.get(parameter) {
+                None | Some(Value::Null) => _ = renamed.insert(parameter.clone(), value),
+                Some(earlier) if *earlier == value || value.is_null() => {}
+                Some(_) => return Err(format!("{parameter} is given twice, under two names")),
+            }
+        }
+        Ok(renamed)
+    }
+}
+
+fn snake_case(camel_case: &str) -> String {
+    let mut name = String::new();
+    for letter in camel_case.chars() {
+        if letter.is_ascii_uppercase() && name.ends_with(|it: char| it.is_ascii_lowercase()) {
+            name.push('_');
+        }
+        name.push(letter);
+    }
+    name.to_ascii_lowercase()
 }
 
 fn drop_nulls(value: &mut Value) {
@@ -60,4 +118,72 @@ pub fn usage(tool: &str, schema: &Value) -> String {
     let parameters: Vec<_> =
         schema["properties"].as_object().into_iter().flatten().map(describe).collect();
     format!("Use: {tool}({})", parameters.join(", "))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn apply(arguments: Value) -> Result<String, String> {
+        let schema = json!({
+            "additionalProperties": false,
+            "properties": {
+                "start_line": {"type": "integer"},
+                "ratio": {"type": "number"},
+                "all": {"type": "boolean"},
+                "path": {"type": "string"},
+                "names": {"type": "array", "items": {"type": "string"}},
+                "limit": {"anyOf": [{"type": "integer"}, {"type": "null"}]},
+                "range": {"$ref": "#/$defs/range"},
+                "data": {},
+            },
+            "$defs": {"range": {"type": "array", "items": {"type": "integer"}}},
+        });
+        let aliases = BTreeMap::from([("path".to_owned(), vec!["file_path".to_owned()])]);
+        let check = ArgumentCheck::new(&schema).unwrap().with_aliases(&aliases);
+        check.apply(arguments.as_object().unwrap().clone())
+    }
+
+    #[test]
+    fn what_has_one_meaning_is_corrected() {
+        for (given, meant) in [
+            (json!({"start_line": "2", "all": "true"}), json!({"start_line": 2, "all": true})),
+            (json!({"start_line": 2.0, "limit": 3.0}), json!({"start_line": 2, "limit": 3})),
+            (json!({"start_line": " 2.0", "ratio": "0.5"}), json!({"start_line": 2, "ratio": 0.5})),
+            (json!({"start_line": "", "all": "False"}), json!({"all": false})),
+            (json!({"limit": "7", "path": 404}), json!({"limit": 7, "path": "404"})),
+            (json!({"range": "[\"1\", 2.0]"}), json!({"range": [1, 2]})),
+            (json!({"names": "a", "path": ["b"]}), json!({"names": ["a"], "path": "b"})),
+            (json!({"filePath": "a", "startLine": 1}), json!({"path": "a", "start_line": 1})),
+            (json!({"path": "a", "file_path": "a"}), json!({"path": "a"})),
+            (json!({"path": null, "file_path": "a"}), json!({"path": "a"})),
+        ] {
+            assert_eq!(apply(given), Ok(meant.to_string()));
+        }
+    }
+
+    #[test]
+    fn what_is_valid_is_passed_on_as_it_is() {
+        let valid = json!({"path": "2", "ratio": 2.0, "limit": null, "data": ["true", 1.0, ""]});
+        assert_eq!(apply(valid.clone()), Ok(valid.to_string()));
+    }
+
+    #[test]
+    fn what_is_ambiguous_is_refused() {
+        for (given, problem) in [
+            (json!({"start_line": "2-5"}), "start_line is not of type \"integer\""),
+            (json!({"start_line": 2.5}), "start_line is not of type \"integer\""),
+            (json!({"start_line": true}), "start_line is not of type \"integer\""),
+            (json!({"all": "yes"}), "all is not of type \"boolean\""),
+            (json!({"all": 1}), "all is not of type \"boolean\""),
+            (json!({"path": 1.10}), "path is not of type \"string\""),
+            (json!({"path": ["a", "b"]}), "path is not of type \"string\""),
+            (json!({"names": "a, b"}), "names is not of type \"array\""),
+            (json!({"path": "a", "file_path": "b"}), "path is given twice, under two names"),
+        ] {
+            assert_eq!(apply(given), Err(problem.to_owned()));
+        }
+    }
 }

@@ -4,6 +4,7 @@
 
 mod arguments;
 mod call;
+mod coerce;
 mod function;
 
 pub use arguments::{ArgumentCheck, usage};

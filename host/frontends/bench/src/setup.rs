@@ -103,7 +103,10 @@ impl Setup {
             model: model.map(str::to_owned),
             host_sha256: host.map(|it| Digest::of(it.as_bytes()).to_string()),
             prompt_sha256: hash(&prompt, &trial_dir.project.to_string_lossy()),
-            tools: prompt.tools.iter().map(|tool| tool.name.clone()).collect(),
+            tools: (catalog.tools().iter())
+                .filter(|tool| tool.offered)
+                .map(|tool| tool.name.clone())
+                .collect(),
             // Omit the package's source, which may be a local path.
             packages: (catalog.packages().into_iter())
                 .map(|it| PackageUsed { source: String::new(), ..it })
@@ -144,9 +147,10 @@ impl Setup {
 
 /// Hashes the prompt and the tools, after replacing paths that vary between runs or machines.
 fn hash(prompt: &Prompt, project: &str) -> String {
-    let mut text = prompt.system_prompt.replace(project, "PROJECT");
+    let mut text = prompt.instructions.sent_system_prompt().replace(project, "PROJECT");
     for skill in &prompt.skills {
         text = text.replace(&*skill.path.to_string_lossy(), &skill.name);
     }
-    Digest::of(json!([text, prompt.tools]).to_string().as_bytes()).to_string()
+    let tools = [&prompt.instructions.sent_tools(), prompt.instructions.on_demand()].concat();
+    Digest::of(json!([text, tools]).to_string().as_bytes()).to_string()
 }

@@ -1,10 +1,15 @@
 //! Crossref's index of published works, which needs no key.
 
+use std::thread::sleep;
+use std::time::Duration;
+
 use harness_sdk::Result;
-use harness_sdk::http::Request;
+use harness_sdk::http::{Request, Response};
 use serde_json::Value;
+use url::Url;
 
 use super::hits::{self, Hit, MAX_HITS, link, text};
+use super::pace::Turn;
 use super::service::{self, Service};
 use crate::sources::Cited;
 
@@ -14,14 +19,41 @@ const CROSSREF: Service =
     Service { name: "Crossref", refusal: "refused the request. Try again later." };
 const FIELDS: &str = "DOI,title,author,issued,container-title,is-referenced-by-count,abstract,link";
 const MAX_AUTHORS: usize = 3;
+/// The public pool takes one list query a second, and the polite pool three.
+const PUBLIC_PAUSE: Duration = Duration::from_secs(1);
+const POLITE_PAUSE: Duration = Duration::from_millis(340);
+const MAX_RETRIES: u32 = 2;
+const MAX_RETRY_WAIT: Duration = Duration::from_secs(5);
 
-pub fn search(instance: &str, query: &str) -> Result<Cited> {
+/// With `mailto`, the query goes to the polite pool.
+pub fn search(instance: &str, query: &str, mailto: Option<&str>) -> Result<Cited> {
     let rows = MAX_HITS.to_string();
-    let parameters = [("query", query), ("rows", &rows), ("select", FIELDS)];
-    let request = Request::get(service::endpoint(instance, "/works", &parameters)?);
-    let reply = CROSSREF.reply(&request.header("accept", "application/json").follow()?)?;
+    let mut parameters = vec![("query", query), ("rows", &rows), ("select", FIELDS)];
+    parameters.extend(mailto.map(|address| ("mailto", address)));
+    let url = service::endpoint(instance, "/works", &parameters)?;
+    let pause = if mailto.is_some() { POLITE_PAUSE } else { PUBLIC_PAUSE };
+    let reply = CROSSREF.reply(&get_in_turn(&url, pause)?)?;
     let works = CROSSREF.list(&reply["message"]["items"])?;
     Ok(hits::show(Vec::new(), works.iter().map(hit).collect()))
+}
+
+/// Sends one query at a time. If Crossref still finds them too many, as it may when others share
+/// this network address, tries again after the wait that it asks for.
+fn get_in_turn(url: &Url, pause: Duration) -> Result<Response> {
+    let get = || {
+        let _turn = Turn::wait("crossref", pause);
+        Request::get(url.clone()).header("accept", "application/json").follow()
+    };
+    for attempt in 1..=MAX_RETRIES {
+        let response = get()?;
+        let asked = response.header("retry-after").and_then(|it| it.trim().parse().ok());
+        let wait = asked.map_or(pause * attempt, Duration::from_secs);
+        if response.status != 429 || wait > MAX_RETRY_WAIT {
+            return Ok(response);
+        }
+        sleep(wait);
+    }
+    get()
 }
 
 fn hit(work: &Value) -> Hit {

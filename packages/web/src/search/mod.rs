@@ -3,6 +3,7 @@
 
 mod crossref;
 mod hits;
+mod pace;
 mod quota;
 mod searxng;
 mod serper;
@@ -31,10 +32,11 @@ pub fn web_search(query: String) -> Result<Output> {
 #[tool(read_only)]
 pub fn scholar_search(query: String) -> Result<Output> {
     let (query, settings) = prepare(&query)?;
+    let mailto = settings.crossref_mailto.as_deref().map(str::trim).filter(|it| !it.is_empty());
     let found = match &settings.crossref_url {
-        Some(instance) => crossref::search(instance, query),
+        Some(instance) => crossref::search(instance, query, mailto),
         None if serper::has_key() => serper::search("scholar", query, settings.monthly_searches),
-        None => crossref::search(crossref::PUBLIC_INSTANCE, query),
+        None => crossref::search(crossref::PUBLIC_INSTANCE, query, mailto),
     };
     Ok(found?.into())
 }

@@ -6,18 +6,27 @@ mod report;
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
 use grep_searcher::{BinaryDetection, SearcherBuilder};
 use harness_sdk::files::{self, Kind, Walk, WalkOptions};
-use harness_sdk::{Result, tool};
+use harness_sdk::{Output, Result, bail, tool};
+use schemars::JsonSchema;
+use serde::Deserialize;
 
-use self::report::Report;
+use self::report::{Report, Shown};
 use crate::file;
 
 const DEFAULT_RESULTS: usize = 200;
 /// The longest line that can be searched.
 const MAX_LINE_MIB: usize = 256;
 
-/// Search the text of files with a regular expression, skipping what .gitignore covers. Gives
-/// path:line:text.
+#[derive(Debug, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum OutputMode {
+    Content,
+    FilesWithMatches,
+}
+
+/// Search the text of files with a regular expression, skipping what .gitignore covers.
 #[tool(read_only)]
+#[expect(clippy::too_many_arguments, reason = "the last ones are other harnesses' parameters")]
 pub fn grep(
     pattern: String,
     /// The file or folder to search; by default the project.
@@ -28,7 +37,26 @@ pub fn grep(
     /// Lines to show around each match.
     context: Option<u16>,
     #[schemars(range(min = 1))] max_results: Option<usize>,
-) -> Result<String> {
+    before: Option<u16>,
+    after: Option<u16>,
+    line_numbers: Option<bool>,
+    case_sensitive: Option<bool>,
+    output_mode: Option<OutputMode>,
+) -> Result<Output> {
+    // Lines are always numbered.
+    let _ = line_numbers;
+    if ignore_case.is_some() && ignore_case == case_sensitive {
+        bail!("ignore_case and case_sensitive disagree. Give only one.");
+    }
+    let ignore_case = ignore_case.unwrap_or(case_sensitive == Some(false));
+    let lists_files = output_mode == Some(OutputMode::FilesWithMatches);
+    let [before, after] =
+        [before, after].map(|it| it.or(context).filter(|_| !lists_files).map_or(0, usize::from));
+    let shown = match before + after {
+        _ if lists_files => Shown::Paths,
+        0 => Shown::Matches,
+        _ => Shown::Context,
+    };
     let (path, globs) = match (file::given(path), file::given(glob)) {
         (path, Some(glob)) => {
             let (folder, glob) = crate::glob::locate(path, &glob)?;
@@ -36,7 +64,7 @@ pub fn grep(
         }
         (path, None) => (path.unwrap_or_else(|| ".".to_owned()), Vec::new()),
     };
-    let (target, ignore_case) = (files::stat(&path)?, ignore_case.unwrap_or(false));
+    let target = files::stat(&path)?;
     // Started first, so that it runs while the pattern compiles.
     let options = WalkOptions {
         contents: true,
@@ -47,7 +75,6 @@ pub fn grep(
     let walk = (target.kind == Kind::Folder).then(|| Walk::start(&path, &options)).transpose()?;
 
     let matcher = matcher(&pattern, ignore_case)?;
-    let context = usize::from(context.unwrap_or(0));
     let mut searcher = SearcherBuilder::new()
         // A file that is named is searched whatever it holds.
         .binary_detection(if walk.is_some() {
@@ -55,11 +82,11 @@ pub fn grep(
         } else {
             BinaryDetection::none()
         })
-        .before_context(context)
-        .after_context(context)
+        .before_context(before)
+        .after_context(after)
         .heap_limit(Some(MAX_LINE_MIB << 20))
         .build();
-    let mut report = Report::new(&matcher, max_results.unwrap_or(DEFAULT_RESULTS), context > 0);
+    let mut report = Report::new(&matcher, max_results.unwrap_or(DEFAULT_RESULTS), shown);
     match walk {
         Some(walk) => report.search_all(&mut searcher, walk),
         None => report.search_file(&mut searcher, target.path)?,

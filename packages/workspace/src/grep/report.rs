@@ -7,8 +7,10 @@ use grep_matcher::Matcher;
 use grep_regex::RegexMatcher;
 use grep_searcher::sinks::Bytes;
 use grep_searcher::{Searcher, Sink, SinkContext, SinkContextKind, SinkMatch};
+use harness_sdk::Output;
 use harness_sdk::files::{Entry, Kind, Reader, Walk};
 
+use crate::brief::with_brief;
 use crate::skipped::Skipped;
 use crate::text;
 
@@ -16,17 +18,29 @@ use crate::text;
 const LINE_BYTES: usize = 500;
 const MAX_OUTPUT_MIB: usize = 32;
 
+/// What a report has of each file that matches.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Shown {
+    Paths,
+    Matches,
+    /// The matches and the lines around them.
+    Context,
+}
+
 pub struct Report<'a> {
     matcher: &'a RegexMatcher,
     limit: usize,
-    shows_context: bool,
+    shown: Shown,
     /// The file at hand, the numbers of its lines if the host left some out, and whether any is shown yet.
     path: String,
     line_numbers: Vec<u64>,
     file_is_shown: bool,
+    /// The lines so far, each with its path.
     text: String,
-    /// The length of `text` without the lines that lead up to the next match.
-    settled: usize,
+    /// The same for the model, with each path only once, above its lines.
+    brief: String,
+    /// The lengths of both without the lines that lead up to the next match.
+    settled: (usize, usize),
     matches: usize,
     long_lines: usize,
     is_cut: bool,
@@ -34,16 +48,17 @@ pub struct Report<'a> {
 }
 
 impl<'a> Report<'a> {
-    pub fn new(matcher: &'a RegexMatcher, limit: usize, shows_context: bool) -> Self {
+    pub fn new(matcher: &'a RegexMatcher, limit: usize, shown: Shown) -> Self {
         Self {
             matcher,
             limit,
-            shows_context,
+            shown,
             path: String::new(),
             line_numbers: Vec::new(),
             file_is_shown: false,
             text: String::new(),
-            settled: 0,
+            brief: String::new(),
+            settled: (0, 0),
             matches: 0,
             long_lines: 0,
             is_cut: false,
@@ -80,7 +95,7 @@ impl<'a> Report<'a> {
         (self.path, self.line_numbers, self.file_is_shown) = (path, line_numbers, false);
         match kind {
             // The lines around a match are not among those that the host let through.
-            Kind::File if self.shows_context && !self.line_numbers.is_empty() => {
+            Kind::File if self.shown == Shown::Context && !self.line_numbers.is_empty() => {
                 let mut has_match = false;
                 let stop_at_first = Bytes(|_, _| {
                     has_match = true;
@@ -103,22 +118,27 @@ impl<'a> Report<'a> {
     }
 
     fn add_line(&mut self, number: Option<u64>, separator: char, line: &[u8]) {
-        if !std::mem::replace(&mut self.file_is_shown, true)
-            && self.shows_context
-            && !self.text.is_empty()
-        {
-            self.text.push_str("--\n");
+        if !std::mem::replace(&mut self.file_is_shown, true) {
+            if self.shown == Shown::Context && !self.text.is_empty() {
+                self.text.push_str("--\n");
+            }
+            self.brief.extend([&self.path, "\n"]);
+        }
+        if self.shown == Shown::Paths {
+            return self.text.extend([&self.path, "\n"]);
         }
         let line = text::without_ending(line);
         let (before, piece, after) =
             if line.len() > LINE_BYTES { self.piece_of(line) } else { ("", line, "") };
         let (number, piece) = (number.unwrap_or(1), text::decode_bytes(piece));
         let number = self.line_numbers.get(number as usize - 1).unwrap_or(&number);
-        let _ = writeln!(
-            self.text,
-            "{}{separator}{number}{separator}{before}{piece}{after}",
-            self.path
-        );
+        let start = self.brief.len();
+        let _ = writeln!(self.brief, "{number}{separator}{before}{piece}{after}");
+        let _ = write!(self.text, "{}{separator}{}", self.path, &self.brief[start..]);
+    }
+
+    fn settle(&mut self) {
+        self.settled = (self.text.len(), self.brief.len());
     }
 
     /// The part of a long line around its first match, with a mark at each end that is cut.
@@ -140,27 +160,30 @@ impl<'a> Report<'a> {
         )
     }
 
-    pub fn finish(mut self) -> String {
-        self.text.truncate(self.settled);
+    pub fn finish(mut self) -> Output {
+        self.text.truncate(self.settled.0);
+        self.brief.truncate(self.settled.1);
+        let mut notes = String::new();
         if self.matches == 0 {
-            self.text.push_str("No matches.\n");
+            notes.push_str("No matches.\n");
         }
         if self.is_cut {
             let advice = if self.matches == self.limit { ", or raise max_results" } else { "" };
             let _ = writeln!(
-                self.text,
+                notes,
                 "[Stopped at {} matches; there are more. Narrow the search{advice}.]",
                 self.matches
             );
         }
         if self.long_lines > 0 {
             let _ = writeln!(
-                self.text,
+                notes,
                 "[{} cut to {LINE_BYTES} bytes, at each ….]",
                 text::count(self.long_lines, "long line")
             );
         }
-        self.text + &self.skipped.note()
+        notes += &self.skipped.note();
+        with_brief(self.text + &notes, self.brief + &notes)
     }
 }
 
@@ -172,21 +195,22 @@ impl Sink for Report<'_> {
         if !self.is_cut {
             self.matches += 1;
             self.add_line(found.line_number(), ':', found.bytes());
-            self.settled = self.text.len();
+            self.settle();
         }
-        Ok(!self.is_cut)
+        Ok(!self.is_cut && self.shown != Shown::Paths)
     }
 
     fn context(&mut self, _: &Searcher, context: &SinkContext<'_>) -> io::Result<bool> {
         self.add_line(context.line_number(), '-', context.bytes());
         if *context.kind() == SinkContextKind::After {
-            self.settled = self.text.len();
+            self.settle();
         }
         Ok(true)
     }
 
     fn context_break(&mut self, _: &Searcher) -> io::Result<bool> {
         self.text.push_str("--\n");
+        self.brief.push_str("--\n");
         Ok(true)
     }
 

@@ -2,8 +2,9 @@
 
 use harness_sdk::{Result, bail};
 
+use super::anchors;
 use super::parse::{Hunk, Line, Role};
-use crate::text::{self, Splice};
+use crate::text::{self, Splice, loose};
 
 pub struct Located {
     pub splices: Vec<Splice>,
@@ -34,8 +35,24 @@ pub fn locate(path: &str, text: &str, hunks: &[Hunk]) -> Result<Located> {
         // A hunk with no old lines is numbered by the line before it.
         let stated = hunk.stated_line.map(|line| line.saturating_sub(usize::from(!old.is_empty())));
         let expected = stated.map(|index| index.saturating_add_signed(drift));
-        let start = match file.matches(&old, stated).as_slice() {
-            [] => bail!("Hunk {number} does not match {path}. {}", text::nearest(text, &old)),
+        let matches = file.matches(&old, stated);
+        if matches.is_empty() {
+            let Some((splice, differences)) = file.loose_splice(hunk) else {
+                bail!("Hunk {number} does not match {path}. {}", text::nearest(text, &old));
+            };
+            located.remarks += &format!(
+                "; hunk {number} differed from the file in its {differences}, and follows the file's style"
+            );
+            earliest = file.lines.partition_point(|(offset, _)| *offset <= splice.range.start);
+            located.splices.push(splice);
+            continue;
+        }
+        let start = match file.narrowed(matches, hunk, old.len()).as_slice() {
+            [] => bail!(
+                "Hunk {number} does not match {path} after {:?}. {}",
+                hunk.anchors.last().map_or("", String::as_str),
+                text::nearest(text, &old)
+            ),
             &[only] => only,
             _ if old.is_empty() => {
                 match stated.filter(|&index| drift == 0 && index <= file.lines.len()) {
@@ -150,6 +167,34 @@ impl<'a> Lines<'a> {
         } else {
             exact
         }
+    }
+
+    /// Keeps the places that fit what a `*** Begin Patch` hunk says about its own.
+    fn narrowed(&self, starts: Vec<usize>, hunk: &Hunk, old_lines: usize) -> Vec<usize> {
+        let at_end = self.lines.len() - old_lines;
+        if hunk.is_at_end && starts.contains(&at_end) {
+            return vec![at_end];
+        } else if hunk.anchors.is_empty() {
+            return starts;
+        }
+        let lines: Vec<_> = self.lines.iter().map(|(_, line)| *line).collect();
+        anchors::narrow(&lines, &hunk.anchors, &starts, old_lines == 0).unwrap_or(starts)
+    }
+
+    /// Makes the change at the one place where whole lines differ from the hunk's only in quotes
+    /// and tabs. Also says in which of them.
+    fn loose_splice(&self, hunk: &Hunk) -> Option<(Splice, &'static str)> {
+        let without = |role| -> String {
+            let lines = hunk.lines.iter().filter(|line| line.role != role);
+            lines.flat_map(|line| [content(line), "\n"]).collect()
+        };
+        let (old, new) = (without(Role::Added), without(Role::Removed));
+        let [only] = <[_; 1]>::try_from(loose::find(self.text, &old)).ok()?;
+        let start =
+            self.lines.binary_search_by_key(&only.range.start, |(offset, _)| *offset).ok()?;
+        let fits_anchors = !self.narrowed(vec![start], hunk, old.lines().count()).is_empty();
+        fits_anchors
+            .then(|| (only.splice(self.text, &old, &new), only.differences(self.text, &old)))
     }
 
     /// One for each run of changed lines, so that the context keeps its own bytes.

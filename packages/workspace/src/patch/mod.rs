@@ -1,31 +1,35 @@
-//! `apply_patch`: turns a unified diff into one commit.
+//! `apply_patch`: turns a patch into one commit.
 
+mod anchors;
+mod envelope;
 mod header;
 mod hunks;
 mod parse;
 
 use harness_sdk::files::{self, Change, Removal, Rename, Write};
-use harness_sdk::{Result, bail, tool};
+use harness_sdk::{Output, Result, bail, tool};
 
 use self::parse::FilePatch;
+use crate::brief::with_short_hashes;
 use crate::file::{self, TextFile};
 
-/// Apply a unified diff (not `*** Begin Patch`) to one or more files, all or nothing. Line numbers
-/// may be wrong; the lines themselves must match. Use /dev/null to create or delete a file.
+/// Apply a unified diff or a `*** Begin Patch` patch to one or more files, all or nothing. Line
+/// numbers may be wrong; the lines must match. In a diff, /dev/null creates or deletes a file.
 #[tool]
-pub fn apply_patch(patch: String) -> Result<String> {
+pub fn apply_patch(patch: String) -> Result<Output> {
     apply(&patch).map_err(|error| format!("No file was changed. {}", error.message()).into())
 }
 
-fn apply(patch: &str) -> Result<String> {
+fn apply(patch: &str) -> Result<Output> {
+    let parse = if envelope::is_envelope(patch) { envelope::parse } else { parse::parse };
     let (changes, reports): (Vec<_>, Vec<_>) =
-        parse::parse(patch)?.iter().map(plan).collect::<Result<_>>()?;
-    let lines =
-        reports.into_iter().zip(files::commit(&changes)?).map(|(report, hash)| match hash {
-            Some(hash) => format!("{report} sha256 {hash}\n"),
-            None => format!("{report}\n"),
-        });
-    Ok(lines.collect())
+        parse(patch)?.iter().map(plan).collect::<Result<_>>()?;
+    let hashes = files::commit(&changes)?;
+    let lines = reports.into_iter().zip(&hashes).map(|(report, hash)| match hash {
+        Some(hash) => format!("{report} sha256 {hash}\n"),
+        None => format!("{report}\n"),
+    });
+    Ok(with_short_hashes(lines.collect(), hashes.iter().flatten()))
 }
 
 /// The change to one file, and what to say of it.
@@ -34,6 +38,7 @@ fn plan(patch: &FilePatch) -> Result<(Change, String)> {
         (None, None) => bail!("A file's old and new name are both /dev/null."),
         (None, Some(path)) => create(path, patch),
         (Some(path), None) => remove(path, patch),
+        (Some(_), Some(path)) if patch.replaces_whole => replace(path, patch),
         (Some(old), Some(new)) if patch.is_rename => rename(old, new, patch),
         (Some(old), Some(new))
             if old != new && file::find(new)?.is_none() && file::find(old)?.is_some() =>
@@ -47,12 +52,29 @@ fn plan(patch: &FilePatch) -> Result<(Change, String)> {
     }
 }
 
-fn create(path: &str, patch: &FilePatch) -> Result<(Change, String)> {
-    let content = hunks::new_file(&patch.hunks)
-        .ok_or_else(|| format!("{path} is new, so each of its lines must start with +."))?;
+fn new_content(path: &str, patch: &FilePatch) -> Result<String> {
+    hunks::new_file(&patch.hunks)
+        .ok_or_else(|| format!("{path} is new, so each of its lines must start with +.").into())
+}
+
+/// Like `write_file`, this keeps the file's encoding and line endings.
+fn replace(path: &str, patch: &FilePatch) -> Result<(Change, String)> {
+    let content = new_content(path, patch)?;
+    let file = TextFile::load(path)?;
+    let restyled = file.document.restyle(&content).map(|(bytes, _)| bytes);
     let write = Write {
         path: path.to_owned(),
-        content: content.into_bytes(),
+        content: restyled.unwrap_or_else(|| content.into_bytes()),
+        expected_hash: Some(file.hash),
+        executable: None,
+    };
+    Ok((Change::Write(write), format!("Replaced {path}.")))
+}
+
+fn create(path: &str, patch: &FilePatch) -> Result<(Change, String)> {
+    let write = Write {
+        path: path.to_owned(),
+        content: new_content(path, patch)?.into_bytes(),
         expected_hash: None,
         executable: patch.executable,
     };

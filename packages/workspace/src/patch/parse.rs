@@ -12,6 +12,8 @@ pub struct FilePatch {
     /// `None` for a file that is deleted.
     pub new: Option<String>,
     pub is_rename: bool,
+    /// Whether the hunks are the whole new content of a file that exists.
+    pub replaces_whole: bool,
     pub executable: Option<bool>,
     pub hunks: Vec<Hunk>,
 }
@@ -20,6 +22,10 @@ pub struct FilePatch {
 pub struct Hunk {
     /// The first old line, as the header has it.
     pub stated_line: Option<usize>,
+    /// Lines that come before the hunk, in order.
+    pub anchors: Vec<String>,
+    /// Whether the hunk is said to end where the file does.
+    pub is_at_end: bool,
     pub lines: Vec<Line>,
 }
 
@@ -36,6 +42,33 @@ pub enum Role {
     Context,
     Removed,
     Added,
+}
+
+impl Line {
+    /// Returns `None` for what is no line of a hunk.
+    pub fn parse(line: &str) -> Option<Self> {
+        let (role, text) = match line.split_at_checked(1) {
+            Some(("-", text)) => (Role::Removed, text),
+            Some(("+", text)) => (Role::Added, text),
+            Some((" ", text)) => (Role::Context, text),
+            // An editor has trimmed the space of an empty line.
+            _ if line.trim_end_matches('\r').is_empty() => (Role::Context, ""),
+            _ => return None,
+        };
+        Some(Self { role, text: text.to_owned(), is_unterminated: false })
+    }
+}
+
+/// Returns the first old line that a hunk's header states.
+pub fn stated_line(header: &str) -> Option<usize> {
+    range(header, '-').map(|(start, _)| start)
+}
+
+/// Returns the start and the count of the range with this sign in a hunk's header.
+fn range(header: &str, sign: char) -> Option<(usize, isize)> {
+    let range = header.split_whitespace().take(2).find_map(|word| word.strip_prefix(sign))?;
+    let (start, count) = range.split_once(',').unwrap_or((range, "1"));
+    Some((start.parse().ok()?, count.parse().ok()?))
 }
 
 impl FilePatch {
@@ -188,34 +221,21 @@ impl<'a> Parser<'a> {
     }
 
     fn hunk(&mut self, ranges: &str) -> Hunk {
-        let range = |sign| {
-            let range =
-                ranges.split_whitespace().take(2).find_map(|word| word.strip_prefix(sign))?;
-            let (start, count) = range.split_once(',').unwrap_or((range, "1"));
-            Some((start.parse::<usize>().ok()?, count.parse::<isize>().ok()?))
-        };
-        let mut hunk = Hunk { stated_line: range('-').map(|(start, _)| start), lines: Vec::new() };
-        let mut left =
-            (range('-').map_or(0, |(_, count)| count), range('+').map_or(0, |(_, count)| count));
-        while let Some(line) = self.peek().filter(|_| !self.ends_hunk(left)) {
-            let (role, text) = match line.split_at_checked(1) {
-                Some(("-", text)) => (Role::Removed, text),
-                Some(("+", text)) => (Role::Added, text),
-                Some((" ", text)) => (Role::Context, text),
-                // An editor has trimmed the space of an empty line.
-                _ if line.trim_end_matches('\r').is_empty() => (Role::Context, ""),
-                Some(("\\", _)) => {
-                    hunk.lines.last_mut().into_iter().for_each(|last| last.is_unterminated = true);
-                    self.at += 1;
-                    continue;
+        let mut hunk = Hunk { stated_line: stated_line(ranges), ..Hunk::default() };
+        let count = |sign| range(ranges, sign).map_or(0, |(_, count)| count);
+        let mut left = (count('-'), count('+'));
+        while let Some(text) = self.peek().filter(|_| !self.ends_hunk(left)) {
+            match Line::parse(text) {
+                Some(line) => {
+                    left.0 -= isize::from(line.role != Role::Added);
+                    left.1 -= isize::from(line.role != Role::Removed);
+                    hunk.lines.push(line);
                 }
-                _ => break,
-            };
-            left = (
-                left.0 - isize::from(role != Role::Added),
-                left.1 - isize::from(role != Role::Removed),
-            );
-            hunk.lines.push(Line { role, text: text.to_owned(), is_unterminated: false });
+                None if text.starts_with('\\') => {
+                    hunk.lines.last_mut().into_iter().for_each(|last| last.is_unterminated = true);
+                }
+                None => break,
+            }
             self.at += 1;
         }
         // Empty lines at its end only set the hunk apart, unless its counts add up with them.

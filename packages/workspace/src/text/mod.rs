@@ -2,6 +2,7 @@
 
 mod document;
 mod encoding;
+pub mod loose;
 mod nearest;
 
 use std::borrow::Cow;

@@ -134,7 +134,8 @@ impl Trajectory {
                     calls.as_array_mut().into_iter().zip([call]).for_each(|(all, it)| all.push(it));
                 }
             }
-            Event::CallFinished { result, duration_ms, parent: None, .. } => {
+            Event::CallFinished { mut result, brief, duration_ms, parent: None, .. } => {
+                brief.inspect(|brief| brief.apply(&mut result));
                 self.observe(result, duration_ms);
             }
             Event::AgentSpawned { id, .. } => {

@@ -90,8 +90,9 @@ impl Sessions {
                 Event::SessionOpened { packages, read_only, .. } => {
                     opened = Some((packages, *read_only))
                 }
-                Event::Instructed { tools, .. } => {
-                    state.tools = tools.iter().map(|it| it.name.clone()).collect()
+                Event::Instructed { tools, on_demand, .. } => {
+                    state.tools =
+                        tools.iter().map(|it| &it.name).chain(on_demand).cloned().collect()
                 }
                 Event::TurnStarted { .. } if agent.is_none() => {
                     let snapshot =

@@ -173,7 +173,9 @@ impl Trace {
                     ..text_row("assistant", &reply.text)
                 })?;
             }
-            Event::CallFinished { result, parent: None, .. } => {
+            Event::CallFinished { result, brief, parent: None, .. } => {
+                let mut result = result.clone();
+                brief.iter().for_each(|brief| brief.apply(&mut result));
                 let call = transcript.messages().iter().rev().find_map(|message| match message {
                     harness_models::Message::Assistant(reply) => {
                         reply.calls.iter().find(|it| it.id == result.id)
@@ -182,7 +184,7 @@ impl Trace {
                 });
                 self.add(Row {
                     tool_call_ids: vec![result.id.clone()],
-                    tool_names: vec![result.name.clone()],
+                    tool_names: vec![call.map_or(&result.name, |call| &call.name).clone()],
                     tool_arguments: vec![call.map_or(json!({}), |call| json!(call.arguments))],
                     image_paths: self.save_images(&result.content)?,
                     ..text_row("tool", &Content::text_of(&result.content))

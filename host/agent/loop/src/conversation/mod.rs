@@ -16,6 +16,7 @@ use jiff::Timestamp;
 use self::size::SizeEstimate;
 pub use self::size::fair_share;
 use crate::agent_tools::ASK_USER;
+use crate::instructions::unwrapped;
 use crate::template::fill;
 use crate::{Compaction, Event};
 
@@ -121,7 +122,7 @@ impl Conversation {
 
     pub fn apply(&mut self, event: Event, time: Timestamp) {
         match event {
-            Event::Instructed { system_prompt, tools } => {
+            Event::Instructed { system_prompt, tools, .. } => {
                 self.estimate.instruct(&system_prompt, &tools);
                 self.transcript.instruct(system_prompt, tools);
             }
@@ -154,17 +155,26 @@ impl Conversation {
                 }
             }
             // A call that the user made directly is logged too, but matches no call of the model.
-            Event::CallFinished { result, parent: None, .. } => {
+            Event::CallFinished { mut result, brief, parent: None, .. } => {
                 if let Some(at) = self.unanswered.iter().position(|open| open.call.id == result.id)
                 {
                     let Unanswered { call, .. } = self.unanswered.remove(at);
-                    if call.name == ASK_USER && !result.is_error {
-                        let question = call.arguments.get("question").unwrap_or_default();
+                    if result.name == ASK_USER && !result.is_error {
+                        let inner = unwrapped(&call);
+                        let question = inner
+                            .as_ref()
+                            .unwrap_or(&call)
+                            .arguments
+                            .get("question")
+                            .unwrap_or_default();
                         let answer = Content::text_of(&result.content);
                         self.remember_request(vec![Content::text(format!(
                             "Asked {question}, the user answered: {answer}"
                         ))]);
                     }
+                    brief.inspect(|brief| brief.apply(&mut result));
+                    // Some providers pair a result with its call by the name that the model used.
+                    result.name = call.name;
                     self.push(Message::ToolResult(result));
                 }
             }

@@ -9,12 +9,11 @@ use harness_fs::Digest;
 use harness_session::{Caller, Outcome, Tools, truncate};
 use harness_tool::{Content, Part, ToolCall};
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
 use super::{SubAgent, SubAgents};
-use crate::agent_tools::{SEND_AGENT, SPAWN_AGENT, is_agent_tool};
+use crate::agent_tools::{SEND_AGENT, SPAWN_AGENT, is_agent_tool, parse_arguments, specs};
 use crate::turn::Turn;
 use crate::{Briefing, Instructions, Status, TurnHooks, TurnResult};
 
@@ -93,7 +92,7 @@ impl<'a> MainToolbox<'a> {
 
     /// The names of the tools that a sub-agent can be given.
     pub(crate) fn tools_to_give(&self, read_only: bool) -> Vec<String> {
-        let names = self.instructions.tools.iter().map(|tool| tool.name.clone());
+        let names = self.instructions.tools().map(|tool| tool.name.clone());
         let may_give = |name: &String| !read_only || self.tools.is_read_only(name);
         names.filter(|name| !is_agent_tool(name) && may_give(name)).collect()
     }
@@ -211,7 +210,7 @@ impl<'a> MainToolbox<'a> {
     }
 
     fn handles(&self, tool: &str) -> bool {
-        is_agent_tool(tool) && self.instructions.tools.iter().any(|offered| offered.name == tool)
+        is_agent_tool(tool) && self.instructions.has_tool(tool)
     }
 }
 
@@ -238,9 +237,9 @@ impl Tools for MainToolbox<'_> {
         }
         let answering = async {
             match call.name.as_str() {
-                SPAWN_AGENT => self.spawn(arguments(call)?).await,
-                SEND_AGENT => self.send(arguments(call)?, caller.sub_agent).await,
-                _ => self.ask(arguments(call)?).await,
+                SPAWN_AGENT => self.spawn(parse_arguments(call, specs())?).await,
+                SEND_AGENT => self.send(parse_arguments(call, specs())?, caller.sub_agent).await,
+                _ => self.ask(parse_arguments(call, specs())?).await,
             }
         };
         let answer = caller.cancel.run_until_cancelled(answering).await;
@@ -287,13 +286,6 @@ impl TurnHooks for MainToolbox<'_> {
         self.sub_agents.wait_until(|| !self.sub_agents.is_busy()).await;
         self.sub_agents.has_reports()
     }
-}
-
-fn arguments<T: DeserializeOwned>(call: &ToolCall) -> Result<T, String> {
-    let mut arguments = call.arguments.clone();
-    arguments.retain(|_, value| !value.is_null());
-    T::deserialize(arguments)
-        .map_err(|error| format!("Invalid arguments for {}: {error}", call.name))
 }
 
 /// Formats a sub-agent's result for the main agent. The answer may repeat untrusted text from a web

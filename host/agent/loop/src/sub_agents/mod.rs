@@ -9,13 +9,14 @@ use std::sync::Mutex;
 
 use harness_base::{Error, lock};
 use harness_session::{SessionError, Tools};
-use harness_tool::Content;
+use harness_tool::{Content, ToolSpec};
 use jiff::Timestamp;
 use tokio::sync::watch;
 
 pub(crate) use self::main_toolbox::MainToolbox;
 pub use self::main_toolbox::{Question, Questions};
 use self::toolbox::SubAgentToolbox;
+use crate::agent_tools::is_agent_tool;
 use crate::template::fill;
 use crate::turn::{Stop, Turn};
 use crate::worker::Worker;
@@ -177,21 +178,17 @@ impl SubAgents {
             (sub_agent.worker.take(), sub_agent.mailbox.tools.clone())
         });
         let Ok((Some(mut worker), names)) = taken else { return };
-        // After a resume, the main agent may have lost tools that it gave to the sub-agent.
-        let given = main_instructions
-            .tools
-            .iter()
-            .filter(|tool| names.contains(&tool.name))
-            .cloned()
-            .collect();
-        let system_prompt =
-            format!("{}\n\n{}", main_instructions.system_prompt, fill(SUB_AGENT, &[]));
-        let instructions = Instructions { system_prompt, tools: given };
-        let toolbox =
-            SubAgentToolbox { tools, hooks, given: &instructions.tools, sub_agents: self, id };
+        // After a resume, the main agent may have lost tools that it gave to the sub-agent. Tools
+        // that were picked for its task are likely to be used, so they are all loaded.
+        let is_withheld =
+            |tool: &ToolSpec| !is_agent_tool(&tool.name) && !names.contains(&tool.name);
+        let were_picked = main_instructions.tools().any(is_withheld);
+        let instructions =
+            main_instructions.for_sub_agent(&fill(SUB_AGENT, &[]), &names, were_picked);
+        let toolbox = SubAgentToolbox { tools, hooks, given: &instructions, sub_agents: self, id };
         while let Ok(Some(message)) = self.with_sub_agent(id, |it| it.mailbox.inbox.pop_front()) {
             let outcome = match worker.begin(turn, &instructions, &toolbox, message) {
-                Ok(()) => worker.take_steps(turn, &toolbox, &toolbox).await,
+                Ok(()) => worker.take_steps(turn, &instructions, &toolbox, &toolbox).await,
                 Err(error) => Err(Stop::from(error)),
             };
             let report = worker.finish(outcome);

@@ -1,16 +1,16 @@
 //! A sub-agent's toolbox: only the tools that it was given, and the main agent's messages.
 
 use harness_session::{Caller, Outcome, Tools};
-use harness_tool::{Content, ToolCall, ToolSpec};
+use harness_tool::{Content, ToolCall};
 
 use super::SubAgents;
-use crate::{Briefing, TurnHooks};
+use crate::{Briefing, Instructions, TurnHooks};
 
 pub(super) struct SubAgentToolbox<'a> {
     pub(super) tools: &'a dyn Tools,
     pub(super) hooks: &'a dyn TurnHooks,
     /// The tools that this sub-agent may call.
-    pub(super) given: &'a [ToolSpec],
+    pub(super) given: &'a Instructions,
     pub(super) sub_agents: &'a SubAgents,
     pub(super) id: &'a str,
 }
@@ -18,7 +18,7 @@ pub(super) struct SubAgentToolbox<'a> {
 #[async_trait::async_trait]
 impl Tools for SubAgentToolbox<'_> {
     fn offers(&self, tool: &str) -> bool {
-        self.given.iter().any(|given| given.name == tool)
+        self.given.has_tool(tool)
     }
 
     fn is_read_only(&self, tool: &str) -> bool {
@@ -29,7 +29,7 @@ impl Tools for SubAgentToolbox<'_> {
         if self.offers(&call.name) {
             return self.tools.call(call, caller).await;
         }
-        let names: Vec<_> = self.given.iter().map(|tool| tool.name.as_str()).collect();
+        let names: Vec<_> = self.given.tools().map(|tool| tool.name.as_str()).collect();
         let known = if names.is_empty() { "none".to_owned() } else { names.join(", ") };
         Err(format!("You have no tool named {:?}. Your tools are: {known}.", call.name)).into()
     }

@@ -56,16 +56,18 @@ impl Worker {
     pub(crate) fn begin(
         &mut self,
         turn: &Turn<'_>,
-        Instructions { system_prompt, tools }: &Instructions,
+        instructions: &Instructions,
         hooks: &dyn TurnHooks,
         content: Vec<Content>,
     ) -> Result<(), SessionError> {
         self.work = TurnProgress::default();
         self.close_open_calls()?;
         let transcript = self.conversation.transcript();
+        let system_prompt = instructions.sent_system_prompt();
+        let tools = instructions.sent_tools();
         if transcript.system() != system_prompt || transcript.tools() != tools {
-            let (system_prompt, tools) = (system_prompt.clone(), tools.clone());
-            self.record(Event::Instructed { system_prompt, tools })?;
+            let on_demand = instructions.on_demand().iter().map(|it| it.name.clone()).collect();
+            self.record(Event::Instructed { system_prompt, tools, on_demand })?;
         }
         self.brief(hooks)?;
         self.remind(self.conversation.pending_reminders())?;

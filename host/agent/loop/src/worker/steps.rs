@@ -7,10 +7,11 @@ use harness_session::{FinishedCall, Runner, SessionError, TURN_ENDED, Tools};
 use harness_tool::ToolCall;
 
 use super::Worker;
+use crate::instructions::WithLoadTools;
 use crate::repeats::{self, Repeats};
 use crate::template::fill;
 use crate::turn::{Stop, Turn};
-use crate::{Event, TurnHooks};
+use crate::{Event, Instructions, TurnHooks};
 
 const CUT_REPLY: &str = include_str!("../../prompts/cut-reply.md");
 const LAST_CALL: &str = include_str!("../../prompts/last-call.md");
@@ -26,6 +27,7 @@ const SUSPECT_FROM_BYTES: u64 = 16_000;
 struct Steps<'a> {
     worker: &'a mut Worker,
     turn: &'a Turn<'a>,
+    instructions: &'a Instructions,
     tools: &'a dyn Tools,
     hooks: &'a dyn TurnHooks,
     repeats: Repeats,
@@ -38,6 +40,7 @@ impl Worker {
     pub(crate) async fn take_steps(
         &mut self,
         turn: &Turn<'_>,
+        instructions: &Instructions,
         tools: &dyn Tools,
         hooks: &dyn TurnHooks,
     ) -> Result<(), Stop> {
@@ -45,7 +48,8 @@ impl Worker {
         let mut steps = Steps {
             worker: self,
             turn,
-            tools,
+            instructions,
+            tools: &WithLoadTools { tools, instructions },
             hooks,
             repeats,
             failed_checks: 0,
@@ -152,6 +156,7 @@ impl Steps<'_> {
     }
 
     async fn run_calls(&mut self, calls: &[ToolCall]) -> Result<(), Stop> {
+        let calls: &Vec<_> = &calls.iter().map(|call| self.instructions.resolve(call)).collect();
         let recorder = self.worker.recorder.clone();
         let runner =
             Runner::new(self.tools, recorder.caller(&self.turn.stop), self.turn.result_chars());

@@ -14,8 +14,10 @@ pub async fn print(arguments::Prompt { task, format, agent }: arguments::Prompt)
         .transpose()?;
     let mut folders = settings.open_folders()?;
     let catalog = load_catalog(&settings).await?;
-    let Prompt { system_prompt, tools, notices, .. } =
+    let Prompt { instructions, notices, .. } =
         Prompt::build_and_grant(&catalog, &settings, &mut folders)?;
+    let system_prompt = instructions.sent_system_prompt();
+    let tools = instructions.sent_tools();
     let environment = Environment::new(&catalog, &settings, folders.into());
     let environment = environment.briefing(settings.saved_privileges.clone(), false).await;
     let environment = environment.map(|briefing| briefing.text);
@@ -25,9 +27,13 @@ pub async fn print(arguments::Prompt { task, format, agent }: arguments::Prompt)
         .for_each(|notice| terminal::note(notice));
     let message = task.as_ref().map_or(&[][..], Task::content);
     if format.json {
-        return Ok(terminal::json(
-            &json!({"system_prompt": system_prompt, "tools": tools, "environment": environment, "message": message}),
-        )?);
+        return Ok(terminal::json(&json!({
+            "system_prompt": system_prompt,
+            "tools": tools,
+            "on_demand": instructions.on_demand(),
+            "environment": environment,
+            "message": message,
+        }))?);
     }
     terminal::data(&format!("==== System prompt\n\n{system_prompt}\n\n==== Tools"))?;
     for tool in &tools {

@@ -121,6 +121,7 @@ keys! {
     dir: Vec<String>, Trusted;
     hide: Vec<String>, FreeIf(reveals_nothing);
     extra_tools: Vec<String>, Trusted;
+    tools_on_demand: bool, Free;
     mcp_servers: BTreeMap<String, super::McpServer>, Trusted;
     sandbox: harness_jail::Mode, Trusted;
     allow_net: bool, FreeIf(|allowed, _| allowed == false);

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use harness_base::Result;
 use harness_config::{Secrets, Settings};
+use harness_fs::Access;
 use harness_manager::InUse;
 use harness_net::{HostPort, Key, Network, Permit};
 use harness_packaging::{Capabilities, Package, SettingType, Source, ToolInfo};
@@ -81,6 +82,14 @@ impl LoadedPackage {
     /// counts as writing, so new capabilities are covered too.
     pub(crate) fn can_write(&self) -> bool {
         self.capabilities != self.capabilities.read_only()
+    }
+
+    /// Whether it asks to write files or run commands, as the tools of almost every step do, and
+    /// not for the web.
+    pub(crate) fn is_for_files_or_commands(&self) -> bool {
+        let declared = &self.package.manifest.capabilities;
+        let writes = [declared.files, declared.mount].contains(&Some(Access::Write));
+        (writes || declared.process) && declared.hosts.is_empty()
     }
 
     /// Whether changing files is all that a tool can be for. Its package then reaches nothing but

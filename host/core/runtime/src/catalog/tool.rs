@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use harness_config::Settings;
-use harness_packaging::ToolInfo;
+use harness_packaging::{ToolInfo, ToolRules};
 use harness_tool::{Function, ToolSpec, describe_function};
 use serde::Serialize;
 use serde_json::Value;
@@ -31,6 +31,8 @@ pub struct Tool {
     pub read_only: bool,
     /// Whether the tool is offered to the model.
     pub offered: bool,
+    /// Whether the model gets only a line about it, and its definition when it asks for that.
+    pub on_demand: bool,
     /// If it is not offered, how to get it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub note: Option<String>,
@@ -45,6 +47,11 @@ pub struct Tool {
     /// False while a setting or secret that it requires is missing.
     #[serde(skip)]
     pub(crate) usable: bool,
+    /// The schema that arguments are checked against. It also has the unlisted parameters.
+    #[serde(skip)]
+    pub(crate) accepted_parameters: Arc<Value>,
+    #[serde(skip)]
+    pub(crate) rules: ToolRules,
 }
 
 /// What a tool is mostly for, judged by its package's capabilities.
@@ -67,6 +74,8 @@ pub enum Effect {
 #[derive(Debug, Clone)]
 pub struct AgentTool {
     pub spec: ToolSpec,
+    /// Whether the model always gets its definition.
+    pub is_core: bool,
     /// If the tool is not offered, what it needs, as a phrase that follows "it".
     pub note: Option<String>,
 }
@@ -94,9 +103,13 @@ impl Tool {
         self.offered || self.note.as_deref() == Some(ONLY_WRITES)
     }
 
-    pub(crate) fn of_agent(AgentTool { spec, note }: &AgentTool, settings: &Settings) -> Self {
+    pub(crate) fn of_agent(tool: &AgentTool, settings: &Settings) -> Self {
+        let AgentTool { spec, is_core, note } = tool;
         let note = not_chosen(&spec.name, settings).or_else(|| note.clone());
-        Self::new(spec.clone(), "harness".to_owned(), Origin::Agent, note)
+        Self {
+            on_demand: !is_core && may_be_on_demand(&spec.name, settings),
+            ..Self::new(spec.clone(), "harness".to_owned(), Origin::Agent, note)
+        }
     }
 
     pub(crate) fn of_package(
@@ -130,13 +143,23 @@ impl Tool {
             _ if loaded.can_write() => Effect::Edit,
             _ => Effect::Other,
         };
+        let rules = loaded.package.manifest.tools.get(&info.name).cloned().unwrap_or_default();
+        let on_demand = rules.on_demand.unwrap_or(!loaded.is_for_files_or_commands());
         let spec = ToolSpec {
             name: info.name.clone(),
             description: info.description.clone(),
-            parameters: Arc::clone(&info.parameters),
+            parameters: without_parameters(&info.parameters, &rules.unlisted),
         };
         let package = loaded.package.manifest.package.name.to_string();
-        Self { usable, read_only, effect, ..Self::new(spec, package, Origin::Package(index), note) }
+        Self {
+            usable,
+            read_only,
+            effect,
+            on_demand: on_demand && may_be_on_demand(&info.name, settings),
+            accepted_parameters: Arc::clone(&info.parameters),
+            rules,
+            ..Self::new(spec, package, Origin::Package(index), note)
+        }
     }
 
     pub(crate) fn of_function(function: &Function) -> Self {
@@ -167,6 +190,7 @@ impl Tool {
             };
             Self {
                 confinement: Some(server.confinement.clone()),
+                on_demand: may_be_on_demand(&spec.name, settings),
                 ..Self::new(spec, format!("mcp:{}", server.name), origin, note)
             }
         };
@@ -183,8 +207,11 @@ impl Tool {
             name,
             package,
             description,
+            accepted_parameters: Arc::clone(&parameters),
             parameters,
+            rules: ToolRules::default(),
             read_only: false,
+            on_demand: false,
             offered: note.is_none(),
             note,
             confinement: None,
@@ -209,6 +236,21 @@ fn is_named(name: &str, settings: &Settings) -> bool {
         .iter()
         .chain(&settings.extra_tools)
         .any(|names| names.value.iter().any(|it| it == name))
+}
+
+/// A tool that the user named is loaded from the start.
+fn may_be_on_demand(name: &str, settings: &Settings) -> bool {
+    settings.tools_on_demand && !is_named(name, settings)
+}
+
+fn without_parameters(schema: &Arc<Value>, names: &[String]) -> Arc<Value> {
+    let mut schema = Arc::clone(schema);
+    if !names.is_empty()
+        && let Some(Value::Object(properties)) = Arc::make_mut(&mut schema).get_mut("properties")
+    {
+        properties.retain(|name, _| !names.contains(name));
+    }
+    schema
 }
 
 fn not_chosen(name: &str, settings: &Settings) -> Option<String> {

@@ -16,6 +16,10 @@ use crate::approvals::Requester;
 use crate::catalog::Origin;
 use crate::{LoadedPackage, Tool};
 
+/// A part of this type is a shorter wording of a result's first part. Only a model gets it, so
+/// programs can go on parsing the full one.
+const BRIEF_MEDIA_TYPE: &str = "application/vnd.harness.brief";
+
 impl Router {
     pub(super) async fn run_component(
         &self,
@@ -112,6 +116,7 @@ impl Router {
             guard.add_links_of_result(call, parts, sources);
         }
         Outcome {
+            brief: result.as_mut().ok().and_then(take_brief),
             has_failed: result.is_err() || commands.is_some_and(|it| it.has_failed()),
             sources,
             result,
@@ -131,6 +136,11 @@ impl Router {
             && self.settings.isolated_data.is_none()
             && self.catalog.tools.iter().any(runs_commands)
     }
+}
+
+fn take_brief(parts: &mut Vec<Part>) -> Option<Vec<u8>> {
+    let at = parts.iter().position(|part| part.media_type == BRIEF_MEDIA_TYPE)?;
+    (parts[0].is_text()).then(|| parts.remove(at).data)
 }
 
 /// Appends a message of the host's to a call's result.

@@ -11,6 +11,7 @@ mod nested;
 mod path_grants;
 mod programs;
 mod sources;
+mod turn_cache;
 mod used_paths;
 
 use std::collections::BTreeSet;
@@ -35,6 +36,7 @@ use self::git_config::GitConfigGate;
 use self::path_grants::PathGrants;
 use self::programs::Programs;
 pub use self::sources::SOURCES_MEDIA_TYPE;
+use self::turn_cache::TurnCache;
 use self::used_paths::UsedPaths;
 use crate::approvals::{Approvals, Requester};
 use crate::catalog::Origin;
@@ -61,6 +63,7 @@ pub struct Router {
     git_config: Arc<GitConfigGate>,
     background: Arc<Background>,
     used_paths: Arc<UsedPaths>,
+    turn_cache: TurnCache,
     observer: Option<Arc<dyn WriteObserver>>,
     settings: Settings,
     path_grants: Arc<PathGrants>,
@@ -118,6 +121,7 @@ impl Router {
             background: Arc::default(),
             settings: settings.clone(),
             used_paths: Arc::default(),
+            turn_cache: TurnCache::default(),
             files: RwLock::default(),
             folders,
             catalog,
@@ -136,6 +140,15 @@ impl Router {
 
     pub fn settings(&self) -> &Settings {
         &self.settings
+    }
+
+    /// From now until [`Self::end_turn`], a tool that allows it answers a repeated call from a cache.
+    pub fn begin_turn(&self) {
+        self.turn_cache.open();
+    }
+
+    pub fn end_turn(&self) {
+        self.turn_cache.close();
     }
 
     /// Runs a script of the user's in the session's jail. Fails if it cannot be started, or is
@@ -230,9 +243,11 @@ impl Router {
         let checks = Arc::clone(&self.checks);
         let arguments = call.arguments.clone();
         let checking = tokio::task::spawn_blocking(move || {
-            let name = &catalog.tools[tool].name;
-            let schema = &catalog.tools[tool].parameters;
-            let check = checks[tool].get_or_init(|| ArgumentCheck::new(schema)).as_ref();
+            let Tool { name, parameters: schema, accepted_parameters, rules, .. } =
+                &catalog.tools[tool];
+            let compile =
+                || Ok(ArgumentCheck::new(accepted_parameters)?.with_aliases(&rules.aliases));
+            let check = checks[tool].get_or_init(compile).as_ref();
             let check = check.map_err(|cause| {
                 format!("{name} cannot be used, as its schema is invalid: {cause}")
             })?;
@@ -266,7 +281,11 @@ impl Router {
         requester.record(Activity::Called, name);
         let result = match origin {
             Origin::Package(package) => {
-                return self.run_component(call, (tool, *package), requester, caller).await;
+                let running = self.run_component(call, (tool, *package), requester, caller);
+                return match self.catalog.tools[tool].rules.cache {
+                    true => self.turn_cache.get_or_run(call, Box::pin(running)).await,
+                    false => running.await,
+                };
             }
             Origin::Agent => return Err(for_models_only(&call.name)).into(),
             Origin::Function(function) => {

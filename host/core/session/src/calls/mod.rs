@@ -65,7 +65,7 @@ impl<'a> Caller<'a> {
 }
 
 /// The result of running a call.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Outcome {
     /// An error is a message for the model, and never ends the turn.
     pub result: Result<Vec<Part>, String>,
@@ -73,10 +73,12 @@ pub struct Outcome {
     pub has_failed: bool,
     /// Where the result came from, if the tool can reach the web.
     pub sources: Option<WebSources>,
+    /// A shorter wording of the result's first part, which the agent's model gets in its place.
+    pub brief: Option<Vec<u8>>,
 }
 
 /// The web addresses behind a result.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub enum WebSources {
     /// The tool listed its sources in a typed part of the result.
     Declared(Vec<String>),
@@ -86,6 +88,6 @@ pub enum WebSources {
 
 impl From<Result<Vec<Part>, String>> for Outcome {
     fn from(result: Result<Vec<Part>, String>) -> Self {
-        Self { has_failed: result.is_err(), result, sources: None }
+        Self { has_failed: result.is_err(), result, sources: None, brief: None }
     }
 }

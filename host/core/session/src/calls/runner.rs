@@ -8,7 +8,7 @@ use harness_tool::{Content, Part, ToolCall, ToolResult};
 
 use super::{Caller, NestedCalls, Outcome, Tools};
 use crate::masking::mask_result;
-use crate::{FinishedCall, SessionError, SessionEvent, truncate};
+use crate::{Brief, FinishedCall, SessionError, SessionEvent, truncate};
 
 const MAX_CONCURRENT_CALLS: usize = 8;
 
@@ -53,7 +53,7 @@ impl<'a> Runner<'a> {
         self,
         call: &ToolCall,
     ) -> Result<(Vec<Part>, FinishedCall), SessionError> {
-        let (parts, finished) = self.run(call).await?;
+        let (parts, _, finished) = self.run(call).await?;
         self.emit(SessionEvent::CallFinished(finished.clone()))?;
         if self.parent.is_none() {
             self.caller.session.check_storage()?;
@@ -70,26 +70,43 @@ impl<'a> Runner<'a> {
         } else if self.caller.cancel.is_cancelled() {
             return Ok(FinishedCall::refused(call, TURN_ENDED));
         }
-        Ok(self.run(call).await?.1)
+        let (_, brief_parts, mut finished) = self.run(call).await?;
+        if let Some(mut parts) = brief_parts {
+            mask_result(&mut parts);
+            let (brief, _) =
+                truncate::for_model(&parts, self.max_result_chars, self.caller.session);
+            finished.brief = Brief::between(&finished.result.content, &brief);
+        }
+        Ok(finished)
     }
 
-    async fn run(self, call: &ToolCall) -> Result<(Vec<Part>, FinishedCall), SessionError> {
+    /// Returns the full result, the same in its brief wording if it has one, and what to log.
+    async fn run(
+        self,
+        call: &ToolCall,
+    ) -> Result<(Vec<Part>, Option<Vec<Part>>, FinishedCall), SessionError> {
         let ToolCall { id, name, arguments, .. } = call.clone();
         let parent = self.parent.map(|parent| parent.id().to_owned());
         self.emit(SessionEvent::CallStarted { id, name, arguments, parent: parent.clone() })?;
 
         let start = Instant::now();
         let caller = Caller { runner: Some(&self), ..self.caller };
-        let Outcome { result, has_failed, .. } = self.tools.call(call, caller).await;
+        let Outcome { result, has_failed, brief, .. } = self.tools.call(call, caller).await;
         let duration_ms = start.elapsed().as_millis() as u64;
 
         let is_error = result.is_err();
         let mut parts = result.unwrap_or_else(|message| vec![Part::text(message)]);
+        let brief_parts = brief.map(|data| {
+            let first = Part { media_type: "text/plain".to_owned(), data };
+            std::iter::once(first).chain(parts.iter().skip(1).cloned()).collect()
+        });
         mask_result(&mut parts);
         let (content, saved) =
             truncate::for_model(&parts, self.max_result_chars, self.caller.session);
         let result = result_of(call, content, is_error);
-        Ok((parts, FinishedCall { result, duration_ms, failed: has_failed, saved, parent }))
+        let finished =
+            FinishedCall { result, brief: None, duration_ms, failed: has_failed, saved, parent };
+        Ok((parts, brief_parts, finished))
     }
 
     fn emit(&self, event: SessionEvent) -> Result<(), SessionError> {
@@ -101,7 +118,7 @@ impl FinishedCall {
     /// Creates the record of a call that is not run, with `why` as its error result.
     pub fn refused(call: &ToolCall, why: &str) -> Self {
         let result = result_of(call, vec![Content::text(why)], true);
-        Self { result, duration_ms: 0, failed: true, saved: None, parent: None }
+        Self { result, brief: None, duration_ms: 0, failed: true, saved: None, parent: None }
     }
 }
 

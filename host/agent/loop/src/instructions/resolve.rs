@@ -1,0 +1,53 @@
+//! Turns a call as the model wrote it into the call that it means. Permissions, the log's events
+//! and every front end see only the latter.
+
+use harness_tool::{ToolCall, ToolSpec};
+use serde_json::{Map, Value};
+
+use super::{CALL_TOOL, Instructions};
+
+/// Other harnesses and chat templates put these before a tool's name.
+const NAMESPACES: [&str; 3] = ["functions.", "default_api.", "mcp__"];
+
+impl Instructions {
+    /// Returns the call inside a `call_tool`, or else the call itself, with its tool's exact name.
+    pub(crate) fn resolve(&self, call: &ToolCall) -> ToolCall {
+        let inner = unwrapped(call).filter(|_| !self.on_demand.is_empty());
+        let mut call = inner.unwrap_or_else(|| call.clone());
+        if let Some(tool) = self.meant_by(&call.name) {
+            call.name.clone_from(&tool.name);
+        }
+        call
+    }
+
+    /// Finds the tool of this name, or else the only one whose name differs just in case,
+    /// punctuation or namespace, as `WebFetch` does from `web_fetch`.
+    pub(super) fn meant_by(&self, name: &str) -> Option<&ToolSpec> {
+        self.tools().find(|tool| tool.name == name).or_else(|| {
+            let bare = NAMESPACES.iter().find_map(|it| name.strip_prefix(it)).unwrap_or(name);
+            let mut alike = self.tools().filter(|tool| letters(&tool.name).eq(letters(bare)));
+            alike.next().filter(|_| alike.next().is_none())
+        })
+    }
+}
+
+fn letters(name: &str) -> impl Iterator<Item = char> {
+    name.chars().filter(|it| it.is_alphanumeric()).map(|it| it.to_ascii_lowercase())
+}
+
+/// Returns the call inside a valid call of `call_tool`. Its arguments may also be JSON in a string,
+/// or stand beside the name.
+pub(crate) fn unwrapped(call: &ToolCall) -> Option<ToolCall> {
+    if call.name != CALL_TOOL {
+        return None;
+    }
+    let mut beside = call.arguments.clone();
+    let name = beside.shift_remove("name")?;
+    let arguments: Map<_, _> = match beside.shift_remove("arguments") {
+        None | Some(Value::Null) => beside,
+        Some(Value::Object(arguments)) if beside.is_empty() => arguments,
+        Some(Value::String(json)) if beside.is_empty() => serde_json::from_str(&json).ok()?,
+        Some(_) => return None,
+    };
+    Some(ToolCall::new(&call.id, name.as_str()?, arguments))
+}
