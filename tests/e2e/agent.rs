@@ -44,7 +44,7 @@ fn it_finds_and_fixes_a_bug() {
     // Each step is made from the result of the one before.
     let server = ModelServer::reacting(|request| {
         let results = request.results();
-        let path = || results[0].split(':').next().unwrap();
+        let path = || results[0].lines().next().unwrap();
         match results.as_slice() {
             [] => Response::call("grep", json!({"pattern": r"perimeter\(\)"})),
             [_] => Response::call("read_file", json!({"path": path()})),
@@ -128,7 +128,7 @@ fn bad_calls_become_errors_and_the_run_goes_on() {
     let calls = [
         ("read_fiel", json!({"path": "a"})),
         ("str_replace_editor", json!({"command": "view", "path": "a"})),
-        ("read_file", json!({"path": 3, "lines": 1})),
+        ("read_file", json!({"path": 3.5, "lines": 1})),
         ("read_file", json!({})),
         ("probe", action("runaway.panic", "", "")),
         ("read_file", json!({"path": "a", "start_line": null})),
@@ -220,7 +220,7 @@ fn a_long_result_is_bounded_and_the_rest_can_be_read() {
             && results[0].ends_with("9000\tentry 9000\n")
             && !results[0].contains("entry 5000\n")
     );
-    assert_has(&results[1], ":5001:5000\tentry 5000");
+    assert_has(&results[1], "\n5001:5000\tentry 5000");
     assert_has(&results[2], "granted read-only");
     assert_has(&results[3], "outside the granted folders");
     assert_eq!(scratch.call("read_file", json!({"path": "big.txt"})).ok().lines().count(), 9001);
