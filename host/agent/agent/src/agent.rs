@@ -39,9 +39,22 @@ impl Agent {
         session: Option<&str>,
         on_event: impl Fn(&Event) + Send + Sync + 'static,
     ) -> Result<Self> {
+        Self::load_for(&mut "".into(), settings, session, on_event).await
+    }
+
+    /// Like [`Self::load`], but first has an MCP server expand the task if that is its command. A
+    /// mistyped command thus leaves no session behind.
+    pub async fn load_for(
+        task: &mut Task,
+        settings: &Settings,
+        session: Option<&str>,
+        on_event: impl Fn(&Event) + Send + Sync + 'static,
+    ) -> Result<Self> {
         // Report an invalid folder before anything is installed or started.
         settings.open_folders()?;
-        Self::open(settings, load_catalog(settings).await?.into(), session, on_event)
+        let catalog = load_catalog(settings).await?;
+        task.expand_server_command(&catalog).await?;
+        Self::open(settings, catalog.into(), session, on_event)
     }
 
     /// Starts a new session, or resumes the stored one that `session` names. No other agent may
@@ -236,10 +249,15 @@ impl Agent {
         Ok(reversal)
     }
 
-    async fn begin_turn(&self, Task { mut content, typed, notices, check }: Task) -> Vec<Content> {
+    async fn begin_turn(&self, mut task: Task) -> Vec<Content> {
+        // The front ends have done this already, so that they can refuse the message.
+        if let Err(error) = task.expand_server_command(self.tools.catalog()).await {
+            self.recorder.notify(format!("The message is sent as it was typed: {error}"));
+        }
+        let Task { mut content, typed, notices, check, is_from_server, .. } = task;
         let provenance = self.hooks.router.provenance();
         provenance.add_users_words(&typed);
-        for attachment in content.iter_mut().skip(1) {
+        for attachment in content.iter_mut().skip(usize::from(!is_from_server)) {
             provenance.see_private("an attachment");
             if let Content::Text { text } = attachment {
                 harness_secrets::known().mask_text(text);

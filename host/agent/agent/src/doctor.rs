@@ -174,12 +174,13 @@ impl Checkup {
 }
 
 impl McpCheck {
-    fn of(ConfiguredServer { name, confinement, outcome, .. }: &ConfiguredServer) -> Self {
+    fn of(server: &ConfiguredServer) -> Self {
+        let ConfiguredServer { name, confinement, outcome, .. } = server;
         Self {
             name: name.clone(),
             confinement: confinement.clone(),
-            tools: outcome.iter().flat_map(|(_, tools)| tools).map(|it| it.name.clone()).collect(),
-            problem: outcome.as_ref().err().map(|cause| format!("it {cause}")),
+            tools: server.listing().own_tools().map(|it| it.name.clone()).collect(),
+            problem: outcome.as_ref().err().map(|failure| format!("it {}", failure.cause)),
         }
     }
 }

@@ -2,6 +2,7 @@
 
 mod bench;
 mod examples;
+mod mcp;
 mod model;
 mod packages;
 mod serve;
@@ -17,6 +18,7 @@ use harness_jail::Mode;
 pub use self::bench::Bench;
 #[cfg(feature = "bench")]
 pub use self::bench::{BenchCommand, Control};
+pub use self::mcp::{AddServer, Mcp, McpCommand, McpPlace, ProgramFlags, RemoteFlags, Transport};
 pub use self::model::ModelChoice;
 pub use self::packages::{
     Asking, AuthorCommand, GrantAction, Install, PackageCommand, Project, Scope,
@@ -62,8 +64,8 @@ pub enum Command {
     Bench(Bench),
     /// Serve the agent behind an OpenAI-compatible API
     Serve(Serve),
-    /// Serve the sandboxed tools to another agent, as an MCP server on stdio
-    Mcp(AgentFlags),
+    /// Add, list or log in to MCP servers. With no subcommand, serve the sandboxed tools on stdio
+    Mcp(Mcp),
     /// Be the agent of an editor such as Zed, over ACP on stdio
     Acp(AgentFlags),
     /// Take back the last turn's changes to the project

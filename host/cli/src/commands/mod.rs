@@ -5,12 +5,13 @@ mod agent;
 mod author;
 mod grants;
 mod inspect;
+mod mcp;
 mod packages;
 mod tools;
 
 use harness_base::{Error, Result};
 
-use crate::arguments::{self, Cli, Command};
+use crate::arguments::{self, Cli, Command, Mcp};
 use crate::exit::Exit;
 use crate::terminal;
 
@@ -21,7 +22,8 @@ pub async fn execute(cli: Cli) -> Result<Exit> {
         Some(Command::Packages(command)) => return packages::execute(command).await,
         Some(Command::Call(call)) => return tools::call(call).await,
         Some(Command::Author(command)) => author::execute(command).await?,
-        Some(Command::Mcp(flags)) => tools::serve_mcp(flags).await?,
+        Some(Command::Mcp(Mcp { command: Some(command), .. })) => mcp::execute(command).await?,
+        Some(Command::Mcp(Mcp { serve, .. })) => tools::serve_mcp(serve).await?,
         Some(Command::Completions { shell }) => completions(shell)?,
         Some(Command::Tools { place, choice, format }) => {
             tools::list(arguments::options(place, choice), format).await?

@@ -79,6 +79,11 @@ impl HomePaths {
         SavedGrants { path: self.data.join("permissions.toml") }
     }
 
+    /// Records which servers of a `.mcp.json` the user has been asked about.
+    pub(crate) fn import_answers(&self) -> PathBuf {
+        self.data.join("mcp-imports")
+    }
+
     pub fn inventory(&self) -> Inventory {
         Inventory::new(self.packages())
     }

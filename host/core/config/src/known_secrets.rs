@@ -4,7 +4,7 @@ use harness_secrets::{register, register_variable};
 use serde_json::Value;
 
 use crate::Settings;
-use crate::values::KEYS;
+use crate::values::{KEYS, McpServer};
 
 impl Settings {
     /// Registers every provider's key, whether or not it is in use, and what is passed to commands
@@ -20,18 +20,28 @@ impl Settings {
         }
 
         let of_providers = rows.iter().filter_map(|row| row["key_variables"].as_array()).flatten();
-        let of_servers = self.mcp_servers.values().filter_map(|it| it.bearer_variable.as_deref());
+        let of_servers = self.mcp_servers.values().flat_map(|it| {
+            it.bearer_variable
+                .as_deref()
+                .into_iter()
+                .chain(it.oauth.client_secret_variable.as_deref())
+        });
         for name in of_providers.filter_map(Value::as_str).chain(of_servers) {
             std::env::var(name).iter().for_each(|value| register(name, value));
         }
         self.secrets.register_all();
 
         let servers = || self.mcp_servers.values();
-        for name in servers().flat_map(|it| &it.pass_env).chain(&self.jail.pass_env) {
-            std::env::var(name).iter().for_each(|value| register_variable(name, value));
+        for name in servers().flat_map(McpServer::variable_names).chain(self.jail.pass_env.clone())
+        {
+            std::env::var(&name).iter().for_each(|value| register_variable(&name, value));
         }
-        for (name, value) in servers().flat_map(|it| it.env.iter().chain(&it.headers)) {
-            register_variable(name, value);
+        for server in servers().map(|it| it.expanded().unwrap_or_else(|_| it.clone())) {
+            server
+                .env
+                .iter()
+                .chain(&server.headers)
+                .for_each(|(name, value)| register_variable(name, value));
         }
         harness_jail::register_revealed(&self.revealed);
     }

@@ -12,6 +12,7 @@ mod home;
 mod jail;
 mod known_secrets;
 mod listing;
+mod mcp;
 mod network;
 mod options;
 mod packages;
@@ -27,12 +28,15 @@ pub use command_network::CommandNetwork;
 pub use granted_paths::parse_dir;
 pub use home::{Home, HomePaths};
 pub use listing::{Listing, Setting};
+pub use mcp::{DeclaredServer, Importable, McpJson, Scope as McpScope};
 pub use options::Options;
 pub use project::{Claim, Project, WriteWindow, folders_error, pin_of};
 pub use saved_grants::{SavedGrant, SavedGrants};
 pub use settings::Settings;
+pub use values::mcp::tool_prefix as mcp_tool_prefix;
 pub use values::{
-    Egress, Entry, KEYS, Layers, Level, McpServer, Origin, Secrets, Sourced, check, typed,
+    Egress, Entry, KEYS, Layers, Level, LoginStore, McpLogin, McpOAuth, McpServer, McpTransport,
+    Origin, Secrets, Sourced, check, typed,
 };
 
 /// The settings that describe providers and models.

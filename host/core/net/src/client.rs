@@ -65,7 +65,8 @@ pub fn backoff(first: Duration, attempt: u32) -> Duration {
         .mul_f64(0.75 + fastrand::f64() / 4.0)
 }
 
-fn is_loopback(url: &Url) -> bool {
+/// Whether the URL names this machine.
+pub fn is_loopback(url: &Url) -> bool {
     match url.host() {
         Some(Host::Ipv4(address)) => address.is_loopback(),
         Some(Host::Ipv6(address)) => address.is_loopback(),

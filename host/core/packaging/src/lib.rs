@@ -7,6 +7,7 @@
 mod archive;
 mod cache_file;
 mod capabilities;
+pub mod comments;
 pub mod document;
 mod error;
 mod grants;

@@ -9,8 +9,9 @@ use harness_fs::PROJECT_FILE;
 use serde::Deserialize;
 use serde::de::value::MapAccessDeserializer;
 use serde::de::{self, Deserializer, MapAccess, Visitor};
-use toml_edit::{Decor, DocumentMut, InlineTable, Item, RawString, Table, Value};
+use toml_edit::{DocumentMut, InlineTable, Item, Value};
 
+use crate::comments::{comments_inside, raw, remove_entry};
 use crate::{
     Capabilities, Location, LockedPackage, PackageName, Range, Right, Source, document,
     invalid_file,
@@ -106,7 +107,7 @@ pub fn write_pins(folder: &Path, old: &Pins, new: &Pins) -> Result<()> {
         }
         let mut document = parse(&text)?;
         for name in old.keys().filter(|name| !new.contains_key(name)) {
-            remove(&mut document, name.as_str());
+            remove_entry(&mut document, TABLE, name.as_str());
         }
         for (name, pin) in new.iter().filter(|(name, pin)| old.get(name) != Some(pin)) {
             let value = pin.with_source(|source| source.relative(folder)).to_toml();
@@ -128,77 +129,9 @@ fn set(document: &mut DocumentMut, name: &str, mut value: Value) {
         value.decor_mut().set_suffix(suffix);
         *old = value;
     } else {
-        remove(document, name);
+        remove_entry(document, TABLE, name);
         document[TABLE][name] = value.into();
     }
-}
-
-/// Removes a pin. Its comments stay where they were if possible, and otherwise move to the end of
-/// the file.
-fn remove(document: &mut DocumentMut, name: &str) {
-    let mut comments = String::new();
-    if let Some(pins) = document[TABLE].as_table_like_mut() {
-        let index = pins.iter().position(|(key, _)| key == name).unwrap_or_default();
-        if let Some((key, item)) = pins.get_key_value(name).filter(|(_, item)| !item.is_none()) {
-            collect_comments(key.leaf_decor(), item, &mut comments);
-        }
-        pins.remove(name);
-        if let Some(decor) = document[TABLE].as_table_mut().and_then(|it| line_before(it, index)) {
-            return decor.set_suffix(format!("{}{comments}", raw(decor.suffix())));
-        }
-    }
-    if !comments.is_empty() {
-        let trailing = format!("{}{}\n", raw(Some(document.trailing())), comments.trim_start());
-        document.set_trailing(trailing);
-    }
-}
-
-/// Returns the whitespace and comments of the line above the table's entry at `index`.
-fn line_before(table: &mut Table, index: usize) -> Option<&mut Decor> {
-    match index.checked_sub(1) {
-        Some(above) => Some(table.iter_mut().nth(above)?.1.as_value_mut()?.decor_mut()),
-        None => (!table.is_implicit() && !table.is_dotted()).then(|| table.decor_mut()),
-    }
-}
-
-/// Appends each comment in and around an entry to `comments`, preceded by a newline.
-fn collect_comments(key: &Decor, item: &Item, comments: &mut String) {
-    let own = item.as_value().map(Value::decor).or(item.as_table().map(Table::decor));
-    std::iter::once(key).chain(own).for_each(|decor| comments_around(decor, comments));
-    item.as_value().into_iter().for_each(|value| comments_inside(value, comments));
-    if let Some(table) = item.as_table() {
-        for (key, item) in table.iter().filter_map(|(name, _)| table.get_key_value(name)) {
-            collect_comments(key.leaf_decor(), item, comments);
-        }
-    }
-}
-
-fn comments_inside(value: &Value, comments: &mut String) {
-    let (inner, trailing): (Vec<_>, _) = match value {
-        Value::Array(items) => (items.iter().collect(), items.trailing()),
-        Value::InlineTable(table) => {
-            table
-                .iter()
-                .filter_map(|(name, _)| table.key(name))
-                .for_each(|key| comments_around(key.leaf_decor(), comments));
-            (table.iter().map(|(_, value)| value).collect(), table.trailing())
-        }
-        _ => return,
-    };
-    for value in inner {
-        comments_around(value.decor(), comments);
-        comments_inside(value, comments);
-    }
-    comments_around(&Decor::new(trailing.clone(), ""), comments);
-}
-
-fn comments_around(decor: &Decor, comments: &mut String) {
-    let lines = raw(decor.prefix()).lines().chain(raw(decor.suffix()).lines()).map(str::trim);
-    comments.extend(lines.filter(|line| !line.is_empty()).flat_map(|line| ["\n", line]));
-}
-
-fn raw(text: Option<&RawString>) -> &str {
-    text.and_then(RawString::as_str).unwrap_or_default()
 }
 
 impl fmt::Display for Pin {

@@ -17,7 +17,8 @@ mod tool_session;
 
 pub use approvals::{Approvals, Verdict};
 pub use catalog::{
-    AgentTool, Catalog, ConfiguredServer, Effect, LoadedPackage, Tool, confinements,
+    AgentTool, Catalog, ConfiguredServer, Effect, LoadedPackage, Tool, confinements, is_of_server,
+    start_servers,
 };
 pub use observer::{StartedProcess, WriteObserver};
 pub use router::{Router, SOURCES_MEDIA_TYPE};

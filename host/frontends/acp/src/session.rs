@@ -25,6 +25,8 @@ pub(crate) struct Session {
     pub(crate) id: String,
     settings: Settings,
     model: Box<dyn Model>,
+    /// The prompts of its MCP servers, as they were when it was opened.
+    server_commands: Vec<PromptCommand>,
     /// The agent, or `None` once the session is closed. The lock makes prompts run one at a time.
     agent: tokio::sync::Mutex<Option<Agent>>,
     updates: Arc<Mutex<Updates>>,
@@ -77,6 +79,7 @@ impl Session {
             id,
             settings,
             model,
+            server_commands: PromptCommand::of_servers(agent.tools().catalog()),
             agent: Some(agent).into(),
             updates,
             cancel: Mutex::default(),
@@ -88,6 +91,7 @@ impl Session {
     pub(crate) fn announce(&self) {
         let custom = PromptCommand::all(&self.settings).unwrap_or_default().into_iter();
         let custom = custom
+            .chain(self.server_commands.iter().cloned())
             .filter(|it| editor_commands().all(|command| command.name != it.name))
             .map(|it| AvailableCommand::new(it.name, it.description));
         let commands = editor_commands()
@@ -157,7 +161,14 @@ impl Session {
                 return self
                     .stop_reason(agent.research(&*self.model, task(question)?, cancel).await);
             }
-            _ => return self.stop_reason(agent.run(&*self.model, task(&text)?, cancel).await),
+            _ => {
+                let mut task = task(&text)?;
+                let expanding = task.expand_server_command(agent.tools().catalog());
+                if cancel.run_until_cancelled(expanding).await.transpose()?.is_none() {
+                    return Ok(StopReason::Cancelled);
+                }
+                return self.stop_reason(agent.run(&*self.model, task, cancel).await);
+            }
         };
         lock(&self.updates).send_message(&reply);
         Ok(StopReason::EndTurn)

@@ -10,6 +10,7 @@ use harness_display::excerpt;
 use harness_history::SessionInfo;
 use harness_models::known_models;
 use harness_prompt::{PromptCommand, Task};
+use harness_runtime::is_of_server;
 use serde::Serialize;
 
 use crate::commands::{self, Argument, COMMANDS, Command, DEFAULT};
@@ -75,7 +76,7 @@ impl Completer {
         }
         match (typed.strip_prefix('/'), commands::find(typed)) {
             (Some(start), _) if !start.contains(char::is_whitespace) => {
-                let mut names = names(&project);
+                let mut names = names(&self.shared);
                 names.retain(|it| it.text.starts_with(typed));
                 names.sort_by_key(|it| it.text.trim_end() != typed);
                 Completions::new(typed, names, Some(0))
@@ -111,7 +112,11 @@ impl Completer {
         else {
             return Ok(());
         };
-        let custom = PromptCommand::all(&self.shared.project().settings);
+        let settings = self.shared.project().settings;
+        if settings.mcp_servers.keys().any(|server| is_of_server(name, server)) {
+            return Ok(());
+        }
+        let custom = PromptCommand::all(&settings);
         let is_unknown = custom.is_ok_and(|custom| custom.iter().all(|it| it.name != name));
         if is_unknown && !std::path::Path::new("/").join(name).exists() {
             return Err(Error::usage(format_args!("there is no command /{name}"))
@@ -250,9 +255,9 @@ impl Suggestion {
 }
 
 /// Suggests the built-in commands, and then the user's custom ones.
-fn names(project: &Project) -> Vec<Suggestion> {
+fn names(shared: &Shared) -> Vec<Suggestion> {
     let built_in = COMMANDS.iter().map(|it| (it.name.to_owned(), it.about.to_owned()));
-    let custom = custom_commands(project).map(|it| (it.name, it.description));
+    let custom = custom_commands(shared).map(|it| (it.name, it.description));
     // Every name is final, because a command sent without its argument prompts for it.
     let suggest = |(name, about): (String, String)| Suggestion {
         is_final: true,
@@ -261,9 +266,11 @@ fn names(project: &Project) -> Vec<Suggestion> {
     built_in.chain(custom).map(suggest).collect()
 }
 
-/// Returns the user's custom commands, except those that a built-in command shadows.
-pub(crate) fn custom_commands(project: &Project) -> impl Iterator<Item = PromptCommand> + use<> {
-    let all = PromptCommand::all(&project.settings).unwrap_or_default().into_iter();
+/// Returns the user's custom commands and the MCP servers' prompts, except those that a built-in
+/// command shadows.
+pub(crate) fn custom_commands(shared: &Shared) -> impl Iterator<Item = PromptCommand> + use<> {
+    let own = PromptCommand::all(&shared.project().settings).unwrap_or_default();
+    let all = own.into_iter().chain(shared.lock().resources.server_commands.clone());
     all.filter(|custom| COMMANDS.iter().all(|command| command.name != custom.name))
 }
 

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use harness_base::{Error, Result};
 use harness_config::{Options, Settings};
 use harness_models::{Model, configured_model, list_settings};
-use harness_prompt::{Prompt, Skill, load_catalog};
+use harness_prompt::{Prompt, PromptCommand, Skill, load_catalog};
 use harness_runtime::{Catalog, Tool};
 
 #[derive(Clone)]
@@ -29,6 +29,8 @@ pub(crate) struct Project {
 pub(crate) struct Resources {
     pub(crate) tools: Vec<Tool>,
     pub(crate) skills: Vec<Skill>,
+    /// The prompts of the MCP servers.
+    pub(crate) server_commands: Vec<PromptCommand>,
     pub(crate) notices: Vec<String>,
 }
 
@@ -102,7 +104,11 @@ impl Resources {
     pub(crate) async fn load(settings: &Settings) -> Result<(Self, Arc<Catalog>)> {
         let catalog = load_catalog(settings).await?;
         let Prompt { skills, notices, .. } = Prompt::from_catalog(&catalog, settings)?;
-        Ok((Self { tools: catalog.tools().to_vec(), skills, notices }, catalog.into()))
+        let server_commands = PromptCommand::of_servers(&catalog);
+        Ok((
+            Self { tools: catalog.tools().to_vec(), skills, server_commands, notices },
+            catalog.into(),
+        ))
     }
 }
 

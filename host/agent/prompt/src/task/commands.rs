@@ -48,17 +48,15 @@ fn all(settings: &Settings, folders: &Folders) -> Vec<PromptCommand> {
     commands
 }
 
-/// Expands a leading `/NAME` into its prompt. Returns `None` if `typed` does not start with a
-/// command, for example if it starts with a path.
+/// Expands a leading `/NAME` into its prompt. Returns `None` if `typed` does not start with the
+/// name of a command's file.
 pub(super) fn expand(
     typed: &str,
     settings: &Settings,
     folders: &Folders,
     notices: &mut Vec<String>,
 ) -> Result<Option<String>> {
-    let typed = typed.trim();
-    let (word, arguments) = typed.split_once(char::is_whitespace).unwrap_or((typed, ""));
-    let Some(name) = word.strip_prefix('/').filter(|name| is_name(name)) else { return Ok(None) };
+    let Some((name, arguments)) = split(typed) else { return Ok(None) };
     for (source, folder) in sources(settings, folders) {
         let path = format!("{folder}/{name}.md");
         let Some(text) = source.text(&path, notices) else { continue };
@@ -71,9 +69,25 @@ pub(super) fn expand(
             Error::usage(format_args!("{} cannot be used: {flaw}.", source.shown(&path).display()))
         });
     }
-    if std::path::Path::new(word).exists() {
-        return Ok(None);
-    }
+    Ok(None)
+}
+
+/// Splits `/NAME arguments` into the name and the arguments.
+pub(super) fn split(typed: &str) -> Option<(&str, &str)> {
+    let typed = typed.trim();
+    let (word, arguments) = typed.split_once(char::is_whitespace).unwrap_or((typed, ""));
+    Some((word.strip_prefix('/').filter(|name| is_name(name))?, arguments))
+}
+
+/// Fails if `typed`, which is no known command, starts like one and not with a path.
+pub(super) fn refuse_unknown(
+    typed: &str,
+    settings: &Settings,
+    folders: &Folders,
+    notices: &[String],
+) -> Result<()> {
+    let is_path = |name: &str| std::path::Path::new("/").join(name).exists();
+    let Some((name, _)) = split(typed).filter(|(name, _)| !is_path(name)) else { return Ok(()) };
     let known = all(settings, folders);
     let guess = document::closest(name, known.iter().map(|it| it.name.as_str()));
     let guess = guess.map(|meant| format!("Did you mean /{meant}? "));
@@ -101,8 +115,11 @@ fn sources<'a>(
 }
 
 fn is_name(name: &str) -> bool {
-    !name.is_empty()
-        && name.chars().all(|character| character.is_alphanumeric() || "-_".contains(character))
+    !name.is_empty() && name.chars().all(is_in_name)
+}
+
+pub(super) fn is_in_name(character: char) -> bool {
+    character.is_alphanumeric() || "-_".contains(character)
 }
 
 /// Substitutes the arguments for each placeholder, or appends them if the template has none.

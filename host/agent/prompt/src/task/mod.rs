@@ -4,6 +4,7 @@ mod attachments;
 mod candidates;
 mod commands;
 mod picture;
+mod server_prompts;
 
 use std::path::Path;
 
@@ -12,6 +13,7 @@ use harness_config::Settings;
 use harness_tool::Content;
 
 pub use self::commands::PromptCommand;
+use self::server_prompts::ServerCommand;
 use crate::instruction_source;
 
 /// A message from the user. A task that is converted from a string is sent unchanged.
@@ -23,11 +25,16 @@ pub struct Task {
     pub typed: String,
     pub notices: Vec<String>,
     pub check: Option<String>,
+    /// Whether an MCP server wrote the text, which is then treated like an attachment.
+    pub is_from_server: bool,
+    /// The command that [`Self::expand_server_command`] has yet to expand.
+    server_command: Option<ServerCommand>,
 }
 
 impl Task {
     /// Builds a task from what the user typed. A leading `/NAME` expands one of their commands, and
-    /// each `@path` attaches a file. Fails if the text is empty or there is no such command.
+    /// each `@path` attaches a file. Fails if the text is empty or there is no such command. The command
+    /// of an MCP server is left to [`Self::expand_server_command`].
     pub fn compose(settings: &Settings, typed: &str) -> Result<Self> {
         if typed.trim().is_empty() {
             return Err(Error::usage("the task is empty")
@@ -38,6 +45,13 @@ impl Task {
         let folders = settings.open_folders()?;
         let mut notices = Vec::new();
         let expanded = commands::expand(typed, settings, &folders, &mut notices)?;
+        let server_command = match expanded {
+            Some(_) => None,
+            None => ServerCommand::parse(typed, settings)?,
+        };
+        if expanded.is_none() && server_command.is_none() {
+            commands::refuse_unknown(typed, settings, &folders, &notices)?;
+        }
         let text = expanded.as_deref().unwrap_or(typed);
         let attached = attachments::of(text, settings, &folders, &mut notices)?;
         Ok(Self {
@@ -45,6 +59,8 @@ impl Task {
             typed: typed.to_owned(),
             notices,
             check: None,
+            is_from_server: false,
+            server_command,
         })
     }
 
@@ -116,6 +132,13 @@ impl From<String> for Task {
 impl From<Vec<Content>> for Task {
     fn from(content: Vec<Content>) -> Self {
         let typed = content.first().and_then(Content::as_text).unwrap_or_default().to_owned();
-        Self { typed, content, notices: Vec::new(), check: None }
+        Self {
+            typed,
+            content,
+            notices: Vec::new(),
+            check: None,
+            is_from_server: false,
+            server_command: None,
+        }
     }
 }

@@ -105,7 +105,7 @@ impl SharedByTasks {
     async fn run(&self, item: &TaskEntry) -> Result<TurnResult> {
         let settings = self.settings.for_next_task()?;
         let task = Task::compose(&settings, &item.task)?;
-        let task = item
+        let mut task = item
             .images
             .iter()
             .try_fold(task, |task, path| task.with_picture_file(&settings, path))?;
@@ -120,7 +120,7 @@ impl SharedByTasks {
             }
             _ => {}
         };
-        let mut agent = Agent::load(&settings, None, listener).await?;
+        let mut agent = Agent::load_for(&mut task, &settings, None, listener).await?;
         let result = agent.run(&*self.model, task, &self.cancel).await;
         let unwritten =
             self.traces.as_ref().and_then(|traces| traces.write_last_turn(&result.session).err());

@@ -8,12 +8,14 @@ use harness_models::has_model;
 
 use super::run::Traces;
 use super::setup;
+use crate::commands::mcp::offer_import;
 use crate::terminal::{self, DIM, WARNING};
 use crate::{arguments, consent, questions};
 
 const FIRST_START: &str = "No model is set yet, so let us choose one.\nTo look around with none, press Ctrl+C and run `harness demo`.\n";
 
-/// Asks the user whether to trust the project, and runs `setup` if no model is configured.
+/// Asks the user whether to trust the project and to import its `.mcp.json`, and runs `setup` if no
+/// model is configured.
 pub async fn prepare(
     arguments::Chat { latest, resume, mut agent }: arguments::Chat,
     keys: &'static [[&str; 2]],
@@ -26,7 +28,7 @@ pub async fn prepare(
         options.folder_is_start = Settings::load(options.clone())?.folder_is_start;
         options.folder.get_or_insert_with(|| session.folder.clone());
     }
-    let mut settings = consent::load_after_asking(options.clone()).await?;
+    let mut settings = offer_import(consent::load_after_asking(options.clone()).await?).await?;
     if !has_model(&settings) && questions::is_terminal() {
         terminal::note(FIRST_START);
         setup::setup("").await?;

@@ -9,11 +9,14 @@ use crate::{arguments, terminal};
 
 pub async fn print(arguments::Prompt { task, format, agent }: arguments::Prompt) -> Result<()> {
     let settings = Settings::load(agent.options())?;
-    let task = task
+    let mut task = task
         .map(|typed| Task::compose(&settings, &crate::commands::or_stdin(typed)?))
         .transpose()?;
     let mut folders = settings.open_folders()?;
     let catalog = load_catalog(&settings).await?;
+    if let Some(task) = &mut task {
+        task.expand_server_command(&catalog).await?;
+    }
     let Prompt { instructions, notices, .. } =
         Prompt::build_and_grant(&catalog, &settings, &mut folders)?;
     let system_prompt = instructions.sent_system_prompt();

@@ -96,7 +96,7 @@ fn has_input() -> bool {
 pub async fn one_turn(
     settings: &Settings,
     session: Option<&str>,
-    (job, model, task): (Job, &dyn Model, Task),
+    (job, model, mut task): (Job, &dyn Model, Task),
     Printing { json, traces }: Printing,
 ) -> Result<Status> {
     // The first event that could not be printed.
@@ -108,9 +108,9 @@ pub async fn one_turn(
                 unprinted.get_or_init(|| error.into());
             }
         };
-        Agent::load(settings, session, print).await?
+        Agent::load_for(&mut task, settings, session, print).await?
     } else {
-        Agent::load(settings, session, steps::listener()).await?
+        Agent::load_for(&mut task, settings, session, steps::listener()).await?
     };
     let result = match job {
         Job::Task => agent.run(model, task, &cancel).await,

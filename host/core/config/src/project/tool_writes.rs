@@ -154,7 +154,21 @@ impl ToolWrites {
         // A plain file was reviewed as each window on its project closed. A symlink may have led
         // elsewhere then.
         let reviewed = (named == real).then_some(project);
-        for path in [named, real] {
+        self.any_changed_in_a_window([named, real], reviewed)
+    }
+
+    /// Whether a file that is not reviewed value by value last changed during a write window.
+    pub(crate) fn may_have_written(&self, file: &Path) -> bool {
+        let changed = |real| self.any_changed_in_a_window([file.to_owned(), real], None);
+        file.canonicalize().and_then(changed).unwrap_or(true)
+    }
+
+    fn any_changed_in_a_window(
+        &self,
+        paths: [PathBuf; 2],
+        reviewed: Option<&Path>,
+    ) -> io::Result<bool> {
+        for path in paths {
             let Ok(metadata) = path.symlink_metadata() else { return Ok(true) };
             let changed = nanoseconds(metadata.ctime(), metadata.ctime_nsec());
             if self.windows_over(&path, reviewed)?.iter().any(|it| it.contains(&changed)) {

@@ -9,7 +9,7 @@ use harness_fs::{AtomicFile, lock_folder};
 use harness_packaging::document::{self, Format};
 use serde::{Deserialize, Serialize};
 
-use super::{Level, Sourced, variables};
+use super::{Level, McpLogin, Sourced, variables};
 
 const KEYRING: &str = "the keyring";
 
@@ -87,15 +87,16 @@ impl Secrets {
             .iter()
             .for_each(|it| harness_secrets::register_variable(&it.origin.name, &it.value));
         for (name, key) in self.read().map(|file| file.keys).unwrap_or_default() {
-            harness_secrets::register(&name, &key);
+            if McpLogin::parse_and_register(&key).is_none() {
+                harness_secrets::register(&name, &key);
+            }
         }
     }
 
     /// Stores a key in the keyring or, if that fails, in a file that only the user can read.
     /// Returns a description of where it went.
     pub fn store(&self, name: &str, key: &str) -> Result<String> {
-        let folder = self.path.parent().unwrap_or(Path::new("."));
-        let _lock = lock_folder(folder)?;
+        let _lock = lock_folder(self.folder())?;
         let mut file = self.read()?;
         let place = if os_keyring::set(name, key).is_ok() {
             file.keys.remove(name);
@@ -106,9 +107,31 @@ impl Secrets {
             file.keys.insert(name.to_owned(), key.to_owned());
             format!("{}, which only you can read, as no keyring took it", self.path.display())
         };
-        let text = toml::to_string(&file).map_err(Error::from_source)?;
-        AtomicFile::new(&self.path).private().write(text.as_bytes())?;
+        self.write(&file)?;
         Ok(place)
+    }
+
+    /// Removes a stored key. Fails if it is in the keyring and cannot be removed from there.
+    pub(super) fn remove(&self, name: &str) -> Result<()> {
+        let _lock = lock_folder(self.folder())?;
+        let mut file = self.read()?;
+        file.keys.remove(name);
+        if file.in_keyring.remove(name) {
+            os_keyring::remove(name).map_err(|error| {
+                Error::failed(format_args!("the keyring keeps the key: {error}"))
+                    .with_hint("Unlock the keyring, and try again.")
+            })?;
+        }
+        self.write(&file)
+    }
+
+    pub(super) fn folder(&self) -> &Path {
+        self.path.parent().unwrap_or(Path::new("."))
+    }
+
+    fn write(&self, file: &KeyFile) -> Result<()> {
+        let text = toml::to_string(file).map_err(Error::from_source)?;
+        Ok(AtomicFile::new(&self.path).private().write(text.as_bytes())?)
     }
 
     fn read(&self) -> Result<KeyFile> {
@@ -140,6 +163,13 @@ mod os_keyring {
     pub(crate) fn set(name: &str, key: &str) -> keyring::Result<()> {
         keyring::Entry::new(SERVICE, name)?.set_password(key)
     }
+
+    pub(crate) fn remove(name: &str) -> keyring::Result<()> {
+        match keyring::Entry::new(SERVICE, name)?.delete_credential() {
+            Err(keyring::Error::NoEntry) => Ok(()),
+            outcome => outcome,
+        }
+    }
 }
 
 /// Without a keyring, keys are stored in the file.
@@ -154,6 +184,10 @@ mod os_keyring {
     }
 
     pub(crate) fn set(_name: &str, _key: &str) -> io::Result<()> {
+        Err(io::Error::other(LEFT_OUT))
+    }
+
+    pub(crate) fn remove(_name: &str) -> io::Result<()> {
         Err(io::Error::other(LEFT_OUT))
     }
 }

@@ -1,18 +1,17 @@
 //! Starts the MCP servers that the settings name, each with only the access that the user gave it.
 
-use std::sync::{Arc, mpsc};
+use std::sync::{Arc, Mutex, mpsc};
 use std::time::Duration;
 
+use harness_base::lock;
 use harness_config::{McpServer, Settings, WriteWindow};
 use harness_fs::Access;
 use harness_jail::{Command, Kind, Mode, Spec};
-use harness_mcp_client::{Address, Program, Server, Timeouts, Tool};
+use harness_mcp_client::{Address, Endpoint, Failure, Listing, Program, Server, Timeouts};
 use harness_net::HostPort;
-use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
-use url::Url;
 
 /// Separates the server's name from the tool's in an MCP tool's full name.
-pub(crate) const SEPARATOR: &str = "__";
+const SEPARATOR: &str = "__";
 const CALL_SECONDS: u32 = 60;
 const START_SECONDS: u32 = 30;
 
@@ -28,34 +27,48 @@ pub struct ConfiguredServer {
     pub(crate) place: Option<HostPort>,
     /// The names of the user's variables that it gets.
     pub(crate) secret_names: Vec<String>,
-    /// The running server and its tools, or why it failed, as a phrase that follows "it".
-    pub outcome: Result<(Server, Vec<Tool>), String>,
-    pub(crate) notices: Vec<String>,
+    /// The running server, or why it did not start.
+    pub outcome: Result<Server, Failure>,
+    pub notices: Vec<String>,
+    /// What to add to the first failed call of a server that has no network, until that happens.
+    offline_hint: Mutex<Option<String>>,
     /// A local server can write as soon as it starts. This field is last, so that it is dropped
     /// after the server.
     _write_windows: Vec<WriteWindow>,
 }
 
-/// Starts the servers concurrently, skipping any of which `--tools` names no tool.
-pub(crate) async fn start_all(settings: &Settings) -> Vec<ConfiguredServer> {
+/// Starts the servers concurrently, skipping any of which `--tools` names no tool. They run until
+/// they are dropped.
+pub async fn start_servers(settings: &Settings) -> Vec<ConfiguredServer> {
     let is_wanted = |name: &str| {
-        let prefix = format!("{name}{SEPARATOR}");
-        settings
-            .tools
-            .as_ref()
-            .is_none_or(|tools| tools.value.iter().any(|it| it.starts_with(&prefix)))
+        let chosen = settings.tools.as_ref();
+        chosen.is_none_or(|tools| tools.value.iter().any(|tool| is_of_server(tool, name)))
     };
     let wanted = settings.mcp_servers.iter().filter(|(name, _)| is_wanted(name));
     let starting: Vec<_> = wanted.map(|(name, config)| start(name, config, settings)).collect();
+    if !starting.is_empty() {
+        // A server that fails may print its key.
+        settings.register_secrets();
+    }
     futures_util::future::join_all(starting).await
+}
+
+/// Whether the full name of a tool or a prompt starts with that of this server.
+pub fn is_of_server(name: &str, server: &str) -> bool {
+    name.strip_prefix(server).is_some_and(|rest| rest.starts_with(SEPARATOR))
 }
 
 async fn start(name: &str, config: &McpServer, settings: &Settings) -> ConfiguredServer {
     let (sender, notices) = mpsc::channel();
     let mut write_windows = Vec::new();
-    let reached = match &config.command {
-        Some(command) => program(command, config, settings, sender.clone(), &mut write_windows),
-        None => remote(config.url.as_deref().unwrap_or_default(), config),
+    let expanded = config.expanded().map_err(|variable| Failure::unset(&variable));
+    let reached = expanded.and_then(|config| match &config.command {
+        Some(command) => program(command, &config, settings, sender.clone(), &mut write_windows),
+        None => remote(&config, settings),
+    });
+    let place = match &reached {
+        Ok((Address::Url(endpoint), _)) => HostPort::of(&endpoint.url),
+        _ => None,
     };
     let seconds = |set: Option<std::num::NonZeroU32>, default| {
         Duration::from_secs(set.map_or(default, u32::from).into())
@@ -64,27 +77,46 @@ async fn start(name: &str, config: &McpServer, settings: &Settings) -> Configure
         start: seconds(config.start_timeout_seconds, START_SECONDS),
         call: seconds(config.timeout_seconds, CALL_SECONDS),
     };
+    let is_jailed =
+        config.command.is_some() && config.jail != Some(false) && settings.jail.mode != Mode::Off;
+    let with_hint = |failure: Failure| match is_jailed {
+        true => Failure { cause: failure.cause + &jail_hint(name, config), ..failure },
+        false => failure,
+    };
     let (confinement, outcome) = match reached {
         Ok((address, confinement)) => (
             confinement,
-            Server::start(name.to_owned(), address, timeouts, &|it| _ = sender.send(it)).await,
+            Server::start(name.to_owned(), address, timeouts).await.map_err(with_hint),
         ),
-        Err(cause) => ("is not started".to_owned(), Err(cause)),
+        Err(failure) => ("is not started".to_owned(), Err(failure)),
     };
-    let is_jailed =
-        config.command.is_some() && config.jail != Some(false) && settings.jail.mode != Mode::Off;
-    let hint = format!(
-        "\nIts jail has only the project and the system's programs. Under [mcp_servers.{name}], `read_dirs`, `cwd`, `network = true` and `jail = false` give it more."
-    );
+    let left_out = outcome.iter().flat_map(|server| server.listing().notices.clone());
+    let notices = notices.try_iter().chain(left_out);
+    let offline_hint = (is_jailed && !config.network).then(|| {
+        format!("[This server has no network. If it needs that, the user can set `network = true` under [mcp_servers.{name}].]")
+    });
     ConfiguredServer {
         name: name.to_owned(),
         is_local: config.command.is_some(),
-        place: config.url.as_ref().and_then(|url| HostPort::of(&url.parse().ok()?)),
-        secret_names: config.pass_env.iter().chain(&config.bearer_variable).cloned().collect(),
-        outcome: outcome.map_err(|cause| if is_jailed { cause + &hint } else { cause }),
-        notices: notices.try_iter().map(|it| format!("For the MCP server {name}: {it}")).collect(),
+        place,
+        secret_names: config.variable_names(),
+        notices: notices.map(|it| format!("For the MCP server {name}: {it}")).collect(),
+        offline_hint: offline_hint.into(),
+        outcome,
         confinement,
         _write_windows: write_windows,
+    }
+}
+
+/// Says what a jailed server that did not start may lack.
+fn jail_hint(name: &str, config: &McpServer) -> String {
+    match config.downloads_itself() && !config.network {
+        true => format!(
+            "\nIts command downloads it, but it has no network. Set `network = true` under [mcp_servers.{name}]."
+        ),
+        false => format!(
+            "\nIts jail has only the project and the system's programs, and none of your keys. Under [mcp_servers.{name}], `read_dirs`, `cwd`, `pass_env`, `network = true` and `jail = false` give it more."
+        ),
     }
 }
 
@@ -94,7 +126,7 @@ fn program(
     settings: &Settings,
     notices: mpsc::Sender<String>,
     write_windows: &mut Vec<WriteWindow>,
-) -> Result<(Address, String), String> {
+) -> Result<(Address, String), Failure> {
     let failed = |error: &dyn std::fmt::Display| format!("cannot be started: {error}");
     let folders = Arc::new(settings.open_folders().map_err(|it| failed(&it))?);
     *write_windows = settings.open_write_windows(&folders).map_err(|it| failed(&it))?;
@@ -120,8 +152,10 @@ fn program(
         let real = fs_err::canonicalize(in_home.unwrap_or_else(|| spec.project.join(folder)));
         spec.others.push((real.map_err(|it| failed(&it))?, Access::Read));
     }
-    let passed =
-        config.pass_env.iter().map(|name| Ok::<_, String>((name.clone(), variable(name)?)));
+    let passed = config
+        .pass_env
+        .iter()
+        .map(|name| Ok::<_, Failure>((name.clone(), Failure::unless_set(name)?)));
     let command = Command {
         argv: std::iter::once(command.to_owned()).chain(config.args.iter().cloned()).collect(),
         env: config.env.clone().into_iter().map(Ok).chain(passed).collect::<Result<_, _>>()?,
@@ -161,41 +195,40 @@ fn confinement(spec: &Spec, config: &McpServer) -> String {
     )
 }
 
-fn remote(url: &str, config: &McpServer) -> Result<(Address, String), String> {
-    let url = Url::parse(url).ok().filter(|it| matches!(it.scheme(), "http" | "https"));
-    let url = url.ok_or("has a url that starts with neither http:// nor https://.")?;
-    let bearer = config.bearer_variable.as_deref().map(variable).transpose()?;
-    let bearer = bearer.map(|key| (AUTHORIZATION.to_string(), format!("Bearer {}", key.trim())));
-    let header = |(name, value): (String, String)| {
-        let parsed = HeaderName::try_from(&name).ok().zip(HeaderValue::try_from(value).ok());
-        let (name, mut value) =
-            parsed.ok_or_else(|| format!("has a header {name:?} that HTTP cannot carry."))?;
-        value.set_sensitive(true);
-        Ok::<_, String>((name, value))
-    };
-    let headers: HeaderMap =
-        config.headers.clone().into_iter().chain(bearer).map(header).collect::<Result<_, _>>()?;
+fn remote(config: &McpServer, settings: &Settings) -> Result<(Address, String), Failure> {
+    let endpoint = Endpoint::new(config, &settings.secrets)?;
     let confinement = format!(
         "is not WASM; it runs at {}, outside any sandbox of ours, and gets only each call's arguments",
-        url.origin().ascii_serialization()
+        endpoint.url.origin().ascii_serialization()
     );
-    Ok((Address::Url(url, headers), confinement))
-}
-
-fn variable(name: &str) -> Result<String, String> {
-    std::env::var(name)
-        .ok()
-        .filter(|it| !it.is_empty())
-        .ok_or_else(|| format!("needs the variable {name}, which is not set."))
+    Ok((Address::Url(endpoint.into()), confinement))
 }
 
 impl ConfiguredServer {
+    /// Returns the server, or a notice that says why it failed to start.
+    pub fn running(&self) -> Result<&Server, String> {
+        let outcome = self.outcome.as_ref();
+        outcome.map_err(|it| format!("The MCP server {} is left out: it {}", self.name, it.cause))
+    }
+
     /// Returns a notice for the user if the server failed to start.
     pub fn failure(&self) -> Option<String> {
-        Some(format!(
-            "The MCP server {} is left out: it {}",
-            self.name,
-            self.outcome.as_ref().err()?
-        ))
+        self.running().err()
+    }
+
+    /// Returns what the server offers now, which is nothing if it failed to start.
+    pub fn listing(&self) -> Arc<Listing> {
+        self.outcome.as_ref().map(Server::listing).unwrap_or_default()
+    }
+
+    /// Returns the full name of one of its tools or prompts.
+    pub fn qualified(&self, name: &str) -> String {
+        format!("{}{SEPARATOR}{name}", self.name)
+    }
+
+    /// Adds to the first error of a jailed server that it has no network. Its own words for that,
+    /// such as "fetch failed", would tell nobody what to change.
+    pub(crate) fn with_offline_hint(&self, error: String) -> String {
+        lock(&self.offline_hint).take().into_iter().fold(error, |error, hint| error + "\n" + &hint)
     }
 }

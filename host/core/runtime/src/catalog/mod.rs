@@ -18,7 +18,7 @@ use harness_session::PackageUsed;
 use harness_tool::{Function, check_function};
 
 pub use self::loaded_package::LoadedPackage;
-pub use self::mcp_server::ConfiguredServer;
+pub use self::mcp_server::{ConfiguredServer, is_of_server, start_servers};
 pub(crate) use self::tool::Origin;
 pub use self::tool::{AgentTool, Effect, Tool, confinements};
 
@@ -47,8 +47,9 @@ impl Catalog {
     /// It also starts the MCP servers. One that fails is left out, with a notice. `agent_tools` are
     /// listed with the rest, though whoever runs the conversation answers their calls.
     pub async fn load(settings: &Settings, agent_tools: &[AgentTool]) -> Result<Self> {
-        let (in_use, notices) = Self::prepare(settings).await?;
-        Self::new(in_use, mcp_server::start_all(settings).await, agent_tools, settings, notices)
+        let (in_use, mut notices) = Self::prepare(settings).await?;
+        notices.extend(settings.mcp_json_notice().filter(|_| !settings.forbids_web));
+        Self::new(in_use, start_servers(settings).await, agent_tools, settings, notices)
     }
 
     /// Like [`Self::load`], but starts no MCP server.
@@ -133,6 +134,11 @@ impl Catalog {
         &self.servers
     }
 
+    /// Returns the server to which the full name of a tool or a prompt points.
+    pub fn server_of(&self, name: &str) -> Option<&ConfiguredServer> {
+        self.servers.iter().rfind(|server| is_of_server(name, &server.name))
+    }
+
     /// The tools that cannot be used until a setting or a secret is given.
     pub fn unusable_tools(&self) -> impl Iterator<Item = &Tool> {
         self.tools.iter().filter(|tool| !tool.usable)
@@ -173,11 +179,7 @@ impl Catalog {
 
     /// Stops the MCP servers, and returns any notices for the user.
     pub(crate) fn close(&self) -> Vec<String> {
-        self.servers
-            .iter()
-            .flat_map(|it| &it.outcome)
-            .flat_map(|(server, _)| server.close())
-            .collect()
+        self.servers.iter().flat_map(|it| &it.outcome).flat_map(|server| server.close()).collect()
     }
 
     fn add(&mut self, function: &Function) -> Result<()> {
@@ -219,15 +221,7 @@ impl Catalog {
         } else {
             format!("The tools are: {}.", names.join(", "))
         };
-        let is_its_server = |it: &&ConfiguredServer| {
-            name.starts_with(&format!("{}{}", it.name, mcp_server::SEPARATOR))
-        };
-        let why = self
-            .servers
-            .iter()
-            .filter(is_its_server)
-            .find_map(ConfiguredServer::failure)
-            .unwrap_or(known);
+        let why = self.server_of(name).and_then(ConfiguredServer::failure).unwrap_or(known);
         Err(Error::usage(format_args!(
             "There is no tool named {name:?}.{}",
             guess.unwrap_or_default()

@@ -9,7 +9,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::LoadedPackage;
-use super::mcp_server::{ConfiguredServer, SEPARATOR};
+use super::mcp_server::ConfiguredServer;
 
 const ONLY_WRITES: &str = "changes files, which --read-only forbids";
 const NOT_CHOSEN: &str = "is not among --tools";
@@ -178,15 +178,14 @@ impl Tool {
         (index, server): (usize, &ConfiguredServer),
         settings: &Settings,
     ) -> Vec<Self> {
-        let Ok((_, tools)) = &server.outcome else { return Vec::new() };
         let tool = |it: &harness_mcp_client::Tool| {
-            let name = format!("{}{SEPARATOR}{}", server.name, it.name);
+            let name = server.qualified(&it.name);
             let origin = Origin::Mcp(index, it.name.clone());
             let note = not_chosen(&name, settings);
             let spec = ToolSpec {
                 name,
                 description: it.description.clone(),
-                parameters: it.parameters.clone().into(),
+                parameters: Arc::clone(&it.parameters),
             };
             Self {
                 confinement: Some(server.confinement.clone()),
@@ -194,7 +193,7 @@ impl Tool {
                 ..Self::new(spec, format!("mcp:{}", server.name), origin, note)
             }
         };
-        tools.iter().map(tool).collect()
+        server.listing().tools.iter().map(tool).collect()
     }
 
     fn new(

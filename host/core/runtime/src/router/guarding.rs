@@ -58,7 +58,7 @@ impl Router {
         arguments: Value,
         requester: Requester,
     ) -> Result<Vec<Part>, String> {
-        let (server, _) = configured.outcome.as_ref()?;
+        let server = configured.running()?;
         refuse_secrets([arguments.to_string().as_bytes()])
             .inspect_err(|refusal| requester.record(Activity::Refused, refusal))?;
         configured.secret_names.iter().for_each(|it| requester.record(Activity::UsedSecret, it));
@@ -68,7 +68,8 @@ impl Router {
             .for_each(|it| requester.record(Activity::Contacted, &it.to_string()));
         let guard = CallGuard::new(Arc::clone(&self.guard), requester, call, Vec::new());
         self.provenance().see_private(&format!("the result of {}", call.name));
-        let parts = server.call(name, arguments.as_object().cloned().unwrap_or_default()).await?;
+        let parts = server.call(name, arguments.as_object().cloned().unwrap_or_default()).await;
+        let parts = parts.map_err(|error| configured.with_offline_hint(error))?;
         // A local server may return the project's files, in which the model can write any URL.
         if let Some(place) = &configured.place {
             guard.add_links_of(&parts, &[format!("http://{place}/")]);

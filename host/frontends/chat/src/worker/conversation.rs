@@ -125,8 +125,12 @@ impl Conversation {
     ) -> Result<()> {
         let Project { settings, model, .. } = self.refresh_project()?;
         let task = Task::compose(&settings, text)?;
-        let task = message.pictures.iter().try_fold(task, |task, it| it.add_to(task, &settings))?;
+        let mut task =
+            message.pictures.iter().try_fold(task, |task, it| it.add_to(task, &settings))?;
         let agent = self.agent(cancel).await?;
+        if task.has_server_command() {
+            unless_cancelled(cancel, task.expand_server_command(agent.tools().catalog())).await?;
+        }
         let result = match is_research {
             true => agent.research(&*model, task, cancel).await,
             false => agent.run(&*model, task, cancel).await,

@@ -65,8 +65,8 @@ impl Reports {
     }
 
     fn commands(&self) -> impl Iterator<Item = [String; 2]> {
-        let custom = custom_commands(&self.shared.project())
-            .map(|it| [format!("/{}", it.name), it.description]);
+        let custom =
+            custom_commands(&self.shared).map(|it| [format!("/{}", it.name), it.description]);
         COMMANDS.iter().map(|command| [command.usage(), command.about.to_owned()]).chain(custom)
     }
 
