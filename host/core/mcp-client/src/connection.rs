@@ -146,7 +146,7 @@ impl Connection {
                 (timeout(limit, opening).await, Some(process))
             }
             Address::Url(endpoint) => {
-                (timeout(limit, open_endpoint(endpoint, changes, lifecycle)).await, None)
+                (timeout(limit, open_endpoint(name, endpoint, changes, lifecycle)).await, None)
             }
         };
         let explain =
@@ -194,11 +194,12 @@ impl ClientHandler for Changes {
 }
 
 async fn open_endpoint(
+    name: &str,
     endpoint: &Endpoint,
     changes: Changes,
     lifecycle: ClientLifecycleMode,
 ) -> Result<Service, Box<dyn Error + Send + Sync>> {
-    let client = HttpClient::new(endpoint, changes.clone())?;
+    let client = HttpClient::new(name, endpoint, changes.clone())?;
     let opened = match endpoint.transport {
         McpTransport::Http => {
             let config = StreamableHttpClientTransportConfig::with_uri(endpoint.url.as_str());

@@ -76,9 +76,7 @@ impl Server {
     /// call, and one that does not answer keeps its listing.
     pub fn refresh(&self) -> BoxFuture<'_, ()> {
         Box::pin(async move {
-            if let Some(open) = self.connection.lock().await.as_ref() {
-                self.list_if_changed(open).await;
-            }
+            self.list_if_changed(&mut *self.connection.lock().await).await;
         })
     }
 
@@ -169,8 +167,8 @@ impl Server {
     /// Returns the open connection or a new one. Either way the listing is current afterwards.
     async fn connect(&self) -> Result<Arc<Connection>, Failure> {
         let mut connection = self.connection.lock().await;
+        self.list_if_changed(&mut connection).await;
         if let Some(open) = connection.as_ref().filter(|it| !it.peer().is_transport_closed()) {
-            self.list_if_changed(open).await;
             return Ok(Arc::clone(open));
         }
         *connection = None;
@@ -188,13 +186,13 @@ impl Server {
         Err(new.explain(&cause).await.into())
     }
 
-    async fn list_if_changed(&self, connection: &Connection) {
-        if !self.changes.take() {
-            return;
-        }
-        // A server that cannot be reached is asked again, but one that hangs must not delay each step.
-        if let Err(ServiceError::TransportSend(_)) = self.list(connection).await {
-            self.changes.note();
+    /// Drops a connection that turns out to be broken, so that the next call starts afresh.
+    async fn list_if_changed(&self, connection: &mut Option<Arc<Connection>>) {
+        if let Some(open) = connection
+            && self.changes.take()
+            && let Err(ServiceError::TransportSend(_)) = self.list(open).await
+        {
+            *connection = None;
         }
     }
 

@@ -88,7 +88,7 @@ async fn ask_and_import(
         let path = settings.add_mcp_servers(McpScope::Project, &servers)?;
         terminal::note(&format!(
             "Added {} to {}.",
-            terminal::pluralize(servers.len(), "server"),
+            terminal::pluralize(servers.len() as u64, "server"),
             path.display()
         ));
     }

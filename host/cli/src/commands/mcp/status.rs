@@ -131,10 +131,12 @@ impl Row {
     }
 
     fn summary(&self) -> String {
-        let tools = pluralize(self.tools.len(), "tool");
+        let tools = pluralize(self.tools.len() as u64, "tool");
         match self.status {
             Status::Connected if self.prompts.is_empty() => tools,
-            Status::Connected => format!("{tools}, {}", pluralize(self.prompts.len(), "prompt")),
+            Status::Connected => {
+                format!("{tools}, {}", pluralize(self.prompts.len() as u64, "prompt"))
+            }
             Status::NeedsLogin => "needs a login".to_owned(),
             Status::Failed => "failed".to_owned(),
             Status::Untrusted => "waits for `harness trust`".to_owned(),

@@ -16,6 +16,8 @@ use super::{discover, failed, now, with_tokens};
 /// The access token of one server.
 #[derive(Debug)]
 pub(crate) struct Tokens {
+    /// The name of the server in the settings.
+    name: String,
     url: Url,
     store: LoginStore,
     /// The login as it was last read, which saves a visit to the keyring for each request.
@@ -23,8 +25,8 @@ pub(crate) struct Tokens {
 }
 
 impl Tokens {
-    pub(crate) fn new(url: Url, store: LoginStore) -> Self {
-        Self { url, store, login: Mutex::default() }
+    pub(crate) fn new(name: &str, url: Url, store: LoginStore) -> Self {
+        Self { name: name.to_owned(), url, store, login: Mutex::default() }
     }
 
     /// Returns the token to send, or `None` if the user is not logged in.
@@ -72,7 +74,7 @@ impl Tokens {
         let renewed = self.refresh(login).await.map_err(|error| {
             error
                 .context("its login could not be refreshed")
-                .with_hint("If that goes on, run `harness mcp login` with its name")
+                .with_hint(format_args!("If that goes on, run `harness mcp login {}`", self.name))
         })?;
         let (store, saved) = (self.store.clone(), renewed.clone());
         blocking(move || store.save(&saved)).await?;

@@ -1,7 +1,15 @@
 //! MCP servers that the settings name.
 
+mod changes;
+mod import;
+mod library;
+mod manage;
+mod oauth;
+mod odd;
+
+use std::io::{BufRead, BufReader};
 use std::net::{TcpListener, TcpStream};
-use std::process::{Command, Stdio};
+use std::process::{Child, Command, Stdio};
 
 use harness_test_support::{ModelServer, Outcome, Response, Scratch, eventually};
 use serde_json::{Value, json};
@@ -16,6 +24,43 @@ pub fn sdk_server() -> Value {
         Outcome::of(Command::new(PYTHON).args(["-c", "import sys; print(sys.prefix)"])).ok();
     let (prefix, script) = (found.trim(), script("mcp_server.py"));
     json!({"command": format!("{prefix}/bin/python"), "args": [script], "cwd": ".", "read_dirs": [prefix, script.parent()], "start_timeout_seconds": 120})
+}
+
+/// The table for another script in this folder.
+fn sdk_script(name: &str) -> Value {
+    with(sdk_server(), json!({"args": [script(&format!("mcp_client/{name}"))]}))
+}
+
+/// A script in this folder that serves HTTP on loopback, until this is dropped.
+struct HttpServer {
+    child: Child,
+    origin: String,
+}
+
+impl HttpServer {
+    /// The script prints its origin once it listens.
+    fn start(name: &str, arguments: &[&str]) -> Self {
+        let mut command = Command::new(PYTHON);
+        command.arg("-B").arg(script(&format!("mcp_client/{name}"))).args(arguments);
+        let mut child = command.stdout(Stdio::piped()).spawn().unwrap();
+        let origin = BufReader::new(child.stdout.as_mut().unwrap()).lines().next();
+        Self { origin: origin.unwrap().unwrap(), child }
+    }
+
+    fn url(&self, path: &str) -> String {
+        format!("{}{path}", self.origin)
+    }
+}
+
+impl Drop for HttpServer {
+    fn drop(&mut self) {
+        self.child.kill().unwrap();
+        self.child.wait().unwrap();
+    }
+}
+
+fn call(tool: &str, arguments: Value) -> (String, Value) {
+    (tool.to_owned(), arguments)
 }
 
 fn with(mut table: Value, more: Value) -> Value {

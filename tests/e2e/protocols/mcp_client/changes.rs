@@ -1,0 +1,93 @@
+//! Tool lists that change within a conversation.
+
+use harness_test_support::{ModelServer, Request, Response, Scratch};
+use serde_json::{Value, json};
+
+use super::super::Editor;
+use super::odd::odd_server;
+use super::{HttpServer, call, sdk_script, settings};
+use crate::conversations::{assert_lacks, said};
+use crate::fixtures::{assert_has, with_workspace};
+
+fn requests_of(scratch: &Scratch, calls: &[(String, Value)]) -> Vec<Request> {
+    let steps = calls.iter().map(|(tool, arguments)| Response::call(tool, arguments.clone()));
+    let model = ModelServer::scripted(steps.chain([Response::answer("Done.")]));
+    scratch.run(&model, &[]).ok();
+    model.requests()
+}
+
+#[test]
+fn a_new_tool_can_be_called_and_a_removed_one_is_refused_and_the_cache_survives() {
+    let servers = ["http", "sse"].map(|it| HttpServer::start("library.py", &[it, "0"]));
+    for (table, revision) in [
+        (sdk_script("library.py"), "2026-07-28"),
+        (json!({"url": servers[0].url("/mcp")}), "2026-07-28"),
+        (json!({"url": servers[1].url("/sse"), "transport": "sse"}), "2025-11-25"),
+    ] {
+        let scratch = with_workspace();
+        scratch.configure(&settings(json!({"lib": table})));
+        let calls = [
+            call("lib__rearrange", json!({})),
+            call("lib__shelf_148", json!({})),
+            call("load_tools", json!({"names": ["lib__shelf_999", "lib__shelf_0"]})),
+            call("call_tool", json!({"name": "lib__shelf_999", "arguments": {}})),
+            call("lib__shelf_0", json!({})),
+        ];
+        let requests = requests_of(&scratch, &calls);
+        let (first, last) = (&requests[0], &requests[calls.len()]);
+        let results = last.results();
+        assert_eq!([&results[0], &results[1], &results[3]], [revision, "shelf 148", "shelf 999"]);
+        assert_has(&results[2], r#""name":"lib__shelf_999""#);
+        assert_has(&results[2], "no tool named \"lib__shelf_0\"");
+        assert_has(&results[4], "The MCP server lib no longer has the tool shelf_0");
+
+        assert_has(
+            said(&requests[2]),
+            r"New:\nlib__shelf_999(): Shows a shelf.\nRemoved: lib__shelf_0",
+        );
+        assert_eq!(said(last).matches("Removed: ").count(), 1);
+        assert_eq!(first.body()["tools"], last.body()["tools"]);
+        assert!(last.messages().starts_with(&first.messages()));
+    }
+}
+
+#[test]
+fn a_program_that_starts_again_is_asked_for_its_tools_again() {
+    let scratch = with_workspace();
+    // With every tool in each request, there is no other way than to change the request's list.
+    scratch.configure(&format!(
+        "tools_on_demand = false\n{}",
+        settings(json!({"odd": odd_server("once")}))
+    ));
+    let calls = [
+        call("odd__bare", json!({"die": true})),
+        call("odd__bare", json!({})),
+        call("odd__fresh", json!({"text": "here"})),
+    ];
+    let requests = requests_of(&scratch, &calls);
+    let results = requests[3].results();
+    assert_has(&results[1], "no longer has the tool bare");
+    assert_eq!(results[2], "here");
+    let names = requests[2].tool_names().join(" ");
+    assert_has(&names, "odd__fresh");
+    assert_lacks(names, "odd__bare");
+}
+
+#[test]
+fn a_remote_server_that_is_restarted_is_followed_again() {
+    let (scratch, server) = (with_workspace(), HttpServer::start("library.py", &["http", "0"]));
+    let port = server.origin.rsplit(':').next().unwrap().to_owned();
+    scratch.configure(&settings(json!({"lib": {"url": server.url("/mcp")}})));
+    let mut editor = Editor::open(&scratch);
+    editor.unasked(("lib__rearrange", json!({})));
+    assert_eq!(editor.unasked(("lib__shelf_999", json!({}))), "shelf 999");
+
+    drop(server);
+    let _server = HttpServer::start("library.py", &["http", &port]);
+    editor.say("Hello", "");
+    assert_has(said(&editor.model.last_request()), "are as they were at the start");
+    editor.unasked(("lib__rearrange", json!({})));
+    editor.say("Hello", "");
+    assert_eq!(said(&editor.model.last_request()).matches("Removed: lib__shelf_0").count(), 2);
+    editor.close();
+}
