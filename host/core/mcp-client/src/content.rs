@@ -17,7 +17,7 @@ pub struct PromptMessage {
 pub(crate) fn to_parts(
     CallToolResult { content, structured_content, is_error, .. }: CallToolResult,
 ) -> Result<Vec<Part>, String> {
-    let structured = structured_content.filter(|it| !is_repeated_by(it, &content));
+    let structured = structured_content.filter(|it| !it.is_null() && !is_repeated_by(it, &content));
     let mut parts: Vec<_> = content.into_iter().map(part).collect();
     parts.extend(structured.map(|it| Part::text(it.to_string())));
     if is_error != Some(true) {

@@ -58,6 +58,7 @@ fn a_prompt_is_a_command_whose_text_is_masked_and_attaches_nothing() {
 fn the_chat_completes_and_runs_a_prompt() {
     let (scratch, model) = (with_library(), obedient());
     let chat = Terminal::start(&mut against(&scratch, &model, &[]), (120, 40));
+    chat.shows("jail namespaces");
     chat.send("/lib__review_code a.rs").shows("You said: Review a.rs for style.");
     chat.press("/lib__rev").shows("Review a file. <file> [focus]");
     chat.send("ue it").shows("Did you mean /lib__review_code?");
