@@ -79,6 +79,15 @@ fn adding_to_a_project_trusts_the_users_own_server_and_no_strangers() {
 }
 
 #[test]
+fn the_question_of_trust_names_each_variable_that_a_server_would_get() {
+    let scratch = with_workspace();
+    let table =
+        json!({"url": "${WHERE}", "headers": {"X-Key": "${MY_KEY}"}, "expand_variables": true});
+    scratch.write("harness.toml", settings(json!({"far": table})));
+    scratch.harness(&["trust"]).exits(1).says(r#"which get your variables {"MY_KEY", "WHERE"}"#);
+}
+
+#[test]
 fn a_wrong_addition_is_explained_and_writes_nothing() {
     let scratch = with_workspace();
     for (words, cause) in [

@@ -151,7 +151,7 @@ impl McpServer {
             lines.push(format!("in a jail that has the project, and {network}"));
         }
         lines.extend(self.cwd.iter().map(|cwd| {
-            format!("starts in {}, so the project's code may run with its rights", cwd.display())
+            format!("starts in the project's folder {cwd:?}, so code there may run with its rights")
         }));
         lines.extend(self.env.iter().map(|(name, value)| format!("with {name}={value}")));
         lines.extend(self.headers.iter().map(|(name, value)| format!("sends {name}: {value}")));
@@ -197,16 +197,16 @@ fn convert(
         JsonServer::deserialize(entry).map_err(|it| document::without_value(&it.to_string()))?;
     let oauth = entry.oauth.unwrap_or_default();
     ignored_keys.extend(entry.others.keys().chain(oauth.others.keys()).cloned());
-    let transport = match entry.transport.map(|it| it.to_lowercase()).as_deref() {
+    let transport = match trimmed(entry.transport).map(|it| it.to_lowercase()).as_deref() {
         None | Some("stdio" | "http" | "streamable-http") => None,
         Some("sse") => Some(McpTransport::Sse),
         Some(other) => return Err(format!("its type {other:?} is none of stdio, http and sse")),
     };
     let mut server = McpServer {
-        command: entry.command.filter(|it| !it.trim().is_empty()),
+        command: trimmed(entry.command),
         args: entry.args.iter().flatten().map(text_of).collect::<Result<_, _>>()?,
         env: texts_of(entry.env)?,
-        url: entry.url.filter(|it| !it.trim().is_empty()),
+        url: trimmed(entry.url),
         headers: texts_of(entry.headers)?,
         transport,
         oauth: McpOAuth {
@@ -233,6 +233,10 @@ fn convert(
     }
     server.cwd = entry.cwd.map(|cwd| from_project.join(cwd)).or(server.cwd);
     Ok(server)
+}
+
+fn trimmed(text: Option<String>) -> Option<String> {
+    text.map(|it| it.trim().to_owned()).filter(|it| !it.is_empty())
 }
 
 fn texts_of(values: Option<Map<String, Value>>) -> Result<BTreeMap<String, String>, String> {

@@ -7,7 +7,7 @@ use harness_fs::Digest;
 use harness_packaging::{Location, LockedPackage, PackageName, Pin, Trusted};
 use serde_json::{Value, json};
 
-use crate::values::{Entry, Sourced, masked};
+use crate::values::{Entry, KEYS, Sourced, masked, mcp_variables};
 
 #[derive(Clone, Copy)]
 #[allow(missing_debug_implementations, reason = "a value may be a key, which only `Display` masks")]
@@ -89,7 +89,20 @@ impl fmt::Display for Claim<'_> {
             Self::Value(Entry { key, set: Sourced { value, origin } }) => {
                 let file =
                     origin.file.as_deref().and_then(|file| file.file_name()).unwrap_or_default();
-                write!(formatter, "{} = {} in {}", origin.name, masked(key, value), file.display())
+                write!(
+                    formatter,
+                    "{} = {} in {}",
+                    origin.name,
+                    masked(key, value),
+                    file.display()
+                )?;
+                // The masking can hide that a header refers to one of the user's variables.
+                let of_servers =
+                    (*key == KEYS.mcp_servers.name).then(|| mcp_variables::variables_of(value));
+                match of_servers.filter(|names| !names.is_empty()) {
+                    Some(names) => write!(formatter, ", which get your variables {names:?}"),
+                    None => Ok(()),
+                }
             }
             Self::Preference { tool, package } => {
                 write!(formatter, "the choice of {package} for the tool {}", tool.escape_debug())

@@ -1,6 +1,11 @@
 //! Expands `${NAME}` and `${NAME:-default}` in an MCP server's table, as Claude Code does in
 //! `.mcp.json`. The table holds only the names, so no key is written to a file.
 
+use std::collections::BTreeSet;
+
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
 use super::McpServer;
 
 /// One `${NAME}` or `${NAME:-default}`, with the text around it.
@@ -27,7 +32,8 @@ impl McpServer {
     /// Returns the names of all the user's variables whose values the server gets.
     pub fn variable_names(&self) -> Vec<String> {
         let mut names = self.pass_env.clone();
-        names.extend(self.bearer_variable.clone());
+        names
+            .extend(self.bearer_variable.iter().chain(&self.oauth.client_secret_variable).cloned());
         if self.expand_variables {
             for text in self.clone().expandable_texts() {
                 let references =
@@ -50,6 +56,15 @@ impl McpServer {
         let program = self.command.iter_mut().chain(&mut self.args).chain(self.env.values_mut());
         program.chain(&mut self.url).chain(self.headers.values_mut())
     }
+}
+
+/// Returns the names of the user's variables that any of these server tables gets.
+pub(crate) fn variables_of(tables: &Value) -> BTreeSet<String> {
+    let tables = tables.as_object().into_iter().flat_map(Map::values);
+    tables
+        .filter_map(|it| McpServer::deserialize(it).ok())
+        .flat_map(|it| it.variable_names())
+        .collect()
 }
 
 /// A variable's value is not expanded again.

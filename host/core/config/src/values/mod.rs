@@ -7,7 +7,7 @@ mod layers;
 pub(crate) mod mask;
 pub(crate) mod mcp;
 mod mcp_login;
-mod mcp_variables;
+pub(crate) mod mcp_variables;
 mod model_choices;
 pub(crate) mod model_row;
 pub(crate) mod model_table;
