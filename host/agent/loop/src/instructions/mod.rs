@@ -6,6 +6,7 @@
 //! provider's prompt cache valid. `call_tool` exists because most servers let a model call only
 //! the tools in that list.
 
+mod changes;
 mod index;
 mod loading;
 mod resolve;
@@ -14,6 +15,7 @@ use std::sync::LazyLock;
 
 use harness_tool::ToolSpec;
 
+pub(crate) use self::changes::describe as describe_changes;
 pub(crate) use self::loading::WithLoadTools;
 pub(crate) use self::resolve::unwrapped;
 use crate::template::fill;

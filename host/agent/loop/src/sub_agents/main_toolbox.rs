@@ -6,7 +6,7 @@ use futures_util::future::{self, BoxFuture};
 use futures_util::{StreamExt, stream};
 use harness_base::Error;
 use harness_fs::Digest;
-use harness_session::{Caller, Outcome, Tools, truncate};
+use harness_session::{Caller, Outcome, ToolChanges, Tools, truncate};
 use harness_tool::{Content, Part, ToolCall};
 use serde::Deserialize;
 use tokio::sync::mpsc;
@@ -222,6 +222,10 @@ impl Tools for MainToolbox<'_> {
 
     fn is_read_only(&self, tool: &str) -> bool {
         self.tools.is_read_only(tool)
+    }
+
+    async fn changes(&self) -> ToolChanges {
+        self.tools.changes().await
     }
 
     /// Lets sub-agent calls overlap, so that several sub-agents can be awaited at once.

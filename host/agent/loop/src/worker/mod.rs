@@ -62,13 +62,7 @@ impl Worker {
     ) -> Result<(), SessionError> {
         self.work = TurnProgress::default();
         self.close_open_calls()?;
-        let transcript = self.conversation.transcript();
-        let system_prompt = instructions.sent_system_prompt();
-        let tools = instructions.sent_tools();
-        if transcript.system() != system_prompt || transcript.tools() != tools {
-            let on_demand = instructions.on_demand().iter().map(|it| it.name.clone()).collect();
-            self.record(Event::Instructed { system_prompt, tools, on_demand })?;
-        }
+        self.instruct(instructions)?;
         self.brief(hooks)?;
         self.remind(self.conversation.pending_reminders())?;
         self.record(Event::TurnStarted { model: turn.model.name().to_owned(), content })
@@ -101,6 +95,18 @@ impl Worker {
         self.recorder.emit_best_effort(&event);
         self.conversation.apply(event, Timestamp::now());
         result
+    }
+
+    /// Sets the system prompt and the tools of the next requests, unless they are these already.
+    fn instruct(&mut self, instructions: &Instructions) -> Result<(), SessionError> {
+        let transcript = self.conversation.transcript();
+        let system_prompt = instructions.sent_system_prompt();
+        let tools = instructions.sent_tools();
+        if transcript.system() != system_prompt || transcript.tools() != tools {
+            let on_demand = instructions.on_demand().iter().map(|it| it.name.clone()).collect();
+            self.record(Event::Instructed { system_prompt, tools, on_demand })?;
+        }
+        Ok(())
     }
 
     /// Sends the briefings that the conversation does not hold yet.

@@ -1,5 +1,7 @@
 //! The agent loop: asks the model and runs its tool calls, until it gives an answer.
 
+use std::borrow::Cow;
+
 use futures_util::StreamExt;
 use harness_base::Error;
 use harness_models::{ErrorKind, Finish, Reply, TranscriptExt, Usage};
@@ -7,7 +9,7 @@ use harness_session::{FinishedCall, Runner, SessionError, TURN_ENDED, Tools};
 use harness_tool::ToolCall;
 
 use super::Worker;
-use crate::instructions::WithLoadTools;
+use crate::instructions::{WithLoadTools, describe_changes};
 use crate::repeats::{self, Repeats};
 use crate::template::fill;
 use crate::turn::{Stop, Turn};
@@ -17,6 +19,8 @@ const CUT_REPLY: &str = include_str!("../../prompts/cut-reply.md");
 const LAST_CALL: &str = include_str!("../../prompts/last-call.md");
 const REPEATED: &str = include_str!("../../prompts/repeated.md");
 const REPLY_WAS_CUT: &str = "Not run: your reply was cut off by the limit on output tokens. Make the call again, in smaller pieces if it is long.";
+/// The topic of the briefing on changed tools.
+const TOOLS_TOPIC: &str = "changed tools";
 const MAX_CUT_CALLS: u32 = 3;
 const MAX_FAILED_CHECKS: u32 = 3;
 const MAX_OVERFLOWS: u32 = 3;
@@ -27,7 +31,10 @@ const SUSPECT_FROM_BYTES: u64 = 16_000;
 struct Steps<'a> {
     worker: &'a mut Worker,
     turn: &'a Turn<'a>,
+    /// The instructions as the conversation began.
     instructions: &'a Instructions,
+    /// The same, with the tools as they are now.
+    current: Cow<'a, Instructions>,
     tools: &'a dyn Tools,
     hooks: &'a dyn TurnHooks,
     repeats: Repeats,
@@ -49,7 +56,8 @@ impl Worker {
             worker: self,
             turn,
             instructions,
-            tools: &WithLoadTools { tools, instructions },
+            current: Cow::Borrowed(instructions),
+            tools,
             hooks,
             repeats,
             failed_checks: 0,
@@ -124,6 +132,7 @@ impl Steps<'_> {
 
     /// Delivers pending messages and news, compacts if necessary, and asks the model for a reply.
     async fn step(&mut self, is_last: bool) -> Result<Reply, Stop> {
+        self.follow_tool_changes().await?;
         let worker = &mut *self.worker;
         let turn = self.turn;
         worker.brief(self.hooks)?;
@@ -155,11 +164,32 @@ impl Steps<'_> {
         Ok(reply)
     }
 
+    /// Takes note of tools that have changed. The model is told at the end of the conversation, so
+    /// that the provider's cache of its start stays valid.
+    async fn follow_tool_changes(&mut self) -> Result<(), Stop> {
+        let changes = self.turn.stop.run_until_cancelled(self.tools.changes()).await;
+        let changes = changes.ok_or(Stop::Cancelled)?;
+        let told = self.worker.conversation.briefing_on(TOOLS_TOPIC).map(str::to_owned);
+        if changes.is_empty() && told.is_none() && matches!(self.current, Cow::Borrowed(_)) {
+            return Ok(());
+        }
+        self.current = Cow::Owned(self.instructions.with_changes(&changes));
+        // With no `call_tool`, most servers let a model call only what the request defines.
+        if self.instructions.on_demand().is_empty() {
+            return Ok(self.worker.instruct(&self.current)?);
+        }
+        let text = describe_changes(&changes);
+        if told.as_ref() != Some(&text) {
+            self.worker.record(Event::Briefing { topic: TOOLS_TOPIC.to_owned(), text })?;
+        }
+        Ok(())
+    }
+
     async fn run_calls(&mut self, calls: &[ToolCall]) -> Result<(), Stop> {
-        let calls: &Vec<_> = &calls.iter().map(|call| self.instructions.resolve(call)).collect();
+        let tools = &WithLoadTools { tools: self.tools, instructions: &self.current };
+        let calls: &Vec<_> = &calls.iter().map(|call| self.current.resolve(call)).collect();
         let recorder = self.worker.recorder.clone();
-        let runner =
-            Runner::new(self.tools, recorder.caller(&self.turn.stop), self.turn.result_chars());
+        let runner = Runner::new(tools, recorder.caller(&self.turn.stop), self.turn.result_chars());
         let mut results = std::pin::pin!(runner.run_in_order(calls));
         let mut most_repeated = (0, "");
         for call in calls {
@@ -167,7 +197,7 @@ impl Steps<'_> {
             if finished.failed {
                 let times = self.repeats.failed(self.worker.work.steps, call, &finished.result);
                 most_repeated = most_repeated.max((times, &call.name));
-            } else if !self.tools.is_read_only(&call.name) {
+            } else if !tools.is_read_only(&call.name) {
                 self.repeats.reset();
                 most_repeated = (0, "");
             }

@@ -1,5 +1,6 @@
 //! Starts the MCP servers that the settings name, each with only the access that the user gave it.
 
+use std::collections::HashSet;
 use std::sync::{Arc, Mutex, mpsc};
 use std::time::Duration;
 
@@ -30,6 +31,10 @@ pub struct ConfiguredServer {
     /// The running server, or why it did not start.
     pub outcome: Result<Server, Failure>,
     pub notices: Vec<String>,
+    /// What it offered at the start.
+    first_listing: Arc<Listing>,
+    /// The notices of its listings that the user has been given.
+    given_notices: Mutex<HashSet<String>>,
     /// What to add to the first failed call of a server that has no network, until that happens.
     offline_hint: Mutex<Option<String>>,
     /// A local server can write as soon as it starts. This field is last, so that it is dropped
@@ -90,8 +95,8 @@ async fn start(name: &str, config: &McpServer, settings: &Settings) -> Configure
         ),
         Err(failure) => ("is not started".to_owned(), Err(failure)),
     };
-    let left_out = outcome.iter().flat_map(|server| server.listing().notices.clone());
-    let notices = notices.try_iter().chain(left_out);
+    let first_listing = outcome.as_ref().map(Server::listing).unwrap_or_default();
+    let notices = notices.try_iter().chain(first_listing.notices.clone());
     let offline_hint = (is_jailed && !config.network).then(|| {
         format!("[This server has no network. If it needs that, the user can set `network = true` under [mcp_servers.{name}].]")
     });
@@ -100,12 +105,18 @@ async fn start(name: &str, config: &McpServer, settings: &Settings) -> Configure
         is_local: config.command.is_some(),
         place,
         secret_names: config.variable_names(),
-        notices: notices.map(|it| format!("For the MCP server {name}: {it}")).collect(),
+        notices: notices.map(|it| notice_about(name, &it)).collect(),
         offline_hint: offline_hint.into(),
+        given_notices: HashSet::from_iter(first_listing.notices.clone()).into(),
+        first_listing,
         outcome,
         confinement,
         _write_windows: write_windows,
     }
+}
+
+fn notice_about(server: &str, text: &str) -> String {
+    format!("For the MCP server {server}: {text}")
 }
 
 /// Says what a jailed server that did not start may lack.
@@ -219,6 +230,18 @@ impl ConfiguredServer {
     /// Returns what the server offers now, which is nothing if it failed to start.
     pub fn listing(&self) -> Arc<Listing> {
         self.outcome.as_ref().map(Server::listing).unwrap_or_default()
+    }
+
+    /// Returns what has been left out of its listing since this was last called.
+    pub(crate) fn take_new_notices(&self) -> Vec<String> {
+        let listing = self.listing();
+        let new =
+            listing.notices.iter().filter(|it| lock(&self.given_notices).insert((*it).clone()));
+        new.map(|it| notice_about(&self.name, it)).collect()
+    }
+
+    pub(crate) fn was_listed_again(&self) -> bool {
+        self.outcome.as_ref().is_ok_and(|it| !Arc::ptr_eq(&it.listing(), &self.first_listing))
     }
 
     /// Returns the full name of one of its tools or prompts.

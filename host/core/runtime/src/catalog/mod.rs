@@ -1,5 +1,6 @@
 //! Which tools there are, and which of them the model is offered. Nothing is compiled for this.
 
+mod changes;
 mod loaded_package;
 mod mcp_server;
 mod tool;

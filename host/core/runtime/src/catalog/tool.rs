@@ -1,12 +1,12 @@
 //! A tool, wherever it comes from, and whether the settings offer it.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use harness_config::Settings;
 use harness_packaging::{ToolInfo, ToolRules};
-use harness_tool::{Function, ToolSpec, describe_function};
+use harness_tool::{ArgumentCheck, Function, ToolSpec, describe_function};
 use serde::Serialize;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::LoadedPackage;
 use super::mcp_server::ConfiguredServer;
@@ -52,6 +52,9 @@ pub struct Tool {
     pub(crate) accepted_parameters: Arc<Value>,
     #[serde(skip)]
     pub(crate) rules: ToolRules,
+    /// The validator of its arguments, compiled on its first call.
+    #[serde(skip)]
+    check: Arc<OnceLock<Result<ArgumentCheck, String>>>,
 }
 
 /// What a tool is mostly for, judged by its package's capabilities.
@@ -101,6 +104,26 @@ impl Tool {
     /// that the caller learns why it cannot write.
     pub(crate) fn takes_calls(&self) -> bool {
         self.offered || self.note.as_deref() == Some(ONLY_WRITES)
+    }
+
+    pub(crate) fn is_of_server(&self) -> bool {
+        matches!(self.origin, Origin::Mcp(..))
+    }
+
+    /// Validates a call's arguments, and returns them as the JSON text that the tool gets. A third
+    /// party's schema can make this take forever.
+    pub(crate) fn check_arguments(&self, arguments: Map<String, Value>) -> Result<String, String> {
+        let Self { name, parameters, accepted_parameters, rules, .. } = self;
+        let compile = || Ok(ArgumentCheck::new(accepted_parameters)?.with_aliases(&rules.aliases));
+        match self.check.get_or_init(compile) {
+            Ok(check) => check.apply(arguments).map_err(|problems| {
+                let usage = harness_tool::usage(name, parameters);
+                format!("Invalid arguments for {name}: {problems}\n{usage}")
+            }),
+            // The user cannot repair a server's schema, and the server checks its arguments anyway.
+            Err(_) if self.is_of_server() => Ok(Value::Object(arguments).to_string()),
+            Err(cause) => Err(format!("{name} cannot be used, as its schema is invalid: {cause}")),
+        }
     }
 
     pub(crate) fn of_agent(tool: &AgentTool, settings: &Settings) -> Self {
@@ -209,6 +232,7 @@ impl Tool {
             accepted_parameters: Arc::clone(&parameters),
             parameters,
             rules: ToolRules::default(),
+            check: Arc::default(),
             read_only: false,
             on_demand: false,
             offered: note.is_none(),

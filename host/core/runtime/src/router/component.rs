@@ -24,11 +24,11 @@ impl Router {
     pub(super) async fn run_component(
         &self,
         call: &ToolCall,
-        (index, package): (usize, usize),
+        tool: &Tool,
+        package: usize,
         requester: Requester,
         caller: Caller<'_>,
     ) -> Outcome {
-        let tool = &self.catalog.tools[index];
         let loaded = &self.catalog.packages[package];
         let capabilities = if tool.read_only {
             loaded.capabilities.read_only()
@@ -38,7 +38,7 @@ impl Router {
         let guard =
             Arc::new(self.guard_package_call(call, requester.clone(), loaded, &capabilities));
         let prepare = async {
-            let arguments = self.checked_arguments(index, call).await?;
+            let arguments = self.checked_arguments(tool, call).await?;
             Ok((self.programs.get(package, &loaded.package).await?, arguments))
         };
         let (program, arguments) = match caller.cancel.run_until_cancelled(prepare).await {
@@ -67,7 +67,9 @@ impl Router {
         });
         let (requests, requested) = mpsc::unbounded_channel();
         let names = &loaded.capabilities.tools;
-        let others = ToolAllowlist { catalog: &self.catalog, names, is_read_only: tool.read_only };
+        let tools =
+            if names.is_empty() { Vec::new() } else { self.catalog.current_tools(&self.settings) };
+        let others = ToolAllowlist { tools, names, is_read_only: tool.read_only };
         let context = Arc::new(CallContext::new(
             Arc::clone(&self.session),
             loaded,

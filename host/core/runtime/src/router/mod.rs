@@ -15,7 +15,7 @@ mod turn_cache;
 mod used_paths;
 
 use std::collections::BTreeSet;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
@@ -25,8 +25,8 @@ use harness_egress::{Provenance, strings_in};
 use harness_fs::{Access, Folders};
 use harness_jail::Processes;
 use harness_sandbox::CallError;
-use harness_session::{Activity, Caller, Outcome, Session, Tools};
-use harness_tool::{ArgumentCheck, Part, ToolCall, call_function};
+use harness_session::{Activity, Caller, Outcome, Session, ToolChanges, Tools};
+use harness_tool::{Part, ToolCall, call_function};
 use serde_json::Value;
 use tokio::sync::RwLock;
 use tokio_util::sync::CancellationToken;
@@ -52,8 +52,6 @@ const CHECK_TIMEOUT: Duration = Duration::from_secs(10);
 pub struct Router {
     session: Arc<Session>,
     catalog: Arc<Catalog>,
-    /// The argument validator of each tool, compiled on its first call.
-    checks: Arc<[OnceLock<Result<ArgumentCheck, String>>]>,
     programs: Programs,
     folders: Arc<Folders>,
     processes: Arc<Processes>,
@@ -111,7 +109,6 @@ impl Router {
             GitConfigGate::new(Arc::clone(&processes), Arc::clone(&approvals), git_grants);
         Ok(Self {
             path_grants: PathGrants::new(settings, &folders, &processes, &approvals).into(),
-            checks: catalog.tools.iter().map(|_| OnceLock::new()).collect(),
             programs: Programs::new(&settings.home, catalog.packages.len(), Arc::clone(&session)),
             processes,
             approvals,
@@ -238,26 +235,9 @@ impl Router {
     }
 
     /// Validates the call's arguments, and returns them as the JSON text that the tool gets.
-    async fn checked_arguments(&self, tool: usize, call: &ToolCall) -> Result<String, String> {
-        let catalog = Arc::clone(&self.catalog);
-        let checks = Arc::clone(&self.checks);
-        let arguments = call.arguments.clone();
-        let checking = tokio::task::spawn_blocking(move || {
-            let Tool { name, parameters: schema, accepted_parameters, rules, .. } =
-                &catalog.tools[tool];
-            let compile =
-                || Ok(ArgumentCheck::new(accepted_parameters)?.with_aliases(&rules.aliases));
-            let check = checks[tool].get_or_init(compile).as_ref();
-            let check = check.map_err(|cause| {
-                format!("{name} cannot be used, as its schema is invalid: {cause}")
-            })?;
-            check.apply(arguments).map_err(|problems| {
-                format!(
-                    "Invalid arguments for {name}: {problems}\n{}",
-                    harness_tool::usage(name, schema)
-                )
-            })
-        });
+    async fn checked_arguments(&self, tool: &Tool, call: &ToolCall) -> Result<String, String> {
+        let (tool, arguments) = (tool.clone(), call.arguments.clone());
+        let checking = tokio::task::spawn_blocking(move || tool.check_arguments(arguments));
         match tokio::time::timeout(CHECK_TIMEOUT, checking).await {
             Ok(Ok(checked)) => checked,
             _ => Err(format!(
@@ -267,12 +247,12 @@ impl Router {
         }
     }
 
-    async fn run(&self, call: &ToolCall, tool: usize, caller: Caller<'_>) -> Outcome {
+    async fn run(&self, call: &ToolCall, tool: &Tool, caller: Caller<'_>) -> Outcome {
         let arguments = async {
             serde_json::from_str::<Value>(&self.checked_arguments(tool, call).await?)
                 .map_err(|it| it.to_string())
         };
-        let Tool { package, name, origin, .. } = &self.catalog.tools[tool];
+        let Tool { package, name, origin, .. } = tool;
         let requester = Requester {
             asker: Asker::new(package, name),
             call: id_of(call, caller),
@@ -281,8 +261,8 @@ impl Router {
         requester.record(Activity::Called, name);
         let result = match origin {
             Origin::Package(package) => {
-                let running = self.run_component(call, (tool, *package), requester, caller);
-                return match self.catalog.tools[tool].rules.cache {
+                let running = self.run_component(call, tool, *package, requester, caller);
+                return match tool.rules.cache {
                     true => self.turn_cache.get_or_run(call, Box::pin(running)).await,
                     false => running.await,
                 };
@@ -310,10 +290,11 @@ impl Router {
 #[async_trait::async_trait]
 impl Tools for Router {
     fn offers(&self, tool: &str) -> bool {
-        let mut tools = self.catalog.tools.iter();
-        tools.any(|known| {
+        let is_it = |known: &Tool| {
             known.takes_calls() && known.name == tool && !known.is_about_conversation()
-        })
+        };
+        // Whether a server has a tool can be known only as it is called.
+        self.catalog.tools.iter().any(is_it) || self.catalog.server_of(tool).is_some()
     }
 
     fn is_read_only(&self, tool: &str) -> bool {
@@ -323,12 +304,22 @@ impl Tools for Router {
             .any(|known| known.offered && known.name == tool && known.read_only)
     }
 
+    async fn changes(&self) -> ToolChanges {
+        let changes = self.catalog.changes(&self.settings).await;
+        let notices = self.catalog.servers.iter().flat_map(|server| server.take_new_notices());
+        notices.for_each(|notice| self.session.notify(notice));
+        changes
+    }
+
     async fn call(&self, call: &ToolCall, caller: Caller<'_>) -> Outcome {
-        let tool = match self.catalog.find(&call.name, true) {
-            Ok(found) => found,
-            Err(error) => return Err(error.to_string()).into(),
+        let finding = self.catalog.find_current(&call.name, &self.settings);
+        let tool = match caller.cancel.run_until_cancelled(finding).await {
+            Some(Ok(tool)) => tool,
+            Some(Err(message)) => return Err(message).into(),
+            None => return cancelled(),
         };
-        let (only_touches_files, can_write) = match &self.catalog.tools[tool].origin {
+        let tool = &*tool;
+        let (only_touches_files, can_write) = match &tool.origin {
             Origin::Package(at) => (
                 !self.catalog.packages[*at].reaches_outside(),
                 self.catalog.packages[*at].can_write(),
@@ -336,7 +327,7 @@ impl Tools for Router {
             Origin::Mcp(server, _) => (false, self.catalog.servers[*server].is_local),
             Origin::Function(_) | Origin::Agent => (false, true),
         };
-        if self.catalog.tools[tool].read_only || !can_write {
+        if tool.read_only || !can_write {
             let _reading = if only_touches_files { Some(self.files.read().await) } else { None };
             return self.run(call, tool, caller).await;
         }

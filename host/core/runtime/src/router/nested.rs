@@ -1,15 +1,18 @@
 //! Serves the `tools` capability: one call's requests for the session's other tools.
 
+use std::borrow::Cow;
+
 use harness_sandbox::{DeclaredTool, Part, ToolRequest};
 use harness_session::{Caller, Tools as _};
 use harness_tool::ToolCall;
 use tokio::sync::mpsc::UnboundedReceiver;
 
-use crate::{Catalog, Tool};
+use crate::Tool;
 
 /// The tools that one call is allowed to call.
 pub(super) struct ToolAllowlist<'a> {
-    pub(super) catalog: &'a Catalog,
+    /// All the session's tools, as they were when the call began.
+    pub(super) tools: Vec<Cow<'a, Tool>>,
     pub(super) names: &'a [String],
     pub(super) is_read_only: bool,
 }
@@ -29,7 +32,7 @@ impl ToolAllowlist<'_> {
             match request {
                 ToolRequest::List(reply) => {
                     let is_there = |tool: &&Tool| is_in_use(tool) && nested.offers(&tool.name);
-                    let tools = self.catalog.tools.iter().filter(is_there);
+                    let tools = self.tools.iter().map(Cow::as_ref).filter(is_there);
                     let _ = reply.send(tools.map(declared).collect());
                 }
                 ToolRequest::Call { name, arguments, reply } => {
@@ -44,7 +47,7 @@ impl ToolAllowlist<'_> {
     }
 
     fn find(&self, name: &str) -> Option<&Tool> {
-        self.catalog.tools.iter().find(|tool| tool.name == name && is_in_use(tool))
+        self.tools.iter().map(Cow::as_ref).find(|tool| tool.name == name && is_in_use(tool))
     }
 
     /// Whether `tool` may be called. A sub-agent could use any tool, so only a grant of `*` covers

@@ -3,7 +3,7 @@
 mod nested;
 mod runner;
 
-use harness_tool::{Part, ToolCall};
+use harness_tool::{Part, ToolCall, ToolSpec};
 use tokio_util::sync::CancellationToken;
 
 pub use self::nested::NestedCalls;
@@ -24,8 +24,28 @@ pub trait Tools: Send + Sync {
         self.is_read_only(first) && self.is_read_only(second)
     }
 
+    /// Returns how the offered tools now differ from those at the start.
+    async fn changes(&self) -> ToolChanges {
+        ToolChanges::default()
+    }
+
     /// Runs a call. Soon after `caller.cancel` is set this returns, and the tool no longer runs.
     async fn call(&self, call: &ToolCall, caller: Caller<'_>) -> Outcome;
+}
+
+/// The difference between two sets of tools.
+#[derive(Debug, Default)]
+pub struct ToolChanges {
+    pub added: Vec<ToolSpec>,
+    /// The new definitions of tools that have kept their names.
+    pub changed: Vec<ToolSpec>,
+    pub removed: Vec<String>,
+}
+
+impl ToolChanges {
+    pub fn is_empty(&self) -> bool {
+        self.added.is_empty() && self.changed.is_empty() && self.removed.is_empty()
+    }
 }
 
 /// Who makes a call, and in which session.
