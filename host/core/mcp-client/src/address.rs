@@ -90,7 +90,10 @@ impl Address {
                 command.extend(scopes.map(|it| format!(" --oauth-scope {}", shell_word(it))));
                 format!("needs a login that allows more. Run `{command}` in a terminal.")
             }
-            None => format!("needs a login. Run `{command}` in a terminal."),
+            None if endpoint.headers.is_empty() => {
+                format!("needs a login. Run `{command}` in a terminal.")
+            }
+            None => format!("needs a login or another key. Run `{command}`, or check `headers`."),
         };
         Some(Failure { cause, needs_login: true })
     }

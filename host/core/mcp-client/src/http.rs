@@ -48,14 +48,17 @@ impl HttpClient {
         F: Future<Output = Result<T, HttpError>>,
     {
         let Some(tokens) = &self.tokens else { return self.interpret(send(None).await) };
-        let token = tokens.current().await.map_err(not_renewed)?;
-        let refusal = match self.interpret(send(token.clone()).await) {
-            Err(refusal @ HttpError::AuthRequired(_)) => refusal,
-            outcome => return outcome,
+        let token = tokens.current().await;
+        let outcome = self.interpret(send(token.clone()).await);
+        let newer = match &outcome {
+            Err(HttpError::AuthRequired(_)) => tokens.replace(token.clone()).await,
+            // A refresh would not help, but the user may have logged in again with more scopes.
+            Err(HttpError::InsufficientScope(_)) => tokens.replace(None).await,
+            _ => return outcome,
         };
-        match tokens.replace(token).await.map_err(not_renewed)? {
-            Some(newer) => self.interpret(send(Some(newer)).await),
-            None => Err(refusal),
+        match newer.map_err(not_renewed)? {
+            newer @ Some(_) if newer != token => self.interpret(send(newer).await),
+            _ => outcome,
         }
     }
 

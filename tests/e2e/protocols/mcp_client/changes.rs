@@ -1,9 +1,10 @@
 //! Tool lists that change within a conversation.
 
+use std::sync::Mutex;
+
 use harness_test_support::{ModelServer, Request, Response, Scratch};
 use serde_json::{Value, json};
 
-use super::super::Editor;
 use super::odd::odd_server;
 use super::{HttpServer, call, sdk_script, settings};
 use crate::conversations::{assert_lacks, said};
@@ -78,16 +79,20 @@ fn a_remote_server_that_is_restarted_is_followed_again() {
     let (scratch, server) = (with_workspace(), HttpServer::start("library.py", &["http", "0"]));
     let port = server.origin.rsplit(':').next().unwrap().to_owned();
     scratch.configure(&settings(json!({"lib": {"url": server.url("/mcp")}})));
-    let mut editor = Editor::open(&scratch);
-    editor.unasked(("lib__rearrange", json!({})));
-    assert_eq!(editor.unasked(("lib__shelf_999", json!({}))), "shelf 999");
-
-    drop(server);
-    let _server = HttpServer::start("library.py", &["http", &port]);
-    editor.say("Hello", "");
-    assert_has(said(&editor.model.last_request()), "are as they were at the start");
-    editor.unasked(("lib__rearrange", json!({})));
-    editor.say("Hello", "");
-    assert_eq!(said(&editor.model.last_request()).matches("Removed: lib__shelf_0").count(), 2);
-    editor.close();
+    let server = Mutex::new(Some(server));
+    let tools = ["rearrange", "shelf_999", "shelf_1", "shelf_0", "rearrange", "shelf_1"];
+    let model = ModelServer::reacting(move |request| {
+        if request.number == 2 {
+            let mut server = server.lock().unwrap();
+            drop(server.take());
+            *server = Some(HttpServer::start("library.py", &["http", &port]));
+        }
+        let call = |tool| Response::call(&format!("lib__{tool}"), json!({}));
+        tools.get(request.number).map_or_else(|| Response::answer("Done."), call)
+    });
+    scratch.run(&model, &[]).ok();
+    let last = model.last_request();
+    assert_eq!(last.results()[1..4], ["shelf 999", "shelf 1", "shelf 0"]);
+    assert_has(said(&last), "are as they were at the start");
+    assert_eq!(said(&last).matches("Removed: lib__shelf_0").count(), 2);
 }

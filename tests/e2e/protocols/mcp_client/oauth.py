@@ -113,6 +113,12 @@ def expire(for_good: bool = False) -> str:
     return "expired"
 
 
+@server.tool()
+def demand(scope: str) -> str:
+    server.settings.auth.required_scopes.append(scope)
+    return "demanded"
+
+
 @server.custom_route("/tokens", methods=["GET"])
 async def count_tokens(request):
     return PlainTextResponse(str(len(access_tokens) + len(refresh_tokens)))

@@ -4,12 +4,13 @@ use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
 use std::os::unix::fs::PermissionsExt;
 use std::process::{Command, Stdio};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use harness_test_support::{ModelServer, Outcome, Response, Scratch, Terminal};
 use serde_json::{Value, json};
 use url::Url;
 
-use super::super::PYTHON;
+use super::super::{Editor, PYTHON};
 use super::{HttpServer, call, results_of, settings};
 use crate::conversations::{answering, assert_lacks};
 use crate::fixtures::{assert_has, spawn, with_workspace};
@@ -108,9 +109,12 @@ fn two_processes_share_one_refresh_and_a_conversation_picks_up_a_new_login() {
     .unwrap();
     assert_has(scratch.call("far__whoami", json!({})).ok(), "after 2 refreshes");
 
-    let mut editor = super::super::Editor::open(&scratch);
+    let mut editor = Editor::open(&scratch);
     editor.unasked(("far__expire", json!({"for_good": true})));
     assert_has(editor.unasked(("far__whoami", json!({}))), "Run `harness mcp login far`");
+    log_in(&scratch, &[], in_browser).exits(0);
+    assert_eq!(editor.unasked(("far__demand", json!({"scope": "write"}))), "demanded");
+    assert_has(editor.unasked(("far__whoami", json!({}))), "--oauth-scope write`");
     log_in(&scratch, &["--oauth-scope", "write"], in_browser).exits(0);
     assert_has(editor.unasked(("far__whoami", json!({}))), "may read and write");
     editor.close();
@@ -127,8 +131,8 @@ fn a_login_can_be_finished_by_pasting_and_no_other_url_gets_its_token() {
         .says("Logged in");
     assert_has(scratch.call("far__whoami", json!({})).ok(), "may read");
 
-    let heard = std::sync::Arc::new(std::sync::Mutex::new(String::new()));
-    let record = std::sync::Arc::clone(&heard);
+    let heard = Arc::new(Mutex::new(String::new()));
+    let record = Arc::clone(&heard);
     let other = ModelServer::unchecked(move |request| {
         *record.lock().unwrap() += &format!("{request:?}");
         Response::raw(401, "no")
@@ -172,8 +176,8 @@ fn add_offers_the_login_of_a_client_that_was_registered_by_hand() {
 #[test]
 fn no_login_leads_to_a_page_that_is_not_https() {
     let scratch = with_workspace();
-    let origin = std::sync::Arc::new(std::sync::OnceLock::<String>::new());
-    let issuer = std::sync::Arc::clone(&origin);
+    let origin = Arc::new(OnceLock::<String>::new());
+    let issuer = Arc::clone(&origin);
     let server = ModelServer::unchecked(move |request| {
         let issuer = issuer.get().unwrap();
         let metadata = json!({"issuer": issuer, "authorization_endpoint": "file:///a.desktop", "token_endpoint": format!("{issuer}/token")});

@@ -30,21 +30,23 @@ impl Tokens {
     }
 
     /// Returns the token to send, or `None` if the user is not logged in.
-    pub(crate) async fn current(self: &Arc<Self>) -> Result<Option<String>> {
+    pub(crate) async fn current(self: &Arc<Self>) -> Option<String> {
         let mut cached = self.login.lock().await;
         if cached.is_none() {
-            *cached = self.load().await?;
+            // A faulty key store is reported only once the server turns out to need a token.
+            *cached = self.load().await.ok().flatten();
         }
-        let Some(login) = cached.clone() else { return Ok(None) };
+        let login = cached.clone()?;
         drop(cached);
         let token = Some(login.access_token.clone());
         // If an early refresh fails, the old token may still do.
         let newer =
             if is_due(&login) { self.replace(token.clone()).await.ok().flatten() } else { None };
-        Ok(newer.or(token))
+        newer.or(token)
     }
 
-    /// Returns a token other than `old`, or `None` if that takes a new login.
+    /// Returns a token other than `old`, or `None` if that takes a new login. With no `old`, it
+    /// only reads the key store again.
     pub(crate) async fn replace(self: &Arc<Self>, old: Option<String>) -> Result<Option<String>> {
         let tokens = Arc::clone(self);
         // The task outlives a cancelled call, since the server may have retired the refresh token
