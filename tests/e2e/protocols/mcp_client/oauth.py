@@ -1,6 +1,6 @@
 """A server on the official SDK that is its own authorization server, with the SDK's routes.
 
-The user always agrees. A refresh token is good for one use, and refreshing ends the old access token.
+The user always agrees. A refresh token is good for one use, which ends the old access token.
 """
 
 import asyncio
@@ -14,12 +14,15 @@ from mcp.server.auth.middleware.auth_context import get_access_token
 from mcp.server.auth.provider import (
     AccessToken,
     AuthorizationCode,
+    AuthorizationParams,
     RefreshToken,
     construct_redirect_uri,
 )
 from mcp.server.auth.settings import AuthSettings, ClientRegistrationOptions, RevocationOptions
 from mcp.server.mcpserver import MCPServer
-from mcp.shared.auth import OAuthClientInformationFull, OAuthToken
+from mcp.shared.auth import OAuthClientInformationFull as Client
+from mcp.shared.auth import OAuthToken
+from starlette.requests import Request
 from starlette.responses import PlainTextResponse
 
 listener = socket.create_server(("127.0.0.1", 0))
@@ -27,7 +30,7 @@ origin = f"http://127.0.0.1:{listener.getsockname()[1]}"
 clients, codes, access_tokens, refresh_tokens, refreshes = {}, {}, {}, {}, []
 # With a port as its argument it registers no client, and knows only this one.
 if sys.argv[1:]:
-    clients["ours"] = OAuthClientInformationFull(
+    clients["ours"] = Client(
         client_id="ours",
         client_secret="the-clients-s3cret",
         redirect_uris=[f"http://localhost:{sys.argv[1]}/callback"],
@@ -36,7 +39,7 @@ if sys.argv[1:]:
     )
 
 
-def issue(grant):
+def issue(grant: AuthorizationCode | RefreshToken) -> OAuthToken:
     access, refresh = secrets.token_hex(16), secrets.token_hex(16)
     fields = {"client_id": grant.client_id, "scopes": grant.scopes, "resource": grant.resource}
     access_tokens[access] = AccessToken(token=access, **fields)
@@ -45,13 +48,13 @@ def issue(grant):
 
 
 class Provider:
-    async def get_client(self, client_id):
+    async def get_client(self, client_id: str) -> Client | None:
         return clients.get(client_id)
 
-    async def register_client(self, client):
+    async def register_client(self, client: Client) -> None:
         clients[client.client_id] = client
 
-    async def authorize(self, client, params):
+    async def authorize(self, client: Client, params: AuthorizationParams) -> str:
         code = secrets.token_hex(16)
         fields = params.model_dump(exclude={"state"})
         codes[code] = AuthorizationCode(
@@ -59,16 +62,20 @@ class Provider:
         )
         return construct_redirect_uri(str(params.redirect_uri), code=code, state=params.state)
 
-    async def load_authorization_code(self, client, code):
+    async def load_authorization_code(self, client: Client, code: str) -> AuthorizationCode | None:
         return codes.pop(code, None)
 
-    async def exchange_authorization_code(self, client, code):
+    async def exchange_authorization_code(
+        self, client: Client, code: AuthorizationCode
+    ) -> OAuthToken:
         return issue(code)
 
-    async def load_refresh_token(self, client, token):
+    async def load_refresh_token(self, client: Client, token: str) -> RefreshToken | None:
         return refresh_tokens.get(token)
 
-    async def exchange_refresh_token(self, client, token, scopes):
+    async def exchange_refresh_token(
+        self, client: Client, token: RefreshToken, scopes: list[str]
+    ) -> OAuthToken:
         del refresh_tokens[token.token]
         refreshes.append(token)
         access_tokens.clear()
@@ -76,10 +83,10 @@ class Provider:
         await asyncio.sleep(0.5)
         return issue(token)
 
-    async def load_access_token(self, token):
+    async def load_access_token(self, token: str) -> AccessToken | None:
         return access_tokens.get(token)
 
-    async def revoke_token(self, token):
+    async def revoke_token(self, token: AccessToken | RefreshToken) -> None:
         access_tokens.pop(token.token, None)
         refresh_tokens.pop(token.token, None)
 
@@ -120,7 +127,7 @@ def demand(scope: str) -> str:
 
 
 @server.custom_route("/tokens", methods=["GET"])
-async def count_tokens(request):
+async def count_tokens(request: Request) -> PlainTextResponse:
     return PlainTextResponse(str(len(access_tokens) + len(refresh_tokens)))
 
 

@@ -23,7 +23,7 @@ if Path("restarted").exists():
     TOOLS[2] = {"name": "fresh"}
 
 
-def page(cursor):
+def page(cursor: str | None) -> dict | None:
     if sys.argv[1] == "one-by-one":
         at = int(cursor or 0)
         tools = TOOLS + [{"name": f"more_{it}"} for it in range(60)]
@@ -34,7 +34,7 @@ def page(cursor):
     return {"tools": TOOLS, "nextCursor": cursors.get(sys.argv[1])}
 
 
-def answer(method, params):
+def answer(method: str, params: dict) -> dict | None:
     if method == "initialize":
         about = {"name": "odd", "version": "1"}
         return {"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}, "serverInfo": about}
