@@ -31,7 +31,7 @@ enum Until {
     Output,
 }
 
-/// Start a background process, or with no command an interactive shell, and get its id. It lasts
+/// Start a background process, and get its id. With no command it is an interactive shell. It lasts
 /// until it ends or the session does.
 #[tool]
 pub fn start_process(
@@ -92,7 +92,7 @@ pub fn write_input(
     news(&id, wait_ms.unwrap_or(INPUT_WAIT_MS), Until::Prompt, notes)
 }
 
-/// Read what a process printed since the last read, or a byte range of all its output.
+/// Read a process's new output. With offset or length, read that range of all its bytes.
 #[tool(read_only)]
 pub fn read_output(
     id: String,
@@ -118,7 +118,7 @@ pub fn read_output(
     report::whole(status, bytes, Redrawn::Shown)
 }
 
-/// Give the state and exit code of one process, or list the session's.
+/// Give a process's state, or list all.
 #[tool(read_only)]
 pub fn process_status(id: Option<String>) -> Result<String> {
     if let Some(id) = given(id) {

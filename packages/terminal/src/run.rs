@@ -15,9 +15,8 @@ struct Settings {
     timeout_seconds: u64,
 }
 
-/// Run a shell command in the project and wait for it. Each gets a fresh shell with no input, in a
-/// jail. It reaches allowed hosts through a proxy; a new host needs the user's consent. For a
-/// server or a prompt use start_process.
+/// Run a shell command in the project and wait for it. Each gets a fresh, jailed shell with no
+/// input. For a server or a prompt use start_process.
 #[tool]
 #[expect(clippy::too_many_arguments, reason = "the last ones are other harnesses' parameters")]
 pub fn run_command(
@@ -30,6 +29,7 @@ pub fn run_command(
     /// Ask for the whole network. Only for what ignores proxies (ssh, raw sockets).
     network: Option<bool>,
     description: Option<String>,
+    run_in_background: Option<bool>,
     #[schemars(range(min = 1))] timeout: Option<u64>,
     #[schemars(range(min = 1))] timeout_ms: Option<u64>,
 ) -> Result<String> {
@@ -37,6 +37,8 @@ pub fn run_command(
     drop(description);
     if command.trim().is_empty() {
         bail!("The command is empty.");
+    } else if run_in_background == Some(true) {
+        bail!("To run a command in the background, use start_process.");
     }
     let seconds = match seconds_of(timeout_seconds, timeout, timeout_ms)? {
         Some(seconds) => seconds,

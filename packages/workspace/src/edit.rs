@@ -15,7 +15,6 @@ pub fn edit_file(
     path: String,
     old_str: String,
     new_str: String,
-    /// Replace every place where it stands.
     replace_all: Option<bool>,
     /// Edit only if the file still has this sha256.
     expected_hash: Option<String>,
@@ -72,19 +71,20 @@ pub fn replacements(file: &TextFile, old: &str, new: &str, all: bool) -> Result<
 /// Replaces the one place that differs from `old` only in quotes and tabs.
 fn loose_replacement(file: &TextFile, old: &str, new: &str) -> Result<Edit> {
     let (path, text) = (&file.path, file.document.text());
-    match loose::find(text, old).as_slice() {
+    match loose::find(text, old).take(LISTED_LINES + 1).collect::<Vec<_>>().as_slice() {
         [] => bail!(
             "old_str is not in {path}. {}",
             text::nearest(text, &old.lines().collect::<Vec<_>>())
         ),
         [only] => {
-            let splice = only.splice(text, old, new);
-            let differences = only.differences(text, old);
-            if splice.new == text[splice.range.clone()] {
+            let differences = only.differences();
+            let changes_it = |splice: &Splice| splice.new != text[splice.range.clone()];
+            let Some(splice) = only.splice(new, path).filter(changes_it) else {
                 bail!(
-                    "old_str differs from {path} in its {differences}, and in the file's style new_str changes nothing. Copy old_str exactly."
+                    "old_str differs from {path} in its {differences}, so it is unclear what new_str is to change. Copy it exactly. {}",
+                    text::nearest(text, &old.lines().collect::<Vec<_>>())
                 );
-            }
+            };
             Ok(Edit { splices: vec![splice], loose_in: Some(differences) })
         }
         several => bail!(

@@ -13,7 +13,7 @@ use crate::text::{self, Encoding};
 
 const MAX_SHOWN_MIB: usize = 8;
 
-/// Read a text file as numbered lines. Also gives the whole file's sha256.
+/// Read a text file as numbered lines, with its sha256.
 #[tool(read_only)]
 pub fn read_file(
     path: String,

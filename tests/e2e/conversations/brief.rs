@@ -62,3 +62,18 @@ fn a_brief_result_is_masked_and_truncated_like_any_other() {
     assert_has(&saved, "\n100:line of text\n");
     [&results[0], &results[1], &saved].into_iter().for_each(|text| assert_lacks(text, key));
 }
+
+#[test]
+fn a_match_keeps_its_indentation_only_where_that_says_something() {
+    let scratch = with_tools();
+    scratch.write("a", "\t  fox\n");
+    let searches = [
+        json!({"pattern": "fox"}),
+        json!({"pattern": "\t"}),
+        json!({"pattern": "fox", "context": 1}),
+    ];
+    let calls = Response::calls(searches.map(|arguments| ("grep", arguments)));
+    let server = ModelServer::scripted([calls, Response::answer("Done.")]);
+    scratch.run(&server, &[]).ok();
+    assert_eq!(server.last_request().results(), ["a\n1:fox\n", "a\n1:\t  fox\n", "a\n1:\t  fox\n"]);
+}

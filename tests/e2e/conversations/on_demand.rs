@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::{answering, assert_lacks, is_sub_agents, system_of, turn, with_tools};
 use crate::fixtures::{assert_has, empty_home, install, versioned};
 
-const CORE: &str = "run_command read_file write_file edit_file apply_patch glob grep read_image";
+const CORE: &str = "run_command read_file write_file edit_file apply_patch glob grep";
 
 fn through_call_tool(name: &str, arguments: Value) -> (&'static str, Value) {
     ("call_tool", json!({"name": name, "arguments": arguments}))

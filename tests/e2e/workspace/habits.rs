@@ -111,7 +111,7 @@ fn an_edit_with_other_quotes_or_tabs_is_made_in_the_files_style() {
 
     scratch.write("a", "“a”\n“a”\n‘b’\n");
     edit("\"a\"", "x").fails("with other quotes or tabs it stands at lines 1, 2");
-    edit("'b'", "‘b’").fails("new_str changes nothing");
+    edit("'b'", "‘b’").fails("unclear what new_str is to change");
     assert_eq!(scratch.text("a"), "“a”\n“a”\n‘b’\n");
 }
 

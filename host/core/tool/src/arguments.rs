@@ -13,8 +13,10 @@ const MAX_PROBLEMS: usize = 5;
 #[derive(Debug)]
 pub struct ArgumentCheck {
     validator: Validator,
-    /// Maps each name that a parameter is accepted under, its own included, to the parameter.
-    parameters: BTreeMap<String, String>,
+    /// The names of the parameters, in the schema's order.
+    parameters: Vec<String>,
+    /// Maps other names of a parameter to its own.
+    aliases: BTreeMap<String, String>,
 }
 
 impl ArgumentCheck {
@@ -23,28 +25,24 @@ impl ArgumentCheck {
     pub fn new(schema: &Value) -> Result<Self, String> {
         let validator = jsonschema::validator_for(schema).map_err(|error| error.to_string())?;
         let names = schema["properties"].as_object().into_iter().flat_map(Map::keys);
-        Ok(Self { validator, parameters: names.map(|it| (it.clone(), it.clone())).collect() })
+        let aliases = names.clone().map(|name| (snake_case(name), name.clone())).collect();
+        Ok(Self { validator, parameters: names.cloned().collect(), aliases })
     }
 
     /// Also accepts these other names, which are listed by parameter.
     #[must_use]
     pub fn with_aliases(mut self, aliases: &BTreeMap<String, Vec<String>>) -> Self {
         for (parameter, names) in aliases {
-            self.parameters.extend(names.iter().map(|name| (name.clone(), parameter.clone())));
+            self.aliases.extend(names.iter().map(|name| (name.clone(), parameter.clone())));
         }
         self
     }
 
-    /// Validates the arguments and returns them as JSON text. Arguments that are invalid but can
-    /// mean only one thing are corrected. The error lists what is wrong.
-    pub fn apply(&self, arguments: Map<String, Value>) -> Result<String, String> {
-        let mut arguments = Value::Object(self.renamed(arguments, |name| name.to_owned())?);
-        if !self.validator.is_valid(&arguments) {
-            if let Value::Object(fields) = arguments {
-                arguments = Value::Object(self.renamed(fields, snake_case)?);
-            }
-            coerce(&self.validator, &mut arguments);
-        }
+    /// Validates the arguments, and returns them in the schema's order. Arguments that are invalid
+    /// but can mean only one thing are corrected. The error lists what is wrong.
+    pub fn apply(&self, arguments: Map<String, Value>) -> Result<Map<String, Value>, String> {
+        let mut arguments = Value::Object(self.renamed(arguments)?);
+        coerce(&self.validator, &mut arguments);
         // Models send null for a parameter that they mean to leave out.
         if !self.validator.is_valid(&arguments) {
             drop_nulls(&mut arguments);
@@ -60,27 +58,30 @@ impl ArgumentCheck {
         };
         let problems: Vec<_> =
             self.validator.iter_errors(&arguments).take(MAX_PROBLEMS).map(describe).collect();
-        if problems.is_empty() { Ok(arguments.to_string()) } else { Err(problems.join("; ")) }
+        match arguments {
+            Value::Object(arguments) if problems.is_empty() => Ok(arguments),
+            _ => Err(problems.join("; ")),
+        }
     }
 
-    /// Gives each argument its parameter's own name. An unknown name is looked up as `respelt`.
-    /// Fails if two names of one parameter have different values.
-    fn renamed(
-        &self,
-        arguments: Map<String, Value>,
-        respelt: fn(&str) -> String,
-    ) -> Result<Map<String, Value>, String> {
+    /// Gives each argument its parameter's own name. Fails if two names of one parameter have
+    /// different values.
+    fn renamed(&self, arguments: Map<String, Value>) -> Result<Map<String, Value>, String> {
         let mut renamed = Map::new();
         for (name, value) in arguments {
-            let known = self.parameters.get(&name).or_else(|| self.parameters.get(&respelt(&name)));
-            let parameter = known.unwrap_or(&name);
+            let own = self.parameters.contains(&name).then_some(&name);
+            let alias = || self.aliases.get(&name).or_else(|| self.aliases.get(&snake_case(&name)));
+            let parameter = own.or_else(alias).unwrap_or(&name);
             match renamed.get(parameter) {
                 None | Some(Value::Null) => _ = renamed.insert(parameter.clone(), value),
                 Some(earlier) if *earlier == value || value.is_null() => {}
                 Some(_) => return Err(format!("{parameter} is given twice, under two names")),
             }
         }
-        Ok(renamed)
+        let known = self.parameters.iter().filter_map(|name| renamed.shift_remove_entry(name));
+        let mut ordered: Map<_, _> = known.collect();
+        ordered.append(&mut renamed);
+        Ok(ordered)
     }
 }
 
@@ -126,7 +127,7 @@ mod tests {
 
     use super::*;
 
-    fn apply(arguments: Value) -> Result<String, String> {
+    fn apply(arguments: Value) -> Result<Value, String> {
         let schema = json!({
             "additionalProperties": false,
             "properties": {
@@ -138,12 +139,13 @@ mod tests {
                 "limit": {"anyOf": [{"type": "integer"}, {"type": "null"}]},
                 "range": {"$ref": "#/$defs/range"},
                 "data": {},
+                "perPage": {"type": "integer"},
             },
             "$defs": {"range": {"type": "array", "items": {"type": "integer"}}},
         });
         let aliases = BTreeMap::from([("path".to_owned(), vec!["file_path".to_owned()])]);
         let check = ArgumentCheck::new(&schema).unwrap().with_aliases(&aliases);
-        check.apply(arguments.as_object().unwrap().clone())
+        check.apply(arguments.as_object().unwrap().clone()).map(Value::Object)
     }
 
     #[test]
@@ -155,19 +157,21 @@ mod tests {
             (json!({"start_line": "", "all": "False"}), json!({"all": false})),
             (json!({"limit": "7", "path": 404}), json!({"limit": 7, "path": "404"})),
             (json!({"range": "[\"1\", 2.0]"}), json!({"range": [1, 2]})),
-            (json!({"names": "a", "path": ["b"]}), json!({"names": ["a"], "path": "b"})),
+            (json!({"names": "a"}), json!({"names": ["a"]})),
+            (json!({"limit": "", "data": {"a": null}}), json!({"data": {"a": null}})),
+            (json!({"per_page": 5}), json!({"perPage": 5})),
             (json!({"filePath": "a", "startLine": 1}), json!({"path": "a", "start_line": 1})),
             (json!({"path": "a", "file_path": "a"}), json!({"path": "a"})),
             (json!({"path": null, "file_path": "a"}), json!({"path": "a"})),
         ] {
-            assert_eq!(apply(given), Ok(meant.to_string()));
+            assert_eq!(apply(given), Ok(meant));
         }
     }
 
     #[test]
     fn what_is_valid_is_passed_on_as_it_is() {
         let valid = json!({"path": "2", "ratio": 2.0, "limit": null, "data": ["true", 1.0, ""]});
-        assert_eq!(apply(valid.clone()), Ok(valid.to_string()));
+        assert_eq!(apply(valid.clone()), Ok(valid));
     }
 
     #[test]
@@ -179,7 +183,8 @@ mod tests {
             (json!({"all": "yes"}), "all is not of type \"boolean\""),
             (json!({"all": 1}), "all is not of type \"boolean\""),
             (json!({"path": 1.10}), "path is not of type \"string\""),
-            (json!({"path": ["a", "b"]}), "path is not of type \"string\""),
+            (json!({"names": "None"}), "names is not of type \"array\""),
+            (json!({"path": ["a"]}), "path is not of type \"string\""),
             (json!({"names": "a, b"}), "names is not of type \"array\""),
             (json!({"path": "a", "file_path": "b"}), "path is given twice, under two names"),
         ] {

@@ -22,9 +22,10 @@ pub(crate) fn coerce(validator: &Validator, arguments: &mut Value) {
     for _ in 0..MAX_ROUNDS {
         let mut has_changed = false;
         for (pointer, types) in wanted_types(validator, arguments) {
-            if let Some(value) = arguments.pointer_mut(&pointer).filter(|_| !pointer.is_empty())
-                && let Some(new) = converted(value, &types)
-            {
+            let Some(value) = arguments.pointer_mut(&pointer).filter(|_| !pointer.is_empty()) else { continue };
+            if stands_for_nothing(value, &types) {
+                has_changed |= remove_field(arguments, &pointer).is_some();
+            } else if let Some(new) = converted(value, &types) {
                 (*value, has_changed) = (new, true);
             }
         }
@@ -94,9 +95,24 @@ fn collect(error: &ValidationError<'_>, wanted: &mut WantedTypes) {
     }
 }
 
+/// Whether the value is text that models write for a parameter that they mean to leave out. It is
+/// not made null, which to some tools means "clear this".
+fn stands_for_nothing(value: &Value, types: &[JsonType]) -> bool {
+    match value.as_str().filter(|_| !types.contains(&JsonType::String)).map(str::trim) {
+        Some("") => true,
+        Some("null" | "None") => !types.contains(&JsonType::Array),
+        _ => false,
+    }
+}
+
+fn remove_field(arguments: &mut Value, pointer: &str) -> Option<Value> {
+    let (parent, name) = pointer.rsplit_once('/')?;
+    arguments.pointer_mut(parent)?.as_object_mut()?.shift_remove(name)
+}
+
 fn converted(value: &Value, types: &[JsonType]) -> Option<Value> {
     let is_wanted = |value: &Value| types.iter().any(|kind| has_type(value, *kind));
-    if is_wanted(value) {
+    if is_wanted(value) || value.is_null() {
         return None;
     }
     let same_meaning = match value {
@@ -104,20 +120,17 @@ fn converted(value: &Value, types: &[JsonType]) -> Option<Value> {
         // A fraction is not converted, as `1.10` has already become `1.1`.
         Value::Number(number) if !number.is_f64() => Some(number.to_string().into()),
         Value::Bool(flag) => Some(flag.to_string().into()),
-        Value::Array(items) if items.len() == 1 => items.first().cloned(),
         _ => None,
     };
-    // An empty value stands for a parameter that is left out.
-    let same_meaning = same_meaning.filter(|it| it.is_null() || is_wanted(it));
-    let could_be_several = value.as_str().is_some_and(|text| text.contains([',', '\n', '[']));
-    let is_one_item = types.contains(&JsonType::Array) && !could_be_several && !value.is_null();
+    let is_unclear = |text: &str| text.contains([',', '\n', '[']) || ["null", "None"].contains(&text);
+    let is_one_item = types.contains(&JsonType::Array) && !value.as_str().is_some_and(is_unclear);
+    let same_meaning = same_meaning.filter(|it| !it.is_null() && is_wanted(it));
     same_meaning.or_else(|| is_one_item.then(|| Value::from([value.clone()])))
 }
 
-/// Reads JSON in a string, and also Python's spelling of its constants.
+/// Reads JSON in a string, and also Python's spelling of booleans.
 fn parsed(text: &str) -> Option<Value> {
     match text.trim() {
-        "" | "None" => Some(Value::Null),
         "True" => Some(true.into()),
         "False" => Some(false.into()),
         json => serde_json::from_str(json).ok(),

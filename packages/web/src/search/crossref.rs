@@ -9,7 +9,7 @@ use serde_json::Value;
 use url::Url;
 
 use super::hits::{self, Hit, MAX_HITS, link, text};
-use super::pace::Turn;
+use super::pace::RequestSlot;
 use super::service::{self, Service};
 use crate::sources::Cited;
 
@@ -32,16 +32,16 @@ pub fn search(instance: &str, query: &str, mailto: Option<&str>) -> Result<Cited
     parameters.extend(mailto.map(|address| ("mailto", address)));
     let url = service::endpoint(instance, "/works", &parameters)?;
     let pause = if mailto.is_some() { POLITE_PAUSE } else { PUBLIC_PAUSE };
-    let reply = CROSSREF.reply(&get_in_turn(&url, pause)?)?;
+    let reply = CROSSREF.reply(&get_paced(&url, pause)?)?;
     let works = CROSSREF.list(&reply["message"]["items"])?;
     Ok(hits::show(Vec::new(), works.iter().map(hit).collect()))
 }
 
 /// Sends one query at a time. If Crossref still finds them too many, as it may when others share
 /// this network address, tries again after the wait that it asks for.
-fn get_in_turn(url: &Url, pause: Duration) -> Result<Response> {
+fn get_paced(url: &Url, pause: Duration) -> Result<Response> {
     let get = || {
-        let _turn = Turn::wait("crossref", pause);
+        let _slot = RequestSlot::wait("crossref", pause);
         Request::get(url.clone()).header("accept", "application/json").follow()
     };
     for attempt in 1..=MAX_RETRIES {

@@ -1,4 +1,4 @@
-//! Makes calls take turns at a service that allows one request at a time. They share nothing but
+//! Queues the calls to a service that allows one request at a time. They share nothing but
 //! the data folder, so the lock is a file there, and holds across sessions too.
 
 use std::fs::{self, File};
@@ -17,9 +17,9 @@ const POLL: Duration = Duration::from_millis(50);
 const STALE_AFTER: Duration = Duration::from_secs(15);
 
 /// The right to send a request, until it is dropped. It holds the service's folder.
-pub struct Turn(PathBuf);
+pub struct RequestSlot(PathBuf);
 
-impl Turn {
+impl RequestSlot {
     /// Waits until no other request is running, and `pause` has passed since the last. Returns
     /// `None` at once if the data folder cannot be written.
     pub fn wait(service: &str, pause: Duration) -> Option<Self> {
@@ -38,7 +38,7 @@ impl Turn {
     }
 }
 
-impl Drop for Turn {
+impl Drop for RequestSlot {
     fn drop(&mut self) {
         let _ = fs::write(self.0.join(LAST_REQUEST_FILE), ".");
         let _ = fs::remove_file(self.0.join(LOCK_FILE));

@@ -24,12 +24,12 @@ pub enum OutputMode {
     FilesWithMatches,
 }
 
-/// Search the text of files with a regular expression, skipping what .gitignore covers.
+/// Search files with a regular expression, skipping what .gitignore covers.
 #[tool(read_only)]
 #[expect(clippy::too_many_arguments, reason = "the last ones are other harnesses' parameters")]
 pub fn grep(
     pattern: String,
-    /// The file or folder to search; by default the project.
+    /// A file or folder.
     path: Option<String>,
     /// Only files like this, such as `*.{c,h}`.
     glob: Option<String>,
@@ -40,12 +40,15 @@ pub fn grep(
     before: Option<u16>,
     after: Option<u16>,
     line_numbers: Option<bool>,
+    multiline: Option<bool>,
     case_sensitive: Option<bool>,
     output_mode: Option<OutputMode>,
 ) -> Result<Output> {
     // Lines are always numbered.
     let _ = line_numbers;
-    if ignore_case.is_some() && ignore_case == case_sensitive {
+    if multiline == Some(true) {
+        bail!("A pattern matches within one line. Search for one line, with context.");
+    } else if ignore_case.is_some() && ignore_case == case_sensitive {
         bail!("ignore_case and case_sensitive disagree. Give only one.");
     }
     let ignore_case = ignore_case.unwrap_or(case_sensitive == Some(false));

@@ -132,9 +132,17 @@ impl<'a> Report<'a> {
             if line.len() > LINE_BYTES { self.piece_of(line) } else { ("", line, "") };
         let (number, piece) = (number.unwrap_or(1), text::decode_bytes(piece));
         let number = self.line_numbers.get(number as usize - 1).unwrap_or(&number);
-        let start = self.brief.len();
+        let path = &self.path;
+        let _ = writeln!(self.text, "{path}{separator}{number}{separator}{before}{piece}{after}");
+        let piece = if self.needs_indentation(line) { &piece } else { piece.trim_start() };
         let _ = writeln!(self.brief, "{number}{separator}{before}{piece}{after}");
-        let _ = write!(self.text, "{}{separator}{}", self.path, &self.brief[start..]);
+    }
+
+    /// Indentation says something only beside the lines around it, or if it is what matches.
+    fn needs_indentation(&self, line: &[u8]) -> bool {
+        let indentation = line.len() - line.trim_ascii_start().len();
+        let match_start = || self.matcher.find(line).ok().flatten().map_or(0, |it| it.start());
+        self.shown == Shown::Context || indentation == 0 || match_start() < indentation
     }
 
     fn settle(&mut self) {

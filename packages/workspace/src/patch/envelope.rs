@@ -23,7 +23,13 @@ pub fn is_envelope(patch: &str) -> bool {
 pub fn parse(patch: &str) -> Result<Vec<FilePatch>> {
     let mut files = Vec::<FilePatch>::new();
     let mut is_open = false;
-    for (number, line) in (1..).zip(lines(patch)) {
+    let lines: Vec<_> = lines(patch).collect();
+    for (number, &line) in (1..).zip(&lines) {
+        // Empty lines before a header only set it apart.
+        let next = || lines[number..].iter().find(|it| !it.is_empty());
+        if line.is_empty() && next().is_none_or(|it| it.starts_with(['@', '*'])) {
+            continue;
+        }
         is_open |= starts_envelope(line);
         let path_after = |marker| line.strip_prefix(marker).map(|path| path.trim().to_owned());
         let file = |old, new| FilePatch { old, new, ..FilePatch::default() };
@@ -52,7 +58,7 @@ pub fn parse(patch: &str) -> Result<Vec<FilePatch>> {
     } else if files.is_empty() {
         bail!("The patch names no file. Start each with `{UPDATE} PATH`.");
     }
-    Ok(files.into_iter().map(without_empty_ends).fold(Vec::new(), merge))
+    Ok(files.into_iter().map(with_places).fold(Vec::new(), merge))
 }
 
 fn lines(patch: &str) -> impl Iterator<Item = &str> {
@@ -77,10 +83,12 @@ fn add_line(file: &mut FilePatch, line: &str) -> bool {
     }
     let Some(hunk) = file.hunks.last_mut() else { return false };
     if let Some(header) = header {
-        match stated_line(header) {
-            Some(number) => hunk.stated_line = Some(number),
-            None => hunk.anchors.extend(anchor(header)),
-        }
+        let number = stated_line(header);
+        let after_numbers = header.split_once("@@").map_or("", |(_, rest)| rest);
+        hunk.anchors.extend(anchor(if number.is_some() { after_numbers } else { header }));
+        hunk.stated_line = hunk.stated_line.or(number);
+    } else if line.starts_with("\\ ") {
+        hunk.mark_unterminated();
     } else if line.trim_end() == END_OF_FILE {
         hunk.is_at_end = true;
     } else if let Some(line) = Line::parse(line) {
@@ -95,13 +103,9 @@ fn anchor(header: &str) -> Option<String> {
     Some(header.trim().trim_end_matches("@@").trim_end().to_owned()).filter(|it| !it.is_empty())
 }
 
-/// Empty lines at the end of a hunk only set it apart. A hunk with nothing but new lines, and no
-/// place for them, goes at the end of the file.
-fn without_empty_ends(mut file: FilePatch) -> FilePatch {
+/// A hunk with nothing but new lines, and no place for them, goes at the end of the file.
+fn with_places(mut file: FilePatch) -> FilePatch {
     for hunk in &mut file.hunks {
-        while hunk.lines.pop_if(|last| last.role == Role::Context && last.text.is_empty()).is_some()
-        {
-        }
         hunk.is_at_end |= hunk.anchors.is_empty()
             && hunk.stated_line.is_none()
             && hunk.lines.iter().all(|line| line.role == Role::Added);
@@ -154,6 +158,13 @@ mod tests {
             (TWO_CLASSES, "@@\n-    x\n+    y\n*** End of File\n", second),
             (TWO_CLASSES, "@@ -6 +6 @@\n-    x\n+    y\n", second),
             ("a\nx\nb\nx\n", "@@ a\n-x\n+y\n", "a\ny\nb\nx\n"),
+            ("a:\n\tx\nb:\n    x\n", "@@ a:\n-    x\n+    y\n", "a:\n\ty\nb:\n    x\n"),
+            ("a\nx \nb\nx\n", "@@ a\n-x\n+y\n", "a\ny\nb\nx\n"),
+            ("a\nx\nb\nx\n", "@@ -2 +2 @@ b\n-x\n+y\n", "a\nx\nb\ny\n"),
+            ("a\nx\nx\n", "@@ -3 +3 @@ a\n-x\n+y\n", "a\nx\ny\n"),
+            ("a\nb\nx\n", "@@ b\n a\n b\n-x\n+y\n", "a\nb\ny\n"),
+            ("a\n\nb\n", "@@\n+new\n \n", "a\nnew\n\nb\n"),
+            ("a\n\tx", "-    x\n\\ No newline at end of file\n+    y\n", "a\n\ty"),
             ("a\nb\n", "@@ a\n+new\n", "a\nnew\nb\n"),
             ("a\nb\n", "@@\n+new\n", "a\nb\nnew\n"),
             ("f {\n\t“a”\n}\n", " f {\n-    \"a\"\n+    \"b\"\n", "f {\n\t“b”\n}\n"),
@@ -168,6 +179,7 @@ mod tests {
             (TWO_CLASSES, "@@\n-    x\n+    y\n", "matches f at lines 3, 6"),
             (TWO_CLASSES, "@@ def f():\n-    x\n+    y\n", "matches f at lines 3, 6"),
             (TWO_CLASSES, "@@ class C:\n-    x\n+    y\n", "matches f at lines 3, 6"),
+            ("def f_a():\nx\ndef g():\nx\n", "@@ def f\n-x\n+y\n", "matches f at lines 2, 4"),
             ("x\nb\n", "@@ b\n-x\n+y\n", "does not match f after \"b\""),
             ("a\n", "@@ gone\n+new\n", "no place to go"),
             ("a\nb\n", " a\nb\n+c\n", "Line 4 of the patch, \"b\""),

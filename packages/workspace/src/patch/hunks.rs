@@ -1,10 +1,14 @@
 //! Finds where each hunk belongs, by its lines. Its number only chooses among places that match.
 
+use std::borrow::Cow;
+use std::collections::{BTreeMap, BTreeSet};
+
 use harness_sdk::{Result, bail};
 
 use super::anchors;
 use super::parse::{Hunk, Line, Role};
-use crate::text::{self, Splice, loose};
+use crate::text::loose::{self, LooseMatch};
+use crate::text::{self, Splice};
 
 pub struct Located {
     pub splices: Vec<Splice>,
@@ -35,24 +39,23 @@ pub fn locate(path: &str, text: &str, hunks: &[Hunk]) -> Result<Located> {
         // A hunk with no old lines is numbered by the line before it.
         let stated = hunk.stated_line.map(|line| line.saturating_sub(usize::from(!old.is_empty())));
         let expected = stated.map(|index| index.saturating_add_signed(drift));
-        let matches = file.matches(&old, stated);
-        if matches.is_empty() {
-            let Some((splice, differences)) = file.loose_splice(hunk) else {
-                bail!("Hunk {number} does not match {path}. {}", text::nearest(text, &old));
-            };
-            located.remarks += &format!(
-                "; hunk {number} differed from the file in its {differences}, and follows the file's style"
-            );
-            earliest = file.lines.partition_point(|(offset, _)| *offset <= splice.range.start);
-            located.splices.push(splice);
-            continue;
+        let matches = file.matches(&old, stated, !hunk.anchors.is_empty());
+        // The first match after an anchor is the one that is meant, even if a later one is more exact.
+        let old_text = text_without(hunk, Role::Added);
+        let loose = match matches.is_empty() || !hunk.anchors.is_empty() {
+            true => file.loose_matches(&old_text),
+            false => BTreeMap::new(),
+        };
+        let starts: BTreeSet<_> = matches.iter().chain(loose.keys()).copied().collect();
+        let mismatch = |detail: &str| {
+            format!("Hunk {number} does not match {path}{detail}. {}", text::nearest(text, &old))
+        };
+        if starts.is_empty() {
+            return Err(mismatch("").into());
         }
-        let start = match file.narrowed(matches, hunk, old.len()).as_slice() {
-            [] => bail!(
-                "Hunk {number} does not match {path} after {:?}. {}",
-                hunk.anchors.last().map_or("", String::as_str),
-                text::nearest(text, &old)
-            ),
+        let start = match file.narrowed(Vec::from_iter(starts), hunk, old.len(), stated).as_slice()
+        {
+            [] => return Err(mismatch(&format!(" after {:?}", hunk.anchors.join(", "))).into()),
             &[only] => only,
             _ if old.is_empty() => {
                 match stated.filter(|&index| drift == 0 && index <= file.lines.len()) {
@@ -90,7 +93,17 @@ pub fn locate(path: &str, text: &str, hunks: &[Hunk]) -> Result<Located> {
         };
         drift = stated.map_or(drift, |stated| start.wrapping_sub(stated).cast_signed());
         earliest = start + 1;
-        located.splices.extend(file.splices(hunk, start));
+        let Some(found) = loose.get(&start).filter(|_| !matches.contains(&start)) else {
+            located.splices.extend(file.splices(hunk, start));
+            continue;
+        };
+        let differences = found.differences();
+        let splice = found.splice(&text_without(hunk, Role::Removed), path);
+        let splice = splice.ok_or_else(|| mismatch(&format!(" in its {differences}")))?;
+        located.splices.push(file.without_added_ending(splice));
+        located.remarks += &format!(
+            "; hunk {number} differed from the file in its {differences}, and follows the file's style"
+        );
     }
     located.splices.sort_by_key(|splice| (splice.range.start, splice.range.end));
     if located.splices.windows(2).any(|pair| pair[0].range.end > pair[1].range.start) {
@@ -132,8 +145,16 @@ fn content(line: &Line) -> &str {
     line.text.strip_suffix('\r').unwrap_or(&line.text).trim_start_matches('\u{FEFF}')
 }
 
+/// Returns a hunk's old text or its new one.
+fn text_without(hunk: &Hunk, role: Role) -> String {
+    let lines = hunk.lines.iter().filter(|line| line.role != role);
+    lines.flat_map(|line| [content(line), "\n"]).collect()
+}
+
 struct Lines<'a> {
     text: &'a str,
+    /// The text, with a line break at its end.
+    terminated: Cow<'a, str>,
     /// Each with its offset, and without its ending.
     lines: Vec<(usize, &'a str)>,
 }
@@ -143,16 +164,19 @@ impl<'a> Lines<'a> {
         let with_offset = |offset: &mut usize, line: &'a str| {
             Some((std::mem::replace(offset, *offset + line.len() + 1), line))
         };
-        Self { text, lines: text.split_terminator('\n').scan(0, with_offset).collect() }
+        let lines = text.split_terminator('\n').scan(0, with_offset).collect();
+        let terminated =
+            if text.ends_with('\n') { text.into() } else { format!("{text}\n").into() };
+        Self { text, terminated, lines }
     }
 
     fn offset(&self, index: usize) -> usize {
         self.lines.get(index).map_or(self.text.len(), |(offset, _)| *offset)
     }
 
-    /// Where `old` stands exactly. If nowhere, or if that fits the stated line, where it stands but
-    /// for white space at the ends of lines.
-    fn matches(&self, old: &[&str], stated: Option<usize>) -> Vec<usize> {
+    /// Where `old` stands exactly. If nowhere, or if that fits the stated line or the hunk has an
+    /// anchor, where it stands but for white space at the ends of lines.
+    fn matches(&self, old: &[&str], stated: Option<usize>, has_anchor: bool) -> Vec<usize> {
         let find = |is_same: fn(&str, &str) -> bool| -> Vec<usize> {
             let starts = 0..(self.lines.len() + 1).saturating_sub(old.len());
             starts
@@ -162,39 +186,58 @@ impl<'a> Lines<'a> {
                 .collect()
         };
         let (exact, loose) = (find(|a, b| a == b), find(|a, b| a.trim_end() == b.trim_end()));
-        if exact.is_empty() || stated.is_some_and(|stated| loose.contains(&stated)) {
+        if exact.is_empty() || has_anchor || stated.is_some_and(|stated| loose.contains(&stated)) {
             loose
         } else {
             exact
         }
     }
 
-    /// Keeps the places that fit what a `*** Begin Patch` hunk says about its own.
-    fn narrowed(&self, starts: Vec<usize>, hunk: &Hunk, old_lines: usize) -> Vec<usize> {
-        let at_end = self.lines.len() - old_lines;
-        if hunk.is_at_end && starts.contains(&at_end) {
-            return vec![at_end];
-        } else if hunk.anchors.is_empty() {
-            return starts;
+    /// Returns the places where whole lines differ from `old` only in quotes and tabs, by their first line.
+    fn loose_matches<'old>(&'old self, old: &'old str) -> BTreeMap<usize, LooseMatch<'old>> {
+        let with_line = |found: LooseMatch<'old>| {
+            let line = self.lines.binary_search_by_key(&found.range.start, |(offset, _)| *offset);
+            Some((line.ok()?, found))
+        };
+        match old {
+            "" => BTreeMap::new(),
+            _ => loose::find(&self.terminated, old).filter_map(with_line).collect(),
         }
-        let lines: Vec<_> = self.lines.iter().map(|(_, line)| *line).collect();
-        anchors::narrow(&lines, &hunk.anchors, &starts, old_lines == 0).unwrap_or(starts)
     }
 
-    /// Makes the change at the one place where whole lines differ from the hunk's only in quotes
-    /// and tabs. Also says in which of them.
-    fn loose_splice(&self, hunk: &Hunk) -> Option<(Splice, &'static str)> {
-        let without = |role| -> String {
-            let lines = hunk.lines.iter().filter(|line| line.role != role);
-            lines.flat_map(|line| [content(line), "\n"]).collect()
+    /// Takes back the line break that was added to the file's last line for a loose match.
+    fn without_added_ending(&self, mut splice: Splice) -> Splice {
+        if splice.range.end > self.text.len() {
+            splice.range.end = self.text.len();
+            splice.new.pop();
+        }
+        splice
+    }
+
+    /// Keeps the places that fit what a `*** Begin Patch` hunk says about its own.
+    fn narrowed(
+        &self,
+        starts: Vec<usize>,
+        hunk: &Hunk,
+        length: usize,
+        stated: Option<usize>,
+    ) -> Vec<usize> {
+        let at_end = self.lines.len() - length;
+        if hunk.is_at_end && starts.contains(&at_end) {
+            return vec![at_end];
+        }
+        let lines = self.lines.iter().map(|(_, line)| *line);
+        let ends = anchors::last_lines(&hunk.anchors, lines);
+        // An anchor may be one of the hunk's own lines, but a hunk with none goes below it.
+        let is_after = |start: usize, end: usize| start + length > end;
+        let is_meant = |(at, start): &(usize, usize)| {
+            let is_first = |end| at.checked_sub(1).is_none_or(|it| !is_after(starts[it], end));
+            ends.is_empty()
+                || ends
+                    .iter()
+                    .any(|&end| is_after(*start, end) && (is_first(end) || stated == Some(*start)))
         };
-        let (old, new) = (without(Role::Added), without(Role::Removed));
-        let [only] = <[_; 1]>::try_from(loose::find(self.text, &old)).ok()?;
-        let start =
-            self.lines.binary_search_by_key(&only.range.start, |(offset, _)| *offset).ok()?;
-        let fits_anchors = !self.narrowed(vec![start], hunk, old.lines().count()).is_empty();
-        fits_anchors
-            .then(|| (only.splice(self.text, &old, &new), only.differences(self.text, &old)))
+        starts.iter().copied().enumerate().filter(is_meant).map(|(_, start)| start).collect()
     }
 
     /// One for each run of changed lines, so that the context keeps its own bytes.

@@ -44,6 +44,13 @@ pub enum Role {
     Added,
 }
 
+impl Hunk {
+    /// Takes note of a line such as "\ No newline at end of file".
+    pub fn mark_unterminated(&mut self) {
+        self.lines.last_mut().into_iter().for_each(|last| last.is_unterminated = true);
+    }
+}
+
 impl Line {
     /// Returns `None` for what is no line of a hunk.
     pub fn parse(line: &str) -> Option<Self> {
@@ -231,9 +238,7 @@ impl<'a> Parser<'a> {
                     left.1 -= isize::from(line.role != Role::Removed);
                     hunk.lines.push(line);
                 }
-                None if text.starts_with('\\') => {
-                    hunk.lines.last_mut().into_iter().for_each(|last| last.is_unterminated = true);
-                }
+                None if text.starts_with('\\') => hunk.mark_unterminated(),
                 None => break,
             }
             self.at += 1;

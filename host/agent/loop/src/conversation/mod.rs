@@ -16,7 +16,6 @@ use jiff::Timestamp;
 use self::size::SizeEstimate;
 pub use self::size::fair_share;
 use crate::agent_tools::ASK_USER;
-use crate::instructions::unwrapped;
 use crate::template::fill;
 use crate::{Compaction, Event};
 
@@ -149,9 +148,10 @@ impl Conversation {
                 self.last_reply = Some(time);
                 self.add_reply(reply);
             }
-            Event::CallStarted { id, parent: None, .. } => {
+            Event::CallStarted { id, arguments, parent: None, .. } => {
                 if let Some(open) = self.unanswered.iter_mut().find(|open| open.call.id == id) {
                     open.started = true;
+                    open.call.arguments = arguments;
                 }
             }
             // A call that the user made directly is logged too, but matches no call of the model.
@@ -160,21 +160,13 @@ impl Conversation {
                 {
                     let Unanswered { call, .. } = self.unanswered.remove(at);
                     if result.name == ASK_USER && !result.is_error {
-                        let inner = unwrapped(&call);
-                        let question = inner
-                            .as_ref()
-                            .unwrap_or(&call)
-                            .arguments
-                            .get("question")
-                            .unwrap_or_default();
+                        let question = call.arguments.get("question").unwrap_or_default();
                         let answer = Content::text_of(&result.content);
                         self.remember_request(vec![Content::text(format!(
                             "Asked {question}, the user answered: {answer}"
                         ))]);
                     }
                     brief.inspect(|brief| brief.apply(&mut result));
-                    // Some providers pair a result with its call by the name that the model used.
-                    result.name = call.name;
                     self.push(Message::ToolResult(result));
                 }
             }

@@ -21,9 +21,9 @@ pub(crate) struct WithLoadTools<'a> {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct LoadArguments {
-    #[serde(default, alias = "tools")]
+    #[serde(default)]
     names: Vec<String>,
-    #[serde(default, alias = "name")]
+    #[serde(default)]
     query: String,
 }
 

@@ -4,7 +4,7 @@
 use harness_tool::{ToolCall, ToolSpec};
 use serde_json::{Map, Value};
 
-use super::{CALL_TOOL, Instructions};
+use super::{CALL_TOOL, Instructions, LOAD_TOOLS};
 
 /// Other harnesses and chat templates put these before a tool's name.
 const NAMESPACES: [&str; 3] = ["functions.", "default_api.", "mcp__"];
@@ -12,8 +12,14 @@ const NAMESPACES: [&str; 3] = ["functions.", "default_api.", "mcp__"];
 impl Instructions {
     /// Returns the call inside a `call_tool`, or else the call itself, with its tool's exact name.
     pub(crate) fn resolve(&self, call: &ToolCall) -> ToolCall {
-        let inner = unwrapped(call).filter(|_| !self.on_demand.is_empty());
-        let mut call = inner.unwrap_or_else(|| call.clone());
+        let mut call = call.clone();
+        let names = |name: &&str| is_alike(name, &call.name) && !self.on_demand.is_empty();
+        if !self.has_tool(&call.name)
+            && let Some(name) = [LOAD_TOOLS, CALL_TOOL].into_iter().find(names)
+        {
+            name.clone_into(&mut call.name);
+            call = unwrapped(&call).unwrap_or(call);
+        }
         if let Some(tool) = self.meant_by(&call.name) {
             call.name.clone_from(&tool.name);
         }
@@ -24,11 +30,15 @@ impl Instructions {
     /// punctuation or namespace, as `WebFetch` does from `web_fetch`.
     pub(super) fn meant_by(&self, name: &str) -> Option<&ToolSpec> {
         self.tools().find(|tool| tool.name == name).or_else(|| {
-            let bare = NAMESPACES.iter().find_map(|it| name.strip_prefix(it)).unwrap_or(name);
-            let mut alike = self.tools().filter(|tool| letters(&tool.name).eq(letters(bare)));
+            let mut alike = self.tools().filter(|tool| is_alike(&tool.name, name));
             alike.next().filter(|_| alike.next().is_none())
         })
     }
+}
+
+fn is_alike(name: &str, written: &str) -> bool {
+    let bare = NAMESPACES.iter().find_map(|it| written.strip_prefix(it)).unwrap_or(written);
+    letters(name).eq(letters(bare))
 }
 
 fn letters(name: &str) -> impl Iterator<Item = char> {
@@ -37,14 +47,17 @@ fn letters(name: &str) -> impl Iterator<Item = char> {
 
 /// Returns the call inside a valid call of `call_tool`. Its arguments may also be JSON in a string,
 /// or stand beside the name.
-pub(crate) fn unwrapped(call: &ToolCall) -> Option<ToolCall> {
+fn unwrapped(call: &ToolCall) -> Option<ToolCall> {
     if call.name != CALL_TOOL {
         return None;
     }
     let mut beside = call.arguments.clone();
     let name = beside.shift_remove("name")?;
-    let arguments: Map<_, _> = match beside.shift_remove("arguments") {
+    let is_wrapper = |key: &&str| beside.get(*key).is_some_and(Value::is_object) && beside.len() == 1;
+    let key = ["args", "parameters"].into_iter().find(is_wrapper).unwrap_or("arguments");
+    let arguments: Map<_, _> = match beside.shift_remove(key) {
         None | Some(Value::Null) => beside,
+        Some(Value::String(json)) if json.trim().is_empty() => beside,
         Some(Value::Object(arguments)) if beside.is_empty() => arguments,
         Some(Value::String(json)) if beside.is_empty() => serde_json::from_str(&json).ok()?,
         Some(_) => return None,
