@@ -131,7 +131,7 @@ fn call_tool_forgives_its_own_shape_but_reaches_no_tool_that_is_not_offered() {
         &scratch,
         vec![
             ("call_tool", json!({"name": "read_file", "arguments": "{\"path\": \"a\"}"})),
-            ("call_tool", json!({"name": "functions.ReadFile", "path": "a"})),
+            ("functions.call_tool", json!({"name": "ReadFile", "args": {"path": "a"}})),
             ("call_tool", json!({"name": "read_file", "arguments": {"path": "a"}, "end_line": 1})),
             ("call_tool", json!({"arguments": {}})),
             through_call_tool("call_tool", json!({"name": "read_file", "path": "a"})),

@@ -1,12 +1,12 @@
 //! Calls as models write them that were trained in other harnesses.
 
-use harness_test_support::{Scratch, sha256};
+use harness_test_support::{ModelServer, Outcome, Response, Scratch, sha256};
 use serde_json::json;
 
 use crate::conversations::{assert_lacks, with_tools};
 use crate::fixtures::{assert_has, with_workspace};
 
-fn patch(scratch: &Scratch, body: &str) -> harness_test_support::Outcome {
+fn patch(scratch: &Scratch, body: &str) -> Outcome {
     scratch.call("apply_patch", json!({"input": format!("*** Begin Patch\n{body}*** End Patch\n")}))
 }
 
@@ -157,4 +157,24 @@ fn a_begin_patch_that_is_unclear_changes_nothing() {
     let cut = json!({"patch": "*** Begin Patch\n*** Add File: new\n+te"});
     scratch.call("apply_patch", cut).fails("does not end with `*** End Patch`");
     assert_eq!(scratch.snapshot(&scratch.project), before);
+}
+
+#[test]
+fn the_user_and_the_log_see_a_call_as_it_is_run() {
+    let scratch = with_tools();
+    scratch.write("notes.txt", "old");
+    let calls = [
+        ("run_command", json!({"description": "List the files", "cmd": "touch made"})),
+        (
+            "edit_file",
+            json!({"old_string": "old", "new_string": "new", "file_path": "notes.txt", "replaceAll": "true"}),
+        ),
+    ];
+    let server =
+        || ModelServer::scripted([Response::calls(calls.clone()), Response::answer("Done.")]);
+    scratch.run(&server(), &[]).says("✓ run_command touch made").says("✓ edit_file notes.txt").ok();
+    let started = scratch.run(&server(), &["--json"]).events_of("call_started");
+    let meant =
+        json!({"path": "notes.txt", "old_str": "old", "new_str": "new", "replace_all": true});
+    assert_eq!(started[1]["arguments"], meant);
 }

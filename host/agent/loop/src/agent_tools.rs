@@ -2,7 +2,8 @@
 
 use std::sync::LazyLock;
 
-use harness_tool::{ArgumentCheck, ToolCall, ToolSpec, usage};
+use harness_session::CheckedArguments;
+use harness_tool::{ArgumentCheck, ToolCall, ToolSpec, invalid_arguments};
 use serde::de::DeserializeOwned;
 
 pub const ASK_USER: &str = "ask_user";
@@ -22,18 +23,20 @@ pub(crate) fn is_agent_tool(tool: &str) -> bool {
     [ASK_USER, SPAWN_AGENT, SEND_AGENT].contains(&tool)
 }
 
-/// Reads the arguments of a call of one of `tools`, and forgives what a package's tool would.
-pub(crate) fn parse_arguments<T: DeserializeOwned>(
-    call: &ToolCall,
-    tools: &[ToolSpec],
-) -> Result<T, String> {
+/// Checks the arguments of a call of one of `tools`, and forgives what a package's tool would.
+pub(crate) fn check_arguments(call: &ToolCall, tools: &[ToolSpec]) -> CheckedArguments {
     let name = &call.name;
     let tool = tools.iter().find(|tool| tool.name == *name);
     let schema = &tool.ok_or_else(|| format!("There is no tool named {name:?}."))?.parameters;
     let checked = ArgumentCheck::new(schema)?.apply(call.arguments.clone());
-    checked.and_then(|json| serde_json::from_str(&json).map_err(|error| error.to_string())).map_err(
-        |problems| format!("Invalid arguments for {name}: {problems}\n{}", usage(name, schema)),
-    )
+    checked.map_err(|problems| invalid_arguments(name, schema, &problems))
+}
+
+pub(crate) fn parse_arguments<T: DeserializeOwned>(
+    call: &ToolCall,
+    tools: &[ToolSpec],
+) -> Result<T, String> {
+    T::deserialize(check_arguments(call, tools)?).map_err(|error| error.to_string())
 }
 
 #[cfg(test)]

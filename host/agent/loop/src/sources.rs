@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::Mutex;
 
 use harness_base::lock;
-use harness_session::{Caller, Outcome, Tools, WebSources};
+use harness_session::{Caller, CheckedArguments, Outcome, Tools, WebSources};
 use harness_tool::{Part, ToolCall};
 use linkify::{Link, LinkFinder, LinkKind};
 
@@ -56,6 +56,10 @@ impl Tools for Sources<'_> {
 
     fn is_read_only(&self, tool: &str) -> bool {
         self.tools.is_read_only(tool)
+    }
+
+    async fn check_arguments(&self, call: &ToolCall) -> Option<CheckedArguments> {
+        self.tools.check_arguments(call).await
     }
 
     async fn call(&self, call: &ToolCall, caller: Caller<'_>) -> Outcome {

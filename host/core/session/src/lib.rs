@@ -18,7 +18,10 @@ pub mod truncate;
 
 pub use audit::{Activity, Audit, Fact};
 pub use brief::Brief;
-pub use calls::{Caller, NestedCalls, Outcome, Runner, TURN_ENDED, ToolChanges, Tools, WebSources};
+pub use calls::{
+    Caller, CheckedArguments, NestedCalls, Outcome, Runner, TURN_ENDED, ToolChanges, Tools,
+    WebSources,
+};
 pub use error::SessionError;
 pub use event::{FinishedCall, PackageUsed, SessionEvent};
 pub use log::LogLine;

@@ -107,8 +107,9 @@ fn drop_nulls(value: &mut Value) {
     }
 }
 
-/// Returns a usage line, such as `Use: read_file(path: string, start_line?: integer)`.
-pub fn usage(tool: &str, schema: &Value) -> String {
+/// Returns the message for a call with these problems. Its last line is like
+/// `Use: read_file(path: string, start_line?: integer)`.
+pub fn invalid_arguments(tool: &str, schema: &Value, problems: &str) -> String {
     let describe = |(name, property): (&String, &Value)| {
         let is_required = schema["required"]
             .as_array()
@@ -118,7 +119,7 @@ pub fn usage(tool: &str, schema: &Value) -> String {
     };
     let parameters: Vec<_> =
         schema["properties"].as_object().into_iter().flatten().map(describe).collect();
-    format!("Use: {tool}({})", parameters.join(", "))
+    format!("Invalid arguments for {tool}: {problems}\nUse: {tool}({})", parameters.join(", "))
 }
 
 #[cfg(test)]

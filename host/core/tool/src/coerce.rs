@@ -22,7 +22,10 @@ pub(crate) fn coerce(validator: &Validator, arguments: &mut Value) {
     for _ in 0..MAX_ROUNDS {
         let mut has_changed = false;
         for (pointer, types) in wanted_types(validator, arguments) {
-            let Some(value) = arguments.pointer_mut(&pointer).filter(|_| !pointer.is_empty()) else { continue };
+            let Some(value) = arguments.pointer_mut(&pointer).filter(|_| !pointer.is_empty())
+            else {
+                continue;
+            };
             if stands_for_nothing(value, &types) {
                 has_changed |= remove_field(arguments, &pointer).is_some();
             } else if let Some(new) = converted(value, &types) {
@@ -122,7 +125,8 @@ fn converted(value: &Value, types: &[JsonType]) -> Option<Value> {
         Value::Bool(flag) => Some(flag.to_string().into()),
         _ => None,
     };
-    let is_unclear = |text: &str| text.contains([',', '\n', '[']) || ["null", "None"].contains(&text);
+    let is_unclear =
+        |text: &str| text.contains([',', '\n', '[']) || ["null", "None"].contains(&text);
     let is_one_item = types.contains(&JsonType::Array) && !value.as_str().is_some_and(is_unclear);
     let same_meaning = same_meaning.filter(|it| !it.is_null() && is_wanted(it));
     same_meaning.or_else(|| is_one_item.then(|| Value::from([value.clone()])))

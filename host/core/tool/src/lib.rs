@@ -7,6 +7,6 @@ mod call;
 mod coerce;
 mod function;
 
-pub use arguments::{ArgumentCheck, usage};
+pub use arguments::{ArgumentCheck, invalid_arguments};
 pub use call::{Content, Part, ToolCall, ToolResult, ToolSpec};
 pub use function::{Function, FunctionResult, call_function, check_function, describe_function};

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use harness_session::{Caller, Outcome, Tools};
+use harness_session::{Caller, CheckedArguments, Outcome, Tools};
 use harness_tool::{Part, ToolCall, ToolSpec};
 use serde::Deserialize;
 use serde_json::json;
@@ -19,7 +19,6 @@ pub(crate) struct WithLoadTools<'a> {
 }
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
 struct LoadArguments {
     #[serde(default)]
     names: Vec<String>,
@@ -92,6 +91,10 @@ impl Tools for WithLoadTools<'_> {
 
     fn can_overlap(&self, first: &str, second: &str) -> bool {
         self.tools.can_overlap(first, second)
+    }
+
+    async fn check_arguments(&self, call: &ToolCall) -> Option<CheckedArguments> {
+        self.tools.check_arguments(call).await
     }
 
     async fn call(&self, call: &ToolCall, caller: Caller<'_>) -> Outcome {

@@ -53,7 +53,8 @@ fn unwrapped(call: &ToolCall) -> Option<ToolCall> {
     }
     let mut beside = call.arguments.clone();
     let name = beside.shift_remove("name")?;
-    let is_wrapper = |key: &&str| beside.get(*key).is_some_and(Value::is_object) && beside.len() == 1;
+    let is_wrapper =
+        |key: &&str| beside.get(*key).is_some_and(Value::is_object) && beside.len() == 1;
     let key = ["args", "parameters"].into_iter().find(is_wrapper).unwrap_or("arguments");
     let arguments: Map<_, _> = match beside.shift_remove(key) {
         None | Some(Value::Null) => beside,

@@ -6,14 +6,16 @@ use futures_util::future::{self, BoxFuture};
 use futures_util::{StreamExt, stream};
 use harness_base::Error;
 use harness_fs::Digest;
-use harness_session::{Caller, Outcome, ToolChanges, Tools, truncate};
+use harness_session::{Caller, CheckedArguments, Outcome, ToolChanges, Tools, truncate};
 use harness_tool::{Content, Part, ToolCall};
 use serde::Deserialize;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
 use super::{SubAgent, SubAgents};
-use crate::agent_tools::{SEND_AGENT, SPAWN_AGENT, is_agent_tool, parse_arguments, specs};
+use crate::agent_tools::{
+    SEND_AGENT, SPAWN_AGENT, check_arguments, is_agent_tool, parse_arguments, specs,
+};
 use crate::turn::Turn;
 use crate::{Briefing, Instructions, Status, TurnHooks, TurnResult};
 
@@ -233,6 +235,13 @@ impl Tools for MainToolbox<'_> {
         let is_for_sub_agents = |tool| [SPAWN_AGENT, SEND_AGENT].contains(&tool);
         (is_for_sub_agents(first) && is_for_sub_agents(second))
             || self.tools.can_overlap(first, second)
+    }
+
+    async fn check_arguments(&self, call: &ToolCall) -> Option<CheckedArguments> {
+        match self.handles(&call.name) {
+            true => Some(check_arguments(call, specs())),
+            false => self.tools.check_arguments(call).await,
+        }
     }
 
     async fn call(&self, call: &ToolCall, caller: Caller<'_>) -> Outcome {

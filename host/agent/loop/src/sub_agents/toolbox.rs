@@ -1,6 +1,6 @@
 //! A sub-agent's toolbox: only the tools that it was given, and the main agent's messages.
 
-use harness_session::{Caller, Outcome, Tools};
+use harness_session::{Caller, CheckedArguments, Outcome, Tools};
 use harness_tool::{Content, ToolCall};
 
 use super::SubAgents;
@@ -23,6 +23,10 @@ impl Tools for SubAgentToolbox<'_> {
 
     fn is_read_only(&self, tool: &str) -> bool {
         self.tools.is_read_only(tool)
+    }
+
+    async fn check_arguments(&self, call: &ToolCall) -> Option<CheckedArguments> {
+        if self.offers(&call.name) { self.tools.check_arguments(call).await } else { None }
     }
 
     async fn call(&self, call: &ToolCall, caller: Caller<'_>) -> Outcome {

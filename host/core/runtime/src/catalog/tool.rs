@@ -4,7 +4,8 @@ use std::sync::{Arc, OnceLock};
 
 use harness_config::Settings;
 use harness_packaging::{ToolInfo, ToolRules};
-use harness_tool::{ArgumentCheck, Function, ToolSpec, describe_function};
+use harness_session::CheckedArguments;
+use harness_tool::{ArgumentCheck, Function, ToolSpec, describe_function, invalid_arguments};
 use serde::Serialize;
 use serde_json::{Map, Value};
 
@@ -110,18 +111,16 @@ impl Tool {
         matches!(self.origin, Origin::Mcp(..))
     }
 
-    /// Validates a call's arguments, and returns them as the JSON text that the tool gets. A third
-    /// party's schema can make this take forever.
-    pub(crate) fn check_arguments(&self, arguments: Map<String, Value>) -> Result<String, String> {
+    /// Validates and corrects a call's arguments. A third party's schema can make this take forever.
+    pub(crate) fn check_arguments(&self, arguments: Map<String, Value>) -> CheckedArguments {
         let Self { name, parameters, accepted_parameters, rules, .. } = self;
         let compile = || Ok(ArgumentCheck::new(accepted_parameters)?.with_aliases(&rules.aliases));
         match self.check.get_or_init(compile) {
-            Ok(check) => check.apply(arguments).map_err(|problems| {
-                let usage = harness_tool::usage(name, parameters);
-                format!("Invalid arguments for {name}: {problems}\n{usage}")
-            }),
+            Ok(check) => check
+                .apply(arguments)
+                .map_err(|problems| invalid_arguments(name, parameters, &problems)),
             // The user cannot repair a server's schema, and the server checks its arguments anyway.
-            Err(_) if self.is_of_server() => Ok(Value::Object(arguments).to_string()),
+            Err(_) if self.is_of_server() => Ok(arguments),
             Err(cause) => Err(format!("{name} cannot be used, as its schema is invalid: {cause}")),
         }
     }

@@ -11,7 +11,7 @@ use super::commands::CallCommands;
 use super::context::CallContext;
 use super::nested::ToolAllowlist;
 use super::path_grants::CallGrants;
-use super::{Router, cancelled, id_of, sources};
+use super::{Router, cancelled, checked_arguments, id_of, sources};
 use crate::approvals::Requester;
 use crate::catalog::Origin;
 use crate::{LoadedPackage, Tool};
@@ -38,7 +38,7 @@ impl Router {
         let guard =
             Arc::new(self.guard_package_call(call, requester.clone(), loaded, &capabilities));
         let prepare = async {
-            let arguments = self.checked_arguments(tool, call).await?;
+            let arguments = checked_arguments(tool, call, caller).await?.to_string();
             Ok((self.programs.get(package, &loaded.package).await?, arguments))
         };
         let (program, arguments) = match caller.cancel.run_until_cancelled(prepare).await {

@@ -25,7 +25,7 @@ use harness_egress::{Provenance, strings_in};
 use harness_fs::{Access, Folders};
 use harness_jail::Processes;
 use harness_sandbox::CallError;
-use harness_session::{Activity, Caller, Outcome, Session, ToolChanges, Tools};
+use harness_session::{Activity, Caller, CheckedArguments, Outcome, Session, ToolChanges, Tools};
 use harness_tool::{Part, ToolCall, call_function};
 use serde_json::Value;
 use tokio::sync::RwLock;
@@ -234,24 +234,8 @@ impl Router {
         }
     }
 
-    /// Validates the call's arguments, and returns them as the JSON text that the tool gets.
-    async fn checked_arguments(&self, tool: &Tool, call: &ToolCall) -> Result<String, String> {
-        let (tool, arguments) = (tool.clone(), call.arguments.clone());
-        let checking = tokio::task::spawn_blocking(move || tool.check_arguments(arguments));
-        match tokio::time::timeout(CHECK_TIMEOUT, checking).await {
-            Ok(Ok(checked)) => checked,
-            _ => Err(format!(
-                "{} cannot be used, as its schema could not be checked in time.",
-                call.name
-            )),
-        }
-    }
-
     async fn run(&self, call: &ToolCall, tool: &Tool, caller: Caller<'_>) -> Outcome {
-        let arguments = async {
-            serde_json::from_str::<Value>(&self.checked_arguments(tool, call).await?)
-                .map_err(|it| it.to_string())
-        };
+        let arguments = checked_arguments(tool, call, caller);
         let Tool { package, name, origin, .. } = tool;
         let requester = Requester {
             asker: Asker::new(package, name),
@@ -311,6 +295,11 @@ impl Tools for Router {
         changes
     }
 
+    async fn check_arguments(&self, call: &ToolCall) -> Option<CheckedArguments> {
+        let tool = self.catalog.find_current(&call.name, &self.settings).await.ok()?;
+        Some(check_in_time(&tool, call).await)
+    }
+
     async fn call(&self, call: &ToolCall, caller: Caller<'_>) -> Outcome {
         let finding = self.catalog.find_current(&call.name, &self.settings);
         let tool = match caller.cancel.run_until_cancelled(finding).await {
@@ -347,6 +336,31 @@ impl Tools for Router {
         };
         self.after_write(Some(id_of(call, caller))).await;
         outcome
+    }
+}
+
+/// Returns the arguments that the tool gets. They are checked here unless they already were.
+async fn checked_arguments(
+    tool: &Tool,
+    call: &ToolCall,
+    caller: Caller<'_>,
+) -> Result<Value, String> {
+    match caller.checked_arguments() {
+        Some(checked) => checked.clone(),
+        None => check_in_time(tool, call).await,
+    }
+    .map(Value::Object)
+}
+
+async fn check_in_time(tool: &Tool, call: &ToolCall) -> CheckedArguments {
+    let (tool, arguments) = (tool.clone(), call.arguments.clone());
+    let checking = tokio::task::spawn_blocking(move || tool.check_arguments(arguments));
+    match tokio::time::timeout(CHECK_TIMEOUT, checking).await {
+        Ok(Ok(checked)) => checked,
+        _ => Err(format!(
+            "{} cannot be used, as its schema could not be checked in time.",
+            call.name
+        )),
     }
 }
 

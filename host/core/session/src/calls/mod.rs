@@ -4,6 +4,7 @@ mod nested;
 mod runner;
 
 use harness_tool::{Part, ToolCall, ToolSpec};
+use serde_json::{Map, Value};
 use tokio_util::sync::CancellationToken;
 
 pub use self::nested::NestedCalls;
@@ -29,9 +30,16 @@ pub trait Tools: Send + Sync {
         ToolChanges::default()
     }
 
+    /// Validates and corrects a call's arguments before it starts, so that the log, the user and
+    /// every guard see what the tool will get. Returns `None` if [`Self::call`] has to do that.
+    async fn check_arguments(&self, call: &ToolCall) -> Option<CheckedArguments>;
+
     /// Runs a call. Soon after `caller.cancel` is set this returns, and the tool no longer runs.
     async fn call(&self, call: &ToolCall, caller: Caller<'_>) -> Outcome;
 }
+
+/// A call's arguments as its tool gets them, or a message for the model on what is wrong with them.
+pub type CheckedArguments = Result<Map<String, Value>, String>;
 
 /// The difference between two sets of tools.
 #[derive(Debug, Default)]
@@ -56,6 +64,7 @@ pub struct Caller<'a> {
     pub cancel: &'a CancellationToken,
     session: &'a Session,
     runner: Option<&'a Runner<'a>>,
+    checked_arguments: Option<&'a CheckedArguments>,
 }
 
 impl<'a> Caller<'a> {
@@ -66,11 +75,16 @@ impl<'a> Caller<'a> {
         sub_agent: Option<&'a str>,
         cancel: &'a CancellationToken,
     ) -> Self {
-        Self { session, sub_agent, cancel, runner: None }
+        Self { session, sub_agent, cancel, runner: None, checked_arguments: None }
     }
 
     pub fn session(&self) -> &'a Session {
         self.session
+    }
+
+    /// What [`Tools::check_arguments`] returned for this call, if it was asked.
+    pub fn checked_arguments(&self) -> Option<&'a CheckedArguments> {
+        self.checked_arguments
     }
 
     /// Lets `call` call other tools: those that this caller has and that `allows` accepts. Returns

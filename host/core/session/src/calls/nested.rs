@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use harness_tool::{Content, Part, ToolCall};
 use serde_json::{Map, Value};
 
-use super::{Caller, Outcome, Runner, Tools};
+use super::{Caller, CheckedArguments, Outcome, Runner, Tools};
 use crate::FinishedCall;
 
 const MAX_DEPTH: usize = 4;
@@ -68,6 +68,10 @@ impl Tools for NestedCalls<'_> {
 
     fn is_read_only(&self, tool: &str) -> bool {
         self.outer.tools.is_read_only(tool)
+    }
+
+    async fn check_arguments(&self, call: &ToolCall) -> Option<CheckedArguments> {
+        if self.offers(&call.name) { self.outer.tools.check_arguments(call).await } else { None }
     }
 
     async fn call(&self, call: &ToolCall, caller: Caller<'_>) -> Outcome {

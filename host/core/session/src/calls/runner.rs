@@ -6,7 +6,7 @@ use std::time::Instant;
 use futures_util::{Stream, StreamExt, stream};
 use harness_tool::{Content, Part, ToolCall, ToolResult};
 
-use super::{Caller, NestedCalls, Outcome, Tools};
+use super::{Caller, CheckedArguments, NestedCalls, Outcome, Tools};
 use crate::masking::mask_result;
 use crate::{Brief, FinishedCall, SessionError, SessionEvent, truncate};
 
@@ -25,6 +25,12 @@ pub struct Runner<'a> {
     pub(super) parent: Option<&'a NestedCalls<'a>>,
 }
 
+/// A call with its arguments corrected, and the outcome of their check.
+struct CheckedCall {
+    call: ToolCall,
+    arguments: Option<CheckedArguments>,
+}
+
 impl<'a> Runner<'a> {
     /// Creates a runner. A result of more than `max_result_chars` is saved to a file, and only its
     /// start and end are kept.
@@ -40,12 +46,15 @@ impl<'a> Runner<'a> {
         calls: &'a [ToolCall],
     ) -> impl Stream<Item = Result<FinishedCall, SessionError>> + Send {
         let groups = calls.chunk_by(|a, b| self.tools.can_overlap(&a.name, &b.name));
-        let groups: Vec<Vec<_>> = groups
-            .map(|group| group.iter().map(|call| self.run_unless_refused(call)).collect())
-            .collect();
-        stream::iter(groups)
-            .map(|group| stream::iter(group).buffered(MAX_CONCURRENT_CALLS))
-            .flatten()
+        // Calls are checked one by one, so that they also start in their order.
+        let run_group = move |group: &'a [ToolCall]| {
+            let checked = stream::iter(group).then(move |call| self.check(call));
+            checked
+                .map(move |call| self.run_unless_refused(call))
+                .buffered(MAX_CONCURRENT_CALLS)
+                .boxed()
+        };
+        stream::iter(groups.map(run_group).collect::<Vec<_>>()).flatten()
     }
 
     /// Runs one call and also logs its end. Returns the full result along with what was logged.
@@ -53,7 +62,7 @@ impl<'a> Runner<'a> {
         self,
         call: &ToolCall,
     ) -> Result<(Vec<Part>, FinishedCall), SessionError> {
-        let (parts, _, finished) = self.run(call).await?;
+        let (parts, _, finished) = self.run(self.check(call).await).await?;
         self.emit(SessionEvent::CallFinished(finished.clone()))?;
         if self.parent.is_none() {
             self.caller.session.check_storage()?;
@@ -61,7 +70,18 @@ impl<'a> Runner<'a> {
         Ok((parts, finished))
     }
 
-    async fn run_unless_refused(self, call: &ToolCall) -> Result<FinishedCall, SessionError> {
+    async fn check(self, call: &ToolCall) -> CheckedCall {
+        let checking = self.caller.cancel.run_until_cancelled(self.tools.check_arguments(call));
+        let arguments = if call.malformed.is_none() { checking.await.flatten() } else { None };
+        let mut call = call.clone();
+        if let Some(Ok(corrected)) = &arguments {
+            call.arguments.clone_from(corrected);
+        }
+        CheckedCall { call, arguments }
+    }
+
+    async fn run_unless_refused(self, checked: CheckedCall) -> Result<FinishedCall, SessionError> {
+        let call = &checked.call;
         if let Some(reason) = &call.malformed {
             let why = format!(
                 "Not run: the arguments could not be read, as {reason}. Send one whole JSON object."
@@ -70,7 +90,7 @@ impl<'a> Runner<'a> {
         } else if self.caller.cancel.is_cancelled() {
             return Ok(FinishedCall::refused(call, TURN_ENDED));
         }
-        let (_, brief_parts, mut finished) = self.run(call).await?;
+        let (_, brief_parts, mut finished) = self.run(checked).await?;
         if let Some(mut parts) = brief_parts {
             mask_result(&mut parts);
             let (brief, _) =
@@ -83,14 +103,16 @@ impl<'a> Runner<'a> {
     /// Returns the full result, the same in its brief wording if it has one, and what to log.
     async fn run(
         self,
-        call: &ToolCall,
+        checked: CheckedCall,
     ) -> Result<(Vec<Part>, Option<Vec<Part>>, FinishedCall), SessionError> {
+        let call = &checked.call;
         let ToolCall { id, name, arguments, .. } = call.clone();
         let parent = self.parent.map(|parent| parent.id().to_owned());
         self.emit(SessionEvent::CallStarted { id, name, arguments, parent: parent.clone() })?;
 
         let start = Instant::now();
-        let caller = Caller { runner: Some(&self), ..self.caller };
+        let checked_arguments = checked.arguments.as_ref();
+        let caller = Caller { runner: Some(&self), checked_arguments, ..self.caller };
         let Outcome { result, has_failed, brief, .. } = self.tools.call(call, caller).await;
         let duration_ms = start.elapsed().as_millis() as u64;
 
