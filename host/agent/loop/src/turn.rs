@@ -52,6 +52,8 @@ pub(crate) enum Stop {
         "stopped, as the check still fails, and the model answered {0} times without trying anything"
     )]
     Check(u32),
+    #[error("the model wrote its tool call as text {0} times in a row, so it was not run")]
+    WrittenCalls(u32),
     #[error("cancelled")]
     Cancelled,
     #[error("the provider's content filter stopped the reply")]
@@ -166,6 +168,9 @@ impl From<Stop> for Error {
                 "Raise `context_tokens` if the model has more, or offer fewer tools and instructions."
             }
             Stop::Repeats { .. } => "See why it fails, then go on with --continue.",
+            Stop::WrittenCalls(_) => {
+                "Check the server's chat template and tool parser, set `tool_calls = \"text\"`, or use another model."
+            }
             Stop::Check(_) => "See why it fails, then go on with --continue.",
         };
         Self::failed(stop).with_hint(hint)

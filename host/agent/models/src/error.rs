@@ -5,6 +5,8 @@ use std::time::Duration;
 use harness_base::Error;
 use serde_json::Value;
 
+use crate::dialect::text_of;
+
 const MAX_QUOTED_CHARS: usize = 600;
 
 /// Phrases with which providers say that the prompt exceeds the context window.
@@ -45,6 +47,30 @@ const UNKNOWN_MODEL_WORDS: [&str; 6] = [
 /// Phrases that mark an error inside a stream, which often has no status, as permanent.
 const PERMANENT_WORDS: [&str; 5] =
     ["invalid_request", "invalid_prompt", "authentication", "permission", "not_found"];
+
+/// Phrases with which providers refuse one image, as opposed to images as such.
+pub(crate) const IMAGE_WORDS: [&str; 17] = [
+    ".image.source",
+    "could not process image",
+    "empty_image",
+    "failed to load image",
+    "image dimensions",
+    "image exceeds",
+    "image is not valid",
+    "image_content_policy",
+    "image_file_",
+    "image_parse_error",
+    "image_too_",
+    "invalid_base64",
+    "invalid_image",
+    "process input image",
+    "unsupported image",
+    "unsupported_image",
+    "valid image",
+];
+/// Parts of the error codes with which a provider blocks a request for good. Sending it again would
+/// be trying to get around the block.
+const BLOCKED_CODES: [&str; 3] = ["_policy", "content_filter", "data_residency_mismatch"];
 
 /// A failure to get a reply from a model.
 #[derive(Debug, Clone, thiserror::Error)]
@@ -117,6 +143,9 @@ impl ModelError {
         let lower = body.to_lowercase();
         let says = |words: &[&str]| words.iter().any(|word| lower.contains(word));
 
+        let is_blocked = field(json, "code")
+            .is_some_and(|code| BLOCKED_CODES.iter().any(|part| code.contains(part)));
+
         let has_wait_header = retry_after.is_some();
         let retry_after = retry_after.or_else(|| retry_delay(json));
         let transient = ErrorKind::Transient { retry_after };
@@ -126,6 +155,10 @@ impl ModelError {
             // The model wrote a call that the server could not read. The body quotes it.
             _ if json.pointer("/error/code").is_some_and(|code| code == "tool_use_failed") => {
                 (transient, "")
+            }
+            // llama.cpp answers 500 to an image or a schema that it cannot use.
+            _ if is_blocked || says(&IMAGE_WORDS) || says(&["schema conversion failed"]) => {
+                (ErrorKind::Permanent, "")
             }
             _ if says(&["request too large"]) && says(&["rate_limit_exceeded"]) => (
                 ErrorKind::Quota,
@@ -194,6 +227,12 @@ fn is_html(body: &str) -> bool {
     body.trim_start().starts_with('<')
 }
 
+/// Returns a text field of an error, which may be in an `error` object or not.
+fn field<'a>(json: &'a Value, name: &str) -> Option<&'a str> {
+    json["error"][name].as_str().or(json[name].as_str())
+}
+
+/// Returns the server's own words on one line.
 fn quote(json: &Value, body: &str) -> String {
     let message = ["/error/message", "/error", "/message", "/detail"]
         .into_iter()
@@ -211,7 +250,25 @@ fn quote(json: &Value, body: &str) -> String {
         }
         None => body.to_owned(),
     };
-    excerpt(&text)
+    let mut quoted = excerpt(&text);
+
+    // OpenAI's message may say neither which part of the request is at fault, nor how.
+    let code = field(json, "code").filter(|code| code.contains("image") || code.contains("policy"));
+    let details = [code, field(json, "param")].into_iter().flatten();
+    let details: Vec<_> = details.filter(|detail| !text.contains(detail)).collect();
+    if !details.is_empty() {
+        quoted += &format!(" ({})", excerpt(&details.join(", ")));
+    }
+
+    // OpenRouter says only "Provider returned error", and has that provider's error in `raw`.
+    let metadata = &json["error"]["metadata"];
+    let raw = text_of(&metadata["raw"]);
+    if !raw.is_empty() {
+        let inner: Value = serde_json::from_str(&raw).unwrap_or_default();
+        let provider = excerpt(metadata["provider_name"].as_str().unwrap_or("the provider"));
+        quoted += &format!("; {provider} said: {}", quote(inner.get(0).unwrap_or(&inner), &raw));
+    }
+    quoted
 }
 
 /// Puts the text on one line and truncates it. It never cuts inside what could be a key, because

@@ -10,21 +10,27 @@ mod chain;
 mod dialect;
 mod error;
 mod http;
+mod images;
+mod left_out;
 mod message;
 mod options;
 mod portable;
 mod providers;
 mod quirk;
+mod refusal;
 mod remote;
 mod request;
 mod sse;
 mod text_tools;
+mod think;
 mod transcript;
+mod written_call;
 
 pub use auth::{Auth, AwsProfile, Token};
 pub use chain::{Chain, RetryPolicy};
 pub use error::{ErrorKind, ModelError};
 pub use http::Endpoint;
+pub use images::{ImageLimits, fit_image, is_image};
 pub use message::{Finish, Message, Opaque, Reply, Usage};
 pub use options::{ModelOptions, RESERVED_BODY_FIELDS};
 pub use providers::{
@@ -33,6 +39,7 @@ pub use providers::{
 };
 pub use remote::Remote;
 pub use transcript::{Transcript, TranscriptExt};
+pub use written_call::has_written_call;
 
 /// An update that a model reports while it produces a reply.
 #[derive(Debug, Clone, Copy)]

@@ -71,6 +71,17 @@ pub struct Usage {
     pub cost: Option<f64>,
 }
 
+impl Message {
+    /// Returns the text and the images of the user or of a tool. A reply has none.
+    pub(crate) fn content(&self) -> &[Content] {
+        match self {
+            Self::User(content) => content,
+            Self::ToolResult(result) => &result.content,
+            Self::Assistant(_) => &[],
+        }
+    }
+}
+
 impl Reply {
     /// Creates a reply with defaults for the other fields, which can be set afterwards.
     pub fn new(text: impl Into<String>, calls: Vec<ToolCall>) -> Self {

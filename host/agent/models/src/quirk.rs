@@ -1,5 +1,11 @@
 //! Recognises, from the text of a rejection, how requests to a server must be adjusted.
 
+/// The names that the limit on output tokens has in requests.
+pub(crate) const OUTPUT_LIMIT_FIELDS: [&str; 3] =
+    ["max_tokens", "max_completion_tokens", "max_output_tokens"];
+/// A smaller number in a rejection is no limit on output tokens. It may be the status.
+const MIN_OUTPUT_LIMIT: u64 = 1000;
+
 /// An adjustment that a server needs. A quirk is adopted only if it changes the request, so a
 /// keyword that belongs to one dialect does no harm in another.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -19,7 +25,13 @@ pub(crate) enum ProviderQuirk {
     AlternatingRoles,
     /// The reasoning in the first N messages was signed for another prompt or another account.
     StaleReasoning(usize),
+    /// Some gateways look up an item that has an id, although nothing was stored.
+    NoItemIds,
+    /// The model cannot write more tokens than this in one reply.
+    OutputLimit(u64),
     ThinkingBudget,
+    /// The server rejects the `thinking` field that is sent when no effort is set.
+    NoDefaultThinking,
     NoSummary,
     NoEncryptedReasoning,
     NoEffort,
@@ -31,7 +43,7 @@ pub(crate) enum ProviderQuirk {
 impl ProviderQuirk {
     /// Returns the quirks whose keywords appear in a rejection, the least harmful first.
     pub(crate) fn named_in(rejection: &str, messages: usize) -> impl Iterator<Item = Self> {
-        let signs: [(_, &[&str]); 16] = [
+        let signs: [(_, &[&str]); 18] = [
             (Self::MaxCompletionTokens, &["max_completion_tokens"]),
             (Self::NoStreamOptions, &["stream_options"]),
             (Self::NoToolChoice, &["tool_choice"]),
@@ -44,6 +56,7 @@ impl ProviderQuirk {
                 &["roles must alternate", "should alternate", "successive user"],
             ),
             (Self::StaleReasoning(messages), &["`signature`", "invalid_encrypted_content"]),
+            (Self::NoItemIds, &["items are not persisted", "provided without its required"]),
             (
                 Self::ThinkingBudget,
                 &["adaptive thinking", "'adaptive'", "effort parameter", "output_config:"],
@@ -61,6 +74,7 @@ impl ProviderQuirk {
                     "thinking.type.disabled",
                 ],
             ),
+            (Self::NoDefaultThinking, &["thinking", "adaptive"]),
             (Self::NoSampling, &["temperature", "top_p", "presence_penalty"]),
             (Self::NoCacheMarks, &["cache_control", "prompt_cache_breakpoint"]),
             (
@@ -73,10 +87,23 @@ impl ProviderQuirk {
         signs.into_iter().filter_map(move |(quirk, words)| is_named(words).then_some(quirk))
     }
 
+    /// Reads the model's limit on output tokens from the server's message about a request for more:
+    /// it is the largest number there that is below what was wanted.
+    pub(crate) fn output_limit_in(message: &str, wanted: u64) -> Option<Self> {
+        let is_about_limit = OUTPUT_LIMIT_FIELDS.iter().any(|field| message.contains(field));
+        let words = message.split(|it: char| !it.is_alphanumeric() && it != '-');
+        let numbers = words.filter_map(|word| word.parse().ok());
+        let limit = numbers.filter(|it| (MIN_OUTPUT_LIMIT..wanted).contains(it)).max()?;
+        (is_about_limit && !message.contains("budget_tokens")).then_some(Self::OutputLimit(limit))
+    }
+
     /// Describes what the user loses through this quirk, if anything. The text follows "MODEL
     /// refuses" in a notice.
-    pub(crate) fn loss(self) -> Option<&'static str> {
-        match self {
+    pub(crate) fn loss(self) -> Option<String> {
+        let loss = match self {
+            Self::OutputLimit(most) => {
+                return Some(format!("a `max_output_tokens` over {most}, so it gets that"));
+            }
             Self::NoEffort => Some("that reasoning effort, so it uses its own"),
             Self::NoSampling => {
                 Some("your temperature, top_p or presence_penalty, so none of them is sent")
@@ -84,6 +111,7 @@ impl ProviderQuirk {
             Self::NoCacheMarks => Some("marks for the cache, so none are sent"),
             Self::NoImages => Some("pictures, so they are left out"),
             _ => None,
-        }
+        };
+        loss.map(str::to_owned)
     }
 }

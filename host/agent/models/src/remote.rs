@@ -1,6 +1,6 @@
 //! Implements [`Model`] over HTTP, and adapts requests to the quirks of the server.
 
-use std::sync::Mutex;
+use std::sync::{Mutex, Once};
 use std::time::{Duration, Instant};
 
 use harness_base::lock;
@@ -9,11 +9,14 @@ use harness_tool::Content;
 
 use crate::dialect::{self, Reader, Style};
 use crate::http::{Client, Rejection, ResponseBody};
+use crate::left_out::LeftOut;
 use crate::quirk::ProviderQuirk;
+use crate::refusal::{self, Search};
 use crate::text_tools::{self, CallFilter};
+use crate::think::{self, ThinkFilter};
 use crate::{
-    Endpoint, Finish, Message, Model, ModelError, ModelOptions, OnProgress, Progress, Reply,
-    Transcript, Usage, request,
+    Endpoint, ErrorKind, Finish, Message, Model, ModelError, ModelOptions, OnProgress, Progress,
+    Reply, Transcript, Usage, request,
 };
 
 const USAGE_TIMEOUT: Duration = Duration::from_secs(3);
@@ -25,6 +28,14 @@ pub struct Remote {
     options: ModelOptions,
     /// The quirks learnt from requests that this server rejected.
     quirks: Mutex<Vec<ProviderQuirk>>,
+    left_out: Mutex<LeftOut>,
+}
+
+/// Why a response with a good status gave no reply.
+enum Unanswered {
+    /// It failed before any of the reply was shown.
+    Refused(ModelError),
+    BrokeOff(ModelError),
 }
 
 impl Remote {
@@ -34,6 +45,7 @@ impl Remote {
             client: Client::new(endpoint, dialect::named(options.dialect))?,
             options,
             quirks: Mutex::default(),
+            left_out: Mutex::default(),
         })
     }
 
@@ -51,62 +63,95 @@ impl Remote {
         self.client.models().await.map_err(|error| self.client.redact_and_hint(error))
     }
 
-    /// Sends the request. If a rejection reveals a quirk, records it and sends the adjusted
-    /// request.
-    async fn send(
-        &self,
-        transcript: &Transcript,
-        on_progress: OnProgress<'_>,
-    ) -> Result<ResponseBody<'_>, ModelError> {
-        loop {
-            let quirks = [&lock(&self.quirks)[..], &transcript.quirks()].concat();
-            let body =
-                request::body(transcript, &Style { options: &self.options, quirks: &quirks });
-            let rejection = match self.client.post(body).await? {
-                Ok(response) => return Ok(response),
-                Err(rejection) => rejection,
-            };
-            let Some(quirk) = self.quirk_in(&rejection, transcript, quirks) else {
-                return Err(rejection.into());
-            };
-            match quirk {
-                ProviderQuirk::StaleReasoning(_) => transcript.quirks().push(quirk),
-                _ => lock(&self.quirks).push(quirk),
-            }
-            if let Some(loss) = quirk.loss() {
-                on_progress(Progress::Notice(&format!("{} refuses {loss}.", self.options.name)));
-            }
-        }
-    }
-
-    /// Finds a quirk that the rejection mentions and that would change the request.
-    fn quirk_in(
-        &self,
-        rejection: &Rejection,
-        transcript: &Transcript,
-        known: Vec<ProviderQuirk>,
-    ) -> Option<ProviderQuirk> {
-        // llama.cpp and OpenRouter reject images with 404 or 500, rather than 400 or 422.
-        let has_its_status = |quirk: &ProviderQuirk| match rejection.status {
-            404 | 500 => *quirk == ProviderQuirk::NoImages,
-            status => matches!(status, 400 | 422),
-        };
-        let body = |quirks: &[ProviderQuirk]| {
-            request::body(transcript, &Style { options: &self.options, quirks })
-        };
-        let changes_it =
-            |quirk: &ProviderQuirk| body(&known) != body(&[&known[..], &[*quirk]].concat());
-        ProviderQuirk::named_in(&rejection.body, transcript.messages().len())
-            .filter(has_its_status)
-            .find(changes_it)
-    }
-
-    async fn attempt(
+    /// Gets a reply. Whenever the server refuses the request over something that can be changed or
+    /// left out, sends it again that way.
+    async fn negotiate(
         &self,
         transcript: &Transcript,
         on_progress: OnProgress<'_>,
     ) -> Result<Reply, ModelError> {
-        let mut response = self.send(transcript, on_progress).await?;
+        let mut search = Search::default();
+        loop {
+            let quirks = [&lock(&self.quirks)[..], &transcript.quirks()].concat();
+            let mut left_out = lock(&self.left_out).clone();
+            left_out.0.extend(search.items());
+            let style = Style { options: &self.options, quirks: &quirks, left_out: &left_out };
+            if style.sends_images() {
+                transcript.fit_images(on_progress).await;
+            }
+            let error = match self.client.post(request::body(transcript, &style)).await? {
+                Ok(response) => {
+                    match self.receive(response, transcript, &search, on_progress).await {
+                        Err(Unanswered::Refused(error)) => error,
+                        Err(Unanswered::BrokeOff(error)) => return Err(error),
+                        Ok(reply) => return Ok(reply),
+                    }
+                }
+                Err(rejection) => match quirk_in(&rejection, transcript, &style) {
+                    Some(quirk) => {
+                        self.adopt(quirk, transcript, on_progress);
+                        continue;
+                    }
+                    None => rejection.into(),
+                },
+            };
+            let redacted = self.client.redact_and_hint(error.clone());
+            if !search.advance(&redacted, transcript, &style).await {
+                return Err(refusal::name_settings(error, &self.options));
+            }
+        }
+    }
+
+    fn adopt(&self, quirk: ProviderQuirk, transcript: &Transcript, on_progress: OnProgress<'_>) {
+        match quirk {
+            ProviderQuirk::StaleReasoning(_) => transcript.quirks().push(quirk),
+            _ => lock(&self.quirks).push(quirk),
+        }
+        if let Some(loss) = quirk.loss() {
+            on_progress(Progress::Notice(&format!("{} refuses {loss}.", self.options.name)));
+        }
+    }
+
+    /// Reads a response. A stream can still hold a refusal, so the search is concluded only when
+    /// the reply starts.
+    async fn receive(
+        &self,
+        response: ResponseBody<'_>,
+        transcript: &Transcript,
+        search: &Search,
+        on_progress: OnProgress<'_>,
+    ) -> Result<Reply, Unanswered> {
+        let started = Once::new();
+        let conclude = || {
+            lock(&self.left_out).0.extend(search.items());
+            search.notices(&self.options.name).for_each(|it| on_progress(Progress::Notice(&it)));
+        };
+        let report = |progress: Progress<'_>| {
+            started.call_once(conclude);
+            on_progress(progress);
+        };
+        let reply = match self.options.tool_calls {
+            ToolCalls::Native => {
+                self.read_with_inline_reasoning(response, transcript, &report).await
+            }
+            ToolCalls::Text => self.read_with_text_tools(response, transcript, &report).await,
+        };
+        match reply {
+            Ok(reply) => {
+                started.call_once(conclude);
+                Ok(reply)
+            }
+            Err(error) if started.is_completed() => Err(Unanswered::BrokeOff(error)),
+            Err(error) => Err(Unanswered::Refused(error)),
+        }
+    }
+
+    async fn read(
+        &self,
+        mut response: ResponseBody<'_>,
+        transcript: &Transcript,
+        on_progress: OnProgress<'_>,
+    ) -> Result<Reply, ModelError> {
         let mut reader = Reader::new(&self.options, on_progress);
         let mut last_event = Instant::now();
         while !reader.is_complete() {
@@ -125,11 +170,36 @@ impl Remote {
         };
         let _ = tokio::time::timeout(USAGE_TIMEOUT, rest).await;
         response.drain().await;
-        reader.finish(transcript.tools())
+        let mut reply = reader.finish(transcript.tools())?;
+        let limit = self.options.max_output_tokens;
+        if dialect::named(self.options.dialect).may_hide_truncation()
+            && limit.is_some_and(|limit| reply.usage.output_tokens >= limit)
+        {
+            reply.finish = Finish::Length;
+        }
+        Ok(reply)
     }
 
-    async fn attempt_with_text_tools(
+    async fn read_with_inline_reasoning(
         &self,
+        response: ResponseBody<'_>,
+        transcript: &Transcript,
+        on_progress: OnProgress<'_>,
+    ) -> Result<Reply, ModelError> {
+        let filter = Mutex::new(ThinkFilter::default());
+        let filtered = |progress: Progress<'_>| match progress {
+            Progress::Text(text) => lock(&filter).feed(text, on_progress),
+            other => on_progress(other),
+        };
+        let mut reply = self.read(response, transcript, &filtered).await?;
+        lock(&filter).finish(on_progress);
+        think::take_reasoning(&mut reply);
+        Ok(reply)
+    }
+
+    async fn read_with_text_tools(
+        &self,
+        response: ResponseBody<'_>,
         transcript: &Transcript,
         on_progress: OnProgress<'_>,
     ) -> Result<Reply, ModelError> {
@@ -141,10 +211,37 @@ impl Remote {
             },
             other => on_progress(other),
         };
-        let mut reply = self.attempt(transcript, &filtered).await?;
+        let mut reply = self.read_with_inline_reasoning(response, transcript, &filtered).await?;
         text_tools::take_calls(&mut reply, transcript.tools());
         Ok(Reply { opaque: None, ..reply })
     }
+}
+
+/// Finds a quirk that the rejection mentions and that would change the request.
+fn quirk_in(
+    rejection: &Rejection,
+    transcript: &Transcript,
+    style: &Style<'_>,
+) -> Option<ProviderQuirk> {
+    let error = ModelError::reported(Some(rejection.status), &rejection.body, None);
+    if refusal::is_about_an_item(&error, transcript) {
+        return None;
+    }
+    // llama.cpp and OpenRouter reject images with 404 or 500, rather than 400 or 422.
+    let has_its_status = |quirk: &ProviderQuirk| match rejection.status {
+        404 => matches!(quirk, ProviderQuirk::NoImages | ProviderQuirk::NoItemIds),
+        500 => *quirk == ProviderQuirk::NoImages,
+        status => matches!(status, 400 | 422),
+    };
+    let changes_it = |quirk: &ProviderQuirk| {
+        let quirks = &[style.quirks, &[*quirk]].concat();
+        request::body(transcript, style) != request::body(transcript, &Style { quirks, ..*style })
+    };
+    let output_limit = request::max_output_tokens(style)
+        .filter(|_| error.kind == ErrorKind::Permanent)
+        .and_then(|wanted| ProviderQuirk::output_limit_in(error.cause(), wanted));
+    let named = ProviderQuirk::named_in(&rejection.body, transcript.messages().len());
+    output_limit.into_iter().chain(named).filter(has_its_status).find(changes_it)
 }
 
 #[async_trait::async_trait]
@@ -162,18 +259,10 @@ impl Model for Remote {
         transcript: &Transcript,
         on_progress: OnProgress<'_>,
     ) -> Result<Reply, ModelError> {
-        let ModelOptions { name, max_output_tokens, price, cache, .. } = &self.options;
-        let reply = match self.options.tool_calls {
-            ToolCalls::Native => self.attempt(transcript, on_progress).await,
-            ToolCalls::Text => self.attempt_with_text_tools(transcript, on_progress).await,
-        };
+        let ModelOptions { name, price, cache, .. } = &self.options;
+        let reply = self.negotiate(transcript, on_progress).await;
         let mut reply = reply.map_err(|error| self.client.redact_and_hint(error))?;
         let usage = &mut reply.usage;
-        if dialect::named(self.options.dialect).may_hide_truncation()
-            && max_output_tokens.is_some_and(|limit| usage.output_tokens >= limit)
-        {
-            reply.finish = Finish::Length;
-        }
         if usage.cost.is_none() && (usage.input_tokens > 0 || usage.output_tokens > 0) {
             let Usage { input_tokens, cached_tokens, cache_write_tokens, output_tokens, .. } =
                 *usage;

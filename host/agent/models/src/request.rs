@@ -8,13 +8,15 @@ use harness_fs::Digest;
 use harness_tool::Content;
 
 use crate::dialect::{Style, WireTool, write};
-use crate::quirk::ProviderQuirk;
+use crate::images::images_in;
+use crate::quirk::{OUTPUT_LIMIT_FIELDS, ProviderQuirk};
 use crate::{Message, Reply, Transcript, text_tools};
 
 /// The closing bytes of a message whose last field is a list of content.
 const CONTENT_END: &[u8] = b"}]}";
 const MAX_ID: usize = 40;
 const IMAGE_PLACEHOLDER: &str = "[A picture is left out here, as you cannot see pictures.]";
+const REFUSED_IMAGE: &str = "[An image is left out here, as the server that runs you refused it.]";
 
 /// The cached start of the last request. Between compactions, messages are only appended, so each
 /// step encodes just its new ones and the prefix stays byte-identical for the provider's cache.
@@ -53,7 +55,8 @@ pub(crate) fn body(transcript: &Transcript, style: &Style<'_>) -> Vec<Bytes> {
     rest.put_u8(b']');
     let mut fields = style.dialect().fields(style);
     fields.extend(options.extra_body.clone());
-    let has_tools = !transcript.tools().is_empty() && options.tool_calls == ToolCalls::Native;
+    let has_tools = style.left_out.kept(transcript.tools()).next().is_some()
+        && options.tool_calls == ToolCalls::Native;
     if transcript.forbids_calls() && has_tools && !style.has_quirk(ProviderQuirk::NoToolChoice) {
         fields.insert("tool_choice".to_owned(), style.dialect().no_tool_choice());
     }
@@ -66,13 +69,20 @@ pub(crate) fn body(transcript: &Transcript, style: &Style<'_>) -> Vec<Bytes> {
     pieces
 }
 
+/// Returns the limit on output tokens that a request in this style has, if it has one.
+pub(crate) fn max_output_tokens(style: &Style<'_>) -> Option<u64> {
+    let fields = style.dialect().fields(style);
+    OUTPUT_LIMIT_FIELDS.iter().find_map(|name| fields.get(*name)?.as_u64())
+}
+
 impl Prefix {
     fn extend(&mut self, transcript: &Transcript, style: &Style<'_>) -> Bytes {
         let options = style.options;
         let dialect = style.dialect();
         let key =
             (&options.name, &options.id, options.dialect, options.tool_calls, options.is_text_only);
-        let key = format!("{:?}", (key, options.cache, options.cache_marks, style.quirks));
+        let learnt = (style.quirks, style.left_out, transcript.substitutes().policy());
+        let key = format!("{:?}", (key, options.cache, options.cache_marks, learnt));
         if self.style != key {
             *self = Self { style: key, ..Self::default() };
         }
@@ -80,16 +90,13 @@ impl Prefix {
         let mut body = BytesMut::from(std::mem::take(&mut self.bytes));
         if body.is_empty() {
             write(&mut body, r#"{"model":"#, &options.id);
-            let tools: Vec<_> = transcript.tools().iter().map(WireTool::from).collect();
+            let system = style.left_out.explained_in(transcript.system(), transcript.tools());
+            let tools: Vec<_> =
+                style.left_out.kept(transcript.tools()).map(WireTool::from).collect();
             match options.tool_calls {
-                ToolCalls::Native => dialect.open(&mut body, transcript.system(), &tools, style),
+                ToolCalls::Native => dialect.open(&mut body, &system, &tools, style),
                 ToolCalls::Text => {
-                    dialect.open(
-                        &mut body,
-                        &text_tools::system(transcript.system(), &tools),
-                        &[],
-                        style,
-                    );
+                    dialect.open(&mut body, &text_tools::system(&system, &tools), &[], style);
                 }
             }
         }
@@ -99,7 +106,7 @@ impl Prefix {
             if needs_reply_before_last(&messages[..=index], style) {
                 new.push(Message::Assistant(Reply { text: "…".to_owned(), ..Reply::default() }));
             }
-            strip_unsupported(&mut message, index, style);
+            strip_unsupported(&mut message, index, transcript, style);
             self.ids.apply(&mut message, style);
             new.push(message);
         }
@@ -127,7 +134,13 @@ fn needs_reply_before_last(messages: &[Message], style: &Style<'_>) -> bool {
     }
 }
 
-fn strip_unsupported(message: &mut Message, index: usize, style: &Style<'_>) {
+/// Removes what the server does not take from a copy of the transcript's message at `index`.
+fn strip_unsupported(
+    message: &mut Message,
+    index: usize,
+    transcript: &Transcript,
+    style: &Style<'_>,
+) {
     let content = match message {
         Message::User(content) => content,
         Message::ToolResult(result) => &mut result.content,
@@ -137,10 +150,21 @@ fn strip_unsupported(message: &mut Message, index: usize, style: &Style<'_>) {
             return;
         }
     };
-    if style.options.is_text_only || style.has_quirk(ProviderQuirk::NoImages) {
+    if !style.sends_images() {
         let texts: Vec<_> =
             content.iter().map(|it| it.as_text().unwrap_or(IMAGE_PLACEHOLDER)).collect();
         *content = vec![Content::text(texts.join("\n"))];
+        return;
+    }
+    let substitutes = transcript.substitutes();
+    let refused = [Content::text(REFUSED_IMAGE)];
+    let images: Vec<_> = images_in(&transcript.messages()[..=index], index).collect();
+    for image in images.iter().rev() {
+        let is_refused = style.left_out.has_image(image);
+        if let Some(parts) = is_refused.then_some(&refused[..]).or(substitutes.of(image)) {
+            let (_, part) = image.place;
+            content.splice(part..=part, parts.iter().cloned());
+        }
     }
 }
 

@@ -8,9 +8,11 @@ use harness_tool::{Content, ToolSpec};
 use serde_json::Value;
 
 use crate::dialect::{self, Style};
+use crate::images::Substitutes;
+use crate::left_out::LeftOut;
 use crate::quirk::ProviderQuirk;
 use crate::request::Prefix;
-use crate::{Message, ModelOptions};
+use crate::{Message, ModelOptions, OnProgress};
 
 /// Everything that a model is sent: the system prompt, the tools and the messages so far.
 #[derive(Debug, Default)]
@@ -23,6 +25,7 @@ pub struct Transcript {
     prefix: Mutex<Prefix>,
     /// The server quirks that apply only to these messages.
     quirks: Mutex<Vec<ProviderQuirk>>,
+    substitutes: Mutex<Substitutes>,
 }
 
 impl Transcript {
@@ -50,17 +53,25 @@ impl Transcript {
     }
 
     pub fn push(&mut self, message: Message) {
-        let content = match &message {
-            Message::User(content) => content.as_slice(),
-            Message::ToolResult(result) => &result.content,
-            Message::Assistant(_) => &[],
-        };
-        self.text_bytes += content.iter().filter_map(Content::as_text).map(str::len).sum::<usize>();
+        let texts = message.content().iter().filter_map(Content::as_text);
+        self.text_bytes += texts.map(str::len).sum::<usize>();
         self.messages.push(message);
     }
 
     pub(crate) fn quirks(&self) -> MutexGuard<'_, Vec<ProviderQuirk>> {
         lock(&self.quirks)
+    }
+
+    pub(crate) fn substitutes(&self) -> MutexGuard<'_, Substitutes> {
+        lock(&self.substitutes)
+    }
+
+    /// Brings the images within the limits for a request. If this is cancelled, the next call starts
+    /// again from the first image.
+    pub(crate) async fn fit_images(&self, on_progress: OnProgress<'_>) {
+        let substitutes = std::mem::take(&mut *self.substitutes());
+        let updated = substitutes.update(&self.messages, on_progress).await;
+        *self.substitutes() = updated;
     }
 
     pub(crate) fn prefix(&self) -> MutexGuard<'_, Prefix> {
@@ -89,7 +100,8 @@ impl TranscriptExt for Transcript {
     }
 
     fn to_chat_messages(&self) -> Vec<Value> {
-        let style = Style { options: &ModelOptions::default(), quirks: &[] };
+        let style =
+            Style { options: &ModelOptions::default(), quirks: &[], left_out: &LeftOut::default() };
         let system = serde_json::json!({"role": "system", "content": self.system});
         let messages = dialect::named(DialectName::Chat).messages(&self.messages, &style);
         std::iter::once(system).chain(messages).collect()
@@ -102,7 +114,7 @@ impl TranscriptExt for Transcript {
     fn rewrite(&mut self, change: impl FnOnce(&mut Vec<Message>)) {
         let mut messages = std::mem::take(&mut self.messages);
         change(&mut messages);
-        (self.text_bytes, self.prefix, self.quirks) = Default::default();
+        (self.text_bytes, self.prefix, self.quirks, self.substitutes) = Default::default();
         messages.into_iter().for_each(|message| self.push(message));
     }
 }

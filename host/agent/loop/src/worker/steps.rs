@@ -2,7 +2,7 @@
 
 use futures_util::StreamExt;
 use harness_base::Error;
-use harness_models::{ErrorKind, Finish, Reply, TranscriptExt, Usage};
+use harness_models::{ErrorKind, Finish, Reply, TranscriptExt, Usage, has_written_call};
 use harness_session::{FinishedCall, Runner, SessionError, TURN_ENDED, Tools};
 use harness_tool::ToolCall;
 
@@ -16,10 +16,12 @@ use crate::{Event, Instructions, TurnHooks};
 const CUT_REPLY: &str = include_str!("../../prompts/cut-reply.md");
 const LAST_CALL: &str = include_str!("../../prompts/last-call.md");
 const REPEATED: &str = include_str!("../../prompts/repeated.md");
+const WRITTEN_CALL: &str = include_str!("../../prompts/written-call.md");
 const REPLY_WAS_CUT: &str = "Not run: your reply was cut off by the limit on output tokens. Make the call again, in smaller pieces if it is long.";
 const MAX_CUT_CALLS: u32 = 3;
 const MAX_FAILED_CHECKS: u32 = 3;
 const MAX_OVERFLOWS: u32 = 3;
+const MAX_WRITTEN_CALLS: u32 = 3;
 /// Real text has about 4 bytes a token. Twice that suggests that the server truncated the prompt.
 const SUSPECT_BYTES_PER_TOKEN: u64 = 8;
 const SUSPECT_FROM_BYTES: u64 = 16_000;
@@ -33,6 +35,8 @@ struct Steps<'a> {
     repeats: Repeats,
     /// The number of answers that failed the check since the last tool call.
     failed_checks: u32,
+    /// The number of replies that had a call as text since the last tool call.
+    written_calls: u32,
     warned_of_truncation: bool,
 }
 
@@ -53,6 +57,7 @@ impl Worker {
             hooks,
             repeats,
             failed_checks: 0,
+            written_calls: 0,
             warned_of_truncation: false,
         };
         let outcome = steps.until_answered().await;
@@ -70,7 +75,9 @@ impl Steps<'_> {
         loop {
             self.turn.take_step(false)?;
             let Reply { text, calls, finish, .. } = self.step(false).await?;
-            self.worker.work.answer = if calls.is_empty() { text } else { String::new() };
+            let is_written_call = calls.is_empty() && self.is_written_call(&text);
+            self.worker.work.answer =
+                if calls.is_empty() && !is_written_call { text } else { String::new() };
             (cut_calls, cut_answers) = match (finish, calls.is_empty()) {
                 (Finish::Length, false) => (cut_calls + 1, 0),
                 (Finish::Length, true) => (0, cut_answers + 1),
@@ -78,9 +85,10 @@ impl Steps<'_> {
             };
             match (finish, calls.is_empty()) {
                 (Finish::Complete, false) => {
-                    self.failed_checks = 0;
+                    (self.failed_checks, self.written_calls) = (0, 0);
                     self.run_calls(&calls).await?;
                 }
+                (Finish::Complete, true) if is_written_call => self.ask_for_real_call()?,
                 // An answer is not final if the model has yet to see a sub-agent's report.
                 (Finish::Complete, true) if self.hooks.wait_for_pending().await => {}
                 (Finish::Complete, true) if self.is_accepted().await? => break,
@@ -103,6 +111,22 @@ impl Steps<'_> {
             self.worker.recorder.notify("The model ended its turn with an empty answer.");
         }
         Ok(())
+    }
+
+    fn is_written_call(&self, text: &str) -> bool {
+        has_written_call(text, self.worker.conversation.transcript().tools())
+    }
+
+    /// Asks the model to repeat a call that it wrote as text. Fails if it keeps doing that.
+    fn ask_for_real_call(&mut self) -> Result<(), Stop> {
+        self.written_calls += 1;
+        if self.written_calls == MAX_WRITTEN_CALLS {
+            return Err(Stop::WrittenCalls(self.written_calls));
+        }
+        self.worker
+            .recorder
+            .notify("The model wrote a tool call as text, and is asked to make it again.");
+        Ok(self.worker.remind(vec![fill(WRITTEN_CALL, &[])])?)
     }
 
     /// Runs the `--until` check. If it fails, sends its output to the model and returns false.
@@ -200,7 +224,7 @@ impl Steps<'_> {
         let cause = match reply {
             Ok(Reply { text, calls, .. }) => {
                 self.refuse(&calls, TURN_ENDED)?;
-                if !text.trim().is_empty() {
+                if !text.trim().is_empty() && !self.is_written_call(&text) {
                     self.worker.work.answer = text;
                     return Ok(());
                 }

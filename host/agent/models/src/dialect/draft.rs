@@ -3,7 +3,9 @@
 use harness_tool::{ToolCall, ToolSpec};
 use serde_json::{Map, Value};
 
-use crate::{OnProgress, Progress, Reply, arguments, portable};
+use super::finish::Reason;
+use crate::error::excerpt;
+use crate::{Finish, ModelError, OnProgress, Progress, Reply, arguments, portable};
 
 /// A partly decoded reply. Text that is added to it is also reported as progress.
 pub(crate) struct Draft<'a> {
@@ -13,6 +15,8 @@ pub(crate) struct Draft<'a> {
     pub(super) is_complete: bool,
     /// Whether the stream has ended.
     pub(super) has_ended: bool,
+    /// The finish reason, if we do not know what it means.
+    pub(super) unknown_reason: Option<String>,
 }
 
 /// A tool call as the server sent it, before its arguments are parsed.
@@ -38,6 +42,19 @@ impl Draft<'_> {
         }
     }
 
+    /// Records why the reply ended. Fails if that makes the reply unusable.
+    pub(super) fn end(&mut self, reason: &str) -> Result<(), ModelError> {
+        match Reason::of(reason) {
+            Reason::Failed => return Err(ModelError::interrupted(reason)),
+            // A later "stop" does not override an earlier "length" or "content_filter".
+            Reason::Finished(Finish::Complete) => {}
+            Reason::Finished(finish) => self.reply.finish = finish,
+            Reason::Unknown => self.unknown_reason = Some(excerpt(reason)),
+        }
+        self.is_complete = true;
+        Ok(())
+    }
+
     /// Separates the next block of text from the previous one.
     pub(super) fn start_paragraph(&mut self) {
         if !self.reply.text.is_empty() {
@@ -52,7 +69,7 @@ impl Draft<'_> {
     }
 }
 
-/// Gives each call a unique id, restores its tool's original name, and parses its arguments.
+/// Gives each call a unique id, parses its arguments, and restores the tool's own names.
 pub(crate) fn finish_calls(
     raw: impl IntoIterator<Item = RawCall>,
     tools: &[ToolSpec],
@@ -67,7 +84,12 @@ pub(crate) fn finish_calls(
         let name = tool.map_or(name, |tool| tool.name.clone());
         let mut call = ToolCall::new(id, name, Map::new());
         match arguments::parse(&arguments) {
-            Ok(arguments) => call.arguments = arguments,
+            Ok(arguments) => {
+                call.arguments = match tool {
+                    Some(tool) => portable::restore_names(arguments, &tool.parameters),
+                    None => arguments,
+                }
+            }
             Err(reason) => call.malformed = Some(reason),
         }
         calls.push(call);

@@ -6,6 +6,7 @@
 
 mod chat;
 mod draft;
+mod finish;
 mod messages;
 mod reader;
 mod responses;
@@ -21,6 +22,7 @@ use serde_json::{Map, Value, json};
 use self::draft::Draft;
 pub(crate) use self::draft::{RawCall, finish_calls};
 pub(crate) use self::reader::Reader;
+use crate::left_out::LeftOut;
 use crate::quirk::ProviderQuirk;
 use crate::{Message, ModelError, ModelOptions, Reply, portable};
 
@@ -95,11 +97,12 @@ pub(crate) trait Decoder: Send {
     fn finish(self: Box<Self>, draft: &mut Draft<'_>, tools: &[ToolSpec]) -> Option<Value>;
 }
 
-/// Decides how a request is encoded: the model's options, and its server's known quirks.
+/// Decides how a request is encoded: the model's options, and what its server has refused.
 #[derive(Debug)]
 pub(crate) struct Style<'a> {
     pub(crate) options: &'a ModelOptions,
     pub(crate) quirks: &'a [ProviderQuirk],
+    pub(crate) left_out: &'a LeftOut,
 }
 
 /// A tool definition in a form that every provider accepts. It borrows from the [`ToolSpec`],
@@ -128,6 +131,23 @@ pub(crate) fn of_path(path: &str) -> Option<DialectName> {
 impl Style<'_> {
     pub(crate) fn has_quirk(&self, quirk: ProviderQuirk) -> bool {
         self.quirks.contains(&quirk)
+    }
+
+    pub(crate) fn sends_images(&self) -> bool {
+        !self.options.is_text_only && !self.has_quirk(ProviderQuirk::NoImages)
+    }
+
+    /// Lowers a limit on output tokens to the most that the server is known to allow.
+    pub(crate) fn allowed_output(&self, wanted: u64) -> u64 {
+        self.quirks.iter().fold(wanted, |tokens, quirk| match quirk {
+            ProviderQuirk::OutputLimit(most) => tokens.min(*most),
+            _ => tokens,
+        })
+    }
+
+    /// Returns the limit on output tokens for a dialect in which it is optional.
+    fn max_output_tokens(&self) -> Option<u64> {
+        self.options.max_output_tokens.map(|wanted| self.allowed_output(wanted))
     }
 
     fn effort(&self) -> Option<Effort> {

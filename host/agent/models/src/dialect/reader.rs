@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::{Decoder, Draft, MAX_CALLS};
 use crate::sse::{self, Rest};
-use crate::{ModelError, ModelOptions, OnProgress, Opaque, Reply};
+use crate::{ModelError, ModelOptions, OnProgress, Opaque, Progress, Reply};
 
 pub(crate) struct Reader<'a> {
     options: &'a ModelOptions,
@@ -18,8 +18,13 @@ pub(crate) struct Reader<'a> {
 
 impl<'a> Reader<'a> {
     pub(crate) fn new(options: &'a ModelOptions, on_progress: OnProgress<'a>) -> Self {
-        let draft =
-            Draft { reply: Reply::default(), on_progress, is_complete: false, has_ended: false };
+        let draft = Draft {
+            reply: Reply::default(),
+            on_progress,
+            is_complete: false,
+            has_ended: false,
+            unknown_reason: None,
+        };
         Self {
             options,
             parser: sse::Parser::default(),
@@ -64,7 +69,16 @@ impl<'a> Reader<'a> {
             ))
             .with_hint("Set `max_output_tokens`."));
         }
-        Ok(Reply { opaque, ..self.draft.reply })
+        let Draft { reply, on_progress, unknown_reason, .. } = self.draft;
+        if let Some(reason) = unknown_reason {
+            if reply.text.trim().is_empty() && reply.calls.is_empty() {
+                return Err(ModelError::interrupted(&reason));
+            }
+            on_progress(Progress::Notice(&format!(
+                "The reply may be incomplete: the server ended it with the reason {reason:?}."
+            )));
+        }
+        Ok(Reply { opaque, ..reply })
     }
 
     /// Decodes events. Errors after the finish reason are ignored, as the reply is already

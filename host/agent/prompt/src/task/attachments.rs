@@ -4,6 +4,7 @@
 use harness_base::Result;
 use harness_config::Settings;
 use harness_fs::{Contents, Folders};
+use harness_models::{ImageLimits, is_image};
 use harness_packaging::document;
 use harness_tool::Content;
 
@@ -20,7 +21,7 @@ pub(super) fn of(
     folders: &Folders,
     notices: &mut Vec<String>,
 ) -> Result<Vec<Content>> {
-    let limits = picture::Limits::of(settings)?;
+    let limits = picture::limits(settings)?;
     let mut attached = Vec::new();
     let mut paths = Vec::new();
     for mention in mentions(text).take(MAX_MENTIONS) {
@@ -78,12 +79,12 @@ fn has_extension(word: &str) -> bool {
 fn attach(
     path: &str,
     contents: Contents,
-    limits: picture::Limits,
+    limits: ImageLimits,
     notices: &mut Vec<String>,
 ) -> Vec<Content> {
     let (kind, mut text) = match contents {
         Contents::Folder { names } => ("folder", names.join("\n")),
-        Contents::File { start, .. } if picture::is_image(&start) => {
+        Contents::File { start, .. } if is_image(&start) => {
             match picture::for_model(&start, limits) {
                 Ok(picture) => {
                     return vec![Content::text(format!("Attached picture: {path}")), picture];

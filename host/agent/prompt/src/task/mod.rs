@@ -50,11 +50,10 @@ impl Task {
 
     /// Adds a PNG, JPEG, GIF or WebP image, scaled down if it is large. Fails on any other data.
     pub fn with_picture(mut self, settings: &Settings, name: &str, bytes: &[u8]) -> Result<Self> {
-        let picture =
-            picture::for_model(bytes, picture::Limits::of(settings)?).map_err(|cause| {
-                Error::usage(format_args!("{name} {cause}"))
-                    .with_hint("Give a PNG, JPEG, GIF or WebP picture.")
-            })?;
+        let picture = picture::for_model(bytes, picture::limits(settings)?).map_err(|cause| {
+            Error::usage(format_args!("{name} {cause}"))
+                .with_hint("Give a PNG, JPEG, GIF or WebP picture.")
+        })?;
         self.content.push(picture);
         Ok(self)
     }

@@ -4,8 +4,9 @@ use harness_tool::ToolSpec;
 use serde_json::{Map, Value, json};
 
 use super::calls::Calls;
+use crate::dialect::finish::Reason;
 use crate::dialect::{Decoder, Draft, append_text, items};
-use crate::{Finish, ModelError, Reply, Usage};
+use crate::{ModelError, Reply, Usage};
 
 #[derive(Default)]
 pub(super) struct Chunks {
@@ -42,22 +43,14 @@ impl Decoder for Chunks {
         content(&message["refusal"], draft);
         items(&message["tool_calls"]).for_each(|call| add_call(&mut self.calls, call));
 
-        draft.reply.finish = match choice["finish_reason"].as_str() {
-            None | Some("") => return Ok(()),
-            Some(
-                reason @ ("error"
-                | "abort"
-                | "cancelled"
-                | "network_error"
-                | "insufficient_system_resource"),
-            ) => return Err(ModelError::interrupted(reason)),
-            Some("length" | "max_tokens" | "model_length") => Finish::Length,
-            Some("content_filter") => Finish::Filtered,
-            // A later "stop" does not override an earlier "length" or "content_filter".
-            Some(_) => draft.reply.finish,
+        let Some(reason) = choice["finish_reason"].as_str().filter(|it| !it.is_empty()) else {
+            return Ok(());
         };
-        draft.is_complete = true;
-        Ok(())
+        // OpenRouter reports some of its providers' failures as "stop", with their own reason here.
+        let native = choice["native_finish_reason"].as_str();
+        let hides =
+            |native: &&str| Reason::of(native).is_trouble() && !Reason::of(reason).is_trouble();
+        draft.end(native.filter(hides).unwrap_or(reason))
     }
 
     fn whole(&mut self, completion: &Value, draft: &mut Draft<'_>) -> Result<bool, ModelError> {

@@ -55,7 +55,7 @@ impl Dialect for Chat {
         } else {
             "max_tokens"
         };
-        set(&mut fields, limit, options.max_output_tokens);
+        set(&mut fields, limit, style.max_output_tokens());
 
         let Some(effort) = style.effort() else { return fields };
         let is_on = effort != Effort::Off;

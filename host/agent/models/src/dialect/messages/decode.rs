@@ -133,15 +133,11 @@ impl Blocks {
 }
 
 fn stop(reason: &Value, draft: &mut Draft<'_>) -> Result<(), ModelError> {
-    draft.reply.finish = match reason.as_str() {
-        None | Some("") => return Ok(()),
+    match reason.as_str() {
+        None | Some("") => Ok(()),
         Some("model_context_window_exceeded") => {
-            return Err(ModelError::reported(None, "the context window is full", None));
+            Err(ModelError::reported(None, "the context window is full", None))
         }
-        Some("max_tokens") => Finish::Length,
-        Some("refusal") => Finish::Filtered,
-        Some(_) => draft.reply.finish,
-    };
-    draft.is_complete = true;
-    Ok(())
+        Some(reason) => draft.end(reason),
+    }
 }

@@ -82,13 +82,16 @@ impl Dialect for Messages {
         let options = style.options;
         let mut fields = style.common_fields();
         let fitting = DEFAULT_MAX_TOKENS.min(options.context_tokens as u64 / 4);
-        let max_tokens = options.max_output_tokens.unwrap_or(fitting);
+        let max_tokens = style.allowed_output(options.max_output_tokens.unwrap_or(fitting));
         set(&mut fields, "max_tokens", Some(max_tokens));
 
         let has_budget = options.reasoning_style == Some(ReasoningStyle::Budget)
             || style.has_quirk(ProviderQuirk::ThinkingBudget);
+        // Unless a summary is asked for, the thinking and the notes between tool calls are empty.
+        let adaptive = json!({"type": "adaptive", "display": "summarized"});
         let thinking = match style.effort() {
-            None => None,
+            None if has_budget || style.has_quirk(ProviderQuirk::NoDefaultThinking) => None,
+            None => Some(adaptive),
             Some(Effort::Off) => Some(json!({"type": "disabled"})),
             Some(effort) if has_budget => Some(match budget(effort, max_tokens) {
                 Some(tokens) => json!({"type": "enabled", "budget_tokens": tokens}),
@@ -96,7 +99,7 @@ impl Dialect for Messages {
             }),
             Some(effort) => {
                 set(&mut fields, "output_config", Some(json!({"effort": effort_name(effort)})));
-                Some(json!({"type": "adaptive", "display": "summarized"}))
+                Some(adaptive)
             }
         };
         set(&mut fields, "thinking", thinking);

@@ -4,7 +4,6 @@
 use harness_tool::ToolSpec;
 use serde_json::{Value, json};
 
-use super::encode::assistant_message;
 use crate::dialect::{Decoder, Draft, RawCall, finish_calls, items, text_of};
 use crate::{Finish, ModelError, Usage};
 
@@ -64,6 +63,7 @@ impl Decoder for Output {
         let mut calls = Vec::new();
         let mut layout = Vec::new();
         let mut is_plain = true;
+        let mut lacks_reasoning = false;
         for Item { mut body, streamed, .. } in self.0 {
             let or_streamed = |whole: String| if whole.is_empty() { streamed } else { whole };
             match body["type"].as_str().unwrap_or_default() {
@@ -74,12 +74,12 @@ impl Decoder for Output {
                     if text.is_empty() {
                         continue;
                     }
-                    let mut message = assistant_message(&text);
+                    let mut message = json!({"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": text}]});
                     if body["phase"].is_string() {
                         (message["phase"], is_plain) = (body["phase"].take(), false);
                     }
                     texts.push(text);
-                    layout.push(message);
+                    layout.push(with_id_of(&body, message));
                 }
                 "function_call" => {
                     let arguments = or_streamed(text_of(&body["arguments"]));
@@ -88,14 +88,17 @@ impl Decoder for Output {
                         name: text_of(&body["name"]),
                         arguments,
                     });
-                    layout.push(json!({"type": "function_call"}));
+                    layout.push(with_id_of(&body, json!({"type": "function_call"})));
                 }
                 "reasoning" => {
                     let parts = items(&body["summary"]).chain(items(&body["content"]));
                     thoughts.extend(parts.map(|part| text_of(&part["text"])));
-                    if let Some(item) = returnable(body) {
-                        layout.push(item);
-                        is_plain = false;
+                    match returnable(body) {
+                        Some(item) => {
+                            layout.push(item);
+                            is_plain = false;
+                        }
+                        None => lacks_reasoning = true,
                     }
                 }
                 _ => {}
@@ -103,6 +106,11 @@ impl Decoder for Output {
         }
         // The server rejects a reasoning item that no other item follows.
         while layout.pop_if(|last| last["type"] == "reasoning").is_some() {}
+        // It also rejects an item that has an id, unless the reasoning that led to it is sent.
+        if lacks_reasoning {
+            let others = layout.iter_mut().filter(|item| item["type"] != "reasoning");
+            others.filter_map(Value::as_object_mut).for_each(|it| drop(it.shift_remove("id")));
+        }
 
         draft.reply.text = texts.join("\n\n");
         if !thoughts.is_empty() {
@@ -143,6 +151,19 @@ impl Output {
         &mut self.0[at]
     }
 
+    /// Completes a reasoning item from its copy in the last event. Azure may send the encrypted
+    /// content only there.
+    fn add_encrypted_content(&mut self, last: &Value) {
+        let is_same =
+            |it: &&mut Item| it.body["type"] == "reasoning" && it.body["id"] == last["id"];
+        if let Some(item) = self.0.iter_mut().find(is_same)
+            && text_of(&item.body["encrypted_content"]).is_empty()
+            && last["encrypted_content"].is_string()
+        {
+            item.body["encrypted_content"] = last["encrypted_content"].clone();
+        }
+    }
+
     fn end(&mut self, response: &Value, draft: &mut Draft<'_>) -> Result<(), ModelError> {
         let reason = response["incomplete_details"]["reason"].as_str();
         draft.reply.finish = match (response["status"].as_str(), reason) {
@@ -156,6 +177,7 @@ impl Output {
         if self.0.is_empty() {
             items(&response["output"]).for_each(|item| self.add(&Value::Null, item.clone()));
         }
+        items(&response["output"]).for_each(|item| self.add_encrypted_content(item));
         let count = |at| response["usage"].pointer(at).and_then(Value::as_u64).unwrap_or(0);
         draft.reply.usage = Usage {
             input_tokens: count("/input_tokens"),
@@ -169,12 +191,18 @@ impl Output {
     }
 }
 
+fn with_id_of(received: &Value, mut item: Value) -> Value {
+    if received["id"].is_string() {
+        item["id"] = received["id"].clone();
+    }
+    item
+}
+
 /// Prepares a reasoning item to be sent back, or returns `None` if it has no content. The server
-/// stores nothing, so the id is removed: otherwise it would look that id up, and expect ids on the
-/// items that follow.
+/// stores nothing, so it would fail to find such an item by its id.
 fn returnable(mut reasoning: Value) -> Option<Value> {
     let has_content = !text_of(&reasoning["encrypted_content"]).is_empty()
         || items(&reasoning["content"]).next().is_some();
-    reasoning.as_object_mut()?.retain(|name, _| name != "id" && name != "status");
+    reasoning.as_object_mut()?.retain(|name, value| name != "status" && !value.is_null());
     has_content.then_some(reasoning)
 }

@@ -3,7 +3,7 @@
 use harness_tool::{Content, ToolCall, ToolResult};
 use serde_json::{Value, json};
 
-use crate::dialect::{Style, data_url, flagged_text, images_of, items};
+use crate::dialect::{ProviderQuirk, Style, data_url, flagged_text, images_of, items};
 use crate::{Message, Reply, portable};
 
 pub(super) fn items_of(message: &Message, style: &Style<'_>) -> Vec<Value> {
@@ -21,8 +21,13 @@ pub(super) fn items_of(message: &Message, style: &Style<'_>) -> Vec<Value> {
     }
 }
 
-pub(super) fn assistant_message(text: &str) -> Value {
-    json!({"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": text}]})
+/// Encodes the assistant's text. Only a message with an id may have its content as output parts.
+fn assistant_message(text: &str, id: Option<&Value>) -> Value {
+    let Some(id) = id else {
+        return json!({"type": "message", "role": "assistant", "content": text});
+    };
+    let content = json!([{"type": "output_text", "text": text, "annotations": []}]);
+    json!({"type": "message", "id": id, "status": "completed", "role": "assistant", "content": content})
 }
 
 fn part(content: &Content) -> Value {
@@ -39,18 +44,31 @@ fn part(content: &Content) -> Value {
 /// positions.
 fn assistant(reply: &Reply, style: &Style<'_>) -> Vec<Value> {
     let mut calls = reply.calls.iter().map(call);
-    match style.opaque(reply) {
-        Value::Null => (!reply.text.is_empty())
-            .then(|| assistant_message(&reply.text))
-            .into_iter()
-            .chain(calls)
-            .collect(),
-        layout => items(layout)
-            .filter_map(
-                |it| if it["type"] == "function_call" { calls.next() } else { Some(it.clone()) },
-            )
-            .collect(),
+    let layout = style.opaque(reply);
+    if layout.is_null() {
+        let text = (!reply.text.is_empty()).then(|| assistant_message(&reply.text, None));
+        return text.into_iter().chain(calls).collect();
     }
+    let sends_ids = !style.has_quirk(ProviderQuirk::NoItemIds);
+    let encode = |kept: &Value| {
+        let id = kept.get("id").filter(|_| sends_ids);
+        let (mut item, field, value) = match kept["type"].as_str()? {
+            "function_call" => (calls.next()?, "id", id),
+            "message" => {
+                let text = kept["content"][0]["text"].as_str()?;
+                (assistant_message(text, id), "phase", kept.get("phase"))
+            }
+            // Reasoning must have its id, and the first release did not store that.
+            _ if sends_ids && id.is_none() => return None,
+            _ => (kept.clone(), "id", id),
+        };
+        match value {
+            Some(value) => item[field] = value.clone(),
+            None => drop(item.as_object_mut()?.shift_remove(field)),
+        }
+        Some(item)
+    };
+    items(layout).filter_map(encode).collect()
 }
 
 fn call(call: &ToolCall) -> Value {

@@ -61,7 +61,7 @@ impl Dialect for Responses {
         if !style.has_quirk(ProviderQuirk::NoEncryptedReasoning) {
             set(&mut fields, "include", Some(["reasoning.encrypted_content"]));
         }
-        set(&mut fields, "max_output_tokens", style.options.max_output_tokens);
+        set(&mut fields, "max_output_tokens", style.max_output_tokens());
         let reasoning = style.effort().map(|effort| {
             if effort == Effort::Off || style.has_quirk(ProviderQuirk::NoSummary) {
                 json!({"effort": effort_name(effort)})
