@@ -50,6 +50,7 @@ fn a_request_in_messages() {
         ],
         "stream": true,
         "max_tokens": 32000,
+        "thinking": {"type": "adaptive", "display": "summarized"},
     });
     assert_eq!(body, expected);
     let header = |name| request.headers.get(name).map(String::as_str);
@@ -75,8 +76,8 @@ fn a_request_in_responses() {
         "instructions": null,
         "input": [
             {"type": "message", "role": "user", "content": "Do the task."},
-            {"type": "reasoning", "summary": [{"type": "summary_text", "text": "Look first."}], "encrypted_content": "signed:Look first."},
-            {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": "Looking."}]},
+            {"type": "reasoning", "id": "rs_1", "summary": [{"type": "summary_text", "text": "Look first."}], "encrypted_content": "signed:Look first."},
+            {"type": "message", "role": "assistant", "content": "Looking."},
             {"type": "function_call", "call_id": "c1", "name": "glob", "arguments": r#"{"pattern":"*"}"#},
             {"type": "function_call_output", "call_id": "c1", "output": "No files match.\n"},
         ],

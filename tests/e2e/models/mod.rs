@@ -8,7 +8,9 @@ mod fallback;
 mod faults;
 mod providers;
 mod real;
+mod replies;
 mod setup;
+mod strict;
 mod text;
 mod tuning;
 
@@ -30,12 +32,16 @@ fn saying(script: impl IntoIterator<Item = Said>) -> ModelServer {
 /// Has a provider for each dialect, named after it, all at `server`. `more` is the top of its settings.
 fn with_providers(server: &ModelServer, more: &str) -> Scratch {
     let scratch = with_workspace();
+    scratch.configure(&format!("{more}\n{}", providers_at(server)));
+    scratch
+}
+
+fn providers_at(server: &ModelServer) -> String {
     let row = |dialect: Dialect| {
         let (name, url) = (dialect.name(), server.base_url());
         format!("\n[providers.{name}]\nbase_url = '{url}'\ndialect = '{name}'\napi_key = '{KEY}'")
     };
-    scratch.configure(&format!("{more}\n{}", Dialect::ALL.map(row).concat()));
-    scratch
+    Dialect::ALL.map(row).concat()
 }
 
 /// Runs a task on the model `m` of that dialect's provider.

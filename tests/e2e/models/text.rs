@@ -28,7 +28,8 @@ fn calls_in_text_go_through_the_same_loop_in_every_dialect() {
 }
 
 #[test]
-fn without_the_setting_such_text_is_only_an_answer() {
+fn without_the_setting_such_a_call_is_not_run() {
     let scratch = with_providers(&saying([Said::text(CALL)]), "");
-    assert_eq!(run_in(&scratch, Dialect::Chat, &[]).ok().trim_end(), CALL);
+    let outcome = run_in(&scratch, Dialect::Chat, &["--json"]).exits(0);
+    assert!(outcome.events_of("call_started").is_empty());
 }

@@ -5,8 +5,6 @@ use std::time::Duration;
 use harness_base::Error;
 use serde_json::Value;
 
-use crate::dialect::text_of;
-
 const MAX_QUOTED_CHARS: usize = 600;
 
 /// Phrases with which providers say that the prompt exceeds the context window.
@@ -262,8 +260,8 @@ fn quote(json: &Value, body: &str) -> String {
 
     // OpenRouter says only "Provider returned error", and has that provider's error in `raw`.
     let metadata = &json["error"]["metadata"];
-    let raw = text_of(&metadata["raw"]);
-    if !raw.is_empty() {
+    if let Some(raw) = metadata.get("raw").filter(|raw| !raw.is_null()) {
+        let raw = raw.as_str().map_or_else(|| raw.to_string(), str::to_owned);
         let inner: Value = serde_json::from_str(&raw).unwrap_or_default();
         let provider = excerpt(metadata["provider_name"].as_str().unwrap_or("the provider"));
         quoted += &format!("; {provider} said: {}", quote(inner.get(0).unwrap_or(&inner), &raw));
@@ -271,11 +269,15 @@ fn quote(json: &Value, body: &str) -> String {
     quoted
 }
 
+pub(crate) fn excerpt(text: &str) -> String {
+    excerpt_of(text, MAX_QUOTED_CHARS)
+}
+
 /// Puts the text on one line and truncates it. It never cuts inside what could be a key, because
 /// half a key would escape redaction.
-pub(crate) fn excerpt(text: &str) -> String {
+pub(crate) fn excerpt_of(text: &str, max_chars: usize) -> String {
     let text = text.split_whitespace().collect::<Vec<_>>().join(" ");
-    let Some((end, _)) = text.char_indices().nth(MAX_QUOTED_CHARS) else { return text };
+    let Some((end, _)) = text.char_indices().nth(max_chars) else { return text };
     let is_in_key =
         |character: char| character.is_ascii_alphanumeric() || "-_.+/=".contains(character);
     format!("{}…", text[..end].trim_end_matches(is_in_key))

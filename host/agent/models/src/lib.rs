@@ -14,7 +14,6 @@ mod images;
 mod left_out;
 mod message;
 mod options;
-mod portable;
 mod providers;
 mod quirk;
 mod refusal;
@@ -25,6 +24,8 @@ mod text_tools;
 mod think;
 mod transcript;
 mod written_call;
+
+use harness_portable as portable;
 
 pub use auth::{Auth, AwsProfile, Token};
 pub use chain::{Chain, RetryPolicy};

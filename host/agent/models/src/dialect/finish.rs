@@ -31,7 +31,10 @@ const PARTS: [(Reason, &[&str]); 5] = [
         ],
     ),
     (Reason::Failed, &["error", "failed", "abort", "cancel", "timeout", "insufficient", "missing"]),
-    (Reason::Finished(Finish::Length), &["length", "max_tokens", "max_output_tokens"]),
+    (
+        Reason::Finished(Finish::Length),
+        &["length", "max_tokens", "max_output_tokens", "incomplete"],
+    ),
     (
         Reason::Finished(Finish::Complete),
         &["stop", "end", "eos", "complete", "tool_call", "tool_use", "function_call"],

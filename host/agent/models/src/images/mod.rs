@@ -12,6 +12,7 @@ use harness_base::blocking;
 use harness_tool::Content;
 
 pub use self::scale::{ImageLimits, fit_image, is_image};
+use crate::error::excerpt_of;
 use crate::{Message, OnProgress, Progress};
 
 const MAX_EDGE: u32 = 8000;
@@ -82,7 +83,7 @@ impl Image<'_> {
         let content = self.messages[index].content();
         let number = content[..=part].iter().filter(|it| it.as_text().is_none()).count();
         let Message::ToolResult(result) = &self.messages[index] else {
-            let text = shortened(&Content::text_of(content));
+            let text = excerpt_of(&Content::text_of(content), MAX_QUOTED_CHARS);
             return format!("image {number} of the message {text:?}");
         };
         let call = self.messages[..index].iter().rev().find_map(|message| match message {
@@ -90,7 +91,7 @@ impl Image<'_> {
             _ => None,
         });
         let arguments = call.map(|call| serde_json::json!(call.arguments).to_string());
-        let arguments = shortened(&arguments.unwrap_or_default());
+        let arguments = excerpt_of(&arguments.unwrap_or_default(), MAX_QUOTED_CHARS);
         format!("image {number} from {} {arguments}", result.name)
     }
 
@@ -172,13 +173,6 @@ async fn shrink(image: &Image<'_>, limits: ImageLimits) -> Option<(String, Optio
         })
     };
     blocking(|| Ok(shrink())).await.ok()?
-}
-
-fn shortened(text: &str) -> String {
-    match text.char_indices().nth(MAX_QUOTED_CHARS) {
-        Some((end, _)) => format!("{}…", text[..end].trim_end_matches(char::is_alphanumeric)),
-        None => text.to_owned(),
-    }
 }
 
 #[cfg(test)]

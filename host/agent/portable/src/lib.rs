@@ -1,4 +1,6 @@
 //! Converts tool names and schemas to a form that every provider accepts.
+//!
+//! Internal to `harness`: this API may change in any release.
 
 mod root;
 mod subschema;
@@ -10,7 +12,7 @@ use serde_json::{Map, Value};
 const MAX_NAME: usize = 64;
 
 /// Returns a tool's name unchanged if providers accept it, and otherwise a substitute.
-pub(crate) fn name(name: &str) -> Cow<'_, str> {
+pub fn name(name: &str) -> Cow<'_, str> {
     restricted(name, "_-")
 }
 
@@ -35,7 +37,7 @@ fn restricted<'a>(name: &'a str, punctuation: &str) -> Cow<'a, str> {
 
 /// Returns the schema of a tool's arguments as it is sent. It may accept more than the original,
 /// against which the arguments are still validated.
-pub(crate) fn schema(original: &Value) -> Cow<'_, Value> {
+pub fn schema(original: &Value) -> Cow<'_, Value> {
     if is_plain(original) {
         return Cow::Borrowed(original);
     }
@@ -45,7 +47,7 @@ pub(crate) fn schema(original: &Value) -> Cow<'_, Value> {
 }
 
 /// Whether the schema uses only the keywords that every provider knows, and so is sent as it is.
-pub(crate) fn is_plain(schema: &Value) -> bool {
+pub fn is_plain(schema: &Value) -> bool {
     let has_plain_names =
         |parameters: &Map<_, _>| parameters.keys().all(|it: &String| parameter_name(it) == *it);
     schema["type"] == "object"
@@ -55,7 +57,7 @@ pub(crate) fn is_plain(schema: &Value) -> bool {
 }
 
 /// Gives back their own names to the arguments that [`schema`] renamed.
-pub(crate) fn restore_names(arguments: Map<String, Value>, original: &Value) -> Map<String, Value> {
+pub fn restore_names(arguments: Map<String, Value>, original: &Value) -> Map<String, Value> {
     if is_plain(original) {
         return arguments;
     }
