@@ -77,7 +77,9 @@ fn a_request_in_responses() {
         "input": [
             {"type": "message", "role": "user", "content": "Do the task."},
             {"type": "reasoning", "id": "rs_1", "summary": [{"type": "summary_text", "text": "Look first."}], "encrypted_content": "signed:Look first."},
-            {"type": "message", "role": "assistant", "content": "Looking."},
+            {"type": "message", "id": "msg_2", "status": "completed", "role": "assistant", "content": [
+                {"type": "output_text", "text": "Looking.", "annotations": []},
+            ]},
             {"type": "function_call", "call_id": "c1", "name": "glob", "arguments": r#"{"pattern":"*"}"#},
             {"type": "function_call_output", "call_id": "c1", "output": "No files match.\n"},
         ],

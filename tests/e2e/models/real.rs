@@ -175,6 +175,21 @@ fn a_live_server_streams_an_answer() {
 
 #[test]
 #[ignore = "needs HARNESS_TEST_BASE_URL and HARNESS_TEST_MODEL, a real server"]
+fn a_live_server_accepts_an_earlier_answer() {
+    let (url, model) = (variable("HARNESS_TEST_BASE_URL"), variable("HARNESS_TEST_MODEL"));
+    for dialect in Dialect::ALL {
+        let scratch = with_workspace();
+        scratch.run(&ModelServer::scripted([Response::answer("Paris.")]), &["--tools", ""]).ok();
+        scratch.configure(&format!("dialect = '{}'\nmax_output_tokens = 2", dialect.name()));
+        let mut run =
+            scratch.command(&["run", "And Italy?", "--continue", "--json", "--tools", ""]);
+        let outcome = Outcome::of(run.args(["--base-url", &url, "--model", &model]));
+        assert!(!outcome.events_of("reply").is_empty(), "{outcome:#?}");
+    }
+}
+
+#[test]
+#[ignore = "needs HARNESS_TEST_BASE_URL and HARNESS_TEST_MODEL, a real server"]
 fn a_live_server_calls_a_tool_and_accepts_its_result() {
     for dialect in Dialect::ALL {
         let choice = if dialect == Dialect::Messages { "{ type = 'any' }" } else { "'required'" };

@@ -63,6 +63,13 @@ def check_responses(body: Any) -> None:
                     "input",
                     "invalid_value",
                 )
+    ids = [item["id"] for item in items if item.get("type") == "message" and "id" in item]
+    if repeated := [it for it in ids if ids.count(it) > 1]:
+        raise Refusal(
+            f"Duplicate item found with id {repeated[0]}. Remove duplicate items from your input "
+            "and try again.",
+            "input",
+        )
     check_responses_pairing(items)
 
 

@@ -24,7 +24,9 @@ const REFUSED_IMAGE: &str = "[An image is left out here, as the server that runs
 pub(crate) struct Prefix {
     /// The cache key, which holds every setting that affects the encoding.
     style: String,
+    /// The number of messages in `bytes`, as the transcript and as the dialect counts them.
     messages: usize,
+    encoded: usize,
     bytes: Bytes,
     ids: Ids,
 }
@@ -113,7 +115,9 @@ impl Prefix {
         if options.tool_calls == ToolCalls::Text {
             new = text_tools::messages(&new);
         }
-        for message in dialect.messages(&new, style) {
+        for mut message in dialect.messages(&new, style) {
+            dialect.place(&mut message, self.encoded, style);
+            self.encoded += 1;
             let comma = if body.ends_with(b"[") { "" } else { "," };
             write(&mut body, comma, &message);
         }

@@ -153,6 +153,7 @@ fn each_rule_of_chat_can_fail() {
 #[test]
 fn each_rule_of_responses_can_fail() {
     let image = json!({"type": "input_image", "detail": "auto", "image_url": format!("data:image/png;base64,{}", png(9))});
+    let said = json!({"type": "message", "id": "msg_1", "status": "completed", "role": "assistant", "content": []});
     let call = |id| json!({"type": "function_call", "call_id": id, "name": "a", "arguments": "{}"});
     let good = json!({
         "model": "m", "stream": true, "store": false,
@@ -161,6 +162,7 @@ fn each_rule_of_responses_can_fail() {
             {"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": "e"},
             call("c"),
             {"type": "function_call_output", "call_id": "c", "output": "ok"},
+            said,
         ],
     });
     assert_each_refused(
@@ -172,6 +174,7 @@ fn each_rule_of_responses_can_fail() {
             ("/input/2", json!({"role": "user", "content": "a"}), "without its required following"),
             ("/input/2", call("d"), "No tool output found for function call d"),
             ("/input/2/call_id", json!("c".repeat(65)), "maximum length 64"),
+            ("/input/4", said.clone(), "Duplicate item found with id msg_1"),
             ("/input/3/call_id", json!("d"), "No tool call found"),
             ("/input/0/content/0/image_url", json!("data:,"), "does not represent a valid image"),
         ],

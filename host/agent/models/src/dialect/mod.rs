@@ -79,6 +79,9 @@ pub(crate) trait Dialect: Sync {
     /// must end in a list of content, so that the cache mark can be spliced in.
     fn messages(&self, messages: &[Message], style: &Style<'_>) -> Vec<Value>;
 
+    /// Completes an encoded message with what depends on its position in the request.
+    fn place(&self, _message: &mut Value, _position: usize, _style: &Style<'_>) {}
+
     /// The fields that follow the messages.
     fn fields(&self, style: &Style<'_>) -> Map<String, Value>;
 

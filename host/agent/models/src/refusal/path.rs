@@ -3,6 +3,8 @@
 
 use serde_json::Value;
 
+const OWN_FIELDS: [&str; 4] = ["name", "description", "input_schema", "parameters"];
+
 /// Returns the steps of each path in the text that has an index in it.
 fn paths(text: &str) -> impl Iterator<Item = Vec<&str>> {
     let words = text.split(|it: char| !it.is_ascii_alphanumeric() && !"_.[]".contains(it));
@@ -15,9 +17,11 @@ pub(super) fn tool_index(text: &str) -> Option<usize> {
     paths(text).find_map(|path| {
         // Gemini has all functions in one tool.
         let list = path.iter().rposition(|it| matches!(*it, "tools" | "function_declarations"))?;
-        let is_own =
-            |step: &&str| matches!(*step, "input_schema" | "parameters" | "name" | "description");
-        path.get(list + 1).filter(|_| path[list..].iter().any(is_own))?.parse().ok()
+        let (index, steps) = path[list + 1..].split_first()?;
+        // Any other field is the same for every tool, so leaving one out would not help.
+        let field = steps.iter().find(|step| !matches!(**step, "custom" | "function"));
+        let is_own = field.is_none_or(|it| OWN_FIELDS.contains(it));
+        index.parse().ok().filter(|_| is_own)
     })
 }
 
@@ -46,6 +50,7 @@ mod tests {
             ("tools.7.custom.input_schema: JSON schema is invalid.", Some(7)),
             ("Invalid 'tools[12].function.description': string too long.", Some(12)),
             ("at 'tools[0].function_declarations[3].parameters.properties[1].value'", Some(3)),
+            ("tools.2: This tool cannot be used.", Some(2)),
             ("Unknown parameter: 'tools[0].strict'.", None),
             ("Invalid 'tools': array too long.", None),
         ] {

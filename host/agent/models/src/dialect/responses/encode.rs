@@ -21,13 +21,10 @@ pub(super) fn items_of(message: &Message, style: &Style<'_>) -> Vec<Value> {
     }
 }
 
-/// Encodes the assistant's text. Only a message with an id may have its content as output parts.
-fn assistant_message(text: &str, id: Option<&Value>) -> Value {
-    let Some(id) = id else {
-        return json!({"type": "message", "role": "assistant", "content": text});
-    };
+/// Encodes the assistant's text as an output message, as llama.cpp takes no plain string here.
+fn assistant_message(text: &str) -> Value {
     let content = json!([{"type": "output_text", "text": text, "annotations": []}]);
-    json!({"type": "message", "id": id, "status": "completed", "role": "assistant", "content": content})
+    json!({"type": "message", "status": "completed", "role": "assistant", "content": content})
 }
 
 fn part(content: &Content) -> Value {
@@ -46,26 +43,23 @@ fn assistant(reply: &Reply, style: &Style<'_>) -> Vec<Value> {
     let mut calls = reply.calls.iter().map(call);
     let layout = style.opaque(reply);
     if layout.is_null() {
-        let text = (!reply.text.is_empty()).then(|| assistant_message(&reply.text, None));
+        let text = (!reply.text.is_empty()).then(|| assistant_message(&reply.text));
         return text.into_iter().chain(calls).collect();
     }
     let sends_ids = !style.has_quirk(ProviderQuirk::NoItemIds);
     let encode = |kept: &Value| {
-        let id = kept.get("id").filter(|_| sends_ids);
-        let (mut item, field, value) = match kept["type"].as_str()? {
-            "function_call" => (calls.next()?, "id", id),
-            "message" => {
-                let text = kept["content"][0]["text"].as_str()?;
-                (assistant_message(text, id), "phase", kept.get("phase"))
-            }
+        let mut item = match kept["type"].as_str()? {
+            "function_call" => calls.next()?,
+            "message" => assistant_message(kept["content"][0]["text"].as_str()?),
             // Reasoning must have its id, and the first release did not store that.
-            _ if sends_ids && id.is_none() => return None,
-            _ => (kept.clone(), "id", id),
+            _ if sends_ids && kept["id"].is_null() => return None,
+            _ => kept.clone(),
         };
-        match value {
-            Some(value) => item[field] = value.clone(),
-            None => drop(item.as_object_mut()?.shift_remove(field)),
+        let fields = item.as_object_mut()?;
+        for name in ["id", "phase"] {
+            fields.extend(kept.get(name).map(|value| (name.to_owned(), value.clone())));
         }
+        fields.retain(|name, _| sends_ids || name != "id");
         Some(item)
     };
     items(layout).filter_map(encode).collect()

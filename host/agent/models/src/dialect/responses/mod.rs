@@ -55,6 +55,14 @@ impl Dialect for Responses {
         messages.iter().flat_map(|message| encode::items_of(message, style)).collect()
     }
 
+    /// An output message needs an id of its own, even if the server never gave it one.
+    fn place(&self, item: &mut Value, position: usize, style: &Style<'_>) {
+        let lacks_id = item["role"] == "assistant" && item.get("id").is_none();
+        if lacks_id && !style.has_quirk(ProviderQuirk::NoItemIds) {
+            item["id"] = format!("msg_{position}").into();
+        }
+    }
+
     fn fields(&self, style: &Style<'_>) -> Map<String, Value> {
         let mut fields = style.common_fields();
         set(&mut fields, "store", Some(false));
