@@ -34,6 +34,7 @@ macro_rules! in_each_dialect {
 
 in_each_dialect!(
     default_tools,
+    tools_on_demand,
     root_alternatives,
     old_drafts,
     loose_schemas,
@@ -64,6 +65,17 @@ fn default_tools(dialect: Dialect) {
     picture(&setup.scratch, "a.png");
     setup.accepted(dialect, &["--cache", "1h", "--reasoning", "high", "--images", "a.png"]);
     assert_has(setup.server.last_request().text(), "run_command");
+}
+
+fn tools_on_demand(dialect: Dialect) {
+    let setup = Setup::saying([
+        call("a", "load_tools", json!({"names": ["lab__any", "lab__broken"]})),
+        call("b", "call_tool", json!({"name": "lab__any", "arguments": {"url": "b"}})),
+        images("c", &[9000]),
+    ]);
+    setup.accepted(dialect, &[]);
+    assert_has(setup.server.last_request().text(), r#"Got {\"url\":\"b\"}"#);
+    assert_eq!(count_images(&setup.server.last_request()), 1);
 }
 
 fn root_alternatives(dialect: Dialect) {
