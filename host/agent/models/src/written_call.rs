@@ -47,7 +47,9 @@ fn is_call(text: &str, at: usize, marker_bytes: usize, tools: &[ToolSpec]) -> bo
     let names_tool = words.any(|word| is_offered(word, tools));
     match lead {
         "" => ends_reply || names_tool,
-        _ => ends_reply && names_tool && lead.ends_with(['.', '!', ':', '…', '。', '：']),
+        // A colon may also introduce an example.
+        _ if lead.ends_with([':', '：']) => ends_reply && names_tool,
+        _ => ends_reply && lead.ends_with(['.', '!', '…', '。']),
     }
 }
 
@@ -106,7 +108,8 @@ mod tests {
     fn each_templates_call_is_recognised() {
         for text in [
             "CALL_HERE",
-            "Let me look. CALL_HERE\n",
+            "Let me look: CALL_HERE\n",
+            "Let me search. <function=not_loaded>{}</function>",
             "```sh\nls\n```\nCALL_HERE\nI will wait for the result.",
             r#"<tool_call>{"name": "made_up", "arguments": {}}</tool_call>"#,
             r#"<tool_call>{"name": "read_file", "arguments": {"path": "a"#,
