@@ -28,27 +28,27 @@ impl Settings {
 
     /// Lists each value, and where it came from.
     pub fn list(&self) -> Listing {
-        harness_models::list_settings(&self.0)
+        harness_providers::list_settings(&self.0)
     }
 
     /// Builds the configured model, with its retries and fallbacks. If no model is configured, the
     /// error says how to set one.
     pub fn model(&self) -> Result<Box<dyn Model>> {
-        harness_models::configured_model(&self.0)
+        harness_providers::configured_model(&self.0)
     }
 
     /// Whether a model is named, or there is an API key that selects one.
     pub fn has_model(&self) -> bool {
-        harness_models::has_model(&self.0)
+        harness_providers::has_model(&self.0)
     }
 
     /// Lists the names for [`Options::model`] that the settings know and have a key for.
     pub fn known_models(&self) -> Result<Vec<String>> {
-        harness_models::known_models(&self.0)
+        harness_providers::known_models(&self.0)
     }
 
     /// Lists the models on the configured server, if that is the user's own. Fails if it gives no list.
     pub async fn served_models(&self) -> Result<Vec<String>> {
-        harness_models::served_models(&self.0).await
+        harness_providers::served_models(&self.0).await
     }
 }

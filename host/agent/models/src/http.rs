@@ -8,6 +8,7 @@ use std::task::{Context, Poll};
 use std::time::Duration;
 
 use bytes::Bytes;
+use harness_config::model::DialectName;
 use harness_net::client::{retry_after, root_cause};
 use http_body::{Frame, SizeHint};
 use reqwest::Method;
@@ -41,6 +42,21 @@ pub struct Endpoint {
     pub headers: Vec<(String, String)>,
     /// How long the server may stay silent.
     pub timeout: Duration,
+}
+
+/// Finds the dialect whose route ends this path.
+pub fn dialect_of_path(path: &str) -> Option<DialectName> {
+    dialect::of_path(path)
+}
+
+/// Returns the path that a dialect's own SDKs append to a base URL from their environment variable.
+pub fn implied_path(name: DialectName) -> Option<&'static str> {
+    dialect::named(name).implied_path()
+}
+
+/// Returns the header in which a dialect sends the key, unless the key is a bearer token.
+pub fn key_header(name: DialectName) -> Option<&'static str> {
+    dialect::named(name).key_header()
 }
 
 pub(crate) struct Client {

@@ -14,7 +14,6 @@ mod images;
 mod left_out;
 mod message;
 mod options;
-mod providers;
 mod quirk;
 mod refusal;
 mod remote;
@@ -30,14 +29,10 @@ use harness_portable as portable;
 pub use auth::{Auth, AwsProfile, Token};
 pub use chain::{Chain, RetryPolicy};
 pub use error::{ErrorKind, ModelError};
-pub use http::Endpoint;
+pub use http::{Endpoint, dialect_of_path, implied_path, key_header};
 pub use images::{ImageLimits, fit_image, is_image};
 pub use message::{Finish, Message, Opaque, Reply, Usage};
 pub use options::{ModelOptions, RESERVED_BODY_FIELDS};
-pub use providers::{
-    ProviderChoice, ProviderInfo, Service, Setup, Target, Targets, configured_model, has_model,
-    known_models, list_settings, served_models,
-};
 pub use remote::Remote;
 pub use transcript::{Transcript, TranscriptExt};
 pub use written_call::has_written_call;

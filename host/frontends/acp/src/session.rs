@@ -12,8 +12,9 @@ use harness_chat::commands::{self, Action, COMMANDS, Command};
 use harness_config::Settings;
 use harness_history::{Direction, Reversal, RewindOptions, Sessions};
 use harness_loop::{Event, Status, StopCause, TurnResult};
-use harness_models::{Model, configured_model};
+use harness_models::Model;
 use harness_prompt::{PromptCommand, load_catalog};
+use harness_providers::configured_model;
 use harness_runtime::Catalog;
 use tokio_util::sync::CancellationToken;
 

@@ -8,8 +8,8 @@ use harness_base::{Error, Result};
 use harness_display as display;
 use harness_display::excerpt;
 use harness_history::SessionInfo;
-use harness_models::known_models;
 use harness_prompt::{PromptCommand, Task};
+use harness_providers::known_models;
 use serde::Serialize;
 
 use crate::commands::{self, Argument, COMMANDS, Command, DEFAULT};

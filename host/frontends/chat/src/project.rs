@@ -6,8 +6,9 @@ use std::sync::Arc;
 
 use harness_base::{Error, Result};
 use harness_config::{Options, Settings};
-use harness_models::{Model, configured_model, list_settings};
+use harness_models::Model;
 use harness_prompt::{Prompt, Skill, load_catalog};
+use harness_providers::{configured_model, list_settings};
 use harness_runtime::{Catalog, Tool};
 
 #[derive(Clone)]

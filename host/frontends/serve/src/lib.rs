@@ -27,8 +27,8 @@ use std::time::Duration;
 
 use harness_base::{Error, Result};
 use harness_config::{Home, HomePaths, Options, Settings};
-use harness_models::{configured_model, known_models};
 use harness_prompt::{Prompt, read_role_prompts};
+use harness_providers::{configured_model, known_models};
 use rustix::process::{Resource, getrlimit, setrlimit};
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::runtime::Handle;

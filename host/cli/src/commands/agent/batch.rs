@@ -9,9 +9,10 @@ use harness_agent::Agent;
 use harness_base::Result;
 use harness_config::Settings;
 use harness_loop::{Event, Status, TurnResult};
-use harness_models::{Model, configured_model};
+use harness_models::Model;
 use harness_prompt::task_file::{TaskEntry, read_entries};
 use harness_prompt::{Prompt, Task};
+use harness_providers::configured_model;
 use indicatif::ProgressBar;
 use tokio_util::sync::CancellationToken;
 

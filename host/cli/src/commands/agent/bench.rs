@@ -7,8 +7,8 @@ use harness_bench::{
 };
 use harness_config::Settings;
 use harness_loop::Status;
-use harness_models::configured_model;
 use harness_prompt::load_catalog;
+use harness_providers::configured_model;
 use serde_json::json;
 
 use super::run::Traces;

@@ -4,7 +4,7 @@ use harness_base::Result;
 use harness_chat::{Chat, ChatOptions};
 use harness_config::Settings;
 use harness_history::Sessions;
-use harness_models::has_model;
+use harness_providers::has_model;
 
 use super::run::Traces;
 use super::setup;

@@ -2,7 +2,7 @@
 
 use harness_base::Result;
 use harness_config::{Listing, Setting, Settings};
-use harness_models::list_settings;
+use harness_providers::list_settings;
 use serde_json::Value;
 
 use crate::arguments::Inspection;

@@ -9,8 +9,9 @@ use harness_base::{Error, ErrorKind, Result};
 use harness_config::Settings;
 use harness_history::Sessions;
 use harness_loop::{Event, Status};
-use harness_models::{Model, configured_model};
+use harness_models::Model;
 use harness_prompt::Task;
+use harness_providers::configured_model;
 
 use super::{chat, steps};
 use crate::arguments::{Chat, Run};

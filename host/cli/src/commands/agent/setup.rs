@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use harness_base::{Error, Result};
 use harness_config::{Options, Settings};
-use harness_models::{ProviderChoice, ProviderInfo, Setup, list_settings};
+use harness_providers::{ProviderChoice, ProviderInfo, Setup, list_settings};
 
 use crate::questions::{ask_secret, confirm, is_terminal, require};
 use crate::terminal::{self, BOLD, DIM, GOOD};

@@ -8,7 +8,7 @@ use std::convert::Infallible;
 use std::sync::Arc;
 
 use harness_base::{Error, Result};
-use harness_models::served_models;
+use harness_providers::served_models;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 

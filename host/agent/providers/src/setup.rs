@@ -9,7 +9,7 @@ use harness_packaging::document;
 use serde_json::{Map, json};
 use toml_edit::DocumentMut;
 
-use super::{Target, save};
+use crate::{Target, save};
 
 const MAX_NAMES_SHOWN: usize = 20;
 
@@ -194,7 +194,7 @@ impl Setup {
 }
 
 /// Returns a hint that lists the served models, with the names closest to `wanted` first.
-pub(super) fn nearest(wanted: &str, mut served: Vec<String>) -> String {
+pub(crate) fn nearest(wanted: &str, mut served: Vec<String>) -> String {
     served.sort_by_cached_key(|name| strsim::damerau_levenshtein(wanted, name));
     let more = match served.len().saturating_sub(MAX_NAMES_SHOWN) {
         0 => String::new(),

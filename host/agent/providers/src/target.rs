@@ -7,12 +7,12 @@ use harness_config::model::{
     CUSTOM, DialectName, Effort, ModelName, ModelTable, Row, Values, row_of,
 };
 use harness_config::{KEYS, Layers, Secrets, Sourced, check, typed};
+use harness_models::{
+    Auth, AwsProfile, Endpoint, ErrorKind, ModelOptions, RESERVED_BODY_FIELDS, Remote, Token,
+    dialect_of_path, implied_path, key_header,
+};
 use serde_json::Value;
 use url::Url;
-
-use crate::{
-    Auth, AwsProfile, Endpoint, ModelOptions, RESERVED_BODY_FIELDS, Remote, Token, dialect,
-};
 
 /// One model, with everything that is needed to send it a request.
 pub struct Target {
@@ -25,7 +25,7 @@ pub struct Target {
 
 impl Target {
     /// Fails if a setting is invalid or the key is missing.
-    pub(super) fn resolve(
+    pub(crate) fn resolve(
         name: &Sourced<ModelName>,
         layers: &Layers,
         secrets: &Secrets,
@@ -34,7 +34,7 @@ impl Target {
         let row = row_of(&values)?;
         check_values(&values, &row)?;
         let base_url = base_url(name, &row, &values, layers, secrets)?;
-        let dialect = row.dialect.or(dialect::of_path(base_url.value.path())).unwrap_or_default();
+        let dialect = row.dialect.or(dialect_of_path(base_url.value.path())).unwrap_or_default();
         let token = token(&row, &values, &base_url.value, secrets)?;
 
         let (auth, auth_hint) = auth(name, &row, dialect, token.as_ref(), layers)?;
@@ -85,7 +85,7 @@ impl Target {
         self.endpoint.base_url.origin().ascii_serialization()
     }
 
-    pub(super) fn base_url(&self) -> &Url {
+    pub(crate) fn base_url(&self) -> &Url {
         &self.endpoint.base_url
     }
 
@@ -93,12 +93,12 @@ impl Target {
         &self.values
     }
 
-    pub(super) fn has_price(&self) -> bool {
+    pub(crate) fn has_price(&self) -> bool {
         self.options.price.is_some() || self.reports_cost
     }
 
     /// Returns a notice if the model does not support the reasoning effort that the user asked for.
-    pub(super) fn effort_notice(&self) -> Option<String> {
+    pub(crate) fn effort_notice(&self) -> Option<String> {
         let wanted = self.wanted_effort.filter(|wanted| Some(*wanted) != self.options.effort)?;
         let given = self.options.effort.map_or("its own".to_owned(), |effort| effort.to_string());
         Some(format!("{} has no reasoning effort {wanted}, so it gets {given}.", self.name()))
@@ -118,13 +118,13 @@ impl Target {
         let mut remote = self.connect()?;
         let Err(error) = remote.probe().await else { return Ok(()) };
         let served = match error.kind {
-            crate::ErrorKind::Permanent => remote.served_models().await.unwrap_or_default(),
+            ErrorKind::Permanent => remote.served_models().await.unwrap_or_default(),
             _ => Vec::new(),
         };
         if served.is_empty() || served.iter().any(|id| id == self.id()) {
             return Err(error.into());
         }
-        Err(Error::failed(error.cause()).with_hint(super::setup::nearest(self.id(), served)))
+        Err(Error::failed(error.cause()).with_hint(crate::setup::nearest(self.id(), served)))
     }
 }
 
@@ -165,10 +165,10 @@ fn base_url(
             .with_hint("Write it like http://localhost:11434/v1.")
     })?;
     let path = url.path().trim_end_matches('/').to_owned();
-    let implied = row.dialect.and_then(|name| dialect::named(name).implied_path());
+    let implied = row.dialect.and_then(implied_path);
     let lacks_version = implied.is_some_and(|implied| !path.ends_with(implied))
         && variable.as_ref() == Some(set)
-        && dialect::of_path(&path).is_none();
+        && dialect_of_path(&path).is_none();
     if let Some(usual) = ModelTable::new(layers)
         .usual_path(&name.value.provider)
         .filter(|_| path.is_empty() || lacks_version)
@@ -233,7 +233,7 @@ fn auth(
 
 /// Returns the name of the header that carries the key, or `None` for a bearer token.
 fn header(row: &Row, dialect: DialectName) -> Option<String> {
-    let usual = dialect::named(dialect).key_header().map(str::to_owned);
+    let usual = key_header(dialect).map(str::to_owned);
     row.auth_header.clone().or(usual).filter(|name| !name.eq_ignore_ascii_case("authorization"))
 }
 

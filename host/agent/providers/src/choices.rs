@@ -32,12 +32,12 @@ pub fn known_models(settings: &Settings) -> Result<Vec<String>> {
 /// Returns the models that the user's own server lists, or none for a provider that has a default
 /// model. Fails if the request for the list fails.
 pub async fn served_models(settings: &Settings) -> Result<Vec<String>> {
-    let Some(name) = super::first_model(settings, &mut Vec::new())? else { return Ok(Vec::new()) };
+    let Some(name) = crate::first_model(settings, &mut Vec::new())? else { return Ok(Vec::new()) };
     let provider = name.value.provider;
     if ModelTable::new(&settings.layers).provider(&provider)?.default_model.is_some() {
         return Ok(Vec::new());
     }
-    let served = super::Targets::resolve(settings)?
+    let served = crate::Targets::resolve(settings)?
         .first
         .connect()?
         .served_models()

@@ -1,4 +1,6 @@
 //! Resolves the settings to a model, its provider and its API key.
+//!
+//! Internal to `harness`: this API may change in any release.
 
 mod choices;
 mod save;
@@ -10,11 +12,11 @@ use std::time::Duration;
 use harness_base::{Error, ErrorKind, Result};
 use harness_config::model::{CUSTOM, ModelName, ModelTable};
 use harness_config::{Claim, KEYS, Level, Listing, Settings, Sourced};
+use harness_models::{Chain, Model, RetryPolicy};
 
 pub use self::choices::{known_models, served_models};
 pub use self::setup::{ProviderChoice, ProviderInfo, Service, Setup};
 pub use self::target::Target;
-use crate::{Chain, Model, RetryPolicy};
 
 /// The configured model and its fallbacks.
 #[derive(Debug)]

@@ -7,9 +7,9 @@ use harness_config::KEYS;
 use harness_config::model::{CUSTOM, ENDPOINT_KEYS, URL_BOUND_KEYS, origin_of};
 use toml_edit::{Decor, DocumentMut, Item, RawString, Table, Value};
 
-use super::ProviderChoice;
+use crate::ProviderChoice;
 
-pub(super) fn choice(
+pub(crate) fn choice(
     file: &mut DocumentMut,
     choice: &ProviderChoice,
     fallback: Option<&[String]>,
