@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::{EndpointCheck, JailCheck, McpCheck, PackageCheck, Result, Settings};
+use crate::{EndpointCheck, JailCheck, McpCheck, PackageCheck, Result, ServiceCheck, Settings};
 
 /// What [`Checkup::run`] found.
 #[derive(Debug, Serialize)]
@@ -16,6 +16,8 @@ pub struct Checkup {
     pub endpoints: Vec<EndpointCheck>,
     /// Each package in use.
     pub packages: Vec<PackageCheck>,
+    /// Each key or server of a package's that was tried.
+    pub services: Vec<ServiceCheck>,
     /// Each MCP server that the settings name.
     pub mcp_servers: Vec<McpCheck>,
     /// The jail that commands would get.
@@ -35,12 +37,13 @@ impl Checkup {
             model,
             endpoints,
             packages,
+            services,
             mcp_servers,
             jail,
             problems,
             notes,
             ..
         } = harness_agent::Checkup::run(&settings.0).await?;
-        Ok(Self { ok, model, endpoints, packages, mcp_servers, jail, problems, notes })
+        Ok(Self { ok, model, endpoints, packages, services, mcp_servers, jail, problems, notes })
     }
 }

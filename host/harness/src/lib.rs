@@ -34,7 +34,7 @@ pub use agent::Agent;
 pub use async_trait::async_trait;
 pub use builder::Builder;
 pub use doctor::Checkup;
-pub use harness_agent::{EndpointCheck, JailCheck, McpCheck, PackageCheck};
+pub use harness_agent::{EndpointCheck, JailCheck, McpCheck, PackageCheck, ServiceCheck};
 pub use harness_base::{
     Answer, Asker, CallId, Error, ErrorKind, Nobody, PermissionRequest, Permissions, Privilege,
     Result,

@@ -3,7 +3,9 @@
 use std::fs::File;
 use std::process::Command;
 
-use harness_test_support::{ModelServer, Outcome, Request, Response, Scratch, TlsProxy};
+use harness_test_support::{
+    Dialect, ModelServer, Outcome, Request, Response, Said, Scratch, TlsProxy, sha256,
+};
 use serde_json::{Value, json};
 
 use super::assert_unseen;
@@ -27,7 +29,7 @@ impl Aws {
             if request.path.starts_with("/federation/credentials") {
                 Response::raw(200, json!({"roleCredentials": role}).to_string())
             } else {
-                Response::answer("Done.")
+                Dialect::of(request).stream(&Said::text("Done."))
             }
         });
         let hosts =
@@ -36,7 +38,8 @@ impl Aws {
     }
 
     fn run(&self, variables: &[(&str, &str)]) -> Outcome {
-        let mut command = self.scratch.command(&["run", "Grüß", "--model", MODEL]);
+        let mut command = self.scratch.command(&["run", "Grüß"]);
+        command.env("HARNESS_MODEL", MODEL);
         Outcome::of(self.proxy.apply(command.envs(variables.iter().copied())))
     }
 
@@ -45,7 +48,8 @@ impl Aws {
     fn signed(&self, token: Option<&str>) -> Request {
         let request = self.server.last_request();
         assert_eq!(request.headers.get("x-amz-security-token").map(String::as_str), token);
-        let signed = ["content-type", "host", "x-amz-date", "x-amz-security-token"];
+        let signed =
+            ["anthropic-version", "content-type", "host", "x-amz-date", "x-amz-security-token"];
         let headers: Value = signed
             .into_iter()
             .filter_map(|it| Some((it, request.headers.get(it)?.as_str())))
@@ -108,6 +112,26 @@ fn credentials_and_the_region_come_from_a_profile_or_from_sso() {
     aws.scratch.configure("[providers.bedrock]\naws_profile = 'sso'\naws_region = 'eu-west-3'");
     aws.run(&[("AWS_PROFILE", "work"), ("AWS_REGION", "us-east-1")]).ok();
     aws.signed(Some(TOKEN));
+}
+
+#[test]
+fn claude_is_signed_for_with_the_session_of_aws_login() {
+    let aws = Aws::new();
+    let session = "arn:aws:iam::012345678901:user/me";
+    aws.scratch.write(
+        "../.aws/config",
+        format!("[default]\nlogin_session = {session}\nregion = eu-west-3"),
+    );
+    let credentials = json!({
+        "accessKeyId": ID, "secretAccessKey": SECRET, "sessionToken": TOKEN,
+        "accountId": "012345678901", "expiresAt": "2096-01-01T00:00:00Z",
+    });
+    let cached = json!({
+        "accessToken": credentials, "tokenType": "aws_sigv4", "refreshToken": "r", "clientId": "c", "dpopKey": "k",
+    });
+    aws.scratch.write(&format!("../.aws/login/cache/{}.json", sha256(session)), cached.to_string());
+    aws.run(&[("HARNESS_MODEL", "bedrock/eu.anthropic.claude-sonnet-5-5")]).ok();
+    assert_eq!(aws.signed(Some(TOKEN)).path, "/anthropic/v1/messages");
 }
 
 #[test]

@@ -4,6 +4,8 @@ mod auth;
 mod aws;
 mod chat;
 mod dialects;
+mod discovery;
+mod doctor;
 mod fallback;
 mod faults;
 mod providers;

@@ -213,3 +213,22 @@ fn a_live_server_calls_a_tool_and_accepts_its_result() {
         );
     }
 }
+
+#[test]
+#[ignore = "needs HARNESS_TEST_OLLAMA_URL and HARNESS_TEST_MODEL, a real Ollama"]
+fn ollama_reads_a_prompt_that_its_default_context_would_cut() {
+    let (url, model) = (variable("HARNESS_TEST_OLLAMA_URL"), variable("HARNESS_TEST_MODEL"));
+    let scratch = with_workspace();
+    scratch.configure("max_output_tokens = 8\ncompact_at_percent = 90");
+    // Most tokenizers take a digit or two at a time.
+    let task = format!("Ignore these digits, and say OK: {}", "3 1 4 1 5 ".repeat(450));
+    let by_provider = ["--model", &format!("ollama/{model}")];
+    for flags in [&by_provider[..], &["--base-url", &format!("{url}/v1"), "--model", &model]] {
+        let mut command =
+            scratch.command(&["run", &task, "--json", "--tools", "", "--max-steps", "1"]);
+        let outcome = Outcome::of(command.args(flags).env("OLLAMA_BASE_URL", &url));
+        let read =
+            outcome.events_of("reply").first().and_then(|it| it["usage"]["input_tokens"].as_u64());
+        assert!(read > Some(4096), "{outcome:#?}");
+    }
+}

@@ -1,5 +1,7 @@
 //! The container mode, on Podman, with an image made from busybox.
 
+use std::os::unix::fs::PermissionsExt;
+
 use harness_test_support::Outcome;
 use serde_json::json;
 
@@ -59,6 +61,27 @@ fn it_enforces_all_that_namespaces_do() {
     jail.configure("container_engine = 'podman'\ncontainer_args = ['--pull=never']");
     Outcome::of(&mut jail.shell_command("true", &missing))
         .fails("a container of localhost/no-such-image could not start");
+}
+
+#[test]
+fn dockers_client_gets_the_flags_that_suit_its_server() {
+    let jail = Jailed::new("container");
+    // This client prints how it was asked to run a container, which then fails to start.
+    let flags = |server: &str, security: &str| {
+        let script = format!(
+            "#!/bin/sh\ncase $1 in\nversion) printf 'Client:\\n Version: 28\\n\\nServer: {server}\\n' ;;\n\
+             info) echo '[name=seccomp {security}]' ;;\nrun) echo \"$@\" >&2; exit 1 ;;\nesac"
+        );
+        let client = jail.write("../bin/docker", script);
+        std::fs::set_permissions(&client, PermissionsExt::from_mode(0o755)).unwrap();
+        jail.configure(&format!("container_engine = {client:?}\ncontainer_image = 'image'"));
+        Outcome::of(&mut jail.shell_command("true", &[])).fails("--cap-drop ALL").stderr
+    };
+    assert_has(flags("Docker Engine", "name=rootless"), "--user=0:0");
+    assert!(!flags("Docker Engine", "").contains("--user=0:0"));
+    let on_podman = flags("Podman Engine", "name=rootless");
+    assert!(on_podman.contains("--user=0:0") && on_podman.contains("--ulimit"), "{on_podman}");
+    assert!(!on_podman.contains("--http-proxy"), "{on_podman}");
 }
 
 #[test]

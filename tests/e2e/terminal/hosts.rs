@@ -8,7 +8,7 @@ use std::net::{TcpListener, TcpStream};
 use std::process::Command;
 use std::sync::{Arc, Mutex};
 
-use harness_test_support::{ModelServer, Outcome, Response, Terminal, sha256};
+use harness_test_support::{ModelServer, Outcome, Response, SocksProxy, Terminal, sha256};
 use serde_json::json;
 
 use super::{Jailed, NAMESPACES, failed, first_output, in_both, passed, script, shell};
@@ -106,6 +106,16 @@ fn a_granted_host_is_reached_and_no_other() {
         }
         assert_eq!(web.asked().len(), reached);
     });
+}
+
+#[test]
+fn a_command_goes_through_the_users_socks_proxy() {
+    let server = ModelServer::reacting(|request| Response::raw(200, format!("{}\n", request.path)));
+    let (jail, proxy) = (Jailed::new(NAMESPACES), SocksProxy::to(&server));
+    let script = format!("{} && curl -fsS http://a.example/plain", tunnel("a.example"));
+    let mut command = jail.shell_command(&script, &["--net", "a.example"]);
+    assert_has(passed(Outcome::of(command.env("ALL_PROXY", proxy.url())).ok()), "/\n/plain");
+    assert_eq!(proxy.tunnels(), [443, 80].map(|it| format!("me:dummy-password@a.example:{it}")));
 }
 
 #[test]

@@ -11,4 +11,6 @@ mod users_answers;
 
 pub use add_dir::AddedDir;
 pub use agent::Agent;
-pub use doctor::{Checkup, EndpointCheck, JailCheck, McpCheck, PackageCheck};
+pub use doctor::{
+    Checkup, EndpointCheck, JailCheck, McpCheck, PackageCheck, ServiceCheck, check_services,
+};

@@ -68,6 +68,10 @@ impl Model for Chain {
         self.current().context_tokens()
     }
 
+    async fn prepare(&self, on_progress: OnProgress<'_>) {
+        self.current().prepare(on_progress).await;
+    }
+
     /// Tries each model with a few quick retries. If none answers, waits for the models that may
     /// recover, and tries them again under the full retry policy.
     async fn reply(

@@ -3,7 +3,9 @@
 use std::collections::VecDeque;
 use std::convert::Infallible;
 use std::fmt;
+use std::ops::ControlFlow;
 use std::pin::Pin;
+use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
@@ -29,6 +31,7 @@ const MAX_ERROR_BYTES: usize = 64 << 10;
 const KEEP_ALIVE_TIMEOUTS: u32 = 4;
 /// The placeholder for the AWS region in a base URL's host. The URL parser lowercases hosts.
 const REGION: &str = ".region.";
+const ABANDONED: &str = "the response was abandoned";
 
 /// Where a model is served.
 #[derive(Clone)]
@@ -42,7 +45,13 @@ pub struct Endpoint {
     pub headers: Vec<(String, String)>,
     /// How long the server may stay silent.
     pub timeout: Duration,
+    /// For a header that was not sent, the hint to show when an error names it.
+    pub header_hints: Vec<(String, String)>,
+    pub inspector: Option<Inspector>,
 }
+
+/// Sees the headers and the first bytes of each response. `Break` abandons the response.
+pub type Inspector = Arc<dyn Fn(&HeaderMap, &[u8]) -> ControlFlow<()> + Send + Sync>;
 
 /// Finds the dialect whose route ends this path.
 pub fn dialect_of_path(path: &str) -> Option<DialectName> {
@@ -121,15 +130,25 @@ impl Client {
     }
 
     pub(crate) async fn models(&self) -> Result<Vec<String>, ModelError> {
-        let route = self.dialect.models_route();
-        let mut response_body = self.send(Method::GET, route, &[]).await??;
+        let list = self.query(self.dialect.models_route(), None).await?;
+        let ids = list["data"].as_array().into_iter().flatten().filter_map(|it| it["id"].as_str());
+        Ok(ids.map(|id| id.trim_start_matches("models/").to_owned()).collect())
+    }
+
+    /// Gets a route, or posts `json` to it. An answer that is not JSON is returned as null.
+    pub(crate) async fn query(
+        &self,
+        route: &str,
+        json: Option<Value>,
+    ) -> Result<Value, ModelError> {
+        let method = if json.is_some() { Method::POST } else { Method::GET };
+        let json = json.map(|json| Bytes::from(json.to_string()));
+        let mut response_body = self.send(method, route, json.as_slice()).await??;
         let mut body = Vec::new();
         while let Some(piece) = response_body.next().await? {
             body.extend(piece);
         }
-        let list: Value = serde_json::from_slice(&body).unwrap_or_default();
-        let ids = list["data"].as_array().into_iter().flatten().filter_map(|it| it["id"].as_str());
-        Ok(ids.map(|id| id.trim_start_matches("models/").to_owned()).collect())
+        Ok(serde_json::from_slice(&body).unwrap_or_default())
     }
 
     async fn connect(&self) -> Result<(reqwest::Client, Url), ModelError> {
@@ -200,9 +219,14 @@ impl Client {
         }))
     }
 
-    /// Redacts secrets from an error, and adds the hint if the credentials were rejected.
+    /// Redacts secrets from an error, and adds the hint if the credentials were rejected or a
+    /// header is missing.
     pub(crate) fn redact_and_hint(&self, error: ModelError) -> ModelError {
         let error = ModelError { message: self.authenticator.redact(&error.message), ..error };
+        let mut header_hints = self.endpoint.header_hints.iter();
+        if let Some((_, hint)) = header_hints.find(|(name, _)| error.message.contains(name)) {
+            return error.with_hint(hint);
+        }
         match error.kind {
             ErrorKind::Unauthorized => error.with_hint(&self.endpoint.auth_hint),
             _ => error,
@@ -250,6 +274,11 @@ impl Client {
     }
 }
 
+/// Whether the error is that an [`Inspector`] abandoned the response.
+pub fn is_abandoned(error: &ModelError) -> bool {
+    error.cause() == ABANDONED
+}
+
 impl From<Rejection> for ModelError {
     fn from(rejection: Rejection) -> Self {
         Self::reported(Some(rejection.status), &rejection.body, rejection.retry_after)
@@ -259,6 +288,12 @@ impl From<Rejection> for ModelError {
 impl ResponseBody<'_> {
     pub(crate) async fn next(&mut self) -> Result<Option<Bytes>, ModelError> {
         let piece = self.response.chunk().await.map_err(|error| self.client.failed(&error))?;
+        if let (0, Some(inspect), Some(start)) =
+            (self.received, &self.client.endpoint.inspector, &piece)
+            && inspect(self.response.headers(), start).is_break()
+        {
+            return Err(ModelError::transient(ABANDONED));
+        }
         self.received += piece.as_ref().map_or(0, Bytes::len);
         if self.received > MAX_REPLY_MIB << 20 {
             return Err(ModelError::permanent(format!("the reply passed {MAX_REPLY_MIB} MiB"))

@@ -29,7 +29,7 @@ use harness_portable as portable;
 pub use auth::{Auth, AwsProfile, Token};
 pub use chain::{Chain, RetryPolicy};
 pub use error::{ErrorKind, ModelError};
-pub use http::{Endpoint, dialect_of_path, implied_path, key_header};
+pub use http::{Endpoint, Inspector, dialect_of_path, implied_path, is_abandoned, key_header};
 pub use images::{ImageLimits, fit_image, is_image};
 pub use message::{Finish, Message, Opaque, Reply, Usage};
 pub use options::{ModelOptions, RESERVED_BODY_FIELDS};
@@ -72,6 +72,10 @@ pub trait Model: Send + Sync {
     fn context_tokens(&self) -> Option<usize> {
         None
     }
+
+    /// Learns what must be known before a request is put together, such as the size of the context
+    /// window. It is called before each step, so it must be quick once that is known.
+    async fn prepare(&self, _on_progress: OnProgress<'_>) {}
 
     /// Returns the model's next message. To cancel, drop the future.
     async fn reply(

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use harness_base::lock;
 use harness_config::model::{TokenCounts, ToolCalls};
-use harness_tool::Content;
+use serde_json::Value;
 
 use crate::dialect::{self, Reader, Style};
 use crate::http::{Client, Rejection, ResponseBody};
@@ -15,8 +15,8 @@ use crate::refusal::{self, Search};
 use crate::text_tools::{self, CallFilter};
 use crate::think::{self, ThinkFilter};
 use crate::{
-    Endpoint, ErrorKind, Finish, Message, Model, ModelError, ModelOptions, OnProgress, Progress,
-    Reply, Transcript, Usage, request,
+    Endpoint, ErrorKind, Finish, Model, ModelError, ModelOptions, OnProgress, Progress, Reply,
+    Transcript, Usage, request,
 };
 
 const USAGE_TIMEOUT: Duration = Duration::from_secs(3);
@@ -49,18 +49,15 @@ impl Remote {
         })
     }
 
-    /// Asks once for a few tokens, to check the URL, the key and the model's name.
-    pub async fn probe(&mut self) -> Result<(), ModelError> {
-        self.options.max_output_tokens = Some(16);
-        let mut transcript = Transcript::default();
-        transcript.instruct("Answer with one word.".to_owned(), Vec::new());
-        transcript.push(Message::User(vec![Content::text("Say OK.")]));
-        self.reply(&transcript, &|_| {}).await.map(drop)
-    }
-
     /// Asks the server for the names of its models.
     pub async fn served_models(&self) -> Result<Vec<String>, ModelError> {
         self.client.models().await.map_err(|error| self.client.redact_and_hint(error))
+    }
+
+    /// Gets a route of the server, or posts `json` to it, and returns the JSON of the answer. The
+    /// route is relative to the base URL, and may start with `/..`.
+    pub async fn query(&self, route: &str, json: Option<Value>) -> Result<Value, ModelError> {
+        self.client.query(route, json).await.map_err(|error| self.client.redact_and_hint(error))
     }
 
     /// Gets a reply. Whenever the server refuses the request over something that can be changed or

@@ -11,6 +11,7 @@ pub(crate) struct Parser {
     /// The body so far, until an event field shows that it is a stream.
     plain: Vec<u8>,
     is_stream: bool,
+    is_json_lines: bool,
 }
 
 #[derive(Debug, Default, PartialEq, Eq)]
@@ -28,6 +29,11 @@ pub(crate) enum Rest {
 }
 
 impl Parser {
+    /// With `is_json_lines`, each line that starts a JSON object is the data of one event.
+    pub(crate) fn new(is_json_lines: bool) -> Self {
+        Self { is_json_lines, ..Self::default() }
+    }
+
     /// Returns the events that `bytes` completes, except those without data.
     pub(crate) fn feed(&mut self, mut bytes: &[u8]) -> Vec<Event> {
         if !self.is_stream {
@@ -68,6 +74,12 @@ impl Parser {
                 .filter(|event| !event.data.trim().is_empty());
         }
         let line = String::from_utf8_lossy(&self.line);
+        if self.is_json_lines && line.starts_with("{\"") {
+            let event = Event { name: String::new(), data: line.into_owned() };
+            self.is_stream = true;
+            self.line.clear();
+            return Some(event);
+        }
         let (field, value) =
             line.trim_start_matches('\u{FEFF}').split_once(':').unwrap_or((&line, ""));
         let value = value.strip_prefix(' ').unwrap_or(value);

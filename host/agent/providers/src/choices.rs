@@ -1,7 +1,7 @@
 //! Lists the models that the user could switch to.
 
 use harness_base::{Error, Result};
-use harness_config::model::{CUSTOM, ModelTable};
+use harness_config::model::{CUSTOM, KnownModel, ModelTable};
 use harness_config::{KEYS, Level, Settings, Sourced};
 
 /// Returns the names for `--model` that the settings know and have a key for.
@@ -20,6 +20,9 @@ pub fn known_models(settings: &Settings) -> Result<Vec<String>> {
     let listed = table.names_in(KEYS.models.name).into_iter().filter(is_usable);
     let aliases = table.names_in(KEYS.aliases.name).into_iter().filter(is_own);
     names.extend(listed.chain(aliases).map(str::to_owned));
+    let newest = with_keys.iter().flat_map(|it| KnownModel::newest_of(&it.value.provider));
+    let more: Vec<_> = newest.map(KnownModel::name).filter(|it| !names.contains(it)).collect();
+    names.extend(more);
     // A configured endpoint may be sent any name, even one that looks like a provider's. Keep only
     // the names that take precedence over the endpoint.
     names.retain(|name| {
@@ -39,7 +42,7 @@ pub async fn served_models(settings: &Settings) -> Result<Vec<String>> {
     }
     let served = crate::Targets::resolve(settings)?
         .first
-        .connect()?
+        .remote()?
         .served_models()
         .await
         .map_err(Error::from)?;

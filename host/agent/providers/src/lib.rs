@@ -1,8 +1,12 @@
-//! Resolves the settings to a model, its provider and its API key.
+//! Resolves the settings to a model, its provider and its API key, and learns the limits of a model
+//! that is not in the table.
 //!
 //! Internal to `harness`: this API may change in any release.
 
+mod check;
 mod choices;
+mod credentials;
+mod discovery;
 mod save;
 mod setup;
 mod target;
@@ -14,7 +18,9 @@ use harness_config::model::{CUSTOM, ModelName, ModelTable};
 use harness_config::{Claim, KEYS, Level, Listing, Settings, Sourced};
 use harness_models::{Chain, Model, RetryPolicy};
 
+pub use self::check::RoundTrip;
 pub use self::choices::{known_models, served_models};
+use self::discovery::Discovering;
 pub use self::setup::{ProviderChoice, ProviderInfo, Service, Setup};
 pub use self::target::Target;
 
@@ -79,7 +85,7 @@ impl Targets {
             {
                 return Err(limit.usage_error(format_args!("needs a price for {name}", name = target.name())).with_hint(format_args!("Add it to config.toml, in dollars for a million tokens:\n  [models.{name:?}]\n  price = {{ input = 2, output = 10 }}", name = target.name())));
             }
-            Ok(Box::new(target.connect()?) as Box<dyn Model>)
+            Ok(Box::new(Discovering::new(target.clone())?) as Box<dyn Model>)
         };
         let retries = settings.layers.value(&KEYS.max_retries)?;
         let policy = RetryPolicy {

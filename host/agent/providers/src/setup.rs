@@ -11,8 +11,6 @@ use toml_edit::DocumentMut;
 
 use crate::{Target, save};
 
-const MAX_NAMES_SHOWN: usize = 20;
-
 /// Tests a provider and saves it in the user's settings. Project settings are ignored.
 #[derive(Debug)]
 pub struct Setup {
@@ -117,7 +115,7 @@ impl Setup {
 
     /// Asks the chosen server for the names of its models.
     pub async fn models(&self, choice: &ProviderChoice) -> Result<Vec<String>> {
-        self.target(choice)?.connect()?.served_models().await.map_err(Error::from)
+        self.target(choice)?.remote()?.served_models().await.map_err(Error::from)
     }
 
     /// Returns the provider's id for a model that the user typed, possibly as an alias or with the
@@ -191,17 +189,6 @@ impl Setup {
             &self.secrets,
         )
     }
-}
-
-/// Returns a hint that lists the served models, with the names closest to `wanted` first.
-pub(crate) fn nearest(wanted: &str, mut served: Vec<String>) -> String {
-    served.sort_by_cached_key(|name| strsim::damerau_levenshtein(wanted, name));
-    let more = match served.len().saturating_sub(MAX_NAMES_SHOWN) {
-        0 => String::new(),
-        count => format!(" and {count} more"),
-    };
-    served.truncate(MAX_NAMES_SHOWN);
-    format!("It does not list {wanted:?}. Use one of: {}{more}.", served.join(", "))
 }
 
 impl std::fmt::Debug for ProviderChoice {

@@ -4,23 +4,32 @@ use std::time::Duration;
 
 use harness_base::{Error, Result};
 use harness_config::model::{
-    CUSTOM, DialectName, Effort, ModelName, ModelTable, Row, Values, row_of,
+    DialectName, Effort, ModelName, ModelTable, Row, ServerType, TableMatch, Values, find_value,
+    row_of,
 };
-use harness_config::{KEYS, Layers, Secrets, Sourced, check, typed};
+use harness_config::{KEYS, Layers, Level, Origin, Secrets, Sourced, check, typed};
 use harness_models::{
-    Auth, AwsProfile, Endpoint, ErrorKind, ModelOptions, RESERVED_BODY_FIELDS, Remote, Token,
-    dialect_of_path, implied_path, key_header,
+    Endpoint, Inspector, ModelOptions, RESERVED_BODY_FIELDS, Remote, Token, dialect_of_path,
+    implied_path,
 };
-use serde_json::Value;
 use url::Url;
 
+use crate::credentials::{VariableHeaders, auth, aws_profile, token};
+
 /// One model, with everything that is needed to send it a request.
+#[derive(Clone)]
 pub struct Target {
     values: Values,
     endpoint: Endpoint,
-    options: ModelOptions,
-    wanted_effort: Option<Effort>,
+    pub(crate) options: ModelOptions,
+    pub(crate) wanted_effort: Option<Effort>,
     reports_cost: bool,
+    pub(crate) table_match: Option<TableMatch>,
+    /// The kind of its server, if the settings tell.
+    pub(crate) server_type: Option<ServerType>,
+    /// Whether a run says what is assumed about the model. For an endpoint that the user defined,
+    /// the default is a setting like any other, and only `doctor` points it out.
+    pub(crate) announces_assumption: bool,
 }
 
 impl Target {
@@ -30,10 +39,23 @@ impl Target {
         layers: &Layers,
         secrets: &Secrets,
     ) -> Result<Self> {
-        let mut values = ModelTable::new(layers).values(&name.value);
-        let row = row_of(&values)?;
+        let table = ModelTable::new(layers);
+        let mut values = table.values(&name.value);
+        let mut row = row_of(&values)?;
         check_values(&values, &row)?;
-        let base_url = base_url(name, &row, &values, layers, secrets)?;
+        let mut base_url = base_url(name, &row, &values, layers, secrets)?;
+        let usual_path = table.usual_path(&name.value.provider);
+        if let Some(path) = &row.path
+            && !replace_path(&mut base_url.value, usual_path.as_deref(), path)
+            && own(&values, KEYS.dialect.name).is_none()
+        {
+            // This is a gateway, to which the ways of the provider's own route do not apply.
+            let provider = table.provider(&name.value.provider)?;
+            row.dialect = provider.dialect;
+            if own(&values, "cache_marks").is_none() {
+                row.cache_marks = provider.cache_marks;
+            }
+        }
         let dialect = row.dialect.or(dialect_of_path(base_url.value.path())).unwrap_or_default();
         let token = token(&row, &values, &base_url.value, secrets)?;
 
@@ -54,7 +76,18 @@ impl Target {
         );
 
         let timeout = Duration::from_secs(layers.value(&KEYS.model_timeout_seconds)?.value.into());
-        let headers = row.headers.clone().into_iter().collect();
+        let from_variables = VariableHeaders::of(&row, secrets);
+        let headers = row.headers.clone().into_iter().chain(from_variables.pairs()).collect();
+        values.extend(from_variables.found.into_iter().map(|set| ("headers".to_owned(), set)));
+
+        let table_match = table.table_match(&name.value);
+        let is_hosted =
+            matches!(row.server_type, None | Some(ServerType::Anthropic | ServerType::OpenRouter));
+        let server_type = match table_match {
+            Some(TableMatch::Exact(_)) if is_hosted => Some(ServerType::None),
+            _ if dialect == DialectName::Ollama => row.server_type.or(Some(ServerType::Ollama)),
+            _ => row.server_type.or_else(|| server_type_at(&base_url.value, table)),
+        };
         Ok(Self {
             values,
             endpoint: Endpoint {
@@ -64,7 +97,14 @@ impl Target {
                 auth_hint,
                 headers,
                 timeout,
+                header_hints: from_variables.hints,
+                inspector: None,
             },
+            announces_assumption: table_match.is_some()
+                || row.server_type.is_some_and(|it| it != ServerType::None)
+                || table.is_built_in(&name.value.provider),
+            table_match,
+            server_type,
             wanted_effort: row.reasoning,
             reports_cost: row.reports_cost,
             options: options(&name.value, dialect, row),
@@ -73,10 +113,6 @@ impl Target {
 
     pub fn name(&self) -> &str {
         &self.options.name
-    }
-
-    pub(crate) fn id(&self) -> &str {
-        &self.options.id
     }
 
     /// Returns only the scheme, host and port, because the rest of a URL can hold a password or a
@@ -97,45 +133,90 @@ impl Target {
         self.options.price.is_some() || self.reports_cost
     }
 
+    /// Returns where the user has set this key for the model, if they have.
+    pub(crate) fn own(&self, key: &str) -> Option<&Origin> {
+        own(&self.values, key)
+    }
+
+    /// Whether the user has left us free to speak this dialect.
+    pub(crate) fn may_use(&self, dialect: DialectName) -> bool {
+        let is_chosen = self.own(KEYS.dialect.name).is_some()
+            || dialect_of_path(self.base_url().path()).is_some();
+        self.options.dialect == dialect || !is_chosen
+    }
+
     /// Returns a notice if the model does not support the reasoning effort that the user asked for.
     pub(crate) fn effort_notice(&self) -> Option<String> {
-        let wanted = self.wanted_effort.filter(|wanted| Some(*wanted) != self.options.effort)?;
-        let given = self.options.effort.map_or("its own".to_owned(), |effort| effort.to_string());
+        self.describe_effort(self.options.effort)
+    }
+
+    /// Like [`Self::effort_notice`], if `options` have changed the effort.
+    pub(crate) fn effort_notice_for(&self, options: &ModelOptions) -> Option<String> {
+        self.describe_effort(options.effort).filter(|_| options.effort != self.options.effort)
+    }
+
+    fn describe_effort(&self, given: Option<Effort>) -> Option<String> {
+        let wanted = self.wanted_effort.filter(|wanted| Some(*wanted) != given)?;
+        let given = given.map_or("its own".to_owned(), |effort| effort.to_string());
         Some(format!("{} has no reasoning effort {wanted}, so it gets {given}.", self.name()))
     }
 
-    pub(crate) fn connect(&self) -> Result<Remote> {
-        Remote::new(self.endpoint.clone(), self.options.clone()).map_err(|error| {
+    /// Returns a copy whose replies have at most this many tokens, whatever its server allows.
+    pub(crate) fn limited_to(&self, tokens: u64) -> Self {
+        let mut target = self.clone();
+        let tokens = self.options.max_output_tokens.map_or(tokens, |own| own.min(tokens));
+        target.options.max_output_tokens = Some(tokens);
+        let set = Sourced::new(tokens.into(), Level::Flag, "the check", None);
+        target.values.insert(0, (KEYS.max_output_tokens.name.to_owned(), set));
+        target
+    }
+
+    pub(crate) fn remote(&self) -> Result<Remote> {
+        self.remote_with(self.options.clone(), None)
+    }
+
+    pub(crate) fn remote_with(
+        &self,
+        options: ModelOptions,
+        inspector: Option<Inspector>,
+    ) -> Result<Remote> {
+        Remote::new(Endpoint { inspector, ..self.endpoint.clone() }, options).map_err(|error| {
             let error = Error::from(error);
             let message = format!("for {}, {}", self.name(), error.message());
             error.hint().into_iter().fold(Error::usage(message), Error::with_hint)
         })
     }
-
-    /// Tests the model by asking for a few tokens. If the request fails and the server does not
-    /// list the model, the hint names the models that it does list.
-    pub async fn probe(&self) -> Result<()> {
-        let mut remote = self.connect()?;
-        let Err(error) = remote.probe().await else { return Ok(()) };
-        let served = match error.kind {
-            ErrorKind::Permanent => remote.served_models().await.unwrap_or_default(),
-            _ => Vec::new(),
-        };
-        if served.is_empty() || served.iter().any(|id| id == self.id()) {
-            return Err(error.into());
-        }
-        Err(Error::failed(error.cause()).with_hint(crate::setup::nearest(self.id(), served)))
-    }
 }
 
-fn find<'a>(values: &'a Values, key: &str) -> Option<&'a Sourced<Value>> {
-    values.iter().find(|(name, _)| name == key).map(|(_, set)| set)
+fn own<'a>(values: &'a Values, key: &str) -> Option<&'a Origin> {
+    find_value(values, key).map(|set| &set.origin).filter(|it| it.level != Level::Default)
+}
+
+/// Makes the URL end in `path` in place of the usual one. Returns false if it ends in neither.
+fn replace_path(url: &mut Url, usual: Option<&str>, path: &str) -> bool {
+    let current = url.path().trim_end_matches('/');
+    let Some(start) = [path].into_iter().chain(usual).find_map(|end| current.strip_suffix(end))
+    else {
+        return false;
+    };
+    url.set_path(&format!("{start}{path}"));
+    true
+}
+
+/// Takes a URL for the kind of server that a provider has on the same port or, if that provider's
+/// URL has no port, on the same host.
+fn server_type_at(url: &Url, table: ModelTable<'_>) -> Option<ServerType> {
+    table.server_types().find_map(|(usual, server)| {
+        let is_same =
+            usual.port().map_or(usual.origin() == url.origin(), |it| url.port() == Some(it));
+        is_same.then_some(server)
+    })
 }
 
 fn check_values(values: &Values, row: &Row) -> Result<()> {
     values.iter().try_for_each(|(key, set)| check(key, set))?;
     let reserved = RESERVED_BODY_FIELDS.iter().find(|field| row.extra_body.contains_key(**field));
-    match reserved.zip(find(values, "extra_body")) {
+    match reserved.zip(find_value(values, "extra_body")) {
         Some((field, set)) => Err(set
             .usage_error(format_args!("sets `{field}`, which the harness fills in"))
             .with_hint("Remove it.")),
@@ -150,7 +231,7 @@ fn base_url(
     layers: &Layers,
     secrets: &Secrets,
 ) -> Result<Sourced<Url>> {
-    let in_row = find(values, "base_url").map(typed::<String>).transpose()?;
+    let in_row = find_value(values, "base_url").map(typed::<String>).transpose()?;
     let variable = secrets.variable(row.base_url_variable.as_slice());
     let set = [&in_row, &variable].into_iter().flatten().min_by_key(|set| set.origin.level);
     let set = set.ok_or_else(|| {
@@ -178,76 +259,6 @@ fn base_url(
     Ok(set.with(url))
 }
 
-/// Finds the token in an environment variable, `api_key` or `token_command`, whichever has the
-/// highest precedence. Falls back to the key that `harness setup` stored.
-fn token(
-    row: &Row,
-    values: &Values,
-    url: &Url,
-    secrets: &Secrets,
-) -> Result<Option<Sourced<Token>>> {
-    let in_row = |key, text: &Option<String>, token: fn(String) -> Token| {
-        let text = text.as_deref().map(str::trim).filter(|text| !text.is_empty())?;
-        Some(find(values, key)?.with(token(text.to_owned())))
-    };
-    let as_token = |key: Sourced<String>| key.with(Token::Key(key.value.clone()));
-    let set = [
-        in_row("api_key", &row.api_key, Token::Key),
-        in_row("token_command", &row.token_command, Token::Command),
-        secrets.variable(&row.key_variables).map(as_token),
-    ];
-    match set.into_iter().flatten().min_by_key(|token| token.origin.level) {
-        None => Ok(secrets.stored(&row.key_names(Some(url)))?.map(as_token)),
-        found => Ok(found),
-    }
-}
-
-/// Returns how to authenticate requests, and the hint to show if the server rejects that.
-fn auth(
-    name: &Sourced<ModelName>,
-    row: &Row,
-    dialect: DialectName,
-    token: Option<&Sourced<Token>>,
-    layers: &Layers,
-) -> Result<(Auth, String)> {
-    if let Some(token) = token {
-        let fix = format!("Check the key in {}, or run `harness setup`.", token.origin);
-        return Ok((Auth::Token { token: token.value.clone(), header: header(row, dialect) }, fix));
-    } else if let Some(aws) = aws_profile(row) {
-        return Ok((
-            Auth::Aws(aws),
-            "Check your AWS credentials, and that they may use this model.".to_owned(),
-        ));
-    } else if let Some(variable) = row.key_variables.first() {
-        return Err(no_key(name, variable, layers));
-    }
-    let fix = match name.value.provider.as_str() {
-        _ if !row.headers.is_empty() => {
-            "Check the provider's `headers`, or set its `api_key`.".to_owned()
-        }
-        CUSTOM => "No key was sent. Set HARNESS_API_KEY, or run `harness setup`.".to_owned(),
-        provider => format!("No key was sent. Set `api_key` under [providers.{provider}]."),
-    };
-    Ok((Auth::None, fix))
-}
-
-/// Returns the name of the header that carries the key, or `None` for a bearer token.
-fn header(row: &Row, dialect: DialectName) -> Option<String> {
-    let usual = key_header(dialect).map(str::to_owned);
-    row.auth_header.clone().or(usual).filter(|name| !name.eq_ignore_ascii_case("authorization"))
-}
-
-fn no_key(name: &Sourced<ModelName>, variable: &str, layers: &Layers) -> Error {
-    let model = &name.value;
-    let endpoint = layers.values_of(KEYS.base_url.name).next();
-    let or_endpoint = endpoint
-        .map(|url| format!("\nTo send that name to {}, write {CUSTOM}/{model}.", url.origin));
-    Error::usage(format_args!("{model} needs a key")).with_hint(format_args!(
-        "Set {variable}, or run `harness setup`.{}",
-        or_endpoint.unwrap_or_default()
-    ))
-}
-
 fn options(name: &ModelName, dialect: DialectName, row: Row) -> ModelOptions {
     let clamped =
         |effort: Effort| row.efforts.as_ref().map_or(Some(effort), |it| effort.clamped_to(it));
@@ -269,11 +280,6 @@ fn options(name: &ModelName, dialect: DialectName, row: Row) -> ModelOptions {
         price: row.price,
         extra_body: row.extra_body,
     }
-}
-
-fn aws_profile(row: &Row) -> Option<AwsProfile> {
-    let service = row.aws_service.clone()?;
-    Some(AwsProfile { name: row.aws_profile.clone(), region: row.aws_region.clone(), service })
 }
 
 /// Omits the values, because one may be a key.

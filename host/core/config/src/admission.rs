@@ -89,7 +89,7 @@ fn needs_trust(
         // A model's name can choose where the conversation goes, or be meant for an endpoint.
         _ if *key == KEYS.model.name => {
             endpoint_is_uncertain
-                || ModelTable::new(users).knows(set.value.as_str().unwrap_or_default())
+                || ModelTable::new(users).chooses_provider(set.value.as_str().unwrap_or_default())
         }
         Some(InProject::Free) => false,
         Some(InProject::FreeIf(is_harmless)) => {

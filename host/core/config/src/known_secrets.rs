@@ -5,6 +5,7 @@ use serde_json::Value;
 
 use crate::Settings;
 use crate::values::KEYS;
+use crate::values::model_row::parse_headers;
 
 impl Settings {
     /// Registers every provider's key, whether or not it is in use, and what is passed to commands
@@ -17,6 +18,11 @@ impl Settings {
         keys.filter_map(Value::as_str).for_each(|key| register(KEYS.api_key.name, key));
         for (name, value) in rows.iter().filter_map(|row| row["headers"].as_object()).flatten() {
             register_variable(name, value.as_str().unwrap_or_default());
+        }
+
+        let variables = rows.iter().filter_map(|row| row["headers_variable"].as_str());
+        for headers in variables.filter_map(|name| self.secrets.variable(&[name.to_owned()])) {
+            parse_headers(&headers.value).for_each(|(name, value)| register_variable(name, value));
         }
 
         let of_providers = rows.iter().filter_map(|row| row["key_variables"].as_array()).flatten();

@@ -37,11 +37,13 @@ pub use values::{
 
 /// The settings that describe providers and models.
 pub mod model {
+    pub use crate::values::known_models::{KnownModel, TableMatch};
     pub use crate::values::model_row::{
-        ENDPOINT_KEYS, Row, URL_BOUND_KEYS, Values, origin_of, row_of,
+        ENDPOINT_KEYS, Row, URL_BOUND_KEYS, Values, find_value, origin_of, parse_headers, row_of,
     };
     pub use crate::values::model_table::{CUSTOM, ModelName, ModelTable};
     pub use crate::values::{
-        Cache, CacheMarks, DialectName, Effort, Price, ReasoningStyle, TokenCounts, ToolCalls,
+        Cache, CacheMarks, DialectName, Effort, Price, ReasoningStyle, ServerType, TokenCounts,
+        ToolCalls,
     };
 }

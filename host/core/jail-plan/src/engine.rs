@@ -1,5 +1,6 @@
 //! The container engine, Docker or Podman, and the options that differ between the two.
 
+use std::io;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
@@ -15,7 +16,9 @@ const MAX_RESOURCES: u64 = 32_768;
 #[derive(Debug, Clone)]
 pub struct Engine {
     program: PathBuf,
-    pub is_podman: bool,
+    /// Whether the program is Podman's. Docker's client can talk to Podman too, but lacks its flags.
+    is_podman_client: bool,
+    is_podman_server: bool,
     user_options: Vec<String>,
 }
 
@@ -34,9 +37,15 @@ impl Engine {
             };
             let version = Command::new(&program).arg("version").stdin(Stdio::null()).output()?;
             if version.status.success() {
-                let is_podman = String::from_utf8_lossy(&version.stdout).contains("Podman");
+                let printed = String::from_utf8_lossy(&version.stdout);
+                let client = printed.split("\nServer:").next().unwrap_or_default();
                 let user_options = spec.container.arguments.clone();
-                return Ok(Self { program, is_podman, user_options });
+                return Ok(Self {
+                    program,
+                    is_podman_client: client.contains("Podman"),
+                    is_podman_server: printed.contains("Podman"),
+                    user_options,
+                });
             }
             causes.push(format!("{name}: {}", String::from_utf8_lossy(&version.stderr).trim()));
         }
@@ -47,16 +56,27 @@ impl Engine {
         &self.program
     }
 
+    /// Whether root in a container is the user who runs it, as with Podman and with a rootless daemon.
+    pub fn maps_root_to_user(&self) -> io::Result<bool> {
+        if self.is_podman_client {
+            return Ok(true);
+        }
+        let mut info = Command::new(&self.program);
+        info.args(["info", "--format={{.SecurityOptions}}"]).stdin(Stdio::null());
+        Ok(String::from_utf8_lossy(&info.output()?.stdout).contains("name=rootless"))
+    }
+
     /// Returns the options that go last in every `run` command.
     pub fn run_options(&self) -> Vec<String> {
-        let labels = self.is_podman.then(|| "--security-opt=label=disable".to_owned());
+        let labels = self.is_podman_server.then(|| "--security-opt=label=disable".to_owned());
         self.podman_options().chain(labels).chain(self.user_options.clone()).collect()
     }
 
     /// Returns the subset of [`Self::run_options`] that `build` also accepts.
     pub fn build_options(&self) -> Vec<String> {
         let fits = |option: &&String| {
-            self.is_podman && ["--runtime=", "--pull="].iter().any(|it| option.starts_with(it))
+            self.is_podman_client
+                && ["--runtime=", "--pull="].iter().any(|it| option.starts_with(it))
         };
         self.podman_options().chain(self.user_options.iter().filter(fits).cloned()).collect()
     }
@@ -65,7 +85,7 @@ impl Engine {
     pub fn removal<'a>(&self, name: &'a str) -> Vec<&'a str> {
         ["rm", "--force", "--volumes"]
             .into_iter()
-            .chain(self.is_podman.then_some("--time=0"))
+            .chain(self.is_podman_client.then_some("--time=0"))
             .chain([name])
             .collect()
     }
@@ -78,6 +98,7 @@ impl Engine {
                 format!("--ulimit={name}={most}:{most}")
             });
         // Podman must not pass on the proxy variables, since a proxy URL may hold a password.
-        limits.into_iter().chain(["--http-proxy=false".to_owned()]).filter(|_| self.is_podman)
+        let no_proxy = self.is_podman_client.then(|| "--http-proxy=false".to_owned());
+        limits.into_iter().filter(|_| self.is_podman_server).chain(no_proxy)
     }
 }

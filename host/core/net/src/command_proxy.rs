@@ -13,7 +13,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 
 use crate::address::{Zone, is_local_name};
-use crate::upstream::{self, proxy_authorization};
+use crate::upstream::{self, is_socks, proxy_authorization};
 use crate::{HostPort, Network, Relay};
 
 const MAX_HEAD_BYTES: usize = 64 << 10;
@@ -102,7 +102,7 @@ impl ProxyRequest {
         let connecting = async {
             match destination {
                 Destination::Addresses(addresses) => connect_to_any(addresses).await,
-                Destination::UsersProxy(proxy) if self.plain.is_some() => {
+                Destination::UsersProxy(proxy) if self.plain.is_some() && !is_socks(proxy) => {
                     upstream::connect(proxy).await
                 }
                 Destination::UsersProxy(proxy) => upstream::tunnel(proxy, &self.place).await,
@@ -129,8 +129,7 @@ impl ProxyRequest {
             (None, _) => {
                 self.client.write_all(b"HTTP/1.1 200 Connection established\r\n\r\n").await?
             }
-            (Some(plain), Destination::Addresses(_)) => server.write_all(&plain.head(None)).await?,
-            (Some(plain), Destination::UsersProxy(proxy)) => {
+            (Some(plain), Destination::UsersProxy(proxy)) if !is_socks(proxy) => {
                 // The user's proxy would take a second request for any host, so it gets only this one.
                 let Some(length) = plain.body_length() else {
                     let text = "Through the user's proxy, a plain request needs a Content-Length.";
@@ -148,6 +147,7 @@ impl ProxyRequest {
                 };
                 return tokio::join!(upload, download).1;
             }
+            (Some(plain), _) => server.write_all(&plain.head(None)).await?,
         }
         server.write_all(&self.early_bytes).await?;
         Relay::run(self.client, server).await

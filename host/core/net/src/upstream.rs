@@ -2,20 +2,31 @@
 
 use std::io;
 
+use http::Uri;
+use hyper_util::client::legacy::connect::HttpConnector;
+use hyper_util::client::legacy::connect::proxy::SocksV5;
 use hyper_util::client::proxy::matcher::Intercept;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
+use tower_service::Service;
 
 use crate::HostPort;
 
 const MAX_HEAD_BYTES: usize = 16 << 10;
+const SOCKS_PORT: u16 = 1080;
+
+/// Whether the proxy speaks SOCKS5, and so only opens tunnels.
+pub(crate) fn is_socks(proxy: &Intercept) -> bool {
+    matches!(proxy.uri().scheme_str(), Some("socks5" | "socks5h"))
+}
 
 /// Connects to the proxy itself.
 pub(crate) async fn connect(proxy: &Intercept) -> io::Result<TcpStream> {
     let uri = proxy.uri();
     let host = uri.host().filter(|_| uri.scheme_str() == Some("http"));
-    let host =
-        host.ok_or_else(|| io::Error::other("a process can go only through an http:// proxy"))?;
+    let host = host.ok_or_else(|| {
+        io::Error::other("a process can go only through an http:// or socks5:// proxy")
+    })?;
     TcpStream::connect(format!("{host}:{}", uri.port_u16().unwrap_or(80))).await
 }
 
@@ -25,8 +36,25 @@ pub(crate) fn proxy_authorization(proxy: &Intercept) -> String {
     password.map(|value| format!("Proxy-Authorization: {value}\r\n")).unwrap_or_default()
 }
 
-/// Opens a `CONNECT` tunnel to `place`.
+/// Opens a tunnel to `place`. The proxy resolves its name.
 pub(crate) async fn tunnel(proxy: &Intercept, place: &HostPort) -> io::Result<TcpStream> {
+    if is_socks(proxy) { socks_tunnel(proxy, place).await } else { http_tunnel(proxy, place).await }
+}
+
+async fn socks_tunnel(proxy: &Intercept, place: &HostPort) -> io::Result<TcpStream> {
+    let uri = |place: &dyn std::fmt::Display| {
+        format!("http://{place}").parse::<Uri>().map_err(io::Error::other)
+    };
+    let host = proxy.uri().host().unwrap_or_default();
+    let port = proxy.uri().port_u16().unwrap_or(SOCKS_PORT);
+    let mut socks = SocksV5::new(uri(&format!("{host}:{port}"))?, HttpConnector::new());
+    if let Some((user, password)) = proxy.raw_auth() {
+        socks = socks.with_auth(user.to_owned(), password.to_owned());
+    }
+    Ok(socks.call(uri(place)?).await.map_err(io::Error::other)?.into_inner())
+}
+
+async fn http_tunnel(proxy: &Intercept, place: &HostPort) -> io::Result<TcpStream> {
     let mut stream = connect(proxy).await?;
     let password = proxy_authorization(proxy);
     stream

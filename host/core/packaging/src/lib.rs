@@ -35,7 +35,7 @@ pub use index::{INDEX_FILE, Index, Release};
 pub use inventory::{Addition, Entry, Installed, Inventory, State};
 pub use lock::{Lock, LockedPackage};
 pub use manifest::{
-    Limits, MANIFEST_FILE, Manifest, Setting, SettingType, ToolRules, is_component_file,
+    Check, Limits, MANIFEST_FILE, Manifest, Setting, SettingType, ToolRules, is_component_file,
 };
 pub use name::PackageName;
 pub use package::{Contents, Package, ToolInfo};

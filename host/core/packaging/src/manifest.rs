@@ -36,6 +36,8 @@ pub struct Manifest {
     pub tools: BTreeMap<String, ToolRules>,
     #[serde(default)]
     pub limits: Limits,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub checks: Vec<Check>,
     /// The file as it was read, so that what is packed is what was checked and shown.
     #[serde(skip)]
     pub(crate) bytes: Vec<u8>,
@@ -128,6 +130,23 @@ pub struct ToolRules {
     /// The tool is offered only when one of these secrets or settings is set.
     #[serde(default)]
     pub requires_any: Vec<String>,
+}
+
+/// A cheap call with which `harness doctor` tries a secret or a setting.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Check {
+    /// The secret or setting that the call tries. It is made only if that is set.
+    pub of: String,
+    /// Other secrets and settings that must be set, and not be false.
+    #[serde(default)]
+    pub when: Vec<String>,
+    /// Secrets and settings that would keep the call from using `of`.
+    #[serde(default)]
+    pub unless: Vec<String>,
+    pub tool: String,
+    #[serde(default)]
+    pub arguments: serde_json::Map<String, serde_json::Value>,
 }
 
 /// The memory and time that one call may use.
@@ -232,7 +251,16 @@ impl Manifest {
                 ));
             }
         }
-        Ok(())
+        let mut checked = self
+            .checks
+            .iter()
+            .flat_map(|it| [&it.of].into_iter().chain(&it.when).chain(&it.unless));
+        match checked.find(|name| !declared(name)) {
+            Some(name) => Err(format!(
+                "[[checks]] names `{name}`, which is no setting or secret of this package"
+            )),
+            None => Ok(()),
+        }
     }
 }
 
@@ -289,6 +317,7 @@ pub(crate) mod tests {
             (with("[capabilities]\nhosts = [\"a\\nb\"]"), "must be one word"),
             (with("[limits]\nmemory_mib = 0"), "`memory_mib` is 0, but must be from 1 to 4096"),
             (with("[tools.sync]\nrequires_any = ['key']"), "no setting or secret"),
+            (with("[[checks]]\nof = 'key'\ntool = 'sync'"), "[[checks]] names `key`"),
             (with("[settings]\nn = { type = 'integer', default = 'x' }"), "must be a whole number"),
             (MINIMAL.replace("'notes'", "'../notes'"), "is not a package name"),
             (MINIMAL.replace(">=0.1,<2", "newest"), "is not a range of versions"),

@@ -139,6 +139,14 @@ impl Package {
                 tool.check_rules(rules).map_err(|cause| format!("[tools.{name}] {cause}"))?;
             }
         }
+        let is_read_only =
+            |name: &str| self.contents.tools.iter().any(|it| it.name == name && it.is_read_only());
+        if let Some(check) = self.manifest.checks.iter().find(|it| !is_read_only(&it.tool)) {
+            return Err(format!(
+                "[[checks]] calls `{}`, but the component has no such read-only tool",
+                check.tool
+            ));
+        }
         match self.manifest.tools.keys().find(|name| !names.contains(name)) {
             Some(name) => Err(format!(
                 "{MANIFEST_FILE} has [tools.{name}], but the component has no such tool"

@@ -57,6 +57,16 @@ impl ToolSession {
         Ok(Self::new(Router::new(catalog, settings, folders.into(), session.into(), None)?.into()))
     }
 
+    /// Starts a session that is not stored with the user's. Its log is kept with the package data
+    /// of [`Settings::for_run`], and is removed with it.
+    pub fn temporary(settings: &Settings, catalog: Arc<Catalog>) -> Result<Self> {
+        let folders = settings.open_folders()?;
+        let data = settings.isolated_data.as_ref();
+        let root = data.map_or_else(|| settings.home.sessions(), |it| it.path().join(".sessions"));
+        let session = Session::create(&root, folders.project(), Box::new(|_, _| {}))?;
+        Ok(Self::new(Router::new(catalog, settings, folders.into(), session.into(), None)?.into()))
+    }
+
     pub fn new(router: Arc<Router>) -> Self {
         Self { router }
     }

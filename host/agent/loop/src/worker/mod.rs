@@ -140,6 +140,14 @@ impl Worker {
         Ok(reply)
     }
 
+    /// Lets the model learn its context size, on which compaction depends.
+    async fn prepare_model(&self, turn: &Turn<'_>) -> Result<(), Stop> {
+        let on_progress = |progress: Progress<'_>| {
+            progress_event(progress).iter().for_each(|event| self.recorder.emit_best_effort(event));
+        };
+        turn.stop.run_until_cancelled(turn.model.prepare(&on_progress)).await.ok_or(Stop::Cancelled)
+    }
+
     async fn ask(
         &self,
         turn: &Turn<'_>,

@@ -157,6 +157,7 @@ impl Steps<'_> {
             .try_for_each(|content| worker.record(Event::Interjected { content }))?;
         let news = self.hooks.take_updates(worker.recorder.sub_agent());
         worker.remind(news.into_iter().chain(is_last.then(|| fill(LAST_CALL, &[]))).collect())?;
+        worker.prepare_model(turn).await?;
         worker.compact_if_due(turn).await?;
         worker.work.steps += 1;
         worker.record(Event::StepStarted { step: worker.work.steps, is_last })?;

@@ -66,7 +66,9 @@ impl AwsProfile {
                 "no AWS credentials were found: {}",
                 crate::error::excerpt(&cause)
             ))
-            .with_hint("Set the provider's key, or AWS_PROFILE, or run `aws sso login`.")
+            .with_hint(
+                "Set the provider's key, or AWS_PROFILE, or run `aws login` or `aws sso login`.",
+            )
         };
         let chain = loader.load().await.credentials_provider();
         let chain = chain.ok_or_else(|| failed("there is no chain".to_owned()))?;

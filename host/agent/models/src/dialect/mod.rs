@@ -8,6 +8,7 @@ mod chat;
 mod draft;
 mod finish;
 mod messages;
+mod ollama;
 mod reader;
 mod responses;
 
@@ -72,6 +73,11 @@ pub(crate) trait Dialect: Sync {
         false
     }
 
+    /// Whether a stream has one JSON object on each line, in place of server-sent events.
+    fn streams_json_lines(&self) -> bool {
+        false
+    }
+
     /// Writes the part of the body between the `model` field and the first message.
     fn open(&self, body: &mut BytesMut, system: &str, tools: &[WireTool<'_>], style: &Style<'_>);
 
@@ -122,6 +128,7 @@ pub(crate) fn named(name: DialectName) -> &'static dyn Dialect {
         DialectName::Chat => &chat::Chat,
         DialectName::Messages => &messages::Messages,
         DialectName::Responses => &responses::Responses,
+        DialectName::Ollama => &ollama::Ollama,
     }
 }
 

@@ -27,7 +27,7 @@ impl<'a> Reader<'a> {
         };
         Self {
             options,
-            parser: sse::Parser::default(),
+            parser: sse::Parser::new(super::named(options.dialect).streams_json_lines()),
             decoder: super::named(options.dialect).decoder(),
             draft,
         }

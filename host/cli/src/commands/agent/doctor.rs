@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use harness_agent::Checkup;
+use harness_agent::{Checkup, ServiceCheck};
 use harness_base::Result;
 use harness_config::Settings;
 use harness_jail::LimitsReport;
@@ -10,6 +10,9 @@ use harness_loop::Status;
 
 use crate::arguments::Inspection;
 use crate::terminal;
+
+/// How much is shown of what a tool says about its failure.
+pub const MAX_PROBLEM_CHARS: usize = 300;
 
 pub async fn doctor(flags: Inspection) -> Result<Status> {
     let (options, format) = flags.options();
@@ -23,14 +26,23 @@ pub async fn doctor(flags: Inspection) -> Result<Status> {
 }
 
 fn describe(
-    Checkup { model, endpoints, packages, mcp_servers, jail, problems, notes, .. }: &Checkup,
+    Checkup { model, endpoints, packages, services, mcp_servers, jail, problems, notes, .. }: &Checkup,
 ) -> String {
     let mut text = format!("Model: {}\n", model.as_deref().unwrap_or("none is set"));
     for endpoint in endpoints {
         let label = format!("{} at {}", endpoint.model, endpoint.origin);
         match &endpoint.problem {
             Some(problem) => row(&mut text, "FAILED", &format!("{label}: {problem}")),
-            None => row(&mut text, "ok", &format!("{label} answers")),
+            None => {
+                let calls =
+                    if endpoint.called_tool { " and calls tools" } else { ", but called no tool" };
+                let size = endpoint.context_tokens.map(|it| format!(" ({it} tokens of context)"));
+                row(
+                    &mut text,
+                    "ok",
+                    &format!("{label} answers{calls}{}", size.unwrap_or_default()),
+                );
+            }
         }
     }
 
@@ -41,6 +53,16 @@ fn describe(
             (Some(problem), _) => row(&mut text, "FAILED", &format!("{label}: {problem}")),
             (None, 1) => row(&mut text, "ok", &format!("{label}, 1 tool")),
             (None, tools) => row(&mut text, "ok", &format!("{label}, {tools} tools")),
+        }
+    }
+
+    for ServiceCheck { package, name, tool, problem, .. } in services {
+        match problem {
+            Some(problem) => {
+                let said = terminal::excerpt(problem, MAX_PROBLEM_CHARS);
+                row(&mut text, "FAILED", &format!("{package}'s {name}, tried with {tool}: {said}"));
+            }
+            None => row(&mut text, "ok", &format!("{package}'s {name} works with {tool}")),
         }
     }
 

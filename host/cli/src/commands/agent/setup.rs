@@ -2,10 +2,12 @@
 
 use std::collections::BTreeSet;
 
+use harness_agent::check_services;
 use harness_base::{Error, Result};
 use harness_config::{Options, Settings};
 use harness_providers::{ProviderChoice, ProviderInfo, Setup, list_settings};
 
+use super::doctor::MAX_PROBLEM_CHARS;
 use crate::questions::{ask_secret, confirm, is_terminal, require};
 use crate::terminal::{self, BOLD, DIM, GOOD};
 
@@ -38,11 +40,12 @@ pub async fn setup(next: &str) -> Result<()> {
 
     for service in setup.services()? {
         let question = format!(
-            "A key for {}, for the {} package; it is not checked (Enter skips)",
+            "A key for {}, for the {} package (Enter skips)",
             service.host, service.package
         );
         if let Some(key) = ask_secret(&question)? {
             terminal::note(&format!("The key is in {}.", setup.store_service_key(&service, &key)?));
+            check_service_key(&Settings::load(options.clone())?, &service.variable).await;
         }
     }
     warn_of_variables(&Settings::load(options)?, &choice, provider);
@@ -143,6 +146,25 @@ async fn choose_fallback(
         }
     }
     Ok(Some(working).filter(|working| !working.is_empty()))
+}
+
+/// Tries a key that has been stored. One that fails stays, as its service may only be down.
+async fn check_service_key(settings: &Settings, variable: &str) {
+    terminal::note("Checking…");
+    let problem = match check_services(settings, Some(variable)).await {
+        Ok(checks) if checks.is_empty() => {
+            return terminal::note("No tool uses it with your settings, so it is not checked.");
+        }
+        Ok(checks) => checks.into_iter().find_map(|check| check.problem),
+        Err(error) => Some(error.to_string()),
+    };
+    match problem {
+        None => terminal::say(&[(GOOD, "The key works.")]),
+        Some(problem) => terminal::warning(&format!(
+            "the check failed: {}\n`harness doctor` tries it again. To replace the key, set {variable}, or delete it from keys.toml and run `harness setup`.",
+            terminal::excerpt(&problem, MAX_PROBLEM_CHARS)
+        )),
+    }
 }
 
 /// If the answer is a number from the list, returns that name. Otherwise returns the answer itself.

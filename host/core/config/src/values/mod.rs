@@ -3,6 +3,7 @@
 pub(crate) mod dotenv;
 mod egress;
 pub(crate) mod keys;
+pub(crate) mod known_models;
 mod layers;
 pub(crate) mod mask;
 pub(crate) mod mcp;
@@ -22,7 +23,9 @@ pub(crate) use self::layers::read_file;
 pub use self::layers::{Entry, Layers, check, typed};
 pub(crate) use self::mask::masked;
 pub use self::mcp::McpServer;
-pub use self::model_choices::{Cache, CacheMarks, DialectName, Effort, ReasoningStyle, ToolCalls};
+pub use self::model_choices::{
+    Cache, CacheMarks, DialectName, Effort, ReasoningStyle, ServerType, ToolCalls,
+};
 pub use self::price::{Price, TokenCounts};
 pub use self::secrets::Secrets;
 pub use self::source::{Level, Origin, Sourced};

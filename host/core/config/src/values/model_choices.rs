@@ -16,6 +16,22 @@ pub enum DialectName {
     Messages,
     /// OpenAI's Responses.
     Responses,
+    /// Ollama's own API.
+    Ollama,
+}
+
+/// The kinds of server that can be asked about their models.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum ServerType {
+    /// The server is never asked.
+    None,
+    Anthropic,
+    OpenRouter,
+    Ollama,
+    LmStudio,
+    Vllm,
+    LlamaCpp,
 }
 
 /// How the model makes tool calls.
@@ -52,6 +68,8 @@ pub enum ReasoningStyle {
     Switch,
     /// In Messages, a budget of tokens, for models that are older than adaptive thinking.
     Budget,
+    /// In Messages, adaptive thinking, in which the model decides how much to think.
+    Adaptive,
 }
 
 /// How long a provider is asked to cache the prompt.
@@ -79,10 +97,14 @@ pub enum CacheMarks {
 }
 
 impl DialectName {
+    /// The dialects that a base URL can select by ending in their route.
     pub const ALL: [Self; 3] = [Self::Chat, Self::Messages, Self::Responses];
 }
 
 impl Effort {
+    pub const ALL: [Self; 6] =
+        [Self::Off, Self::Low, Self::Medium, Self::High, Self::XHigh, Self::Max];
+
     /// Returns the highest accepted effort that does not exceed this one, or else the lowest
     /// accepted one. Only `Off` can result in `Off`. Returns `None` if no effort qualifies.
     pub fn clamped_to(self, accepted: &[Self]) -> Option<Self> {

@@ -4,10 +4,13 @@ use std::fmt;
 
 use harness_base::{Error, Result};
 use harness_packaging::document;
+use serde::Deserialize;
+use serde_json::Value;
 use url::Url;
 
+use super::known_models::KnownModel;
 use super::model_row::{Row, Values, row_of};
-use super::{KEYS, Layers, Level, Secrets, Sourced};
+use super::{KEYS, Layers, Level, Secrets, ServerType, Sourced};
 
 /// The name of the provider that the top-level `base_url` and related settings describe.
 pub const CUSTOM: &str = "custom";
@@ -45,14 +48,16 @@ impl<'a> ModelTable<'a> {
         self.values(&ModelName { provider: name.to_owned(), id: String::new() })
     }
 
-    /// Lists the environment variables that hold a provider's API key or URL, each with the name of
+    /// Lists the environment variables that hold a provider's API key, headers or URL, each with the name of
     /// the setting that it stands for.
     pub fn variables(self) -> Result<Vec<(String, &'static str)>> {
         let mut names = Vec::new();
         for provider in self.providers() {
             let row = self.provider(provider)?;
             names.extend(row.base_url_variable.map(|name| (name, KEYS.base_url.name)));
-            names.extend(row.key_variables.into_iter().map(|name| (name, KEYS.api_key.name)));
+            let headers = row.header_variables.into_values().chain(row.headers_variable);
+            let secret = row.key_variables.into_iter().chain(headers);
+            names.extend(secret.map(|name| (name, KEYS.api_key.name)));
         }
         Ok(names)
     }
@@ -62,6 +67,21 @@ impl<'a> ModelTable<'a> {
         let mut tables = self.0.values_of(KEYS.providers.name).rev().filter(|_| provider != CUSTOM);
         let url = tables.find_map(|table| table.value[provider]["base_url"].as_str())?;
         Some(Url::parse(url).ok()?.path().to_owned())
+    }
+
+    pub fn is_built_in(self, provider: &str) -> bool {
+        let mut tables = self.0.values_of(KEYS.providers.name);
+        tables
+            .any(|table| table.origin.level == Level::Default && table.value[provider].is_object())
+    }
+
+    /// Lists each URL that a provider with a `server_type` has in any layer, with that type.
+    pub fn server_types(self) -> impl Iterator<Item = (Url, ServerType)> {
+        let tables = move || self.0.values_of(KEYS.providers.name).map(|table| &table.value);
+        tables().filter_map(Value::as_object).flatten().filter_map(move |(name, row)| {
+            let server = tables().find_map(|table| table[name].get("server_type"))?;
+            Some((row["base_url"].as_str()?.parse().ok()?, ServerType::deserialize(server).ok()?))
+        })
     }
 
     /// Returns the default model of each provider that has an API key, with that key's origin.
@@ -93,6 +113,11 @@ impl<'a> ModelTable<'a> {
         self.split(name).or_else(|| self.listed(name)).is_some()
     }
 
+    /// Whether the name chooses a provider, by [`Self::knows`] or by the built-in table.
+    pub fn chooses_provider(self, name: &str) -> bool {
+        self.knows(name) || self.in_built_in_table(name).is_some()
+    }
+
     /// Whether the model goes to its provider even though a custom endpoint is set.
     ///
     /// Routers and local servers also use names like `openai/gpt-oss-20b`, so a provider prefix is
@@ -117,8 +142,9 @@ impl<'a> ModelTable<'a> {
         let has_endpoint = self.0.values_of(KEYS.base_url.name).next().is_some();
         let at_endpoint = has_endpoint.then(|| (CUSTOM, self.unaliased(&name.value)));
         let found = self.split(&name.value).or(at_endpoint).or_else(|| self.listed(&name.value));
-        let has_row = || self.provider(CUSTOM).is_ok_and(|row| row.base_url.is_some());
-        let found = found.or_else(|| has_row().then(|| (CUSTOM, self.unaliased(&name.value))));
+        let found = found
+            .or_else(|| self.has_endpoint().then(|| (CUSTOM, self.unaliased(&name.value))))
+            .or_else(|| self.in_built_in_table(&name.value));
         let (provider, id) = found.ok_or_else(|| self.unknown(name))?;
         let id = match id {
             "" => self.provider(provider)?.default_model.ok_or_else(|| {
@@ -180,6 +206,17 @@ impl<'a> ModelTable<'a> {
         let mut listed =
             self.names_in(KEYS.models.name).into_iter().filter_map(|it| self.split(it));
         listed.find(|(_, id)| *id == self.unaliased(name))
+    }
+
+    /// Finds a model of the built-in table by its bare name. A custom endpoint gets such names, as
+    /// it may be a gateway for the same models.
+    fn in_built_in_table(self, name: &str) -> Option<(&'static str, &'static str)> {
+        let found = KnownModel::all().find(|it| it.id == self.unaliased(name))?;
+        (!found.id.contains('/') && !self.has_endpoint()).then_some((found.provider, found.id))
+    }
+
+    fn has_endpoint(self) -> bool {
+        self.provider(CUSTOM).is_ok_and(|row| row.base_url.is_some())
     }
 
     fn unknown(self, name: &Sourced<String>) -> Error {

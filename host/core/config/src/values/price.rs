@@ -1,5 +1,8 @@
 //! What tokens cost.
 
+use jiff::Timestamp;
+use jiff::civil::Date;
+use jiff::tz::Offset;
 use serde::Deserialize;
 
 use super::Cache;
@@ -15,6 +18,15 @@ pub struct Price {
     cache_write: Option<Dollars>,
     cache_write_1h: Option<Dollars>,
     long: Option<Long>,
+    before: Option<Box<Earlier>>,
+}
+
+/// The price that applies until `date` begins, in UTC.
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Earlier {
+    date: Date,
+    price: Price,
 }
 
 /// The rates of a whole request whose input has more than `above` tokens.
@@ -51,8 +63,17 @@ pub struct TokenCounts {
 }
 
 impl Price {
-    /// Returns the cost in US dollars.
+    /// Returns the cost in US dollars, at today's rates.
     pub fn of(&self, usage: &TokenCounts, cache: Cache) -> f64 {
+        self.on(Offset::UTC.to_datetime(Timestamp::now()).date()).at_these_rates(usage, cache)
+    }
+
+    pub(crate) fn on(&self, day: Date) -> &Self {
+        let earlier = self.before.as_ref().filter(|earlier| day < earlier.date);
+        earlier.map_or(self, |earlier| earlier.price.on(day))
+    }
+
+    pub(crate) fn at_these_rates(&self, usage: &TokenCounts, cache: Cache) -> f64 {
         let write = self.cache_write_1h.filter(|_| cache == Cache::OneHour).or(self.cache_write);
         let uncached = usage
             .input_tokens

@@ -102,8 +102,7 @@ impl Container {
             run.arg(format!("--memory-swap={}m", limits.memory_mib()));
             run.arg(format!("--pids-limit={}", limits.processes.saturating_add(OWN_PROCESSES)));
         }
-        if self.engine.is_podman {
-            // Podman maps the container's root to the user who runs it.
+        if self.engine.maps_root_to_user()? {
             run.arg("--user=0:0");
         } else if !getuid().is_root() {
             run.arg(format!("--user={}:{}", getuid().as_raw(), getgid().as_raw()));

@@ -7,7 +7,7 @@ use harness_config::{Secrets, Settings};
 use harness_fs::Access;
 use harness_manager::InUse;
 use harness_net::{HostPort, Key, Network, Permit};
-use harness_packaging::{Capabilities, Package, SettingType, Source, ToolInfo};
+use harness_packaging::{Capabilities, Check, Package, SettingType, Source, ToolInfo};
 use harness_sandbox::DataFolder;
 use harness_session::PackageUsed;
 use serde_json::{Map, Value};
@@ -72,6 +72,17 @@ impl LoadedPackage {
         let secured =
             configured.clone().filter(|it| it.port() == 80).map(|it| format!("{}:443", it.host()));
         named.cloned().chain(configured.map(HostPort::to_string)).chain(secured).collect()
+    }
+
+    /// Lists the manifest's checks that apply to the secrets and settings in force.
+    pub fn checks(&self) -> impl Iterator<Item = &Check> {
+        let is_set = move |name: &String| {
+            self.settings.get(name).is_some_and(|value| value != false)
+                || self.permit.iter().flat_map(|it| &it.keys).any(|key| key.name == *name)
+        };
+        self.package.manifest.checks.iter().filter(move |check| {
+            is_set(&check.of) && check.when.iter().all(is_set) && !check.unless.iter().any(is_set)
+        })
     }
 
     pub fn calls_tools(&self) -> bool {

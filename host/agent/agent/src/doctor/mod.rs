@@ -1,16 +1,22 @@
 //! Implements `harness doctor`, which exercises each part of the setup and reports what works.
 
+mod endpoints;
+mod services;
+
 use std::sync::Arc;
 
 use harness_base::{Error, Result};
 use harness_config::{HomePaths, KEYS, Settings};
 use harness_jail::{LimitsReport, ProcessError, Trial};
 use harness_manager::{Packages, StoredPackage, this_host};
-use harness_prompt::load_catalog;
+use harness_prompt::{Prompt, load_catalog};
 use harness_providers::{Targets, has_model};
 use harness_runtime::ConfiguredServer;
 use harness_sandbox::Sandbox;
 use serde::Serialize;
+
+pub use self::endpoints::EndpointCheck;
+pub use self::services::{ServiceCheck, check_services};
 
 /// What [`Checkup::run`] found.
 #[derive(Debug, Serialize)]
@@ -24,6 +30,8 @@ pub struct Checkup {
     pub endpoints: Vec<EndpointCheck>,
     /// Each package in use.
     pub packages: Vec<PackageCheck>,
+    /// Each key or server of a package's that was tried.
+    pub services: Vec<ServiceCheck>,
     /// Each MCP server that the settings name.
     pub mcp_servers: Vec<McpCheck>,
     /// The check of the jail that commands would run in.
@@ -32,18 +40,6 @@ pub struct Checkup {
     pub problems: Vec<String>,
     /// What else the user should know, such as how to get a tool that is not offered.
     pub notes: Vec<String>,
-}
-
-/// The result of asking a model for a few tokens.
-#[derive(Debug, Serialize)]
-#[non_exhaustive]
-pub struct EndpointCheck {
-    /// The model's name.
-    pub model: String,
-    /// The scheme, host and port of the model's server.
-    pub origin: String,
-    /// What went wrong, and the fix.
-    pub problem: Option<String>,
 }
 
 /// The result of verifying a package's sha256, compiling it, and asking it for its tools.
@@ -98,6 +94,8 @@ impl Checkup {
         let mut problems = Vec::new();
         let mut notes = Vec::new();
         let mut mcp_servers = Vec::new();
+        let mut services = Vec::new();
+        let mut prompt = None;
         match load_catalog(settings).await {
             Ok(catalog) => {
                 mcp_servers.extend(catalog.servers().iter().map(McpCheck::of));
@@ -108,6 +106,16 @@ impl Checkup {
                 notes.extend(
                     unusable.filter_map(|it| Some(format!("{} {}.", it.name, it.note.as_ref()?))),
                 );
+                match Prompt::from_catalog(&catalog, settings) {
+                    Ok(built) => prompt = Some(built),
+                    Err(error) => problems.push(error.to_string()),
+                }
+                if catalog.loaded_packages().iter().any(|it| it.checks().next().is_some()) {
+                    match check_services(settings, None).await {
+                        Ok(checks) => services = checks,
+                        Err(error) => problems.push(error.to_string()),
+                    }
+                }
             }
             Err(error) => problems.push(error.to_string()),
         }
@@ -118,12 +126,7 @@ impl Checkup {
             Ok(targets) => {
                 notes.extend(targets.notices);
                 for target in [&targets.first].into_iter().chain(&targets.fallbacks) {
-                    let problem = target.probe().await.err().map(|error| error.to_string());
-                    endpoints.push(EndpointCheck {
-                        model: target.name().to_owned(),
-                        origin: target.origin(),
-                        problem,
-                    });
+                    endpoints.push(EndpointCheck::of(target, prompt.as_ref(), &mut notes).await);
                 }
             }
             Err(error) if has_model(settings) => problems.push(error.to_string()),
@@ -157,6 +160,7 @@ impl Checkup {
         let ok = problems.is_empty()
             && endpoints.iter().all(|endpoint| endpoint.problem.is_none())
             && packages.iter().all(|package| package.problem.is_none())
+            && services.iter().all(|service| service.problem.is_none())
             && mcp_servers.iter().all(|server| server.problem.is_none())
             && jail.problem.is_none()
             && jail.checks.iter().all(|trial| trial.enforced || !trial.promised);
@@ -165,6 +169,7 @@ impl Checkup {
             model: endpoints.first().map(|first| first.model.clone()).or(named.map(|it| it.value)),
             endpoints,
             packages,
+            services,
             mcp_servers,
             jail,
             problems,
