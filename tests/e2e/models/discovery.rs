@@ -168,6 +168,17 @@ fn ollama_gets_a_context_to_work_in_through_its_own_api() {
 }
 
 #[test]
+fn an_ollama_that_did_not_answer_at_first_is_asked_again_before_its_reply_is_used() {
+    let server = ModelServer::reacting(|request| match request.path.as_str() {
+        "/api/show" if request.number == 0 => Response::error(404, "model 'm' not found"),
+        "/api/show" => json_response(&json!({"capabilities": ["tools"]})),
+        "/api/chat" => done(request),
+        _ => Response::events([json!({"system_fingerprint": "fp_ollama"})]),
+    });
+    assert_eq!(run(&with_workspace(), "ollama", &server, "").ok(), "Done.\n");
+}
+
+#[test]
 fn ollama_is_used_as_the_user_says() {
     let (scratch, server) = (with_workspace(), ollama(&["tools"], done));
     run(&scratch, "ollama", &server, "context_tokens = 20000\nextra_body.options.seed = 1").ok();

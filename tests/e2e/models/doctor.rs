@@ -33,12 +33,19 @@ fn it_sends_what_a_run_would_and_answers_a_call_without_running_it() {
 
 #[test]
 fn a_refused_result_fails_and_a_missing_call_is_pointed_out() {
-    let call = Dialect::Chat.stream(&Said::call("c1", "glob", GLOB));
-    let server =
-        ModelServer::scripted([call, Response::error(400, "No results"), Response::answer("OK")]);
+    let server = ModelServer::reacting(|request| match request.body()["model"].as_str() {
+        Some("silent") => Response::answer("OK"),
+        _ if request.exchanges().is_empty() => {
+            Dialect::Chat.stream(&Said::call("c1", "glob", GLOB))
+        }
+        _ => Response::error(400, "No results"),
+    });
     let scratch = with_providers(&server, "model = 'chat/m'");
     assert_has(scratch.harness(&["doctor"]).exits(1).stdout, "400: No results");
-    assert_has(scratch.harness(&["doctor"]).ok(), "was asked to call a tool, and did not");
+    assert_has(
+        scratch.harness(&["doctor", "--model", "chat/silent"]).ok(),
+        "was asked to call a tool, and did not",
+    );
 }
 
 #[test]

@@ -106,8 +106,12 @@ pub(crate) fn assumption(target: &Target) -> Option<String> {
         Some(TableMatch::Family(relative)) => format!("be like {}, with", relative.id),
         None => "have".to_owned(),
     };
+    let why = match target.server_type {
+        None | Some(ServerType::None) => "is not in the table of models",
+        Some(_) => "is not described by its server",
+    };
     Some(format!(
-        "{name} is not in the table of models, so it is assumed to {assumed} {context_tokens} tokens of context. Set `context_tokens` if that is wrong."
+        "{name} {why}, so it is assumed to {assumed} {context_tokens} tokens of context. Set `context_tokens` if that is wrong."
     ))
 }
 

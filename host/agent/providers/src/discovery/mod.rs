@@ -43,8 +43,8 @@ struct Connection {
 #[derive(Default)]
 struct State {
     to_ask: Option<ServerType>,
-    /// The kinds that the server has been taken for.
-    guessed: Vec<ServerType>,
+    /// The kinds whose signs have been seen. Each is asked about once.
+    recognised: Vec<ServerType>,
     has_described_model: bool,
     has_replied: bool,
     notices_given: Vec<String>,
@@ -53,8 +53,7 @@ struct State {
 impl Discovering {
     pub(crate) fn new(target: Target) -> Result<Self> {
         let to_ask = target.server_type.filter(|it| *it != ServerType::None);
-        let state = State { to_ask, guessed: Vec::from_iter(to_ask), ..State::default() };
-        let state = Arc::new(Mutex::new(state));
+        let state = Arc::new(Mutex::new(State { to_ask, ..State::default() }));
         let may_ask = target.server_type != Some(ServerType::None);
         let inspector = may_ask.then(|| inspector(&target, Arc::clone(&state)));
         let options = target.options.clone();
@@ -170,11 +169,11 @@ fn inspector(target: &Target, state: Arc<Mutex<State>>) -> Inspector {
     Arc::new(move |headers, body| {
         let has_header = |name: &str, value: &str| headers.get(name).is_some_and(|it| it == value);
         let mut state = lock(&state);
-        let recognised = (!state.has_replied).then(|| servers::recognise(has_header, body));
-        let Some(server) = recognised.flatten().filter(|it| !state.guessed.contains(it)) else {
+        let found = (!state.has_replied).then(|| servers::recognise(has_header, body));
+        let Some(server) = found.flatten().filter(|it| !state.recognised.contains(it)) else {
             return ControlFlow::Continue(());
         };
-        state.guessed.push(server);
+        state.recognised.push(server);
         state.to_ask = Some(server);
         match server == ServerType::Ollama && may_switch {
             true => ControlFlow::Break(()),

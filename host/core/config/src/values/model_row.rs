@@ -236,7 +236,7 @@ fn table_match(model: &ModelName, candidates: &[Candidate<'_>]) -> Option<TableM
     }
     let like = candidates.iter().filter(|it| it.key == "like").min_by_key(|it| it.precedence());
     let Some(like) = like.and_then(|it| it.set.value.as_str()) else {
-        return TableMatch::find(&model.provider, &model.id);
+        return (model.provider != CUSTOM).then(|| TableMatch::find(&model.provider, &model.id))?;
     };
     // Vertex AI and many gateways put the provider's name in front of the model's.
     let id = model.id.strip_prefix(&format!("{like}/")).unwrap_or(&model.id);

@@ -44,7 +44,7 @@ fn assistant(reply: &Reply, style: &Style<'_>) -> Value {
     if !reply.calls.is_empty() {
         let calls = reply.calls.iter().map(|call| {
             let function = json!({"name": portable::name(&call.name), "arguments": call.arguments});
-            json!({"id": call.id, "function": function})
+            json!({"id": call.id, "type": "function", "function": function})
         });
         message["tool_calls"] = calls.collect();
     }
