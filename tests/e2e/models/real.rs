@@ -219,16 +219,18 @@ fn a_live_server_calls_a_tool_and_accepts_its_result() {
 fn ollama_reads_a_prompt_that_its_default_context_would_cut() {
     let (url, model) = (variable("HARNESS_TEST_OLLAMA_URL"), variable("HARNESS_TEST_MODEL"));
     let scratch = with_workspace();
-    scratch.configure("max_output_tokens = 8\ncompact_at_percent = 90");
+    scratch.configure("max_output_tokens = 8\nmax_model_calls = 1\ncompact_at_percent = 90");
     // Most tokenizers take a digit or two at a time.
     let task = format!("Ignore these digits, and say OK: {}", "3 1 4 1 5 ".repeat(450));
-    let by_provider = ["--model", &format!("ollama/{model}")];
-    for flags in [&by_provider[..], &["--base-url", &format!("{url}/v1"), "--model", &model]] {
-        let mut command =
-            scratch.command(&["run", &task, "--json", "--tools", "", "--max-steps", "1"]);
+    let input_tokens = |task: &str, flags: &[&str]| {
+        let mut command = scratch.command(&["run", task, "--json", "--tools", ""]);
         let outcome = Outcome::of(command.args(flags).env("OLLAMA_BASE_URL", &url));
-        let read =
-            outcome.events_of("reply").first().and_then(|it| it["usage"]["input_tokens"].as_u64());
-        assert!(read > Some(4096), "{outcome:#?}");
-    }
+        let reply = outcome.events_of("reply").into_iter().next();
+        let reply = reply.unwrap_or_else(|| panic!("{outcome:#?}"));
+        (reply["usage"]["input_tokens"].as_u64().unwrap(), outcome.stdout)
+    };
+    let (_, events) =
+        input_tokens("Say OK.", &["--base-url", &format!("{url}/v1"), "--model", &model]);
+    assert_has(events, "Ollama is asked to give");
+    assert!(input_tokens(&task, &["--model", &format!("ollama/{model}")]).0 > 4096);
 }
