@@ -1,6 +1,6 @@
 //! Tries each configured model with the system prompt and the tools of a real run.
 
-use harness_prompt::Prompt;
+use harness_loop::Instructions;
 use harness_providers::{RoundTrip, Target};
 use serde::Serialize;
 
@@ -27,14 +27,15 @@ impl EndpointCheck {
     /// Adds what the user should know about the model to `notes`.
     pub(super) async fn of(
         target: &Target,
-        prompt: Option<&Prompt>,
+        prompt: Option<&Instructions>,
         notes: &mut Vec<String>,
     ) -> Self {
-        let mut system_prompt = prompt.map_or(PLAIN_PROMPT, |it| &it.system_prompt).to_owned();
+        let mut system_prompt =
+            prompt.map_or(PLAIN_PROMPT.to_owned(), Instructions::sent_system_prompt);
         harness_secrets::known().mask_text(&mut system_prompt);
-        let tools = prompt.map_or(&[][..], |it| &it.tools);
+        let tools = prompt.map(Instructions::sent_tools).unwrap_or_default();
         let model = target.name().to_owned();
-        let (outcome, context_tokens) = match target.round_trip(&system_prompt, tools).await {
+        let (outcome, context_tokens) = match target.round_trip(&system_prompt, &tools).await {
             Ok(RoundTrip { outcome, context_tokens, notices }) => {
                 notes.extend(notices);
                 (outcome, Some(context_tokens))

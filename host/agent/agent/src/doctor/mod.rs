@@ -107,7 +107,7 @@ impl Checkup {
                     unusable.filter_map(|it| Some(format!("{} {}.", it.name, it.note.as_ref()?))),
                 );
                 match Prompt::from_catalog(&catalog, settings) {
-                    Ok(built) => prompt = Some(built),
+                    Ok(built) => prompt = Some(built.instructions),
                     Err(error) => problems.push(error.to_string()),
                 }
                 if catalog.loaded_packages().iter().any(|it| it.checks().next().is_some()) {

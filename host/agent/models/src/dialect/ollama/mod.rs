@@ -44,7 +44,7 @@ impl Dialect for Ollama {
         let options = style.options;
         let mut tuning = Map::new();
         set(&mut tuning, "num_ctx", Some(options.context_tokens));
-        set(&mut tuning, "num_predict", options.max_output_tokens);
+        set(&mut tuning, "num_predict", style.max_output_tokens());
         set(&mut tuning, "temperature", style.sampling(options.temperature));
         set(&mut tuning, "top_p", style.sampling(options.top_p));
         set(&mut tuning, "presence_penalty", style.sampling(options.presence_penalty));
