@@ -175,6 +175,21 @@ fn a_live_server_streams_an_answer() {
 
 #[test]
 #[ignore = "needs HARNESS_TEST_BASE_URL and HARNESS_TEST_MODEL, a real server"]
+fn a_live_server_accepts_an_earlier_answer() {
+    let (url, model) = (variable("HARNESS_TEST_BASE_URL"), variable("HARNESS_TEST_MODEL"));
+    for dialect in Dialect::ALL {
+        let scratch = with_workspace();
+        scratch.run(&ModelServer::scripted([Response::answer("Paris.")]), &["--tools", ""]).ok();
+        scratch.configure(&format!("dialect = '{}'\nmax_output_tokens = 2", dialect.name()));
+        let mut run =
+            scratch.command(&["run", "And Italy?", "--continue", "--json", "--tools", ""]);
+        let outcome = Outcome::of(run.args(["--base-url", &url, "--model", &model]));
+        assert!(!outcome.events_of("reply").is_empty(), "{outcome:#?}");
+    }
+}
+
+#[test]
+#[ignore = "needs HARNESS_TEST_BASE_URL and HARNESS_TEST_MODEL, a real server"]
 fn a_live_server_calls_a_tool_and_accepts_its_result() {
     for dialect in Dialect::ALL {
         let choice = if dialect == Dialect::Messages { "{ type = 'any' }" } else { "'required'" };
@@ -197,4 +212,25 @@ fn a_live_server_calls_a_tool_and_accepts_its_result() {
             "{outcome:#?}"
         );
     }
+}
+
+#[test]
+#[ignore = "needs HARNESS_TEST_OLLAMA_URL and HARNESS_TEST_MODEL, a real Ollama"]
+fn ollama_reads_a_prompt_that_its_default_context_would_cut() {
+    let (url, model) = (variable("HARNESS_TEST_OLLAMA_URL"), variable("HARNESS_TEST_MODEL"));
+    let scratch = with_workspace();
+    scratch.configure("max_output_tokens = 8\nmax_model_calls = 1\ncompact_at_percent = 90");
+    // Most tokenizers take a digit or two at a time.
+    let task = format!("Ignore these digits, and say OK: {}", "3 1 4 1 5 ".repeat(450));
+    let input_tokens = |task: &str, flags: &[&str]| {
+        let mut command = scratch.command(&["run", task, "--json", "--tools", ""]);
+        let outcome = Outcome::of(command.args(flags).env("OLLAMA_BASE_URL", &url));
+        let reply = outcome.events_of("reply").into_iter().next();
+        let reply = reply.unwrap_or_else(|| panic!("{outcome:#?}"));
+        (reply["usage"]["input_tokens"].as_u64().unwrap(), outcome.stdout)
+    };
+    let (_, events) =
+        input_tokens("Say OK.", &["--base-url", &format!("{url}/v1"), "--model", &model]);
+    assert_has(events, "Ollama is asked to give");
+    assert!(input_tokens(&task, &["--model", &format!("ollama/{model}")]).0 > 4096);
 }

@@ -10,29 +10,32 @@ mod chain;
 mod dialect;
 mod error;
 mod http;
+mod images;
+mod left_out;
 mod message;
 mod options;
-mod portable;
-mod providers;
 mod quirk;
+mod refusal;
 mod remote;
 mod request;
 mod sse;
 mod text_tools;
+mod think;
 mod transcript;
+mod written_call;
+
+use harness_portable as portable;
 
 pub use auth::{Auth, AwsProfile, Token};
 pub use chain::{Chain, RetryPolicy};
 pub use error::{ErrorKind, ModelError};
-pub use http::Endpoint;
+pub use http::{Endpoint, Inspector, dialect_of_path, implied_path, is_abandoned, key_header};
+pub use images::{ImageLimits, fit_image, is_image};
 pub use message::{Finish, Message, Opaque, Reply, Usage};
 pub use options::{ModelOptions, RESERVED_BODY_FIELDS};
-pub use providers::{
-    ProviderChoice, ProviderInfo, Service, Setup, Target, Targets, configured_model, has_model,
-    known_models, list_settings, served_models,
-};
 pub use remote::Remote;
 pub use transcript::{Transcript, TranscriptExt};
+pub use written_call::has_written_call;
 
 /// An update that a model reports while it produces a reply.
 #[derive(Debug, Clone, Copy)]
@@ -69,6 +72,10 @@ pub trait Model: Send + Sync {
     fn context_tokens(&self) -> Option<usize> {
         None
     }
+
+    /// Learns what must be known before a request is put together, such as the size of the context
+    /// window. It is called before each step, so it must be quick once that is known.
+    async fn prepare(&self, _on_progress: OnProgress<'_>) {}
 
     /// Returns the model's next message. To cancel, drop the future.
     async fn reply(

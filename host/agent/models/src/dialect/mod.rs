@@ -6,7 +6,9 @@
 
 mod chat;
 mod draft;
+mod finish;
 mod messages;
+mod ollama;
 mod reader;
 mod responses;
 
@@ -21,6 +23,7 @@ use serde_json::{Map, Value, json};
 use self::draft::Draft;
 pub(crate) use self::draft::{RawCall, finish_calls};
 pub(crate) use self::reader::Reader;
+use crate::left_out::LeftOut;
 use crate::quirk::ProviderQuirk;
 use crate::{Message, ModelError, ModelOptions, Reply, portable};
 
@@ -70,12 +73,20 @@ pub(crate) trait Dialect: Sync {
         false
     }
 
+    /// Whether a stream has one JSON object on each line, in place of server-sent events.
+    fn streams_json_lines(&self) -> bool {
+        false
+    }
+
     /// Writes the part of the body between the `model` field and the first message.
     fn open(&self, body: &mut BytesMut, system: &str, tools: &[WireTool<'_>], style: &Style<'_>);
 
     /// Encodes messages. If [`Style::last_mark`] is set, every message other than the assistant's
     /// must end in a list of content, so that the cache mark can be spliced in.
     fn messages(&self, messages: &[Message], style: &Style<'_>) -> Vec<Value>;
+
+    /// Completes an encoded message with what depends on its position in the request.
+    fn place(&self, _message: &mut Value, _position: usize, _style: &Style<'_>) {}
 
     /// The fields that follow the messages.
     fn fields(&self, style: &Style<'_>) -> Map<String, Value>;
@@ -95,11 +106,12 @@ pub(crate) trait Decoder: Send {
     fn finish(self: Box<Self>, draft: &mut Draft<'_>, tools: &[ToolSpec]) -> Option<Value>;
 }
 
-/// Decides how a request is encoded: the model's options, and its server's known quirks.
+/// Decides how a request is encoded: the model's options, and what its server has refused.
 #[derive(Debug)]
 pub(crate) struct Style<'a> {
     pub(crate) options: &'a ModelOptions,
     pub(crate) quirks: &'a [ProviderQuirk],
+    pub(crate) left_out: &'a LeftOut,
 }
 
 /// A tool definition in a form that every provider accepts. It borrows from the [`ToolSpec`],
@@ -116,6 +128,7 @@ pub(crate) fn named(name: DialectName) -> &'static dyn Dialect {
         DialectName::Chat => &chat::Chat,
         DialectName::Messages => &messages::Messages,
         DialectName::Responses => &responses::Responses,
+        DialectName::Ollama => &ollama::Ollama,
     }
 }
 
@@ -128,6 +141,23 @@ pub(crate) fn of_path(path: &str) -> Option<DialectName> {
 impl Style<'_> {
     pub(crate) fn has_quirk(&self, quirk: ProviderQuirk) -> bool {
         self.quirks.contains(&quirk)
+    }
+
+    pub(crate) fn sends_images(&self) -> bool {
+        !self.options.is_text_only && !self.has_quirk(ProviderQuirk::NoImages)
+    }
+
+    /// Lowers a limit on output tokens to the most that the server is known to allow.
+    pub(crate) fn allowed_output(&self, wanted: u64) -> u64 {
+        self.quirks.iter().fold(wanted, |tokens, quirk| match quirk {
+            ProviderQuirk::OutputLimit(most) => tokens.min(*most),
+            _ => tokens,
+        })
+    }
+
+    /// Returns the limit on output tokens for a dialect in which it is optional.
+    fn max_output_tokens(&self) -> Option<u64> {
+        self.options.max_output_tokens.map(|wanted| self.allowed_output(wanted))
     }
 
     fn effort(&self) -> Option<Effort> {

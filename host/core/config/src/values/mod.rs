@@ -3,6 +3,7 @@
 pub(crate) mod dotenv;
 mod egress;
 pub(crate) mod keys;
+pub(crate) mod known_models;
 mod layers;
 pub(crate) mod mask;
 pub(crate) mod mcp;
@@ -25,7 +26,9 @@ pub use self::layers::{Entry, Layers, check, typed};
 pub(crate) use self::mask::masked;
 pub use self::mcp::{McpOAuth, McpServer, McpTransport};
 pub use self::mcp_login::{LoginStore, McpLogin};
-pub use self::model_choices::{Cache, CacheMarks, DialectName, Effort, ReasoningStyle, ToolCalls};
+pub use self::model_choices::{
+    Cache, CacheMarks, DialectName, Effort, ReasoningStyle, ServerType, ToolCalls,
+};
 pub use self::price::{Price, TokenCounts};
 pub use self::secrets::Secrets;
 pub use self::source::{Level, Origin, Sourced};

@@ -55,13 +55,21 @@ impl Dialect for Responses {
         messages.iter().flat_map(|message| encode::items_of(message, style)).collect()
     }
 
+    /// An output message needs an id of its own, even if the server never gave it one.
+    fn place(&self, item: &mut Value, position: usize, style: &Style<'_>) {
+        let lacks_id = item["role"] == "assistant" && item.get("id").is_none();
+        if lacks_id && !style.has_quirk(ProviderQuirk::NoItemIds) {
+            item["id"] = format!("msg_{position}").into();
+        }
+    }
+
     fn fields(&self, style: &Style<'_>) -> Map<String, Value> {
         let mut fields = style.common_fields();
         set(&mut fields, "store", Some(false));
         if !style.has_quirk(ProviderQuirk::NoEncryptedReasoning) {
             set(&mut fields, "include", Some(["reasoning.encrypted_content"]));
         }
-        set(&mut fields, "max_output_tokens", style.options.max_output_tokens);
+        set(&mut fields, "max_output_tokens", style.max_output_tokens());
         let reasoning = style.effort().map(|effort| {
             if effort == Effort::Off || style.has_quirk(ProviderQuirk::NoSummary) {
                 json!({"effort": effort_name(effort)})
