@@ -266,3 +266,30 @@ fn hosted_providers_describe_a_model_that_is_not_in_the_table() {
         describing("/v1/models", json!({"data": [{"id": "m", "context_length": 300_000}]}));
     run(&scratch, "openrouter", &server, "").exits(0).says("gives it 300000 tokens");
 }
+
+#[test]
+fn ollamas_options_are_merged_with_the_users_own() {
+    let (scratch, server) = (with_workspace(), ollama(&["tools"], done));
+    let settings = "temperature = 0.5\nextra_body.options = { seed = 1, num_ctx = 20000 }";
+    assert!(!run(&scratch, "ollama", &server, settings).exits(0).stderr.contains("64000"));
+    let options = json!({"num_ctx": 20_000, "temperature": 0.5, "seed": 1});
+    assert_eq!(server.last_request().body()["options"], options);
+}
+
+#[test]
+fn an_ollama_that_hides_its_own_api_is_warned_of() {
+    let server = ModelServer::reacting(|request| match request.path.starts_with("/v1") {
+        true => Response::events([
+            json!({"system_fingerprint": "fp_ollama", "choices": [{"delta": {"content": "Done."}, "finish_reason": "stop"}]}),
+        ]),
+        false => Response::raw(404, ""),
+    });
+    let outcome = with_workspace().run(&server, &[]).says("is cut silently");
+    assert_eq!(outcome.says("OLLAMA_CONTEXT_LENGTH").ok(), "Done.\n");
+}
+
+#[test]
+fn a_misspelt_like_is_refused() {
+    let outcome = run(&with_workspace(), "ollama", &saying([]), "models.'ollama/m'.like = 'opnai'");
+    outcome.exits(2).says("names opnai, which is not in the table").says("openai");
+}

@@ -83,3 +83,16 @@ fn search_keys_are_tried_by_doctor_and_by_setup() {
     scratch.configure(&format!("[packages.web]\nsearxng_url = 'http://{}'", server.address()));
     assert_eq!(doctor("wrong").exits(0).json()["services"], passed("searxng_url"));
 }
+
+#[test]
+fn a_refused_tool_fails_although_a_run_would_go_on_without_it() {
+    let server = ModelServer::reacting(|request| match request.tool_names().first() {
+        Some(name) if name == "read_file" => {
+            Response::error(400, "tools.0.function.parameters: JSON schema is invalid")
+        }
+        _ => Response::answer("OK"),
+    });
+    let report =
+        with_providers(&server, "model = 'chat/m'").harness(&["doctor", "--json"]).exits(1).json();
+    assert_has(report["endpoints"][0]["problem"].to_string(), "without the tool read_file");
+}

@@ -312,3 +312,26 @@ fn a_socks_proxy_carries_the_requests() {
     assert_eq!(Outcome::of(command.env("ALL_PROXY", proxy.url())).ok(), "Done.\n");
     assert_eq!(proxy.tunnels(), ["me:dummy-password@model.example:80"]);
 }
+
+#[test]
+fn a_token_that_is_set_for_another_program_takes_nothing_over() {
+    let (scratch, server) = (with_workspace(), saying([]));
+    let url = server.base_url();
+    let run = |variables: &[(&str, &str)]| {
+        let foreign = [
+            ("ANTHROPIC_AUTH_TOKEN", "other-token"),
+            ("ANTHROPIC_CUSTOM_HEADERS", "X-Gate: other"),
+        ];
+        Outcome::of(scratch.command(&["run", "x"]).envs(foreign).envs(variables.iter().copied()))
+            .ok();
+        format!("{:?}", server.last_request().headers)
+    };
+    let moved = [("ANTHROPIC_BASE_URL", &*url), ("OPENAI_BASE_URL", &url), ("OPENAI_API_KEY", KEY)];
+    let with_openai = run(&moved);
+    scratch.configure(&format!(
+        "model = 'sonnet'\n[providers.anthropic]\nbase_url = '{url}'\napi_key = '{KEY}'"
+    ));
+    for headers in [with_openai, run(&[])] {
+        assert!(headers.contains(KEY) && !headers.contains("other"), "{headers}");
+    }
+}

@@ -4,7 +4,7 @@ use harness_test_support::{Dialect, ModelServer, Outcome, Response, Said, Strict
 use serde_json::{Value, json};
 
 use super::{GLOB, run_in, saying, with_providers};
-use crate::fixtures::assert_has;
+use crate::fixtures::{assert_has, picture, with_workspace};
 
 const WRITTEN_CALLS: [&str; 2] = [
     r#"<tool_call>{"name": "glob", "arguments": {"pattern": "*"}}</tool_call>"#,
@@ -217,4 +217,32 @@ fn a_call_written_as_text_is_never_the_answer() {
     assert_eq!(outcome.says("tool_calls = \"text\"").stdout, "");
     assert_eq!(server.requests().len(), 3);
     assert_eq!(run_in(&scratch, Dialect::Chat, &["--max-steps", "1"]).exits(3).stdout, "");
+}
+
+#[test]
+fn a_bad_call_by_the_model_costs_no_tool() {
+    let refusal = "tool call validation failed: parameters for tool glob did not match schema";
+    let server = ModelServer::scripted([Response::error(400, refusal), Response::answer("Done.")]);
+    with_workspace().run(&server, &[]).says("Retry 1").ok();
+    assert!(server.last_request().tool_names().contains(&"glob".to_owned()));
+}
+
+#[test]
+fn a_server_that_refuses_every_tool_fails_the_turn() {
+    let server = ModelServer::reacting(|request| match request.tool_names().is_empty() {
+        true => Response::answer("I fixed it."),
+        false => Response::error(400, "tools.0.function.parameters: JSON schema is invalid"),
+    });
+    with_workspace().run(&server, &[]).fails("It refuses every tool. Set `tool_calls = \"text\"`");
+}
+
+#[test]
+fn a_request_that_is_blocked_by_policy_is_not_tried_without_its_images() {
+    let refusal =
+        json!({"error": {"code": "bio_policy", "message": "This text or image is not allowed."}});
+    let server = ModelServer::reacting(move |_| Response::raw(400, refusal.to_string()));
+    let scratch = with_workspace();
+    let image = picture(&scratch, "a.png");
+    scratch.run(&server, &["--image", image.to_str().unwrap()]).fails("bio_policy");
+    assert_eq!(server.requests().len(), 1);
 }

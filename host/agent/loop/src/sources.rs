@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::Mutex;
 
 use harness_base::lock;
-use harness_session::{Caller, CheckedArguments, Outcome, Tools, WebSources};
+use harness_session::{Caller, CheckedArguments, Outcome, ToolChanges, Tools, WebSources};
 use harness_tool::{Part, ToolCall};
 use linkify::{Link, LinkFinder, LinkKind};
 
@@ -56,6 +56,10 @@ impl Tools for Sources<'_> {
 
     fn is_read_only(&self, tool: &str) -> bool {
         self.tools.is_read_only(tool)
+    }
+
+    async fn changes(&self) -> ToolChanges {
+        self.tools.changes().await
     }
 
     async fn check_arguments(&self, call: &ToolCall) -> Option<CheckedArguments> {

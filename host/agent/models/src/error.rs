@@ -47,8 +47,9 @@ const PERMANENT_WORDS: [&str; 5] =
     ["invalid_request", "invalid_prompt", "authentication", "permission", "not_found"];
 
 /// Phrases with which providers refuse one image, as opposed to images as such.
-pub(crate) const IMAGE_WORDS: [&str; 17] = [
+pub(crate) const IMAGE_WORDS: [&str; 18] = [
     ".image.source",
+    ".image_url.url",
     "could not process image",
     "empty_image",
     "failed to load image",
@@ -68,7 +69,8 @@ pub(crate) const IMAGE_WORDS: [&str; 17] = [
 ];
 /// Parts of the error codes with which a provider blocks a request for good. Sending it again would
 /// be trying to get around the block.
-const BLOCKED_CODES: [&str; 3] = ["_policy", "content_filter", "data_residency_mismatch"];
+pub(crate) const BLOCKED_CODES: [&str; 3] =
+    ["_policy", "content_filter", "data_residency_mismatch"];
 
 /// A failure to get a reply from a model.
 #[derive(Debug, Clone, thiserror::Error)]
@@ -151,9 +153,7 @@ impl ModelError {
         let (kind, fix) = match status {
             Some(200) => (ErrorKind::Permanent, ""),
             // The model wrote a call that the server could not read. The body quotes it.
-            _ if json.pointer("/error/code").is_some_and(|code| code == "tool_use_failed") => {
-                (transient, "")
-            }
+            _ if says(&["tool_use_failed", "tool call validation failed"]) => (transient, ""),
             // llama.cpp answers 500 to an image or a schema that it cannot use.
             _ if is_blocked || says(&IMAGE_WORDS) || says(&["schema conversion failed"]) => {
                 (ErrorKind::Permanent, "")

@@ -17,8 +17,15 @@ pub(crate) enum Item {
 pub(crate) struct LeftOut(pub(crate) Vec<Item>);
 
 impl LeftOut {
+    pub(crate) fn tools(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().filter_map(|item| match item {
+            Item::Tool(name) => Some(name.as_str()),
+            Item::Image(_) => None,
+        })
+    }
+
     pub(crate) fn has_tool(&self, tool: &ToolSpec) -> bool {
-        self.0.iter().any(|item| matches!(item, Item::Tool(name) if *name == tool.name))
+        self.tools().any(|name| name == tool.name)
     }
 
     pub(crate) fn has_image(&self, image: &Image<'_>) -> bool {

@@ -70,6 +70,7 @@ impl ProviderQuirk {
                     "reasoning.effort",
                     "support effort level",
                     "not support thinking",
+                    "think value",
                     "reasoning is mandatory",
                     "thinking.type.disabled",
                 ],

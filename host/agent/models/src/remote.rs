@@ -54,6 +54,11 @@ impl Remote {
         self.client.models().await.map_err(|error| self.client.redact_and_hint(error))
     }
 
+    /// Whether requests go without a tool, because the server refused its definition.
+    pub fn has_refused_tool(&self) -> bool {
+        lock(&self.left_out).tools().next().is_some()
+    }
+
     /// Gets a route of the server, or posts `json` to it, and returns the JSON of the answer. The
     /// route is relative to the base URL, and may start with `/..`.
     pub async fn query(&self, route: &str, json: Option<Value>) -> Result<Value, ModelError> {
@@ -73,6 +78,9 @@ impl Remote {
             let mut left_out = lock(&self.left_out).clone();
             left_out.0.extend(search.items());
             let style = Style { options: &self.options, quirks: &quirks, left_out: &left_out };
+            if let Some(error) = search.refusal_of_all_tools(transcript, &left_out) {
+                return Err(error);
+            }
             if style.sends_images() {
                 transcript.fit_images(on_progress).await;
             }

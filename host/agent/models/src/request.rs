@@ -56,7 +56,7 @@ pub(crate) fn body(transcript: &Transcript, style: &Style<'_>) -> Vec<Bytes> {
     }
     rest.put_u8(b']');
     let mut fields = style.dialect().fields(style);
-    fields.extend(options.extra_body.clone());
+    style.dialect().add_extra_fields(&mut fields, options.extra_body.clone());
     let has_tools = style.left_out.kept(transcript.tools()).next().is_some()
         && options.tool_calls == ToolCalls::Native;
     if transcript.forbids_calls() && has_tools && !style.has_quirk(ProviderQuirk::NoToolChoice) {

@@ -24,7 +24,13 @@ fn split(reply: &Reply) -> Option<(&str, &str)> {
         // Some chat templates end the prompt with the opening tag, so the reply has only the other.
         let (thought, answer) = reply.text.split_once(&format!("\n{CLOSE}"))?;
         let is_in_call = thought.rfind("<tool_call>") > thought.rfind("</tool_call>");
-        let is_quoted = thought.contains(OPEN) || is_in_code(thought) || is_in_call;
+        let is_introduced = thought.trim_end().ends_with(':');
+        let ends_answer = answer.trim().is_empty() && reply.calls.is_empty();
+        let is_quoted = thought.contains(OPEN)
+            || is_in_code(thought)
+            || is_in_call
+            || is_introduced
+            || ends_answer;
         let is_thought = reply.reasoning.is_empty() && !is_quoted && !answer.starts_with(' ');
         return is_thought.then_some((thought, answer));
     };
@@ -150,6 +156,8 @@ mod tests {
             "It ends so:\n```\n</think>\n```",
             "It looks so:\n<think>\nHm.\n</think>\n42",
             "</think> ends it.",
+            "Its closing tag is:\n</think>\nPut it last.",
+            "The template must end with\n\n</think>",
         ] {
             assert_eq!(taken(text, Finish::Complete), ["", text]);
         }

@@ -49,12 +49,19 @@ fn is_call(text: &str, at: usize, marker_bytes: usize, tools: &[ToolSpec]) -> bo
         "" => ends_reply || names_tool,
         // A colon may also introduce an example.
         _ if lead.ends_with([':', '：']) => ends_reply && names_tool,
-        _ => ends_reply && lead.ends_with(['.', '!', '…', '。']),
+        _ => {
+            ends_reply
+                && lead.ends_with(['.', '!', '…', '。'])
+                && lead.contains(char::is_alphabetic)
+        }
     }
 }
 
 /// Whether JSON or more markup follows, at once or after a tool's name, and not a sentence.
 fn has_structure(after_marker: &str) -> bool {
+    if after_marker.trim_start().starts_with("</") {
+        return false;
+    }
     let is_in_name = |it: char| it.is_ascii_alphanumeric() || "_-.:\"".contains(it);
     let rest = after_marker.trim_start().trim_start_matches(is_in_name);
     let rest = rest.trim_start_matches('>').trim_start();
@@ -133,6 +140,8 @@ mod tests {
             "Like this:\n```xml\nCALL_HERE\n```",
             "````\n```\nCALL_HERE\n```\n````",
             "Like this:\n\n    CALL_HERE",
+            "The tokens are:\n<tool_call>\n</tool_call>",
+            "Formats:\n1. CALL_HERE\n2. Plain JSON (OpenAI)",
             "The log has:\n> CALL_HERE",
             "<function=read_file> is how Llama starts a call.",
             "<tool_call> starts a call of read_file, and it ends with </tool_call>",

@@ -3,7 +3,7 @@
 use std::sync::Mutex;
 
 use harness_base::{Error, Result, lock};
-use harness_models::{ErrorKind, Message, Model, ModelError, Progress, Transcript};
+use harness_models::{ErrorKind, Finish, Message, Model, ModelError, Progress, Transcript};
 use harness_tool::{Content, ToolCall, ToolResult, ToolSpec};
 
 use crate::Target;
@@ -54,6 +54,9 @@ impl Target {
         let exchange = async {
             let reply = model.reply(&transcript, &on_progress).await?;
             let calls = reply.calls.clone();
+            if reply.finish == Finish::Filtered {
+                return Err(ModelError::permanent("the provider's filter stopped the reply"));
+            }
             if calls.is_empty() {
                 return Ok(false);
             }
@@ -70,6 +73,11 @@ impl Target {
             model.reply(&transcript, &on_progress).await.map(|_| true)
         };
         let outcome = match exchange.await {
+            // A run would go on without that tool, but then not everything works.
+            Ok(_) if model.has_refused_tool() => {
+                let refusal = Error::failed("its server refused the definition of a tool");
+                Err(lock(&notices).drain(..).fold(refusal, Error::with_hint))
+            }
             Ok(has_called) => {
                 // The replies may have shown what kind of server it is.
                 model.prepare(&on_progress).await;

@@ -40,7 +40,8 @@ impl VariableHeaders {
 }
 
 /// Finds the token in an environment variable, `api_key` or `token_command`, whichever has the
-/// highest precedence. Falls back to the key that `harness setup` stored.
+/// highest precedence. Falls back to the key that `harness setup` stored, and then to the row's
+/// `bearer_variable`, which another program may own.
 pub(crate) fn token(
     row: &Row,
     values: &Values,
@@ -52,13 +53,16 @@ pub(crate) fn token(
         Some(find_value(values, key)?.with(token(text.to_owned())))
     };
     let as_token = |key: Sourced<String>| key.with(Token::Key(key.value.clone()));
+    let is_bearer = |name: &String| row.bearer_variable.as_ref() == Some(name);
+    let (bearer, own): (Vec<_>, Vec<_>) = row.key_variables.iter().cloned().partition(is_bearer);
+    let [bearer, in_variable] = [bearer, own].map(|names| secrets.variable(&names));
     let set = [
         in_row("api_key", &row.api_key, Token::Key),
         in_row("token_command", &row.token_command, Token::Command),
-        secrets.variable(&row.key_variables).map(as_token),
+        in_variable.map(as_token),
     ];
     match set.into_iter().flatten().min_by_key(|token| token.origin.level) {
-        None => Ok(secrets.stored(&row.key_names(Some(url)))?.map(as_token)),
+        None => Ok(secrets.stored(&row.key_names(Some(url)))?.or(bearer).map(as_token)),
         found => Ok(found),
     }
 }

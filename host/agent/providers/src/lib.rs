@@ -154,7 +154,12 @@ fn first_model(
             .usage_error("names an endpoint, but no model is set")
             .with_hint("Name one that it serves, with --model or HARNESS_MODEL."));
     }
-    let found = table.with_keys(&settings.secrets)?;
+    let mut found = table.with_keys(&settings.secrets)?;
+    // A bearer token may have been set for another program, so any provider's own key comes first.
+    found.sort_by_key(|model| {
+        let row = table.provider(&model.value.provider);
+        row.is_ok_and(|row| row.bearer_variable.as_ref() == Some(&model.origin.name))
+    });
     let Some((first, others)) = found.split_first() else { return Ok(None) };
     let others: Vec<_> = others.iter().map(|it| it.value.provider.as_str()).collect();
     let choice = match others[..] {

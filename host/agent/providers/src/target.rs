@@ -1,11 +1,12 @@
 //! Resolves one model's endpoint, credentials and options from the settings.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use harness_base::{Error, Result};
 use harness_config::model::{
-    DialectName, Effort, ModelName, ModelTable, Row, ServerType, TableMatch, Values, find_value,
-    row_of,
+    DialectName, Effort, KnownModel, ModelName, ModelTable, Row, ServerType, TableMatch, Values,
+    find_value, row_of,
 };
 use harness_config::{KEYS, Layers, Level, Origin, Secrets, Sourced, check, typed};
 use harness_models::{
@@ -57,6 +58,11 @@ impl Target {
             }
         }
         let dialect = row.dialect.or(dialect_of_path(base_url.value.path())).unwrap_or_default();
+        // These variables are often set for another program, with its own endpoint.
+        if base_url.origin.file.is_some() {
+            row.key_variables.retain(|name| Some(name) != row.bearer_variable.as_ref());
+            row.headers_variable = None;
+        }
         let token = token(&row, &values, &base_url.value, secrets)?;
 
         let (auth, auth_hint) = auth(name, &row, dialect, token.as_ref(), layers)?;
@@ -215,6 +221,15 @@ fn server_type_at(url: &Url, table: ModelTable<'_>) -> Option<ServerType> {
 
 fn check_values(values: &Values, row: &Row) -> Result<()> {
     values.iter().try_for_each(|(key, set)| check(key, set))?;
+    let provider = row.like.as_deref().and_then(|like| like.split('/').next());
+    if let Some((provider, set)) = provider.zip(find_value(values, "like"))
+        && !KnownModel::all().any(|model| model.provider == provider)
+    {
+        let known: BTreeSet<_> = KnownModel::all().map(|model| model.provider).collect();
+        return Err(set
+            .usage_error(format_args!("names {provider}, which is not in the table of models"))
+            .with_hint(format_args!("Use one of: {}.", Vec::from_iter(known).join(", "))));
+    }
     let reserved = RESERVED_BODY_FIELDS.iter().find(|field| row.extra_body.contains_key(**field));
     match reserved.zip(find_value(values, "extra_body")) {
         Some((field, set)) => Err(set

@@ -17,7 +17,6 @@ use harness_tool::ToolSpec;
 
 pub(crate) use self::changes::describe as describe_changes;
 pub(crate) use self::loading::WithLoadTools;
-pub(crate) use self::resolve::unwrapped;
 use crate::template::fill;
 
 const LOAD_TOOLS: &str = "load_tools";

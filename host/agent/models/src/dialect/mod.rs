@@ -78,6 +78,11 @@ pub(crate) trait Dialect: Sync {
         false
     }
 
+    /// Adds the user's `extra_body` to the request's fields, and replaces those of the same name.
+    fn add_extra_fields(&self, fields: &mut Map<String, Value>, extra: Map<String, Value>) {
+        fields.extend(extra);
+    }
+
     /// Writes the part of the body between the `model` field and the first message.
     fn open(&self, body: &mut BytesMut, system: &str, tools: &[WireTool<'_>], style: &Style<'_>);
 

@@ -13,7 +13,7 @@ use std::collections::VecDeque;
 pub(crate) use self::setting::name_settings;
 use self::suspects::{Subject, Suspect};
 use crate::dialect::Style;
-use crate::left_out::Item;
+use crate::left_out::{Item, LeftOut};
 use crate::{ErrorKind, ModelError, Transcript};
 
 const MAX_NAMED: usize = 30;
@@ -82,6 +82,22 @@ impl Search {
         let first = |suspects| Guess { suspects, subject, cause: cause.to_owned(), has_evidence };
         self.current = self.untried.pop_front().map(first);
         self.current.is_some()
+    }
+
+    /// Returns the error if the server has refused several tools, and none is left. It then takes
+    /// no tools at all, and a turn without any could not do its task.
+    pub(crate) fn refusal_of_all_tools(
+        &self,
+        transcript: &Transcript,
+        left_out: &LeftOut,
+    ) -> Option<ModelError> {
+        let tools = transcript.tools();
+        let last = self.current.as_ref().filter(|guess| guess.subject == Subject::Tools)?;
+        (tools.len() > 1 && left_out.kept(tools).next().is_none()).then(|| {
+            ModelError::permanent(&last.cause).with_hint(
+                "It refuses every tool. Set `tool_calls = \"text\"`, then go on with --continue.",
+            )
+        })
     }
 
     /// Returns what to tell the user, once the server has accepted a request.

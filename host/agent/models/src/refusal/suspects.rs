@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::path;
 use crate::dialect::Style;
-use crate::error::IMAGE_WORDS;
+use crate::error::{BLOCKED_CODES, IMAGE_WORDS};
 use crate::images::{Image, images_in};
 use crate::left_out::Item;
 use crate::{Transcript, portable, request};
@@ -51,8 +51,9 @@ impl Subject {
 
     pub(super) fn mentioned_in(cause: &str) -> Option<Self> {
         let said = cause.to_lowercase();
+        let is_blocked = BLOCKED_CODES.iter().any(|code| said.contains(code));
         let subjects = [("schema", Self::Tools), ("image", Self::Images)];
-        subjects.into_iter().find_map(|(word, subject)| said.contains(word).then_some(subject))
+        subjects.into_iter().find(|(word, _)| said.contains(word) && !is_blocked).map(|it| it.1)
     }
 }
 

@@ -4,7 +4,6 @@
 use harness_config::KEYS;
 use harness_config::model::{DialectName, ServerType, TableMatch, ToolCalls};
 use harness_models::ModelOptions;
-use serde_json::Value;
 
 use super::servers::{Facts, how_to_raise};
 use crate::Target;
@@ -35,6 +34,10 @@ pub(super) fn adapt(target: &Target, server: ServerType, facts: &Facts) -> Adapt
 
     let is_adjustable = server == ServerType::Ollama && target.may_use(DialectName::Ollama);
     let (context, limit) = match facts.context_tokens {
+        _ if is_adjustable && size_in_extra_body(&options).is_some() => {
+            options.dialect = DialectName::Ollama;
+            (size_in_extra_body(&options), facts.largest_context)
+        }
         context if is_adjustable => {
             options.dialect = DialectName::Ollama;
             let workable = context.filter(|it| *it >= WORKABLE_CONTEXT);
@@ -83,8 +86,9 @@ pub(super) fn adapt(target: &Target, server: ServerType, facts: &Facts) -> Adapt
 
 /// Halves a context that we chose, after Ollama has failed to find the memory for it.
 pub(super) fn shrink(target: &Target, options: &ModelOptions, error: &str) -> Option<Adapted> {
-    let is_ours =
-        options.dialect == DialectName::Ollama && target.own(KEYS.context_tokens.name).is_none();
+    let is_ours = options.dialect == DialectName::Ollama
+        && target.own(KEYS.context_tokens.name).is_none()
+        && size_in_extra_body(options).is_none();
     let lacks_memory = ["memory", "allocate"].iter().any(|word| error.contains(word));
     let ModelOptions { name, context_tokens: before, .. } = options;
     let half = (before / 2).max(WORKABLE_CONTEXT);
@@ -115,14 +119,18 @@ pub(crate) fn assumption(target: &Target) -> Option<String> {
     ))
 }
 
-/// Keeps the size of the context in a request whose `options` field the user has replaced.
-pub(super) fn with_context_in_extra_body(mut options: ModelOptions) -> ModelOptions {
-    if options.dialect == DialectName::Ollama
-        && let Some(Value::Object(own)) = options.extra_body.get_mut("options")
-    {
-        own.entry("num_ctx").or_insert(options.context_tokens.into());
-    }
-    options
+/// Warns of an Ollama of which only the `/v1` routes can be reached, as behind some proxies.
+pub(super) fn hidden_ollama(target: &Target) -> String {
+    let ModelOptions { name, id, .. } = &target.options;
+    let fix = how_to_raise(ServerType::Ollama, id, ADVISED_CONTEXT).unwrap_or_default();
+    format!(
+        "{name} is served by an Ollama whose own API cannot be reached, so its context is unknown. It may be 4096 tokens, and a longer prompt is cut silently. {fix}"
+    )
+}
+
+/// Returns the size of the context that the user asks of Ollama in its own terms.
+fn size_in_extra_body(options: &ModelOptions) -> Option<usize> {
+    options.extra_body.get("options")?["num_ctx"].as_u64()?.try_into().ok()
 }
 
 fn with_abilities(target: &Target, facts: &Facts) -> ModelOptions {

@@ -66,6 +66,10 @@ impl Discovering {
         lock(&self.state).has_described_model
     }
 
+    pub(crate) fn has_refused_tool(&self) -> bool {
+        self.current().remote.has_refused_tool()
+    }
+
     fn current(&self) -> Arc<Connection> {
         Arc::clone(&lock(&self.current))
     }
@@ -83,16 +87,20 @@ impl Discovering {
                 self.adopt(adapted, on_progress);
                 facts.is_unloaded && !is_ours_to_set
             }
-            Ok(Err(error)) => matches!(error.kind, ErrorKind::Transient { .. }),
-            Ok(Ok(None)) | Err(_) => false,
+            Ok(Err(error)) if matches!(error.kind, ErrorKind::Transient { .. }) => true,
+            _ => {
+                if server == ServerType::Ollama && lock(&self.state).recognised.contains(&server) {
+                    self.notify_once(adapt::hidden_ollama(&self.target), on_progress);
+                }
+                false
+            }
         };
         !may_change || lock(&self.state).has_replied
     }
 
     fn adopt(&self, Adapted { options, notices, fix }: Adapted, on_progress: OnProgress<'_>) {
-        let sent = adapt::with_context_in_extra_body(options.clone());
         // Only a bad header can fail this, and `new` has accepted the same ones.
-        if let Ok(remote) = self.target.remote_with(sent, None) {
+        if let Ok(remote) = self.target.remote_with(options.clone(), None) {
             *lock(&self.current) = Arc::new(Connection { remote, options, fix });
         }
         notices.into_iter().for_each(|notice| self.notify_once(notice, on_progress));

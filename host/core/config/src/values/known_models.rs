@@ -96,8 +96,8 @@ impl<'a> Parts<'a> {
         let name = id.rsplit('/').next().unwrap_or(id);
         let base = name.split('-').next().unwrap_or(name).rsplit('.').find(|it| !is_number(it));
         let base = base.unwrap_or_default().trim_end_matches(|it: char| it.is_ascii_digit());
-        let (numbers, words): (Vec<_>, _) =
-            id.split(['-', '.', '/', ':', '@']).partition(|it| is_number(it));
+        let parts = id.split(['-', '.', '/', ':', '@']).filter(|it| *it != "latest");
+        let (numbers, words): (Vec<_>, _) = parts.partition(|it| is_number(it));
         // A longer number is a date.
         let version = numbers.into_iter().take_while(|it| it.len() <= 2).flat_map(str::parse);
         Self { base, words, version: version.collect() }
@@ -115,7 +115,15 @@ impl<'a> Parts<'a> {
 fn closest_relative(id: &str, models: impl Iterator<Item = KnownModel>) -> Option<KnownModel> {
     let wanted = Parts::of(id);
     let mut family: Vec<_> = models.map(|it| (Parts::of(it.id), it)).collect();
-    family.retain(|(parts, _)| parts.base == wanted.base);
+    // With no version to go by, a word that the other id lacks may name a wholly different model.
+    let is_known = |word: &&str, parts: &Parts<'_>| {
+        word.starts_with(wanted.base) || parts.words.contains(word)
+    };
+    family.retain(|(parts, _)| match wanted.version.is_empty() {
+        _ if parts.base != wanted.base => false,
+        true => wanted.words.iter().all(|word| is_known(word, parts)),
+        false => !parts.version.is_empty(),
+    });
     let best = family.iter().map(|(parts, _)| wanted.likeness(parts)).max()?;
     family.retain(|(parts, _)| wanted.likeness(parts) == best);
     family.sort_by(|(a, _), (b, _)| b.version.cmp(&a.version));
@@ -172,7 +180,7 @@ mod tests {
     #[test]
     fn a_new_model_inherits_from_the_one_that_it_succeeds() {
         let table = "claude-haiku-4-5 claude-sonnet-4-6 claude-sonnet-5 claude-sonnet-5-6 \
-            gpt-4.1-mini gpt-5.4-mini gpt-5.5 gpt-6-sol gpt-6.2-sol gpt-6.2-sol-healthcare \
+            gpt-4.1-mini gpt-5.4-mini gpt-5.5 gpt-6-sol gpt-6.2-sol gpt-6.2-sol-healthcare gpt-blue-latest \
             eu.anthropic.claude-opus-5 us.anthropic.claude-opus-5 qwen/qwen3.8-27b";
         let models = || table.split(' ').map(|id| KnownModel { provider: "", id, line: "" });
         for (id, relative) in [
@@ -187,6 +195,8 @@ mod tests {
             ("qwen/qwen4-27b", Some("qwen/qwen3.8-27b")),
             ("claude-3-5-haiku-20241022", None),
             ("gpt-5-mini", None),
+            ("gpt-oss-120b", None),
+            ("gpt-5.6-chat-latest", Some("gpt-5.5")),
             ("us.meta.llama5", None),
             ("", None),
         ] {

@@ -63,6 +63,16 @@ impl Dialect for Ollama {
         fields
     }
 
+    /// `options` holds what is several fields in other dialects, so it is merged.
+    fn add_extra_fields(&self, fields: &mut Map<String, Value>, extra: Map<String, Value>) {
+        for (name, value) in extra {
+            match (fields.get_mut(&name), value) {
+                (Some(Value::Object(ours)), Value::Object(theirs)) => ours.extend(theirs),
+                (_, value) => _ = fields.insert(name, value),
+            }
+        }
+    }
+
     fn decoder(&self) -> Box<dyn Decoder> {
         Box::<decode::Lines>::default()
     }
