@@ -3,6 +3,7 @@
 use harness_base::{Error, Result};
 use harness_config::Settings;
 use harness_mcp_client::{Prompt, PromptMessage};
+use harness_models::ImageLimits;
 use harness_packaging::document;
 use harness_runtime::{Catalog, ConfiguredServer, is_of_server};
 use harness_tool::Content;
@@ -16,7 +17,7 @@ use super::{Task, picture};
 pub(super) struct ServerCommand {
     name: String,
     arguments: String,
-    picture_limits: picture::Limits,
+    picture_limits: ImageLimits,
 }
 
 impl ServerCommand {
@@ -27,7 +28,7 @@ impl ServerCommand {
         else {
             return Ok(None);
         };
-        let picture_limits = picture::Limits::of(settings)?;
+        let picture_limits = picture::limits(settings)?;
         Ok(Some(Self { name: name.to_owned(), arguments: arguments.to_owned(), picture_limits }))
     }
 
