@@ -1,6 +1,6 @@
 //! Tool lists that change within a conversation.
 
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use harness_test_support::{ModelServer, Request, Response, Scratch};
 use serde_json::{Value, json};
@@ -79,10 +79,13 @@ fn a_remote_server_that_is_restarted_is_followed_again() {
     let (scratch, server) = (with_workspace(), HttpServer::start("library.py", &["http", "0"]));
     let port = server.origin.rsplit(':').next().unwrap().to_owned();
     scratch.configure(&settings(json!({"lib": {"url": server.url("/mcp")}})));
-    let server = Mutex::new(Some(server));
+    let server = Arc::new(Mutex::new(Some(server)));
+    // The script is never dropped, so it must not keep the server alive.
+    let shared = Arc::downgrade(&server);
     let tools = ["rearrange", "shelf_999", "shelf_1", "shelf_0", "rearrange", "shelf_1"];
     let model = ModelServer::reacting(move |request| {
         if request.number == 2 {
+            let server = shared.upgrade().unwrap();
             let mut server = server.lock().unwrap();
             drop(server.take());
             *server = Some(HttpServer::start("library.py", &["http", &port]));
