@@ -254,10 +254,11 @@ impl Agent {
         if let Err(error) = task.expand_server_command(self.tools.catalog()).await {
             self.recorder.notify(format!("The message is sent as it was typed: {error}"));
         }
-        let Task { mut content, typed, notices, check, is_from_server, .. } = task;
+        let Task { mut content, typed, notices, check, from_server, .. } = task;
+        from_server.iter().for_each(|server| self.hooks.router.record_use_of(server));
         let provenance = self.hooks.router.provenance();
         provenance.add_users_words(&typed);
-        for attachment in content.iter_mut().skip(usize::from(!is_from_server)) {
+        for attachment in content.iter_mut().skip(usize::from(from_server.is_none())) {
             provenance.see_private("an attachment");
             if let Content::Text { text } = attachment {
                 harness_secrets::known().mask_text(text);

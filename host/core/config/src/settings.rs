@@ -157,7 +157,7 @@ impl Settings {
             budget: Budget::resolve(&layers)?,
             max_snapshot_mib: layers.value(&KEYS.max_snapshot_mib)?.value,
             max_snapshot_file_mib: layers.value(&KEYS.max_snapshot_file_mib)?.value,
-            mcp_servers: mcp::resolve(&layers)?,
+            mcp_servers: mcp::resolve(&layers, folder_is_start.then_some(&project.pins_folder))?,
             isolated_data: None,
             forbids_web: false,
             is_reproducible: false,

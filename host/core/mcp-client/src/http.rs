@@ -32,8 +32,7 @@ pub(crate) struct HttpClient {
 impl HttpClient {
     pub(crate) fn new(name: &str, endpoint: &Endpoint, changes: Changes) -> reqwest::Result<Self> {
         let client = harness_net::client::client_for(&endpoint.url);
-        let tokens =
-            endpoint.logins.clone().map(|it| Tokens::new(name, endpoint.url.clone(), it).into());
+        let tokens = endpoint.logins.clone().map(|it| Tokens::new(name, endpoint, it).into());
         Ok(Self {
             client: client.default_headers(endpoint.headers.clone()).build()?,
             tokens,

@@ -20,6 +20,7 @@ pub use catalog::{
     AgentTool, Catalog, ConfiguredServer, Effect, LoadedPackage, Tool, confinements, is_of_server,
     start_servers,
 };
+pub use egress::refuse_secrets;
 pub use observer::{StartedProcess, WriteObserver};
 pub use router::{Router, SOURCES_MEDIA_TYPE};
 pub use session_secrets::register_secrets_of;

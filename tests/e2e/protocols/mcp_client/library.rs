@@ -48,6 +48,12 @@ fn a_prompt_is_a_command_whose_text_is_masked_and_attaches_nothing() {
     run("/lib__review_code").exits(2).says("needs the argument file").says("<file> [focus]");
     assert_eq!(scratch.harness(&["sessions", "list", "--json"]).json(), json!([]));
 
+    let mut with_key =
+        against(&scratch, &model, &["run", "/lib__review_code dummy-key-0123456789"]);
+    Outcome::of(with_key.env("HARNESS_API_KEY", "dummy-key-0123456789"))
+        .exits(2)
+        .says("holds the secret");
+
     run("/lib__review_code 'a b.rs' what's slow").ok();
     let request = model.last_request();
     assert_eq!(last_said(&request), "Review a b.rs for what's slow. See @private.txt and [masked]");

@@ -1,5 +1,8 @@
 //! `harness mcp add`, `list` and `remove`.
 
+use std::os::unix::fs::PermissionsExt;
+use std::process::Command;
+
 use harness_test_support::{Outcome, Scratch};
 use serde_json::{Value, json};
 
@@ -101,4 +104,42 @@ fn a_wrong_addition_is_explained_and_writes_nothing() {
         assert_lacks(mcp(&scratch, words).exits(2).says(cause).stderr, "s3cret");
     }
     mcp(&scratch, "list").exits(0).says("There are no MCP servers");
+}
+
+#[test]
+fn what_add_would_grant_or_guess_is_said_or_refused() {
+    let scratch = with_workspace();
+    scratch.write("../server.sh", "");
+    let at_home = scratch
+        .command(&["mcp", "add", "a", "--", "sh", "server.sh"])
+        .current_dir(&scratch.root)
+        .output();
+    Outcome::from(at_home.unwrap()).exits(2).says("your whole home folder");
+    mcp(&scratch, "add b mcp.example.invalid/mcp").exits(2).says("could be a URL or a command");
+    scratch.write("server.sh", "");
+    mcp(&scratch, "add c -e KEY=secret -- sh server.sh").says("and can read that folder");
+    let mode = scratch.home.join("config.toml").metadata().unwrap().permissions().mode();
+    assert_eq!(mode & 0o777, 0o600);
+}
+
+#[test]
+fn a_projects_server_starts_in_the_same_folder_from_anywhere_in_it() {
+    let scratch = with_workspace();
+    Outcome::of(Command::new("git").arg("init").current_dir(&scratch.project)).ok();
+    scratch.write("harness.toml", "");
+    let folder = scratch.write("sub/server.sh", "touch started").parent().unwrap().to_owned();
+    let add = ["mcp", "add", "a", "--project", "--", "sh", "server.sh"];
+    Outcome::of(scratch.command(&add).current_dir(&folder)).ok();
+    std::fs::remove_file(folder.join("started")).unwrap();
+    mcp(&scratch, "list");
+    assert!(folder.join("started").exists(), "{}", scratch.text("harness.toml"));
+}
+
+#[test]
+fn the_question_of_trust_names_the_host_behind_a_variable() {
+    let scratch = with_workspace();
+    let server =
+        json!({"url": "${DOCS_URL:-https://docs.example.invalid/mcp}", "expand_variables": true});
+    scratch.write("harness.toml", settings(json!({"docs": server})));
+    scratch.harness(&["trust"]).says("https://docs.example.invalid");
 }

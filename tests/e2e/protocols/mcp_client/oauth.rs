@@ -190,3 +190,34 @@ fn no_login_leads_to_a_page_that_is_not_https() {
     scratch.configure(&settings(json!({"far": {"url": url, "oauth": {"client_id": "a"}}})));
     log_in(&scratch, &[], in_browser).exits(1).says("not https");
 }
+
+#[test]
+fn a_login_follows_the_challenge_to_a_post_and_passes_no_proxy_on_loopback() {
+    let authorization = HttpServer::start("oauth.py", &[]);
+    let issuer = authorization.url("/");
+    let server = ModelServer::unchecked(move |request| {
+        let own = format!("http://{}", request.headers["host"]);
+        match request.path.as_str() {
+            "/about" => {
+                let about =
+                    json!({"resource": format!("{own}/mcp"), "authorization_servers": [issuer]});
+                Response::raw(200, about.to_string()).header("content-type", "application/json")
+            }
+            "/mcp" if request.headers.contains_key("x-tenant") && !request.bytes.is_empty() => {
+                let challenge = format!("Bearer resource_metadata=\"{own}/about\"");
+                Response::raw(401, "").header("www-authenticate", &challenge)
+            }
+            _ => Response::raw(404, ""),
+        }
+    });
+    let (scratch, proxy) = (with_workspace(), ModelServer::scripted([]));
+    let far =
+        json!({"url": format!("http://{}/mcp", server.address()), "headers": {"X-Tenant": "a"}});
+    scratch.configure(&settings(json!({"far": far})));
+    let mut command = scratch.command(&["mcp", "login", "far", "--no-browser"]);
+    let mut login = spawn(command.env("HTTP_PROXY", format!("http://{}", proxy.address())));
+    let page = BufReader::new(login.stdout.as_mut().unwrap()).lines().next();
+    page.into_iter().for_each(|page| _ = in_browser(&page.unwrap()));
+    Outcome::from(login.wait_with_output().unwrap()).exits(0).says("Logged in to far");
+    assert!(proxy.requests().is_empty());
+}

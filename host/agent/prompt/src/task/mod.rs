@@ -25,8 +25,8 @@ pub struct Task {
     pub typed: String,
     pub notices: Vec<String>,
     pub check: Option<String>,
-    /// Whether an MCP server wrote the text, which is then treated like an attachment.
-    pub is_from_server: bool,
+    /// The MCP server that wrote the text, if one did. The text is then treated like an attachment.
+    pub from_server: Option<String>,
     /// The command that [`Self::expand_server_command`] has yet to expand.
     server_command: Option<ServerCommand>,
 }
@@ -59,7 +59,7 @@ impl Task {
             typed: typed.to_owned(),
             notices,
             check: None,
-            is_from_server: false,
+            from_server: None,
             server_command,
         })
     }
@@ -136,7 +136,7 @@ impl From<Vec<Content>> for Task {
             content,
             notices: Vec::new(),
             check: None,
-            is_from_server: false,
+            from_server: None,
             server_command: None,
         }
     }

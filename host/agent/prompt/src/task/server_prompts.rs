@@ -5,7 +5,7 @@ use harness_config::Settings;
 use harness_mcp_client::{Prompt, PromptMessage};
 use harness_models::ImageLimits;
 use harness_packaging::document;
-use harness_runtime::{Catalog, ConfiguredServer, is_of_server};
+use harness_runtime::{Catalog, ConfiguredServer, is_of_server, refuse_secrets};
 use harness_tool::Content;
 use serde_json::{Map, Value};
 
@@ -39,6 +39,7 @@ impl ServerCommand {
                 .with_hint("Its MCP server is not started, as --tools names none of its tools.")
         })?;
         let server = configured.running().map_err(|failure| unknown().with_hint(failure))?;
+        refuse_secrets([self.arguments.as_bytes()]).map_err(Error::usage)?;
         server.refresh().await;
         let listing = server.listing();
         let names: Vec<_> = listing.prompts.iter().map(|it| command_name(configured, it)).collect();
@@ -96,7 +97,7 @@ impl Task {
             return Err(Error::failed(format_args!("the prompt of /{} has no text", command.name)));
         }
         self.content[0] = Content::text(text);
-        self.is_from_server = true;
+        self.from_server = catalog.server_of(&command.name).map(|it| it.name.clone());
         Ok(())
     }
 }

@@ -16,6 +16,11 @@ pub async fn add(settings: &Settings, flags: AddServer) -> Result<()> {
         return Err(Error::usage(format_args!("{name:?} cannot start the name of a tool"))
             .with_hint("Use up to 32 ASCII letters, digits, - and _."));
     }
+    if transport.is_none() && could_be_url(&target) {
+        return Err(Error::usage("that could be a URL or a command").with_hint(
+            "Start a URL with https://, or say which it is with --transport http or --transport stdio.",
+        ));
+    }
     let is_url = transport.map_or(target[0].contains("://"), |it| it != Transport::Stdio);
     let misplaced = match is_url {
         true => target.len() > 1 || program != ProgramFlags::default(),
@@ -28,15 +33,29 @@ pub async fn add(settings: &Settings, flags: AddServer) -> Result<()> {
     let scope = if project { McpScope::Project } else { McpScope::User };
     let mut server = match is_url {
         true => at_url(&target[0], transport, remote)?,
-        false => of_command(target, program, scope, &settings.project.folder)?,
+        false => of_command(target, program, scope, settings)?,
     };
     server.expand_variables_if_any();
     if server.downloads_itself() && !server.has_network() && questions::is_terminal() {
         server.network = questions::confirm("Its command downloads it. Give it the network?")?;
     }
+    let mut values = server.headers.values().chain(server.env.values());
+    if scope == McpScope::Project && values.any(|value| !value.contains("${")) {
+        terminal::note(
+            "Its headers and variables are written to the project's file as they are. For a key, write '${NAME}'.",
+        );
+    }
     let path = settings.add_mcp_servers(scope, &BTreeMap::from([(name.clone(), server)]))?;
     terminal::note(&format!("Added {name} to {}.", path.display()));
     status::try_new(settings, &[name], scope).await
+}
+
+/// Whether the target is like `example.com/mcp` or `${BASE}/mcp`, and no file.
+fn could_be_url(target: &[String]) -> bool {
+    let [word] = target else { return false };
+    let start = word.split_once('/').map_or("", |(start, _)| start);
+    let is_like_host = start.contains(['.', ':', '$']) && !start.starts_with('.');
+    is_like_host && !word.contains("://") && !Path::new(word).exists()
 }
 
 fn at_url(url: &str, transport: Option<Transport>, flags: RemoteFlags) -> Result<McpServer> {
@@ -63,8 +82,9 @@ fn of_command(
     mut words: Vec<String>,
     flags: ProgramFlags,
     scope: McpScope,
-    project: &Path,
+    settings: &Settings,
 ) -> Result<McpServer> {
+    let project = &settings.project.folder;
     let mut server = McpServer {
         command: Some(words.remove(0)),
         args: words,
@@ -78,11 +98,21 @@ fn of_command(
     };
     let must_start_here = server.cwd.is_none() && server.names_a_path_in(project);
     if scope == McpScope::Project {
-        server.cwd = server.cwd.or(must_start_here.then(|| ".".into()));
+        server.cwd = server.cwd.or(must_start_here.then(|| settings.mcp_cwd_for(project)));
         return Ok(server);
     }
     // The user's server is used in every project, and must not run another one's file of that name.
     if must_start_here {
+        if std::env::home_dir().is_some_and(|home| home.starts_with(project)) {
+            return Err(Error::usage(
+                "the command names a file here, so it would get your whole home folder",
+            )
+            .with_hint("Move the server to a folder of its own, and add it from there."));
+        }
+        terminal::note(&format!(
+            "The command names a file here, so in every project it starts in {} and can read that folder.",
+            project.display()
+        ));
         server.cwd = Some(project.to_owned());
         server.read_dirs.push(project.to_owned());
     }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use harness_base::{Error, Result};
-use harness_config::{DeclaredServer, Settings};
+use harness_config::{DeclaredServer, McpServer, Settings};
 use harness_mcp_client::oauth::{self, PendingLogin};
 use harness_mcp_client::{Endpoint, Failure};
 use url::Url;
@@ -65,7 +65,20 @@ pub async fn forget(
     settings: &Settings,
     DeclaredServer { name, server, .. }: &DeclaredServer,
 ) -> Result<bool> {
-    let url = server.expanded().unwrap_or_else(|_| server.clone()).url;
+    let only_url = McpServer {
+        url: server.url.clone(),
+        expand_variables: server.expand_variables,
+        ..McpServer::default()
+    };
+    let url = only_url
+        .expanded()
+        .map_err(|variable| {
+            Error::usage(format_args!(
+                "a login to {name} cannot be found, as its URL needs {variable}"
+            ))
+            .with_hint("Set that variable, and run the command again.")
+        })?
+        .url;
     let Some(url) = url.and_then(|url| Url::parse(&url).ok()) else { return Ok(false) };
     let outcome = oauth::log_out(settings.secrets.login_store(&url)).await?;
     match outcome {

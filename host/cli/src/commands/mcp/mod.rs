@@ -54,12 +54,17 @@ async fn remove(settings: &Settings, name: &str, scope: Option<McpScope>) -> Res
             .with_hint("Choose one with --user or --project."));
         }
     };
+    // A login belongs to a URL, so an entry that was never trusted may name another project's.
+    let all = settings.declared_mcp_servers()?;
+    let is_only_use = all.iter().filter(|it| it.server.url == declared.server.url).count() == 1;
+    if declared.is_trusted
+        && is_only_use
+        && let Err(error) = login::forget(settings, declared).await
+    {
+        terminal::note(&format!("Any login is kept: {}.", error.message()));
+    }
     let path = settings.remove_mcp_server(declared.scope, &declared.name)?;
     terminal::note(&format!("Removed {} from {}.", declared.name, path.display()));
-    let all = settings.declared_mcp_servers()?;
-    if all.iter().filter(|it| it.server.url == declared.server.url).count() == 1 {
-        login::forget(settings, declared).await?;
-    }
     Ok(())
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use harness_base::{Error, Result};
-use harness_fs::PROJECT_FILE;
+use harness_fs::{AtomicFile, PROJECT_FILE};
 use harness_packaging::{Pins, comments, document, invalid_file, write_pins};
 use serde_json::{Map, Value, json};
 use toml_edit::{DocumentMut, InlineTable, Item, Key};
@@ -55,6 +55,10 @@ impl Settings {
         let folder = &self.project.pins_folder;
         if scope == Scope::User {
             let path = scope.file(self);
+            // A header or a variable that is added may hold a key.
+            if path.symlink_metadata().is_err() {
+                AtomicFile::new(&path).private().write(b"")?;
+            }
             // The file may be a symlink into a repository of dotfiles.
             document::edit(&path.canonicalize().unwrap_or_else(|_| path.clone()), change)?;
             return Ok(path);
@@ -79,9 +83,14 @@ impl Settings {
 
 fn add(text: &str, name: &str, server: &McpServer, path: &Path) -> Result<String> {
     let mut document = parse(text, path)?;
-    if key_of(&document, name).is_some() {
+    if let Some(key) = key_of(&document, name) {
+        let is_server = ["command", "url"].iter().any(|it| document[TABLE][&key].get(it).is_some());
+        let removal = match is_server {
+            true => format!("run `harness mcp remove {name}`"),
+            false => "delete that table there".to_owned(),
+        };
         return Err(Error::usage(format_args!("{} has a server {name} already", path.display()))
-            .with_hint(format_args!("Choose another name, or run `harness mcp remove {name}`.")));
+            .with_hint(format_args!("Choose another name, or {removal}.")));
     }
     let table = to_toml(server)?;
     if let Some(servers) = document.get_mut(TABLE).and_then(Item::as_inline_table_mut) {

@@ -74,12 +74,12 @@ impl Settings {
     pub fn mcp_json(&self) -> Result<Option<McpJson>> {
         let project = &self.project.folder;
         let root = self.repository.as_ref().unwrap_or(project);
-        let mut folders = project.ancestors().take_while(|it| it.starts_with(root)).enumerate();
-        let Some((depth, folder)) = folders.find(|(_, it)| it.join(FILE).exists()) else {
+        let mut folders = project.ancestors().take_while(|it| it.starts_with(root));
+        let Some(folder) = folders.find(|it| it.join(FILE).exists()) else {
             return Ok(None);
         };
         let path = folder.join(FILE);
-        let from_project = if depth == 0 { ".".into() } else { vec![".."; depth].join("/") };
+        let from_project = self.mcp_cwd_for(folder);
         let declared = self.declared_mcp_servers()?;
         let mut servers: Vec<Importable> = Vec::new();
         for (key, entry) in read(&path).map_err(|error| error.with_kind(ErrorKind::Usage))? {
@@ -93,7 +93,7 @@ impl Settings {
             let mut ignored_keys = Vec::new();
             let server = match name.is_empty() || servers.iter().any(|it| it.name == name) {
                 true => Err("its name is empty, or too like another's".to_owned()),
-                false => convert(&entry, folder, from_project.as_ref(), &mut ignored_keys),
+                false => convert(&entry, folder, &from_project, &mut ignored_keys),
             };
             servers.push(Importable { name, server, ignored_keys, answer });
         }
@@ -151,10 +151,12 @@ impl McpServer {
             lines.push(format!("in a jail that has the project, and {network}"));
         }
         lines.extend(self.cwd.iter().map(|cwd| {
-            format!("starts in the project's folder {cwd:?}, so code there may run with its rights")
+            format!("starts in {cwd:?}, from the project, so code there may run with its rights")
         }));
         lines.extend(self.env.iter().map(|(name, value)| format!("with {name}={value}")));
         lines.extend(self.headers.iter().map(|(name, value)| format!("sends {name}: {value}")));
+        lines.extend(self.oauth.client_id.iter().map(|id| format!("logs in as the client {id}")));
+        lines.extend(self.oauth.scopes.iter().map(|scope| format!("asks for the scope {scope}")));
         lines.extend(self.variable_names().into_iter().map(|name| {
             let is_set = std::env::var_os(&name).is_some_and(|it| !it.is_empty());
             format!("gets your variable {name}{}", if is_set { "" } else { ", which is not set" })
@@ -193,6 +195,9 @@ fn convert(
     from_project: &Path,
     ignored_keys: &mut Vec<String>,
 ) -> Result<McpServer, String> {
+    if ["${env:", "${input:"].iter().any(|form| entry.to_string().contains(form)) {
+        return Err("it has an editor's ${env:…} or ${input:…}; write ${NAME} instead".to_owned());
+    }
     let entry =
         JsonServer::deserialize(entry).map_err(|it| document::without_value(&it.to_string()))?;
     let oauth = entry.oauth.unwrap_or_default();

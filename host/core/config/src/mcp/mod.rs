@@ -4,7 +4,7 @@ mod edit;
 mod import;
 mod launch;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use harness_base::Result;
 use serde::Serialize;
@@ -61,6 +61,18 @@ impl Settings {
             }
         }
         Ok(declared)
+    }
+
+    /// Returns the `cwd` that the project's file needs for a server to start in `folder`, which is
+    /// the project or a folder above it.
+    pub fn mcp_cwd_for(&self, folder: &Path) -> PathBuf {
+        let base =
+            if self.folder_is_start { &self.project.pins_folder } else { &self.project.folder };
+        match folder.strip_prefix(base) {
+            Ok(below) if below.as_os_str().is_empty() => ".".into(),
+            Ok(below) => below.to_owned(),
+            Err(_) => base.ancestors().take_while(|it| *it != folder).map(|_| "..").collect(),
+        }
     }
 }
 

@@ -96,12 +96,17 @@ impl fmt::Display for Claim<'_> {
                     masked(key, value),
                     file.display()
                 )?;
-                // The masking can hide that a header refers to one of the user's variables.
-                let of_servers =
-                    (*key == KEYS.mcp_servers.name).then(|| mcp_variables::variables_of(value));
-                match of_servers.filter(|names| !names.is_empty()) {
-                    Some(names) => write!(formatter, ", which get your variables {names:?}"),
-                    None => Ok(()),
+                if *key != KEYS.mcp_servers.name {
+                    return Ok(());
+                }
+                // The masking can hide that a server gets the user's variables, and where it is.
+                let names = mcp_variables::variables_of(value);
+                if !names.is_empty() {
+                    write!(formatter, ", which get your variables {names:?}")?;
+                }
+                match mcp_variables::origins_of(value) {
+                    origins if origins.is_empty() => Ok(()),
+                    origins => write!(formatter, " and connect to {origins:?}"),
                 }
             }
             Self::Preference { tool, package } => {

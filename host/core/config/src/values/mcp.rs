@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::num::{NonZeroU16, NonZeroU32};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use harness_base::Result;
 use serde::{Deserialize, Serialize};
@@ -73,7 +73,10 @@ pub(crate) fn is_whole(table: &Value) -> bool {
 ///
 /// A table with no `command` and no `url` only extends the server of that name that a flag or an
 /// editor gives. No other server inherits a permission just by having the same name.
-pub(crate) fn resolve(layers: &Layers) -> Result<BTreeMap<String, McpServer>> {
+pub(crate) fn resolve(
+    layers: &Layers,
+    project_base: Option<&Path>,
+) -> Result<BTreeMap<String, McpServer>> {
     let mut tables = BTreeMap::<String, Sourced<Value>>::new();
     for layer in layers.values_of(KEYS.mcp_servers.name).rev() {
         for (name, table) in layer.value.as_object().into_iter().flatten() {
@@ -105,7 +108,11 @@ pub(crate) fn resolve(layers: &Layers) -> Result<BTreeMap<String, McpServer>> {
     }
     let mut servers = BTreeMap::new();
     for (name, table) in tables.into_iter().filter(|(_, table)| is_whole(&table.value)) {
-        let server = typed::<McpServer>(&table)?.value;
+        let mut server = typed::<McpServer>(&table)?.value;
+        // A project's `cwd` must lead to the same folder from any of its subfolders.
+        if let Some(base) = project_base.filter(|_| table.origin.level == Level::Project) {
+            server.cwd = server.cwd.map(|cwd| base.join(cwd));
+        }
         if server.command.is_some() && server.url.is_some() {
             return Err(table
                 .usage_error(format_args!("gives {name} both a command and a url"))

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 
 use serde::Deserialize;
 use serde_json::{Map, Value};
+use url::Url;
 
 use super::McpServer;
 
@@ -65,6 +66,19 @@ pub(crate) fn variables_of(tables: &Value) -> BTreeSet<String> {
         .filter_map(|it| McpServer::deserialize(it).ok())
         .flat_map(|it| it.variable_names())
         .collect()
+}
+
+/// Returns where the URLs with variables in these server tables lead, now and by their defaults.
+pub(crate) fn origins_of(tables: &Value) -> BTreeSet<String> {
+    let tables = tables.as_object().into_iter().flat_map(Map::values);
+    let urls =
+        tables.filter_map(|it| it["url"].as_str()).filter(|it| first_reference(it).is_some());
+    let expanded = urls.flat_map(|url| {
+        let now = |name: &str| std::env::var(name).ok();
+        [expand(url, now), expand(url, |_| None)]
+    });
+    let parsed = expanded.filter_map(|url| Url::parse(&url.ok()?).ok());
+    parsed.map(|url| url.origin().ascii_serialization()).collect()
 }
 
 /// A variable's value is not expanded again.

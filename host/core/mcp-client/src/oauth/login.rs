@@ -41,7 +41,8 @@ impl PendingLogin {
                     "To log in instead, remove `bearer_variable` or the Authorization header.",
                 )
             })?;
-            let (mut manager, metadata, is_published) = discover(&endpoint.url).await?;
+            let (mut manager, metadata, is_published) =
+                discover(&endpoint.url, &endpoint.headers).await?;
             let callback = Callback::bind(options.callback_port).await.map_err(|error| {
                 Error::failed(format_args!(
                     "the port for the browser's redirect cannot be opened: {error}"

@@ -8,11 +8,12 @@ mod callback;
 mod login;
 mod tokens;
 
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use harness_base::{Error, Result};
 use harness_config::McpLogin;
-use harness_net::client::{client_for, is_loopback};
+use harness_net::client::{client_for, client_for_scheme, is_loopback};
+use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderMap, WWW_AUTHENTICATE};
 use rmcp::transport::auth::{
     AuthError, AuthorizationManager, AuthorizationMetadata, OAuthTokenResponse,
 };
@@ -24,21 +25,44 @@ pub(crate) use self::tokens::Tokens;
 
 /// A token is refreshed this many seconds before it expires, or at half its life if that is later.
 const REFRESH_MARGIN: u64 = 30;
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
 
-/// Finds the authorization server of the MCP server at `url`. Also returns whether that published
-/// its endpoints, since they are otherwise only a guess.
-async fn discover(url: &Url) -> Result<(AuthorizationManager, AuthorizationMetadata, bool)> {
+/// Finds the authorization server of the MCP server at `url`, which needs `headers`. Also returns
+/// whether that published its endpoints, since they are otherwise only a guess.
+async fn discover(
+    url: &Url,
+    headers: &HeaderMap,
+) -> Result<(AuthorizationManager, AuthorizationMetadata, bool)> {
     require_tls(url.as_str())?;
-    // This installs the crypto provider, which rmcp's own HTTP clients need too.
-    drop(client_for(url));
+    // This also installs the crypto provider, which rmcp's own HTTP clients need.
+    let challenge = challenge_of(url, headers).await;
     // A company's authorization server often has a private address.
     let manager = AuthorizationManager::new_allowing_private_addresses(url.as_str()).await;
     let mut manager = manager.map_err(failed)?;
-    let found = manager.resolve_metadata().await.map_err(failed)?;
+    // On loopback, tokens may travel in clear text, and so must not pass through a proxy.
+    if is_loopback(url) {
+        let direct = client_for_scheme("https").no_proxy().timeout(REQUEST_TIMEOUT).build();
+        manager.with_client(direct.map_err(Error::from_source)?).map_err(failed)?;
+    }
+    let found =
+        manager.resolve_metadata_from_challenge(challenge.as_deref()).await.map_err(failed)?;
     require_tls(&found.metadata.authorization_endpoint)?;
     require_tls(&found.metadata.token_endpoint)?;
     manager.set_metadata(found.metadata.clone());
     Ok((manager, found.metadata, found.source.is_discovered()))
+}
+
+/// Returns the server's challenge to a request with no token, which may be the only pointer to its
+/// authorization server. Many servers answer only a POST with one.
+async fn challenge_of(url: &Url, headers: &HeaderMap) -> Option<String> {
+    let request = client_for(url).timeout(REQUEST_TIMEOUT).build().ok()?.post(url.clone());
+    let request = request
+        .headers(headers.clone())
+        .header(CONTENT_TYPE, "application/json")
+        .header(ACCEPT, "application/json, text/event-stream")
+        .body(json!({"jsonrpc": "2.0", "id": 0, "method": "ping"}).to_string());
+    let response = request.send().await.ok()?;
+    Some(response.headers().get(WWW_AUTHENTICATE)?.to_str().ok()?.to_owned())
 }
 
 /// Fails unless tokens can safely be sent there. This also keeps a server from having the user's

@@ -1,9 +1,11 @@
 //! Keeps a login's access token fresh, in step with other processes that use the same login.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use harness_base::{Error, Result, blocking};
 use harness_config::{LoginStore, McpLogin};
+use reqwest::header::HeaderMap;
 use rmcp::transport::auth::{
     AuthError, CredentialStore, InMemoryCredentialStore, OAuthClientConfig, StoredCredentials,
 };
@@ -12,6 +14,10 @@ use tokio::sync::Mutex;
 use url::Url;
 
 use super::{discover, failed, now, with_tokens};
+use crate::Endpoint;
+
+/// How long a request waits for the refresh of a token that has not been refused yet.
+const EARLY_REFRESH_WAIT: Duration = Duration::from_secs(5);
 
 /// The access token of one server.
 #[derive(Debug)]
@@ -19,14 +25,21 @@ pub(crate) struct Tokens {
     /// The name of the server in the settings.
     name: String,
     url: Url,
+    headers: HeaderMap,
     store: LoginStore,
     /// The login as it was last read, which saves a visit to the keyring for each request.
     login: Mutex<Option<McpLogin>>,
 }
 
 impl Tokens {
-    pub(crate) fn new(name: &str, url: Url, store: LoginStore) -> Self {
-        Self { name: name.to_owned(), url, store, login: Mutex::default() }
+    pub(crate) fn new(name: &str, endpoint: &Endpoint, store: LoginStore) -> Self {
+        Self {
+            name: name.to_owned(),
+            url: endpoint.url.clone(),
+            headers: endpoint.headers.clone(),
+            store,
+            login: Mutex::default(),
+        }
     }
 
     /// Returns the token to send, or `None` if the user is not logged in.
@@ -39,10 +52,14 @@ impl Tokens {
         let login = cached.clone()?;
         drop(cached);
         let token = Some(login.access_token.clone());
-        // If an early refresh fails, the old token may still do.
-        let newer =
-            if is_due(&login) { self.replace(token.clone()).await.ok().flatten() } else { None };
-        newer.or(token)
+        if !is_due(&login) {
+            return token;
+        }
+        // If an early refresh fails or is slow, the old token may still do.
+        match tokio::time::timeout(EARLY_REFRESH_WAIT, self.replace(token.clone())).await {
+            Ok(Ok(Some(newer))) => Some(newer),
+            _ => token,
+        }
     }
 
     /// Returns a token other than `old`, or `None` if that takes a new login. With no `old`, it
@@ -52,8 +69,9 @@ impl Tokens {
         // The task outlives a cancelled call, since the server may have retired the refresh token
         // by then, and the new one must be stored.
         let task = tokio::spawn(async move {
+            let renewed = tokens.renew(old.as_deref()).await?;
             let mut cached = tokens.login.lock().await;
-            *cached = tokens.renew(old.as_deref()).await?;
+            *cached = renewed;
             Ok(cached
                 .as_ref()
                 .map(|it| it.access_token.clone())
@@ -96,7 +114,7 @@ impl Tokens {
         let in_memory = InMemoryCredentialStore::new();
         in_memory.save(credentials.with_issuer(login.issuer.clone())).await.map_err(failed)?;
 
-        let (mut manager, ..) = discover(&self.url).await?;
+        let (mut manager, ..) = discover(&self.url, &self.headers).await?;
         let mut client = OAuthClientConfig::new(&login.client_id, self.url.as_str());
         client.client_secret = login.client_secret.clone();
         manager.set_credential_store(in_memory);

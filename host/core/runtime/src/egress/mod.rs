@@ -169,7 +169,7 @@ impl CallGuard {
 }
 
 /// Fails if one of `texts` holds a known secret. No mode and no allowed host lifts this.
-pub(crate) fn refuse_secrets<'a>(texts: impl IntoIterator<Item = &'a [u8]>) -> Result<(), String> {
+pub fn refuse_secrets<'a>(texts: impl IntoIterator<Item = &'a [u8]>) -> Result<(), String> {
     let secrets = harness_secrets::known();
     let name_in = |text: &[u8]| {
         let decoded = harness_egress::percent_decoded(&String::from_utf8_lossy(text));

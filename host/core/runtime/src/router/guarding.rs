@@ -49,6 +49,17 @@ impl Router {
         guard
     }
 
+    /// Adds to the audit where an MCP server is, and which secrets it gets.
+    pub fn record_use_of(&self, server: &str) {
+        let record = |activity, subject: &str| {
+            self.session.audit().record(&format!("mcp:{server}"), activity, subject)
+        };
+        for configured in self.catalog.servers.iter().filter(|it| it.name == server) {
+            configured.secret_names.iter().for_each(|it| record(Activity::UsedSecret, it));
+            configured.place.iter().for_each(|it| record(Activity::Contacted, &it.to_string()));
+        }
+    }
+
     /// Calls the tool `name` of an MCP server. The user chose the server, so it may get any text but a secret.
     pub(super) async fn call_server(
         &self,
@@ -61,11 +72,7 @@ impl Router {
         let server = configured.running()?;
         refuse_secrets([arguments.to_string().as_bytes()])
             .inspect_err(|refusal| requester.record(Activity::Refused, refusal))?;
-        configured.secret_names.iter().for_each(|it| requester.record(Activity::UsedSecret, it));
-        configured
-            .place
-            .iter()
-            .for_each(|it| requester.record(Activity::Contacted, &it.to_string()));
+        self.record_use_of(&configured.name);
         let guard = CallGuard::new(Arc::clone(&self.guard), requester, call, Vec::new());
         self.provenance().see_private(&format!("the result of {}", call.name));
         let parts = server.call(name, arguments.as_object().cloned().unwrap_or_default()).await;
