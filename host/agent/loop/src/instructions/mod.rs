@@ -14,6 +14,7 @@ mod resolve;
 use std::sync::LazyLock;
 
 use harness_tool::ToolSpec;
+use serde_json::Value;
 
 pub(crate) use self::changes::describe as describe_changes;
 pub(crate) use self::loading::WithLoadTools;
@@ -63,7 +64,7 @@ impl Instructions {
     /// Returns the tools that each request defines.
     pub fn sent_tools(&self) -> Vec<ToolSpec> {
         let for_on_demand = ON_DEMAND_TOOLS.iter().filter(|_| !self.on_demand.is_empty());
-        self.loaded.iter().chain(for_on_demand).cloned().collect()
+        self.loaded.iter().chain(for_on_demand).map(without_implied_rule).collect()
     }
 
     /// The tools that are only in the index.
@@ -92,6 +93,16 @@ impl Instructions {
         }
         Self::new(format!("{}\n\n{role}", self.system_prompt), loaded, on_demand)
     }
+}
+
+/// Leaves out the rule that there are no other parameters, which a model assumes anyway. A call's
+/// arguments are still checked against it.
+fn without_implied_rule(tool: &ToolSpec) -> ToolSpec {
+    let mut schema = Value::clone(&tool.parameters);
+    if let Some(rules) = schema.as_object_mut() {
+        rules.retain(|rule, value| rule != "additionalProperties" || *value != false);
+    }
+    ToolSpec { parameters: schema.into(), ..tool.clone() }
 }
 
 #[cfg(test)]
