@@ -243,6 +243,6 @@ fn a_request_that_is_blocked_by_policy_is_not_tried_without_its_images() {
     let server = ModelServer::reacting(move |_| Response::raw(400, refusal.to_string()));
     let scratch = with_workspace();
     let image = picture(&scratch, "a.png");
-    scratch.run(&server, &["--image", image.to_str().unwrap()]).fails("bio_policy");
+    scratch.run(&server, &["--images", image.to_str().unwrap()]).fails("bio_policy");
     assert_eq!(server.requests().len(), 1);
 }

@@ -199,8 +199,7 @@ fn a_login_follows_the_challenge_to_a_post_and_passes_no_proxy_on_loopback() {
         let own = format!("http://{}", request.headers["host"]);
         match request.path.as_str() {
             "/about" => {
-                let about =
-                    json!({"resource": format!("{own}/mcp"), "authorization_servers": [issuer]});
+                let about = json!({"resource": format!("{own}/mcp"), "authorization_servers": [issuer], "scopes_supported": ["read"]});
                 Response::raw(200, about.to_string()).header("content-type", "application/json")
             }
             "/mcp" if request.headers.contains_key("x-tenant") && !request.bytes.is_empty() => {
