@@ -209,7 +209,7 @@ fn a_package_calls_only_the_tools_that_it_was_granted() {
     };
     through("probe", "read_file", json!({"path": "a"})).ok();
     through("peek", "read_file", json!({"path": "a"})).ok();
-    through("probe", "read_file", json!({"file": "a"})).fails("path");
+    through("probe", "read_file", json!({"name": "a"})).fails("path");
     let new = json!({"path": "b", "content": ""});
     for (own, tool) in
         [("peek", "write_file"), ("probe", "glob"), ("probe", "spawn_agent"), ("probe", "probe")]

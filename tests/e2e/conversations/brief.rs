@@ -28,7 +28,7 @@ fn the_model_gets_each_path_once_and_short_hashes_while_json_keeps_its_form() {
             format!("Edited src/a.txt: 1 change at line 1. sha256 {}", &sha256(after)[..digits]),
         ]
     };
-    let brief = worded("src/a.txt\n1-one\n2:fox\n3-two\n--\n5-four\n6:fox\nsrc/b.txt\n1:fox\n", 8);
+    let brief = worded("src/a.txt\n1-one\n2:fox\n3-two\n5-four\n6:fox\nsrc/b.txt\n1:fox\n", 8);
     assert_eq!(server.last_request().results(), brief);
     let events = outcome.events_of("call_finished");
     let in_json: Vec<_> =

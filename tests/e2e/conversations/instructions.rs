@@ -51,10 +51,8 @@ fn the_users_instructions_come_before_the_projects_and_then_the_roles() {
             .collect::<Vec<_>>(),
         request.tool_names()
     );
-    let plain = scratch.harness(&["prompt"]).ok();
-    assert_has(&plain, "Of the project.\n\n# More tools\n");
-    assert_has(&plain, "\n\n==== Tools\n\nread_file: ");
-    assert_eq!(printed["on_demand"][0]["name"], "spawn_agent");
+    assert_has(scratch.harness(&["prompt"]).ok(), "Of the project.\n\n==== Tools\n\nread_file: ");
+    assert_eq!(printed["on_demand"][0]["name"], "read_image");
 
     scratch
         .run(&server, &["--role-prompt-file", "gone.md"])

@@ -68,11 +68,11 @@ fn kill_and_resume(scratch: &Scratch, seed: u64) -> String {
     let messages = again.last_request().messages();
     for finished in events.iter().filter(|event| event["type"] == "call_finished") {
         let result = messages.iter().find(|message| message["tool_call_id"] == finished["id"]);
-        assert_eq!(
-            result.map(|it| &it["content"]),
-            Some(&finished["content"][0]["text"]),
-            "seed {seed}"
-        );
+        let whole = finished["content"][0]["text"].as_str().unwrap();
+        let replaced = finished["brief"]["replaces_lines"].as_u64().unwrap_or(0) as usize;
+        let brief = finished["brief"]["text"].as_str().into_iter();
+        let sent: String = brief.chain(whole.split_inclusive('\n').skip(replaced)).collect();
+        assert_eq!(result.and_then(|it| it["content"].as_str()), Some(&*sent), "seed {seed}");
     }
     let replies = messages.iter().filter(|message| message["role"] == "assistant").count();
     assert!(

@@ -105,11 +105,16 @@ fn flags_choose_the_tools_that_are_offered() {
         scratch.run(&server, flags).ok();
         server.last_request().offered_tools().join(" ")
     };
-    let usual = "read_file write_file edit_file apply_patch glob grep read_image";
-    assert_eq!(offered(&[]), format!("{usual} load_tools call_tool spawn_agent send_agent"));
+    let usual = "read_file write_file edit_file apply_patch glob grep";
+    assert_eq!(
+        offered(&[]),
+        format!("{usual} load_tools call_tool read_image spawn_agent send_agent")
+    );
     assert_eq!(
         offered(&["--extra-tool", "str_replace_editor"]),
-        format!("{usual} str_replace_editor load_tools call_tool spawn_agent send_agent")
+        format!(
+            "{usual} str_replace_editor load_tools call_tool read_image spawn_agent send_agent"
+        )
     );
     assert_eq!(offered(&["--tools", "grep,str_replace_editor"]), "grep str_replace_editor");
     assert_eq!(offered(&["--tools", ""]), "");

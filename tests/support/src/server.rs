@@ -130,7 +130,7 @@ impl Request {
     pub fn offered_tools(&self) -> Vec<String> {
         let system = self.messages()[0]["content"].as_str().unwrap_or_default().to_owned();
         let section = system.split_once("\n# More tools\n").map_or("", |(_, section)| section);
-        let lines = section.trim().lines().skip(2);
+        let lines = section.trim().lines().skip(2).take_while(|line| !line.is_empty());
         let indexed = lines.map(|line| line.split(['(', ':']).next().unwrap().to_owned());
         self.tool_names().into_iter().chain(indexed).collect()
     }

@@ -24,7 +24,7 @@ fn split(reply: &Reply) -> Option<(&str, &str)> {
         // Some chat templates end the prompt with the opening tag, so the reply has only the other.
         let (thought, answer) = reply.text.split_once(&format!("\n{CLOSE}"))?;
         let is_in_call = thought.rfind("<tool_call>") > thought.rfind("</tool_call>");
-        let is_introduced = thought.trim_end().ends_with(':');
+        let is_introduced = thought.trim_end().ends_with(':') && !answer.starts_with("\n\n");
         let ends_answer = answer.trim().is_empty() && reply.calls.is_empty();
         let is_quoted = thought.contains(OPEN)
             || is_in_code(thought)
@@ -140,6 +140,7 @@ mod tests {
             ("\n<think>\n\n</think>\n\n42", "", "42"),
             ("<think>a</think> <think>b</think>Use </think>.", "a\n\nb", "Use </think>."),
             ("Hm.\n</think>\n\n42", "Hm.", "42"),
+            ("So:\n</think>\n\n42", "So:", "42"),
         ] {
             assert_eq!(taken(text, Finish::Complete), [reasoning, answer]);
         }

@@ -37,7 +37,7 @@ pub struct Report<'a> {
     file_is_shown: bool,
     /// The lines so far, each with its path.
     text: String,
-    /// The same for the model, with each path only once, above its lines.
+    /// The same for the model, with each path only once, above its lines. Their numbers show the gaps.
     brief: String,
     /// The lengths of both without the lines that lead up to the next match.
     settled: (usize, usize),
@@ -218,7 +218,6 @@ impl Sink for Report<'_> {
 
     fn context_break(&mut self, _: &Searcher) -> io::Result<bool> {
         self.text.push_str("--\n");
-        self.brief.push_str("--\n");
         Ok(true)
     }
 

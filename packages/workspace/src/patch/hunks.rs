@@ -1,13 +1,11 @@
 //! Finds where each hunk belongs, by its lines. Its number only chooses among places that match.
 
-use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
 use harness_sdk::{Result, bail};
 
-use super::anchors;
+use super::lines::{Lines, content, text_without};
 use super::parse::{Hunk, Line, Role};
-use crate::text::loose::{self, LooseMatch};
 use crate::text::{self, Splice};
 
 pub struct Located {
@@ -46,19 +44,25 @@ pub fn locate(path: &str, text: &str, hunks: &[Hunk]) -> Result<Located> {
             true => file.loose_matches(&old_text),
             false => BTreeMap::new(),
         };
-        let starts: BTreeSet<_> = matches.iter().chain(loose.keys()).copied().collect();
+        let mut starts: BTreeSet<_> = matches.iter().chain(loose.keys()).copied().collect();
         let mismatch = |detail: &str| {
             format!("Hunk {number} does not match {path}{detail}. {}", text::nearest(text, &old))
         };
         if starts.is_empty() {
             return Err(mismatch("").into());
         }
+        // Hunks with anchors come in the file's order.
+        if !hunk.anchors.is_empty() && starts.last().is_some_and(|last| *last >= earliest) {
+            starts.retain(|start| *start >= earliest);
+        }
         let start = match file.narrowed(Vec::from_iter(starts), hunk, old.len(), stated).as_slice()
         {
-            [] => return Err(mismatch(&format!(" after {:?}", hunk.anchors.join(", "))).into()),
+            [] => bail!(
+                "Hunk {number} matches {path} only above the line that its @@ names. Correct or remove that."
+            ),
             &[only] => only,
             _ if old.is_empty() => {
-                match stated.filter(|&index| drift == 0 && index <= file.lines.len()) {
+                match stated.filter(|&index| drift == 0 && index <= file.count()) {
                     Some(0) if hunk.lines.first().map(content) == text.lines().next() => {
                         bail!(
                             "Hunk {number} would put a second copy on top of {path}. To replace a file, use write_file."
@@ -138,143 +142,6 @@ fn choose(
             other == nearest || other.abs_diff(expected) / 2 >= nearest.abs_diff(expected)
         })
         .then_some(nearest)
-}
-
-/// A line as it would stand in a document's text.
-fn content(line: &Line) -> &str {
-    line.text.strip_suffix('\r').unwrap_or(&line.text).trim_start_matches('\u{FEFF}')
-}
-
-/// Returns a hunk's old text or its new one.
-fn text_without(hunk: &Hunk, role: Role) -> String {
-    let lines = hunk.lines.iter().filter(|line| line.role != role);
-    lines.flat_map(|line| [content(line), "\n"]).collect()
-}
-
-struct Lines<'a> {
-    text: &'a str,
-    /// The text, with a line break at its end.
-    terminated: Cow<'a, str>,
-    /// Each with its offset, and without its ending.
-    lines: Vec<(usize, &'a str)>,
-}
-
-impl<'a> Lines<'a> {
-    fn new(text: &'a str) -> Self {
-        let with_offset = |offset: &mut usize, line: &'a str| {
-            Some((std::mem::replace(offset, *offset + line.len() + 1), line))
-        };
-        let lines = text.split_terminator('\n').scan(0, with_offset).collect();
-        let terminated =
-            if text.ends_with('\n') { text.into() } else { format!("{text}\n").into() };
-        Self { text, terminated, lines }
-    }
-
-    fn offset(&self, index: usize) -> usize {
-        self.lines.get(index).map_or(self.text.len(), |(offset, _)| *offset)
-    }
-
-    /// Where `old` stands exactly. If nowhere, or if that fits the stated line or the hunk has an
-    /// anchor, where it stands but for white space at the ends of lines.
-    fn matches(&self, old: &[&str], stated: Option<usize>, has_anchor: bool) -> Vec<usize> {
-        let find = |is_same: fn(&str, &str) -> bool| -> Vec<usize> {
-            let starts = 0..(self.lines.len() + 1).saturating_sub(old.len());
-            starts
-                .filter(|&start| {
-                    old.iter().zip(&self.lines[start..]).all(|(old, (_, line))| is_same(old, line))
-                })
-                .collect()
-        };
-        let (exact, loose) = (find(|a, b| a == b), find(|a, b| a.trim_end() == b.trim_end()));
-        if exact.is_empty() || has_anchor || stated.is_some_and(|stated| loose.contains(&stated)) {
-            loose
-        } else {
-            exact
-        }
-    }
-
-    /// Returns the places where whole lines differ from `old` only in quotes and tabs, by their first line.
-    fn loose_matches<'old>(&'old self, old: &'old str) -> BTreeMap<usize, LooseMatch<'old>> {
-        let with_line = |found: LooseMatch<'old>| {
-            let line = self.lines.binary_search_by_key(&found.range.start, |(offset, _)| *offset);
-            Some((line.ok()?, found))
-        };
-        match old {
-            "" => BTreeMap::new(),
-            _ => loose::find(&self.terminated, old).filter_map(with_line).collect(),
-        }
-    }
-
-    /// Takes back the line break that was added to the file's last line for a loose match.
-    fn without_added_ending(&self, mut splice: Splice) -> Splice {
-        if splice.range.end > self.text.len() {
-            splice.range.end = self.text.len();
-            splice.new.pop();
-        }
-        splice
-    }
-
-    /// Keeps the places that fit what a `*** Begin Patch` hunk says about its own.
-    fn narrowed(
-        &self,
-        starts: Vec<usize>,
-        hunk: &Hunk,
-        length: usize,
-        stated: Option<usize>,
-    ) -> Vec<usize> {
-        let at_end = self.lines.len() - length;
-        if hunk.is_at_end && starts.contains(&at_end) {
-            return vec![at_end];
-        }
-        let lines = self.lines.iter().map(|(_, line)| *line);
-        let ends = anchors::last_lines(&hunk.anchors, lines);
-        // An anchor may be one of the hunk's own lines, but a hunk with none goes below it.
-        let is_after = |start: usize, end: usize| start + length > end;
-        let is_meant = |(at, start): &(usize, usize)| {
-            let is_first = |end| at.checked_sub(1).is_none_or(|it| !is_after(starts[it], end));
-            ends.is_empty()
-                || ends
-                    .iter()
-                    .any(|&end| is_after(*start, end) && (is_first(end) || stated == Some(*start)))
-        };
-        starts.iter().copied().enumerate().filter(is_meant).map(|(_, start)| start).collect()
-    }
-
-    /// One for each run of changed lines, so that the context keeps its own bytes.
-    fn splices(&self, hunk: &Hunk, mut index: usize) -> Vec<Splice> {
-        let mut splices = Vec::new();
-        for run in
-            hunk.lines.chunk_by(|a, b| (a.role == Role::Context) == (b.role == Role::Context))
-        {
-            let start = index;
-            index += run.iter().filter(|line| line.role != Role::Added).count();
-            if run[0].role != Role::Context {
-                let added = run.iter().filter(|line| line.role == Role::Added);
-                let new = added.flat_map(|line| [content(line), "\n"]).collect();
-                let splice = Splice { range: self.offset(start)..self.offset(index), new };
-                splices.push(if index == self.lines.len() {
-                    self.at_the_end(splice, hunk)
-                } else {
-                    splice
-                });
-            }
-        }
-        splices
-    }
-
-    /// The file ends with a newline as before, unless the hunk says otherwise.
-    fn at_the_end(&self, mut splice: Splice, hunk: &Hunk) -> Splice {
-        let is_marked =
-            |role| hunk.lines.iter().any(|line| line.role == role && line.is_unterminated);
-        let was_unterminated = !self.text.is_empty() && !self.text.ends_with('\n');
-        if is_marked(Role::Added) || (was_unterminated && !is_marked(Role::Removed)) {
-            splice.new.pop();
-        }
-        if was_unterminated && splice.range.is_empty() {
-            splice.new.insert(0, '\n');
-        }
-        splice
-    }
 }
 
 #[cfg(test)]

@@ -4,6 +4,7 @@ mod anchors;
 mod envelope;
 mod header;
 mod hunks;
+mod lines;
 mod parse;
 
 use harness_sdk::files::{self, Change, Removal, Rename, Write};

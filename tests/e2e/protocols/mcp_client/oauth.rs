@@ -204,7 +204,8 @@ fn a_login_follows_the_challenge_to_a_post_and_passes_no_proxy_on_loopback() {
             }
             "/mcp" if request.headers.contains_key("x-tenant") && !request.bytes.is_empty() => {
                 let challenge = format!("Bearer resource_metadata=\"{own}/about\"");
-                Response::raw(401, "").header("www-authenticate", &challenge)
+                let basic = Response::raw(401, "").header("www-authenticate", "Basic");
+                basic.header("www-authenticate", &challenge)
             }
             _ => Response::raw(404, ""),
         }

@@ -58,7 +58,10 @@ impl Instructions {
             return self.system_prompt.clone();
         }
         let index = fill(TOOL_INDEX, &[("index", &index::of(&self.on_demand))]);
-        format!("{}\n\n{index}", self.system_prompt)
+        // It is the first section, so that the user's instructions have the last word.
+        let first_section = self.system_prompt.find("\n\n# ").unwrap_or(self.system_prompt.len());
+        let (start, sections) = self.system_prompt.split_at(first_section);
+        format!("{start}\n\n{index}{sections}")
     }
 
     /// Returns the tools that each request defines.

@@ -62,7 +62,9 @@ async fn challenge_of(url: &Url, headers: &HeaderMap) -> Option<String> {
         .header(ACCEPT, "application/json, text/event-stream")
         .body(json!({"jsonrpc": "2.0", "id": 0, "method": "ping"}).to_string());
     let response = request.send().await.ok()?;
-    Some(response.headers().get(WWW_AUTHENTICATE)?.to_str().ok()?.to_owned())
+    let challenges = response.headers().get_all(WWW_AUTHENTICATE).iter();
+    let mut texts = challenges.filter_map(|it| it.to_str().ok());
+    texts.find(|it| it.to_lowercase().contains("bearer")).map(str::to_owned)
 }
 
 /// Fails unless tokens can safely be sent there. This also keeps a server from having the user's

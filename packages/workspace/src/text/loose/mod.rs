@@ -60,8 +60,10 @@ impl LooseMatch<'_> {
     pub fn splice(&self, new: &str, path: &str) -> Option<Splice> {
         let starts_line = starts_line(self.text, self.range.start);
         let found = &self.text[self.range.clone()];
-        // A backtick starts code within prose.
-        let is_prose = PROSE_EXTENSIONS.iter().any(|it| path.ends_with(it)) && !new.contains('`');
+        // Backticks enclose code within prose.
+        let is_in_fence = self.text[..self.range.start].matches("```").count() % 2 == 1;
+        let is_prose = PROSE_EXTENSIONS.iter().any(|it| path.ends_with(it))
+            && !(path.ends_with("CMakeLists.txt") || is_in_fence || new.contains('`'));
         let [old, found, new] =
             [self.old, found, new].map(|it| Vec::from_iter(tokens(it, starts_line)));
         let style = Style { old: &old, found: &found, tab_width: self.tab_width, is_prose };
@@ -113,6 +115,7 @@ mod tests {
                 "It's \"b\" or \"a\".\nDon't.",
                 "It’s “b” or “a”.\nDon’t.\n",
             ),
+            ("```\n# don’t\n", "# don't\n", "# don't\nd['k']\n", "```\n# don’t\nd['k']\n"),
             ("Don’t.\n", "Don't.", "Don't run `f('a')`.", "Don’t run `f('a')`.\n"),
             ("It’s \"a\".\n", "It's \"a\".", "It's \"a\", \"b\".", "It’s \"a\", \"b\".\n"),
         ] {
@@ -127,6 +130,7 @@ mod tests {
             ("a = 1  # don’t", "a = 1  # don't", "a = 2  # don't", "a = 2  # don’t"),
             ("m = \"It’s\";", "m = \"It's\";", "m = \"It's\" + t('k');", "m = \"It’s\" + t('k');"),
             ("# don’t\nx = 1", "# don't\nx = 1", "# don't\nx = d['k']", "# don’t\nx = d['k']"),
+            ("#’\na\n#'\nb", "#'\na\n#'\nb", "1\n2\n#'\na\n#'\nc", "1\n2\n#’\na\n#'\nc"),
             ("# “a”\nx = 1", "# \"a\"\nx = 1", "x = 2", "x = 2"),
             ("# it's\ny = 'a'", "# it’s\ny = 'a'", "# it’s\ny = 'don’t'", "# it's\ny = 'don’t'"),
         ] {
@@ -146,6 +150,7 @@ mod tests {
             ("{\r\n\ta\r\n}", "{\n  a", "{\n  a\n    b\n   c", "{\r\n\ta\r\n\t\tb\r\n\t c\r\n}"),
             ("if a:\n    b\n", "if a:\n\tb", "if a:\n\tb\n\tc", "if a:\n    b\n    c\n"),
             ("a\t1\nb\t2\n", "a    1\n", "a    1\nnew one    3\n", "a\t1\nnew one\t3\nb\t2\n"),
+            ("a\t1\n", "a 1\n", "a two words\nb 2\n", "a\ttwo words\nb\t2\n"),
             ("all:\n\tcc  a.c\n", "all:\n    cc  a.c", "all:\n    cc  b.c", "all:\n\tcc  b.c\n"),
         ] {
             assert_eq!(edit("a", file, old, new).as_deref(), Ok(edited), "{old}");
@@ -162,6 +167,8 @@ mod tests {
             ("a  b", "a b", "x", 0),
             ("‘a’", "\"a\"", "x", 0),
             ("m = 1  # the “fast” one", "m = 1  # the \"fast\" one", "m = \"fast\"", 1),
+            ("\tf(\"a\") # “b”", "    f(\"a\") # \"b\"", "    f(\"a\", \"b\")", 1),
+            ("m = None  # m = “b”", "m = None  # m = \"b\"", "m = \"b\"", 1),
             ("s = 'it’s'", "s = 'it's'", "s = 'it is' + f('x')", 1),
             ("if a:\n\tx()", "        x()", "        x()\n    y()", 1),
             ("\t\tx()", "    x()", "    if b {\n        x()\n    }", 1),

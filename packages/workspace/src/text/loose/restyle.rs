@@ -4,7 +4,7 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap};
 
-use super::tokens::{Kind, Token, columns, straight};
+use super::tokens::{Kind, Token, columns, is_blank, straight};
 
 /// One line of the model's old text, and the same line as the file has it.
 type LinePair<'a> = (&'a [Token<'a>], &'a [Token<'a>]);
@@ -26,17 +26,29 @@ impl<'a> Style<'a> {
         let old_lines: Vec<LinePair<'_>> = lines(self.old).zip(lines(self.found)).collect();
         let blanks = self.blanks();
         let mut restyled = String::new();
-        for (number, line) in lines(new).enumerate() {
+        // Lines that are kept whole come in their old order, which tells equal ones apart.
+        let mut next = 0;
+        for line in lines(new) {
             let likeness = |(at, (old, _)): &(usize, &LinePair<'_>)| {
-                (common_start(old, line) + common_end(old, line), Reverse(at.abs_diff(number)))
+                (common_start(old, line) + common_end(old, line), *at >= next, Reverse(*at))
             };
-            let (_, most_alike) = old_lines.iter().enumerate().max_by_key(likeness)?;
+            let (at, most_alike) = old_lines.iter().enumerate().max_by_key(likeness)?;
+            if most_alike.0 == line {
+                next = at + 1;
+            }
+            // One space stands for a tab only in a line with as many columns.
+            let blanks_in =
+                |line: &[Token<'_>]| line.iter().filter(|it| it.kind == Kind::Blanks).count();
+            let maps = |blank: &&str| *blank != " " || blanks_in(line) == blanks_in(most_alike.0);
             for (token, kept) in line.iter().zip(self.kept_tokens(line, *most_alike)?) {
                 match (kept, token.kind) {
                     (Some(kept), _) => restyled += kept,
                     (None, Kind::Indent) => restyled += &self.indent(token.text),
                     (None, Kind::Blanks) => {
-                        restyled += blanks.get(token.text).unwrap_or(&token.text)
+                        restyled += blanks
+                            .get(token.text)
+                            .filter(|_| maps(&token.text))
+                            .unwrap_or(&token.text);
                     }
                     (None, Kind::Quote { opens }) => restyled += self.new_quote(token.text, opens),
                     (None, Kind::Other) => restyled += token.text,
@@ -49,8 +61,8 @@ impl<'a> Style<'a> {
     /// Returns the file's own text for each token that a new line keeps of an old one.
     ///
     /// In code, a straight quote may be syntax. So the file's quotes are kept only where the line
-    /// starts as it did, or has the same quotes after the same word. If the line has a quote
-    /// that may or may not be one of them, this returns `None`.
+    /// starts as it did, or has the same quotes after the same punctuation. If the line has a
+    /// quote that may or may not be one of them, this returns `None`.
     fn kept_tokens(
         &self,
         new: &[Token<'_>],
@@ -64,18 +76,19 @@ impl<'a> Style<'a> {
         };
         let (old_quotes, new_quotes) = (quotes_in(old), quotes_in(new));
         let pairs = || old_quotes.iter().copied().zip(new_quotes.iter().copied());
+        let differs = |was: usize| old[was].is_quote() && old[was] != found[was];
+        let has_same_lead =
+            |(was, is)| punctuation(&old[start..was]).eq(punctuation(&new[start..is]));
         let has_same_quotes = old_quotes.len() == new_quotes.len()
             && pairs().all(|(was, is)| old[was] == new[is])
-            && (old[..start] != found[..start] && old[..start].iter().any(Token::is_quote)
-                || pairs()
-                    .find(|&(was, _)| old[was] != found[was])
-                    .is_none_or(|(was, is)| word_before(old, was) == word_before(new, is)));
+            && ((0..start).any(differs)
+                || pairs().find(|&(was, _)| differs(was)).is_none_or(has_same_lead));
         if has_same_quotes {
             pairs().for_each(|(was, is)| kept[is] = Some(found[was].text));
             return Some(kept);
         }
         let may_be_kept = |&was: &usize| {
-            old[was] != found[was] && new_quotes.iter().any(|&is| new[is].text == old[was].text)
+            differs(was) && new_quotes.iter().any(|&is| new[is].text == old[was].text)
         };
         let is_rewording = start > 0 || common_end(old, new) > 0;
         (self.is_prose || !is_rewording || !old_quotes.iter().any(may_be_kept)).then_some(kept)
@@ -163,7 +176,8 @@ fn common_end(old: &[Token<'_>], new: &[Token<'_>]) -> usize {
     pairs.take_while(|(old, new)| old == new).count()
 }
 
-fn word_before<'a>(line: &[Token<'a>], at: usize) -> Option<&'a str> {
-    let is_blank = |token: &&Token<'_>| matches!(token.kind, Kind::Indent | Kind::Blanks);
-    line[..at].iter().rfind(|token| !is_blank(token)).map(|token| token.text)
+fn punctuation<'a>(tokens: &[Token<'a>]) -> impl Iterator<Item = &'a str> {
+    let is_punctuation =
+        |text: &&str| !text.starts_with(|it: char| it.is_alphanumeric() || is_blank(it));
+    tokens.iter().map(|token| token.text).filter(is_punctuation)
 }
