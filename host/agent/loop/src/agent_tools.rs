@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use harness_session::CheckedArguments;
+use harness_session::{Caller, CheckedArguments};
 use harness_tool::{ArgumentCheck, ToolCall, ToolSpec, invalid_arguments};
 use serde::de::DeserializeOwned;
 
@@ -32,11 +32,15 @@ pub(crate) fn check_arguments(call: &ToolCall, tools: &[ToolSpec]) -> CheckedArg
     checked.map_err(|problems| invalid_arguments(name, schema, &problems))
 }
 
+/// Reads a call's arguments. They are checked here unless they already were.
 pub(crate) fn parse_arguments<T: DeserializeOwned>(
     call: &ToolCall,
+    caller: Caller<'_>,
     tools: &[ToolSpec],
 ) -> Result<T, String> {
-    T::deserialize(check_arguments(call, tools)?).map_err(|error| error.to_string())
+    let checked = caller.checked_arguments().cloned();
+    T::deserialize(checked.unwrap_or_else(|| check_arguments(call, tools))?)
+        .map_err(|error| error.to_string())
 }
 
 #[cfg(test)]

@@ -99,7 +99,7 @@ impl Tools for WithLoadTools<'_> {
 
     async fn call(&self, call: &ToolCall, caller: Caller<'_>) -> Outcome {
         match call.name.as_str() {
-            LOAD_TOOLS if self.has_on_demand() => parse_arguments(call, &ON_DEMAND_TOOLS)
+            LOAD_TOOLS if self.has_on_demand() => parse_arguments(call, caller, &ON_DEMAND_TOOLS)
                 .and_then(|arguments| self.load(arguments))
                 .map(|text| vec![Part::text(text)])
                 .into(),

@@ -250,9 +250,11 @@ impl Tools for MainToolbox<'_> {
         }
         let answering = async {
             match call.name.as_str() {
-                SPAWN_AGENT => self.spawn(parse_arguments(call, specs())?).await,
-                SEND_AGENT => self.send(parse_arguments(call, specs())?, caller.sub_agent).await,
-                _ => self.ask(parse_arguments(call, specs())?).await,
+                SPAWN_AGENT => self.spawn(parse_arguments(call, caller, specs())?).await,
+                SEND_AGENT => {
+                    self.send(parse_arguments(call, caller, specs())?, caller.sub_agent).await
+                }
+                _ => self.ask(parse_arguments(call, caller, specs())?).await,
             }
         };
         let answer = caller.cancel.run_until_cancelled(answering).await;

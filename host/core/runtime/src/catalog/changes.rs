@@ -41,12 +41,15 @@ impl Catalog {
         };
         let find =
             || self.current_tools(settings).into_iter().find(|it| it.name == name && it.offered);
-        if find().is_none() {
+        server.refresh().await;
+        let mut found = find();
+        if found.is_none() {
             // Not every server reports its changes.
             server.expect_changes();
+            server.refresh().await;
+            found = find();
         }
-        server.refresh().await;
-        match (find(), at_start) {
+        match (found, at_start) {
             (Some(tool), _) => Ok(tool),
             (None, Ok(Tool { origin: Origin::Mcp(_, own_name), .. })) => Err(format!(
                 "The MCP server {} no longer has the tool {own_name}.",
