@@ -241,6 +241,20 @@ fn what_a_search_and_replace_rewrote_in_git_comes_back() {
 }
 
 #[test]
+fn a_rewritten_file_that_git_derives_from_its_objects_is_removed() {
+    let scratch = with_history();
+    let derive = "git -c pack.writeReverseIndex=true repack -adbq; git multi-pack-index write
+        git commit-graph write --reachable";
+    let before = describe(&scratch);
+    for files in ["pack/*.rev", "pack/*.bitmap", "pack/multi-pack-index", "info/commit-graph"] {
+        by_hand(&scratch, derive);
+        turn(&scratch, [shell(&format!("sed -i 1s/^/junk/ .git/objects/{files}"))], &[]);
+        scratch.harness(&["undo"]).says("git can do without").exits(0);
+        assert_eq!(describe(&scratch), before, "{files}");
+    }
+}
+
+#[test]
 fn what_git_loses_for_good_is_named_and_undo_stops_there() {
     let scratch = with_history();
     by_hand(&scratch, "mkdir -p .git/lfs/objects/aa; echo x > .git/lfs/objects/aa/x");

@@ -46,6 +46,8 @@ pub(super) struct RepositoryChanges {
     pub(super) removed_objects: BTreeMap<PathBuf, ObjectFile>,
     /// Those of them under whose name the turn put other content.
     pub(super) replaced_objects: BTreeSet<PathBuf>,
+    /// The files that git derives from the objects, and that the turn rewrote.
+    pub(super) rewritten_derived: BTreeSet<PathBuf>,
     pub(super) has_removed_lfs_objects: bool,
     /// The content of `info/exclude` before and after, if the turn changed it.
     pub(super) exclude: Option<[Option<Digest>; 2]>,
@@ -109,6 +111,7 @@ impl<'a> GitChanges<'a> {
                 && !it.has_removed_lfs_objects
                 && !it.has_lost_index(self.store)
                 && it.removed_objects.is_empty()
+                && it.rewritten_derived.is_empty()
                 && it.removed_files.is_empty()
                 && it.logs.values().all(|log| log.removed.is_empty())
                 && it.index.iter().all(|step| staged(step.before) == staged(step.after))
@@ -206,7 +209,11 @@ impl RepositoryChanges {
     ) {
         let new: BTreeMap<_, _> = new.iter().map(|it| (&it.name, it)).collect();
         for object in old {
-            if new.get(&object.name).is_none_or(|now| object.differs_from(now, store)) {
+            let now = new.get(&object.name);
+            if state::is_derived_name(&object.name) {
+                let is_rewritten = now.is_some_and(|now| object.differs_from(now, store));
+                self.rewritten_derived.extend(is_rewritten.then(|| folder.join(&object.name)));
+            } else if now.is_none_or(|now| object.differs_from(now, store)) {
                 self.removed_objects.entry(folder.join(&object.name)).or_insert(object);
             }
         }

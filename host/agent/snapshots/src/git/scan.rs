@@ -17,7 +17,7 @@ use rustix::fs::{FileType, Stat};
 use serde::{Deserialize, Serialize};
 
 use super::state::{
-    self, GitState, HEAD, INDEX, ObjectFile, PACKED_REFS, Repository, mark_objects,
+    self, GitState, HEAD, INDEX, ObjectFile, PACKED_REFS, Repository, is_derived_name, mark_objects,
 };
 use crate::budget::{Account, Budget};
 use crate::disk::{names_in, read, settled_stamp, stamp_of, stat_of};
@@ -239,17 +239,21 @@ impl<'a> GitScan<'a> {
     fn add_objects(&mut self, objects: &Place<'_>, repository: &mut Repository) {
         for name in self.list(objects) {
             let is_loose = name.len() == 2 && name.as_bytes().iter().all(u8::is_ascii_hexdigit);
-            if is_loose || name == "pack" {
+            if is_loose || name == "pack" || name == "info" {
                 let path = FilePath(Path::new("objects").join(&name));
                 let list = self.object_folder(objects, &name);
                 repository.object_folders.extend(list.map(|list| (path, list)));
             }
         }
-        let info = objects.enter("info".as_ref());
-        if let Some(alternates) = info.and_then(|it| self.file(&it, "alternates".as_ref())) {
+        let Some(info) = objects.enter("info".as_ref()) else { return };
+        if let Some(alternates) = self.file(&info, "alternates".as_ref()) {
             repository.files.push((FilePath("objects/info/alternates".into()), alternates));
             repository.files.sort();
         }
+        let graphs = self.object_folder(&info, "commit-graphs".as_ref());
+        let path = FilePath("objects/info/commit-graphs".into());
+        repository.object_folders.extend(graphs.map(|list| (path, list)));
+        repository.object_folders.sort();
     }
 
     /// Keeps the files in a folder of objects, and returns the name of their list.
@@ -276,15 +280,19 @@ impl<'a> GitScan<'a> {
         let mut list = Vec::new();
         for name in names_in(&folder.descriptor).unwrap_or_default() {
             let stat = stat_of(&folder.descriptor, &name).ok().filter(is_file);
-            let Some((stat, text)) = stat.zip(name.to_str().filter(|it| is_object_name(it))) else {
-                continue;
-            };
+            let text = name.to_str().filter(|it| is_object_name(it) || is_derived_name(it));
+            let Some((stat, text)) = stat.zip(text) else { continue };
             // Git touches an object that it is asked to write again, so the mtime is no part of this.
             let size = stat.st_size.unsigned_abs();
             let inode = stat.st_ino;
             let key = format!("{:?} {size} {inode}", folder.real().join(&name));
             let key = Digest::of(key.as_bytes());
-            let kept = self.share(folder, &name, &stat, key).map_err(|()| io::ErrorKind::Other)?;
+            let kept = match is_derived_name(text) {
+                true => None,
+                false => {
+                    self.share(folder, &name, &stat, key).map_err(|()| io::ErrorKind::Other)?
+                }
+            };
             let name = text.to_owned();
             list.push(ObjectFile { name, inode, size, modified_seconds: stat.st_mtime, kept });
         }

@@ -48,7 +48,7 @@ pub(super) struct Repository {
     pub(super) has_lfs_objects: bool,
 }
 
-/// A loose object, or a file of a pack.
+/// A loose object, a file of a pack, or a file that git derives from those. The last is never kept.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(super) struct ObjectFile {
     pub(super) name: String,
@@ -65,6 +65,12 @@ pub(super) struct ObjectFile {
 pub(super) enum Target {
     Object(String),
     Ref(PathBuf),
+}
+
+/// Whether a file in `objects` is one that git derives from the objects, and can do without.
+pub(super) fn is_derived_name(name: &str) -> bool {
+    ["commit-graph", "commit-graph-chain", "multi-pack-index"].contains(&name)
+        || [".rev", ".bitmap", ".graph"].iter().any(|it| name.ends_with(it))
 }
 
 impl GitState {

@@ -17,11 +17,9 @@ use crate::{FilePath, Project, Version};
 /// What a linked worktree's `commondir` holds, unless it was tampered with.
 const COMMONDIR: &[u8] = b"../..\n";
 /// Files that git derives from all the objects, and can do without.
-const DERIVED_FILES: [&str; 3] = [
-    "objects/info/commit-graph",
-    "objects/info/commit-graphs/commit-graph-chain",
-    "objects/pack/multi-pack-index",
-];
+const DERIVED_FILES: [&str; 3] =
+    ["objects/info/commit-graph", GRAPH_CHAIN, "objects/pack/multi-pack-index"];
+const GRAPH_CHAIN: &str = "objects/info/commit-graphs/commit-graph-chain";
 
 impl Restore<'_> {
     /// Makes a removed git folder one that git accepts again.
@@ -84,12 +82,21 @@ impl Restore<'_> {
                 self.place
             ));
         }
-        // What rewrote the objects has probably rewritten the files that git derives from them too.
+        // Git trusts these files, so a damaged one does harm where a missing one does none. What
+        // rewrote the objects may also have rewritten them in place, which no scan sees.
         let packs = changes.replaced_objects.iter().filter(|it| it.starts_with("objects/pack"));
         let of_packs = packs.flat_map(|it| ["rev", "bitmap"].map(|kind| it.with_extension(kind)));
         let of_all = DERIVED_FILES.iter().filter(|_| !changes.replaced_objects.is_empty());
-        let mut derived = of_packs.chain(of_all.map(PathBuf::from));
-        derived.try_for_each(|path| self.base.remove(&self.path(path), false))
+        let rewritten = changes.rewritten_derived.iter().cloned();
+        // A chain names its graphs, so it must go with any of them.
+        let is_graph = |it: &PathBuf| it.extension().is_some_and(|it| it == "graph");
+        let chain = changes.rewritten_derived.iter().any(is_graph).then(|| GRAPH_CHAIN.into());
+        let mut derived = of_packs.chain(of_all.map(PathBuf::from)).chain(rewritten).chain(chain);
+        derived.try_for_each(|path| self.base.remove(&self.path(path), false))?;
+        if !changes.rewritten_derived.is_empty() {
+            self.done("Removed the rewritten indexes that git can do without");
+        }
+        Ok(())
     }
 
     pub(super) fn restore_packed_refs(&mut self) -> io::Result<()> {
