@@ -51,6 +51,11 @@ impl Agent {
         Self { inner: self.inner.with_questions(questions), ..self }
     }
 
+    /// Switches the mode, from the next turn on. It starts as [`Options::mode`](crate::Options::mode) says.
+    pub fn set_mode(&self, mode: crate::AgentMode) {
+        self.inner.mode_switch().set(mode);
+    }
+
     /// The settings that it was opened with.
     pub fn settings(&self) -> &Settings {
         &self.settings

@@ -36,8 +36,8 @@ pub use builder::Builder;
 pub use doctor::Checkup;
 pub use harness_agent::{EndpointCheck, JailCheck, McpCheck, PackageCheck, ServiceCheck};
 pub use harness_base::{
-    Answer, Asker, CallId, Error, ErrorKind, Nobody, PermissionRequest, Permissions, Privilege,
-    Result,
+    AgentMode, Answer, Asker, CallId, Decision, Error, ErrorKind, Nobody, PermissionRequest,
+    Permissions, Privilege, ProposedChange, Result,
 };
 pub use harness_config::{Egress, Home, Listing, Options, Setting};
 pub use harness_fs::Access;
@@ -66,8 +66,11 @@ pub use {schemars, serde_json};
 /// The types inside an [`Event`], other than a model's messages.
 pub mod event {
     pub use harness_fs::Digest as Sha256;
-    pub use harness_loop::{Aside, Compaction, CompactionReason, Record, StopCause};
-    pub use harness_session::{Brief, PackageUsed};
+    pub use harness_loop::{
+        Aside, ChangedFile, CommandRun, Compaction, CompactionReason, FileEffect, Receipt, Record,
+        StopCause,
+    };
+    pub use harness_session::{AnsweredRequest, Brief, PackageUsed};
     pub use harness_snapshots::{Change, FilePath, Unkept, Version};
 }
 

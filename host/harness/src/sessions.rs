@@ -35,6 +35,24 @@ impl Sessions {
         self.0.find(id)
     }
 
+    /// Lists, in the order of [`Self::list`], the sessions whose name, messages and replies have every
+    /// word of `query` between them.
+    pub fn search(&self, query: &str) -> Result<impl Iterator<Item = SessionInfo> + use<>> {
+        self.0.search(query)
+    }
+
+    /// Gives a session a name, which then works wherever its id does. An empty name removes it. Fails
+    /// if another session has that name.
+    pub fn rename(&self, id: &str, name: &str) -> Result<SessionInfo> {
+        self.0.rename(id, name)
+    }
+
+    /// Creates a session with the first `turns` turns of another, or with all of them. Fails if that
+    /// has no such turn.
+    pub fn fork(&self, id: &str, turns: Option<u32>) -> Result<SessionInfo> {
+        self.0.fork(id, turns)
+    }
+
     /// Returns every record in the session's log.
     pub fn records(&self, id: &str) -> Result<impl Iterator<Item = Result<Record>> + use<>> {
         self.0.records(id)

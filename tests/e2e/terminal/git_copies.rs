@@ -44,12 +44,12 @@ struct Answering(Arc<Answers>);
 #[async_trait::async_trait]
 impl Permissions for Answering {
     async fn allows(&self, request: &PermissionRequest) -> bool {
-        self.decide(request).await.is_yes()
+        self.decide(request).await.answer.is_yes()
     }
 
-    async fn decide(&self, request: &PermissionRequest) -> Answer {
+    async fn decide(&self, request: &PermissionRequest) -> harness::Decision {
         self.0.asked.lock().unwrap().push(request.details.join("\n"));
-        self.0.next.lock().unwrap().pop_front().unwrap()
+        self.0.next.lock().unwrap().pop_front().unwrap().into()
     }
 }
 

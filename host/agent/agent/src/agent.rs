@@ -1,8 +1,10 @@
 //! Opens a session and connects its tools, prompt and undo journal to the agent loop.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Instant;
 
-use harness_base::{Permissions, Result, blocking};
+use harness_base::{AgentMode, Permissions, Result, blocking};
 use harness_config::{Settings, folders_error};
 use harness_fs::Access;
 use harness_history::{Journal, Reversal, RewindOptions, Rewinder};
@@ -11,13 +13,15 @@ use harness_loop::{
 };
 use harness_models::Model;
 use harness_prompt::{Prompt, Task, load_catalog, offered_tools};
-use harness_runtime::{Catalog, Router, ToolSession, UserMessage, log_opened};
-use harness_session::{LastRun, StoredSession};
+use harness_runtime::{Catalog, ModeSwitch, Router, ToolSession, UserMessage, log_opened};
+use harness_session::{LastRun, StoredSession, truncate};
 use harness_tool::Content;
 use tokio_util::sync::CancellationToken;
 
 use crate::AddedDir;
-use crate::hooks::Hooks;
+use crate::briefings::MODE_TOPIC;
+use crate::hooks::{Hooks, Inbox};
+use crate::review::{self, Reviewed};
 use crate::users_answers::UsersAnswers;
 
 /// One stored conversation in one project, with its tools. Dropping it ends the session's
@@ -90,7 +94,9 @@ impl Agent {
             ),
         };
         let session = Arc::clone(recorder.session());
-        folders.grant(&session.outputs(), Access::Read).map_err(folders_error)?;
+        for outputs in session.readable_outputs(&last_run) {
+            folders.grant(&outputs, Access::Read).map_err(folders_error)?;
+        }
         let folders = Arc::new(folders);
         let package_changes = log_opened(&session, &last_run, &catalog, settings, &notices)?;
 
@@ -109,6 +115,7 @@ impl Agent {
             session,
             Some(Arc::clone(&journal) as _),
         )?);
+        router.mode_switch().set(settings.mode);
         project_files.iter().for_each(|path| router.provenance().see_private(&format!("{path:?}")));
         settings.options.role_prompts.iter().for_each(|it| router.provenance().add_users_words(it));
         harness_secrets::known().mask_text(&mut instructions.system_prompt);
@@ -120,6 +127,8 @@ impl Agent {
             Arc::clone(&hooks) as _,
             settings.budget,
         );
+        let has_planned = agent_loop.conversation().briefing_on(MODE_TOPIC).is_some();
+        hooks.briefings.has_planned.store(has_planned, Relaxed);
         for text in package_changes.into_iter().chain(router.take_lost_processes()?) {
             agent_loop.record(Event::News { text })?;
         }
@@ -146,7 +155,9 @@ impl Agent {
             Event::CallProgress { message, .. } => on_message(UserMessage::Progress(message)),
             _ => {}
         };
-        Ok(Self::open(settings, catalog, session, on_event)?.tools)
+        let agent = Self::open(settings, catalog, session, on_event)?;
+        agent.mode_switch().set(AgentMode::Auto);
+        Ok(agent.tools)
     }
 
     /// Sets who is asked when a call wants more than was granted. By default the answer is no.
@@ -164,6 +175,25 @@ impl Agent {
         let (loaded, on_demand) = offered_tools(self.tools.catalog(), true);
         self.instructions = Instructions::new(self.instructions.system_prompt, loaded, on_demand);
         self
+    }
+
+    /// Sets where messages come from that the user sends during a turn.
+    #[must_use]
+    pub fn with_inbox(self, inbox: impl Inbox + 'static) -> Self {
+        self.hooks.inbox.get_or_init(|| Box::new(inbox));
+        self
+    }
+
+    /// Has running commands report their output, as [`Event::CallOutput`].
+    #[must_use]
+    pub fn with_live_output(self) -> Self {
+        self.hooks.router.report_live_output();
+        self
+    }
+
+    /// Returns the switch for the mode, which also works during a turn.
+    pub fn mode_switch(&self) -> ModeSwitch {
+        self.hooks.router.mode_switch().clone()
     }
 
     /// Ends the session's processes, and returns notices about that for the user.
@@ -194,7 +224,26 @@ impl Agent {
     /// Grants a folder until this agent is closed, and tells the model.
     pub async fn add_dir(&mut self, dir: &AddedDir) -> Result<()> {
         self.hooks.router.add_folder(&dir.real, dir.access).await?;
-        Ok(self.agent_loop.record(Event::News { text: dir.news_for_model() })?)
+        self.tell(dir.news_for_model())
+    }
+
+    /// Tells the model something along with the user's next message.
+    pub fn tell(&mut self, text: String) -> Result<()> {
+        Ok(self.agent_loop.record(Event::News { text })?)
+    }
+
+    /// Runs a command of the user's in the session's jail. The model gets it and its output along with
+    /// the next message. Fails if the command cannot be started.
+    pub async fn run_command(&mut self, command: &str, cancel: &CancellationToken) -> Result<()> {
+        let router = &self.hooks.router;
+        let start = Instant::now();
+        let ended = router.run_users_command(command, cancel).await?;
+        let max_chars = router.settings().budget.result_chars(None);
+        let (text, _) = truncate::to_chars(ended.output, max_chars, router.session());
+        let mut command = command.to_owned();
+        harness_secrets::known().mask_text(&mut command);
+        let (exit_code, duration_ms) = (ended.exit_code, start.elapsed().as_millis() as u64);
+        Ok(self.agent_loop.record(Event::UserCommand { command, exit_code, text, duration_ms })?)
     }
 
     /// Estimates how many tokens the conversation has.
@@ -224,6 +273,22 @@ impl Agent {
         self.agent_loop.research(model, &self.instructions, message, cancel).await
     }
 
+    /// Runs a turn in which a sub-agent with the read-only tools reviews the conversation's changes, or
+    /// else the uncommitted ones. `focus` says what to look for, and may be empty. Fails, and starts no
+    /// turn, if there is nothing to review.
+    pub async fn review(
+        &mut self,
+        model: &dyn Model,
+        focus: &str,
+        cancel: &CancellationToken,
+    ) -> Result<TurnResult> {
+        let Reviewed { name, diff } = review::changes(&self.hooks.router, cancel).await?;
+        self.hooks.router.provenance().see_private(name);
+        let request = format!("Review {name}. {focus}");
+        let message = self.begin_turn(request.trim_end().into()).await;
+        Ok(self.agent_loop.review(model, &self.instructions, message, diff, cancel).await)
+    }
+
     /// Compacts the conversation now, and returns whether it got shorter. If that fails, nothing is
     /// lost.
     pub async fn compact(&mut self, model: &dyn Model, cancel: &CancellationToken) -> Result<bool> {
@@ -237,6 +302,27 @@ impl Agent {
         let stored = self.recorder.session().stored().clone();
         let rewound = blocking(move || rewinder.rewind_within(&stored, options)).await?;
         self.record_rewind(rewound)
+    }
+
+    /// Undoes the turn `first` and every later one, as [`Rewinder::undo_since`] does. Do not drop the
+    /// future early.
+    pub async fn undo_since(
+        &mut self,
+        first: u32,
+        options: RewindOptions,
+    ) -> Result<Vec<Reversal>> {
+        let rewinder = self.rewinder.clone();
+        let stored = self.recorder.session().stored().clone();
+        let (events, reversals) = blocking(move || {
+            let mut events = Vec::new();
+            let reversals =
+                rewinder.undo_since(&stored, first, options, |event| events.push(event));
+            Ok((events, reversals))
+        })
+        .await?;
+        // The turns that were undone before a failure are logged too.
+        events.into_iter().try_for_each(|event| self.agent_loop.record(event))?;
+        reversals
     }
 
     /// Like [`Self::rewind`], but blocks the calling thread.
@@ -254,17 +340,8 @@ impl Agent {
         if let Err(error) = task.expand_server_command(self.tools.catalog()).await {
             self.recorder.notify(format!("The message is sent as it was typed: {error}"));
         }
-        let Task { mut content, typed, notices, check, from_server, .. } = task;
-        from_server.iter().for_each(|server| self.hooks.router.record_use_of(server));
-        let provenance = self.hooks.router.provenance();
-        provenance.add_users_words(&typed);
-        for attachment in content.iter_mut().skip(usize::from(from_server.is_none())) {
-            provenance.see_private("an attachment");
-            if let Content::Text { text } = attachment {
-                harness_secrets::known().mask_text(text);
-            }
-        }
-        notices.into_iter().for_each(|notice| self.recorder.notify(notice));
+        let check = task.check.take();
+        let content = self.hooks.admit(task);
         self.hooks.begin_turn(check).await;
         content
     }

@@ -2,13 +2,19 @@
 //! the instructions of the folders that its calls have entered.
 
 use std::collections::HashSet;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 
-use harness_base::lock;
+use harness_base::{AgentMode, lock};
 use harness_fs::Folders;
 use harness_loop::Briefing;
 use harness_prompt::{Environment, nested_instructions};
 use harness_runtime::Router;
+
+pub(crate) const MODE_TOPIC: &str = "mode";
+const PLAN_MODE: &str = include_str!("../prompts/plan-mode.md");
+const PLAN_MODE_OVER: &str = include_str!("../prompts/plan-mode-over.md");
 
 #[derive(Debug)]
 pub(crate) struct Briefings {
@@ -17,6 +23,8 @@ pub(crate) struct Briefings {
     environment: Environment,
     /// The environment as it was when the turn began.
     at_turn_start: Mutex<Option<Briefing>>,
+    /// Whether the model was ever told of plan mode, and so must be told that it is over.
+    pub(crate) has_planned: AtomicBool,
     /// A file of instructions is read again on each use of its folder, and its faults are told once.
     shown_notices: Mutex<HashSet<String>>,
 }
@@ -30,6 +38,7 @@ impl Briefings {
                 Arc::clone(&folders),
             ),
             at_turn_start: Mutex::default(),
+            has_planned: AtomicBool::default(),
             shown_notices: Mutex::default(),
             router,
             folders,
@@ -52,6 +61,15 @@ impl Briefings {
         }
         notices.retain(|notice| lock(&self.shown_notices).insert(notice.clone()));
         notices.into_iter().for_each(|notice| self.router.session().notify(notice));
-        lock(&self.at_turn_start).iter().cloned().chain(nested).collect()
+        let mode = self.mode();
+        lock(&self.at_turn_start).iter().cloned().chain(mode).chain(nested).collect()
+    }
+
+    /// Only plan mode is announced. In the others the model works alike.
+    fn mode(&self) -> Option<Briefing> {
+        let is_planning = self.router.current_mode() == AgentMode::Plan;
+        let has_planned = self.has_planned.fetch_or(is_planning, Relaxed);
+        let text = if is_planning { PLAN_MODE } else { has_planned.then_some(PLAN_MODE_OVER)? };
+        Some(Briefing { topic: MODE_TOPIC.to_owned(), text: text.trim_end().to_owned() })
     }
 }

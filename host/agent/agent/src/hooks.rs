@@ -1,7 +1,7 @@
-//! Implements the turn hooks: exits of background processes, briefings, the `--until` check, and
-//! the undo journal.
+//! Implements the turn hooks: the user's messages during a turn, exits of background processes,
+//! briefings, the `--until` check, and the undo journal.
 
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
@@ -9,7 +9,9 @@ use harness_base::{Error, Result, fenced, lock};
 use harness_fs::Folders;
 use harness_history::Journal;
 use harness_loop::{Briefing, Event, Recorder, TurnHooks};
+use harness_prompt::Task;
 use harness_runtime::Router;
+use harness_tool::Content;
 use tokio_util::sync::CancellationToken;
 
 use crate::briefings::Briefings;
@@ -19,12 +21,19 @@ const CHECK_TIMEOUT: Duration = Duration::from_secs(600);
 /// How much of the end of a failed check's output the model gets.
 const SHOWN_BYTES: usize = 4000;
 
+/// Holds what the user sends while a turn is running.
+pub trait Inbox: std::fmt::Debug + Send + Sync {
+    /// Called before each step. Returns the messages that the model should get now.
+    fn take(&self) -> Vec<Task>;
+}
+
 #[derive(Debug)]
 pub(crate) struct Hooks {
     pub(crate) router: Arc<Router>,
     journal: Arc<Journal>,
     recorder: Recorder,
-    briefings: Briefings,
+    pub(crate) briefings: Briefings,
+    pub(crate) inbox: OnceLock<Box<dyn Inbox>>,
     /// The shell command that must pass before this turn's answer is accepted.
     check: Mutex<Option<String>>,
 }
@@ -37,7 +46,30 @@ impl Hooks {
         recorder: Recorder,
     ) -> Self {
         let briefings = Briefings::new(Arc::clone(&router), folders);
-        Self { router, journal, recorder, briefings, check: Mutex::default() }
+        Self {
+            router,
+            journal,
+            recorder,
+            briefings,
+            inbox: OnceLock::new(),
+            check: Mutex::default(),
+        }
+    }
+
+    /// Tells the egress guard where a message's parts came from, and returns them as the model gets them.
+    pub(crate) fn admit(&self, task: Task) -> Vec<Content> {
+        let Task { mut content, typed, notices, from_server, .. } = task;
+        from_server.iter().for_each(|server| self.router.record_use_of(server));
+        let provenance = self.router.provenance();
+        provenance.add_users_words(&typed);
+        for attachment in content.iter_mut().skip(usize::from(from_server.is_none())) {
+            provenance.see_private("an attachment");
+            if let Content::Text { text } = attachment {
+                harness_secrets::known().mask_text(text);
+            }
+        }
+        notices.into_iter().for_each(|notice| self.recorder.notify(notice));
+        content
     }
 
     pub(crate) async fn begin_turn(&self, check: Option<String>) {
@@ -49,8 +81,14 @@ impl Hooks {
 
 #[async_trait::async_trait]
 impl TurnHooks for Hooks {
+    fn take_messages(&self) -> Vec<Vec<Content>> {
+        let tasks = self.inbox.get().map(|inbox| inbox.take()).unwrap_or_default();
+        tasks.into_iter().map(|task| self.admit(task)).collect()
+    }
+
     fn take_updates(&self, sub_agent: Option<&str>) -> Vec<String> {
-        self.router.take_process_exits(sub_agent)
+        let reasons = self.router.approvals().take_reasons(sub_agent);
+        [reasons, self.router.take_process_exits(sub_agent)].concat()
     }
 
     fn take_briefings(&self, sub_agent: Option<&str>) -> Vec<Briefing> {
@@ -68,7 +106,7 @@ impl TurnHooks for Hooks {
     async fn check_answer(&self, cancel: &CancellationToken) -> Result<Option<String>> {
         let Some(script) = lock(&self.check).clone() else { return Ok(None) };
         self.recorder.emit_best_effort(&Event::Activity { message: format!("checking: {script}") });
-        let ended = self.router.run_script(&script, CHECK_TIMEOUT, cancel).await;
+        let ended = self.router.run_check(&script, CHECK_TIMEOUT, cancel).await;
         let ended = ended.map_err(|error| error.context("the check could not be run"))?;
         if ended.exit_code == Some(0) {
             self.recorder.notify("The check passes.");

@@ -7,6 +7,7 @@ mod agent;
 mod briefings;
 mod doctor;
 mod hooks;
+mod review;
 mod users_answers;
 
 pub use add_dir::AddedDir;
@@ -14,3 +15,4 @@ pub use agent::Agent;
 pub use doctor::{
     Checkup, EndpointCheck, JailCheck, McpCheck, PackageCheck, ServiceCheck, check_services,
 };
+pub use hooks::Inbox;

@@ -11,6 +11,6 @@ mod sessions;
 
 pub use journal::Journal;
 pub use sessions::{
-    Affected, Audit, Difference, Direction, PackageAudit, Patch, Pruned, Replay, Reversal,
-    RewindOptions, Rewinder, SessionInfo, Sessions, termination,
+    Affected, Audit, ChangesSince, Difference, Direction, PackageAudit, Patch, Pruned, Replay,
+    Reversal, RewindOptions, Rewinder, SessionInfo, Sessions, Typed, termination,
 };

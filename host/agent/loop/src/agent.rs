@@ -18,7 +18,7 @@ use crate::turn::{Stop, Turn};
 use crate::worker::Worker;
 use crate::{
     Conversation, Event, Instructions, Questions, Recorder, RestoredConversations, TurnHooks,
-    TurnResult, research,
+    TurnResult, research, review,
 };
 
 /// Runs the turns of one conversation.
@@ -34,6 +34,7 @@ pub struct AgentLoop {
 enum Job {
     Task,
     Research,
+    Review { diff: String },
 }
 
 impl AgentLoop {
@@ -92,6 +93,18 @@ impl AgentLoop {
         self.boxed_turn(Job::Research, model, instructions, question, cancel).await
     }
 
+    /// Like [`Self::run`], but has a sub-agent with the read-only tools review `diff`.
+    pub async fn review(
+        &mut self,
+        model: &dyn Model,
+        instructions: &Instructions,
+        request: Vec<Content>,
+        diff: String,
+        cancel: &CancellationToken,
+    ) -> TurnResult {
+        self.boxed_turn(Job::Review { diff }, model, instructions, request, cancel).await
+    }
+
     /// Compacts the conversation immediately. Returns whether it got shorter.
     pub async fn compact(
         &mut self,
@@ -128,7 +141,7 @@ impl AgentLoop {
         let turn = Turn::new(model, *budget, cancel);
         let sources = Sources::new(&**tools);
         let tools: &dyn Tools = match job {
-            Job::Task => &**tools,
+            Job::Task | Job::Review { .. } => &**tools,
             Job::Research => &sources,
         };
         let (main_toolbox, sub_agents) = MainToolbox::open(
@@ -150,6 +163,9 @@ impl AgentLoop {
                 }
                 Job::Research => {
                     research::answer(main, &turn, &main_toolbox, &sources, &message).await
+                }
+                Job::Review { diff } => {
+                    review::answer(main, &turn, &main_toolbox, &message, diff).await
                 }
             }
         };

@@ -2,14 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use harness_base::Error;
+use harness_base::{AgentMode, Error};
 use harness_fs::Digest;
 use harness_models::{Reply, Usage};
-use harness_session::{Brief, FinishedCall, PackageUsed, SessionEvent};
+use harness_session::{AnsweredRequest, Brief, FinishedCall, PackageUsed, SessionEvent};
 use harness_snapshots::Change;
 use harness_tool::{Content, ToolResult, ToolSpec};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
+
+use crate::{CommandRun, Receipt};
 
 /// Something that happened in a session.
 ///
@@ -84,6 +86,11 @@ pub enum Event {
         reason: String,
     },
     Reply(Reply),
+    /// The step ended before its reply did. The model gets this much of it, marked as interrupted.
+    #[non_exhaustive]
+    ReplyInterrupted {
+        text: String,
+    },
     /// A tool call is about to run.
     #[non_exhaustive]
     CallStarted {
@@ -97,6 +104,12 @@ pub enum Event {
     CallProgress {
         id: String,
         message: String,
+    },
+    /// The end of what a running call's command has printed so far. It replaces the previous one.
+    #[non_exhaustive]
+    CallOutput {
+        id: String,
+        tail: String,
     },
     #[non_exhaustive]
     CallFinished {
@@ -118,6 +131,27 @@ pub enum Event {
         /// untruncated, instead of the model.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         parent: Option<String>,
+    },
+    /// The turn ran a command that could change files. What that changed is logged before this.
+    CommandRan(CommandRun),
+    /// The user ran a command of their own. The model gets it with their next message.
+    UserCommand {
+        command: String,
+        /// This is `None` if the command was stopped.
+        exit_code: Option<i32>,
+        /// The command's output.
+        text: String,
+        duration_ms: u64,
+    },
+    PermissionAnswered(AnsweredRequest),
+    /// The mode from here on. It is `auto` each time that the session is opened.
+    ModeChanged {
+        mode: AgentMode,
+    },
+    /// The events before this one are the first `turns` turns of the session `from`.
+    Forked {
+        from: String,
+        turns: u32,
     },
     /// The state of the project before the turn's first write.
     Snapshot {
@@ -288,6 +322,9 @@ pub struct TurnResult {
     /// The usage of the whole conversation, by model.
     #[serde(default)]
     pub models: BTreeMap<String, Usage>,
+    /// What the turn did to the project, if it changed any file.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub receipt: Option<Box<Receipt>>,
 }
 
 /// How a turn ended.
@@ -347,6 +384,7 @@ impl Event {
             Self::TextDelta { .. }
                 | Self::ReasoningDelta { .. }
                 | Self::CallProgress { .. }
+                | Self::CallOutput { .. }
                 | Self::Activity { .. }
         )
     }
@@ -374,7 +412,10 @@ impl From<SessionEvent> for Event {
                 Self::CallStarted { id, name, arguments, parent }
             }
             SessionEvent::CallProgress { id, message } => Self::CallProgress { id, message },
+            SessionEvent::CallOutput { id, tail } => Self::CallOutput { id, tail },
             SessionEvent::CallFinished(finished) => finished.into(),
+            SessionEvent::PermissionAnswered(answered) => Self::PermissionAnswered(answered),
+            SessionEvent::ModeChanged { mode } => Self::ModeChanged { mode },
             SessionEvent::StateChanged { package, key, value } => {
                 Self::StateChanged { package, key, value }
             }
@@ -404,6 +445,9 @@ mod tests {
             r#"{"type":"call_finished","id":"1","name":"t","content":[],"is_error":false,"duration_ms":2}"#,
             r#"{"type":"call_finished","id":"1","name":"t","content":[],"is_error":false,"brief":{"text":"a","replaces_lines":1},"duration_ms":2}"#,
             r#"{"type":"call_finished","id":"1","name":"t","content":[],"is_error":true,"duration_ms":2,"failed":true,"saved":"/f","parent":"0"}"#,
+            r#"{"type":"call_output","id":"1","tail":"t"}"#,
+            r#"{"type":"mode_changed","mode":"plan"}"#,
+            r#"{"type":"permission_answered","request":{"question":"q","details":[],"kind":null,"call":null,"asker":null,"privileges":[],"answers":["once","no"]},"decision":{"answer":"no","reason":"r"},"waited_ms":1}"#,
             r#"{"type":"state_changed","package":"p","key":"k","value":null}"#,
             r#"{"type":"notice","message":"m"}"#,
         ] {

@@ -14,7 +14,8 @@ use jiff::Timestamp;
 use serde::Serialize;
 use tokio_util::sync::CancellationToken;
 
-use crate::{Aside, Event};
+use crate::receipt::ReceiptBuilder;
+use crate::{Aside, Event, Receipt};
 
 /// Receives every event in order, after it is logged. It may be called from any thread, and must
 /// not emit events itself.
@@ -44,6 +45,8 @@ pub struct Record {
 struct Totals {
     usage_by_model: BTreeMap<String, Usage>,
     changes: NetChanges,
+    /// Follows the turn that is running.
+    receipt: ReceiptBuilder,
 }
 
 /// Reads the events of these types from a log, or all events if no type is named. It needs no lock.
@@ -97,6 +100,7 @@ impl Recorder {
         let _order =
             self.session.append(self.sub_agent(), Some(event).filter(|it| !it.is_fleeting()))?;
         self.add_to_totals(event);
+        lock(&self.totals).receipt.apply(event);
         dispatch(&self.listener, self.sub_agent(), event);
         Ok(())
     }
@@ -120,6 +124,13 @@ impl Recorder {
 
     pub(crate) fn usage_by_model(&self) -> BTreeMap<String, Usage> {
         lock(&self.totals).usage_by_model.clone()
+    }
+
+    /// Returns the receipt for all that was logged since the last call. A sub-agent gets none, as
+    /// its work is part of the main agent's turn.
+    pub(crate) fn take_receipt(&self) -> Option<Receipt> {
+        let take = || std::mem::take(&mut lock(&self.totals).receipt).finish();
+        self.sub_agent.is_none().then(take)?
     }
 
     /// Returns a line for each file that differs from its state before the session.

@@ -43,6 +43,8 @@ pub use written_call::has_written_call;
 pub enum Progress<'a> {
     Text(&'a str),
     Reasoning(&'a str),
+    /// The reply is still arriving. This comes every few seconds, also while there is nothing to show.
+    Receiving,
     /// The attempt failed, so discard what it streamed. The next attempt starts after `wait`.
     Retry {
         attempt: u32,

@@ -20,6 +20,7 @@ use crate::{
 };
 
 const USAGE_TIMEOUT: Duration = Duration::from_secs(3);
+const RECEIVING_INTERVAL: Duration = Duration::from_secs(2);
 
 /// One model at one endpoint, in any dialect.
 #[derive(Debug)]
@@ -132,7 +133,9 @@ impl Remote {
             search.notices(&self.options.name).for_each(|it| on_progress(Progress::Notice(&it)));
         };
         let report = |progress: Progress<'_>| {
-            started.call_once(conclude);
+            if !matches!(progress, Progress::Receiving) {
+                started.call_once(conclude);
+            }
             on_progress(progress);
         };
         let reply = match self.options.tool_calls {
@@ -159,10 +162,15 @@ impl Remote {
     ) -> Result<Reply, ModelError> {
         let mut reader = Reader::new(&self.options, on_progress);
         let mut last_event = Instant::now();
+        let mut last_report = last_event;
         while !reader.is_complete() {
             let Some(bytes) = response.next().await? else { break };
             if reader.feed(&bytes)? {
                 last_event = Instant::now();
+            }
+            if last_event - last_report >= RECEIVING_INTERVAL {
+                last_report = last_event;
+                on_progress(Progress::Receiving);
             }
             self.client.check_idle_timeout(last_event.elapsed())?;
         }

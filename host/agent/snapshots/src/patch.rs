@@ -4,6 +4,7 @@ use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::time::{Duration, Instant};
 
+use harness_base::ProposedChange;
 use similar::{Algorithm, ChangeTag};
 
 use crate::{Change, FilePath, Store, Unkept, Version, large, store};
@@ -72,6 +73,18 @@ impl Store {
             Some(Version::Link { sha256 }) => Some((LINK_MODE, self.get(sha256)?)),
             _ => None,
         })
+    }
+}
+
+impl Patch {
+    /// Formats a change that waits for the user's answer.
+    pub fn proposed(
+        ProposedChange { path, before, after, .. }: &ProposedChange,
+    ) -> io::Result<Self> {
+        let [old, new] = [before, after].map(|text| Some(("100644", text.clone()?.into_bytes())));
+        let mut patch = Self::default();
+        write_file(&mut patch.text, &FilePath(path.into()), &old, &new)?;
+        Ok(patch)
     }
 }
 

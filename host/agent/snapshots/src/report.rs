@@ -16,7 +16,7 @@ pub(crate) struct Found {
 }
 
 /// What changed between two scans. Each list is sorted by path.
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct Changes {
     /// The changes for diffs, patches and replays. What is ignored or large appears as unkept, and
     /// an ignored folder stands for all that is in it.

@@ -4,6 +4,7 @@
 
 mod deferred;
 mod error;
+mod mode;
 mod permission;
 mod text;
 
@@ -11,7 +12,11 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use deferred::DeferredError;
 pub use error::{Error, ErrorKind, Result};
-pub use permission::{Answer, Asker, CallId, Nobody, PermissionRequest, Permissions, Privilege};
+pub use mode::AgentMode;
+pub use permission::{
+    Answer, Asker, CallId, Decision, Nobody, PermissionRequest, Permissions, Privilege,
+    ProposedChange,
+};
 pub use text::{fenced, shell_word};
 
 /// Locks a mutex even if it is poisoned. No lock of ours guards state that a panic can leave half changed.

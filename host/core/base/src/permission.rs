@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 /// Something that only the user can allow.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct PermissionRequest {
     /// A question to answer with yes or no.
@@ -24,6 +24,28 @@ pub struct PermissionRequest {
     pub privileges: Vec<Privilege>,
     /// The answers to offer, in order. The last is always [`Answer::No`].
     pub answers: Vec<Answer>,
+    /// The changes to text files that a yes makes, for showing as a diff. They are not logged.
+    #[serde(skip)]
+    pub changes: Vec<ProposedChange>,
+}
+
+/// A change to a text file that waits for the user's answer.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ProposedChange {
+    /// The file's path, relative to the project if the file is inside it.
+    pub path: String,
+    /// The text as it is now, or `None` if the file is new.
+    pub before: Option<String>,
+    /// The text after the change, or `None` if the file is removed.
+    pub after: Option<String>,
+}
+
+impl ProposedChange {
+    /// Describes the change of the file at `path` from one text to another.
+    pub fn new(path: String, before: Option<String>, after: Option<String>) -> Self {
+        Self { path, before, after }
+    }
 }
 
 impl PermissionRequest {
@@ -37,6 +59,7 @@ impl PermissionRequest {
             asker: None,
             privileges: Vec::new(),
             answers: vec![Answer::Once, Answer::No],
+            changes: Vec::new(),
         }
     }
 
@@ -45,6 +68,13 @@ impl PermissionRequest {
     pub fn granting(self, privileges: Vec<Privilege>) -> Self {
         use Answer::{Conversation, Everywhere, No, Once, Project};
         Self { privileges, answers: vec![Once, Conversation, Project, Everywhere, No], ..self }
+    }
+
+    /// Also offers to allow every request of this `kind` until the conversation is closed.
+    #[must_use]
+    pub fn of_kind(self, kind: impl Into<String>) -> Self {
+        let answers = vec![Answer::Once, Answer::Conversation, Answer::No];
+        Self { kind: Some(kind.into()), answers, ..self }
     }
 
     /// Leaves an answer out of those that are offered.
@@ -56,7 +86,7 @@ impl PermissionRequest {
 }
 
 /// The tool that a request comes from.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Asker {
     /// The name of the tool's package.
@@ -105,7 +135,8 @@ impl fmt::Display for Privilege {
 }
 
 /// The user's answer to a [`PermissionRequest`].
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Answer {
     /// Yes, for this call or command only.
@@ -127,8 +158,32 @@ impl Answer {
     }
 }
 
+/// An [`Answer`], with what the user said about it.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Decision {
+    /// One of the request's answers.
+    pub answer: Answer,
+    /// Why the user said no. The model gets it with its next request.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+}
+
+impl Decision {
+    /// Says no, and gives the model the user's reason.
+    pub fn refusal(reason: impl Into<String>) -> Self {
+        Self { answer: Answer::No, reason: Some(reason.into()) }
+    }
+}
+
+impl From<Answer> for Decision {
+    fn from(answer: Answer) -> Self {
+        Self { answer, reason: None }
+    }
+}
+
 /// Identifies a tool call within a turn.
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct CallId {
     /// The sub-agent that made the call, or `None` for the main agent.
     pub agent: Option<String>,
@@ -144,9 +199,9 @@ pub trait Permissions: Send + Sync {
 
     /// Returns one of the request's `answers`. The session remembers a lasting one. By default a yes
     /// from [`Self::allows`] holds once, and a request that does not offer that answer is refused.
-    async fn decide(&self, request: &PermissionRequest) -> Answer {
+    async fn decide(&self, request: &PermissionRequest) -> Decision {
         let is_allowed = request.answers.contains(&Answer::Once) && self.allows(request).await;
-        if is_allowed { Answer::Once } else { Answer::No }
+        Decision::from(if is_allowed { Answer::Once } else { Answer::No })
     }
 
     /// Whether anyone is there to answer. If not, the session asks nothing, and tells the model so.

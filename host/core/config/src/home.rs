@@ -92,6 +92,11 @@ impl HomePaths {
         self.data.join("sessions")
     }
 
+    /// Where the terminal chat keeps what was typed and not sent.
+    pub fn drafts(&self) -> PathBuf {
+        self.data.join("drafts")
+    }
+
     /// Where the runs of `harness serve` are, unless the operator names another place.
     pub fn api_runs(&self) -> PathBuf {
         self.data.join("api-runs")
@@ -131,6 +136,7 @@ impl HomePaths {
                 self.saved_grants().path,
                 self.packages(),
                 self.sessions(),
+                self.drafts(),
                 self.snapshots(),
                 self.tool_writes(),
                 self.compiled(),

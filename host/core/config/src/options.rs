@@ -30,6 +30,8 @@ pub struct Options {
     pub private_paths: Vec<PathBuf>,
     /// No tool or command may change a file.
     pub read_only: bool,
+    /// Whether the agent changes files by itself, asks first, or only plans.
+    pub mode: Option<harness_base::AgentMode>,
     /// Work in an empty temporary folder instead of `folder`. It is removed when the settings are
     /// dropped.
     pub scratch: bool,
@@ -140,6 +142,7 @@ impl Options {
             ),
             Entry::flag(&KEYS.reveal, "--reveal", some(&reveal)),
             Entry::flag(&KEYS.git_config, "--git-config", some(&self.git_config)),
+            Entry::flag(&KEYS.mode, "--mode", self.mode.map(|mode| json!(mode))),
             Entry::flag(&KEYS.egress, "--egress", self.egress.map(|mode| json!(mode))),
             Entry::flag(&KEYS.allow_hosts, "--allow-host", some(&self.allow_hosts)),
         ]

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use harness_base::{Error, Privilege, Result};
+use harness_base::{AgentMode, Error, Privilege, Result};
 use harness_fs::{Access, Folders, FoldersSpec};
 use harness_jail::RevealedFile;
 use tempfile::TempDir;
@@ -37,6 +37,8 @@ pub struct Settings {
     pub dirs: Vec<(PathBuf, Access)>,
     /// Whether tools and commands are forbidden to change files.
     pub read_only: bool,
+    /// The mode that an agent starts in. It does not apply to the user's own calls.
+    pub mode: AgentMode,
     /// Patterns, in `.gitignore` syntax, of more files to hide from tools.
     pub hide: Vec<String>,
     /// The hidden files that commands may read.
@@ -140,6 +142,7 @@ impl Settings {
             folder: given.map_or_else(|| folder(&layers), Ok)?,
             dirs: writable.chain(readable).collect(),
             read_only: options.read_only,
+            mode: layers.value(&KEYS.mode)?.value,
             hide: project.hidden_above.iter().cloned().chain(hide).collect(),
             revealed: Vec::new(),
             extra_tools: layers.all(&KEYS.extra_tools)?,

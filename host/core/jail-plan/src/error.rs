@@ -15,7 +15,7 @@ pub enum JailError {
     NoEngine(String),
     #[error("a container of {image} could not start: {cause}")]
     Container { image: String, cause: String },
-    #[error("with --sandbox off, nothing can hold a command to --read-only")]
+    #[error("with --sandbox off, nothing can hold a command to --read-only or to plan mode")]
     ReadOnlyUnjailed,
     #[error("the {0} jail cannot hold a command to the filtering proxy")]
     NoProxy(Kind),

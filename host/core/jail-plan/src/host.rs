@@ -53,8 +53,19 @@ impl Host {
 
     /// Finds a program that is safe to run outside the jail.
     pub fn find(&self, program: &str) -> Option<PathBuf> {
-        let folders = self.path.iter().filter(|folder| !self.only_for_commands.contains(folder));
-        folders.map(|folder| folder.join(program)).find(|path| is_program(path))
+        self.safe_folders().map(|folder| folder.join(program)).find(|path| is_program(path))
+    }
+
+    /// Prepares one of the user's programs, such as their editor, to run outside the jail. It gets a PATH
+    /// with no folder that a command can write.
+    pub fn command(&self, program: &str) -> Option<Command> {
+        let mut command = Command::new(self.find(program)?);
+        command.env("PATH", env::join_paths(self.safe_folders()).ok()?).current_dir("/");
+        Some(command)
+    }
+
+    fn safe_folders(&self) -> impl Iterator<Item = &PathBuf> {
+        self.path.iter().filter(|folder| !self.only_for_commands.contains(folder))
     }
 
     /// Whether commands have this program.

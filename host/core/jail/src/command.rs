@@ -19,6 +19,8 @@ pub struct Command {
     pub network: Network,
     pub proxy: ProxyUse,
     pub timeout: Option<Duration>,
+    /// Whether the granted folders are read-only for this command, even if they are not for others.
+    pub read_only: bool,
 }
 
 /// The network access that a command asks for.

@@ -147,6 +147,13 @@ impl Jails {
         self.outdate_running();
     }
 
+    /// Has later commands run in jails whose granted folders are read-only, or are as granted.
+    pub(crate) fn set_read_only(&mut self, read_only: bool) {
+        if self.spec.read_only != read_only {
+            self.replace_spec(Arc::new(Spec { read_only, ..Spec::clone(&self.spec) }));
+        }
+    }
+
     /// Retires each idle jail that has overlays, so that the next jail gets what it downloaded.
     fn free_idle_overlays(&mut self) {
         let is_idle = |jail: &Arc<Jail>| Arc::strong_count(jail) == 1;

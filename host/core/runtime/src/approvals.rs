@@ -3,12 +3,13 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, Weak};
+use std::time::Instant;
 
 use harness_base::{
-    Answer, Asker, CallId, Nobody, PermissionRequest, Permissions, Privilege, lock,
+    Answer, Asker, CallId, Decision, Nobody, PermissionRequest, Permissions, Privilege, lock,
 };
 use harness_config::{SavedGrant, SavedGrants, Settings};
-use harness_session::{Activity, Audit, Session};
+use harness_session::{Activity, AnsweredRequest, Audit, Session, SessionEvent};
 
 use crate::observer::{OpenQuestion, WriteObserver};
 
@@ -73,6 +74,8 @@ pub struct Approvals {
     granted: Mutex<BTreeSet<Privilege>>,
     /// The kinds of request that the user allowed for this conversation.
     allowed_kinds: Mutex<BTreeSet<String>>,
+    /// The user's reasons for refusals, each for the sub-agent that asked or for the main agent.
+    reasons: Mutex<Vec<(Option<String>, String)>>,
     /// Held while a request is open, since its answer may settle the next one.
     open_request: tokio::sync::Mutex<()>,
     saved: SavedGrants,
@@ -91,6 +94,7 @@ impl Approvals {
             permissions: Mutex::new(Arc::new(Nobody)),
             granted: Mutex::new(settings.saved_privileges.iter().cloned().collect()),
             allowed_kinds: Mutex::default(),
+            reasons: Mutex::default(),
             open_request: tokio::sync::Mutex::default(),
             saved: settings.home.saved_grants(),
             project: settings.project.folder.clone(),
@@ -113,6 +117,12 @@ impl Approvals {
         lock(&self.granted).clone()
     }
 
+    /// Returns a message about each refusal for which the user has given this agent a reason.
+    pub fn take_reasons(&self, sub_agent: Option<&str>) -> Vec<String> {
+        let mut reasons = lock(&self.reasons);
+        reasons.extract_if(.., |(agent, _)| agent.as_deref() == sub_agent).map(|it| it.1).collect()
+    }
+
     /// Asks the user, unless an earlier answer covers the request. Dropping the future withdraws the
     /// question.
     pub(crate) async fn ask(&self, request: &PermissionRequest) -> Verdict {
@@ -133,7 +143,10 @@ impl Approvals {
             return Verdict::Covered;
         }
         let permissions = Arc::clone(&lock(&self.permissions));
-        match permissions.decide(request).await {
+        let mut shown =
+            ShownRequest { approvals: self, request, since: Instant::now(), decision: None };
+        let decision = shown.decision.insert(permissions.decide(request).await);
+        match decision.answer {
             Answer::No => Verdict::Denied,
             Answer::Once => Verdict::Once,
             lasting => {
@@ -166,6 +179,30 @@ impl Approvals {
             session.notify(format!(
                 "Your answer holds for this conversation only, as it could not be saved: {error}"
             ));
+        }
+    }
+}
+
+/// A request that the user sees. It is logged when dropped, which also covers one that is withdrawn.
+struct ShownRequest<'a> {
+    approvals: &'a Approvals,
+    request: &'a PermissionRequest,
+    since: Instant,
+    decision: Option<Decision>,
+}
+
+impl Drop for ShownRequest<'_> {
+    fn drop(&mut self) {
+        let Self { approvals, request, since, decision } = self;
+        if let Some(reason) = decision.as_ref().and_then(|it| it.reason.as_ref()) {
+            let agent = request.call.as_ref().and_then(|call| call.agent.clone());
+            let message = format!("Asked {:?}, the user said no: {reason}", request.question);
+            lock(&approvals.reasons).push((agent, message));
+        }
+        if let Some(session) = approvals.session.upgrade() {
+            let answered = AnsweredRequest::new(request, decision.take(), since.elapsed());
+            // A log that cannot be written fails the turn at its next event.
+            let _ = session.emit(None, SessionEvent::PermissionAnswered(answered));
         }
     }
 }

@@ -7,6 +7,8 @@
 mod approvals;
 mod catalog;
 mod egress;
+mod live_output;
+mod modes;
 mod network;
 mod observer;
 mod registries;
@@ -21,7 +23,9 @@ pub use catalog::{
     start_servers,
 };
 pub use egress::refuse_secrets;
+pub use modes::ModeSwitch;
+pub use network::command_line;
 pub use observer::{StartedProcess, WriteObserver};
-pub use router::{Router, SOURCES_MEDIA_TYPE};
+pub use router::{Router, SOURCES_MEDIA_TYPE, USER_CALL_ID, is_compile_notice};
 pub use session_secrets::register_secrets_of;
 pub use tool_session::{ToolSession, UserMessage, log_opened};

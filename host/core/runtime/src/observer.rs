@@ -23,10 +23,10 @@ pub trait WriteObserver: Send + Sync {
     async fn after_question(&self, call: CallId);
 }
 
-/// A process that a call has started, and that may outlive it.
+/// A process that a call or a script has started, and that may outlive it.
 #[derive(Debug)]
 pub struct StartedProcess {
-    pub call: CallId,
+    pub call: Option<CallId>,
     pub process: Arc<Process>,
     pub is_background: bool,
 }

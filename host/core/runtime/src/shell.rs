@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use harness_base::{Error, Result};
+use harness_base::{Error, Result, blocking};
 use harness_config::Settings;
 use harness_jail::{Command, Engine, Process, ProcessError, Processes, SHELL, State};
 use tokio_util::sync::CancellationToken;
@@ -51,8 +51,9 @@ pub async fn run_in_new_jail(
     )?;
     let processes = Arc::new(processes);
     let own = Arc::clone(&processes);
-    let start = move |command| Ok(own.start("", &command)?.0);
-    let ended = run(start, script, folders.project(), timeout, cancel).await;
+    let command = Command { timeout: Some(timeout), ..command(script, folders.project()) };
+    let process = run(move || Ok(own.start("", &command)?.0), cancel).await;
+    let ended = process.and_then(|process| outcome_of(&process));
     tokio::task::spawn_blocking(move || processes.close()).await.map_err(Error::from_source)?;
     ended
 }
@@ -69,28 +70,33 @@ pub fn container_engine(settings: &Settings) -> Result<Engine> {
     Ok(Engine::choose(&settings.jail_spec(&Arc::new(settings.open_folders()?)))?)
 }
 
-/// Runs a script with `start`, and waits for it to end. Fails if it cannot be started, or is cancelled.
+pub(crate) fn command(script: &str, folder: &Path) -> Command {
+    let argv = [SHELL, "-c", script].map(str::to_owned).into();
+    Command { argv, workdir: folder.to_owned(), ..Command::default() }
+}
+
+/// Starts a process with no input, and returns it once it has ended or was cancelled.
 pub(crate) async fn run(
-    start: impl FnOnce(Command) -> Result<Arc<Process>, ProcessError> + Send + 'static,
-    script: &str,
-    folder: &Path,
-    timeout: Duration,
+    start: impl FnOnce() -> Result<Arc<Process>, ProcessError> + Send + 'static,
     cancel: &CancellationToken,
-) -> Result<CommandOutcome> {
-    let command = Command {
-        argv: [SHELL, "-c", script].map(str::to_owned).into(),
-        workdir: folder.to_owned(),
-        timeout: Some(timeout),
-        ..Command::default()
-    };
-    let started = tokio::task::spawn_blocking(move || start(command));
-    let process = started.await.map_err(Error::from_source)?.map_err(Error::from_source)?;
+) -> Result<Arc<Process>> {
+    let process = blocking(move || start().map_err(Error::from_source)).await?;
     process.close_input();
     if cancel.run_until_cancelled(process.wait_for_end(Duration::MAX)).await.is_none() {
-        tokio::task::spawn_blocking(move || process.cancel()).await.map_err(Error::from_source)?;
+        let cancelled = Arc::clone(&process);
+        tokio::task::spawn_blocking(move || cancelled.cancel())
+            .await
+            .map_err(Error::from_source)?;
+    }
+    Ok(process)
+}
+
+/// Returns how a process ended. Fails if it was cancelled.
+pub(crate) fn outcome_of(process: &Process) -> Result<CommandOutcome> {
+    let status = process.status();
+    if status.state == State::Cancelled {
         return Err(Error::failed("cancelled"));
     }
-    let status = process.status();
     let start = status.output_bytes.saturating_sub(KEPT_BYTES);
     let (_, printed) = process.read(start, KEPT_BYTES).unwrap_or_default();
     let timed_out = status.state == State::Timeout;

@@ -52,7 +52,9 @@ impl ToolSession {
             }
             None => (Session::create(&root, folders.project(), listener)?, LastRun::default()),
         };
-        folders.grant(&session.outputs(), Access::Read).map_err(folders_error)?;
+        for outputs in session.readable_outputs(&last_run) {
+            folders.grant(&outputs, Access::Read).map_err(folders_error)?;
+        }
         log_opened(&session, &last_run, &catalog, settings, catalog.notices())?;
         Ok(Self::new(Router::new(catalog, settings, folders.into(), session.into(), None)?.into()))
     }

@@ -7,7 +7,7 @@ use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use harness_fs::{Folders, GuardedPath, JailFiles, WriteRequest};
+use harness_fs::{FileChange, FileError, Folders, GuardedPath, JailFiles, WriteRequest};
 use harness_jail::{Command, Process, ProcessError, Processes};
 use harness_net::{Gate, Permit};
 use harness_packaging::{Capabilities, Limits};
@@ -151,6 +151,8 @@ pub trait FileGrants: Send + Sync {
     /// Returns the files that commands can read, if this call may read them too. This blocks while
     /// a jail is built.
     fn jail_files(&self) -> Option<JailFiles>;
+    /// Decides whether `changes` may be committed, which may mean showing them to the user.
+    async fn approve_changes(&self, changes: &[FileChange]) -> Result<(), FileError>;
     /// Asks the user to allow a write outside the project. An error is a message for the model.
     async fn allow_write(&self, request: &WriteRequest) -> Result<(), String>;
 }
@@ -160,9 +162,11 @@ pub trait FileGrants: Send + Sync {
 pub trait Commands: Send + Sync {
     fn processes(&self) -> &Arc<Processes>;
     fn package(&self) -> &str;
-    /// Settles which network a command gets, which may mean asking the user. `permit` is that of a
-    /// filtered command. The error is a message for the model.
+    /// Decides whether a command may run, and which network it gets. That may mean asking the user.
+    /// `permit` is that of a filtered command. The error is a message for the model.
     async fn approve(&self, command: Command, permit: Option<&Permit>) -> Result<Approved, String>;
+    /// Decides whether a running process may be sent `input`. The error is a message for the model.
+    async fn approve_input(&self, process: &Process, input: &[u8]) -> Result<(), String>;
     /// Starts a command, and serves its connections. This blocks while a jail is built. A filtered
     /// command reaches what `permit` allows.
     fn start(

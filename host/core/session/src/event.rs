@@ -1,5 +1,8 @@
 //! The events that a session has even with no model: its opening, its tool calls and its notices.
 
+use std::time::Duration;
+
+use harness_base::{AgentMode, Decision, PermissionRequest};
 use harness_tool::ToolResult;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -32,7 +35,16 @@ pub enum SessionEvent {
         id: String,
         message: String,
     },
+    /// This event goes to the listener, but is not logged.
+    CallOutput {
+        id: String,
+        tail: String,
+    },
     CallFinished(FinishedCall),
+    PermissionAnswered(AnsweredRequest),
+    ModeChanged {
+        mode: AgentMode,
+    },
     StateChanged {
         package: String,
         key: String,
@@ -62,6 +74,25 @@ pub struct FinishedCall {
     /// The id of the call that made this one, if a tool did.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub parent: Option<String>,
+}
+
+/// A permission request that the user was shown, and how it ended.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct AnsweredRequest {
+    pub request: PermissionRequest,
+    /// This is `None` if the request was withdrawn before the user answered.
+    pub decision: Option<Decision>,
+    /// How long the request was open.
+    pub waited_ms: u64,
+}
+
+impl AnsweredRequest {
+    pub fn new(request: &PermissionRequest, decision: Option<Decision>, waited: Duration) -> Self {
+        let mut request = request.clone();
+        request.changes.clear();
+        Self { request, decision, waited_ms: waited.as_millis() as u64 }
+    }
 }
 
 /// A package that a session used.

@@ -9,6 +9,7 @@ mod brief;
 mod calls;
 mod error;
 mod event;
+mod fork;
 mod log;
 mod masking;
 mod session;
@@ -23,7 +24,7 @@ pub use calls::{
     WebSources,
 };
 pub use error::SessionError;
-pub use event::{FinishedCall, PackageUsed, SessionEvent};
+pub use event::{AnsweredRequest, FinishedCall, PackageUsed, SessionEvent};
 pub use log::LogLine;
 pub use masking::mask_result;
 pub use session::{EventOrderGuard, LastRun, Listener, Session};

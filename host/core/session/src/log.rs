@@ -123,25 +123,43 @@ impl Reader {
         &mut self,
         types: &[&str],
     ) -> Result<Option<LogLine<E>>, SessionError> {
-        loop {
-            self.text.clear();
-            (&mut self.lines).take(MAX_LINE_MIB << 20).read_until(b'\n', &mut self.text)?;
-            if self.text.len() as u64 == MAX_LINE_MIB << 20 {
-                return Err(
-                    self.unreadable(self.line + 1, format!("it is longer than {MAX_LINE_MIB} MiB"))
-                );
-            } else if !self.text.ends_with(b"\n") {
-                return Ok(None);
-            }
-            self.line += 1;
-            self.length += self.text.len() as u64;
-            if types.is_empty() || self.event_type().is_none_or(|kind| types.contains(&&*kind)) {
-                return self
-                    .parse()
-                    .map(Some)
-                    .map_err(|error| self.unreadable(self.line, error.to_string()));
+        while self.advance()? {
+            if let Some(line) = self.current_of(types)? {
+                return Ok(Some(line));
             }
         }
+        Ok(None)
+    }
+
+    /// Moves to the next complete line. Returns false if there is none.
+    pub(crate) fn advance(&mut self) -> Result<bool, SessionError> {
+        self.text.clear();
+        (&mut self.lines).take(MAX_LINE_MIB << 20).read_until(b'\n', &mut self.text)?;
+        if self.text.len() as u64 == MAX_LINE_MIB << 20 {
+            let cause = format!("it is longer than {MAX_LINE_MIB} MiB");
+            return Err(self.unreadable(self.line + 1, cause));
+        } else if !self.text.ends_with(b"\n") {
+            return Ok(false);
+        }
+        self.line += 1;
+        self.length += self.text.len() as u64;
+        Ok(true)
+    }
+
+    /// Returns the current line as it is stored.
+    pub(crate) fn text(&self) -> &[u8] {
+        &self.text
+    }
+
+    /// Parses the current line if it is of one of `types`, or if that is empty.
+    pub(crate) fn current_of<E: DeserializeOwned>(
+        &self,
+        types: &[&str],
+    ) -> Result<Option<LogLine<E>>, SessionError> {
+        let is_wanted =
+            types.is_empty() || self.event_type().is_none_or(|kind| types.contains(&&*kind));
+        let parsed = is_wanted.then(|| self.parse()).transpose();
+        parsed.map_err(|error| self.unreadable(self.line, error.to_string()))
     }
 
     /// Returns the current line's event type. Lines that we wrote start with it, and any other line

@@ -8,9 +8,10 @@ use serde_json::Value;
 
 /// The fields of events that hold free text. The others, such as paths, hashes and signatures, are
 /// needed as they are to resume or to undo.
-const TEXT_FIELDS: [&str; 10] = [
+const TEXT_FIELDS: [&str; 11] = [
     "answer",
     "arguments",
+    "command",
     "malformed",
     "message",
     "reason",

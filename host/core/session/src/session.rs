@@ -1,5 +1,6 @@
 //! An open session: its log, its packages' state, and the saved outputs that tools can read.
 
+use std::collections::BTreeSet;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard};
@@ -13,6 +14,7 @@ use crate::state::State;
 use crate::stored::OUTPUTS_FOLDER;
 use crate::{Audit, PackageUsed, SessionError, SessionEvent, StoredSession, blobs};
 
+pub(crate) const PROCESSES_FOLDER: &str = "processes";
 const MAX_OUTPUT_NAME: usize = 80;
 
 /// Gets each event in order, once it is logged, with the id of the sub-agent that it is from, if any.
@@ -26,6 +28,8 @@ pub struct LastRun {
     pub packages: Vec<PackageUsed>,
     /// Whether the log ended in half a line, which is now removed.
     pub was_torn: bool,
+    /// The folders of saved outputs of the sessions that this one was forked from.
+    pub inherited_outputs: BTreeSet<PathBuf>,
 }
 
 /// An open session. Only one process at a time can have a session open.
@@ -51,11 +55,7 @@ pub struct EventOrderGuard<'a> {
 impl Session {
     /// Makes a new session beneath `root`.
     pub fn create(root: &Path, project: &Path, listener: Listener) -> Result<Self, SessionError> {
-        let id = format!(
-            "{}-{:08x}",
-            jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S"),
-            fastrand::u32(..)
-        );
+        let id = new_id();
         let folder = root.join(&id);
         make_folders(&folder)?;
         let audit = Audit::create(&folder)?;
@@ -85,7 +85,10 @@ impl Session {
                 SessionEvent::SessionOpened { folder, .. } if folder != session.project => {
                     return Err(SessionError::OtherFolder { id: session.stored.id, folder });
                 }
-                SessionEvent::SessionOpened { packages, .. } => last_run.packages = packages,
+                SessionEvent::SessionOpened { packages, session: opened, .. } => {
+                    last_run.packages = packages;
+                    last_run.inherited_outputs.extend(session.stored.outputs_of_other(&opened));
+                }
                 SessionEvent::StateChanged { package, key, value } => {
                     lock(&session.state).set(package, key, value)
                 }
@@ -178,6 +181,12 @@ impl Session {
         (self.listener)(sub_agent, SessionEvent::CallProgress { id, message });
     }
 
+    /// Gives the listener the end of what a call's command has printed so far. This is not logged.
+    pub fn report_output(&self, sub_agent: Option<&str>, id: String, tail: String) {
+        let _order = lock(&self.log);
+        (self.listener)(sub_agent, SessionEvent::CallOutput { id, tail });
+    }
+
     /// Tells the user something, even if that cannot be logged.
     pub fn notify(&self, message: impl Into<String>) {
         let mut message = message.into();
@@ -193,6 +202,11 @@ impl Session {
         self.stored.outputs()
     }
 
+    /// Returns the folders of saved outputs that the conversation may name.
+    pub fn readable_outputs(&self, last_run: &LastRun) -> Vec<PathBuf> {
+        last_run.inherited_outputs.iter().cloned().chain([self.outputs()]).collect()
+    }
+
     /// Whether a real path is in the folder of saved outputs.
     pub fn is_output(&self, real: &Path) -> bool {
         let is_named_so =
@@ -203,7 +217,7 @@ impl Session {
 
     /// Returns the folder for the records and output of the session's processes. It may not exist.
     pub fn processes(&self) -> PathBuf {
-        self.stored.folder.join("processes")
+        self.stored.folder.join(PROCESSES_FOLDER)
     }
 
     /// Saves `data` in the outputs folder. The file's name starts with the content's hash, so
@@ -280,9 +294,13 @@ impl fmt::Debug for Session {
     }
 }
 
+pub(crate) fn new_id() -> String {
+    format!("{}-{:08x}", jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S"), fastrand::u32(..))
+}
+
 /// Creates the session's folders for this user alone, since a session holds all that the model
 /// read.
-fn make_folders(session: &Path) -> io::Result<()> {
+pub(crate) fn make_folders(session: &Path) -> io::Result<()> {
     let made =
         std::fs::DirBuilder::new().recursive(true).mode(0o700).create(session.join(OUTPUTS_FOLDER));
     made.map_err(|error| io::Error::new(error.kind(), format!("{}: {error}", session.display())))

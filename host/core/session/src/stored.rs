@@ -1,17 +1,23 @@
 //! Finds, reads and removes sessions on disk, without opening them.
 
+use std::collections::BTreeSet;
 use std::io;
 use std::path::{Path, PathBuf};
 
+use harness_fs::AtomicFile;
 use jiff::Timestamp;
 use serde::de::DeserializeOwned;
 
 use crate::log::{LOG_FILE, Log, LogLine, Reader};
+use crate::session::make_folders;
 use crate::{Fact, SessionError, SessionEvent, audit};
 
 pub(crate) const OUTPUTS_FOLDER: &str = "outputs";
-const PULSE_FILE: &str = "pulse";
-const REMOVED_PREFIX: &str = ".removed-";
+pub(crate) const NAME_FILE: &str = "name";
+pub(crate) const PULSE_FILE: &str = "pulse";
+pub(crate) const REMOVED_PREFIX: &str = ".removed-";
+/// Marks the folder of a removed session, of which only the outputs are left.
+const KEPT_FOR_FORKS_FILE: &str = "kept-for-forks";
 
 /// A session's folder on disk.
 #[derive(Debug, Clone)]
@@ -37,12 +43,15 @@ impl StoredSession {
         Ok(all)
     }
 
-    /// Finds a session by its id, or by a unique prefix or suffix of the id.
+    /// Finds a session by its id, its name, or a unique prefix or suffix of its id.
     pub fn find(root: &Path, id: &str) -> Result<Self, SessionError> {
         if let Some(exact) = Self::at(root, id) {
             return Ok(exact);
         }
         let mut matching = Self::all(root)?;
+        if let Some(at) = matching.iter().position(|it| it.name().as_deref() == Some(id)) {
+            return Ok(matching.swap_remove(at));
+        }
         matching.retain(|it| !id.is_empty() && (it.id.starts_with(id) || it.id.ends_with(id)));
         match matching.len() {
             0 => Err(SessionError::Unknown { id: id.to_owned(), root: root.to_owned() }),
@@ -52,8 +61,7 @@ impl StoredSession {
     }
 
     fn at(root: &Path, id: &str) -> Option<Self> {
-        let is_plain = id.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
-        let folder = is_plain.then(|| root.join(id))?;
+        let folder = is_id(id).then(|| root.join(id))?;
         let updated = folder.join(LOG_FILE).metadata().ok()?.modified().ok()?.try_into().ok()?;
         Some(Self { id: id.to_owned(), folder, updated })
     }
@@ -85,27 +93,59 @@ impl StoredSession {
         self.folder.join(OUTPUTS_FOLDER)
     }
 
+    /// Returns the outputs folder of the session `id`, if that is another and its folder exists.
+    pub fn outputs_of_other(&self, id: &str) -> Option<PathBuf> {
+        let folder = (id != self.id && is_id(id)).then(|| self.folder.with_file_name(id))?;
+        Some(folder.join(OUTPUTS_FOLDER)).filter(|outputs| outputs.is_dir())
+    }
+
+    /// Returns the name that the user gave the session.
+    pub fn name(&self) -> Option<String> {
+        let name = std::fs::read_to_string(self.folder.join(NAME_FILE)).ok()?;
+        Some(name.trim().to_owned()).filter(|name| !name.is_empty())
+    }
+
+    /// Stores the session's name, or removes it if `name` is empty. The name is no part of the log,
+    /// so this works while the session is open elsewhere.
+    pub fn set_name(&self, name: &str) -> io::Result<()> {
+        AtomicFile::new(&self.folder.join(NAME_FILE)).private().write(name.as_bytes())
+    }
+
     /// Returns the path of the heartbeat file, which is touched for as long as a turn may be
     /// changing the project.
     pub fn heartbeat_path(&self) -> PathBuf {
         self.folder.join(PULSE_FILE)
     }
 
-    /// Finishes any removals that were interrupted.
-    pub fn finish_removals(root: &Path) {
+    /// Finishes any removals that were interrupted. Also removes the outputs that were kept for forks,
+    /// unless their session is still among `ancestors`.
+    pub fn finish_removals(root: &Path, ancestors: &BTreeSet<String>) {
         for entry in root.read_dir().into_iter().flatten().flatten() {
-            if entry.file_name().to_string_lossy().starts_with(REMOVED_PREFIX) {
+            let name = entry.file_name().to_string_lossy().into_owned();
+            if name.starts_with(REMOVED_PREFIX)
+                || !ancestors.contains(&name) && entry.path().join(KEPT_FOR_FORKS_FILE).exists()
+            {
                 let _ = fs_err::remove_dir_all(entry.path());
             }
         }
     }
 
     /// Deletes the session. Fails if it is open. The folder is renamed first, so the session
-    /// disappears atomically even if the deletion is interrupted.
-    pub fn remove(&self) -> Result<(), SessionError> {
+    /// disappears atomically even if the deletion is interrupted. If the session `has_forks`, its saved
+    /// outputs stay, since their conversations name them.
+    pub fn remove(&self, has_forks: bool) -> Result<(), SessionError> {
         let _lock = Log::lock(&self.folder, &self.id)?;
         let aside = self.folder.with_file_name(format!("{REMOVED_PREFIX}{}", self.id));
         fs_err::rename(&self.folder, &aside)?;
+        if has_forks && aside.join(OUTPUTS_FOLDER).exists() {
+            make_folders(&self.folder)?;
+            fs_err::write(self.folder.join(KEPT_FOR_FORKS_FILE), "")?;
+            fs_err::rename(aside.join(OUTPUTS_FOLDER), self.outputs())?;
+        }
         Ok(fs_err::remove_dir_all(aside)?)
     }
+}
+
+fn is_id(text: &str) -> bool {
+    !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
 }

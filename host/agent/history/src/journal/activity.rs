@@ -14,6 +14,10 @@ pub(super) struct Activity {
     asking: Vec<CallId>,
     /// The turn's processes.
     processes: Vec<StartedProcess>,
+    /// The processes whose call has not ended, each with that call.
+    unreported: Vec<(Option<CallId>, Arc<Process>)>,
+    /// The last command that was logged, if it was still running then.
+    pub(super) last_running: Option<Arc<Process>>,
 }
 
 impl Activity {
@@ -21,15 +25,17 @@ impl Activity {
         self.calls.push(call);
     }
 
-    /// Returns the processes that the call leaves running.
+    /// Returns the processes that the call has started.
     pub(super) fn end_call(&mut self, call: &Option<CallId>) -> Vec<Arc<Process>> {
         remove_one(&mut self.calls, call);
+        let own = self.unreported.extract_if(.., |(starter, _)| starter == call);
+        let own = own.map(|(_, process)| process).collect();
         self.processes.retain(|it| it.process.is_alive());
-        let own = self.processes.iter().filter(|it| Some(&it.call) == call.as_ref());
-        own.map(|it| Arc::clone(&it.process)).collect()
+        own
     }
 
     pub(super) fn start_process(&mut self, started: StartedProcess) {
+        self.unreported.push((started.call.clone(), Arc::clone(&started.process)));
         self.processes.push(started);
     }
 
@@ -48,7 +54,9 @@ impl Activity {
 
     pub(super) fn is_running(&self) -> bool {
         // A command in the foreground is held up while its call waits.
-        let is_held_up = |it: &StartedProcess| !it.is_background && self.is_waiting(&it.call);
+        let is_held_up = |it: &StartedProcess| {
+            !it.is_background && it.call.as_ref().is_some_and(|call| self.is_waiting(call))
+        };
         self.calls.iter().any(|call| !call.as_ref().is_some_and(|call| self.is_waiting(call)))
             || self.processes.iter().any(|it| it.process.is_alive() && !is_held_up(it))
     }

@@ -13,9 +13,9 @@ use std::sync::{Arc, Mutex, Weak};
 use harness_base::{CallId, Error, Result, blocking, lock};
 use harness_config::Settings;
 use harness_fs::Folders;
-use harness_jail::Process;
-use harness_loop::Recorder;
-use harness_runtime::{StartedProcess, WriteObserver};
+use harness_jail::{Process, State as ProcessState, Status};
+use harness_loop::{CommandRun, Event, Recorder};
+use harness_runtime::{StartedProcess, WriteObserver, command_line};
 use tokio_util::sync::CancellationToken;
 
 use self::activity::Activity;
@@ -82,7 +82,22 @@ impl Journal {
             // Closing an inotify watch blocks for milliseconds, so nothing waits for that.
             tokio::task::spawn_blocking(move || drop(tracking));
         }
+        let background = lock(&self.activity).last_running.take();
+        if let Some(process) = background.filter(|it| it.status().state != ProcessState::Running) {
+            self.log_command(None, process);
+        }
         *lock(&self.failure) = None;
+    }
+
+    /// Logs how a command stands, for the turn's receipt.
+    fn log_command(&self, sub_agent: Option<&str>, process: Arc<Process>) {
+        let Status { id, argv, state, exit_code, .. } = process.status();
+        let mut command = command_line(&argv);
+        harness_secrets::known().mask_text(&mut command);
+        let exit_code = exit_code.filter(|_| state == ProcessState::Exited);
+        let run = CommandRun::new(id, command, state.name(), exit_code);
+        self.recorder.for_agent(sub_agent).emit_best_effort(&Event::CommandRan(run));
+        lock(&self.activity).last_running = (state == ProcessState::Running).then_some(process);
     }
 
     /// Logs what has changed. The events are emitted off the runtime too, since a listener may
@@ -166,12 +181,17 @@ impl WriteObserver for Journal {
 
     async fn after_write(&self, call: Option<CallId>) {
         let mut state = self.state.lock().await;
-        let leftovers = lock(&self.activity).end_call(&call);
+        let started = lock(&self.activity).end_call(&call);
+        let leftovers: Vec<_> = started.iter().filter(|it| it.is_alive()).cloned().collect();
+        let agent = call.as_ref().and_then(|it| it.agent.clone());
         // This is read before the scan, or a process's last writes could fall between the two.
         let is_running = lock(&self.activity).is_running();
         self.scan(&mut state, call).await;
         state.set_running(is_running);
         leftovers.into_iter().for_each(|process| self.await_end(process));
+        if !matches!(*state, State::Off) {
+            started.into_iter().for_each(|process| self.log_command(agent.as_deref(), process));
+        }
     }
 
     fn process_started(&self, started: StartedProcess) {

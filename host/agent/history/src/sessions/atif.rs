@@ -115,6 +115,9 @@ impl Trajectory {
                 self.calling_step = self.steps.len();
                 self.add_reply(reply, time);
             }
+            Event::ReplyInterrupted { text, .. } => {
+                self.add("agent", text, time).extra.insert("interrupted".into(), true.into());
+            }
             Event::Aside(aside) => {
                 self.add_reply(aside.reply, time)
                     .extra

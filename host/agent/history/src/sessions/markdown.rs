@@ -60,6 +60,12 @@ fn entry(event: Event, is_sub_agent: bool) -> Option<(String, String)> {
         Event::Reply(reply) if !reply.text.trim().is_empty() => {
             ("Model".to_owned(), block_quote(&reply.text))
         }
+        Event::ReplyInterrupted { text, .. } => {
+            ("Model, interrupted".to_owned(), block_quote(&text))
+        }
+        Event::UserCommand { command, text, .. } => {
+            ("The user's own command".to_owned(), fenced(&format!("$ {command}\n{text}")))
+        }
         Event::CallStarted { name, arguments, parent, .. } => (
             format!("Call of {}{}", inline_code(&name), parent.map_or("", |_| ", by a tool")),
             fenced(&format!("{:#}", serde_json::json!(arguments))),

@@ -2,12 +2,14 @@
 
 mod atif;
 mod audit;
+mod fork;
 mod markdown;
 mod prune;
 mod recover;
 mod replay;
 mod replay_project;
 mod rewind;
+mod search;
 mod trace;
 mod turns;
 
@@ -31,13 +33,13 @@ use serde::Serialize;
 pub use self::audit::{Audit, PackageAudit};
 pub use self::prune::Pruned;
 pub use self::replay::{Difference, Replay};
-pub use self::rewind::{Affected, Direction, Reversal, RewindOptions, Rewinder};
+pub use self::rewind::{Affected, ChangesSince, Direction, Reversal, RewindOptions, Rewinder};
 pub use self::trace::termination;
 
 const TITLE_CHARS: usize = 200;
 
 /// The user's stored conversations, as seen from one project. Methods that take a session id also
-/// accept a prefix or a suffix of it.
+/// accept a prefix or a suffix of it, or the session's name.
 #[derive(Debug, Clone)]
 pub struct Sessions {
     settings: Settings,
@@ -58,6 +60,15 @@ pub struct SessionInfo {
     pub updated: Timestamp,
     /// The start of its first message, on one line.
     pub title: String,
+    /// The name that the user gave it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    /// The id of the session that it was forked from.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub forked_from: Option<String>,
+    /// In the result of a search, the passage with the first match.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub excerpt: Option<String>,
     /// How many turns it has.
     pub turns: u32,
     /// The status of the last turn, or `None` if that turn is still running or was killed.
@@ -65,6 +76,14 @@ pub struct SessionInfo {
     /// The error, if the session's log cannot be read to the end.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub problem: Option<String>,
+}
+
+/// Something that the user sent.
+#[derive(Debug)]
+pub enum Typed {
+    Message(String),
+    /// A shell command of their own.
+    Command(String),
 }
 
 impl Sessions {
@@ -93,17 +112,14 @@ impl Sessions {
     /// Returns the session with this id, or the current project's latest if `id` is `None`. Fails
     /// if there is no such session.
     pub fn find(&self, id: Option<&str>) -> Result<SessionInfo> {
-        let project = self.project()?;
         let Some(id) = id else {
+            let project = self.project()?;
             return self.list()?.next().filter(|it| it.is_here).ok_or_else(|| {
                 Error::usage(format_args!("there is no conversation in {} yet", project.display()))
                     .with_hint("Start one, or name another: `harness sessions list` shows all.")
             });
         };
-        let stored = self.stored(id)?;
-        let folder = stored.project().unwrap_or_default();
-        let is_here = folder == project;
-        Ok(info(stored, folder, is_here))
+        self.info_of(self.stored(id)?)
     }
 
     /// Returns every record in the session's log.
@@ -161,13 +177,41 @@ impl Sessions {
 
     /// Returns the message that began each turn, without its attachments.
     pub fn messages(&self, id: &str) -> Result<Vec<String>> {
+        Ok(self.turn_messages(id)?.iter().filter_map(|content| first_text(content)).collect())
+    }
+
+    /// Returns the message that began each turn, with its attachments.
+    pub fn turn_messages(&self, id: &str) -> Result<Vec<Vec<Content>>> {
         let mut messages = Vec::new();
         for record in harness_loop::records(&self.stored(id)?, &["turn_started"])? {
             if let Record { agent: None, event: Event::TurnStarted { content, .. }, .. } = record? {
-                messages.extend(content.iter().find_map(Content::as_text).map(str::to_owned));
+                messages.push(content);
             }
         }
         Ok(messages)
+    }
+
+    /// Returns all that the user sent, in order: messages, also those within a turn, and commands.
+    pub fn typed(&self, id: &str) -> Result<Vec<Typed>> {
+        let events = ["turn_started", "interjected", "user_command"];
+        let mut typed = Vec::new();
+        for record in harness_loop::records(&self.stored(id)?, &events)? {
+            let Record { agent: None, event, .. } = record? else { continue };
+            typed.extend(match event {
+                Event::UserCommand { command, .. } => Some(Typed::Command(command)),
+                Event::TurnStarted { content, .. } | Event::Interjected { content } => {
+                    first_text(&content).map(Typed::Message)
+                }
+                _ => None,
+            });
+        }
+        Ok(typed)
+    }
+
+    fn info_of(&self, stored: StoredSession) -> Result<SessionInfo> {
+        let folder = stored.project().unwrap_or_default();
+        let is_here = folder == self.project()?;
+        Ok(info(stored, folder, is_here))
     }
 
     fn stored(&self, id: &str) -> Result<StoredSession> {
@@ -215,6 +259,9 @@ fn info(stored: StoredSession, folder: PathBuf, is_here: bool) -> SessionInfo {
         updated: stored.updated,
         id: stored.id.clone(),
         title: String::new(),
+        name: stored.name(),
+        forked_from: None,
+        excerpt: None,
         turns: 0,
         status: None,
         problem: None,
@@ -222,7 +269,7 @@ fn info(stored: StoredSession, folder: PathBuf, is_here: bool) -> SessionInfo {
         is_here,
     };
     let mut read = || {
-        for record in harness_loop::records(&stored, &["turn_started", "turn_result"])? {
+        for record in harness_loop::records(&stored, &["turn_started", "turn_result", "forked"])? {
             match record? {
                 Record { agent: None, event: Event::TurnStarted { content, .. }, .. } => {
                     if info.turns == 0 {
@@ -233,6 +280,7 @@ fn info(stored: StoredSession, folder: PathBuf, is_here: bool) -> SessionInfo {
                 Record { agent: None, event: Event::TurnResult(result), .. } => {
                     info.status = Some(result.status)
                 }
+                Record { event: Event::Forked { from, .. }, .. } => info.forked_from = Some(from),
                 _ => {}
             }
         }
@@ -246,7 +294,15 @@ fn text_of(content: &[Content]) -> String {
     content.iter().map(|it| it.as_text().unwrap_or("[a picture]")).collect::<Vec<_>>().join("\n")
 }
 
+fn first_text(content: &[Content]) -> Option<String> {
+    content.iter().find_map(Content::as_text).map(str::to_owned)
+}
+
 fn title(message: &[Content]) -> String {
     let words = message.iter().find_map(Content::as_text).unwrap_or_default().split_whitespace();
-    words.flat_map(|word| " ".chars().chain(word.chars())).skip(1).take(TITLE_CHARS).collect()
+    on_one_line(words, TITLE_CHARS)
+}
+
+fn on_one_line<'a>(words: impl Iterator<Item = &'a str>, max_chars: usize) -> String {
+    words.flat_map(|word| " ".chars().chain(word.chars())).skip(1).take(max_chars).collect()
 }

@@ -1,5 +1,6 @@
 //! Removes sessions, and the copies of files that only they needed.
 
+use std::collections::BTreeSet;
 use std::io;
 use std::path::Path;
 use std::time::Duration;
@@ -46,21 +47,30 @@ impl Sessions {
         let mut chosen = ids.iter().map(|id| self.stored(id)).collect::<Result<Vec<_>>>()?;
         chosen.sort_by(|a, b| a.id.cmp(&b.id));
         chosen.dedup_by(|a, b| a.id == b.id);
+        let ancestors = self.ancestors_of_all_but(&chosen)?;
         for stored in chosen {
+            let has_forks = ancestors.contains(&stored.id);
             let bytes = size_of(&stored.folder).unwrap_or_default();
-            match if is_dry_run { Ok(()) } else { stored.remove() } {
+            match if is_dry_run { Ok(()) } else { stored.remove(has_forks) } {
                 Err(SessionError::Busy(id)) => {
                     pruned.notes.push(format!("{id} stays, as it is open."))
                 }
                 removed => {
                     removed?;
-                    pruned.bytes += bytes;
+                    let kept = size_of(&stored.outputs()).ok().filter(|it| has_forks && *it > 0);
+                    pruned.notes.extend(kept.map(|_| {
+                        format!(
+                            "The saved outputs of {} stay for as long as its forks do.",
+                            stored.id
+                        )
+                    }));
+                    pruned.bytes += bytes.saturating_sub(kept.unwrap_or(0));
                     pruned.removed.push(stored.id);
                 }
             }
         }
         if !is_dry_run {
-            StoredSession::finish_removals(&self.root);
+            StoredSession::finish_removals(&self.root, &self.ancestors_of_all_but(&[])?);
         }
         let stay = "The copies of files for undo stay until the next prune";
         match (!is_dry_run).then(|| snapshot_store(&self.settings).sweep(|| self.gc_roots())) {
@@ -70,6 +80,14 @@ impl Sessions {
             Some(Err(error)) => pruned.notes.push(format!("{stay}: {error}")),
         }
         Ok(pruned)
+    }
+
+    /// Returns the ids of the sessions from which any but `removed` was forked.
+    fn ancestors_of_all_but(&self, removed: &[StoredSession]) -> Result<BTreeSet<String>> {
+        let mut all = StoredSession::all(&self.root)?;
+        all.retain(|stored| removed.iter().all(|it| it.id != stored.id));
+        // A damaged log must not keep other sessions from being removed.
+        Ok(all.iter().flat_map(|it| it.ancestors().unwrap_or_default()).collect())
     }
 
     fn gc_roots(&self) -> Result<GcRoots> {

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use harness_base::{Error, Result};
+use harness_base::{AgentMode, Error, Result};
 use harness_jail::Mode;
 use harness_loop::{Event, Record};
 use harness_sandbox::CallError;
@@ -83,13 +83,15 @@ impl Sessions {
         let mut agents = HashMap::<_, AgentState>::new();
         let mut turn = 0;
         let mut opened = None;
+        let mut mode = AgentMode::Auto;
         let mut listed = turns::ListedChanges::default();
         for (at, Record { agent, event, .. }) in records.iter().enumerate() {
             let state = agents.entry(agent).or_default();
             match event {
                 Event::SessionOpened { packages, read_only, .. } => {
-                    opened = Some((packages, *read_only))
+                    (opened, mode) = (Some((packages, *read_only)), AgentMode::Auto)
                 }
+                Event::ModeChanged { mode: now } => mode = *now,
                 Event::Instructed { tools, on_demand, .. } => {
                     state.tools =
                         tools.iter().map(|it| &it.name).chain(on_demand).cloned().collect()
@@ -113,14 +115,21 @@ impl Sessions {
                 {
                     let outside =
                         replay_project.reaches_outside(name).filter(|_| state.tools.contains(name));
-                    let can_run = |(outside, (_, changes)): &(bool, (_, Vec<Change>))| match outside
-                    {
-                        true => live,
-                        false => {
-                            !replay_project.names_unkept_path(arguments)
-                                && changes.iter().all(|it| it.unkept().is_none())
-                        }
+                    // The user or the mode may have refused the call, which nothing here would.
+                    let was_held_back = |result: &ToolResult| {
+                        replay_project.may_write(name)
+                            && (mode == AgentMode::Plan
+                                || mode == AgentMode::Ask && result.is_error)
                     };
+                    let can_run =
+                        |(outside, (result, changes)): &(bool, (_, Vec<Change>))| match outside {
+                            _ if was_held_back(result) => false,
+                            true => live,
+                            false => {
+                                !replay_project.names_unkept_path(arguments)
+                                    && changes.iter().all(|it| it.unkept().is_none())
+                            }
+                        };
                     let Some((outside, (result, changes))) =
                         outside.zip(outcome_of(agent, id, &records[at..])?).filter(can_run)
                     else {
@@ -197,8 +206,9 @@ fn outcome_of(
                 if let (Some(path), Some(text)) = (saved, result.content.first_mut()) {
                     *text = Content::text(fs_err::read_to_string(path)?);
                 }
-                let was_cancelled =
-                    result.content == [Content::text(CallError::Cancelled.to_string())];
+                let was_cancelled = result.is_error
+                    && Content::text_of(&result.content)
+                        .starts_with(&CallError::Cancelled.to_string());
                 return Ok((!was_cancelled).then(|| (result, changed.iter().cloned().collect())));
             }
             _ => {}

@@ -87,7 +87,10 @@ impl ReplayProject {
         let catalog = Arc::new(Catalog::of(in_use, &agent_tools(&self.settings), &self.settings)?);
         let mut folders = self.settings.open_folders()?;
         Prompt::build_and_grant(&catalog, &self.settings, &mut folders)?;
-        let outputs = [self.recorded.outputs(), self.session.outputs()];
+        let inherited = self.recorded.ancestors()?;
+        let inherited = inherited.iter().filter_map(|id| self.recorded.outputs_of_other(id));
+        let outputs: Vec<_> =
+            inherited.chain([self.recorded.outputs(), self.session.outputs()]).collect();
         // The folder may be missing, because git and some backup tools drop empty folders.
         for outputs in outputs.iter().filter(|it| it.exists()) {
             folders.grant(outputs, Access::Read).map_err(folders_error)?;

@@ -156,9 +156,10 @@ impl Trace {
                 })?;
             }
             Event::StepStarted { step, .. } => (self.steps, self.awaits_reply) = (*step, true),
-            Event::Interjected { content } => {
-                self.add(text_row("user", &Content::text_of(content)))?
-            }
+            Event::Interjected { content } => self.add(Row {
+                image_paths: self.save_images(content)?,
+                ..text_row("user", &Content::text_of(content))
+            })?,
             Event::Reminder { text } | Event::Briefing { text, .. } => {
                 self.add(text_row("user", text))?
             }

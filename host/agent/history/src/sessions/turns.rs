@@ -46,6 +46,8 @@ pub(super) struct Turn {
     pub(super) last_git_state: Option<Digest>,
     /// If the turn is currently undone, the time of the undo and the changes that the undo made.
     pub(super) undone: Option<(Timestamp, Vec<Change>)>,
+    /// When the turn was last undone or redone.
+    pub(super) last_reversed: Option<Timestamp>,
     /// What undo has done to git's folders.
     pub(super) git_undone: Vec<GitStep>,
     /// Whether that includes moving branches back.
@@ -78,6 +80,18 @@ pub(super) fn of(stored: &StoredSession) -> Result<Vec<Turn>> {
 }
 
 impl Turn {
+    /// Returns what `turns` did together, as if they were one.
+    pub(super) fn joined(turns: &[Self]) -> Self {
+        let mut all = Self::default();
+        for turn in turns {
+            all.shared.extend(all.changes.add_own(turn.changes.iter().cloned()));
+            all.shared.extend(turn.shared.iter().cloned());
+            all.scans.extend(turn.scans.iter().cloned());
+            all.git_steps.extend(&turn.git_steps);
+        }
+        all
+    }
+
     /// Returns the time from the snapshot to the turn's end, or to now if it has none.
     pub(super) fn span(&self) -> Range<SystemTime> {
         let convert = |time: Timestamp| SystemTime::UNIX_EPOCH + time.as_duration().unsigned_abs();
@@ -98,6 +112,9 @@ impl Turn {
     }
 
     fn apply(&mut self, event: Event, time: Timestamp) {
+        if matches!(event, Event::Undone { .. } | Event::Redone { .. } | Event::GitRewound { .. }) {
+            self.last_reversed = Some(time);
+        }
         match event {
             Event::Snapshot { tree } => (self.snapshot, self.time) = (Some(tree), time),
             Event::BackedUp { changes } => self.backups = Some(changes),

@@ -8,6 +8,7 @@ pub(crate) mod size;
 
 use std::collections::HashMap;
 
+use harness_base::fenced;
 use harness_models::{Message, Reply, Transcript, TranscriptExt};
 use harness_snapshots::Change;
 use harness_tool::{Content, ToolCall};
@@ -22,6 +23,8 @@ use crate::{Compaction, Event};
 const UNDONE: &str = include_str!("../../prompts/undone.md");
 const REDONE: &str = include_str!("../../prompts/redone.md");
 const INTERRUPTED: &str = include_str!("../../prompts/interrupted.md");
+const INTERRUPTED_REPLY: &str = include_str!("../../prompts/interrupted-reply.md");
+const USER_COMMAND: &str = include_str!("../../prompts/user-command.md");
 const MAX_FILES_NAMED: usize = 30;
 
 /// One agent's transcript, with the state that compaction and resuming need.
@@ -110,7 +113,7 @@ impl Conversation {
     }
 
     /// Returns the latest briefing on a topic, unless a summary has replaced it.
-    pub(crate) fn briefing_on(&self, topic: &str) -> Option<&str> {
+    pub fn briefing_on(&self, topic: &str) -> Option<&str> {
         self.briefings.get(topic).map(|(_, text)| text.as_str())
     }
 
@@ -139,7 +142,20 @@ impl Conversation {
             }
             Event::StepStarted { is_last, .. } => self.transcript.forbid_calls(is_last),
             Event::News { text } => self.pending_reminders.push(text),
-            Event::Reminder { text } => self.push(Message::User(vec![Content::text(text)])),
+            Event::UserCommand { command, exit_code, text, .. } => {
+                self.pending_reminders.push(about_command(&command, exit_code, &text))
+            }
+            Event::Reminder { text } => {
+                // Between turns, a reminder delivers the pending ones. A fork may end right after it.
+                if !self.is_in_turn {
+                    self.pending_reminders.clear();
+                }
+                self.push(Message::User(vec![Content::text(text)]))
+            }
+            Event::ReplyInterrupted { text } => {
+                self.push(Message::Assistant(Reply::new(text, Vec::new())));
+                self.pending_reminders.push(fill(INTERRUPTED_REPLY, &[]));
+            }
             Event::Briefing { topic, text } => {
                 self.briefings.insert(topic, (self.transcript.messages().len(), text.clone()));
                 self.push(Message::User(vec![Content::text(text)]));
@@ -221,6 +237,13 @@ impl Conversation {
         });
         self.estimate.remeasure(self.transcript.messages());
     }
+}
+
+fn about_command(command: &str, exit_code: Option<i32>, output: &str) -> String {
+    let ending =
+        exit_code.map_or("was stopped".to_owned(), |it| format!("exited with status {it}"));
+    let values = [("command", &*fenced(command)), ("ending", &ending), ("output", &fenced(output))];
+    fill(USER_COMMAND, &values)
 }
 
 fn about_files(template: &str, changes: &[Change]) -> String {

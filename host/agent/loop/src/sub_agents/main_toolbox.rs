@@ -265,6 +265,10 @@ impl Tools for MainToolbox<'_> {
 
 #[async_trait::async_trait]
 impl TurnHooks for MainToolbox<'_> {
+    fn take_messages(&self) -> Vec<Vec<Content>> {
+        self.hooks.take_messages()
+    }
+
     fn take_updates(&self, agent: Option<&str>) -> Vec<String> {
         let bounded = |(id, report): (String, TurnResult)| {
             truncate::to_chars(

@@ -4,7 +4,9 @@ mod compaction;
 mod steps;
 mod summary;
 
-use harness_base::Error;
+use std::sync::Mutex;
+
+use harness_base::{Error, lock};
 use harness_models::{Message, Progress, Reply, Transcript};
 use harness_session::{FinishedCall, SessionError, TURN_ENDED};
 use harness_tool::Content;
@@ -36,6 +38,28 @@ pub(crate) struct TurnProgress {
     pub(crate) answer: String,
 }
 
+/// What the user has seen of a reply that is still arriving.
+#[derive(Debug, Default)]
+struct Streamed {
+    text: String,
+    /// Whether anything was shown since the model last reported that it is receiving.
+    has_shown_more: bool,
+}
+
+impl Streamed {
+    /// Returns whether `progress` is worth showing.
+    fn follow(&mut self, progress: Progress<'_>) -> bool {
+        match progress {
+            Progress::Receiving => return !std::mem::take(&mut self.has_shown_more),
+            Progress::Text(text) => self.text += text,
+            Progress::Retry { .. } | Progress::Switch { .. } => self.text.clear(),
+            _ => {}
+        }
+        self.has_shown_more = true;
+        true
+    }
+}
+
 impl Worker {
     pub(crate) fn new(recorder: Recorder, conversation: Conversation) -> Self {
         Self {
@@ -61,6 +85,8 @@ impl Worker {
         content: Vec<Content>,
     ) -> Result<(), SessionError> {
         self.work = TurnProgress::default();
+        // What a killed turn changed is logged when its session is resumed, and is not this turn's.
+        self.recorder.take_receipt();
         self.close_open_calls()?;
         self.instruct(instructions)?;
         self.brief(hooks)?;
@@ -87,6 +113,7 @@ impl Worker {
             reason: stop.map(|stop| Error::from(stop).to_string()),
             session: self.recorder.session().id().to_owned(),
             models: self.recorder.usage_by_model(),
+            receipt: self.recorder.take_receipt().map(Box::new),
             answer,
             steps,
             usage,
@@ -138,7 +165,7 @@ impl Worker {
         let system_prompt = system_prompt.trim_end();
         transcript.instruct(system_prompt.to_owned(), Vec::new());
         transcript.push(Message::User(vec![Content::text(&request)]));
-        let reply = self.ask(turn, &transcript, false).await?;
+        let reply = self.ask(turn, &transcript, None).await?;
         self.work.usage += reply.usage;
         let purpose = purpose.to_owned();
         let system_prompt = system_prompt.to_owned();
@@ -154,14 +181,16 @@ impl Worker {
         turn.stop.run_until_cancelled(turn.model.prepare(&on_progress)).await.ok_or(Stop::Cancelled)
     }
 
+    /// Asks the model. With `shown`, the reply is streamed to the user, and its text so far is kept there.
     async fn ask(
         &self,
         turn: &Turn<'_>,
         transcript: &Transcript,
-        is_shown: bool,
+        shown: Option<&Mutex<Streamed>>,
     ) -> Result<Reply, Stop> {
         turn.take_model_call()?;
         let on_progress = |progress: Progress<'_>| {
+            let is_shown = shown.is_some_and(|it| lock(it).follow(progress));
             let event = progress_event(progress).filter(|it| is_shown || !it.is_fleeting());
             event.iter().for_each(|event| self.recorder.emit_best_effort(event));
         };
@@ -190,6 +219,7 @@ fn progress_event(progress: Progress<'_>) -> Option<Event> {
             to: to.to_owned(),
             reason: error.to_string(),
         },
+        Progress::Receiving => Event::Activity { message: "receiving the reply".to_owned() },
         Progress::Notice(message) => Event::Notice { message: message.to_owned() },
         _ => return None,
     })

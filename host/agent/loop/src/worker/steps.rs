@@ -1,9 +1,10 @@
 //! The agent loop: asks the model and runs its tool calls, until it gives an answer.
 
 use std::borrow::Cow;
+use std::sync::Mutex;
 
 use futures_util::StreamExt;
-use harness_base::Error;
+use harness_base::{Error, lock};
 use harness_models::{ErrorKind, Finish, Reply, TranscriptExt, Usage, has_written_call};
 use harness_session::{FinishedCall, Runner, SessionError, TURN_ENDED, Tools};
 use harness_tool::ToolCall;
@@ -173,14 +174,22 @@ impl Steps<'_> {
 
         let mut overflows = 0;
         let reply = loop {
-            match worker.ask(turn, worker.conversation.transcript(), true).await {
+            let streamed = Mutex::default();
+            match worker.ask(turn, worker.conversation.transcript(), Some(&streamed)).await {
                 Err(Stop::Model(error)) if error.kind == ErrorKind::ContextOverflow => {
                     overflows += 1;
                     if overflows > MAX_OVERFLOWS || !worker.shrink_after_overflow(turn).await? {
                         return Err(error.into());
                     }
                 }
-                reply => break reply?,
+                Err(stop) => {
+                    let text = lock(&streamed).text.trim_end().to_owned();
+                    if !text.is_empty() {
+                        worker.record(Event::ReplyInterrupted { text })?;
+                    }
+                    return Err(stop);
+                }
+                Ok(reply) => break reply,
             }
         };
         worker.work.usage += reply.usage;

@@ -64,6 +64,14 @@ impl Task {
         })
     }
 
+    /// Like [`Self::compose`], but a leading `/NAME` is only text.
+    pub fn compose_without_command(settings: &Settings, text: &str) -> Result<Self> {
+        let mut task = Self::from(text);
+        let folders = settings.open_folders()?;
+        task.content.extend(attachments::of(text, settings, &folders, &mut task.notices)?);
+        Ok(task)
+    }
+
     /// Adds a PNG, JPEG, GIF or WebP image, scaled down if it is large. Fails on any other data.
     pub fn with_picture(mut self, settings: &Settings, name: &str, bytes: &[u8]) -> Result<Self> {
         let picture = picture::for_model(bytes, picture::limits(settings)?).map_err(|cause| {

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::marker::PhantomData;
 use std::ops::{Bound, RangeBounds};
 
+use harness_base::AgentMode;
 use harness_jail::CommandLimits;
 use harness_packaging::document::{self, Format};
 use harness_packaging::{Location, PackageName, Pins};
@@ -117,6 +118,9 @@ keys! {
     max_snapshot_mib: u32 where 1.0.., Trusted;
     max_snapshot_file_mib: u32 where 1.0..=1024.0, Trusted;
 
+    mode: AgentMode, FreeIf(is_no_looser::<AgentMode>);
+    bell: bool, Free;
+
     folder: String, Trusted, "WORKSPACE_ROOT";
     dir: Vec<String>, Trusted;
     hide: Vec<String>, FreeIf(reveals_nothing);
@@ -139,7 +143,7 @@ keys! {
     max_process_output_mib: u32 where 1.0.., FreeIf(is_no_more);
     max_session_output_mib: u32 where 1.0.., FreeIf(is_no_more);
 
-    egress: Egress, FreeIf(is_no_looser);
+    egress: Egress, FreeIf(is_no_looser::<Egress>);
     allow_hosts: Vec<String>, Trusted;
     http_timeout_seconds: u32 where 1.0.., Free, "WEBFETCH_TIMEOUT_SECONDS";
     max_response_mib: u16 where 1.0.., FreeIf(is_no_more);
@@ -187,8 +191,12 @@ fn keeps_users_limit(value: &Value, users: Option<&Sourced<Value>>) -> bool {
     is_no_more(value, users.filter(|it| it.origin.level != Level::Default))
 }
 
-fn is_no_looser(mode: &Value, users: Option<&Sourced<Value>>) -> bool {
-    let parsed = |mode| Egress::deserialize(mode).ok();
+/// Compares two values of `Mode`, whose variants are in order of strictness.
+fn is_no_looser<Mode: DeserializeOwned + Ord>(
+    mode: &Value,
+    users: Option<&Sourced<Value>>,
+) -> bool {
+    let parsed = |mode| Mode::deserialize(mode).ok();
     users.is_none_or(|users| parsed(mode) >= parsed(&users.value))
 }
 

@@ -43,7 +43,7 @@ pub enum FileChange {
 
 impl FileChange {
     /// Returns the paths that the change writes to.
-    fn paths(&self) -> Vec<&str> {
+    pub fn paths(&self) -> Vec<&str> {
         match self {
             Self::Write { path, .. } | Self::Remove { path, .. } => vec![path],
             Self::Rename { source, destination, .. } => vec![source, destination],

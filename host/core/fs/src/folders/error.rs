@@ -32,8 +32,8 @@ pub enum FileError {
     Protected(String),
     #[error("{0} is in a folder that was granted read-only")]
     ReadOnlyFolder(String),
-    /// The user did not grant a write to the enclosing repository. The text says why.
-    #[error("Nothing was changed: outside the project, the repository is read-only. {0}")]
+    /// The user did not allow the change. The text says why.
+    #[error("Nothing was changed: {0}")]
     NotAllowed(String),
     #[error("{0} is marked read-only on disk")]
     ReadOnlyFile(String),

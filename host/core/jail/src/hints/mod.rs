@@ -165,7 +165,7 @@ impl Failure<'_> {
         } else if errors.any(|line| self.names_outside(line)) {
             "outside the granted folders, it can read only system folders and toolchains, and write only $TMPDIR and a $HOME of its own. The user can grant a folder with --dir PATH[:ro]."
         } else if !refusals.is_empty() && spec.read_only {
-            "this run is --read-only, so it can write only $TMPDIR and a $HOME of its own."
+            "the project is read-only (--read-only, or plan mode), so it can write only $TMPDIR and a $HOME of its own."
         } else if !refusals.is_empty() {
             "it can write only the granted folders and $TMPDIR, and cannot change hidden files, use the user's sockets or gain rights. The user can grant a folder with --dir, or pick another --sandbox."
         } else {

@@ -11,7 +11,7 @@ mod secrets;
 use std::net::TcpStream;
 use std::os::fd::OwnedFd;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::{fmt, io};
 
 use harness_base::{DeferredError, lock};
@@ -160,7 +160,7 @@ impl Processes {
         stdout: Option<OwnedFd>,
     ) -> Result<(Arc<Process>, Connections), ProcessError> {
         check(command).map_err(ProcessError::Invalid)?;
-        let mut jails = lock(&self.jails);
+        let mut jails = self.jails_for(command);
         let is_offline = command.proxy != crate::ProxyUse::Open;
         if jails.spec.is_offline != is_offline {
             Arc::make_mut(&mut jails.spec).is_offline = is_offline;
@@ -200,9 +200,15 @@ impl Processes {
         Ok((process, connections))
     }
 
-    /// Returns the loopback that commands get. This blocks while a jail is built.
-    pub fn loopback(&self) -> Result<Loopback, JailError> {
-        Ok(Loopback::of(&lock(&self.jails).get(self.has_network())?))
+    /// Returns the loopback that `command` will get. This blocks while a jail is built.
+    pub fn loopback(&self, command: &Command) -> Result<Loopback, JailError> {
+        Ok(Loopback::of(&self.jails_for(command).get(self.has_network())?))
+    }
+
+    fn jails_for(&self, command: &Command) -> MutexGuard<'_, Jails> {
+        let mut jails = lock(&self.jails);
+        jails.set_read_only(self.spec.read_only || command.read_only);
+        jails
     }
 
     /// Whether a server that is not the session's listens at `port` on the user's loopback.

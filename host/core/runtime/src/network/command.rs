@@ -248,7 +248,7 @@ impl CommandNetwork {
 
     /// Names the command in one short line. A request's details show all of it.
     pub(super) fn name(&self) -> String {
-        let whole = command_line(&self.command);
+        let whole = command_line(&self.command.argv);
         let letters =
             whole.trim().chars().map(|it| if it.is_control() || it == '`' { ' ' } else { it });
         let mut name: String = letters.clone().take(NAME_CHARS).collect();
@@ -274,22 +274,24 @@ async fn accept_all<F: Future<Output = ()>>(
     }
 }
 
-fn script_of(command: &Command) -> Option<&str> {
-    match command.argv.as_slice() {
+/// Returns the script that a command line gives to the shell, if that is all that it does.
+pub(crate) fn script_of(argv: &[String]) -> Option<&str> {
+    match argv {
         [shell, option, script] if shell == SHELL && option == "-c" => Some(script),
         _ => None,
     }
 }
 
-pub(crate) fn command_line(command: &Command) -> String {
-    script_of(command).map_or_else(|| command.argv.join(" "), str::to_owned)
+/// Returns a command as a person would type it.
+pub fn command_line(argv: &[String]) -> String {
+    script_of(argv).map_or_else(|| argv.join(" "), str::to_owned)
 }
 
 /// Describes a command for a permission request. Its environment variables are shown too, since one
 /// such as `BASH_ENV` can run code. All is quoted, so that no line break can push a part out of sight.
 pub(crate) fn command_details(command: &Command) -> Vec<String> {
-    let shown =
-        script_of(command).map_or_else(|| format!("{:?}", command.argv), |it| format!("{it:?}"));
+    let shown = script_of(&command.argv)
+        .map_or_else(|| format!("{:?}", command.argv), |it| format!("{it:?}"));
     let variables = command.env.iter().map(|(name, value)| format!("with: {name:?} = {value:?}"));
     [format!("command: {shown}"), format!("in: {:?}", command.workdir)]
         .into_iter()

@@ -22,7 +22,8 @@ use tokio_util::sync::CancellationToken;
 
 use self::allowlist::Allowlist;
 use self::command::CommandNetwork;
-pub(crate) use self::command::{command_details, command_line};
+pub use self::command::command_line;
+pub(crate) use self::command::{command_details, script_of};
 use self::exposed::ExposedPorts;
 use self::forwarded::ForwardedPorts;
 pub(crate) use self::hosts::{privilege_for, shown};
@@ -136,7 +137,7 @@ impl SessionNetwork {
                 && !self.exposed.leads_inside(address.port())
         });
         let forwards = match command.network == Network::Standard && !ports.is_empty() {
-            true => self.forwarded.open_all(&self.processes.loopback()?, &ports),
+            true => self.forwarded.open_all(&self.processes.loopback(&command)?, &ports),
             false => Vec::new(),
         };
         let (process, connections) = self.processes.start(owner, &command)?;

@@ -3,7 +3,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use harness_base::{Answer, lock};
+use harness_base::lock;
 use harness_jail::{Command, Network, Process, ProcessError, Processes};
 use harness_net::Permit;
 use harness_sandbox::{Approved, Commands};
@@ -14,9 +14,12 @@ use super::background::Background;
 use super::path_grants::PathGrants;
 use crate::approvals::{Approvals, Requester, Verdict};
 use crate::egress::{CallGuard, ProcessGuard};
+use crate::live_output::readable_tail;
+use crate::modes::{CallMode, Modes};
 use crate::network::{SessionNetwork, Started, command_details, command_line};
 use crate::{StartedProcess, WriteObserver};
 
+const KEPT_AFTER_CANCEL_BYTES: u64 = 16 << 10;
 const DENIED: &str = "Not run: the user did not allow the network for this command. Do without it, or tell the user, who can pass --allow-net.";
 const NOBODY_ASKED: &str = "Not run: nobody was asked to allow the network for this command. Do without it, or tell the user, who can pass --net HOST for one host, or --allow-net.";
 const ANY_HOST: &str = "any host, as a command had the whole network";
@@ -33,7 +36,11 @@ pub(super) struct CallCommands {
     /// The foreground processes, each with the task that serves its connections.
     pub(super) serving: Mutex<Vec<(Arc<Process>, JoinHandle<()>)>>,
     pub(super) requester: Requester,
+    pub(super) mode: CallMode,
+    pub(super) modes: Arc<Modes>,
     pub(super) foreground: Mutex<Vec<Arc<Process>>>,
+    /// The last command that the call started, other than a helper of the package's own.
+    pub(super) latest: Mutex<Option<Arc<Process>>>,
     pub(super) observer: Option<Arc<dyn WriteObserver>>,
 }
 
@@ -52,9 +59,8 @@ impl CallCommands {
             return Ok(Approved { command, note: None });
         }
         let question = format!("Let this command of {} use the network?", self.package());
-        let mut request = self.requester.request(question, command_details(&command));
-        request.kind = Some(format!("the network for any command of {}", self.package()));
-        request.answers = vec![Answer::Once, Answer::Conversation, Answer::No];
+        let request = self.requester.request(question, command_details(&command));
+        let request = request.of_kind(format!("the network for any command of {}", self.package()));
         match self.approvals.ask(&request).await {
             Verdict::Once | Verdict::Lasting | Verdict::Covered => {
                 Ok(Approved { command, note: None })
@@ -78,13 +84,24 @@ impl CallCommands {
             );
         }
         self.guard.see_private("the output of a command");
-        self.requester.record(Activity::Ran, &command_line(command));
+        self.requester.record(Activity::Ran, &command_line(&command.argv));
         for name in self.path_grants.given_to_commands() {
             self.requester.record(Activity::UsedSecret, &name);
         }
         if command.network == Network::Host || self.processes.has_network() {
             self.requester.record(Activity::Contacted, ANY_HOST);
         }
+    }
+
+    pub(super) fn latest(&self) -> Option<Arc<Process>> {
+        lock(&self.latest).clone()
+    }
+
+    /// Tells the model what the command of a cancelled call had printed, if it printed anything.
+    pub(super) fn describe_output_so_far(&self) -> Option<String> {
+        let (tail, has_more) = readable_tail(&*self.latest()?, KEPT_AFTER_CANCEL_BYTES);
+        let what = if has_more { "The end of its output" } else { "Its output" };
+        (!tail.trim().is_empty()).then(|| format!("\n{what} until then:\n{}", tail.trim_end()))
     }
 
     /// Whether a command that the call waited for has failed.
@@ -104,33 +121,50 @@ impl Commands for CallCommands {
     }
 
     async fn approve(&self, command: Command, permit: Option<&Permit>) -> Result<Approved, String> {
-        let approved = match permit {
-            Some(permit) => {
-                self.guard.admit_arguments(permit).await.map(|()| Approved { command, note: None })
+        let approving = async {
+            self.mode.approve_command(&command).await?;
+            match permit {
+                Some(permit) => {
+                    self.guard.admit_arguments(permit).await?;
+                    Ok(Approved { command, note: None })
+                }
+                None => self.settle_network(command).await,
             }
-            None => self.settle_network(command).await,
         };
+        approving.await.inspect_err(|refusal| self.requester.record(Activity::Refused, refusal))
+    }
+
+    async fn approve_input(&self, process: &Process, input: &[u8]) -> Result<(), String> {
+        let approved = self.mode.approve_input(process, input).await;
         approved.inspect_err(|refusal| self.requester.record(Activity::Refused, refusal))
     }
 
     fn start(
         &self,
-        Approved { command, note }: Approved,
+        Approved { mut command, note }: Approved,
         permit: Option<Permit>,
         is_background: bool,
     ) -> Result<Arc<Process>, ProcessError> {
+        command.read_only = self.mode.is_planning();
         self.record_start(&command);
         let gate_for = |process| ProcessGuard::new(Arc::clone(&self.guard), process, is_background);
         // A package's own helper, such as a browser, stays up without working on the project.
-        let observer = self.observer.as_ref().filter(|_| permit.is_none());
+        let is_helper = permit.is_some();
         let Started { process, serving } = match permit {
             Some(permit) => {
                 self.network.start_filtered(self.package(), &command, permit, gate_for)?
             }
-            None => self.network.start(self.package(), command, Some(self.requester.clone()))?,
+            None => {
+                self.network.start(self.package(), command.clone(), Some(self.requester.clone()))?
+            }
         };
-        if let Some(observer) = observer {
-            let call = self.requester.call.clone();
+        self.modes.track(&command, &process);
+        if !is_helper {
+            *lock(&self.latest) = Some(Arc::clone(&process));
+        }
+        if let Some(observer) = self.observer.as_ref().filter(|_| !is_helper && !command.read_only)
+        {
+            let call = Some(self.requester.call.clone());
             observer.process_started(StartedProcess {
                 call,
                 process: Arc::clone(&process),

@@ -1,8 +1,9 @@
 //! Runs one call of a package's component, with only the rights that this call should have.
 
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 
-use harness_sandbox::Call;
+use harness_sandbox::{Call, CallError};
 use harness_session::{Caller, Outcome};
 use harness_tool::{Part, ToolCall};
 use tokio::sync::mpsc;
@@ -14,7 +15,8 @@ use super::path_grants::CallGrants;
 use super::{Router, cancelled, checked_arguments, id_of, sources};
 use crate::approvals::Requester;
 use crate::catalog::Origin;
-use crate::{LoadedPackage, Tool};
+use crate::modes::CallMode;
+use crate::{LoadedPackage, Tool, live_output};
 
 /// A part of this type is a shorter wording of a result's first part. Only a model gets it, so
 /// programs can go on parsing the full one.
@@ -26,15 +28,19 @@ impl Router {
         call: &ToolCall,
         tool: &Tool,
         package: usize,
-        requester: Requester,
+        (requester, mode): (Requester, CallMode),
         caller: Caller<'_>,
     ) -> Outcome {
         let loaded = &self.catalog.packages[package];
-        let capabilities = if tool.read_only {
+        let mut capabilities = if tool.read_only {
             loaded.capabilities.read_only()
         } else {
             loaded.capabilities.clone()
         };
+        // Commits and commands are checked one by one, which gives the model a clearer refusal.
+        if mode.is_read_only() {
+            capabilities.mount = capabilities.read_only().mount;
+        }
         let guard =
             Arc::new(self.guard_package_call(call, requester.clone(), loaded, &capabilities));
         let prepare = async {
@@ -56,7 +62,10 @@ impl Router {
                 guard: Arc::clone(&guard),
                 serving: Mutex::default(),
                 requester: requester.clone(),
+                mode: mode.clone(),
+                modes: Arc::clone(&self.modes),
                 foreground: Mutex::default(),
+                latest: Mutex::default(),
                 observer: self.observer.clone(),
             })
         });
@@ -64,6 +73,7 @@ impl Router {
             session: Arc::clone(&self.path_grants),
             requester: requester.clone(),
             reads_jail: self.reads_jail(loaded),
+            mode,
         });
         let (requests, requested) = mpsc::unbounded_channel();
         let names = &loaded.capabilities.tools;
@@ -91,14 +101,25 @@ impl Router {
             cancel: caller.cancel.clone(),
         };
         let running = program.call(call.name.clone(), arguments, rights);
-        let mut result: Result<Vec<_>, _> =
-            match tokio::join!(running, others.serve(call, caller, requested)).0 {
-                Ok(parts) => Ok(parts
-                    .into_iter()
-                    .map(|it| Part { media_type: it.media_type, data: it.data })
-                    .collect()),
-                Err(error) => Err(error.to_string()),
-            };
+        let running = async { tokio::join!(running, others.serve(call, caller, requested)).0 };
+        let ended = match commands.as_ref().filter(|_| self.reports_output.load(Relaxed)) {
+            Some(commands) => tokio::select! {
+                ended = running => ended,
+                never = live_output::report(&self.session, &requester.call, || commands.latest()) => match never {},
+            },
+            None => running.await,
+        };
+        let mut result: Result<Vec<_>, _> = match ended {
+            Ok(parts) => Ok(parts
+                .into_iter()
+                .map(|it| Part { media_type: it.media_type, data: it.data })
+                .collect()),
+            Err(error @ CallError::Cancelled) => {
+                let printed = commands.as_ref().and_then(|it| it.describe_output_so_far());
+                Err(error.to_string() + &printed.unwrap_or_default())
+            }
+            Err(error) => Err(error.to_string()),
+        };
         if let Some(commands) = &commands {
             caller.cancel.run_until_cancelled(commands.finish_serving()).await;
             for note in self.git_config.settle(&commands.requester, caller.cancel).await {

@@ -10,16 +10,19 @@ mod guarding;
 mod nested;
 mod path_grants;
 mod programs;
+mod scripts;
 mod sources;
 mod turn_cache;
 mod used_paths;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
-use harness_base::{Asker, CallId, Permissions, Result};
+use harness_base::{AgentMode, Asker, CallId, Permissions, Result};
 use harness_config::Settings;
 use harness_egress::{Provenance, strings_in};
 use harness_fs::{Access, Folders};
@@ -35,14 +38,16 @@ use self::background::Background;
 use self::git_config::GitConfigGate;
 use self::path_grants::PathGrants;
 use self::programs::Programs;
+pub use self::programs::is_compile_notice;
+pub use self::scripts::USER_CALL_ID;
 pub use self::sources::SOURCES_MEDIA_TYPE;
 use self::turn_cache::TurnCache;
 use self::used_paths::UsedPaths;
 use crate::approvals::{Approvals, Requester};
 use crate::catalog::Origin;
 use crate::egress::SessionGuard;
+use crate::modes::{CallMode, ModeSwitch, Modes};
 use crate::network::SessionNetwork;
-use crate::shell::{self, CommandOutcome};
 use crate::{Catalog, Tool, WriteObserver};
 
 /// Limits argument validation, because a third party's schema can be crafted to take forever.
@@ -56,6 +61,9 @@ pub struct Router {
     folders: Arc<Folders>,
     processes: Arc<Processes>,
     approvals: Arc<Approvals>,
+    modes: Arc<Modes>,
+    /// Whether a front end shows the output of commands while they run.
+    reports_output: AtomicBool,
     network: Arc<SessionNetwork>,
     guard: Arc<SessionGuard>,
     git_config: Arc<GitConfigGate>,
@@ -110,6 +118,8 @@ impl Router {
         Ok(Self {
             path_grants: PathGrants::new(settings, &folders, &processes, &approvals).into(),
             programs: Programs::new(&settings.home, catalog.packages.len(), Arc::clone(&session)),
+            modes: Modes::new(Arc::clone(&approvals), Arc::clone(&folders)).into(),
+            reports_output: AtomicBool::default(),
             processes,
             approvals,
             network,
@@ -148,23 +158,19 @@ impl Router {
         self.turn_cache.close();
     }
 
-    /// Runs a script of the user's in the session's jail. Fails if it cannot be started, or is
-    /// cancelled.
-    pub async fn run_script(
-        &self,
-        script: &str,
-        timeout: Duration,
-        cancel: &CancellationToken,
-    ) -> Result<CommandOutcome> {
-        self.before_write(None, cancel).await?;
-        self.provenance().see_private("the output of a command");
-        self.session.audit().record("", Activity::Ran, script);
-        let network = Arc::clone(&self.network);
-        let start = move |command| Ok(network.start("", command, None)?.process);
-        let ended = shell::run(start, script, self.folders.project(), timeout, cancel).await;
-        self.git_config.settle_without_asking().into_iter().for_each(|it| self.session.notify(it));
-        self.after_write(None).await;
-        ended
+    /// Returns the switch of the session's mode, which starts at `auto`.
+    pub fn mode_switch(&self) -> &ModeSwitch {
+        &self.modes.switch
+    }
+
+    /// Returns the mode, and logs it if it has changed.
+    pub fn current_mode(&self) -> AgentMode {
+        self.modes.current(&self.session)
+    }
+
+    /// From now on, a call reports its command's output while that runs.
+    pub fn report_live_output(&self) {
+        self.reports_output.store(true, Relaxed);
     }
 
     /// Returns a message about each background process of this agent's that has ended since the last call.
@@ -234,18 +240,43 @@ impl Router {
         }
     }
 
-    async fn run(&self, call: &ToolCall, tool: &Tool, caller: Caller<'_>) -> Outcome {
-        let arguments = checked_arguments(tool, call, caller);
-        let Tool { package, name, origin, .. } = tool;
-        let requester = Requester {
-            asker: Asker::new(package, name),
-            call: id_of(call, caller),
-            audit: Arc::clone(self.session.audit()),
+    /// Applies the mode to a call whose writes the host does not see one by one.
+    async fn approve_call(
+        &self,
+        call: &ToolCall,
+        tool: &Tool,
+        mode: &CallMode,
+        caller: Caller<'_>,
+    ) -> Result<(), String> {
+        let is_unseen = match tool.origin {
+            // In plan mode the mount is read-only.
+            Origin::Package(at) => {
+                self.catalog.packages[at].capabilities.mount == Some(Access::Write)
+                    && !mode.is_read_only()
+            }
+            Origin::Mcp(..) | Origin::Function(_) => true,
+            Origin::Agent => false,
         };
+        if tool.read_only || !is_unseen || matches!(caller.checked_arguments(), Some(Err(_))) {
+            return Ok(());
+        }
+        let approved = caller.cancel.run_until_cancelled(mode.approve_call(call)).await;
+        approved.unwrap_or_else(|| Err(CallError::Cancelled.to_string()))
+    }
+
+    async fn run(
+        &self,
+        call: &ToolCall,
+        tool: &Tool,
+        (requester, mode): (Requester, CallMode),
+        caller: Caller<'_>,
+    ) -> Outcome {
+        let arguments = checked_arguments(tool, call, caller);
+        let Tool { name, origin, .. } = tool;
         requester.record(Activity::Called, name);
         let result = match origin {
             Origin::Package(package) => {
-                let running = self.run_component(call, tool, *package, requester, caller);
+                let running = self.run_component(call, tool, *package, (requester, mode), caller);
                 return match tool.rules.cache {
                     true => self.turn_cache.get_or_run(call, Box::pin(running)).await,
                     false => running.await,
@@ -316,9 +347,19 @@ impl Tools for Router {
             Origin::Mcp(server, _) => (false, self.catalog.servers[*server].is_local),
             Origin::Function(_) | Origin::Agent => (false, true),
         };
-        if tool.read_only || !can_write {
+        let requester = Requester {
+            asker: Asker::new(&tool.package, &tool.name),
+            call: id_of(call, caller),
+            audit: Arc::clone(self.session.audit()),
+        };
+        let mode = self.modes.for_call(&self.session, requester.clone());
+        if let Err(refusal) = self.approve_call(call, tool, &mode, caller).await {
+            return Err(refusal).into();
+        }
+        let is_held = mode.is_read_only() && matches!(tool.origin, Origin::Package(_));
+        if tool.read_only || !can_write || is_held {
             let _reading = if only_touches_files { Some(self.files.read().await) } else { None };
-            return self.run(call, tool, caller).await;
+            return self.run(call, tool, (requester, mode), caller).await;
         }
 
         self.provenance().note_write(call.arguments.values().flat_map(strings_in));
@@ -328,7 +369,7 @@ impl Tools for Router {
         }
         let outcome = match caller.cancel.is_cancelled() {
             true => cancelled(),
-            false => self.run(call, tool, caller).await,
+            false => self.run(call, tool, (requester, mode), caller).await,
         };
         let _writing = match writing {
             Some(held) => held,

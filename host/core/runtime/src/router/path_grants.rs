@@ -7,11 +7,12 @@ use std::sync::{Arc, Mutex};
 
 use harness_base::{Answer, Privilege, Result, blocking, lock};
 use harness_config::{Settings, WriteWindow, folders_error};
-use harness_fs::{Access, Folders, JailFiles, WriteRequest};
+use harness_fs::{Access, FileChange, FileError, Folders, JailFiles, WriteRequest};
 use harness_jail::{Processes, RevealedFile};
 use harness_session::Activity;
 
 use crate::approvals::{Approvals, Requester, Verdict};
+use crate::modes::CallMode;
 
 const NO_UNDO: &str = "Undo does not cover changes outside the project.";
 const MASKING: &str =
@@ -125,6 +126,7 @@ pub(super) struct CallGrants {
     pub(super) requester: Requester,
     /// Whether the call may read what commands can.
     pub(super) reads_jail: bool,
+    pub(super) mode: CallMode,
 }
 
 impl CallGrants {
@@ -191,6 +193,10 @@ impl harness_sandbox::FileGrants for CallGrants {
         self.reads_jail.then(|| self.session.processes.readable_files())?
     }
 
+    async fn approve_changes(&self, changes: &[FileChange]) -> Result<(), FileError> {
+        self.mode.approve_changes(changes).await
+    }
+
     async fn allow_write(
         &self,
         WriteRequest { files, folders }: &WriteRequest,
@@ -209,14 +215,15 @@ impl harness_sandbox::FileGrants for CallGrants {
         let verdict = self.session.approvals.ask(&request).await;
         if !verdict.is_allowed() {
             let refusals: Vec<_> = privileges.iter().map(|it| verdict.refusal(it)).collect();
-            return Err(refusals.join(" "));
+            let refusals = refusals.join(" ");
+            return Err(format!("outside the project, the repository is read-only. {refusals}"));
         }
         for folder in folders {
             let granted = match verdict {
                 Verdict::Once => self.session.record_writes_to(folder),
                 _ => self.session.add_folder(folder, Access::Write).await,
             };
-            granted.map_err(|error| format!("The user allowed it, but that failed: {error}"))?;
+            granted.map_err(|error| format!("the user allowed it, but that failed: {error}"))?;
         }
         Ok(())
     }

@@ -13,6 +13,8 @@ use harness_sandbox::{Program, Sandbox};
 use harness_session::Session;
 use tokio::sync::OnceCell;
 
+const COMPILE_NOTICE_END: &str = " for this machine. This is done once.";
+
 /// The engines of this process, keyed by their cache folder.
 static ENGINES: LazyLock<Mutex<HashMap<PathBuf, Arc<Engine>>>> = LazyLock::new(Mutex::default);
 
@@ -87,10 +89,13 @@ impl Loader {
     fn compile(&self, sandbox: &Sandbox, package: &Package) -> Result<Program, String> {
         let component = self.store.component(package).map_err(|error| error.to_string())?;
         let about = &package.manifest.package;
-        self.session.notify(format!(
-            "Compiling {} {} for this machine. This is done once.",
-            about.name, about.version
-        ));
+        self.session
+            .notify(format!("Compiling {} {}{COMPILE_NOTICE_END}", about.name, about.version));
         sandbox.compile(&component).map_err(|error| error.to_string())
     }
+}
+
+/// Whether a notice only explains the wait for a package to compile, and so is over once it runs.
+pub fn is_compile_notice(message: &str) -> bool {
+    message.ends_with(COMPILE_NOTICE_END)
 }

@@ -64,13 +64,16 @@ impl Instance {
         })
     }
 
-    /// Asks the user if `changes` reach into the enclosing repository, and returns what they allowed.
+    /// Has `changes` approved. If they reach into the enclosing repository, also asks the user for
+    /// that, and returns what they allowed.
     async fn ask_to_write(&mut self, changes: &[FileChange]) -> Result<WriteRequest, FileError> {
-        let folders = self.call.folders.as_ref();
-        let request = folders
-            .filter(|_| self.call.capabilities.files == Some(Access::Write))
-            .and_then(|folders| folders.write_request(changes));
-        let Some((request, grants)) = request.zip(self.call.file_grants.clone()) else {
+        let can_write = self.call.capabilities.files == Some(Access::Write);
+        let folders = self.call.folders.clone().filter(|_| can_write);
+        let Some((folders, grants)) = folders.zip(self.call.file_grants.clone()) else {
+            return Ok(WriteRequest::default());
+        };
+        self.clock.pause_for(grants.approve_changes(changes)).await?;
+        let Some(request) = folders.write_request(changes) else {
             return Ok(WriteRequest::default());
         };
         self.clock.pause_for(grants.allow_write(&request)).await.map_err(FileError::NotAllowed)?;
@@ -109,7 +112,9 @@ impl files::Host for Instance {
         let allowed = self.ask_to_write(&changes).await;
         self.with_files(Access::Write, |folders| {
             let hashes = folders.commit(&changes, &allowed?, &self.call.cancel)?;
-            for file in changes.iter().flat_map(paths_of).flat_map(|path| folders.locate(path)) {
+            for file in
+                changes.iter().flat_map(FileChange::paths).flat_map(|path| folders.locate(path))
+            {
                 self.call.context.report_file(&file, FileUse::Wrote);
             }
             Ok(hashes)
@@ -156,13 +161,6 @@ fn changed_path(change: &Change) -> &str {
         Change::Write(write) => &write.path,
         Change::Rename(rename) => &rename.destination,
         Change::Remove(removal) => &removal.path,
-    }
-}
-
-fn paths_of(change: &FileChange) -> Vec<&str> {
-    match change {
-        FileChange::Write { path, .. } | FileChange::Remove { path, .. } => vec![path],
-        FileChange::Rename { source, destination, .. } => vec![source, destination],
     }
 }
 

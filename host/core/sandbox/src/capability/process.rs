@@ -53,6 +53,7 @@ impl Instance {
             terminal: command.terminal.map(|size| (size.columns, size.rows)),
             timeout: command.timeout_ms.map(Duration::from_millis),
             proxy: harness_jail::ProxyUse::None,
+            read_only: false,
             network: match command.network {
                 Network::Standard => harness_jail::Network::Standard,
                 Network::Host => harness_jail::Network::Host,
@@ -92,9 +93,14 @@ impl process::Host for Instance {
     }
 
     async fn write(&mut self, id: String, data: Vec<u8>) -> Reply<()> {
-        let process = find(self.may_control(), &id);
+        let commands = self.may_control().cloned();
         let clock = self.clock.clone();
-        let writing = async { process?.write(&data).await.map_err(|error| error.to_string()) };
+        let writing = async {
+            let commands = commands?;
+            let process = find(Ok(&commands), &id)?;
+            commands.approve_input(&process, &data).await?;
+            process.write(&data).await.map_err(|error| error.to_string())
+        };
         Ok(clock.pause_for(writing).await)
     }
 

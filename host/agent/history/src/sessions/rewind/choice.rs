@@ -1,9 +1,11 @@
 //! Chooses the turn to undo or to redo.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::time::Duration;
 
 use harness_base::{Error, Result};
+use harness_fs::Digest;
 use harness_session::StoredSession;
 use harness_snapshots::{FilePath, GitChanges, Project, Unkept};
 use jiff::Timestamp;
@@ -17,9 +19,8 @@ const TICK: Duration = Duration::from_millis(10);
 /// The turns of the sessions that were read so far.
 #[derive(Default)]
 pub(super) struct Candidates {
-    turns: Vec<(StoredSession, Turn)>,
-    /// The time of the latest turn that is not undone and changed a file that snapshots cover.
-    pub(super) last_kept: Option<Timestamp>,
+    /// The turns that could write, by the time and the hash of their snapshot.
+    turns: BTreeMap<(Timestamp, Option<Digest>), (StoredSession, Turn)>,
 }
 
 pub(super) struct Choice {
@@ -31,15 +32,36 @@ pub(super) struct Choice {
     pub(super) passed_over: Vec<String>,
 }
 
+impl Choice {
+    pub(super) fn of(session: &StoredSession, turn: Turn) -> Self {
+        Self {
+            session: session.clone(),
+            turn,
+            skipped_folders: Vec::new(),
+            passed_over: Vec::new(),
+        }
+    }
+}
+
 impl Candidates {
     pub(super) fn add(&mut self, session: &StoredSession) -> Result<()> {
         for turn in turns::of(session)?.into_iter().filter(|turn| turn.snapshot.is_some()) {
-            if turn.undone.is_none() && turn.changes.iter().any(|it| it.unkept().is_none()) {
-                self.last_kept = self.last_kept.max(Some(turn.time));
+            // A fork has copies of its original's turns. The copy that was last undone or redone counts.
+            let key = (turn.time, turn.snapshot);
+            if self.turns.get(&key).is_none_or(|(_, copy)| copy.last_reversed < turn.last_reversed)
+            {
+                self.turns.insert(key, (session.clone(), turn));
             }
-            self.turns.push((session.clone(), turn));
         }
         Ok(())
+    }
+
+    /// Returns the time of the latest turn that is not undone and changed a file that snapshots cover.
+    pub(super) fn last_kept(&self) -> Option<Timestamp> {
+        let is_kept = |turn: &&Turn| {
+            turn.undone.is_none() && turn.changes.iter().any(|it| it.unkept().is_none())
+        };
+        self.turns.values().rev().map(|(_, turn)| turn).find(is_kept).map(|turn| turn.time)
     }
 
     pub(super) fn choose(self, rewinder: &Rewinder, options: RewindOptions) -> Result<Choice> {
@@ -50,9 +72,8 @@ impl Candidates {
     }
 
     fn choose_to_undo(mut self, rewinder: &Rewinder, moves_branches: bool) -> Result<Choice> {
-        self.turns.sort_by_key(|(_, turn)| turn.time);
         let mut passed_over = Vec::new();
-        while let Some((session, turn)) = self.turns.pop() {
+        while let Some((_, (session, turn))) = self.turns.pop_last() {
             let git = || GitChanges::of(&rewinder.store, &turn.git_steps);
             let mut skipped_folders = Vec::new();
             if turn.undone.is_some() {
@@ -76,11 +97,9 @@ impl Candidates {
 
     fn choose_to_redo(self) -> Result<Choice> {
         let undone_at = |(_, turn): &(_, Turn)| turn.undone.as_ref().map(|(time, _)| *time);
-        match self.turns.into_iter().max_by_key(undone_at) {
-            Some(last) if self.last_kept < undone_at(&last) => {
-                let (session, turn) = last;
-                Ok(Choice { session, turn, skipped_folders: Vec::new(), passed_over: Vec::new() })
-            }
+        let last_kept = self.last_kept();
+        match self.turns.into_values().max_by_key(undone_at) {
+            Some(last) if last_kept < undone_at(&last) => Ok(Choice::of(&last.0, last.1)),
             _ => Err(Error::failed("there is nothing to redo").with_hint(
                 "Only an undo can be redone, and only until a turn changes files again.",
             )),

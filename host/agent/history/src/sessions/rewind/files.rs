@@ -27,15 +27,56 @@ impl FilePlan {
     pub(super) fn new(
         rewinder: &Rewinder,
         project: &Project<'_>,
-        Choice { turn, skipped_folders, .. }: &Choice,
+        choice: &Choice,
         git: &GitChanges<'_>,
         options: RewindOptions,
     ) -> Result<Self> {
+        let mut plan = Self::with_conflicts(rewinder, project, choice, git, options);
+        let shared = plan.shared_with_user(&choice.turn);
+        if !shared.is_empty() && options.direction == Direction::Undo && !options.partly {
+            return Err(Error::failed(format_args!(
+                "nothing is undone, as both you and that turn changed: {}",
+                join_truncated(shared, MAX_NAMED)
+            ))
+            .with_hint(
+                "With --partly, each goes back to what you last saved, and the rest is undone.",
+            ));
+        }
+        plan.drop_conflicts(project, options)?;
+        Ok(plan)
+    }
+
+    /// Names the files that keep a turn from being undone whole, since the user has changed them too.
+    pub(super) fn conflicts(
+        rewinder: &Rewinder,
+        project: &Project<'_>,
+        choice: &Choice,
+        git: &GitChanges<'_>,
+    ) -> Vec<String> {
+        let plan = Self::with_conflicts(rewinder, project, choice, git, RewindOptions::undo(false));
+        let changed = project.conflicts(&plan.changes).into_iter().map(|it| it.path.to_string());
+        BTreeSet::from_iter(changed.chain(plan.shared_with_user(&choice.turn)))
+            .into_iter()
+            .collect()
+    }
+
+    fn shared_with_user(&self, turn: &Turn) -> Vec<String> {
+        let shared = self.changes.iter().filter(|it| turn.shared.contains(&it.path));
+        shared.map(|it| it.path.to_string()).collect()
+    }
+
+    fn with_conflicts(
+        rewinder: &Rewinder,
+        project: &Project<'_>,
+        Choice { turn, skipped_folders, .. }: &Choice,
+        git: &GitChanges<'_>,
+        options: RewindOptions,
+    ) -> Self {
         let mut plan = Self::default();
         let to_reverse: Vec<_> = match (&turn.undone, options.direction) {
             (None, _) => turn.changes.iter().collect(),
             (Some((_, undo)), Direction::Redo) => undo.iter().collect(),
-            (Some(_), Direction::Undo) => return Ok(plan),
+            (Some(_), Direction::Undo) => return plan,
         };
         let moved = project.moved_without_copy(&to_reverse);
         for change in to_reverse {
@@ -59,19 +100,7 @@ impl FilePlan {
         if !options.partly {
             plan.leave_ignored_conflicts(project, turn, options.direction);
         }
-        let shared = plan.changes.iter().filter(|it| turn.shared.contains(&it.path));
-        let shared: Vec<_> = shared.map(|it| it.path.to_string()).collect();
-        if !shared.is_empty() && options.direction == Direction::Undo && !options.partly {
-            return Err(Error::failed(format_args!(
-                "nothing is undone, as both you and that turn changed: {}",
-                join_truncated(shared, MAX_NAMED)
-            ))
-            .with_hint(
-                "With --partly, each goes back to what you last saved, and the rest is undone.",
-            ));
-        }
-        plan.drop_conflicts(project, options)?;
-        Ok(plan)
+        plan
     }
 
     /// Leaves the ignored files that both the turn and the user wrote. These are mostly logs and

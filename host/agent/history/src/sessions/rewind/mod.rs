@@ -2,6 +2,7 @@
 
 mod choice;
 mod files;
+mod span;
 
 use std::cell::LazyCell;
 use std::fmt::Display;
@@ -21,6 +22,7 @@ use serde::Serialize;
 
 use self::choice::{Candidates, Choice};
 use self::files::FilePlan;
+pub use self::span::ChangesSince;
 use super::turns::{self, Turn};
 use super::{Sessions, open_tracker, snapshot_store};
 use crate::heartbeat;
@@ -136,7 +138,7 @@ impl Sessions {
         let mut candidates = Candidates::default();
         for stored in self.of_project(project)? {
             // No turn of this session, or of the older ones, can be later.
-            if candidates.last_kept.is_some_and(|time| stored.updated + CLOCK_SLACK < time) {
+            if candidates.last_kept().is_some_and(|time| stored.updated + CLOCK_SLACK < time) {
                 break;
             }
             self.complete_log(&stored)?;

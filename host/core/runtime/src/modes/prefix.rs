@@ -1,0 +1,195 @@
+//! Decides which commands the user has allowed by their first words, such as `cargo test`.
+//!
+//! A script is covered only if it is a list of plain commands, each of which has an allowed prefix.
+//! Anything that the shell would expand or redirect makes it a question again.
+
+use std::fmt;
+
+use harness_base::shell_word;
+use harness_jail::Command;
+
+use crate::network::script_of;
+
+/// These run whatever their arguments say, so only the whole command is offered as a prefix.
+const INTERPRETERS: [&str; 24] = [
+    ".", "awk", "bash", "command", "dash", "env", "eval", "exec", "find", "nice", "node", "nohup",
+    "perl", "php", "python", "python3", "ruby", "sed", "sh", "source", "sudo", "time", "timeout",
+    "xargs",
+];
+/// The word after one of these names what is run, and so belongs to the prefix.
+const RUNS_NEXT_WORD: [&str; 4] = ["-m", "dlx", "exec", "run"];
+/// The one redirection that writes no file.
+const JOIN_OUTPUTS: &str = " 2>&1";
+
+type Words = Vec<String>;
+
+#[derive(Debug, Default)]
+pub(super) struct AllowedPrefixes(Vec<Words>);
+
+/// The prefixes that would cover one command. They display as the choice that allows them.
+#[derive(Debug)]
+pub(super) struct Offer(Vec<Words>);
+
+impl AllowedPrefixes {
+    pub(super) fn covers(&self, command: &Command) -> bool {
+        parts_of(command).is_some_and(|parts| parts.iter().all(|words| self.has_prefix_of(words)))
+    }
+
+    /// Returns `None` if no prefix can cover the command.
+    pub(super) fn offer_for(&self, command: &Command) -> Option<Offer> {
+        let mut prefixes = Vec::new();
+        for words in parts_of(command)?.iter().filter(|words| !self.has_prefix_of(words)) {
+            let prefix = prefix_of(words).to_vec();
+            if !prefixes.contains(&prefix) {
+                prefixes.push(prefix);
+            }
+        }
+        Some(Offer(prefixes))
+    }
+
+    pub(super) fn extend(&mut self, offer: Option<Offer>) {
+        self.0.extend(offer.into_iter().flat_map(|Offer(prefixes)| prefixes));
+    }
+
+    fn has_prefix_of(&self, words: &[String]) -> bool {
+        self.0.iter().any(|prefix| words.starts_with(prefix))
+    }
+}
+
+impl fmt::Display for Offer {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let quoted = |words: &Words| {
+            format!("`{}`", words.iter().map(|it| shell_word(it)).collect::<Vec<_>>().join(" "))
+        };
+        let prefixes: Vec<_> = self.0.iter().map(quoted).collect();
+        write!(formatter, "commands that start with {}", prefixes.join(" or "))
+    }
+}
+
+/// Returns the program and its subcommand.
+fn prefix_of(words: &[String]) -> &[String] {
+    let is_subcommand = |word: &String| {
+        word.starts_with(char::is_alphabetic)
+            && word.chars().all(|it| it.is_alphanumeric() || "-_:".contains(it))
+    };
+    let is_interpreter =
+        |path: &str| INTERPRETERS.contains(&path.rsplit('/').next().unwrap_or(path));
+    match words {
+        [_, second, third, ..] if RUNS_NEXT_WORD.contains(&second.as_str()) => {
+            if is_subcommand(third) && !is_interpreter(third) { &words[..3] } else { words }
+        }
+        [program, ..] if is_interpreter(program) || program.contains('=') => words,
+        [_, second, ..] if is_subcommand(second) => &words[..2],
+        _ => &words[..1],
+    }
+}
+
+/// Returns the words of each plain command in `command`, or `None` if it has anything else. An
+/// environment variable such as `BASH_ENV` can run code, so a command with one is never plain.
+fn parts_of(command: &Command) -> Option<Vec<Words>> {
+    let parts = match script_of(&command.argv) {
+        Some(script) => split(script)?,
+        None => vec![command.argv.clone()],
+    };
+    let is_shell = |words: &Words| words.first().is_none_or(|it| it == harness_jail::SHELL);
+    (command.env.is_empty() && !parts.is_empty() && !parts.iter().any(is_shell)).then_some(parts)
+}
+
+/// Splits a script at `;`, `&&`, `||`, `|` and line breaks, and each command into its words.
+fn split(script: &str) -> Option<Vec<Words>> {
+    let mut parts = vec![Words::new()];
+    let mut word: Option<String> = None;
+    let mut rest = script;
+    while let Some(next) = rest.chars().next() {
+        let ends_word = |after: &&str| after.is_empty() || after.starts_with([' ', ';', '|', '\n']);
+        let separator = ["&&", "||", "|", ";", "\n"].iter().find_map(|it| rest.strip_prefix(it));
+        if separator.is_some() || next == ' ' || next == '\t' {
+            parts.last_mut()?.extend(word.take());
+            parts.extend(separator.map(|_| Words::new()));
+            rest = separator
+                .or(rest.strip_prefix(JOIN_OUTPUTS).filter(ends_word))
+                .unwrap_or(&rest[1..]);
+        } else if next == '\'' || next == '"' {
+            let (quoted, after) = rest[1..].split_once(next)?;
+            if next == '"' && quoted.contains(['$', '`', '\\', '!']) {
+                return None;
+            }
+            word.get_or_insert_default().push_str(quoted);
+            rest = after;
+        } else if next.is_alphanumeric() || "_-./@:+,=%*?~^".contains(next) {
+            word.get_or_insert_default().push(next);
+            rest = &rest[next.len_utf8()..];
+        } else {
+            return None;
+        }
+    }
+    parts.last_mut()?.extend(word);
+    parts.retain(|words| !words.is_empty());
+    Some(parts)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn script(text: &str) -> Command {
+        Command {
+            argv: [harness_jail::SHELL, "-c", text].map(String::from).into(),
+            ..Command::default()
+        }
+    }
+
+    #[test]
+    fn the_offer_is_the_program_and_its_subcommand() {
+        for (text, offered) in [
+            ("cargo test --lib parse", "`cargo test`"),
+            ("pytest -x tests/a.py 2>&1 | tail -5", "`pytest` or `tail`"),
+            ("npm run build -- --watch", "`npm run build`"),
+            ("python3 -m pytest -q", "`python3 -m pytest`"),
+            ("uv run python -c 'print(1)'", "`uv run python -c 'print(1)'`"),
+            ("/bin/sh test.sh", "`/bin/sh test.sh`"),
+            ("A=1 make", "`'A=1' make`"),
+        ] {
+            let offer = AllowedPrefixes::default().offer_for(&script(text)).unwrap();
+            assert_eq!(offer.to_string(), format!("commands that start with {offered}"));
+        }
+    }
+
+    #[test]
+    fn a_prefix_covers_nothing_that_is_chained_substituted_or_redirected() {
+        let mut allowed = AllowedPrefixes::default();
+        allowed.extend(allowed.offer_for(&script("cargo test")));
+        for text in
+            ["cargo test", "cargo  test -p 'a; b' 2>&1", "cargo test a && cargo \"test\" b\n"]
+        {
+            assert!(allowed.covers(&script(text)), "{text}");
+        }
+        for text in [
+            "",
+            "cargo",
+            "cargo tests",
+            "cargo test; rm a",
+            "cargo test\nrm a",
+            "cargo test && rm a",
+            "cargo test || rm a",
+            "cargo test | sh",
+            "cargo test & rm a",
+            "cargo test $(rm a)",
+            "cargo test \"$(rm a)\"",
+            "cargo test `rm a`",
+            "cargo test <(rm a)",
+            "cargo test > a",
+            "cargo test 2>&1a",
+            "cargo test 2>&1 > a",
+            "cargo test \\' ; rm a ; \\'",
+            "cargo test \"\\\"\" ; rm a ; \"\\\"\"",
+            "cargo test #'\nrm a #'",
+            "cargo test $'\\'' ; rm a ; echo ''",
+            "BASH_ENV=a cargo test",
+        ] {
+            assert!(!allowed.covers(&script(text)), "{text}");
+        }
+        let env = vec![("BASH_ENV".to_owned(), "a".to_owned())];
+        assert!(!allowed.covers(&Command { env, ..script("cargo test") }));
+    }
+}
