@@ -1,6 +1,6 @@
 //! Permission requests on the command line.
 
-use harness_base::{Answer, PermissionRequest, Permissions, Result};
+use harness_base::{Answer, Decision, PermissionRequest, Permissions, Result};
 use harness_config::{Options, Settings};
 use harness_display::{WITHDRAWN, answer_label, describe_asker};
 use harness_manager::Packages;
@@ -21,10 +21,10 @@ struct OpenPrompt {
 #[async_trait::async_trait]
 impl Permissions for Consent {
     async fn allows(&self, request: &PermissionRequest) -> bool {
-        self.decide(request).await.is_yes()
+        self.decide(request).await.answer.is_yes()
     }
 
-    async fn decide(&self, request: &PermissionRequest) -> Answer {
+    async fn decide(&self, request: &PermissionRequest) -> Decision {
         terminal::say(&[(BOLD, &request.question)]);
         if let Some(asker) = describe_asker(request) {
             terminal::say(&[(DIM, &format!("  {asker}"))]);
@@ -32,12 +32,14 @@ impl Permissions for Consent {
         for detail in &request.details {
             terminal::note(&format!("  - {}", detail.replace('\n', "\n      ")));
         }
+        #[cfg(feature = "agent")]
+        request.changes.iter().for_each(show_change);
         if self.yes {
-            plain_yes(request)
+            plain_yes(request).into()
         } else if questions::is_terminal() {
             ask(request).await
         } else {
-            Answer::No
+            Answer::No.into()
         }
     }
 
@@ -46,8 +48,16 @@ impl Permissions for Consent {
     }
 }
 
-/// Reads `y` or the number of an answer. Anything else is a no.
-async fn ask(request: &PermissionRequest) -> Answer {
+#[cfg(feature = "agent")]
+fn show_change(change: &harness_base::ProposedChange) {
+    match harness_history::Patch::proposed(change) {
+        Ok(patch) => terminal::note(String::from_utf8_lossy(&patch.text).trim_end()),
+        Err(error) => terminal::warning(&format!("{} has no diff: {error}", change.path)),
+    }
+}
+
+/// Reads `y` or the number of an answer. Anything else is a no, and words are the reason for it.
+async fn ask(request: &PermissionRequest) -> Decision {
     let is_yes_or_no = request.answers == [Answer::Once, Answer::No];
     let numbered = if is_yes_or_no { &[] } else { request.answers.as_slice() };
     for (number, answer) in (1..).zip(numbered) {
@@ -58,9 +68,13 @@ async fn ask(request: &PermissionRequest) -> Answer {
     let typed = typed.await.ok().flatten();
     prompt.is_waiting = false;
     match typed.as_deref().and_then(|it| numbered.get(it.parse::<usize>().ok()?.checked_sub(1)?)) {
-        Some(answer) => *answer,
-        None if questions::is_yes(typed) => plain_yes(request),
-        None => Answer::No,
+        Some(answer) => (*answer).into(),
+        None if questions::is_yes(typed.clone()) => plain_yes(request).into(),
+        None => {
+            let reason =
+                typed.filter(|it| it.contains(char::is_alphabetic) && it.len() > "no".len());
+            reason.map_or(Answer::No.into(), Decision::refusal)
+        }
     }
 }
 

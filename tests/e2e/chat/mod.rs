@@ -10,6 +10,7 @@ use harness_test_support::{ModelServer, Request, Response};
 use serde_json::{Value, json};
 
 pub use self::terminal::READY;
+use crate::conversations::{edit, write};
 
 /// Streams `text`, and then nothing until the client hangs up.
 fn unfinished(text: &str) -> Response {
@@ -55,6 +56,21 @@ fn with_two_models() -> ModelServer {
             200,
             json!({"data": [{"id": "scripted"}, {"id": "larger-one"}]}).to_string(),
         ),
+    })
+}
+
+/// Writes the user's last message into `log.txt` and into a file of that name, and then says so.
+fn writing_its_message() -> ModelServer {
+    ModelServer::reacting(|request| {
+        let messages = users_messages(request);
+        let is_word = |text: &&str| !text.contains(' ');
+        let mut words = messages.iter().filter_map(Value::as_str).filter(is_word).rev();
+        let word = words.next().unwrap();
+        let logged = words.next().map_or(write("log.txt", word), |old| edit("log.txt", old, word));
+        match request.messages().pop().unwrap()["role"].as_str() {
+            Some("tool") => Response::answer(&format!("Wrote {word}.")),
+            _ => Response::calls([logged, write(word, word)]),
+        }
     })
 }
 

@@ -5,12 +5,15 @@ mod brief;
 mod context;
 mod environment;
 mod exports;
+mod forks;
 mod instructions;
 mod kills;
 mod limits;
+mod modes;
 mod on_demand;
 mod places;
 mod property;
+mod receipts;
 mod replay;
 mod research;
 mod stored;
@@ -88,7 +91,7 @@ pub fn read(path: &str) -> (&'static str, Value) {
 
 /// Runs a script in the project, as the user would.
 #[track_caller]
-fn by_hand(scratch: &Scratch, script: &str) -> String {
+pub fn by_hand(scratch: &Scratch, script: &str) -> String {
     let mut command = Command::new("sh");
     command.args(["-ec", script]).current_dir(&scratch.project).env("HOME", &scratch.root);
     Outcome::of(&mut command).ok()

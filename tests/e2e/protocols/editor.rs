@@ -62,6 +62,12 @@ impl Editor {
         result
     }
 
+    pub fn set_mode(&mut self, mode: &str) {
+        let set =
+            self.peer.ask("session/set_mode", json!({"sessionId": self.session, "modeId": mode}));
+        assert!(set["result"].is_object(), "{set}");
+    }
+
     pub fn close(self) {
         assert_eq!(self.peer.end(), Some(0));
     }

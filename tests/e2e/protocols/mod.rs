@@ -1,6 +1,7 @@
 //! The agent for other programs, with the official SDKs for Python on the other side.
 
 mod acp;
+mod acp_control;
 mod editor;
 mod mcp_client;
 mod mcp_server;

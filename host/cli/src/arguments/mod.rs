@@ -7,11 +7,13 @@ mod model;
 mod packages;
 mod serve;
 mod sessions;
+mod task;
 
 use std::path::PathBuf;
 
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
-use harness_base::{Error, Result};
+use harness_base::{AgentMode, Error, Result};
 use harness_config::{Egress, Options};
 use harness_jail::Mode;
 
@@ -31,6 +33,7 @@ pub use self::sessions::{Rewind, SessionCommand, Undo};
 const EXAMPLES: &str = "\
 Examples:
   harness
+  harness --mode plan \"Add a --verbose flag\"
   harness ui
   harness demo
   harness run \"Find and fix the bug in the cart's total\" --folder ~/shop
@@ -46,6 +49,8 @@ Exit status: 0 done, 1 failed, 2 wrong usage or settings, 3 stopped at a limit, 
 pub struct Cli {
     #[command(subcommand)]
     pub command: Option<Command>,
+    /// Start the chat with this message
+    pub task: Option<String>,
     #[command(flatten)]
     pub chat: Chat,
 }
@@ -72,7 +77,7 @@ pub enum Command {
     Undo(Undo),
     /// Reverse the last undo
     Redo(Rewind),
-    /// List, show, resume, export, replay or remove stored conversations
+    /// List, search, resume, fork, export, replay or remove stored conversations
     #[command(subcommand)]
     Sessions(SessionCommand),
     /// Print all that the model would be told, and call no model
@@ -202,6 +207,9 @@ pub struct AgentFlags {
     model: ModelChoice,
     #[command(flatten)]
     choice: ToolChoice,
+    /// What the agent may do without asking [default: auto]
+    #[arg(long, value_name = "MODE", value_parser = mode_parser())]
+    mode: Option<AgentMode>,
     /// Add this file's text to the system prompt. Repeatable
     #[arg(long, value_name = "FILE")]
     role_prompt_file: Vec<PathBuf>,
@@ -340,7 +348,7 @@ impl Cli {
 
     /// Exits if it is wrong, or asks for help.
     pub fn read() -> Self {
-        let matches = Self::with_examples().try_get_matches().map_err(suggest_run);
+        let matches = task::matches(Self::with_examples);
         matches.and_then(|it| Self::from_arg_matches(&it)).unwrap_or_else(|error| error.exit())
     }
 }
@@ -361,6 +369,7 @@ impl AgentFlags {
     pub fn options(self) -> Options {
         let mut options = self.model.add_to(options(self.place, self.choice));
         options.role_prompt_files = self.role_prompt_file;
+        options.mode = self.mode;
         options
     }
 }
@@ -422,15 +431,9 @@ fn mark_if_left_out(command: clap::Command) -> clap::Command {
     }
 }
 
-/// Several words where a command belongs are likely a task.
-fn suggest_run(mut error: clap::Error) -> clap::Error {
-    use clap::error::{ContextKind, ContextValue};
-
-    if error.get(ContextKind::InvalidSubcommand).is_some_and(|it| it.to_string().contains(' ')) {
-        let tip = vec!["to run a task: harness run \"TASK\"".into()];
-        error.insert(ContextKind::Suggested, ContextValue::StyledStrs(tip));
-    }
-    error
+fn mode_parser() -> impl TypedValueParser<Value = AgentMode> {
+    let modes = AgentMode::ALL.iter().map(|it| PossibleValue::new(it.name()).help(it.about()));
+    PossibleValuesParser::new(modes).map(|name| AgentMode::named(&name).unwrap_or_default())
 }
 
 fn names(typed: Vec<String>) -> Vec<String> {

@@ -16,9 +16,37 @@ pub enum SessionCommand {
         #[command(flatten)]
         scope: Scope,
     },
+    /// List the conversations whose name, messages and replies have all of these words
+    Search {
+        #[arg(required = true)]
+        words: Vec<String>,
+        #[command(flatten)]
+        scope: Scope,
+    },
+    /// Name a conversation. The name then works wherever its id does
+    Rename {
+        id: String,
+        /// An empty name removes it
+        name: String,
+        #[command(flatten)]
+        scope: Scope,
+    },
+    /// Copy a conversation into a new one, and print its id. No file of the project changes
+    Fork {
+        /// [default: this folder's latest]
+        id: Option<String>,
+        /// The last turn to keep, counted from 1 [default: the last]
+        #[arg(long, value_name = "N")]
+        turn: Option<u32>,
+        /// A name for the fork
+        #[arg(long, value_name = "NAME")]
+        name: Option<String>,
+        #[command(flatten)]
+        scope: Scope,
+    },
     /// Print a conversation, or with --json its events
     Show {
-        /// Its id, or a start or an end of that [default: this folder's latest]
+        /// Its name, its id, or a start or an end of that [default: this folder's latest]
         id: Option<String>,
         #[command(flatten)]
         scope: Scope,

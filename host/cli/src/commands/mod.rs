@@ -29,7 +29,7 @@ pub async fn execute(cli: Cli) -> Result<Exit> {
             tools::list(arguments::options(place, choice), format).await?
         }
         #[cfg(feature = "agent")]
-        command => return Ok(agent::execute(command, cli.chat).await?.into()),
+        command => return Ok(agent::execute(command, cli.chat, cli.task).await?.into()),
         // `main` has refused every command that was left out, so only the chat remains.
         #[cfg(not(feature = "agent"))]
         _ => return Err(crate::features::left_out("the chat", "chat")),

@@ -3,6 +3,7 @@
 //! Tools access files directly, in their sandbox, and never through the editor. Internal to
 //! `harness`: this API may change in any release.
 
+mod modes;
 mod permissions;
 mod prompt;
 mod servers;
@@ -19,7 +20,8 @@ use agent_client_protocol::v1::schema::{
     Implementation, InitializeRequest, InitializeResponse, ListSessionsRequest, LoadSessionRequest,
     LoadSessionResponse, McpCapabilities, NewSessionRequest, NewSessionResponse,
     PromptCapabilities, PromptRequest, PromptResponse, SessionCapabilities,
-    SessionCloseCapabilities, SessionListCapabilities,
+    SessionCloseCapabilities, SessionListCapabilities, SetSessionModeRequest,
+    SetSessionModeResponse,
 };
 use agent_client_protocol::{
     Agent, Client, ErrorCode, on_receive_notification, on_receive_request,
@@ -49,7 +51,9 @@ pub async fn serve(options: Options, stop: CancellationToken) -> Result<()> {
                 editor.clone().spawn(async move {
                     match sessions.open(editor, request.cwd, request.mcp_servers, None).await {
                         Ok(session) => responder
-                            .respond(NewSessionResponse::new(session.id.clone()))
+                            .respond(
+                                NewSessionResponse::new(session.id.clone()).modes(session.modes()),
+                            )
                             .map(|()| session.announce()),
                         Err(error) => responder.respond_with_error(rpc_error(error)),
                     }
@@ -66,7 +70,7 @@ pub async fn serve(options: Options, stop: CancellationToken) -> Result<()> {
                         .await
                     {
                         Ok(session) => responder
-                            .respond(LoadSessionResponse::new())
+                            .respond(LoadSessionResponse::new().modes(session.modes()))
                             .map(|()| session.announce()),
                         Err(error) => responder.respond_with_error(rpc_error(error)),
                     }
@@ -90,6 +94,16 @@ pub async fn serve(options: Options, stop: CancellationToken) -> Result<()> {
                     })
                 }
                 Err(error) => responder.respond_with_error(rpc_error(error)),
+            },
+            on_receive_request!(),
+        )
+        .on_receive_request(
+            async |request: SetSessionModeRequest, responder, _| {
+                let session = sessions.find(&request.session_id.0);
+                let set = session.and_then(|session| session.choose_mode(&request.mode_id.0));
+                responder.respond_with_result(
+                    set.map(|()| SetSessionModeResponse::new()).map_err(rpc_error),
+                )
             },
             on_receive_request!(),
         )

@@ -5,13 +5,18 @@ use std::sync::{Arc, Mutex};
 use agent_client_protocol::v1::schema::{
     PermissionOption, PermissionOptionKind as Kind, RequestPermissionOutcome,
     RequestPermissionRequest, SessionUpdate, ToolCallStatus, ToolCallUpdate, ToolCallUpdateFields,
+    ToolKind,
 };
-use harness_base::{Answer, PermissionRequest, Permissions, Privilege, fenced, lock};
+use harness_base::{
+    AgentMode, Answer, Decision, PermissionRequest, Permissions, Privilege, fenced, lock,
+};
+use harness_chat::{PLAN_CHOICES, PLAN_QUESTION};
 use harness_display::{answer_label, describe_asker};
 
 use crate::Editor;
 use crate::updates::Updates;
 
+#[derive(Clone)]
 pub(crate) struct EditorPermissions {
     editor: Editor,
     session: String,
@@ -35,43 +40,75 @@ impl EditorPermissions {
         // The question may quote a command or a path, which must not be read as Markdown.
         let lines = [request.question.clone()].into_iter().chain(describe_asker(request));
         let lines: Vec<_> = lines.chain(request.details.iter().cloned()).collect();
-        let shown = ToolCallUpdateFields::new().content(vec![fenced(&lines.join("\n")).into()]);
+        let mut content = vec![fenced(&lines.join("\n")).into()];
+        content.extend(request.changes.iter().map(|it| lock(&self.updates).proposed_diff(it)));
         let options = request.answers.iter().map(|answer| {
             let (id, kind) = option_of(*answer);
             PermissionOption::new(id, answer_label(request, *answer), kind)
         });
-        let call = ToolCallUpdate::new(call_id, shown);
-        let asked = RequestPermissionRequest::new(self.session.clone(), call, options.collect());
-        let Ok(RequestPermissionOutcome::Selected(choice)) =
-            self.editor.send_request(asked).block_task().await.map(|it| it.outcome)
-        else {
-            return Answer::No;
-        };
-        let is_chosen = |answer: &Answer| option_of(*answer).0 == &*choice.option_id.0;
+        let call = ToolCallUpdate::new(call_id, ToolCallUpdateFields::new().content(content));
+        let chosen = self.choose(call, options.collect()).await;
+        let is_chosen = |answer: &Answer| Some(option_of(*answer).0) == chosen.as_deref();
         request.answers.iter().copied().find(is_chosen).unwrap_or(Answer::No)
+    }
+
+    /// Asks whether to start work on a plan. Returns the mode to do that in, if the user accepts.
+    pub(crate) async fn offer_plan(&self) -> Option<AgentMode> {
+        let option = |(label, mode): (&str, Option<AgentMode>)| match mode {
+            Some(mode) => PermissionOption::new(mode.name(), label, Kind::AllowOnce),
+            None => PermissionOption::new(option_of(Answer::No).0, label, Kind::RejectOnce),
+        };
+        let mut call = self.start_call(PLAN_QUESTION, ToolKind::SwitchMode);
+        let shown = ToolCallUpdateFields::new().title(PLAN_QUESTION).kind(ToolKind::SwitchMode);
+        let options = PLAN_CHOICES.map(option).into();
+        let chosen = self.choose(ToolCallUpdate::new(call.id.clone(), shown), options).await;
+        let mode = chosen.as_deref().and_then(AgentMode::named);
+        call.end(mode.is_some());
+        mode
+    }
+
+    /// Returns the id of the option that the user chose, if they chose one.
+    async fn choose(
+        &self,
+        call: ToolCallUpdate,
+        options: Vec<PermissionOption>,
+    ) -> Option<Arc<str>> {
+        let asked = RequestPermissionRequest::new(self.session.clone(), call, options);
+        match self.editor.send_request(asked).block_task().await.ok()?.outcome {
+            RequestPermissionOutcome::Selected(choice) => Some(choice.option_id.0),
+            _ => None,
+        }
+    }
+
+    fn start_call(&self, title: &str, kind: ToolKind) -> RequestCall<'_> {
+        let id = lock(&self.updates).start_pending_call(title, kind);
+        RequestCall { updates: &self.updates, id, status: ToolCallStatus::Failed }
     }
 }
 
 #[async_trait::async_trait]
 impl Permissions for EditorPermissions {
     async fn allows(&self, request: &PermissionRequest) -> bool {
-        self.decide(request).await.is_yes()
+        self.decide(request).await.answer.is_yes()
     }
 
-    async fn decide(&self, request: &PermissionRequest) -> Answer {
+    async fn decide(&self, request: &PermissionRequest) -> Decision {
         // An editor closes a request when its call ends, and a process may outlive that.
         let is_of_process = |it: &Privilege| matches!(it, Privilege::Net(_) | Privilege::Expose(_));
         let call = request.call.as_ref().filter(|_| !request.privileges.iter().any(is_of_process));
         if let Some(id) = call.and_then(|call| lock(&self.updates).editor_call_id(call)) {
-            return self.ask(request, id).await;
+            return self.ask(request, id).await.into();
         }
-        let id = lock(&self.updates).start_pending_call(&request.question);
-        let mut call = RequestCall { updates: &self.updates, id, status: ToolCallStatus::Failed };
+        let mut call = self.start_call(&request.question, ToolKind::Other);
         let answer = self.ask(request, call.id.clone()).await;
-        if answer.is_yes() {
-            call.status = ToolCallStatus::Completed;
-        }
-        answer
+        call.end(answer.is_yes());
+        answer.into()
+    }
+}
+
+impl RequestCall<'_> {
+    fn end(&mut self, is_allowed: bool) {
+        self.status = if is_allowed { ToolCallStatus::Completed } else { ToolCallStatus::Failed };
     }
 }
 

@@ -4,18 +4,20 @@ use std::io::Write;
 use std::sync::{Arc, Mutex};
 
 use agent_client_protocol::v1::schema::{
-    AvailableCommand, AvailableCommandsUpdate, ContentBlock, SessionUpdate, StopReason,
+    AvailableCommand, AvailableCommandsUpdate, ContentBlock, SessionInfoUpdate, SessionUpdate,
+    StopReason,
 };
 use harness_agent::{AddedDir, Agent};
-use harness_base::{Error, Result, blocking, lock};
-use harness_chat::commands::{self, Action, COMMANDS, Command};
+use harness_base::{AgentMode, Error, Result, blocking, lock};
+use harness_chat::commands::{self, Action, COMMANDS};
+use harness_chat::{PLAN_ACCEPTED, StoredChoices, has_plan};
 use harness_config::Settings;
 use harness_history::{Direction, Reversal, RewindOptions, Sessions};
 use harness_loop::{Event, Status, StopCause, TurnResult};
 use harness_models::Model;
-use harness_prompt::{PromptCommand, load_catalog};
+use harness_prompt::{PromptCommand, Task, load_catalog};
 use harness_providers::configured_model;
-use harness_runtime::Catalog;
+use harness_runtime::{Catalog, ModeSwitch};
 use tokio_util::sync::CancellationToken;
 
 use crate::permissions::EditorPermissions;
@@ -30,7 +32,9 @@ pub(crate) struct Session {
     server_commands: Vec<PromptCommand>,
     /// The agent, or `None` once the session is closed. The lock makes prompts run one at a time.
     agent: tokio::sync::Mutex<Option<Agent>>,
-    updates: Arc<Mutex<Updates>>,
+    pub(crate) mode: ModeSwitch,
+    permissions: EditorPermissions,
+    pub(crate) updates: Arc<Mutex<Updates>>,
     /// Cancels every running or waiting prompt.
     cancel: Mutex<CancellationToken>,
 }
@@ -70,18 +74,21 @@ impl Session {
             lock(&listener).show(event)
         })?;
         let id = stored.unwrap_or(agent.session()).to_owned();
+        let mode = agent.mode_switch();
+        if settings.options().mode.is_none() {
+            mode.set(mode.get().max(StoredChoices::of(&past).mode));
+        }
         lock(&updates).replay(&id, past);
-        let agent = agent.with_permissions(EditorPermissions::new(
-            editor,
-            id.clone(),
-            Arc::clone(&updates),
-        ));
+        let permissions = EditorPermissions::new(editor, id.clone(), Arc::clone(&updates));
+        let agent = agent.with_permissions(permissions.clone()).with_live_output();
         Ok(Self {
             id,
             settings,
             model,
             server_commands: PromptCommand::of_servers(agent.tools().catalog()),
             agent: Some(agent).into(),
+            mode,
+            permissions,
             updates,
             cancel: Mutex::default(),
         })
@@ -90,15 +97,13 @@ impl Session {
     /// Sends the available commands and any buffered events. Call it after the response, since the
     /// editor must know the session before it gets updates.
     pub(crate) fn announce(&self) {
-        let custom = PromptCommand::all(&self.settings).unwrap_or_default().into_iter();
-        let custom = custom
-            .chain(self.server_commands.iter().cloned())
-            .filter(|it| editor_commands().all(|command| command.name != it.name))
-            .map(|it| AvailableCommand::new(it.name, it.description));
-        let commands = editor_commands()
-            .map(|it| AvailableCommand::new(it.name, it.about))
-            .chain(custom)
-            .collect();
+        let mut custom = PromptCommand::all(&self.settings).unwrap_or_default();
+        custom.extend(self.server_commands.iter().cloned());
+        let built_in = COMMANDS.iter().filter(|command| command.is_for_editors());
+        let (built_in, custom) = commands::without_shadowed(built_in, custom);
+        let built_in = built_in.iter().map(|it| AvailableCommand::new(it.name, it.about));
+        let custom = custom.into_iter().map(|it| AvailableCommand::new(it.name, it.description));
+        let commands = built_in.chain(custom).collect();
         let mut updates = lock(&self.updates);
         updates
             .send(SessionUpdate::AvailableCommandsUpdate(AvailableCommandsUpdate::new(commands)));
@@ -133,7 +138,8 @@ impl Session {
             return Ok(StopReason::Cancelled);
         };
         let (text, attached) = prompt::read(blocks)?;
-        let command = commands::find(&text).filter(|(command, _)| command.is_for_editors());
+        let command = commands::find(&text)
+            .filter(|(it, _)| it.is_for_editors() && !it.is_replaced(&self.settings));
         let task = |text| prompt::task(&self.settings, text, attached);
         let reply = match command.map(|(command, argument)| (command.action, command, argument)) {
             Some((action @ (Action::Undo | Action::Redo), command, flag)) => {
@@ -162,17 +168,57 @@ impl Session {
                 return self
                     .stop_reason(agent.research(&*self.model, task(question)?, cancel).await);
             }
-            _ => {
-                let mut task = task(&text)?;
-                let expanding = task.expand_server_command(agent.tools().catalog());
-                if cancel.run_until_cancelled(expanding).await.transpose()?.is_none() {
-                    return Ok(StopReason::Cancelled);
-                }
-                return self.stop_reason(agent.run(&*self.model, task, cancel).await);
+            Some((Action::Review, _, focus)) => {
+                return match agent.review(&*self.model, focus, cancel).await {
+                    Err(_) if cancel.is_cancelled() => Ok(StopReason::Cancelled),
+                    result => self.stop_reason(result?),
+                };
             }
+            Some((Action::Rename, _, name)) => {
+                let session = Sessions::new(&self.settings).rename(agent.session(), name)?;
+                let title = SessionInfoUpdate::new().title(session.name.unwrap_or(session.title));
+                lock(&self.updates).send(SessionUpdate::SessionInfoUpdate(title));
+                "The conversation is renamed.".to_owned()
+            }
+            Some((Action::Plan, _, "")) => {
+                self.switch_mode(AgentMode::Plan);
+                "Plan mode is on, so no file can be changed.".to_owned()
+            }
+            Some((Action::Plan, _, text)) => {
+                let task = task(text)?;
+                self.switch_mode(AgentMode::Plan);
+                return self.run(agent, task, cancel).await;
+            }
+            _ => return self.run(agent, task(&text)?, cancel).await,
         };
         lock(&self.updates).send_message(&reply);
         Ok(StopReason::EndTurn)
+    }
+
+    /// Runs a turn. If that ends with a plan and the user accepts it, also runs the turn that does the work.
+    async fn run(
+        &self,
+        agent: &mut Agent,
+        mut task: Task,
+        cancel: &CancellationToken,
+    ) -> Result<StopReason> {
+        let expanding = task.expand_server_command(agent.tools().catalog());
+        if cancel.run_until_cancelled(expanding).await.transpose()?.is_none() {
+            return Ok(StopReason::Cancelled);
+        }
+        let mut result = agent.run(&*self.model, task, cancel).await;
+        if self.mode.get() == AgentMode::Plan && has_plan(&result) {
+            let Some(accepted) = cancel.run_until_cancelled(self.permissions.offer_plan()).await
+            else {
+                return Ok(StopReason::Cancelled);
+            };
+            if let Some(mode) = accepted {
+                self.switch_mode(mode);
+                lock(&self.updates).send_message("\n\n");
+                result = agent.run(&*self.model, PLAN_ACCEPTED, cancel).await;
+            }
+        }
+        self.stop_reason(result)
     }
 
     fn stop_reason(&self, result: TurnResult) -> Result<StopReason> {
@@ -191,10 +237,6 @@ impl Session {
             }
         }
     }
-}
-
-fn editor_commands() -> impl Iterator<Item = &'static Command> {
-    COMMANDS.iter().filter(|command| command.is_for_editors())
 }
 
 /// Describes an undo or redo. The files go in a code fence, so that their names are not read as

@@ -71,7 +71,9 @@ impl Sessions {
         let stored = harness_history::Sessions::new(&Settings::load(options)?).list()?;
         let mut stored = stored.take_while(|it| it.is_here || !only_here).skip(before);
         let row = |it: harness_history::SessionInfo| {
-            SessionInfo::new(it.id, it.folder).title(it.title).updated_at(it.updated.to_string())
+            SessionInfo::new(it.id, it.folder)
+                .title(it.name.unwrap_or(it.title))
+                .updated_at(it.updated.to_string())
         };
         let page = ListSessionsResponse::new(stored.by_ref().take(PAGE).map(row).collect());
         Ok(page.next_cursor(stored.next().map(|_| (before + PAGE).to_string())))

@@ -10,7 +10,7 @@ use agent_client_protocol::v1::schema::{
     ToolCallContent, ToolCallLocation, ToolCallStatus, ToolCallUpdate, ToolCallUpdateFields,
     ToolKind, UsageUpdate,
 };
-use harness_base::{CallId, fenced};
+use harness_base::{CallId, ProposedChange, fenced};
 use harness_config::Settings;
 use harness_display as display;
 use harness_history::Sessions;
@@ -81,7 +81,7 @@ impl Updates {
         for Record { agent, event, .. } in past {
             match (event, agent) {
                 // In a live turn, the editor shows the user's message itself.
-                (Event::TurnStarted { content, .. }, None) => {
+                (Event::TurnStarted { content, .. } | Event::Interjected { content }, None) => {
                     self.abandon_calls();
                     content.into_iter().for_each(|it| {
                         self.send(SessionUpdate::UserMessageChunk(ContentChunk::new(
@@ -113,12 +113,17 @@ impl Updates {
     }
 
     /// Shows a call that is not the model's, and returns its id. The end of a turn does not end it.
-    pub(crate) fn start_pending_call(&mut self, title: &str) -> String {
+    pub(crate) fn start_pending_call(&mut self, title: &str, kind: ToolKind) -> String {
         self.calls += 1;
         let id = format!("call-{}", self.calls);
         let title = display::excerpt(title, display::SUMMARY_CHARS);
-        self.send(SessionUpdate::ToolCall(ToolCall::new(id.clone(), title)));
+        self.send(SessionUpdate::ToolCall(ToolCall::new(id.clone(), title).kind(kind)));
         id
+    }
+
+    pub(crate) fn proposed_diff(&self, change: &ProposedChange) -> ToolCallContent {
+        let ProposedChange { path, before, after, .. } = change.clone();
+        Diff::new(self.project.join(path), after.unwrap_or_default()).old_text(before).into()
     }
 
     pub(crate) fn send_message(&self, text: &str) {
@@ -148,6 +153,7 @@ impl Updates {
             Event::CallStarted { id, name, arguments, parent, .. } => {
                 self.start_call(key(id), name, arguments, parent.is_some())
             }
+            Event::CallOutput { id, tail, .. } => self.show_output(&key(id), tail),
             Event::FilesChanged { call: Some(id), changes } => self.note_changes(&key(id), changes),
             Event::CallFinished { result, failed, .. } => {
                 self.finish_call(key(&result.id), result, *failed)
@@ -165,9 +171,17 @@ impl Updates {
                 }
                 self.send_notice(&display::describe_event(event).unwrap_or_default());
             }
-            Event::TurnResult(_) => {
+            Event::ReplyInterrupted { text, .. } => {
+                self.finish_reply(&Reply::new(text, Vec::new()))
+            }
+            Event::TurnResult(result) => {
                 self.streamed = [false; 2];
                 self.abandon_calls();
+                if let Some(receipt) = &result.receipt {
+                    let lines = display::describe_receipt(receipt).into_iter();
+                    let lines = lines.map(|it| format!("{} {}", it.verdict.mark(), it.text));
+                    self.send_notice(&lines.collect::<Vec<_>>().join("\n"));
+                }
             }
             Event::Reminder { .. } => {}
             event => display::describe_event(event).iter().for_each(|line| self.send_notice(line)),
@@ -219,6 +233,13 @@ impl Updates {
         .raw_input(Value::from(arguments.clone()));
         self.send(SessionUpdate::ToolCall(call));
         self.running.insert(key, Running { id, changes: Vec::new(), locations: Vec::new() });
+    }
+
+    fn show_output(&self, key: &CallId, tail: &str) {
+        if let Some(call) = self.running.get(key).filter(|_| !tail.is_empty()) {
+            let fields = ToolCallUpdateFields::new().content(vec![fenced(tail).into()]);
+            self.send(SessionUpdate::ToolCallUpdate(ToolCallUpdate::new(call.id.clone(), fields)));
+        }
     }
 
     fn note_changes(&mut self, key: &CallId, changes: &[Change]) {

@@ -2,18 +2,20 @@
 
 use std::sync::Arc;
 
-use harness_base::{Error, Result};
+use harness_base::{AgentMode, Error, Result};
 use harness_config::Settings;
-use harness_display as display;
-use harness_prompt::Task;
+use harness_history::Typed;
+use harness_jail_plan::Host;
 use tokio::sync::watch;
 
-use crate::commands::{self, Action, Timing};
+use crate::asking::Reply;
+use crate::commands::{self, Action, Command, Timing};
 use crate::completion::Completer;
 use crate::project::Project;
+use crate::rewind_request::RewindRequest;
 use crate::shared::Shared;
 use crate::worker::{self, CloseWarnings};
-use crate::{Ask, ChatOptions, Completions, Entry, Image, Message, View};
+use crate::{ChatOptions, Completions, Entry, Image, Message, View, message};
 
 const SESSIONS_IN_HISTORY: usize = 10;
 
@@ -26,12 +28,16 @@ pub struct Chat {
 }
 
 /// What [`Chat::send`] did with a message.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone)]
 pub enum Sent {
     Accepted,
     /// The command needs an argument. The front end puts this text in the input, where completion
     /// offers the possible values.
     NeedsArgument(String),
+    /// The front end puts this text on the clipboard.
+    Copy(String),
+    /// The front end attaches this picture to the next message.
+    Attach(Image),
 }
 
 impl Chat {
@@ -62,59 +68,104 @@ impl Chat {
         self.shared.project().settings
     }
 
-    /// Queues a message or command, or answers the open question with it. On failure nothing has
-    /// been done, and the front end should keep the text.
-    pub fn send(&self, message: Message) -> Result<Sent> {
+    /// Steers the running turn with a message, queues it, or answers the open question with it. On
+    /// failure nothing has been done, and the front end should keep the text.
+    pub fn send(&self, mut message: Message) -> Result<Sent> {
         message.check_size()?;
-        let command = commands::find(&message.text);
-        let is_text = command.is_none() && message.pictures.is_empty();
-        let (ask, is_idle) = self.view(|view| (view.ask.clone(), view.work.is_none()));
-        if let Some(ask) = ask.filter(|it| is_text && Some(it.id) == message.ask)
-            && let Some(answer) = ask.parse_answer(message.text.trim(), is_idle)?
-            && self.answer(ask.id, |_| Some(answer)).is_some()
-        {
+        message.is_custom =
+            message.command().is_some_and(|(it, _)| it.is_replaced(&self.settings()));
+        if self.answer_with(&message)? {
             return Ok(Sent::Accepted);
         }
-        match command {
-            Some((command, "")) if command.needs_argument() => {
-                self.completer.require_choices(command)?;
-                return Ok(Sent::NeedsArgument(format!("/{} ", command.name)));
-            }
-            // These commands cancel the running turn, so catch a typo in the argument first.
-            Some((command, path)) if command.action == Action::Folder => {
-                _ = self.find_folder(path)?
-            }
-            Some((command, id)) if command.action == Action::Resume => {
-                _ = self.shared.sessions().find(Some(id))?
-            }
-            Some((command, argument)) => command.check(argument)?,
-            None if message.text.trim().is_empty() => {
-                return Err(Error::usage("the message has no text")
-                    .with_hint("Say what to do with the picture."));
-            }
-            None => {
-                self.shared.project().was_replaced()?;
-                self.completer.require_known(&message.text)?;
-            }
+        let Some((command, argument)) = message.command() else {
+            self.check_message(&message)?;
+            return Ok(self.enqueue(message));
+        };
+        if argument.is_empty() && command.needs_argument() {
+            self.completer.require_choices(command)?;
+            return Ok(Sent::NeedsArgument(format!("/{} ", command.name)));
         }
-        let command = command.map(|(command, _)| command);
-        if !message.is_turn() && !message.pictures.is_empty() {
-            return Err(Error::usage("this command takes no pictures")
-                .with_hint("Remove them, or send them with a message."));
+        self.check_command(&message, command, argument)?;
+        match command.action {
+            Action::Image => return self.typed_picture(argument).map(Sent::Attach),
+            Action::Copy => {
+                let reply = self.view(|view| view.last_reply().map(str::to_owned));
+                return reply.map(Sent::Copy).ok_or_else(|| Error::usage("there is no reply yet"));
+            }
+            Action::Mode => AgentMode::named(argument).into_iter().for_each(|it| self.set_mode(it)),
+            Action::Plan if argument.is_empty() => self.set_mode(AgentMode::Plan),
+            Action::Plan => {
+                let task = Message { text: message::escaped(argument), ..message.clone() };
+                self.check_message(&task)?;
+                self.set_mode(AgentMode::Plan);
+                self.enqueue(task);
+            }
+            Action::Rename => self.shared.rename(argument)?,
+            _ => _ = self.enqueue(message),
         }
+        Ok(Sent::Accepted)
+    }
+
+    /// Returns whether the message answered the open question.
+    fn answer_with(&self, message: &Message) -> Result<bool> {
+        let (ask, is_idle) = self.view(|view| (view.ask.clone(), view.work.is_none()));
+        let is_text = message.command().is_none() && message.pictures.is_empty() && !message.waits;
+        let Some(ask) = ask.filter(|it| is_text && Some(it.id) == message.ask) else {
+            return Ok(false);
+        };
+        let reply = ask.parse(message.text.trim(), is_idle)?;
+        let is_meant = |it: &Reply| it.reason.is_none() || message.is_turn();
+        Ok(reply.filter(is_meant).and_then(|reply| self.answer(ask.id, reply)).is_some())
+    }
+
+    fn check_message(&self, message: &Message) -> Result<()> {
+        self.shared.project().was_replaced()?;
+        match commands::shell_command(&message.text) {
+            Some("") => Err(Error::usage("there is no command after the !")
+                .with_hint("Type one, such as: !git status")),
+            Some(_) if !message.pictures.is_empty() => Err(takes_no_pictures()),
+            Some(_) => Ok(()),
+            None if message.text.trim().is_empty() => Err(Error::usage("the message has no text")
+                .with_hint("Say what to do with the picture.")),
+            None => self.completer.require_known(&message.text),
+        }
+    }
+
+    fn check_command(&self, message: &Message, command: &Command, argument: &str) -> Result<()> {
+        // The first three cancel the running turn, so a typo in the argument must be caught before.
+        match command.action {
+            Action::Folder => _ = self.find_folder(argument)?,
+            Action::Resume => _ = self.shared.sessions().find(Some(argument))?,
+            Action::Rewind => {
+                _ = RewindRequest::parse(argument, self.shared.lock().transcript.turns)?
+            }
+            _ => command.check(argument)?,
+        }
+        let takes_pictures = match command.action {
+            Action::Plan => !argument.is_empty(),
+            action => matches!(action, Action::Image | Action::Research | Action::Skill),
+        };
+        if takes_pictures || message.pictures.is_empty() {
+            Ok(())
+        } else {
+            Err(takes_no_pictures())
+        }
+    }
+
+    fn enqueue(&self, message: Message) -> Sent {
         self.shared.change(|state| {
-            if command.is_some_and(|it| it.timing == Timing::Interrupts) {
+            if message.timing() == Timing::Interrupts {
                 state.interrupt();
             }
-            match command.map(|it| it.action) {
+            match message.command().map(|(it, _)| it.action) {
                 Some(Action::Exit) => state.view.is_closed = true,
                 Some(Action::Cancel) if state.view.work.is_some() => {}
                 Some(Action::Cancel) => _ = state.view.push(Entry::info("Nothing is running.")),
-                _ => state.view.queue.push_back(message),
+                _ => state.view.enqueue(message),
             }
         });
         self.shared.wake.notify_one();
-        Ok(Sent::Accepted)
+        Sent::Accepted
     }
 
     /// Cancels the running work, and moves queued messages to [`View::unsent`].
@@ -122,23 +173,43 @@ impl Chat {
         self.shared.change(|state| state.interrupt());
     }
 
+    /// Takes the last message out of the queue, so that the user can change it.
+    pub fn take_back_queued(&self) -> Option<Message> {
+        self.shared.change(|state| state.view.queue.pop_back())
+    }
+
+    /// Sets the mode, also for a turn that is running.
+    pub fn set_mode(&self, mode: AgentMode) {
+        self.shared.change(|state| state.set_mode(mode));
+    }
+
+    /// Switches to the next mode, as Shift+Tab does.
+    pub fn cycle_mode(&self) {
+        self.shared.change(|state| {
+            let next = AgentMode::ALL.iter().find(|mode| **mode > state.view.status.mode);
+            state.set_mode(next.copied().unwrap_or_default());
+        });
+    }
+
     /// Answers the question with id `ask` by the index of a choice. Fails if that question is no
     /// longer open.
     pub fn choose(&self, ask: u64, choice: usize) -> Result<()> {
-        self.answer(ask, |ask| ask.choices.get(choice).cloned())
+        let answer = self.view(|view| view.ask.as_ref()?.choices.get(choice).cloned());
+        answer
+            .and_then(|answer| self.answer(ask, Reply { answer, reason: None }))
             .ok_or_else(|| Error::usage("that question is no longer open"))
     }
 
-    fn answer(&self, id: u64, answer: impl FnOnce(&Ask) -> Option<String>) -> Option<()> {
-        self.shared.change(|state| {
-            let answer = answer(state.view.ask.as_ref().filter(|ask| ask.id == id)?)?;
-            if let Some(Entry::Request(request)) =
-                state.view.ask.take().and_then(|it| state.view.edit(it.item))
-            {
-                request.answer = Some(answer.clone());
-            }
-            state.answer.take()?.send(answer).ok()
-        })
+    fn answer(&self, ask: u64, reply: Reply) -> Option<()> {
+        self.shared.change(|state| state.answer(ask, reply))?;
+        // The answer to an offer may have queued a message.
+        self.shared.wake.notify_one();
+        Some(())
+    }
+
+    /// Adds a draft to [`View::unsent`], for a front end that is closing.
+    pub fn keep_unsent(&self, draft: Message) {
+        self.shared.change(|state| state.view.unsent.push(draft));
     }
 
     /// Removes and returns the unsent messages of `sender`, or all of them if it is `None`. The
@@ -159,19 +230,24 @@ impl Chat {
         self.shared.project().find_folder(typed)
     }
 
-    /// Converts an image file to the form that the model receives. Fails if it is not an image.
-    pub fn picture(&self, name: &str, bytes: &[u8]) -> Result<Image> {
-        let task =
-            Task::from("").with_picture(&self.settings(), &display::excerpt(name, 100), bytes)?;
-        Image::all_in(task.content()).pop().ok_or_else(|| Error::failed("the picture was lost"))
+    /// Prepares one of the user's programs to run outside the jail. Returns `None` if it is not
+    /// installed in a folder that is out of the commands' reach.
+    pub fn users_program(&self, name: &str) -> Option<std::process::Command> {
+        let settings = self.settings();
+        Host::new(&settings.jail_spec(&settings.open_folders().ok()?.into())).command(name)
     }
 
-    /// Reads the user's messages from the logs of this folder's latest sessions, oldest first.
+    /// Reads what the user sent from the logs of this folder's latest sessions, oldest first.
     pub fn history(&self) -> Vec<String> {
         let sessions = self.shared.sessions();
         let latest = sessions.list().into_iter().flatten().take_while(|it| it.is_here);
         let latest: Vec<_> = latest.take(SESSIONS_IN_HISTORY).collect();
-        latest.iter().rev().flat_map(|it| sessions.messages(&it.id).unwrap_or_default()).collect()
+        let typed = latest.iter().rev().flat_map(|it| sessions.typed(&it.id).unwrap_or_default());
+        let to_resend = |typed| match typed {
+            Typed::Message(text) => message::escaped(&text),
+            Typed::Command(command) => format!("!{command}"),
+        };
+        typed.map(to_resend).collect()
     }
 
     /// Cancels the running work, ends the session's processes, and returns any warnings about that
@@ -190,6 +266,11 @@ impl Chat {
         };
         warnings.ok().and_then(|warnings| warnings.clone()).ok_or_else(crash)
     }
+}
+
+fn takes_no_pictures() -> Error {
+    Error::usage("this command takes no pictures")
+        .with_hint("Remove them, or send them with a message.")
 }
 
 impl std::fmt::Debug for Chat {

@@ -1,6 +1,8 @@
 //! The one table of slash commands, for the terminal, the web page and editors.
 
 use harness_base::{Error, Result};
+use harness_config::Settings;
+use harness_prompt::PromptCommand;
 
 /// A built-in slash command.
 #[derive(Debug)]
@@ -29,6 +31,14 @@ pub enum Action {
     Tools,
     Skill,
     Research,
+    Review,
+    Mode,
+    Plan,
+    Rewind,
+    Fork,
+    Rename,
+    Copy,
+    Image,
     Cancel,
     Help,
     Exit,
@@ -43,9 +53,12 @@ pub(crate) enum Argument {
     OneOf(&'static [&'static str]),
     /// Free text, with the placeholder that `/help` shows for it.
     Text(&'static str),
+    /// The same, for text that may be left out.
+    OptionalText(&'static str),
     Model,
     Session,
     Skill,
+    Turn,
 }
 
 /// When a command runs if it is sent during a turn.
@@ -73,16 +86,24 @@ pub const COMMANDS: &[Command] = {
         row("model",     Do::Model,     Takes::Model,                       AtOnce,     "Switch to another model"),
         row("reasoning", Do::Reasoning, Takes::OneOf(EFFORTS),              AtOnce,     "Set how hard the model thinks"),
         row("cache",     Do::Cache,     Takes::OneOf(&["5m", "1h", "off"]), AtOnce,     "Set how long the provider keeps the prompt"),
+        row("mode",      Do::Mode,      Takes::OneOf(&["auto", "ask", "plan"]), AtOnce, "Set what the agent may do without asking"),
+        row("plan",      Do::Plan,      Takes::OptionalText("TASK"),        AtOnce,     "Plan first, with the project read-only"),
         row("status",    Do::Status,    Takes::None,                        AtOnce,     "Show the model, the tokens, the cost and the jail"),
         row("compact",   Do::Compact,   Takes::None,                        Queued,     "Shorten the conversation now"),
         row("new",       Do::New,       Takes::None,                        Interrupts, "Start a new conversation"),
         row("clear",     Do::New,       Takes::None,                        Interrupts, "The same as /new"),
-        row("resume",    Do::Resume,    Takes::Session,                     Interrupts, "Go on with a past conversation"),
+        row("resume",    Do::Resume,    Takes::Session,                     Interrupts, "Find a past conversation, and go on with it"),
+        row("rename",    Do::Rename,    Takes::Text("NAME"),                AtOnce,     "Name this conversation"),
+        row("rewind",    Do::Rewind,    Takes::Turn,                        Interrupts, "Go back to an earlier message, with the files"),
+        row("fork",      Do::Fork,      Takes::OptionalText("NAME"),        Queued,     "Go on in a copy of this conversation"),
         row("folder",    Do::Folder,    Takes::Text("PATH"),                Interrupts, "Start a conversation in another folder"),
         row("add-dir",   Do::AddDir,    Takes::Text("PATH[:ro]"),           Queued,     "Grant another folder to this conversation"),
         row("undo",      Do::Undo,      Takes::Flags(&["--git", "--partly"]), Queued,     "Take back the last turn's changes to files"),
         row("redo",      Do::Redo,      Takes::Flags(&["--partly"]),        Queued,     "Reverse the last undo"),
         row("diff",      Do::Diff,      Takes::None,                        AtOnce,     "Show all that this conversation changed"),
+        row("review",    Do::Review,    Takes::OptionalText("FOCUS"),       Queued,     "Have a read-only sub-agent review the changes"),
+        row("copy",      Do::Copy,      Takes::None,                        AtOnce,     "Copy the last reply"),
+        row("image",     Do::Image,     Takes::Text("PATH"),                AtOnce,     "Attach a picture to your next message"),
         row("tools",     Do::Tools,     Takes::None,                        AtOnce,     "List the tools"),
         row("skill",     Do::Skill,     Takes::Skill,                       Queued,     "Have the model use a skill"),
         row("research",  Do::Research,  Takes::Text("QUESTION"),            Queued,     "Research a question, in parts at once"),
@@ -105,17 +126,44 @@ pub fn find(typed: &str) -> Option<(&'static Command, &str)> {
     Some((COMMANDS.iter().find(|command| command.name == name)?, argument))
 }
 
+/// Drops each built-in command that a custom one replaces, and each custom one that cannot.
+pub fn without_shadowed(
+    built_in: impl Iterator<Item = &'static Command>,
+    mut custom: Vec<PromptCommand>,
+) -> (Vec<&'static Command>, Vec<PromptCommand>) {
+    let is_replaced =
+        |it: &Command| it.can_be_replaced() && custom.iter().any(|own| own.name == it.name);
+    let built_in: Vec<_> = built_in.filter(|it| !is_replaced(it)).collect();
+    custom.retain(|own| built_in.iter().all(|it| it.name != own.name));
+    (built_in, custom)
+}
+
+/// Returns the shell command in `!COMMAND`, or `None` if `typed` does not start with `!`.
+pub fn shell_command(typed: &str) -> Option<&str> {
+    typed.trim().strip_prefix('!').map(str::trim_start)
+}
+
 impl Command {
     /// Returns whether ACP offers the command. Editors have their own controls for the others.
     pub fn is_for_editors(&self) -> bool {
-        matches!(
-            self.action,
-            Action::AddDir | Action::Compact | Action::Undo | Action::Redo | Action::Research
-        )
+        use Action::{AddDir, Compact, Plan, Redo, Rename, Research, Review, Undo};
+        matches!(self.action, AddDir | Compact | Plan | Redo | Rename | Research | Review | Undo)
+    }
+
+    /// Returns whether a command of the user's with the same name takes this one's place. Many people
+    /// have their own of these two.
+    fn can_be_replaced(&self) -> bool {
+        matches!(self.action, Action::Plan | Action::Review)
+    }
+
+    /// Returns whether the user has a command that takes this one's place. This reads the disk.
+    pub fn is_replaced(&self, settings: &Settings) -> bool {
+        let has_own = |own: Vec<PromptCommand>| own.iter().any(|it| it.name == self.name);
+        self.can_be_replaced() && PromptCommand::all(settings).is_ok_and(has_own)
     }
 
     pub(crate) fn needs_argument(&self) -> bool {
-        !matches!(self.argument, Argument::None | Argument::Flags(_))
+        !matches!(self.argument, Argument::None | Argument::Flags(_) | Argument::OptionalText(_))
     }
 
     pub(crate) fn usage(&self) -> String {
@@ -124,6 +172,8 @@ impl Command {
             Argument::Flags(flags) => &format!("[{}]", flags.join("] [")),
             Argument::OneOf(_) => "CHOICE",
             Argument::Text(name) => name,
+            Argument::OptionalText(name) => &format!("[{name}]"),
+            Argument::Turn => "TURN",
             Argument::Model => "NAME",
             Argument::Session => "ID",
             Argument::Skill => "NAME [TASK]",

@@ -13,9 +13,11 @@ use harness_providers::known_models;
 use harness_runtime::is_of_server;
 use serde::Serialize;
 
-use crate::commands::{self, Argument, COMMANDS, Command, DEFAULT};
+use crate::commands::{self, Action, Argument, COMMANDS, Command, DEFAULT};
+use crate::message::SEND_AS_TEXT;
 use crate::project::Project;
 use crate::shared::Shared;
+use crate::{Entry, Item};
 
 const MAX_SUGGESTIONS: usize = 50;
 const MAX_SESSIONS: usize = 100;
@@ -93,6 +95,7 @@ impl Completer {
     pub(crate) fn require_choices(&self, command: &Command) -> Result<()> {
         let error = match command.argument {
             Argument::Session => Error::usage("there is no other conversation yet"),
+            Argument::Turn => Error::usage("this conversation has no message to go back to"),
             // The skills are unknown until the first conversation has opened.
             Argument::Skill if self.shared.lock().view.epoch > 0 => {
                 Error::usage("there are no skills")
@@ -120,7 +123,8 @@ impl Completer {
         let is_unknown = custom.is_ok_and(|custom| custom.iter().all(|it| it.name != name));
         if is_unknown && !std::path::Path::new("/").join(name).exists() {
             return Err(Error::usage(format_args!("there is no command /{name}"))
-                .with_hint(format_args!("Did you mean /{meant}? /help lists them all.")));
+                .with_hint(format_args!("Did you mean /{meant}? /help lists them all."))
+                .with_hint(SEND_AS_TEXT));
         }
         Ok(())
     }
@@ -129,10 +133,14 @@ impl Completer {
         let mut choices = self.choices(project, command);
         let wanted = start.to_lowercase();
         choices.retain(|it| match command.argument {
+            Argument::Turn if start.starts_with(|it: char| it.is_ascii_digit()) => it.text == start,
             Argument::OneOf(_) | Argument::Skill => it.label.to_lowercase().starts_with(&wanted),
             _ => has_words(&format!("{} {}", it.text, it.label), &wanted),
         });
         choices.sort_by_key(|it| it.label != start);
+        if command.argument == Argument::Session && choices.is_empty() {
+            choices = self.sessions_that_say(start);
+        }
         let preferred = match command.argument {
             Argument::Model if !start.is_empty() => None,
             _ => choices.iter().position(|it| start.is_empty() && it.detail == CURRENT).or(Some(0)),
@@ -148,9 +156,15 @@ impl Completer {
             words.into_iter().map(choice).collect()
         };
         match command.argument {
-            Argument::None | Argument::Flags(_) | Argument::Text(_) => Vec::new(),
+            Argument::None | Argument::Flags(_) | Argument::Text(_) | Argument::OptionalText(_) => {
+                Vec::new()
+            }
+            Argument::Turn => self.shared.lock().view.items.iter().rev().filter_map(turn).collect(),
             Argument::OneOf(words) => {
-                let current = project.model_setting(command.name);
+                let current = match command.action {
+                    Action::Mode => Some(self.shared.lock().view.status.mode.name().to_owned()),
+                    _ => project.model_setting(command.name),
+                };
                 among(
                     words.iter().map(|it| it.to_string()).collect(),
                     current.as_deref().unwrap_or(DEFAULT),
@@ -169,6 +183,14 @@ impl Completer {
                 sessions.iter().filter(|it| Some(&it.id) != current.as_ref()).map(session).collect()
             }
         }
+    }
+
+    /// Suggests the other conversations in which `words` were said.
+    fn sessions_that_say(&self, words: &str) -> Vec<Suggestion> {
+        let current = self.shared.lock().view.status.session.clone();
+        let found = self.shared.sessions().search(words).into_iter().flatten();
+        let others = found.filter(|it| Some(&it.id) != current.as_ref());
+        others.take(MAX_SUGGESTIONS).map(|it| session(&it)).collect()
     }
 
     fn models(&self, project: &Project) -> Vec<String> {
@@ -256,8 +278,9 @@ impl Suggestion {
 
 /// Suggests the built-in commands, and then the user's custom ones.
 fn names(shared: &Shared) -> Vec<Suggestion> {
-    let built_in = COMMANDS.iter().map(|it| (it.name.to_owned(), it.about.to_owned()));
-    let custom = custom_commands(shared).map(|it| (it.name, it.description));
+    let (built_in, custom) = all_commands(shared);
+    let built_in = built_in.iter().map(|it| (it.name.to_owned(), it.about.to_owned()));
+    let custom = custom.into_iter().map(|it| (it.name, it.description));
     // Every name is final, because a command sent without its argument prompts for it.
     let suggest = |(name, about): (String, String)| Suggestion {
         is_final: true,
@@ -266,21 +289,25 @@ fn names(shared: &Shared) -> Vec<Suggestion> {
     built_in.chain(custom).map(suggest).collect()
 }
 
-/// Returns the user's custom commands and the MCP servers' prompts, except those that a built-in
-/// command shadows.
-pub(crate) fn custom_commands(shared: &Shared) -> impl Iterator<Item = PromptCommand> + use<> {
-    let own = PromptCommand::all(&shared.project().settings).unwrap_or_default();
-    let all = own.into_iter().chain(shared.lock().resources.server_commands.clone());
-    all.filter(|custom| COMMANDS.iter().all(|command| command.name != custom.name))
+/// Returns the built-in commands, and the user's custom ones with the MCP servers' prompts. Of two
+/// with one name, only the one that runs is returned.
+pub(crate) fn all_commands(shared: &Shared) -> (Vec<&'static Command>, Vec<PromptCommand>) {
+    let mut custom = PromptCommand::all(&shared.project().settings).unwrap_or_default();
+    custom.extend(shared.lock().resources.server_commands.clone());
+    commands::without_shadowed(COMMANDS.iter(), custom)
 }
 
 fn session(it: &SessionInfo) -> Suggestion {
-    let detail = describe_session(it);
-    Suggestion::finishing(
-        &it.id,
-        &excerpt(if it.title.is_empty() { &it.id } else { &it.title }, 60),
-        &detail,
-    )
+    let passage = it.excerpt.as_ref().map(|text| format!(": {text}")).unwrap_or_default();
+    let detail = describe_session(it) + &passage;
+    let title = it.name.as_ref().unwrap_or(if it.title.is_empty() { &it.id } else { &it.title });
+    Suggestion::finishing(&it.id, &excerpt(title, 60), &detail)
+}
+
+/// Suggests the number of the turn that an entry began.
+fn turn(item: &Item) -> Option<Suggestion> {
+    let Entry::User { text, turn: Some(turn), .. } = &*item.entry else { return None };
+    Some(Suggestion::finishing(&turn.to_string(), &excerpt(text, 60), &format!("turn {turn}")))
 }
 
 fn has_words(text: &str, wanted: &str) -> bool {
@@ -307,8 +334,9 @@ pub fn describe_session(session: &SessionInfo) -> String {
     } else {
         format!(", in {}", display::folder(&session.folder))
     };
+    let fork = if session.forked_from.is_some() { ", a fork" } else { "" };
     format!(
-        "{}, {}{place}",
+        "{}, {}{fork}{place}",
         display::age(session.updated),
         display::pluralize(session.turns, "turn")
     )

@@ -1,8 +1,9 @@
 //! Converts file changes to numbered diff lines for display.
 
+use harness_base::{ProposedChange, Result};
 use harness_display::pluralize;
 use harness_history::Sessions;
-use harness_snapshots::{Change, Unkept};
+use harness_snapshots::{Change, Patch, Unkept};
 use serde::Serialize;
 
 const MAX_LINES: usize = 2000;
@@ -53,9 +54,7 @@ impl Diff {
         for change in changes.by_ref().take(max_files) {
             match sessions.patch_of(std::slice::from_ref(change)) {
                 Ok(patch) if patch.text.is_empty() => diff.notes.extend(patch.notes),
-                Ok(patch) => {
-                    diff.add(change.path.to_string(), &String::from_utf8_lossy(&patch.text))
-                }
+                Ok(patch) => diff.add(change.path.to_string(), &patch.text),
                 Err(error) => diff.notes.push(format!("{} is left out ({error})", change.path)),
             }
         }
@@ -66,26 +65,66 @@ impl Diff {
         diff
     }
 
+    /// Builds the diff that the user decides on. None of it is cut, since they must see all that they allow.
+    pub(crate) fn proposed(changes: &[ProposedChange]) -> Result<Self> {
+        let mut diff = Self::default();
+        for change in changes {
+            let patch = Patch::proposed(change)?;
+            let mut file = FileDiff::parse(change.path.clone(), &patch.text, Limits::NONE);
+            let line_ends = |text: &Option<String>| text.as_ref().map(|it| it.contains("\r\n"));
+            if line_ends(&change.before).zip(line_ends(&change.after)).is_some_and(|(a, b)| a != b)
+            {
+                file.remark = "line endings change".to_owned();
+            }
+            diff.files.push(file);
+        }
+        Ok(diff)
+    }
+
     pub fn is_empty(&self) -> bool {
         self.files.is_empty() && self.notes.is_empty()
     }
 
-    fn add(&mut self, path: String, patch: &str) {
-        let mut file = FileDiff { path, ..FileDiff::default() };
+    fn add(&mut self, path: String, patch: &[u8]) {
+        // One line more than is shown tells that the diff is cut.
+        let limits = Limits { lines: MAX_LINES + 1, line_bytes: MAX_LINE_BYTES };
+        let mut file = FileDiff::parse(path, patch, limits);
+        if file.lines.len() > MAX_LINES {
+            file.lines.truncate(MAX_LINES);
+            self.notes.push(format!("{} is cut after {MAX_LINES} lines. {PATCH_HINT}", file.path));
+        }
+        self.files.push(file);
+    }
+}
+
+/// How much of a file's diff is kept.
+#[derive(Clone, Copy)]
+struct Limits {
+    lines: usize,
+    line_bytes: usize,
+}
+
+impl Limits {
+    const NONE: Self = Self { lines: usize::MAX, line_bytes: usize::MAX };
+}
+
+impl FileDiff {
+    fn parse(path: String, patch: &[u8], limits: Limits) -> Self {
+        let mut file = Self { path, ..Self::default() };
         // Holds the next old and new line numbers, once a hunk has begun.
         let mut numbers = None;
-        for line in patch.lines() {
+        for line in String::from_utf8_lossy(patch).lines() {
             if let Some(header) = line.strip_prefix("@@ ") {
                 if numbers.replace(hunk_starts(header)).is_some() {
-                    file.push(LineKind::Gap, 0, "");
+                    file.push(LineKind::Gap, 0, "", limits);
                 }
             } else if let (Some([old, new]), Some((mark @ (" " | "+" | "-"), text))) =
                 (&mut numbers, line.split_at_checked(1))
             {
                 match mark {
-                    "-" => file.push(LineKind::Removed, *old, text),
-                    "+" => file.push(LineKind::Added, *new, text),
-                    _ => file.push(LineKind::Same, *new, text),
+                    "-" => file.push(LineKind::Removed, *old, text, limits),
+                    "+" => file.push(LineKind::Added, *new, text, limits),
+                    _ => file.push(LineKind::Same, *new, text, limits),
                 }
                 (*old, *new) = (*old + usize::from(mark != "+"), *new + usize::from(mark != "-"));
             } else if line.starts_with("new file") {
@@ -98,21 +137,14 @@ impl Diff {
                 numbers = None;
             }
         }
-        if file.lines.len() > MAX_LINES {
-            file.lines.truncate(MAX_LINES);
-            self.notes.push(format!("{} is cut after {MAX_LINES} lines. {PATCH_HINT}", file.path));
-        }
-        self.files.push(file);
+        file
     }
-}
 
-impl FileDiff {
-    fn push(&mut self, kind: LineKind, number: usize, text: &str) {
+    fn push(&mut self, kind: LineKind, number: usize, text: &str, limits: Limits) {
         self.added += usize::from(kind == LineKind::Added);
         self.removed += usize::from(kind == LineKind::Removed);
-        // One line more than is shown tells that the diff is cut.
-        if self.lines.len() <= MAX_LINES {
-            let (start, rest) = text.split_at(text.floor_char_boundary(MAX_LINE_BYTES));
+        if self.lines.len() < limits.lines {
+            let (start, rest) = text.split_at(text.floor_char_boundary(limits.line_bytes));
             let text = format!("{start}{}", if rest.is_empty() { "" } else { "…" });
             self.lines.push(DiffLine { kind, number, text });
         }
@@ -155,7 +187,7 @@ mod tests {
     fn lines_that_look_like_a_header_are_lines() {
         let mut diff = Diff::default();
         let patch = "diff --git a/x b/x\n--- a/x\n+++ b/x\n@@ -4,2 +4,2 @@\n same\n--- old\n+++ new\n@@ -20,0 +21,1 @@\n+end\n\\ No newline at end of file\n";
-        diff.add("x".to_owned(), patch);
+        diff.add("x".to_owned(), patch.as_bytes());
         let lines: Vec<_> =
             diff.files[0].lines.iter().map(|it| (it.kind, it.number, &*it.text)).collect();
         let expected = [
@@ -173,7 +205,10 @@ mod tests {
     fn only_a_diff_beyond_the_limit_is_said_to_be_cut() {
         for (lines, notes) in [(MAX_LINES, 0), (MAX_LINES + 1, 1)] {
             let mut diff = Diff::default();
-            diff.add("x".to_owned(), &format!("@@ -0,0 +1,{lines} @@\n{}", "+a\n".repeat(lines)));
+            diff.add(
+                "x".to_owned(),
+                format!("@@ -0,0 +1,{lines} @@\n{}", "+a\n".repeat(lines)).as_bytes(),
+            );
             assert_eq!((diff.files[0].lines.len(), diff.notes.len()), (MAX_LINES, notes));
         }
     }

@@ -1,7 +1,11 @@
 //! The entries that make up a displayed conversation. Their text is not sanitised, so a front end
 //! must never interpret it as HTML or terminal escapes.
 
-use serde::Serialize;
+use std::time::Instant;
+
+use harness_base::PermissionRequest;
+use harness_display::{ReceiptLine, describe_asker};
+use serde::{Serialize, Serializer};
 
 use crate::{Diff, Image};
 
@@ -14,6 +18,8 @@ pub enum Entry {
         text: String,
         attached: Vec<String>,
         pictures: Vec<Image>,
+        /// The number of the turn that it began, or `None` if it joined a running one.
+        turn: Option<u32>,
     },
     /// A reply from the model. `text` is Markdown.
     Reply {
@@ -33,6 +39,12 @@ pub enum Entry {
     },
     /// The output of `/diff`. Unlike a call's diff, it is never collapsed.
     Diff(Diff),
+    /// What a turn did to the project, according to the log.
+    Receipt {
+        lines: Vec<ReceiptLine>,
+    },
+    /// Stands in the place of a notice or an offer that is over, and is not drawn.
+    Hidden,
 }
 
 /// A tool call and, once it has finished, its result.
@@ -48,7 +60,13 @@ pub struct Call {
     pub state: CallState,
     /// The call's duration or, while it runs, its latest progress message.
     pub remark: String,
+    /// When its timer started. This is `None` once it has ended, and while it waits for the user.
+    #[serde(rename = "elapsed_ms", serialize_with = "elapsed_ms")]
+    pub started: Option<Instant>,
+    /// Its result or, while it runs, the end of what its command has printed.
     pub output: String,
+    /// Whether this is a command of the user's own, whose output they want to read.
+    pub is_users: bool,
     /// Whether to preview the output while the call is collapsed, as for a shell command.
     pub shows_output: bool,
     pub pictures: Vec<Image>,
@@ -64,13 +82,15 @@ pub enum CallState {
     Failed,
 }
 
-/// A question from the model, or a request for a permission.
-#[derive(Debug, Clone, Serialize)]
+/// A question from the model, a request for a permission, or an offer of the chat's.
+#[derive(Debug, Clone, Default, Serialize)]
 pub struct Request {
     pub question: String,
     /// Says which tool asks for the permission.
     pub asker: Option<String>,
     pub details: Vec<String>,
+    /// The changes that a yes makes.
+    pub diff: Diff,
     pub answer: Option<String>,
 }
 
@@ -80,6 +100,22 @@ pub enum Level {
     Info,
     Warning,
     Error,
+}
+
+impl Request {
+    pub(crate) fn new(question: &str) -> Self {
+        Self { question: question.to_owned(), ..Self::default() }
+    }
+
+    pub(crate) fn of_permission(request: &PermissionRequest) -> Self {
+        let details = request.details.clone();
+        Self { asker: describe_asker(request), details, ..Self::new(&request.question) }
+    }
+}
+
+/// A page has no use for an instant of this process, so it gets the time since.
+fn elapsed_ms<S: Serializer>(since: &Option<Instant>, serializer: S) -> Result<S::Ok, S::Error> {
+    since.map(|it| it.elapsed().as_millis() as u64).serialize(serializer)
 }
 
 impl Entry {

@@ -4,6 +4,7 @@
 //! The agent runs on its own thread, so it never blocks typing. Internal to `harness`: this API may
 //! change in any release.
 
+mod asking;
 mod chat;
 pub mod commands;
 mod completion;
@@ -12,14 +13,18 @@ mod entry;
 mod highlight;
 mod markdown;
 mod message;
+mod pictures;
+mod plan;
 mod project;
 mod prompter;
+mod rewind_request;
 mod shared;
 mod start;
 mod transcript;
 mod view;
 mod worker;
 
+pub use asking::{Ask, Words};
 pub use chat::{Chat, Sent};
 pub use completion::{Completions, Suggestion, describe_session};
 pub use diff::{Diff, DiffLine, FileDiff, LineKind};
@@ -27,5 +32,7 @@ pub use entry::{Call, CallState, Entry, Level, Request};
 pub use highlight::{Highlighter, Token};
 pub use markdown::Markdown;
 pub use message::{Image, MAX_MESSAGE_BYTES, Message};
+pub use plan::{PLAN_ACCEPTED, PLAN_CHOICES, PLAN_QUESTION, has_plan};
 pub use start::ChatOptions;
-pub use view::{Ask, Item, Status, View};
+pub use transcript::StoredChoices;
+pub use view::{Item, Queued, Status, View, Work};

@@ -7,10 +7,11 @@ use harness_prompt::Task;
 use harness_tool::Content;
 use serde::{Deserialize, Serialize};
 
-use crate::commands::{self, Action, Timing};
+use crate::commands::{self, Action, Command, Timing};
 
 pub const MAX_MESSAGE_BYTES: usize = 1 << 20;
 const MAX_PICTURES: usize = 20;
+pub(crate) const SEND_AS_TEXT: &str = r"To send it as a message, put a backslash before it: \/";
 
 /// A message for the model, or a slash command, as the user sent it.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -25,6 +26,13 @@ pub struct Message {
     /// Identifies the browser tab that sent the message.
     #[serde(default, skip_serializing)]
     pub sender: String,
+    /// Whether the message waits for the running turn to end. If not, it reaches the model with that
+    /// turn's next step.
+    #[serde(default, skip_serializing)]
+    pub waits: bool,
+    /// Whether it names a command of the user's that replaces a built-in one.
+    #[serde(skip)]
+    pub is_custom: bool,
 }
 
 /// An image attached to a message or returned by a tool.
@@ -36,14 +44,53 @@ pub struct Image {
 }
 
 impl Message {
+    /// Rebuilds the message that began a turn, for sending again.
+    pub(crate) fn of_turn(content: &[Content], sender: &str) -> Self {
+        let text = content.iter().find_map(Content::as_text).unwrap_or_default();
+        // A picture that an `@path` attached follows its label, and is attached again by the text.
+        let is_label =
+            |it: &Content| it.as_text().is_some_and(|it| it.starts_with("Attached picture: "));
+        let pasted = content.windows(2).filter(|pair| !is_label(&pair[0]));
+        let pictures = pasted.flat_map(|pair| Image::all_in(&pair[1..])).collect();
+        Self { text: escaped(text), pictures, sender: sender.to_owned(), ..Self::default() }
+    }
+
+    /// Returns the built-in command that the message is, and its argument.
+    pub(crate) fn command(&self) -> Option<(&'static Command, &str)> {
+        commands::find(&self.text).filter(|_| !self.is_custom)
+    }
+
     pub(crate) fn timing(&self) -> Timing {
-        commands::find(&self.text).map_or(Timing::Queued, |(command, _)| command.timing)
+        self.command().map_or(Timing::Queued, |(command, _)| command.timing)
     }
 
     /// Returns whether the message starts a turn, rather than being handled by the chat itself.
     pub(crate) fn is_turn(&self) -> bool {
-        commands::find(&self.text)
-            .is_none_or(|(it, _)| matches!(it.action, Action::Skill | Action::Research))
+        match self.command() {
+            Some((it, _)) => matches!(it.action, Action::Skill | Action::Research | Action::Review),
+            None => commands::shell_command(&self.text).is_none(),
+        }
+    }
+
+    /// Returns whether the message is only words for the model, and so can join a running turn.
+    pub(crate) fn is_plain(&self) -> bool {
+        !looks_like_command(&self.text)
+    }
+
+    /// Builds what the model gets from `text` and this message's pictures.
+    pub(crate) fn to_task(&self, text: &str, settings: &Settings) -> Result<Task> {
+        let unescaped =
+            text.trim_start().strip_prefix('\\').filter(|it| it.starts_with(['/', '!']));
+        let task = match unescaped {
+            Some(text) => Task::compose_without_command(settings, text)?,
+            None => {
+                Task::compose(settings, text).map_err(|error| match looks_like_command(text) {
+                    true => error.with_hint(SEND_AS_TEXT),
+                    false => error,
+                })?
+            }
+        };
+        self.pictures.iter().try_fold(task, |task, it| it.add_to(task, settings))
     }
 
     /// Fails, with a hint, if a text of `bytes` bytes is too long for a message.
@@ -65,6 +112,17 @@ impl Message {
     }
 }
 
+/// Returns what to type so that `text` is sent as a message, even if it starts like a command.
+pub(crate) fn escaped(text: &str) -> String {
+    if looks_like_command(text) { format!("\\{}", text.trim_start()) } else { text.to_owned() }
+}
+
+/// A word with a second slash is a path.
+fn looks_like_command(text: &str) -> bool {
+    commands::shell_command(text).is_some()
+        || commands::split(text).is_some_and(|(name, _)| !name.contains('/'))
+}
+
 impl From<&str> for Message {
     fn from(text: &str) -> Self {
         Self { text: text.to_owned(), ..Self::default() }
@@ -82,7 +140,7 @@ impl Image {
         content.iter().filter_map(picture).collect()
     }
 
-    pub(crate) fn add_to(&self, task: Task, settings: &Settings) -> Result<Task> {
+    fn add_to(&self, task: Task, settings: &Settings) -> Result<Task> {
         let bytes =
             base64::engine::general_purpose::STANDARD.decode(&self.data).unwrap_or_default();
         task.with_picture(settings, "an attached file", &bytes)

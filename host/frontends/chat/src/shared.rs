@@ -4,13 +4,16 @@ use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
+use harness_base::{AgentMode, Result};
 use harness_history::Sessions;
-use tokio::sync::{Notify, oneshot, watch};
+use harness_runtime::ModeSwitch;
+use tokio::sync::{Notify, watch};
 use tokio_util::sync::CancellationToken;
 
+use crate::asking::Responder;
 use crate::project::{Project, Resources};
 use crate::transcript::Transcript;
-use crate::{Entry, View};
+use crate::{Entry, View, Work};
 
 pub(crate) struct Shared {
     state: Mutex<State>,
@@ -29,8 +32,10 @@ pub(crate) struct State {
     pub(crate) served_models: Vec<String>,
     /// Cancels the running work.
     pub(crate) cancel: CancellationToken,
-    /// Delivers the answer to `view.ask`.
-    pub(crate) answer: Option<oneshot::Sender<String>>,
+    /// Receives the answer to `view.ask`.
+    pub(crate) responder: Option<Responder>,
+    /// The switch of the open agent's mode. It follows `view.status.mode`.
+    pub(crate) mode_switch: ModeSwitch,
     /// What the user allowed for longer than once in this conversation, for `/status` to list.
     pub(crate) allowed: BTreeSet<String>,
 }
@@ -44,9 +49,11 @@ impl Shared {
             resources: Arc::default(),
             served_models: Vec::new(),
             cancel: CancellationToken::new(),
-            answer: None,
+            responder: None,
+            mode_switch: ModeSwitch::default(),
             allowed: BTreeSet::new(),
         };
+        state.set_mode(project.settings.mode);
         state.set_project(project);
         state.begin_work("Opening");
         Self {
@@ -81,6 +88,17 @@ impl Shared {
     pub(crate) fn sessions(&self) -> Sessions {
         Sessions::new(&self.project().settings)
     }
+
+    /// Names the conversation. One that has no session yet gets the name along with that.
+    pub(crate) fn rename(&self, name: &str) -> Result<()> {
+        let session = self.lock().view.status.session.clone();
+        let name = match session {
+            Some(id) => self.sessions().rename(&id, name)?.name,
+            None => Some(self.sessions().check_name(name, None)?),
+        };
+        self.change(|state| state.view.status.name = name);
+        Ok(())
+    }
 }
 
 impl State {
@@ -88,6 +106,11 @@ impl State {
         self.project = project;
         self.view.status.folder = harness_display::folder(&self.project.folder);
         self.refresh_model_status();
+    }
+
+    pub(crate) fn set_mode(&mut self, mode: AgentMode) {
+        self.view.status.mode = mode;
+        self.mode_switch.set(mode);
     }
 
     /// Copies the model's name and context limit to the status, since a fallback model may have
@@ -109,7 +132,12 @@ impl State {
 
     /// Marks the chat as busy, and returns the token that cancels the new work.
     pub(crate) fn begin_work(&mut self, activity: &str) -> CancellationToken {
-        self.view.work = Some((Instant::now(), activity.to_owned()));
+        self.view.work = Some(Work {
+            started: Instant::now(),
+            activity: activity.to_owned(),
+            silent_since: None,
+            can_be_steered: false,
+        });
         self.cancel = CancellationToken::new();
         self.cancel.clone()
     }

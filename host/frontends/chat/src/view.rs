@@ -2,13 +2,15 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use harness_base::{Error, Result};
+use harness_base::AgentMode;
+use harness_display::timer;
 use harness_models::Usage;
 use serde::Serialize;
 
-use crate::{Entry, Message};
+use crate::commands::Timing;
+use crate::{Ask, Entry, Message};
 
 /// The conversation's entries, and the state of the chat around them.
 #[derive(Debug, Default)]
@@ -18,9 +20,9 @@ pub struct View {
     pub epoch: u64,
     pub items: Vec<Item>,
     pub status: Status,
-    /// While the agent is busy, holds when it started and what it is doing.
-    pub work: Option<(Instant, String)>,
-    /// The messages that wait for the current work to end.
+    /// What the agent is busy with, if anything.
+    pub work: Option<Work>,
+    /// The messages that the agent has yet to take. Those that steer the running turn come first.
     pub queue: VecDeque<Message>,
     /// The messages that could not be sent. They stay here until
     /// [`Chat::take_unsent`](crate::Chat::take_unsent) collects them.
@@ -28,6 +30,9 @@ pub struct View {
     pub ask: Option<Ask>,
     /// Increases when new completions become available, so that an open menu can refresh.
     pub completions_revision: u64,
+    /// Increases whenever the agent starts to wait for the user, at a question or at the end of its work.
+    /// A front end then rings a bell.
+    pub calls_for_attention: u64,
     /// Whether the chat has ended, usually because the user asked to exit.
     pub is_closed: bool,
     revision: u64,
@@ -48,6 +53,9 @@ pub struct Status {
     /// The project folder, formatted for display.
     pub folder: String,
     pub session: Option<String>,
+    /// The name that the user gave the conversation.
+    pub name: Option<String>,
+    pub mode: AgentMode,
     pub jail: String,
     pub context_tokens: u64,
     pub context_limit: u64,
@@ -55,20 +63,36 @@ pub struct Status {
     pub usage: Usage,
 }
 
-/// A question or permission request that awaits the user's answer. Its text is in an
-/// [`Entry::Request`].
+/// What the agent is doing.
+#[derive(Debug, Clone)]
+pub struct Work {
+    pub started: Instant,
+    pub activity: String,
+    /// While a model is asked, when it was last heard from.
+    pub silent_since: Option<Instant>,
+    /// Whether this is a turn that takes messages between its steps.
+    pub can_be_steered: bool,
+}
+
+/// A message in the queue, as a front end shows it.
 #[derive(Debug, Clone, Serialize)]
-pub struct Ask {
-    pub id: u64,
-    /// The index of that entry in [`View::items`].
-    pub item: usize,
-    /// The answers on offer. For a permission request, the last one denies it.
-    pub choices: Vec<String>,
-    /// Whether free text is a valid answer. It is for the model's questions, and never for a
-    /// permission request.
-    pub takes_text: bool,
-    /// Whether it came while nothing was running, when the user does not expect a question.
-    pub is_unprompted: bool,
+pub struct Queued {
+    /// Says when the model gets it.
+    pub label: &'static str,
+    pub text: String,
+}
+
+impl Work {
+    /// A shorter silence of the model's is not worth mentioning.
+    pub const NOTABLE_SILENCE: Duration = Duration::from_secs(3);
+
+    /// Says how long the work has taken, and how long the model has been silent.
+    pub fn describe_time(&self) -> String {
+        let silence = self.silent_since.map(|it| it.elapsed());
+        let silence = silence.filter(|it| *it >= Self::NOTABLE_SILENCE);
+        let silence = silence.map(|it| format!(" · nothing has arrived for {}", timer(it)));
+        format!("{}{}", timer(self.started.elapsed()), silence.unwrap_or_default())
+    }
 }
 
 impl View {
@@ -87,6 +111,39 @@ impl View {
         }
     }
 
+    /// Whether a message that is sent now reaches the model within the running turn.
+    pub fn can_be_steered(&self) -> bool {
+        self.work.as_ref().is_some_and(|work| work.can_be_steered)
+    }
+
+    pub fn queued(&self) -> Vec<Queued> {
+        let shown = |it: &Message| Queued {
+            label: if it.waits { "Queued" } else { "Next step" },
+            text: harness_display::excerpt(&it.text, 200),
+        };
+        self.queue.iter().map(shown).collect()
+    }
+
+    /// Returns the title for a window, which says whether the agent works or waits for the user.
+    pub fn title(&self) -> String {
+        let state = match (&self.ask, &self.work) {
+            (Some(_), _) => "Needs your answer",
+            (None, Some(_)) => "Working",
+            (None, None) => "Waiting for you",
+        };
+        let Status { name, folder, .. } = &self.status;
+        let place = name.as_deref().unwrap_or(folder.rsplit('/').next().unwrap_or(folder));
+        format!("{state} · {} · harness", harness_display::excerpt(place, 60))
+    }
+
+    /// Returns the text of the model's latest reply.
+    pub(crate) fn last_reply(&self) -> Option<&str> {
+        self.items.iter().rev().find_map(|item| match &*item.entry {
+            Entry::Reply { text, .. } if !text.trim().is_empty() => Some(text.as_str()),
+            _ => None,
+        })
+    }
+
     /// Appends an entry and returns its index.
     pub(crate) fn push(&mut self, entry: Entry) -> usize {
         self.revision += 1;
@@ -101,41 +158,38 @@ impl View {
         Some(Arc::make_mut(&mut item.entry))
     }
 
-    /// Switches to the conversation in `other`, taking its items, session id and token counts.
+    /// Switches to the conversation in `other`, taking its items, session id, name and token counts.
     pub(crate) fn switch_to(&mut self, other: Self) {
         self.revision = self.revision.max(other.revision);
         (self.epoch, self.items) = (self.epoch + 1, other.items);
-        let Status { session, context_tokens, usage, .. } = other.status;
-        self.status = Status { session, context_tokens, usage, ..self.status.clone() };
+        let Status { session, name, context_tokens, usage, .. } = other.status;
+        self.status = Status { session, name, context_tokens, usage, ..self.status.clone() };
     }
 
     pub(crate) fn set_activity(&mut self, now: &str) {
-        self.work.iter_mut().for_each(|(_, activity)| now.clone_into(activity));
+        self.work.iter_mut().for_each(|work| now.clone_into(&mut work.activity));
     }
-}
 
-impl Ask {
-    /// Interprets `typed` as an answer. Returns `None` if it is an ordinary message. Fails if it
-    /// looks like a choice but matches none. Between turns, a "no" may be meant for the model, and
-    /// so it is not taken for an answer.
-    pub(crate) fn parse_answer(&self, typed: &str, is_idle: bool) -> Result<Option<String>> {
-        let word = typed.to_lowercase();
-        let is_number = |text: &str| text.parse::<usize>().is_ok();
-        // If any choice is itself a number, a typed number is a value and not a position.
-        let has_numbers = self.choices.iter().any(|it| is_number(it));
-        let numbered = || {
-            self.choices.get(word.parse::<usize>().ok().filter(|_| !has_numbers)?.checked_sub(1)?)
-        };
-        match self.choices.iter().find(|it| it.to_lowercase() == word).or_else(numbered) {
-            Some(chosen) => Ok(Some(chosen.clone())),
-            None if self.takes_text => Ok(Some(typed.to_owned())),
-            None if !is_idle && ["n", "no"].contains(&&*word) => Ok(self.choices.last().cloned()),
-            None if ["y", "yes", "n", "no"].contains(&&*word) || is_number(&word) => {
-                Err(Error::usage("that is none of the choices")
-                    .with_hint(format_args!("Type a number from 1 to {}.", self.choices.len())))
-            }
-            None => Ok(None),
-        }
+    pub(crate) fn set_silent_since(&mut self, since: Option<Instant>) {
+        self.work.iter_mut().for_each(|work| work.silent_since = since);
+    }
+
+    /// Adds a message to the queue. One that steers the running turn goes before those that wait for its
+    /// end, but never before a command, on whose effect it may count.
+    pub(crate) fn enqueue(&mut self, mut message: Message) {
+        let has_command =
+            self.queue.iter().any(|it| !it.is_turn() && it.timing() != Timing::AtOnce);
+        message.waits |= has_command || !message.is_plain() || !self.can_be_steered();
+        let first_waiting = self.queue.iter().position(|it| it.waits).filter(|_| !message.waits);
+        self.queue.insert(first_waiting.unwrap_or(self.queue.len()), message);
+    }
+
+    pub(crate) fn take_steering_message(&mut self) -> Option<Message> {
+        self.queue.pop_front_if(|it| !it.waits)
+    }
+
+    pub(crate) fn hide(&mut self, at: usize) {
+        self.edit(at).into_iter().for_each(|entry| *entry = Entry::Hidden);
     }
 }
 

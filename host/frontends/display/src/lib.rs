@@ -5,6 +5,8 @@
 #[cfg(feature = "agent")]
 mod conversation;
 mod permission;
+#[cfg(feature = "agent")]
+mod receipt;
 
 use std::borrow::Cow;
 use std::path::Path;
@@ -14,6 +16,8 @@ use serde_json::{Map, Value};
 #[cfg(feature = "agent")]
 pub use self::conversation::{age, describe_event, describe_usage};
 pub use self::permission::{WITHDRAWN, answer_label, describe_asker};
+#[cfg(feature = "agent")]
+pub use self::receipt::{ReceiptLine, Verdict, describe_receipt};
 
 /// The maximum length of a tool call's summary, in characters.
 pub const SUMMARY_CHARS: usize = 200;
@@ -83,6 +87,14 @@ pub fn duration(milliseconds: u64) -> String {
         ..1000 => format!("{milliseconds} ms"),
         1000..60_000 => format!("{:.1} s", milliseconds as f64 / 1000.0),
         _ => format!("{} min {} s", milliseconds / 60_000, milliseconds / 1000 % 60),
+    }
+}
+
+/// Formats the time that something has been running, in whole seconds.
+pub fn timer(elapsed: std::time::Duration) -> String {
+    match elapsed.as_secs() {
+        seconds @ ..60 => format!("{seconds} s"),
+        seconds => duration(seconds * 1000),
     }
 }
 

@@ -2,14 +2,18 @@
 
 use std::time::{Duration, Instant};
 
-use harness_chat::{Ask, Chat, Completions, Image, Message, Sent, Status};
+use harness_base::Result;
+use harness_chat::{Ask, Chat, Completions, Image, Message, Queued, Sent, Status, Work};
 use harness_display as display;
 use tokio::sync::mpsc;
 
 use crate::history::History;
 use crate::input::Input;
+use crate::keys::Flow;
 use crate::menu::Menu;
+use crate::search::Search;
 use crate::viewport::Viewport;
+use crate::{Start, clipboard};
 
 /// How long a request that pops up between turns is shown before it takes any key. Until then, the
 /// user may still be typing what they had in mind before.
@@ -19,13 +23,20 @@ pub(crate) struct App {
     pub(crate) chat: Chat,
     pub(crate) snapshot: ViewSnapshot,
     pub(crate) input: Input,
-    /// The images of messages that came back unsent.
+    /// The images that go with the next message.
     pub(crate) pictures: Vec<Image>,
     pub(crate) history: History,
     pub(crate) viewport: Viewport,
     /// The choices of the open question.
     pub(crate) choices: Menu,
     pub(crate) completion: CompletionState,
+    /// The search through the history, while it is open.
+    pub(crate) search: Option<Search>,
+    /// Whether the terminal has said that its window has the focus. Not every terminal says so.
+    pub(crate) is_focused: bool,
+    has_bell: bool,
+    /// How many of the chat's calls for attention have been handled.
+    handled_calls: u64,
     /// A notice above the input, shown until the next key press.
     pub(crate) notice: Option<InputNotice>,
     /// The id of the question that was open when the user began typing. Text that was begun earlier
@@ -40,14 +51,16 @@ pub(crate) struct App {
 #[derive(Default)]
 pub(crate) struct ViewSnapshot {
     pub(crate) status: Status,
-    pub(crate) work: Option<(Instant, String)>,
-    pub(crate) queue: Vec<String>,
+    pub(crate) title: String,
+    pub(crate) work: Option<Work>,
+    pub(crate) queue: Vec<Queued>,
     pub(crate) ask: Option<Ask>,
     pub(crate) buried_question: Option<String>,
     /// Whether a request is on the screen that is too new to be answered.
     is_reading: bool,
     pub(crate) is_closed: bool,
     completions_revision: u64,
+    calls_for_attention: u64,
     has_unsent: bool,
 }
 
@@ -65,6 +78,7 @@ pub(crate) struct CompletionState {
 #[derive(PartialEq, Eq)]
 pub(crate) enum InputNotice {
     Error(String),
+    Info(String),
     /// Ctrl+C was pressed with nothing to cancel or clear.
     ConfirmExit,
 }
@@ -73,12 +87,14 @@ pub(crate) enum InputNotice {
 pub(crate) enum BackgroundResult {
     History(Vec<String>),
     Completions(String, Completions),
+    Picture(Result<Image>),
+    Copied,
 }
 
 impl App {
     pub(crate) fn new(
         chat: Chat,
-        typed: &str,
+        Start { typed, has_bell }: Start<'_>,
     ) -> (Self, mpsc::UnboundedReceiver<BackgroundResult>) {
         let (results, receiver) = mpsc::unbounded_channel();
         let mut app = Self {
@@ -89,6 +105,10 @@ impl App {
             viewport: Viewport::default(),
             choices: Menu::default(),
             completion: CompletionState::default(),
+            search: None,
+            is_focused: false,
+            has_bell,
+            handled_calls: 0,
             notice: None,
             draft_ask: None,
             popped_up: None,
@@ -110,7 +130,9 @@ impl App {
         let mut now = self.chat.view(|view| ViewSnapshot {
             status: view.status.clone(),
             work: view.work.clone(),
-            queue: view.queue.iter().map(|it| display::excerpt(&it.text, 200)).collect(),
+            title: view.title(),
+            queue: view.queued(),
+            calls_for_attention: view.calls_for_attention,
             ask: view.ask.clone(),
             buried_question: view.buried_question().map(|it| display::excerpt(it, 200)),
             is_reading: false,
@@ -129,7 +151,7 @@ impl App {
             self.viewport.follow();
         }
         if now.has_unsent {
-            self.take_unsent();
+            self.take_back(self.chat.take_unsent(None));
         }
         let has_more = now.completions_revision != self.snapshot.completions_revision;
         self.completion.is_outdated |= has_more && !self.completion.menu.is_empty();
@@ -139,6 +161,14 @@ impl App {
         self.snapshot = now;
         self.search_completions();
         &self.snapshot
+    }
+
+    /// Returns whether to ring the bell, which is needless for a user who is known to be looking.
+    pub(crate) fn take_bell(&mut self) -> bool {
+        let calls = self.snapshot.calls_for_attention;
+        std::mem::replace(&mut self.handled_calls, calls) != calls
+            && self.has_bell
+            && !self.is_focused
     }
 
     fn is_too_new(&mut self, ask: &Ask) -> bool {
@@ -157,7 +187,12 @@ impl App {
 
     pub(crate) fn apply_result(&mut self, result: BackgroundResult) {
         match result {
-            BackgroundResult::History(older) => self.history.add_older(older),
+            BackgroundResult::History(older) => {
+                self.history.add_older(older);
+                self.search.iter_mut().for_each(|search| search.refresh(&self.history));
+            }
+            BackgroundResult::Picture(picture) => self.attach(picture.map(|it| vec![it])),
+            BackgroundResult::Copied => {}
             BackgroundResult::Completions(typed, completions) => {
                 self.completion.is_searching = false;
                 // The user may have closed the menu, or accepted a suggestion, during the search.
@@ -192,24 +227,79 @@ impl App {
         suggestion.is_final && self.input.is_cursor_at_end()
     }
 
-    pub(crate) fn send(&mut self) {
+    /// Sends the input. With `waits`, a message during a turn is queued for after it.
+    pub(crate) fn send(&mut self, waits: bool) -> Flow {
         let text = self.input.text();
-        let ask = self.draft_ask;
         if text.trim().is_empty() {
-            return;
+            return Flow::Continue;
         }
-        match self.chat.send(Message {
-            text: text.clone(),
-            pictures: self.pictures.clone(),
-            ask,
-            ..Message::default()
-        }) {
+        let pictures = self.pictures.clone();
+        let message = Message { text, pictures, ask: self.draft_ask, waits, ..Message::default() };
+        match self.chat.send(message) {
             Ok(Sent::Accepted) => {
                 self.clear();
                 self.viewport.follow();
             }
             Ok(Sent::NeedsArgument(start)) => self.input.set(&start),
-            Err(error) => self.notice = Some(InputNotice::Error(error.to_string())),
+            Ok(Sent::Attach(picture)) => {
+                let mut pictures = std::mem::take(&mut self.pictures);
+                self.clear();
+                pictures.push(picture);
+                self.pictures = pictures;
+            }
+            Ok(Sent::Copy(text)) => {
+                self.clear();
+                return self.copy(text);
+            }
+            Err(error) => self.show_error(&error),
+        }
+        Flow::Continue
+    }
+
+    fn copy(&mut self, text: String) -> Flow {
+        let lines = display::pluralize(text.lines().count() as u64, "line");
+        self.notice = Some(InputNotice::Info(format!("Copied the last reply, {lines}.")));
+        let copied = text.clone();
+        self.run_in_background(move |chat| {
+            clipboard::copy(chat, &copied);
+            BackgroundResult::Copied
+        });
+        Flow::Copy(text)
+    }
+
+    pub(crate) fn paste_picture(&self) {
+        self.run_in_background(|chat| BackgroundResult::Picture(clipboard::picture(chat)));
+    }
+
+    pub(crate) fn attach(&mut self, pictures: Result<Vec<Image>>) {
+        match pictures {
+            Ok(pictures) => self.pictures.extend(pictures),
+            Err(error) => self.show_error(&error),
+        }
+    }
+
+    /// Puts what the user saved in their editor in the input. After a failure the draft stays.
+    pub(crate) fn take_edited(&mut self, edited: Result<String>) {
+        match edited {
+            Ok(text) => self.replace_input(&text),
+            Err(error) => self.show_error(&error),
+        }
+    }
+
+    pub(crate) fn replace_input(&mut self, text: &str) {
+        self.input.set(text);
+        self.close_menu();
+    }
+
+    pub(crate) fn show_error(&mut self, error: &harness_base::Error) {
+        self.notice = Some(InputNotice::Error(error.to_string()));
+    }
+
+    /// Hands what is in the input to the chat, which is about to close.
+    pub(crate) fn keep_draft(&self) {
+        let text = self.input.text();
+        if !text.trim().is_empty() {
+            self.chat.keep_unsent(text.as_str().into());
         }
     }
 
@@ -221,15 +311,17 @@ impl App {
         self.pictures.clear();
     }
 
-    fn take_unsent(&mut self) {
+    /// Puts messages in the input, before what is there.
+    pub(crate) fn take_back(&mut self, messages: Vec<Message>) {
         let mut texts = Vec::new();
-        for Message { text, pictures, .. } in self.chat.take_unsent(None) {
+        for Message { text, pictures, .. } in messages {
             texts.push(text);
             self.pictures.extend(pictures);
         }
         texts.extend((!self.input.is_empty()).then(|| self.input.text()));
-        self.input.set(&texts.join("\n"));
-        self.close_menu();
+        self.replace_input(&texts.join("\n"));
+        // The text was written before any question that is open now.
+        self.draft_ask = None;
     }
 
     fn search_completions(&mut self) {
@@ -255,6 +347,11 @@ impl App {
 }
 
 impl CompletionState {
+    /// Whether the cursor is in a word that could be completed.
+    pub(crate) fn is_in_word(&self) -> bool {
+        !self.completions.replaces.is_empty()
+    }
+
     /// Replaces the menu's suggestions. Keeps the selection if the input text has not changed.
     fn show(&mut self, typed: String, completions: Completions) {
         let chosen = self.menu.selected.and_then(|at| self.completions.suggestions.get(at));

@@ -20,6 +20,10 @@ impl History {
         }
     }
 
+    pub(crate) fn latest_first(&self) -> impl Iterator<Item = &String> {
+        self.messages.iter().rev()
+    }
+
     pub(crate) fn add_older(&mut self, older: Vec<String>) {
         self.messages.splice(..0, older);
         self.messages.dedup();

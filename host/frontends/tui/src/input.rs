@@ -2,7 +2,7 @@
 
 use crossterm::event::{KeyCode, KeyEvent};
 use harness_base::{Error, Result};
-use harness_chat::Message;
+use harness_chat::{Message, commands};
 use harness_display as display;
 use ratatui::Frame;
 use ratatui::buffer::Buffer;
@@ -38,6 +38,12 @@ impl Input {
 
     pub(crate) fn is_empty(&self) -> bool {
         self.area.is_empty()
+    }
+
+    /// Whether the text is a shell command or a built-in one, in which a path is only an argument.
+    pub(crate) fn is_command(&self) -> bool {
+        let first = &self.area.lines()[0];
+        commands::shell_command(first).is_some() || commands::find(first).is_some()
     }
 
     /// Returns the text, with each label expanded to its paste.

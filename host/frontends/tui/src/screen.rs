@@ -4,23 +4,29 @@ use std::io::{self, BufWriter, Stdout, Write};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use crossterm::event::{
-    DisableBracketedPaste, EnableBracketedPaste, Event, KeyboardEnhancementFlags,
-    PopKeyboardEnhancementFlags, PushKeyboardEnhancementFlags,
+    DisableBracketedPaste, DisableFocusChange, EnableBracketedPaste, EnableFocusChange,
+    KeyboardEnhancementFlags, PopKeyboardEnhancementFlags, PushKeyboardEnhancementFlags,
 };
 use crossterm::style::Print;
-use crossterm::terminal::{self, Clear, ClearType, EnterAlternateScreen, LeaveAlternateScreen};
+use crossterm::terminal::{
+    self, Clear, ClearType, EnterAlternateScreen, LeaveAlternateScreen, SetTitle,
+};
 use crossterm::{cursor, execute, queue};
 use ratatui::backend::CrosstermBackend;
 use ratatui::style::Color;
 use ratatui::{Frame, Terminal};
 use rustix::process::{Signal, kill_current_process_group};
-use tokio::sync::mpsc;
 
 /// Enables reports of mouse buttons and the wheel only. crossterm's own command would also report
 /// every mouse movement.
 const MOUSE_ON: &str = "\x1b[?1000h\x1b[?1006h";
 const MOUSE_OFF: &str = "\x1b[?1006l\x1b[?1000l";
+/// The terminal keeps a stack of titles, so the user's own comes back afterwards.
+const SAVE_TITLE: &str = "\x1b[22;0t";
+const RESTORE_TITLE: &str = "\x1b[23;0t";
 /// The output buffer is large enough to send a frame in one write.
 const BUFFER_BYTES: usize = 64 << 10;
 
@@ -32,6 +38,8 @@ static PANICS: Mutex<Vec<String>> = Mutex::new(Vec::new());
 pub(crate) struct Screen {
     terminal: Terminal<CrosstermBackend<BufWriter<Stdout>>>,
     has_colours: bool,
+    /// The window's title, as it was last set.
+    title: String,
 }
 
 impl Screen {
@@ -42,7 +50,7 @@ impl Screen {
             _ => report(panic),
         }));
         let has_colours = std::env::var_os("NO_COLOR").is_none_or(|it| it.is_empty());
-        let screen = Self { terminal: new_terminal()?, has_colours };
+        let screen = Self { terminal: new_terminal()?, has_colours, title: String::new() };
         set_up_terminal().map(|()| screen)
     }
 
@@ -59,8 +67,35 @@ impl Screen {
     /// Clears the screen and forces a full redraw. ratatui's own method is avoided because it
     /// queries the cursor position.
     pub(crate) fn clear(&mut self) -> io::Result<()> {
-        self.terminal = new_terminal()?;
+        (self.terminal, self.title) = (new_terminal()?, String::new());
         execute!(io::stdout(), Clear(ClearType::All))
+    }
+
+    /// `title` must hold no control characters.
+    pub(crate) fn set_title(&mut self, title: &str) -> io::Result<()> {
+        if self.title == title {
+            return Ok(());
+        }
+        title.clone_into(&mut self.title);
+        execute!(io::stdout(), SetTitle(title))
+    }
+
+    /// Rings the bell, and shows a desktop notification in the terminals that have them (OSC 9).
+    pub(crate) fn notify(&self, text: &str) -> io::Result<()> {
+        execute!(io::stdout(), Print(format_args!("\x1b]9;{text}\x1b\\\x07")))
+    }
+
+    /// Has the terminal put `text` on the clipboard (OSC 52), which also works over SSH.
+    pub(crate) fn copy(&self, text: &str) -> io::Result<()> {
+        execute!(io::stdout(), Print(format_args!("\x1b]52;c;{}\x1b\\", STANDARD.encode(text))))
+    }
+
+    /// Restores the terminal for as long as `program` takes, so that another program can use it.
+    pub(crate) async fn lend_to<T>(&mut self, program: impl Future<Output = T>) -> io::Result<T> {
+        restore_terminal();
+        let result = program.await;
+        set_up_terminal()?;
+        self.clear().map(|()| result)
     }
 
     /// Suspends the process group, as Ctrl+Z does in a shell. Returns after `fg`.
@@ -78,15 +113,6 @@ impl Drop for Screen {
     }
 }
 
-/// Reads terminal events on a separate thread. The channel closes when the terminal does.
-pub(crate) fn events() -> io::Result<mpsc::UnboundedReceiver<Event>> {
-    let (sender, events) = mpsc::unbounded_channel();
-    // The first poll starts listening for resizes, which must happen before the first frame.
-    crossterm::event::poll(std::time::Duration::ZERO)?;
-    let read = move || while crossterm::event::read().is_ok_and(|it| sender.send(it).is_ok()) {};
-    std::thread::Builder::new().spawn(read).map(|_| events)
-}
-
 fn new_terminal() -> io::Result<Terminal<CrosstermBackend<BufWriter<Stdout>>>> {
     Terminal::new(CrosstermBackend::new(BufWriter::with_capacity(BUFFER_BYTES, io::stdout())))
 }
@@ -100,7 +126,9 @@ fn set_up_terminal() -> io::Result<()> {
         io::stdout(),
         EnterAlternateScreen,
         Clear(ClearType::All),
+        Print(SAVE_TITLE),
         EnableBracketedPaste,
+        EnableFocusChange,
         keys,
         Print(MOUSE_ON)
     )
@@ -114,7 +142,10 @@ fn restore_terminal() {
             out,
             Print(MOUSE_OFF),
             PopKeyboardEnhancementFlags,
+            DisableFocusChange,
             DisableBracketedPaste,
+            SetTitle(""),
+            Print(RESTORE_TITLE),
             LeaveAlternateScreen,
             cursor::Show
         );

@@ -125,14 +125,17 @@ impl Viewport {
             return layout::greeting(&chat.view(|view| view.status.folder.clone()), options).into();
         };
         let found = chat.view(|view| {
-            let previous = at.checked_sub(1).and_then(|it| view.items.get(it));
+            let previous =
+                view.items.get(..at)?.iter().rfind(|it| !matches!(*it.entry, Entry::Hidden));
             Some((
                 view.items.get(at)?.clone(),
                 previous.is_some_and(|it| matches!(*it.entry, Entry::Call(_))),
             ))
         });
         let Some((item, follows_call)) = found else { return Lines::default() };
-        let known = self.cache.remove(&block).or_else(|| self.previous_cache.remove(&block));
+        let has_timer = matches!(&*item.entry, Entry::Call(call) if call.started.is_some());
+        let earlier = self.previous_cache.remove(&block).filter(|_| !has_timer);
+        let known = self.cache.remove(&block).or(earlier);
         let lines = match known {
             Some((revision, lines)) if revision == item.revision => lines,
             _ => layout::entry(&item.entry, follows_call, options, &mut self.highlighter).into(),

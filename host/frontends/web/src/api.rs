@@ -67,7 +67,7 @@ pub(crate) async fn blocking<T: Send + 'static>(
 async fn send(State(chat): State<Chat>, Json(message): Json<Message>) -> ApiResult<String> {
     blocking(move || {
         Ok(match chat.send(message)? {
-            Sent::Accepted => String::new(),
+            Sent::Accepted | Sent::Copy(_) | Sent::Attach(_) => String::new(),
             Sent::NeedsArgument(start) => start,
         })
     })

@@ -84,7 +84,7 @@ impl Subscriber {
                 "folder": view.status.folder,
                 "session": view.status.session,
                 "figures": view.status.figures(),
-                "activity": view.work.as_ref().map(|(_, activity)| activity),
+                "activity": view.work.as_ref().map(|work| &work.activity),
                 "queue": view.queue.iter().map(|it| display::excerpt(&it.text, 200)).collect::<Vec<_>>(),
                 "ask": view.ask,
                 "buried_question": view.buried_question(),

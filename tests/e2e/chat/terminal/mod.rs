@@ -2,7 +2,11 @@
 
 mod commands;
 mod drawing;
+mod habits;
 mod lifetime;
+mod modes;
+mod rewind;
+mod steering;
 mod turns;
 mod typing;
 
@@ -11,6 +15,8 @@ use harness_test_support::{ModelServer, Scratch, Terminal};
 use crate::conversations::against;
 
 const ESC: &str = "\x1b";
+const TAB: &str = "\t";
+const SHIFT_TAB: &str = "\x1b[Z";
 const UP: &str = "\x1b[A";
 const DOWN: &str = "\x1b[B";
 const PAGE_UP: &str = "\x1b[5~";

@@ -4,12 +4,14 @@ use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 
 use harness_base::{Error, Result};
-use harness_chat::{Chat, Image, Message};
+use harness_chat::{Chat, Image, Message, Sent};
+use harness_config::KEYS;
 use harness_history::Sessions;
 use harness_loop::Status;
 use harness_prompt::Task;
 
 use super::chat_setup::{close, prepare};
+use super::drafts;
 use crate::{arguments, interrupt};
 
 pub async fn in_terminal(flags: arguments::Chat) -> Result<Status> {
@@ -21,10 +23,11 @@ pub async fn in_terminal(flags: arguments::Chat) -> Result<Status> {
             Error::usage("there is no conversation yet").with_hint("Start one with `harness`.")
         );
     }
-    show(Chat::start(start)?, if is_choosing { "/resume " } else { "" }).await
+    let typed = if is_choosing { "/resume ".to_owned() } else { drafts::take(&start.settings) };
+    show(Chat::start(start)?, &typed).await
 }
 
-/// Starts the chat with a first message, as `run --chat` does.
+/// Starts the chat with a first message, as `harness TASK` and `run --chat` do.
 pub async fn with_task(
     flags: arguments::Chat,
     text: String,
@@ -35,8 +38,11 @@ pub async fn with_task(
     let add = |task: Task, path: &PathBuf| task.with_picture_file(&start.settings, path);
     let pictures = Image::all_in(pictures.iter().try_fold(Task::from(""), add)?.content());
     let chat = Chat::start(start)?;
-    chat.send(Message { text, pictures, ..Message::default() })?;
-    show(chat, "").await
+    let typed = match chat.send(Message { text, pictures, ..Message::default() })? {
+        Sent::NeedsArgument(start) => start,
+        _ => String::new(),
+    };
+    show(chat, &typed).await
 }
 
 fn require_terminal() -> Result<()> {
@@ -48,7 +54,10 @@ fn require_terminal() -> Result<()> {
 }
 
 async fn show(chat: Chat, typed: &str) -> Result<Status> {
-    let status = harness_tui::run(chat.clone(), typed).await;
+    let has_bell = chat.settings().layers.value(&KEYS.bell)?.value;
+    let status = harness_tui::run(chat.clone(), harness_tui::Start { typed, has_bell }).await;
+    chat.cancel();
+    drafts::keep(&chat);
     // From here on a signal ends the wait.
     interrupt::on_signal()?.run_until_cancelled(close(chat, "harness")).await.transpose()?;
     status

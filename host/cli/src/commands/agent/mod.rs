@@ -14,6 +14,8 @@ mod chat_setup;
 mod config;
 mod demo;
 mod doctor;
+#[cfg(feature = "chat")]
+mod drafts;
 mod prompt;
 mod replay;
 mod run;
@@ -35,9 +37,17 @@ use harness_loop::Status;
 use self::run::Job;
 use crate::arguments::{Chat, Command};
 
-/// With no command, this starts the chat.
-pub async fn execute(command: Option<Command>, chat_flags: Chat) -> Result<Status> {
-    let Some(command) = command else { return chat::in_terminal(chat_flags).await };
+/// With no command, this starts the chat, with `task` as its first message.
+pub async fn execute(
+    command: Option<Command>,
+    chat_flags: Chat,
+    task: Option<String>,
+) -> Result<Status> {
+    let command = match (command, task) {
+        (Some(command), _) => command,
+        (None, Some(task)) => return chat::with_task(chat_flags, task, &[]).await,
+        (None, None) => return chat::in_terminal(chat_flags).await,
+    };
     match command {
         Command::Run(run) => return run::run(run, Job::Task).await,
         Command::Research(run) => return run::run(run, Job::Research).await,

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use harness_agent::Agent;
-use harness_base::{Error, ErrorKind, Result};
+use harness_base::{AgentMode, Error, ErrorKind, Result};
 use harness_config::Settings;
 use harness_history::Sessions;
 use harness_loop::{Event, Status};
@@ -15,6 +15,7 @@ use harness_providers::configured_model;
 
 use super::{chat, steps};
 use crate::arguments::{Chat, Run};
+use crate::consent::Consent;
 use crate::{interrupt, terminal};
 
 #[derive(Debug, Clone, Copy)]
@@ -113,6 +114,10 @@ pub async fn one_turn(
     } else {
         Agent::load_for(&mut task, settings, session, steps::listener()).await?
     };
+    // A run asks nothing otherwise, even in a terminal.
+    if settings.mode == AgentMode::Ask {
+        agent = agent.with_permissions(Consent { yes: false });
+    }
     let result = match job {
         Job::Task => agent.run(model, task, &cancel).await,
         Job::Research => agent.research(model, task, &cancel).await,

@@ -18,6 +18,11 @@ const DAY: Duration = Duration::from_secs(86_400);
 pub async fn execute(command: SessionCommand) -> Result<Status> {
     match command {
         SessionCommand::List { all, scope } => list(all, scope),
+        SessionCommand::Search { words, scope } => search(&words.join(" "), scope),
+        SessionCommand::Rename { id, name, scope } => rename(&id, &name, scope),
+        SessionCommand::Fork { id, turn, name, scope } => {
+            fork(id.as_deref(), turn, &name.unwrap_or_default(), scope)
+        }
         SessionCommand::Show { id, scope } => show(id.as_deref(), scope),
         SessionCommand::Audit { id, scope } => show_audit(id.as_deref(), scope),
         SessionCommand::Export(flags) => export(flags),
@@ -56,6 +61,38 @@ fn list(all: bool, Scope { project, format }: Scope) -> Result<()> {
     Ok(())
 }
 
+fn search(query: &str, Scope { project, format }: Scope) -> Result<()> {
+    let found: Vec<_> = open(project)?.search(query)?.collect();
+    if format.json {
+        return Ok(terminal::json(&found)?);
+    } else if found.is_empty() {
+        terminal::note("No conversation has all of those words.");
+    }
+    Ok(terminal::table(found.iter().map(row))?)
+}
+
+fn rename(id: &str, name: &str, Scope { project, format }: Scope) -> Result<()> {
+    let session = open(project)?.rename(id, name)?;
+    Ok(if format.json { terminal::json(&session) } else { terminal::table([row(&session)]) }?)
+}
+
+fn fork(id: Option<&str>, turn: Option<u32>, name: &str, scope: Scope) -> Result<()> {
+    let sessions = open(scope.project)?;
+    let name = sessions.check_name(name, None)?;
+    let id = id.map_or_else(|| sessions.find(None).map(|it| it.id), |id| Ok(id.to_owned()))?;
+    let mut fork = sessions.fork(&id, turn)?;
+    if !name.is_empty() {
+        fork = sessions.rename(&fork.id, &name)?;
+    }
+    if scope.format.json {
+        return Ok(terminal::json(&fork)?);
+    }
+    terminal::data(&fork.id)?;
+    let turns = pluralize(fork.turns, "turn");
+    terminal::note(&format!("The fork has {turns}. To go on: harness --resume {}", fork.id));
+    Ok(())
+}
+
 fn row(session: &SessionInfo) -> [String; 5] {
     let status = match session.status {
         _ if session.problem.is_some() => "damaged",
@@ -66,12 +103,16 @@ fn row(session: &SessionInfo) -> [String; 5] {
         Some(Status::Cancelled) => "cancelled",
     };
     let place = if session.is_here { String::new() } else { format!(" (in {:?})", session.folder) };
+    let name = session.name.as_ref().map(|it| format!("[{it}] ")).unwrap_or_default();
+    let text = session.excerpt.as_ref().filter(|it| Some(*it) != session.name.as_ref());
+    let text = text.unwrap_or(&session.title);
+    let fork = if session.forked_from.is_some() { " (a fork)" } else { "" };
     [
         session.id.clone(),
         display::age(session.updated),
         pluralize(session.turns, "turn"),
         status.to_owned(),
-        terminal::excerpt(&session.title, 50) + &place,
+        format!("{name}{}{fork}{place}", terminal::excerpt(text, 50)),
     ]
 }
 

@@ -2,16 +2,21 @@
 //! same.
 
 mod call;
+mod stored;
 
 use std::collections::{HashMap, HashSet};
+use std::time::{Duration, Instant};
 
 use harness_display as display;
 use harness_display::{excerpt, pluralize};
 use harness_history::Sessions;
 use harness_loop::{Event, Status, TurnResult};
 use harness_models::Reply;
+use harness_runtime::is_compile_notice;
 use harness_tool::Content;
 
+use self::call::RunningCall;
+pub use self::stored::StoredChoices;
 use crate::project::Resources;
 use crate::{Diff, Entry, Image, View};
 
@@ -23,8 +28,13 @@ const THINKING: &str = "Thinking";
 pub(crate) struct Transcript {
     /// The index of the reply that is being streamed.
     streaming: Option<usize>,
-    /// The index of each running call, keyed by sub-agent and call id.
-    running: HashMap<(Option<String>, String), usize>,
+    /// The running calls, by sub-agent and call id.
+    running: HashMap<(Option<String>, String), RunningCall>,
+    /// The indexes of the notices that explain a wait, and go away when that is over.
+    passing_notices: Vec<usize>,
+    /// How many turns have started.
+    pub(crate) turns: u32,
+    pub(crate) stored: StoredChoices,
     pub(crate) last_question: usize,
     /// The project's warnings that were already shown, and are not repeated when the agent opens.
     pub(crate) shown_notices: HashSet<String>,
@@ -60,6 +70,7 @@ impl Transcript {
         let PreparedEvent { agent, event, diff } = prepared;
         let is_read_only =
             |name: &str| resources.tools.iter().any(|it| it.read_only && it.name == name);
+        self.follow_waiting(view, event);
         match (event, agent) {
             // A script may read a thousand files, so nested read-only calls appear only as progress
             // of their parent call.
@@ -80,6 +91,8 @@ impl Transcript {
             (Event::CallProgress { id, message }, _) => {
                 self.report_progress(view, (agent, id), message)
             }
+            (Event::CallOutput { id, tail, .. }, _) => self.show_output(view, (agent, id), tail),
+            (Event::PermissionAnswered(answered), _) => self.end_request(view, answered),
             (Event::FilesChanged { call, .. }, _) => {
                 self.show_changes(view, agent, call.as_deref(), diff)
             }
@@ -99,8 +112,41 @@ impl Transcript {
         }
     }
 
+    /// Keeps track of how long the model has been silent, and hides the notices of a wait that is over.
+    fn follow_waiting(&mut self, view: &mut View, event: &Event) {
+        let now = Instant::now();
+        match event {
+            Event::StepStarted { .. } | Event::ModelSwitched { .. } => {
+                view.set_silent_since(Some(now))
+            }
+            Event::Activity { .. } => view
+                .set_silent_since(view.work.as_ref().and_then(|it| it.silent_since).and(Some(now))),
+            Event::Retry { wait_ms, .. } => {
+                view.set_silent_since(now.checked_add(Duration::from_millis(*wait_ms)));
+                self.hide_passing_notices(view);
+            }
+            Event::TextDelta { .. } | Event::ReasoningDelta { .. } => {
+                view.set_silent_since(Some(now));
+                self.hide_passing_notices(view);
+            }
+            Event::Reply(_)
+            | Event::Aside(_)
+            | Event::CallOutput { .. }
+            | Event::CallFinished { .. }
+            | Event::TurnResult(_) => {
+                view.set_silent_since(None);
+                self.hide_passing_notices(view);
+            }
+            _ => {}
+        }
+    }
+
+    fn hide_passing_notices(&mut self, view: &mut View) {
+        self.passing_notices.drain(..).for_each(|at| view.hide(at));
+    }
+
     /// Ends a turn that has no result in the log, as happens when the process is killed.
-    pub(crate) fn end_unfinished_turn(&mut self, view: &mut View) {
+    fn end_unfinished_turn(&mut self, view: &mut View) {
         if std::mem::take(&mut self.is_in_turn) {
             self.abandon_calls(view);
             view.push(Entry::warning("This turn was cut off."));
@@ -112,11 +158,18 @@ impl Transcript {
             Event::SessionOpened { session, .. } => view.status.session = Some(session.clone()),
             Event::TurnStarted { content, .. } => {
                 self.end_unfinished_turn(view);
-                self.is_in_turn = true;
-                view.push(user_entry(content));
+                (self.is_in_turn, self.turns) = (true, self.turns + 1);
+                view.push(user_entry(content, Some(self.turns)));
             }
-            Event::Recalled { speaker: harness_loop::Speaker::User, content } => {
-                _ = view.push(user_entry(content))
+            Event::Interjected { content }
+            | Event::Recalled { speaker: harness_loop::Speaker::User, content } => {
+                _ = view.push(user_entry(content, None))
+            }
+            Event::UserCommand { command, exit_code, text, duration_ms } => {
+                self.finish_users_command(view, command, *exit_code, text, *duration_ms)
+            }
+            Event::ReplyInterrupted { text, .. } => {
+                self.write_reply(view, |_, so_far| so_far.clone_from(text))
             }
             Event::Recalled { content, .. } => {
                 view.push(Entry::Reply {
@@ -131,12 +184,11 @@ impl Transcript {
             Event::Retry { .. } | Event::ModelSwitched { .. } => {
                 let notice = Entry::warning(display::describe_event(event).unwrap_or_default());
                 // The partly streamed reply is discarded, so the notice replaces it.
-                match self.streaming.take().and_then(|at| view.edit(at)) {
-                    Some(partial) => *partial = notice,
-                    None => _ = view.push(notice),
-                }
-                if let Event::ModelSwitched { to, .. } = event {
-                    view.status.model.clone_from(to);
+                self.streaming.take().into_iter().for_each(|at| view.hide(at));
+                let at = view.push(notice);
+                match event {
+                    Event::ModelSwitched { to, .. } => view.status.model.clone_from(to),
+                    _ => self.passing_notices.push(at),
                 }
             }
             Event::Compacted(compaction) => {
@@ -149,6 +201,9 @@ impl Transcript {
                     "{done} turn {turn}: {}.",
                     list_files(changes)
                 )));
+            }
+            Event::Notice { message } if is_compile_notice(message) => {
+                self.passing_notices.push(view.push(Entry::info(message)))
             }
             Event::Notice { message } if !self.shown_notices.contains(message) => {
                 view.push(Entry::warning(message));
@@ -182,6 +237,9 @@ impl Transcript {
     fn finish_turn(&mut self, view: &mut View, result: &TurnResult) {
         (self.streaming, self.is_in_turn) = (None, false);
         self.abandon_calls(view);
+        if let Some(receipt) = &result.receipt {
+            view.push(Entry::Receipt { lines: display::describe_receipt(receipt) });
+        }
         let ending = match (result.status, &result.reason) {
             (Status::Cancelled, _) => Entry::warning("Cancelled."),
             (Status::Failed, Some(reason)) => Entry::error(reason),
@@ -209,22 +267,26 @@ fn apply_to_sub_agent(view: &mut View, id: &str, event: &Event) {
 
 /// Builds the entry for a user's message. The first text block is what the user wrote. Each later
 /// one is an attachment, named on its first line.
-fn user_entry(content: &[Content]) -> Entry {
+fn user_entry(content: &[Content], turn: Option<u32>) -> Entry {
     let mut texts = content.iter().filter_map(Content::as_text);
     Entry::User {
         text: texts.next().unwrap_or_default().to_owned(),
         attached: texts.filter_map(|text| text.lines().next()).map(str::to_owned).collect(),
         pictures: Image::all_in(content),
+        turn,
     }
 }
 
 fn list_files(changes: &[harness_snapshots::Change]) -> String {
-    let mut paths = changes.iter().filter(|it| !it.is_of_folder()).map(|it| it.path.to_string());
-    let mut named: Vec<_> = paths.by_ref().take(MAX_FILES_PER_CALL).collect();
-    match paths.count() {
-        0 if named.is_empty() => return "no file".to_owned(),
-        0 => {}
-        more => named.push(format!("and {more} more")),
+    let files = changes.iter().filter(|it| !it.is_of_folder());
+    list_paths(&files.map(|it| it.path.to_string()).collect::<Vec<_>>())
+}
+
+/// Names the first few paths, and says how many more there are.
+pub(crate) fn list_paths(paths: &[String]) -> String {
+    match paths.split_at(paths.len().min(MAX_FILES_PER_CALL)) {
+        ([], _) => "no file".to_owned(),
+        (named, []) => named.join(", "),
+        (named, more) => format!("{}, and {} more", named.join(", "), more.len()),
     }
-    named.join(", ")
 }

@@ -1,4 +1,4 @@
-//! The operations that need the agent: turns, compaction, undo, and switching conversations.
+//! The operations that need the agent: turns, compaction, and switching conversations.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -7,11 +7,10 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use harness_agent::{AddedDir, Agent};
 use harness_base::{Error, Permissions, Result};
-use harness_config::Settings;
-use harness_history::{Direction, Reversal, RewindOptions, Sessions};
-use harness_loop::Event;
+use harness_config::{Options, Settings};
+use harness_history::{Direction, Sessions};
+use harness_loop::{Event, TurnResult};
 use harness_manager::Packages;
-use harness_prompt::Task;
 use harness_runtime::Catalog;
 use harness_runtime::shell::describe_jail;
 use tokio_util::sync::CancellationToken;
@@ -22,14 +21,31 @@ use crate::prompter::UserPrompter;
 use crate::shared::Shared;
 use crate::start::AfterTurn;
 use crate::transcript::{PreparedEvent, Transcript};
-use crate::{Entry, Message, View};
+use crate::{Entry, Message, View, has_plan};
 
 const SKILL_PROMPT: &str = include_str!("../../prompts/skill.md");
-/// The most files to list of those that an undo or redo left unchanged.
-const MAX_LISTED_FILES: usize = 50;
+
+/// Which of a stored conversation's choices take the place of the chat's.
+#[derive(Clone, Copy)]
+pub(super) struct Restores {
+    model: bool,
+    mode: bool,
+}
+
+impl Restores {
+    pub(super) const NOTHING: Self = Self { model: false, mode: false };
+    const ALL: Self = Self { model: true, mode: true };
+
+    fn unless_flagged(options: &Options) -> Self {
+        Self {
+            model: options.model.is_none() && options.base_url.is_none(),
+            mode: options.mode.is_none(),
+        }
+    }
+}
 
 pub(super) struct Conversation {
-    shared: Arc<Shared>,
+    pub(super) shared: Arc<Shared>,
     prompter: UserPrompter,
     /// Opened on first use, so that a chat with no messages leaves no session on disk.
     agent: Option<Agent>,
@@ -59,12 +75,21 @@ impl Conversation {
             self.shared.push_entry(Entry::error(error));
             return self.shared.change(|state| state.interrupt());
         }
-        let Err(error) = self.switch_to(self.shared.project(), session, cancel).await else {
+        let project = self.shared.project();
+        let restores = Restores::unless_flagged(project.settings.options());
+        let Err(error) = self.switch_to(project, session, restores, cancel).await else {
             return;
         };
         let was_cancelled = cancel.is_cancelled();
         if let Some(id) = session {
-            let _ = self.switch_to(self.shared.project(), None, &CancellationToken::new()).await;
+            let _ = self
+                .switch_to(
+                    self.shared.project(),
+                    None,
+                    Restores::NOTHING,
+                    &CancellationToken::new(),
+                )
+                .await;
             self.shared.push_entry(Entry::warning(format_args!(
                 "This is a new conversation. To try the stored one again: /resume {id}"
             )));
@@ -85,18 +110,24 @@ impl Conversation {
         message: &Message,
         cancel: &CancellationToken,
     ) -> Result<()> {
-        let Some((command, argument)) = commands::find(&message.text) else {
-            return self.turn(message, &message.text, false, cancel).await;
+        let Some((command, argument)) = message.command() else {
+            return match commands::shell_command(&message.text) {
+                Some(command) => self.run_command(command, cancel).await,
+                None => self.turn(message, &message.text, false, cancel).await,
+            };
         };
         match command.action {
             Action::Research => self.turn(message, argument, true, cancel).await,
             Action::Skill => self.turn(message, &self.with_skill(argument)?, false, cancel).await,
             Action::Compact => self.compact(cancel).await,
-            Action::Undo => self.rewind(Direction::Undo, argument, cancel).await,
-            Action::Redo => self.rewind(Direction::Redo, argument, cancel).await,
+            Action::Review => self.review(argument, cancel).await,
+            Action::Undo => self.undo_or_redo(Direction::Undo, argument, cancel).await,
+            Action::Redo => self.undo_or_redo(Direction::Redo, argument, cancel).await,
+            Action::Rewind => self.rewind(message, argument, cancel).await,
+            Action::Fork => self.fork(argument, cancel).await,
             Action::New => {
                 let project = self.refresh_project()?;
-                self.switch_to(project, None, cancel).await
+                self.switch_to(project, None, Restores::NOTHING, cancel).await
             }
             Action::AddDir => {
                 let settings = self.refresh_project()?.settings;
@@ -110,7 +141,7 @@ impl Conversation {
             Action::Folder => {
                 let project =
                     self.load_project(self.shared.project().find_folder(argument)?, cancel).await?;
-                self.switch_to(project, None, cancel).await
+                self.switch_to(project, None, Restores::NOTHING, cancel).await
             }
             _ => Ok(()),
         }
@@ -124,22 +155,49 @@ impl Conversation {
         cancel: &CancellationToken,
     ) -> Result<()> {
         let Project { settings, model, .. } = self.refresh_project()?;
-        let task = Task::compose(&settings, text)?;
-        let mut task =
-            message.pictures.iter().try_fold(task, |task, it| it.add_to(task, &settings))?;
+        let mut task = message.to_task(text, &settings)?;
+        let shared = Arc::clone(&self.shared);
         let agent = self.agent(cancel).await?;
         if task.has_server_command() {
             unless_cancelled(cancel, task.expand_server_command(agent.tools().catalog())).await?;
         }
+        shared.change(|state| {
+            state.view.work.iter_mut().for_each(|it| it.can_be_steered = !is_research)
+        });
         let result = match is_research {
             true => agent.research(&*model, task, cancel).await,
             false => agent.run(&*model, task, cancel).await,
         };
+        self.end_turn(&result);
+        if !is_research && has_plan(&result) {
+            self.shared.change(|state| state.offer_to_start_work(&message.sender));
+        }
+        Ok(())
+    }
+
+    async fn review(&mut self, focus: &str, cancel: &CancellationToken) -> Result<()> {
+        let model = self.refresh_project()?.model;
+        self.shared.change(|state| state.view.set_activity("Reviewing"));
+        let result = self.agent(cancel).await?.review(&*model, focus, cancel).await?;
+        self.end_turn(&result);
+        Ok(())
+    }
+
+    fn end_turn(&self, result: &TurnResult) {
         self.refresh_status();
         if let Err(error) = (self.after_turn)(&result.session) {
             self.shared.push_entry(Entry::error(error));
         }
-        Ok(())
+    }
+
+    async fn run_command(&mut self, command: &str, cancel: &CancellationToken) -> Result<()> {
+        self.refresh_project()?;
+        let shared = Arc::clone(&self.shared);
+        let agent = self.agent(cancel).await?;
+        shared.change(|state| state.transcript.start_users_command(&mut state.view, command));
+        let outcome = agent.run_command(command, cancel).await;
+        shared.change(|state| state.transcript.abandon_calls(&mut state.view));
+        outcome
     }
 
     fn with_skill(&self, argument: &str) -> Result<String> {
@@ -172,38 +230,6 @@ impl Conversation {
         Ok(())
     }
 
-    async fn rewind(
-        &mut self,
-        direction: Direction,
-        flags: &str,
-        cancel: &CancellationToken,
-    ) -> Result<()> {
-        if !self.has_begun() {
-            return Err(Error::failed("this conversation has no turn yet")
-                .with_hint("`harness undo` takes back one of an earlier conversation."));
-        }
-        self.refresh_project()?;
-        let options = RewindOptions::from_flags(direction, flags);
-        let Reversal { left, git, notes, .. } = self.agent(cancel).await?.rewind(options).await?;
-        let sentences =
-            git.into_iter().take(MAX_LISTED_FILES).chain(notes.into_iter().take(MAX_LISTED_FILES));
-        sentences.for_each(|it| self.shared.push_entry(Entry::info(it)));
-        if !left.is_empty() {
-            let mut rows: Vec<_> = left
-                .iter()
-                .take(MAX_LISTED_FILES)
-                .map(|it| [it.path.clone(), it.note.clone()])
-                .collect();
-            rows.extend(
-                (left.len() > rows.len())
-                    .then(|| [format!("{} more", left.len() - MAX_LISTED_FILES), String::new()]),
-            );
-            self.shared
-                .push_entry(Entry::Report { title: "These stay as they are now".to_owned(), rows });
-        }
-        Ok(())
-    }
-
     async fn resume(&mut self, id: &str, cancel: &CancellationToken) -> Result<()> {
         let session = self.shared.sessions().find(Some(id))?;
         if self.agent.as_ref().is_some_and(|agent| agent.session() == session.id) {
@@ -213,15 +239,16 @@ impl Conversation {
             true => self.refresh_project()?,
             false => self.load_project(canonical_folder(&session.folder)?, cancel).await?,
         };
-        self.switch_to(project, Some(&session.id), cancel).await
+        self.switch_to(project, Some(&session.id), Restores::ALL, cancel).await
     }
 
     /// Switches to a stored conversation, or to a new one. If that cannot be opened, the current
     /// one continues.
-    async fn switch_to(
+    pub(super) async fn switch_to(
         &mut self,
-        project: Project,
+        mut project: Project,
         session: Option<&str>,
+        restores: Restores,
         cancel: &CancellationToken,
     ) -> Result<()> {
         self.confirm_folders(&project.settings, cancel).await?;
@@ -241,19 +268,14 @@ impl Conversation {
             let is_shown = Arc::<AtomicBool>::default();
             agent =
                 Some(self.open(&settings, Arc::clone(&catalog), session, Arc::clone(&is_shown))?);
-            let sessions = Sessions::new(&settings);
-            for record in sessions.records(id)? {
-                let record = record?;
-                transcript.apply(
-                    &mut view,
-                    &resources,
-                    PreparedEvent::new(record.agent.as_deref(), &record.event, &sessions),
-                );
-            }
-            transcript.end_unfinished_turn(&mut view);
+            transcript.replay(&mut view, &resources, &Sessions::new(&settings), id)?;
             is_shown.store(true, Relaxed);
         }
         transcript.shown_notices.clear();
+        let stored_mode = Some(transcript.stored.mode).filter(|_| restores.mode);
+        if let Some(name) = transcript.stored.model.clone().filter(|_| restores.model) {
+            restore_model(&mut project, &name).into_iter().for_each(|it| _ = view.push(it));
+        }
         warnings.into_iter().for_each(|warning| _ = view.push(Entry::warning(warning)));
         (self.catalog, self.agent) = (agent.is_none().then_some(catalog), agent);
         self.shared.change(|state| {
@@ -262,7 +284,9 @@ impl Conversation {
             state.transcript = transcript;
             state.allowed.clear();
             // A request of the old conversation's processes has no entry in the new one.
-            (state.view.ask, state.answer) = (None, None);
+            (state.view.ask, state.responder) = (None, None);
+            // A stored conversation can make the mode stricter, and never looser.
+            state.set_mode(state.view.status.mode.max(stored_mode.unwrap_or_default()));
             state.set_resources(resources, jail);
         });
         self.refresh_status();
@@ -297,7 +321,7 @@ impl Conversation {
         self.shared.lock().view.status.session.is_some()
     }
 
-    async fn agent(&mut self, cancel: &CancellationToken) -> Result<&mut Agent> {
+    pub(super) async fn agent(&mut self, cancel: &CancellationToken) -> Result<&mut Agent> {
         let agent = match self.agent.take() {
             Some(agent) => agent,
             None => {
@@ -314,7 +338,14 @@ impl Conversation {
                         catalog
                     }
                 };
-                self.open(&settings, catalog, session.as_deref(), Arc::new(true.into()))?
+                let agent =
+                    self.open(&settings, catalog, session.as_deref(), Arc::new(true.into()))?;
+                let name =
+                    self.shared.lock().view.status.name.clone().filter(|_| session.is_none());
+                if let Some(Err(error)) = name.map(|name| self.shared.rename(&name)) {
+                    self.shared.push_entry(Entry::error(error));
+                }
+                agent
             }
         };
         Ok(self.agent.insert(agent))
@@ -338,7 +369,16 @@ impl Conversation {
             }
         };
         let agent = Agent::open(settings, catalog, session, show)?;
-        Ok(agent.with_questions(self.prompter.clone()).with_permissions(self.prompter.clone()))
+        self.shared.change(|state| {
+            state.mode_switch = agent.mode_switch();
+            state.set_mode(state.view.status.mode);
+        });
+        let user = || self.prompter.clone();
+        Ok(agent
+            .with_questions(user())
+            .with_permissions(user())
+            .with_inbox(user())
+            .with_live_output())
     }
 
     fn refresh_status(&self) {
@@ -351,7 +391,7 @@ impl Conversation {
 
     /// Returns the current project. If its folder was removed and recreated, first reloads the
     /// settings and closes the agent, since both hold the old folder open.
-    fn refresh_project(&mut self) -> Result<Project> {
+    pub(super) fn refresh_project(&mut self) -> Result<Project> {
         let project = self.shared.project();
         if !project.was_replaced()? {
             return Ok(project);
@@ -373,6 +413,24 @@ impl Conversation {
         unless_cancelled(cancel, async { Ok(packages.trust(&self.prompter).await.ok()) }).await?;
         Project::new(Settings::load(options)?)
     }
+}
+
+/// Switches to the model that a stored conversation last had. Returns what to tell the user, unless
+/// that model is in use already.
+fn restore_model(project: &mut Project, name: &str) -> Option<Entry> {
+    let current = Some(project.model.name().to_owned()).filter(|it| it != name)?;
+    Some(match project.with_model(|options| options.model = Some(name.to_owned())) {
+        Ok(switched) => {
+            *project = switched;
+            Entry::info(format_args!(
+                "This conversation goes on with {name}. To switch: /model {current}"
+            ))
+        }
+        Err(error) => Entry::warning(format_args!(
+            "This conversation had {name}, and goes on with {current}: {}",
+            error.message()
+        )),
+    })
 }
 
 async fn unless_cancelled<T>(

@@ -3,6 +3,7 @@
 
 mod conversation;
 mod reports;
+mod rewind;
 
 use std::convert::Infallible;
 use std::sync::Arc;
@@ -55,7 +56,8 @@ impl Worker {
     async fn serve(&self, conversation: &mut Conversation, session: Option<String>) {
         let cancel = self.shared.lock().cancel.clone();
         conversation.begin(session.as_deref(), &cancel).await;
-        while let Some((message, cancel)) = self.next().await {
+        let mut was_busy = false;
+        while let Some((message, cancel)) = self.next(&mut was_busy).await {
             let outcome = match message.timing() {
                 Timing::AtOnce => self.reports.answer(&message.text).await,
                 // Commands typed meanwhile must wait, as they are for the new conversation.
@@ -66,18 +68,29 @@ impl Worker {
                     never = self.answer_during_turn() => match never {},
                 },
             };
+            // Someone who has just cancelled, or sent a quick command, is there already.
+            let can_be_slow = message.is_turn() || message.command().is_none();
+            was_busy = !cancel.is_cancelled() && (was_busy || can_be_slow);
             if let Err(error) = outcome {
                 self.report_failure(message, &error);
             }
         }
     }
 
-    /// Waits for the next queued message. Returns `None` once the chat is closed.
-    async fn next(&self) -> Option<(Message, CancellationToken)> {
+    /// Waits for the next queued message. If there is none and the agent `was_busy`, calls for the user's
+    /// attention first. Returns `None` once the chat is closed.
+    async fn next(&self, was_busy: &mut bool) -> Option<(Message, CancellationToken)> {
         loop {
             let next = self.shared.change(|state| {
                 state.view.work = None;
-                Some((state.view.queue.pop_front()?, state.begin_work("Working")))
+                let Some(message) = state.view.queue.pop_front() else {
+                    state.view.calls_for_attention += u64::from(std::mem::take(was_busy));
+                    return None;
+                };
+                if message.timing() != Timing::AtOnce {
+                    state.withdraw_offer();
+                }
+                Some((message, state.begin_work("Working")))
             });
             if self.shared.lock().view.is_closed {
                 return None;

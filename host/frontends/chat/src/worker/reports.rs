@@ -7,8 +7,8 @@ use harness_config::Options;
 use harness_display as display;
 use harness_loop::agent_tools::ASK_USER;
 
-use crate::commands::{self, Action, COMMANDS, DEFAULT};
-use crate::completion::custom_commands;
+use crate::commands::{self, Action, DEFAULT};
+use crate::completion::all_commands;
 use crate::shared::Shared;
 use crate::{Diff, Entry, Status};
 
@@ -65,20 +65,32 @@ impl Reports {
     }
 
     fn commands(&self) -> impl Iterator<Item = [String; 2]> {
-        let custom =
-            custom_commands(&self.shared).map(|it| [format!("/{}", it.name), it.description]);
-        COMMANDS.iter().map(|command| [command.usage(), command.about.to_owned()]).chain(custom)
+        let (built_in, custom) = all_commands(&self.shared);
+        let built_in = built_in.into_iter().map(|it| [it.usage(), it.about.to_owned()]);
+        let custom = custom.into_iter().map(|it| [format!("/{}", it.name), it.description]);
+        let shell = ["!COMMAND", "Run your own command in the jail, and show the model its output"];
+        built_in.chain([shell.map(str::to_owned)]).chain(custom)
     }
 
     fn status(&self) -> impl Iterator<Item = [String; 2]> {
-        let Status { model, folder, session, jail, context_tokens, context_limit, usage } =
-            self.shared.lock().view.status.clone();
+        let Status {
+            model,
+            folder,
+            session,
+            name,
+            mode,
+            jail,
+            context_tokens,
+            context_limit,
+            usage,
+        } = self.shared.lock().view.status.clone();
         let project = self.shared.project();
         let allowed = self.shared.lock().allowed.clone();
         let setting =
             |key| project.model_setting(key).unwrap_or_else(|| "the model's own".to_owned());
         let rows = [
             ("model", model),
+            ("mode", format!("{}: {}", mode.name(), mode.about().to_lowercase())),
             ("reasoning", setting("reasoning")),
             ("cache", setting("cache")),
             ("context", format!("about {context_tokens} of {context_limit} tokens")),
@@ -91,7 +103,10 @@ impl Reports {
             ("session", session.unwrap_or_else(|| "none until your first message".to_owned())),
         ];
         let allowed = allowed.into_iter().map(|kind| ("allowed", kind));
-        rows.into_iter().chain(allowed).map(|(name, value)| [name.to_owned(), value])
+        rows.into_iter()
+            .chain(name.map(|it| ("name", it)))
+            .chain(allowed)
+            .map(|(name, value)| [name.to_owned(), value])
     }
 
     fn tools(&self) -> Vec<[String; 2]> {

@@ -1,14 +1,18 @@
 //! Lays out a tool call as one line, followed by the start and end of its output, and its diff.
 
 use harness_chat::{Call, CallState, Diff, DiffLine, FileDiff, LineKind};
+use harness_display as display;
 use ratatui::text::Span;
 
 use super::{LayoutOptions, Rows, fold_marker, picture_label};
 use crate::theme::{ACCENT, BAD, BOLD, DIM, GOOD, PLAIN};
 
 const INDENT: &str = "    ";
-const FIRST_LINES: usize = 2;
-const LAST_LINES: usize = 3;
+/// How many of the first and of the last lines of a result are shown while it is folded.
+const PREVIEW_LINES: [usize; 2] = [2, 3];
+/// The same for a command of the user's own.
+const USERS_LINES: [usize; 2] = [10, 20];
+const LIVE_LINES: usize = 6;
 const DIFF_LINES: usize = 24;
 /// Output lines are truncated to this length, which is more than one row can show.
 const LINE_BYTES: usize = 2000;
@@ -20,6 +24,8 @@ pub(super) fn lay_out(rows: &mut Rows, call: &Call, options: LayoutOptions) {
         CallState::Failed => Span::styled("  ✗ ", BAD),
     };
     let agent = call.agent.as_ref().map(|id| format!("[{id}] ")).unwrap_or_default();
+    let timer = call.started.map(|since| display::timer(since.elapsed())).unwrap_or_default();
+    let remark = [call.remark.as_str(), &timer].join(" ");
     rows.clipped(
         &[
             mark,
@@ -28,7 +34,7 @@ pub(super) fn lay_out(rows: &mut Rows, call: &Call, options: LayoutOptions) {
             " ".into(),
             Span::raw(&call.summary),
         ],
-        &[Span::styled(format!("  {}", call.remark), DIM)],
+        &[Span::styled(format!("  {}", remark.trim()), DIM)],
     );
     let output = call.output.trim_end();
     if options.is_unfolded {
@@ -38,7 +44,7 @@ pub(super) fn lay_out(rows: &mut Rows, call: &Call, options: LayoutOptions) {
             }
         }
     } else if call.shows_output {
-        output_preview(rows, output, call.state);
+        output_preview(rows, output, call);
     }
     if let Some(pictures) = picture_label(&call.pictures) {
         rows.clipped(&[INDENT.into(), Span::styled(pictures, DIM)], &[]);
@@ -46,24 +52,29 @@ pub(super) fn lay_out(rows: &mut Rows, call: &Call, options: LayoutOptions) {
     diff(rows, &call.diff, if options.is_unfolded { usize::MAX } else { DIFF_LINES });
 }
 
-fn output_preview(rows: &mut Rows, output: &str, state: CallState) {
+fn output_preview(rows: &mut Rows, output: &str, Call { state, is_users, .. }: &Call) {
     let lines: Vec<_> = output.lines().collect();
+    if *state == CallState::Running {
+        let latest = &lines[lines.len().saturating_sub(LIVE_LINES)..];
+        return latest.iter().for_each(|it| rows.clipped(&[INDENT.into(), shortened(it)], &[]));
+    }
+    let [first, last] = if *is_users { USERS_LINES } else { PREVIEW_LINES };
     // Hiding a single line would save nothing, because the marker takes a line too.
-    let hidden = if lines.len() > FIRST_LINES + LAST_LINES + 1 {
-        FIRST_LINES..lines.len() - LAST_LINES
-    } else {
-        0..0
-    };
+    let hidden = if lines.len() > first + last + 1 { first..lines.len() - last } else { 0..0 };
     for (at, line) in lines.iter().enumerate() {
-        let line = Span::styled(&line[..line.floor_char_boundary(LINE_BYTES)], DIM);
+        let line = shortened(line);
         if hidden.contains(&at) {
             (at == hidden.start).then(|| fold_marker(rows, INDENT, hidden.len()));
-        } else if state == CallState::Failed && lines.len() <= 2 {
+        } else if *is_users || *state == CallState::Failed && lines.len() <= 2 {
             rows.wrapped(&[INDENT.into()], &[line]);
         } else {
             rows.clipped(&[INDENT.into(), line], &[]);
         }
     }
+}
+
+fn shortened(line: &str) -> Span<'_> {
+    Span::styled(&line[..line.floor_char_boundary(LINE_BYTES)], DIM)
 }
 
 /// Lays out a diff. Every file gets a heading, and together they show at most `room` diff lines.

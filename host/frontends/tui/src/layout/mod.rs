@@ -7,16 +7,17 @@ mod table;
 
 use harness_chat::{Entry, Highlighter, Image, Level, Request};
 use harness_display as display;
+use harness_display::{ReceiptLine, Verdict};
 use ratatui::text::{Line, Span};
 use unicode_width::UnicodeWidthStr;
 
 pub(crate) use self::rows::Rows;
-use crate::theme::{ACCENT, BAD, BOLD, DIM, PLAIN, WARNING};
+use crate::theme::{ACCENT, BAD, BOLD, DIM, GOOD, PLAIN, WARNING};
 
 const MESSAGE_LINES: usize = 16;
 const MESSAGE_BYTES: usize = 2000;
 const GREETING: &str =
-    "Say what to do. / lists the commands, @ attaches a file, and /help shows the keys.";
+    "Say what to do. / lists the commands, Shift+Tab switches the mode, and /help shows the keys.";
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) struct LayoutOptions {
@@ -40,11 +41,11 @@ pub(crate) fn entry(
     highlighter: &mut Highlighter,
 ) -> Vec<Line<'static>> {
     let mut rows = Rows::new(options.width);
-    if !(follows_call && matches!(entry, Entry::Call(_))) {
+    if !matches!((entry, follows_call), (Entry::Hidden, _) | (Entry::Call(_), true)) {
         rows.blank();
     }
     match entry {
-        Entry::User { text, attached, pictures } => {
+        Entry::User { text, attached, pictures, .. } => {
             message(&mut rows, text, options);
             let attached = attached.iter().cloned().chain(picture_label(pictures));
             attached.for_each(|line| rows.clipped(&["  ".into(), Span::styled(line, DIM)], &[]));
@@ -55,7 +56,9 @@ pub(crate) fn entry(
         }
         Entry::Call(call) => call::lay_out(&mut rows, call, options),
         Entry::Diff(diff) => call::diff(&mut rows, diff, usize::MAX),
-        Entry::Request(it) => request(&mut rows, it),
+        Entry::Request(it) => request(&mut rows, it, options),
+        Entry::Receipt { lines } => receipt(&mut rows, lines),
+        Entry::Hidden => {}
         Entry::Report { title, rows: table } => report(&mut rows, title, table),
         Entry::Notice { level, text } => {
             let (mark, style) = match level {
@@ -99,7 +102,11 @@ fn thought(rows: &mut Rows, reasoning: &str, options: LayoutOptions) {
 }
 
 /// Lays out a question or permission request in full, since the user must decide on it.
-fn request(rows: &mut Rows, Request { question, asker, details, answer }: &Request) {
+fn request(
+    rows: &mut Rows,
+    Request { question, asker, details, diff, answer }: &Request,
+    options: LayoutOptions,
+) {
     rows.wrapped(
         &[Span::styled("? ", WARNING.patch(BOLD))],
         &[Span::styled(question.as_str(), BOLD)],
@@ -108,9 +115,26 @@ fn request(rows: &mut Rows, Request { question, asker, details, answer }: &Reque
         rows.wrapped(&["    ".into()], &[Span::styled(asker.as_str(), DIM)]);
     }
     details.iter().for_each(|detail| rows.wrapped(&["    ".into()], &[detail.as_str().into()]));
+    // Once it is answered, the call shows what was changed.
+    call::diff(rows, diff, if answer.is_none() || options.is_unfolded { usize::MAX } else { 0 });
     answer.iter().for_each(|answer| {
         rows.wrapped(&[Span::styled("  → ", ACCENT)], &[answer.as_str().into()])
     });
+}
+
+/// Lays out a receipt with a bar in the margin, where a reply has nothing, so that no reply can imitate it.
+fn receipt(rows: &mut Rows, lines: &[ReceiptLine]) {
+    for ReceiptLine { verdict, text } in lines {
+        let style = match verdict {
+            Verdict::Neutral => PLAIN,
+            Verdict::Good => GOOD,
+            Verdict::Doubtful => WARNING,
+            Verdict::Bad => BAD,
+        };
+        let bar = Span::styled("┃ ", ACCENT);
+        let mark = Span::styled(format!("{} ", verdict.mark()), style);
+        rows.hanging(&[bar.clone(), mark], &[bar, "  ".into()], &[Span::styled(text, style)]);
+    }
 }
 
 fn report(rows: &mut Rows, title: &str, table: &[[String; 2]]) {
