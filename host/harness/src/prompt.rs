@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use harness_schema::OutputSchema;
 use serde::Serialize;
 
 use crate::model::{Content, ToolSpec};
@@ -90,6 +91,16 @@ impl Task {
     #[must_use]
     pub fn until(self, command: impl Into<String>) -> Self {
         Self(self.0.until(command))
+    }
+
+    /// Accepts only an answer that matches this JSON Schema. The turn's `answer` is then the JSON
+    /// alone, or empty if the turn ended with no such answer. Research ignores it.
+    ///
+    /// Fails if the schema is invalid, or has a `$ref` that points outside it.
+    pub fn with_output_schema(mut self, schema: impl Into<serde_json::Value>) -> Result<Self> {
+        let schema = OutputSchema::new(schema.into());
+        self.0.output_schema = Some(schema.map_err(|error| error.context("the output schema"))?);
+        Ok(self)
     }
 
     /// Returns the message as the model gets it.

@@ -9,7 +9,7 @@ use std::time::Duration;
 use harness::model::{
     Content, Message, Model, ModelError, OnProgress, Reply, ToolCall, Transcript,
 };
-use harness::{Agent, Builder, CancellationToken, Event, Function, Home, Status};
+use harness::{Agent, Builder, CancellationToken, Event, Function, Home, Status, Task};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -164,4 +164,27 @@ async fn a_bad_or_clashing_tool_fails_when_the_agent_is_built() {
     assert!(
         !agent.call("grep", Default::default(), &CancellationToken::new()).await.unwrap().is_error
     );
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_task_with_a_schema_gets_a_matching_answer_or_none() {
+    #[derive(serde::Deserialize, schemars::JsonSchema)]
+    struct Told {
+        results: Vec<String>,
+    }
+
+    let (root, cancel) = (TempDir::new().unwrap(), CancellationToken::new());
+    let mut agent = builder(root.path()).tools(&[]).function(half()).build().await.unwrap();
+    let model = Scripted(vec![("half", json!({"number": 8}))]);
+    let task = Task::from("Halve 8.").with_output_schema(schemars::schema_for!(Told)).unwrap();
+    let answer = agent.run(&model, task, &cancel).await.answer;
+    assert_eq!(serde_json::from_str::<Told>(&answer).unwrap().results, ["4"]);
+
+    let task = Task::from("Again.").with_output_schema(schemars::schema_for!(Number)).unwrap();
+    let result = agent.run(&model, task, &cancel).await;
+    assert_eq!((result.limit, &*result.answer), (Some(harness::event::StopCause::Schema), ""));
+    assert_eq!(agent.run(&model, "In any form.", &cancel).await.status, Status::Done);
+
+    let error = Task::from("Go.").with_output_schema(json!({"type": "text"})).unwrap_err();
+    assert_eq!(error.kind(), harness::ErrorKind::Usage);
 }

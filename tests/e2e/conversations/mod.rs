@@ -1,5 +1,6 @@
 //! Conversations that last: what the model is told, compaction, resuming, undo, replay and sub-agents.
 
+mod answer_file;
 mod batch;
 mod brief;
 mod context;
@@ -9,10 +10,12 @@ mod instructions;
 mod kills;
 mod limits;
 mod on_demand;
+mod output_schema;
 mod places;
 mod property;
 mod replay;
 mod research;
+mod steps;
 mod stored;
 mod sub_agents;
 mod undo;

@@ -7,7 +7,7 @@ from itertools import pairwise
 from typing import Any
 
 from anthropic.types import message_create_params as params
-from parts import decode_image, schema_error
+from parts import decode_image, schema_error, subschemas
 from refusal import Refusal
 from sdk_types import Mismatch, check
 
@@ -16,6 +16,10 @@ PROPERTY_NAME = r"^[a-zA-Z0-9_.-]{1,64}$"
 CALL_ID = r"^[a-zA-Z0-9_-]+$"
 MAX_REQUEST_BYTES = 32_000_000
 MAX_IMAGE_BYTES = 5 << 20
+NOT_IN_OUTPUT = {
+    *("oneOf", "not", "minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"),
+    *("minLength", "maxLength", "maxItems", "uniqueItems"),
+}
 
 
 def check_messages(body: Any) -> None:
@@ -24,6 +28,7 @@ def check_messages(body: Any) -> None:
     check_types(body)
     check_tools(body)
     check_thinking(body)
+    check_output_format(body)
     check_empty_content(body)
     check_pairing(body["messages"])
     check_cache_marks(body)
@@ -79,6 +84,21 @@ def check_thinking(body: Any) -> None:
     for path, block in blocks(body["messages"]):
         if block["type"] == "thinking" and not block["signature"]:
             raise Refusal(f"{path}: Invalid `signature` in `thinking` block")
+
+
+def check_output_format(body: Any) -> None:
+    path = "output_config.format.schema"
+    for _, schema in subschemas(body.get("output_config", {}).get("format", {}).get("schema")):
+        if unsupported := schema.keys() & NOT_IN_OUTPUT:
+            raise Refusal(f"{path}: property '{unsupported.pop()}' is not supported")
+        if "anyOf" in schema and schema.keys() & {"type", "properties"}:
+            raise Refusal(f"{path}: 'type' and 'properties' are not supported beside 'anyOf'")
+        if schema.get("minItems", 0) > 1:
+            raise Refusal(f"{path}: 'minItems' values other than 0 or 1 are not supported")
+        if schema.get("type") == "object" and schema.get("additionalProperties") is not False:
+            raise Refusal(
+                f"{path}: For 'object' type, 'additionalProperties' must be explicitly set to false"
+            )
 
 
 def check_empty_content(body: Any) -> None:

@@ -1,6 +1,7 @@
 """The rules of OpenAI's Chat Completions and Responses APIs, in its own words. As Gemini speaks
 Chat Completions too, that dialect also has Gemini's rule against lists of types."""
 
+import json
 import re
 from typing import Any
 
@@ -13,6 +14,8 @@ from sdk_types import Mismatch, check
 NAME = r"^[a-zA-Z0-9_-]+$"
 MAX_NAME = 64
 MAX_CHAT_TOOLS = 128
+NOT_STRICT = {"allOf", "oneOf", "not", "if", "dependentRequired", "prefixItems", "uniqueItems"}
+FORMATS = {"date-time", "time", "date", "duration", "email", "hostname", "ipv4", "ipv6", "uuid"}
 
 
 def check_chat(body: Any) -> None:
@@ -38,6 +41,8 @@ def check_chat(body: Any) -> None:
     for index, message in enumerate(body["messages"]):
         check_chat_message(message, f"messages[{index}]")
     check_chat_pairing(body["messages"])
+    wanted = body.get("response_format", {})
+    check_format({**wanted, **wanted.get("json_schema", {})}, body["messages"], "response_format")
 
 
 def check_responses(body: Any) -> None:
@@ -71,6 +76,7 @@ def check_responses(body: Any) -> None:
             "input",
         )
     check_responses_pairing(items)
+    check_format(body.get("text", {}).get("format", {}), items, "text.format")
 
 
 def check_types(body: Any, kind: Any) -> None:
@@ -136,6 +142,45 @@ def schema_problem(schema: Any) -> str | None:
             re.compile(inner.get("pattern", ""))
         except re.error:
             return f"{inner['pattern']!r} is not a 'regex'"
+    return None
+
+
+def check_format(wanted: Any, messages: Any, path: str) -> None:
+    if wanted.get("type") == "json_object" and "json" not in json.dumps(messages).lower():
+        raise Refusal(
+            "'messages' must contain the word 'json' in some form, to use "
+            f"'{path}' of type 'json_object'.",
+            "messages",
+        )
+    if wanted.get("type") == "json_schema":
+        check_name(wanted["name"], f"{path}.name")
+        if problem := format_problem(wanted["schema"], wanted.get("strict", False)):
+            raise Refusal(f"Invalid schema for response_format '{wanted['name']}': {problem}.", path)
+
+
+def format_problem(schema: Any, is_strict: bool) -> str | None:
+    if schema.get("type") != "object":
+        return "schema must be a JSON Schema of 'type: \"object\"'"
+    for path, inner in subschemas(schema) if is_strict else []:
+        if problem := strict_problem(inner):
+            return f"In context={tuple(map(str, path))}, {problem}"
+    return schema_error(schema)
+
+
+def strict_problem(schema: Any) -> str | None:
+    if forbidden := schema.keys() & NOT_STRICT:
+        return f"'{forbidden.pop()}' is not permitted"
+    if not schema.keys() & {"type", "anyOf", "$ref"}:
+        return "schema must have a 'type' key"
+    if schema.get("format", "date") not in FORMATS:
+        return f"'{schema['format']}' is not a valid format"
+    if schema.get("type") == "object" and schema.get("additionalProperties") is not False:
+        return "'additionalProperties' is required to be supplied and to be false"
+    if optional := schema.get("properties", {}).keys() - set(schema.get("required", [])):
+        return (
+            "'required' is required to be supplied and to be an array including every key in "
+            f"properties. Missing '{optional.pop()}'"
+        )
     return None
 
 

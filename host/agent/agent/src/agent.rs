@@ -221,6 +221,7 @@ impl Agent {
         cancel: &CancellationToken,
     ) -> TurnResult {
         let message = self.begin_turn(question.into()).await;
+        self.agent_loop.set_output_schema(None);
         self.agent_loop.research(model, &self.instructions, message, cancel).await
     }
 
@@ -249,11 +250,12 @@ impl Agent {
         Ok(reversal)
     }
 
-    async fn begin_turn(&self, mut task: Task) -> Vec<Content> {
+    async fn begin_turn(&mut self, mut task: Task) -> Vec<Content> {
         // The front ends have done this already, so that they can refuse the message.
         if let Err(error) = task.expand_server_command(self.tools.catalog()).await {
             self.recorder.notify(format!("The message is sent as it was typed: {error}"));
         }
+        self.agent_loop.set_output_schema(task.output_schema.take());
         let Task { mut content, typed, notices, check, from_server, .. } = task;
         from_server.iter().for_each(|server| self.hooks.router.record_use_of(server));
         let provenance = self.hooks.router.provenance();

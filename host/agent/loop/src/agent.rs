@@ -8,6 +8,7 @@ use futures_util::future::BoxFuture;
 use harness_base::Error;
 use harness_config::Budget;
 use harness_models::Model;
+use harness_schema::OutputSchema;
 use harness_session::{SessionError, Tools};
 use harness_tool::Content;
 use tokio_util::sync::CancellationToken;
@@ -58,6 +59,11 @@ impl AgentLoop {
     /// Sets who answers the model's `ask_user` calls.
     pub fn set_questions(&mut self, questions: Arc<dyn Questions>) {
         self.questions = Some(questions);
+    }
+
+    /// Sets the schema that the answers of the next turns must match.
+    pub fn set_output_schema(&mut self, schema: Option<OutputSchema>) {
+        self.main.conversation.set_output_schema(schema);
     }
 
     pub fn conversation(&self) -> &Conversation {

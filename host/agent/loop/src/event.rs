@@ -319,6 +319,8 @@ pub enum StopCause {
     Repeats,
     /// The model gave up on the check that its answer had to pass.
     Check,
+    /// The model kept giving answers that did not match the output schema.
+    Schema,
 }
 
 impl TurnResult {

@@ -3,9 +3,10 @@
 use std::sync::Mutex;
 use std::time::Duration;
 
-use harness_base::{Error, lock};
+use harness_base::{Error, lock, pluralize};
 use harness_config::Budget;
 use harness_models::{Model, ModelError, Reply, Usage};
+use harness_schema::Violations;
 use harness_session::SessionError;
 use tokio_util::sync::CancellationToken;
 
@@ -32,9 +33,9 @@ pub(crate) struct Spent {
 /// Why a turn ends without being done.
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Stop {
-    #[error("stopped at the limit of {0} steps")]
+    #[error("stopped at the limit of {}", pluralize(.0, "step"))]
     Steps(u32),
-    #[error("stopped at the limit of {0} model calls")]
+    #[error("stopped at the limit of {}", pluralize(.0, "model call"))]
     ModelCalls(u32),
     #[error("stopped at the limit on cost, ${limit}, having spent ${spent:.4}")]
     Cost { limit: f64, spent: f64 },
@@ -52,6 +53,10 @@ pub(crate) enum Stop {
         "stopped, as the check still fails, and the model answered {0} times without trying anything"
     )]
     Check(u32),
+    #[error(
+        "stopped, as {answers} answers in a row did not match the schema. The last:\n{violations}"
+    )]
+    Schema { answers: u32, violations: Violations },
     #[error("the model wrote its tool call as text {0} times in a row, so it was not run")]
     WrittenCalls(u32),
     #[error("cancelled")]
@@ -136,6 +141,7 @@ impl Stop {
             Self::Context { tokens, limit } => StopCause::Context { tokens, limit },
             Self::Repeats { .. } => StopCause::Repeats,
             Self::Check(_) => StopCause::Check,
+            Self::Schema { .. } => StopCause::Schema,
             _ => return None,
         })
     }
@@ -168,6 +174,9 @@ impl From<Stop> for Error {
                 "Raise `context_tokens` if the model has more, or offer fewer tools and instructions."
             }
             Stop::Repeats { .. } => "See why it fails, then go on with --continue.",
+            Stop::Schema { .. } => {
+                "Check that the task can be answered in that schema, then go on with --continue."
+            }
             Stop::WrittenCalls(_) => {
                 "Check the server's chat template and tool parser, set `tool_calls = \"text\"`, or use another model."
             }

@@ -1,6 +1,7 @@
 //! Parses a tool call's arguments, and tolerates the harmless mistakes that models make. Truncated
 //! arguments are never completed, because the guess could write half a file.
 
+use harness_base::pluralize;
 use serde_json::{Map, Value};
 
 /// Stays well below a JSON parser's depth limit, even when the arguments are nested in a log event.
@@ -21,7 +22,9 @@ pub(crate) fn parse(text: &str) -> Result<Map<String, Value>, String> {
         Ok(Value::Null) => Ok(Map::new()),
         Ok(Value::String(encoded_twice)) => parse(&encoded_twice),
         Ok(_) => Err("they are not a JSON object".to_owned()),
-        Err(error) if error.is_eof() => Err(format!("they are cut off after {} bytes", text.len())),
+        Err(error) if error.is_eof() => {
+            Err(format!("they are cut off after {}", pluralize(text.len(), "byte")))
+        }
         Err(error) => Err(format!("they are not valid JSON: {error}")),
     }
 }

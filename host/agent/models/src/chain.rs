@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-use harness_base::lock;
+use harness_base::{lock, pluralize};
 
 use crate::{ErrorKind, Model, ModelError, OnProgress, Progress, Reply, Transcript};
 
@@ -177,7 +177,8 @@ async fn reply_with_retries(
         let wait = asked.map_or_else(|| backoff(attempt), |asked| asked.max(least));
         waited = waited.saturating_add(wait);
         if counts && counted == max_retries {
-            return Err((error, Some(format!("Gave up after {attempt} retries (max_retries)."))));
+            let retries = pluralize(attempt, "retry");
+            return Err((error, Some(format!("Gave up after {retries} (max_retries)."))));
         } else if waited > max_wait {
             let why = format!(
                 "It asks for a wait of {} s, which would pass max_wait_seconds ({}). Try again then, or set a `fallback`.",

@@ -1,7 +1,7 @@
 //! The options that shape the requests to one model.
 
 use harness_config::model::{
-    Cache, CacheMarks, DialectName, Effort, Price, ReasoningStyle, ToolCalls,
+    Cache, CacheMarks, DialectName, Effort, Price, ReasoningStyle, StructuredOutput, ToolCalls,
 };
 use serde_json::{Map, Value};
 
@@ -18,6 +18,7 @@ pub struct ModelOptions {
     pub id: String,
     pub dialect: DialectName,
     pub tool_calls: ToolCalls,
+    pub structured_output: StructuredOutput,
     /// Whether images are replaced by a line of placeholder text.
     pub is_text_only: bool,
     pub context_tokens: usize,

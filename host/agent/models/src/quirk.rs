@@ -6,6 +6,19 @@ pub(crate) const OUTPUT_LIMIT_FIELDS: [&str; 3] =
 /// A smaller number in a rejection is no limit on output tokens. It may be the status.
 const MIN_OUTPUT_LIMIT: u64 = 1000;
 
+/// How servers speak of structured output when they do not name its field.
+const STRUCTURED_OUTPUT_WORDS: [&str; 9] = [
+    "schema",
+    "grammar",
+    "json mode",
+    "structured output",
+    "output format",
+    "output_config",
+    "response mime type",
+    "invalid format",
+    "parameter: 'text'",
+];
+
 /// An adjustment that a server needs. A quirk is adopted only if it changes the request, so a
 /// keyword that belongs to one dialect does no harm in another.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -38,12 +51,16 @@ pub(crate) enum ProviderQuirk {
     NoSampling,
     NoCacheMarks,
     NoImages,
+    /// The server refuses the field for an answer's schema, or this schema in it.
+    NoStructuredOutput,
 }
 
 impl ProviderQuirk {
     /// Returns the quirks whose keywords appear in a rejection, the least harmful first.
     pub(crate) fn named_in(rejection: &str, messages: usize) -> impl Iterator<Item = Self> {
-        let signs: [(_, &[&str]); 18] = [
+        let signs: [(_, &[&str]); 20] = [
+            // Such a rejection may quote the schema, and so have any of the other keywords.
+            (Self::NoStructuredOutput, &["response_format", "text.format", "output_config.format"]),
             (Self::MaxCompletionTokens, &["max_completion_tokens"]),
             (Self::NoStreamOptions, &["stream_options"]),
             (Self::NoToolChoice, &["tool_choice"]),
@@ -82,6 +99,7 @@ impl ProviderQuirk {
                 Self::NoImages,
                 &["image_url", "image input", "not support image", "content must be a string"],
             ),
+            (Self::NoStructuredOutput, &STRUCTURED_OUTPUT_WORDS),
         ];
         let said = rejection.to_lowercase();
         let is_named = move |words: &[&str]| words.iter().any(|it| said.contains(it));
@@ -111,6 +129,9 @@ impl ProviderQuirk {
             }
             Self::NoCacheMarks => Some("marks for the cache, so none are sent"),
             Self::NoImages => Some("pictures, so they are left out"),
+            Self::NoStructuredOutput => {
+                Some("to enforce the schema, so its answer is only checked afterwards")
+            }
             _ => None,
         };
         loss.map(str::to_owned)

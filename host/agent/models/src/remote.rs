@@ -232,10 +232,10 @@ fn quirk_in(
     if refusal::is_about_an_item(&error, transcript) {
         return None;
     }
-    // llama.cpp and OpenRouter reject images with 404 or 500, rather than 400 or 422.
+    // llama.cpp, Ollama and OpenRouter reject some things with 404 or 500, rather than 400 or 422.
     let has_its_status = |quirk: &ProviderQuirk| match rejection.status {
         404 => matches!(quirk, ProviderQuirk::NoImages | ProviderQuirk::NoItemIds),
-        500 => *quirk == ProviderQuirk::NoImages,
+        500 => matches!(quirk, ProviderQuirk::NoImages | ProviderQuirk::NoStructuredOutput),
         status => matches!(status, 400 | 422),
     };
     let changes_it = |quirk: &ProviderQuirk| {

@@ -3,14 +3,14 @@
 use std::collections::{HashMap, HashSet};
 
 use bytes::{BufMut, Bytes, BytesMut};
-use harness_config::model::ToolCalls;
+use harness_config::model::{StructuredOutput, ToolCalls};
 use harness_fs::Digest;
 use harness_tool::Content;
 
 use crate::dialect::{Style, WireTool, write};
 use crate::images::images_in;
 use crate::quirk::{OUTPUT_LIMIT_FIELDS, ProviderQuirk};
-use crate::{Message, Reply, Transcript, text_tools};
+use crate::{Message, Reply, Transcript, TranscriptExt, text_tools};
 
 /// The closing bytes of a message whose last field is a list of content.
 const CONTENT_END: &[u8] = b"}]}";
@@ -56,10 +56,21 @@ pub(crate) fn body(transcript: &Transcript, style: &Style<'_>) -> Vec<Bytes> {
     }
     rest.put_u8(b']');
     let mut fields = style.dialect().fields(style);
+    let has_tools = style.left_out.kept(transcript.tools()).next().is_some();
+    let is_native = options.tool_calls == ToolCalls::Native;
+    let allows_both = options.structured_output == StructuredOutput::Always && is_native;
+    let needs_no_calls = !has_tools || transcript.forbids_calls() || transcript.expects_correction;
+    let schema = transcript.output_schema().filter(|_| {
+        options.structured_output != StructuredOutput::Off
+            && !style.has_quirk(ProviderQuirk::NoStructuredOutput)
+            && (allows_both || needs_no_calls)
+    });
+    if let Some(schema) = schema {
+        style.dialect().add_output_schema(&mut fields, schema.json());
+    }
     style.dialect().add_extra_fields(&mut fields, options.extra_body.clone());
-    let has_tools = style.left_out.kept(transcript.tools()).next().is_some()
-        && options.tool_calls == ToolCalls::Native;
-    if transcript.forbids_calls() && has_tools && !style.has_quirk(ProviderQuirk::NoToolChoice) {
+    let forbids_calls = transcript.forbids_calls() || (schema.is_some() && !allows_both);
+    if forbids_calls && has_tools && is_native && !style.has_quirk(ProviderQuirk::NoToolChoice) {
         fields.insert("tool_choice".to_owned(), style.dialect().no_tool_choice());
     }
     for (name, value) in &fields {

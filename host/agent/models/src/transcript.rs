@@ -4,6 +4,7 @@ use std::sync::{Mutex, MutexGuard};
 
 use harness_base::lock;
 use harness_config::model::DialectName;
+use harness_schema::OutputSchema;
 use harness_tool::{Content, ToolSpec};
 use serde_json::Value;
 
@@ -22,6 +23,9 @@ pub struct Transcript {
     messages: Vec<Message>,
     text_bytes: usize,
     forbids_calls: bool,
+    output_schema: Option<OutputSchema>,
+    /// Whether the next reply only has to correct an answer that did not match the schema.
+    pub(crate) expects_correction: bool,
     prefix: Mutex<Prefix>,
     /// The server quirks that apply only to these messages.
     quirks: Mutex<Vec<ProviderQuirk>>,
@@ -90,6 +94,14 @@ pub trait TranscriptExt {
 
     fn forbid_calls(&mut self, forbidden: bool);
 
+    /// Returns the schema that the answer must match, which a server may be asked to enforce.
+    fn output_schema(&self) -> Option<&OutputSchema>;
+
+    fn set_output_schema(&mut self, schema: Option<OutputSchema>);
+
+    /// Says whether the next reply only has to correct an answer, and so needs no tools.
+    fn expect_correction(&mut self, is_expected: bool);
+
     /// Edits earlier messages, which invalidates the provider's prompt cache.
     fn rewrite(&mut self, change: impl FnOnce(&mut Vec<Message>));
 }
@@ -109,6 +121,18 @@ impl TranscriptExt for Transcript {
 
     fn forbid_calls(&mut self, forbidden: bool) {
         self.forbids_calls = forbidden;
+    }
+
+    fn output_schema(&self) -> Option<&OutputSchema> {
+        self.output_schema.as_ref()
+    }
+
+    fn set_output_schema(&mut self, schema: Option<OutputSchema>) {
+        (self.output_schema, self.expects_correction) = (schema, false);
+    }
+
+    fn expect_correction(&mut self, is_expected: bool) {
+        self.expects_correction = is_expected;
     }
 
     fn rewrite(&mut self, change: impl FnOnce(&mut Vec<Message>)) {

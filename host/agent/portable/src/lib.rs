@@ -2,12 +2,15 @@
 //!
 //! Internal to `harness`: this API may change in any release.
 
+mod output;
 mod root;
 mod subschema;
 
 use std::borrow::Cow;
 
 use serde_json::{Map, Value};
+
+pub use self::output::{StrictRules, strict_schema};
 
 const MAX_NAME: usize = 64;
 

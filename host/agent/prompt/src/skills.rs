@@ -4,7 +4,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use harness_base::Result;
+use harness_base::{Result, pluralize};
 use harness_config::{Settings, folders_error};
 use harness_fs::{Access, Folders};
 use harness_loop::fair_share;
@@ -206,12 +206,12 @@ pub(crate) fn index(skills: &[Skill], notices: &mut Vec<String>) -> String {
     }
     if let Some(first) = left_out.first() {
         index += &format!(
-            "\n{} more skills, in these folders and others, are not listed.",
-            left_out.len()
+            "\nNot listed, in these folders and others: {}.",
+            pluralize(left_out.len(), "more skill")
         );
         notices.push(format!(
-            "{} skills, from {} on, do not fit the index of {MAX_INDEX_CHARS} characters, so the model is not told of them. Remove some.",
-            left_out.len(),
+            "The model is not told of {}, from {} on, as the skills do not fit the index of {MAX_INDEX_CHARS} characters. Remove some.",
+            pluralize(left_out.len(), "skill"),
             first.name
         ));
     }

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use harness_base::{Error, Result};
 use harness_config::model::{
-    DialectName, Effort, KnownModel, ModelName, ModelTable, Row, ServerType, TableMatch, Values,
-    find_value, row_of,
+    DialectName, Effort, KnownModel, ModelName, ModelTable, Row, ServerType, StructuredOutput,
+    TableMatch, Values, find_value, row_of,
 };
 use harness_config::{KEYS, Layers, Level, Origin, Secrets, Sourced, check, typed};
 use harness_models::{
@@ -94,6 +94,15 @@ impl Target {
             _ if dialect == DialectName::Ollama => row.server_type.or(Some(ServerType::Ollama)),
             _ => row.server_type.or_else(|| server_type_at(&base_url.value, table)),
         };
+        // A variable such as OPENAI_BASE_URL often leads to a local server, which only imitates the
+        // provider, and suppresses tool calls under a schema.
+        let may_be_imitation = base_url.origin.level != Level::Default
+            && !matches!(table_match, Some(TableMatch::Exact(_)));
+        let is_default = |set: &Sourced<_>| set.origin.level == Level::Default;
+        if may_be_imitation && find_value(&values, "structured_output").is_some_and(is_default) {
+            row.structured_output = StructuredOutput::WithoutTools;
+            values.retain(|(key, _)| key != "structured_output");
+        }
         Ok(Self {
             values,
             endpoint: Endpoint {
@@ -282,6 +291,7 @@ fn options(name: &ModelName, dialect: DialectName, row: Row) -> ModelOptions {
         id: name.id.clone(),
         dialect,
         tool_calls: row.tool_calls,
+        structured_output: row.structured_output,
         is_text_only: row.text_only,
         context_tokens: row.context_tokens,
         max_output_tokens: row.max_output_tokens,

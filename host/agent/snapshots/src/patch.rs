@@ -20,7 +20,8 @@ const LINK_MODE: &str = "120000";
 pub struct Patch {
     /// The diff. It is bytes because a file need not be UTF-8.
     pub text: Vec<u8>,
-    /// One line for each file that the patch omits, or for which it includes unrelated changes.
+    /// One line for each file that the patch omits, or for which it includes unrelated changes. Ignored
+    /// files share one line.
     pub notes: Vec<String>,
 }
 
@@ -30,8 +31,14 @@ type Side = Option<(&'static str, Vec<u8>)>;
 impl Store {
     pub fn patch<'a>(&self, changes: impl IntoIterator<Item = &'a Change>) -> io::Result<Patch> {
         let mut patch = Patch::default();
+        let mut ignored = Vec::new();
         for change in changes {
-            if let Some(why) = change.unkept().or(is_linked(change).then_some(Unkept::Linked)) {
+            if matches!(change.unkept(), Some(Unkept::Ignored | Unkept::Rebuildable)) {
+                ignored.push(change.path.to_string());
+                continue;
+            } else if let Some(why) =
+                change.unkept().or(is_linked(change).then_some(Unkept::Linked))
+            {
                 patch.notes.push(format!("{} is left out ({why})", change.path));
                 continue;
             }
@@ -45,6 +52,9 @@ impl Store {
             } else if old != new {
                 write_file(&mut patch.text, &change.path, &old, &new)?;
             }
+        }
+        if !ignored.is_empty() {
+            patch.notes.push(format!("what is ignored is left out: {}", ignored.join(", ")));
         }
         Ok(patch)
     }

@@ -157,6 +157,12 @@ pub struct Run {
     /// Accept an answer only once this command passes, in the jail
     #[arg(long, value_name = "COMMAND", conflicts_with = "chat")]
     pub until: Option<String>,
+    /// Accept only an answer that matches this JSON Schema, and print only its JSON
+    #[arg(long, value_name = "FILE", conflicts_with = "chat")]
+    pub output_schema: Option<PathBuf>,
+    /// Also write the answer to this file, if the task gets done
+    #[arg(long, short, value_name = "FILE", conflicts_with = "chat")]
+    pub output: Option<PathBuf>,
     /// Stay in the conversation afterwards
     #[arg(long, conflicts_with = "json")]
     pub chat: bool,
@@ -177,6 +183,9 @@ pub struct Batch {
     /// Where the results go, as JSON Lines [default: FILE.results.jsonl]
     #[arg(long, short, value_name = "FILE")]
     pub output: Option<PathBuf>,
+    /// Accept only answers that match this JSON Schema
+    #[arg(long, value_name = "FILE")]
+    pub output_schema: Option<PathBuf>,
     #[command(flatten)]
     pub format: Format,
     #[command(flatten)]

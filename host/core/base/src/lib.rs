@@ -12,7 +12,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 pub use deferred::DeferredError;
 pub use error::{Error, ErrorKind, Result};
 pub use permission::{Answer, Asker, CallId, Nobody, PermissionRequest, Permissions, Privilege};
-pub use text::{fenced, shell_word};
+pub use text::{fenced, pluralize, shell_word};
 
 /// Locks a mutex even if it is poisoned. No lock of ours guards state that a panic can leave half changed.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

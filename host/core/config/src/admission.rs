@@ -97,8 +97,12 @@ fn needs_trust(
         }
         Some(InProject::Trusted) if !in_row => true,
         _ => {
+            let what = match *key == KEYS.output.name {
+                true => "a file to write",
+                false => "a program to run",
+            };
             return Err(set
-                .usage_error("names a program to run outside the jail, which no project may")
+                .usage_error(format_args!("names {what} outside the jail, which no project may"))
                 .with_hint("Move that to your own config.toml."));
         }
     })

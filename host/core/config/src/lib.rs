@@ -47,7 +47,7 @@ pub mod model {
     };
     pub use crate::values::model_table::{CUSTOM, ModelName, ModelTable};
     pub use crate::values::{
-        Cache, CacheMarks, DialectName, Effort, Price, ReasoningStyle, ServerType, TokenCounts,
-        ToolCalls,
+        Cache, CacheMarks, DialectName, Effort, Price, ReasoningStyle, ServerType,
+        StructuredOutput, TokenCounts, ToolCalls,
     };
 }

@@ -231,11 +231,10 @@ pub(crate) fn new_scratch_folder() -> Result<Arc<TempDir>> {
     Ok(Arc::new(TempDir::with_prefix("harness-scratch-")?))
 }
 
-/// Returns the `folder` setting. A relative path in a settings file is relative to that file.
+/// Returns the `folder` setting.
 fn folder(layers: &Layers) -> Result<PathBuf> {
     let Some(set) = layers.get(&KEYS.folder)? else { return Ok(".".into()) };
-    let base = set.origin.file.as_deref().and_then(Path::parent);
-    let path = base.map_or_else(|| set.value.as_str().into(), |base| base.join(&set.value));
+    let path = set.to_path();
     if !path.is_dir() {
         return Err(set
             .usage_error(format_args!("names {}, which is no folder", path.display()))

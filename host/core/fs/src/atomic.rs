@@ -38,6 +38,11 @@ impl<'a> AtomicFile<'a> {
         Self { may_replace: false, ..self }
     }
 
+    /// Fails if no file can be made in the folder, which must exist. It leaves nothing behind.
+    pub fn check_folder(self) -> io::Result<()> {
+        tempfile::tempfile_in(self.folder()).map(drop)
+    }
+
     /// Writes the file. If this fails, the old content is still in place.
     pub fn write(self, content: &[u8]) -> io::Result<()> {
         let named = |error: io::Error| {
@@ -46,8 +51,12 @@ impl<'a> AtomicFile<'a> {
         self.stage_and_rename(content).map_err(named)
     }
 
+    fn folder(self) -> &'a Path {
+        self.path.parent().unwrap_or(Path::new("."))
+    }
+
     fn stage_and_rename(self, content: &[u8]) -> io::Result<()> {
-        let folder = self.path.parent().unwrap_or(Path::new("."));
+        let folder = self.folder();
         let mode = Permissions::from_mode(if self.is_private { 0o600 } else { 0o666 });
         let create = || tempfile::Builder::new().permissions(mode.clone()).tempfile_in(folder);
         let staged =

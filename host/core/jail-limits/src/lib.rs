@@ -81,7 +81,7 @@ impl fmt::Display for Excess {
             ),
             Self::Processes { most } => write!(
                 formatter,
-                "It needed more than {most} processes (max_command_processes), so what still ran was killed. Each thread counts as one. Start fewer, or ask the user to raise that setting."
+                "It needed more than {} (max_command_processes), so what still ran was killed. Each thread counts as one. Start fewer, or ask the user to raise that setting.", harness_base::pluralize(most, "process")
             ),
             Self::MachineMemory => formatter.write_str(
                 "The machine ran out of memory before the command reached its own limit (max_command_memory_mib), so what still ran was killed.",

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use harness_base::pluralize;
 use harness_tool::{Content, Part};
 
 use crate::Session;
@@ -44,8 +45,8 @@ pub(crate) fn for_model(
                 let saved = save_and_describe(session, &format!("output.{extension}"), &part.data);
                 texts.push(
                     format!(
-                        "[{} bytes of {} cannot be shown. It {saved}]",
-                        part.data.len(),
+                        "[{} of {} cannot be shown. It {saved}]",
+                        pluralize(part.data.len(), "byte"),
                         part.media_type
                     )
                     .into(),
@@ -54,7 +55,8 @@ pub(crate) fn for_model(
         }
     }
     if others > MAX_SAVED_PARTS {
-        texts.push(format!("[{} more parts were dropped.]", others - MAX_SAVED_PARTS).into());
+        let dropped = pluralize(others - MAX_SAVED_PARTS, "more part");
+        texts.push(format!("[Dropped: {dropped}.]").into());
     }
     if texts.is_empty() {
         return (images, None);

@@ -1,5 +1,6 @@
 //! Short descriptions of a conversation's age, token usage and events.
 
+use harness_base::pluralize;
 use harness_loop::Event;
 use harness_models::Usage;
 use jiff::Timestamp;
@@ -26,8 +27,9 @@ pub fn describe_usage(
     };
     let cost =
         cost.filter(|cost| *cost > 0.0).map(|cost| format!(", ${cost:.4}")).unwrap_or_default();
-    (*input_tokens > 0 || *output_tokens > 0)
-        .then(|| format!("{input_tokens} tokens in{cached} and {output_tokens} out{cost}"))
+    (*input_tokens > 0 || *output_tokens > 0).then(|| {
+        format!("{} in{cached} and {output_tokens} out{cost}", pluralize(input_tokens, "token"))
+    })
 }
 
 /// Describes a retry, model switch, compaction, reminder or notice. Returns `None` for any other

@@ -9,6 +9,7 @@ mod permission;
 use std::borrow::Cow;
 use std::path::Path;
 
+pub use harness_base::pluralize;
 use serde_json::{Map, Value};
 
 #[cfg(feature = "agent")]
@@ -37,12 +38,6 @@ pub fn escape_controls(text: &str) -> Cow<'_, str> {
         }
     }
     shown.into()
-}
-
-/// Formats a count with its noun, such as `1 file` or `2 files`.
-pub fn pluralize(count: impl Into<u64>, noun: &str) -> String {
-    let count = count.into();
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 /// Returns `text` on one line, truncated to `max_chars` and escaped with [`escape_controls`].

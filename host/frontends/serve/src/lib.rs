@@ -13,6 +13,7 @@ mod images;
 mod queue;
 mod request;
 mod response;
+mod response_format;
 mod roots;
 mod routes;
 mod run;

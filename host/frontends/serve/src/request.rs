@@ -1,5 +1,6 @@
 //! Parses and validates a chat completion request.
 
+use harness_schema::{MAX_SCHEMA_KIB, OutputSchema};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Value;
@@ -7,10 +8,10 @@ use serde_json::value::RawValue;
 
 use crate::error::ApiError;
 use crate::images::Image;
+use crate::response_format;
 
 pub(crate) const LABELS: [&str; 2] = ["harness", "RH"];
 pub(crate) const WORKSPACE_FIELD: &str = "workspace-root";
-const MAX_FORMAT_KIB: usize = 256;
 const MAX_IMAGES: usize = 100;
 
 pub(crate) struct Request {
@@ -20,7 +21,9 @@ pub(crate) struct Request {
     pub(crate) model: Option<String>,
     pub(crate) messages: Vec<Message>,
     pub(crate) workspace_root: Option<String>,
+    /// The field as it was given, for the input wrapper.
     pub(crate) response_format: Option<Value>,
+    pub(crate) output_schema: Option<OutputSchema>,
     /// The token limit, which applies only to the output wrapper's answer.
     pub(crate) max_tokens: Option<u64>,
     pub(crate) stream: bool,
@@ -112,9 +115,12 @@ impl Request {
             )));
         } else if positive("n", body.n)?.is_some_and(|count| count > 1) {
             return Err(ApiError::invalid("n must be 1. For more answers, send more requests."));
-        } else if body.response_format.is_some_and(|it| it.get().len() > MAX_FORMAT_KIB << 10) {
+        } else if body
+            .response_format
+            .is_some_and(|it| it.get().len() as u64 > MAX_SCHEMA_KIB << 10)
+        {
             return Err(ApiError::invalid(format_args!(
-                "response_format has at most {MAX_FORMAT_KIB} KiB."
+                "response_format has at most {MAX_SCHEMA_KIB} KiB."
             )));
         }
         let format = body
@@ -134,6 +140,7 @@ impl Request {
                 .workspace_root
                 .map(|it| it.trim().to_owned())
                 .filter(|it| !it.is_empty()),
+            output_schema: format.as_ref().map_or(Ok(None), response_format::output_schema)?,
             response_format: format.filter(|it| it["type"] != "text"),
             max_tokens: positive("max_tokens", body.max_tokens.or(body.max_completion_tokens))?,
             stream: body.stream.unwrap_or_default(),

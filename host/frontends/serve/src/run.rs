@@ -81,7 +81,7 @@ impl Run {
             true => wrappers::split(&*model, &wrapper_input, &self.cancel)
                 .await
                 .map(|(plan, it)| (plan, Some(it)))?,
-            false => (self.plain_plan(&conversation), None),
+            false => (Plan::plain(conversation.last_message_text()), None),
         };
         trace.add(
             "input_wrapper",
@@ -101,7 +101,8 @@ impl Run {
         let mut answer = answer_of(result)?;
 
         let mut formatted = None;
-        if service.config.output_wrapper {
+        // An answer that matches a schema is in its format already, and a rewrite could only break it.
+        if service.config.output_wrapper && self.request.output_schema.is_none() {
             (wrapper_input["output_contract"], wrapper_input["agent_result_text"]) =
                 (plan.output_contract, answer.text.into());
             let model =
@@ -159,19 +160,6 @@ impl Run {
         Ok((workspace, traces, trace))
     }
 
-    fn plain_plan(&self, conversation: &Conversation) -> Plan {
-        let contract = self
-            .request
-            .response_format
-            .as_ref()
-            .map(|it| format!("only what fits this response_format: {it}"));
-        Plan {
-            agent_instruction: conversation.last_message_text(),
-            output_contract: contract.unwrap_or_default().into(),
-            wrapper_notes: "".into(),
-        }
-    }
-
     async fn take_turn(
         &self,
         settings: &Settings,
@@ -193,7 +181,8 @@ impl Run {
         };
         let opening = self.cancel.run_until_cancelled(Agent::load(settings, None, listener));
         let mut agent = opening.await.ok_or_else(|| ApiError::failed("cancelled"))??;
-        let task = conversation.into_task(&mut agent, plan.task())?;
+        let mut task = conversation.into_task(&mut agent, plan.task())?;
+        task.output_schema.clone_from(&self.request.output_schema);
         let result = agent.run(model, task, &self.cancel).await;
         block_in_place(|| agent.close()).iter().for_each(|remark| self.log(remark));
         Ok(result)

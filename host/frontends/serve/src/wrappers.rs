@@ -55,6 +55,11 @@ pub(crate) async fn format(
 }
 
 impl Plan {
+    /// Returns the plan for a request that the input wrapper has not split.
+    pub(crate) fn plain(agent_instruction: String) -> Self {
+        Self { agent_instruction, output_contract: "".into(), wrapper_notes: "".into() }
+    }
+
     pub(crate) fn task(&self) -> String {
         let section = |title: &str, value: &Value| {
             let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);

@@ -7,6 +7,7 @@ mod conversations;
 mod lab;
 mod refusals;
 mod rules;
+mod structured;
 
 use std::path::Path;
 

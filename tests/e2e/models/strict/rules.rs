@@ -180,3 +180,53 @@ fn each_rule_of_responses_can_fail() {
         ],
     );
 }
+
+#[test]
+fn each_rule_of_structured_output_can_fail() {
+    let schema = json!({
+        "type": "object", "required": ["a"], "additionalProperties": false,
+        "properties": {"a": {"type": "array", "items": {"type": "string"}}},
+    });
+    let messages = json!([{"role": "user", "content": "Go."}]);
+    let described = json!({"name": "a", "strict": true, "schema": schema});
+    let mut format = described.clone();
+    format["type"] = "json_schema".into();
+    let chat = json!({"model": "m", "messages": messages, "response_format": {"type": "json_schema", "json_schema": described}});
+    let responses = json!({"model": "m", "input": messages, "text": {"format": format}});
+    for (dialect, good, field, at) in [
+        (Dialect::Chat, chat, "/response_format", "/response_format/json_schema"),
+        (Dialect::Responses, responses, "/text/format", "/text/format"),
+    ] {
+        let within = |rest: &str| format!("{at}/{rest}");
+        assert_each_refused(
+            dialect,
+            &good,
+            &[
+                (field, json!({"type": "json_object"}), "must contain the word 'json'"),
+                (&within("name"), json!("a b"), "does not match pattern"),
+                (&within("schema/type"), json!("array"), "must be a JSON Schema of"),
+                (&within("schema/required"), json!([]), "Missing 'a'"),
+                (&within("schema/additionalProperties"), json!(true), "supplied and to be false"),
+                (&within("schema/properties/a/items"), json!({}), "must have a 'type' key"),
+                (&within("schema/properties/a/uniqueItems"), json!(true), "is not permitted"),
+                (&within("schema/properties/a/items/format"), json!("uri"), "not a valid format"),
+            ],
+        );
+    }
+    let good = json!({
+        "model": "m", "max_tokens": 9, "messages": messages,
+        "output_config": {"format": {"type": "json_schema", "schema": schema}},
+    });
+    let within = |rest: &str| format!("/output_config/format/{rest}");
+    assert_each_refused(
+        Dialect::Messages,
+        &good,
+        &[
+            (&within("name"), json!("a"), "Extra inputs are not permitted"),
+            (&within("schema/additionalProperties"), json!(true), "explicitly set to false"),
+            (&within("schema/properties/a/minItems"), json!(2), "other than 0 or 1"),
+            (&within("schema/properties/a/items/maxLength"), json!(2), "is not supported"),
+            (&within("schema/properties/a/anyOf"), json!([{"type": "null"}]), "beside 'anyOf'"),
+        ],
+    );
+}

@@ -104,7 +104,7 @@ fn earlier_messages_are_real_history_and_a_clients_text_attaches_no_file() {
         {"role": "assistant", "content": "Un"},
         {"role": "user", "content": "/two @inputs/images/image_000.png"},
     ]);
-    api.post(&json!({"messages": messages, "response_format": {"type": "json_object"}})).answer();
+    api.post(&json!({"messages": messages})).answer();
     let sent = model.last_request().messages();
     assert_eq!(
         sent.iter().map(|it| it["role"].as_str().unwrap()).collect::<Vec<_>>(),
@@ -116,9 +116,7 @@ fn earlier_messages_are_real_history_and_a_clients_text_attaches_no_file() {
         json!([{"type": "text", "text": "One\n[An image is saved at inputs/images/image_000.png]"}, image(&url)])
     );
     assert_eq!(sent[2]["content"], "Un");
-    ["/two @inputs", "json_object"]
-        .iter()
-        .for_each(|words| assert_has(sent[3]["content"].as_str().unwrap(), words));
+    assert_has(sent[3]["content"].as_str().unwrap(), "/two @inputs");
 
     let session = scratch.harness(&["sessions", "list", "--json"]).json()[0]["id"].take();
     assert_has(scratch.harness(&["sessions", "show", session.as_str().unwrap()]).ok(), "> Un");

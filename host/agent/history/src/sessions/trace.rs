@@ -377,7 +377,7 @@ pub fn termination(result: &TurnResult) -> String {
     match (result.status, result.limit) {
         (Status::Done, _) => "result".to_owned(),
         (Status::Cancelled, _) => "interrupted".to_owned(),
-        (_, Some(StopCause::Steps | StopCause::Repeats | StopCause::Check)) => {
+        (_, Some(StopCause::Steps | StopCause::Repeats | StopCause::Check | StopCause::Schema)) => {
             "exceed available rounds".to_owned()
         }
         (_, Some(StopCause::ModelCalls | StopCause::Cost)) => {

@@ -5,6 +5,7 @@ use std::io;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use harness_base::pluralize;
 use harness_models::Message;
 use harness_session::{Session, truncate};
 use harness_tool::Content;
@@ -132,9 +133,9 @@ fn text_stub(text: &str, session: &Session) -> io::Result<Content> {
     let path = session.save_output("result.txt", text.as_bytes())?;
     let opening: String =
         text.lines().next().unwrap_or_default().chars().take(OPENING_CHARS).collect();
-    let lines = text.lines().count();
+    let lines = pluralize(text.lines().count(), "line");
     Ok(Content::text(format!(
-        "[Folded to save room: {lines} lines, saved in {} and starting with {opening:?}]",
+        "[Folded to save room: {lines}, saved in {} and starting with {opening:?}]",
         path.display()
     )))
 }

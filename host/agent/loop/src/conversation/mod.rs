@@ -9,6 +9,7 @@ pub(crate) mod size;
 use std::collections::HashMap;
 
 use harness_models::{Message, Reply, Transcript, TranscriptExt};
+use harness_schema::OutputSchema;
 use harness_snapshots::Change;
 use harness_tool::{Content, ToolCall};
 use jiff::Timestamp;
@@ -114,6 +115,15 @@ impl Conversation {
         self.briefings.get(topic).map(|(_, text)| text.as_str())
     }
 
+    pub(crate) fn set_output_schema(&mut self, schema: Option<OutputSchema>) {
+        self.transcript.set_output_schema(schema);
+    }
+
+    /// Notes that the next reply only has to correct an answer that did not match the schema.
+    pub(crate) fn expect_correction(&mut self) {
+        self.transcript.expect_correction(true);
+    }
+
     pub(crate) fn pending_reminders(&self) -> Vec<String> {
         let interrupted = self.is_in_turn.then(|| fill(INTERRUPTED, &[]));
         interrupted.into_iter().chain(self.pending_reminders.iter().cloned()).collect()
@@ -193,6 +203,7 @@ impl Conversation {
     }
 
     fn add_reply(&mut self, reply: Reply) {
+        self.transcript.expect_correction(false);
         self.estimate.calibrate(reply.usage.input_tokens);
         // Some providers reject an empty message.
         if !reply.text.is_empty() || !reply.calls.is_empty() {

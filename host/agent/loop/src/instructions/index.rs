@@ -21,7 +21,7 @@ pub(super) fn of(tools: &[ToolSpec]) -> String {
     let line = |(tool, details): (&&ToolSpec, &Details)| tool.name.clone() + &details.within(share);
     let mut lines: Vec<_> = listed.iter().zip(&details).map(line).collect();
     if let missing @ 1.. = tools.len() - listed.len() {
-        lines.push(format!("[{missing} more are not listed. Find them with load_tools(query).]"));
+        lines.push(format!("[{missing} more not listed. Find them with load_tools(query).]"));
     }
     lines.join("\n")
 }
@@ -104,7 +104,7 @@ mod tests {
 
     #[test]
     fn tools_that_do_not_fit_are_counted() {
-        assert!(index_of(1000).lines().last().unwrap().starts_with("[600 more are not listed."));
+        assert!(index_of(1000).lines().last().unwrap().starts_with("[600 more not listed."));
     }
 
     #[test]

@@ -1,6 +1,7 @@
 //! The state of one agent, and its calls to the model.
 
 mod compaction;
+mod output_schema;
 mod steps;
 mod summary;
 
@@ -34,6 +35,8 @@ pub(crate) struct TurnProgress {
     pub(crate) steps: u32,
     pub(crate) usage: harness_models::Usage,
     pub(crate) answer: String,
+    /// The number of answers in a row that were sent back for not matching the schema.
+    corrections: u32,
 }
 
 impl Worker {
@@ -78,7 +81,8 @@ impl Worker {
 
     /// Ends the turn, even if that cannot be logged.
     pub(crate) fn finish(&mut self, outcome: Result<(), Stop>) -> TurnResult {
-        let TurnProgress { steps, usage, answer } = std::mem::take(&mut self.work);
+        let TurnProgress { steps, usage, answer, .. } = std::mem::take(&mut self.work);
+        let answer = self.valid_part_of(answer);
         let stop = outcome.err();
         let result = TurnResult {
             status: stop.as_ref().map_or(Status::Done, Stop::status),
@@ -116,7 +120,7 @@ impl Worker {
                 self.record(Event::Briefing { topic, text })?;
             }
         }
-        Ok(())
+        self.brief_on_schema()
     }
 
     pub(crate) fn remind(&mut self, texts: Vec<String>) -> Result<(), SessionError> {

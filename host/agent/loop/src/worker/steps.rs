@@ -99,6 +99,7 @@ impl Steps<'_> {
                 (Finish::Complete, true) if is_written_call => self.ask_for_real_call()?,
                 // An answer is not final if the model has yet to see a sub-agent's report.
                 (Finish::Complete, true) if self.hooks.wait_for_pending().await => {}
+                (Finish::Complete, true) if !self.worker.answer_matches_schema()? => {}
                 (Finish::Complete, true) if self.is_accepted().await? => break,
                 (Finish::Complete, true) => {}
                 (Finish::Length, false) => self.refuse(&calls, REPLY_WAS_CUT)?,
@@ -168,6 +169,8 @@ impl Steps<'_> {
         worker.remind(news.into_iter().chain(is_last.then(|| fill(LAST_CALL, &[]))).collect())?;
         worker.prepare_model(turn).await?;
         worker.compact_if_due(turn).await?;
+        // A summary may just have replaced the schema.
+        worker.brief_on_schema()?;
         worker.work.steps += 1;
         worker.record(Event::StepStarted { step: worker.work.steps, is_last })?;
 
@@ -248,6 +251,7 @@ impl Steps<'_> {
     /// limit remains the reason that the turn ends.
     async fn ask_for_final_answer(&mut self) -> Result<(), Stop> {
         self.hooks.wait_for_pending().await;
+        self.worker.remind_of_schema()?;
         let reply = match self.turn.take_step(true) {
             Ok(()) => self.step(true).await,
             Err(stop) => Err(stop),

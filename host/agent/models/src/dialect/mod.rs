@@ -96,6 +96,9 @@ pub(crate) trait Dialect: Sync {
     /// The fields that follow the messages.
     fn fields(&self, style: &Style<'_>) -> Map<String, Value>;
 
+    /// Adds the field that has the server enforce an answer's schema, if it can take this schema.
+    fn add_output_schema(&self, fields: &mut Map<String, Value>, schema: &Value);
+
     fn decoder(&self) -> Box<dyn Decoder>;
 }
 
@@ -226,6 +229,15 @@ impl<'a> From<&'a ToolSpec> for WireTool<'a> {
 
 fn set(fields: &mut Map<String, Value>, name: &str, value: Option<impl Into<Value>>) {
     fields.extend(value.map(|value| (name.to_owned(), value.into())));
+}
+
+/// Describes a schema as both of OpenAI's dialects do. Returns `None` if it asks only for an object,
+/// which is their JSON mode. A schema with no strict form is sent as it is, and only guides the model.
+fn openai_schema(schema: &Value) -> Option<Value> {
+    (*schema != json!({"type": "object"})).then(|| {
+        let strict = portable::strict_schema(schema, portable::StrictRules::OpenAi);
+        json!({"name": "answer", "strict": strict.is_some(), "schema": strict.as_ref().unwrap_or(schema)})
+    })
 }
 
 /// Groups consecutive tool results. Every other message is a group of its own.

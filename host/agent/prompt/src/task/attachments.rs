@@ -1,7 +1,7 @@
 //! Attaches the files that a message mentions as `@path`. They are read under the same access
 //! checks as a tool's reads.
 
-use harness_base::Result;
+use harness_base::{Result, pluralize};
 use harness_config::Settings;
 use harness_fs::{Contents, Folders};
 use harness_models::{ImageLimits, is_image};
@@ -100,7 +100,8 @@ fn attach(
                 text if text.contains('\0') || text.starts_with("%PDF-") => {
                     notices.push(format!("@{path} is not text, so the model gets only its name."));
                     return vec![Content::text(format!(
-                        "Attached file: {path} ({size} bytes, not text; use a tool that reads it)"
+                        "Attached file: {path} ({}, not text; use a tool that reads it)",
+                        pluralize(size, "byte")
                     ))];
                 }
                 text => ("file", text),

@@ -10,6 +10,7 @@ use std::path::Path;
 
 use harness_base::{Error, Result};
 use harness_config::Settings;
+use harness_schema::OutputSchema;
 use harness_tool::Content;
 
 pub use self::commands::PromptCommand;
@@ -25,6 +26,8 @@ pub struct Task {
     pub typed: String,
     pub notices: Vec<String>,
     pub check: Option<String>,
+    /// The schema that the answer must match. A research turn ignores it.
+    pub output_schema: Option<OutputSchema>,
     /// The MCP server that wrote the text, if one did. The text is then treated like an attachment.
     pub from_server: Option<String>,
     /// The command that [`Self::expand_server_command`] has yet to expand.
@@ -59,6 +62,7 @@ impl Task {
             typed: typed.to_owned(),
             notices,
             check: None,
+            output_schema: None,
             from_server: None,
             server_command,
         })
@@ -136,6 +140,7 @@ impl From<Vec<Content>> for Task {
             content,
             notices: Vec::new(),
             check: None,
+            output_schema: None,
             from_server: None,
             server_command: None,
         }

@@ -13,11 +13,12 @@ use harness_models::Model;
 use harness_prompt::task_file::{TaskEntry, read_entries};
 use harness_prompt::{Prompt, Task};
 use harness_providers::configured_model;
+use harness_schema::OutputSchema;
 use indicatif::ProgressBar;
 use tokio_util::sync::CancellationToken;
 
 use super::batch_results::{Outcome, Results};
-use super::run::Traces;
+use super::run::{self, Traces};
 use crate::arguments::Batch;
 use crate::interrupt;
 use crate::terminal::{self, BAD, DIM, GOOD, WARNING, excerpt};
@@ -26,6 +27,7 @@ use crate::terminal::{self, BAD, DIM, GOOD, WARNING, excerpt};
 struct SharedByTasks {
     settings: Settings,
     model: Box<dyn Model>,
+    output_schema: Option<OutputSchema>,
     traces: Option<Traces>,
     cancel: CancellationToken,
     bar: ProgressBar,
@@ -33,9 +35,11 @@ struct SharedByTasks {
     shown_notices: Arc<Mutex<HashSet<String>>>,
 }
 
-pub async fn batch(Batch { file, jobs, output, format, mut agent }: Batch) -> Result<Status> {
+pub async fn batch(flags: Batch) -> Result<Status> {
+    let Batch { file, jobs, output, output_schema, format, mut agent } = flags;
     let (trace_dir, items) = (agent.trace_dir.take(), read_entries(&file)?);
     let settings = Settings::load(agent.options())?;
+    let output_schema = run::output_schema(&settings, output_schema)?;
     let (model, traces) = (
         configured_model(&settings)?,
         trace_dir.map(|it| Traces::new(&settings, &it)).transpose()?,
@@ -53,6 +57,7 @@ pub async fn batch(Batch { file, jobs, output, format, mut agent }: Batch) -> Re
     let shared = &SharedByTasks {
         settings,
         model,
+        output_schema,
         traces,
         cancel: interrupt::on_signal()?,
         bar,
@@ -110,6 +115,7 @@ impl SharedByTasks {
             .images
             .iter()
             .try_fold(task, |task, path| task.with_picture_file(&settings, path))?;
+        task.output_schema.clone_from(&self.output_schema);
         let (bar, shown_notices) = (self.bar.clone(), Arc::clone(&self.shown_notices));
         let listener = move |event: &Event| match event {
             Event::Notice { message }

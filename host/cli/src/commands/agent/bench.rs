@@ -1,6 +1,6 @@
 //! `harness bench`.
 
-use harness_base::{Result, shell_word};
+use harness_base::{Result, pluralize, shell_word};
 use harness_bench::{
     Actor, Bench, BenchOptions, Comparison, OutputFolder, Progress, Report, StopReason, Suite,
     Trial,
@@ -73,7 +73,7 @@ async fn run(bench: &Bench, traces: Option<Traces>, format: Format) -> Result<St
     bench.notices.iter().for_each(|notice| terminal::note(notice));
     let Progress { done, all } = bench.progress();
     if done > 0 {
-        terminal::note(&format!("Going on: {done} of {all} trials are graded already."));
+        terminal::note(&format!("Going on: {done} of {} graded already.", pluralize(all, "trial")));
     }
     let (cancel, bar) = (interrupt::on_signal()?, terminal::progress_bar(done, all));
     let on_trial = |trial: &Trial| {

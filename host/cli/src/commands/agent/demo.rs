@@ -38,7 +38,7 @@ pub async fn demo(mut options: Options, format: Format) -> Result<Status> {
         "The model in this demo is scripted. The tools, the sandbox and the files are real.",
     );
     terminal::say(&[(BOLD, &format!("Task: {}", demo.task))]);
-    let printing = Printing { json: format.json, traces: None };
+    let printing = Printing { json: format.json, traces: None, answer_file: None };
     let status =
         one_turn(&settings, None, (Job::Task, &demo, demo.task.as_str().into()), printing).await?;
 

@@ -52,7 +52,9 @@ fn describe(
         match (&package.problem, package.tools.len()) {
             (Some(problem), _) => row(&mut text, "FAILED", &format!("{label}: {problem}")),
             (None, 1) => row(&mut text, "ok", &format!("{label}, 1 tool")),
-            (None, tools) => row(&mut text, "ok", &format!("{label}, {tools} tools")),
+            (None, tools) => {
+                row(&mut text, "ok", &format!("{label}, {}", terminal::pluralize(tools, "tool")))
+            }
         }
     }
 
@@ -105,7 +107,8 @@ fn describe_limits(LimitsReport { mechanism, memory_mib, processes, .. }: &Limit
         "none" => "but nothing enforces that here".to_owned(),
         cgroup => format!("by {cgroup}"),
     };
-    format!("a command is held to {memory_mib} MiB of memory and {processes} processes, {how}")
+    let processes = terminal::pluralize(processes, "process");
+    format!("a command is held to {memory_mib} MiB of memory and {processes}, {how}")
 }
 
 fn row(text: &mut String, verdict: &str, about: &str) {

@@ -2,6 +2,7 @@
 
 #[cfg(feature = "acp")]
 mod acp;
+mod answer_file;
 mod audit;
 mod batch;
 mod batch_results;

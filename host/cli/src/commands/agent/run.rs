@@ -6,13 +6,15 @@ use std::sync::{Arc, OnceLock};
 
 use harness_agent::Agent;
 use harness_base::{Error, ErrorKind, Result};
-use harness_config::Settings;
+use harness_config::{KEYS, Settings};
 use harness_history::Sessions;
 use harness_loop::{Event, Status};
 use harness_models::Model;
 use harness_prompt::Task;
 use harness_providers::configured_model;
+use harness_schema::OutputSchema;
 
+use super::answer_file::AnswerFile;
 use super::{chat, steps};
 use crate::arguments::{Chat, Run};
 use crate::{interrupt, terminal};
@@ -26,6 +28,7 @@ pub enum Job {
 pub struct Printing {
     pub json: bool,
     pub traces: Option<Traces>,
+    pub answer_file: Option<AnswerFile>,
 }
 
 /// The folder that `--trace-dir` names, which gets an export of each session.
@@ -55,6 +58,10 @@ pub async fn run(mut run: Run, job: Job) -> Result<Status> {
             return Err(Error::usage("research changes nothing that --until could check")
                 .with_hint("Use `harness run`."));
         }
+        (Job::Research, _) if run.output_schema.is_some() => {
+            return Err(Error::usage("research answers in prose, so it takes no --output-schema")
+                .with_hint("Follow it with `harness run --continue --output-schema FILE`."));
+        }
         (_, Some("")) => {
             return Err(Error::usage("--until has no command")
                 .with_hint("Give one, such as --until 'test -s report.md'."));
@@ -63,6 +70,12 @@ pub async fn run(mut run: Run, job: Job) -> Result<Status> {
     }
     let trace_dir = run.agent.trace_dir.take();
     let settings = Settings::load(run.agent.options())?;
+    let schema = match job {
+        Job::Task => output_schema(&settings, run.output_schema)?,
+        Job::Research => None,
+    };
+    let output = run.output.or(settings.layers.get(&KEYS.output)?.map(|set| set.to_path()));
+    let answer_file = output.map(|path| AnswerFile::prepare(&settings, &path)).transpose()?;
     let model = configured_model(&settings)?;
     let is_piped = typed.as_deref() == Some("-");
     if is_piped && run.stdin {
@@ -78,13 +91,20 @@ pub async fn run(mut run: Run, job: Job) -> Result<Status> {
         run.images.iter().try_fold(task, |task, path| task.with_picture_file(&settings, path))?;
     let task =
         if run.stdin { task.with_text("stdin", &crate::commands::read_stdin()?) } else { task };
-    let task = run.until.into_iter().fold(task, Task::until);
+    let mut task = run.until.into_iter().fold(task, Task::until);
+    task.output_schema = schema;
     let session =
         if run.latest { Some(Sessions::new(&settings).find(None)?.id) } else { run.session };
     let traces = trace_dir.map(|folder| Traces::new(&settings, &folder)).transpose()?;
 
-    let printing = Printing { json: run.json, traces };
+    let printing = Printing { json: run.json, traces, answer_file };
     one_turn(&settings, session.as_deref(), (job, &*model, task), printing).await
+}
+
+/// Reads the schema that the flag names, or else the setting.
+pub fn output_schema(settings: &Settings, flag: Option<PathBuf>) -> Result<Option<OutputSchema>> {
+    let path = flag.or(settings.layers.get(&KEYS.output_schema)?.map(|set| set.to_path()));
+    path.map(|path| OutputSchema::read(&path)).transpose()
 }
 
 /// Whether stdin has data to read. An empty pipe may be inherited from a parent that will never write.
@@ -98,7 +118,7 @@ pub async fn one_turn(
     settings: &Settings,
     session: Option<&str>,
     (job, model, mut task): (Job, &dyn Model, Task),
-    Printing { json, traces }: Printing,
+    Printing { json, traces, answer_file }: Printing,
 ) -> Result<Status> {
     // The first event that could not be printed.
     let (cancel, unprinted) = (interrupt::on_signal()?, Arc::<OnceLock<Error>>::default());
@@ -126,7 +146,10 @@ pub async fn one_turn(
     };
     let status = report();
     crate::commands::show_remarks(agent.close());
-    status
+    match answer_file.filter(|_| result.status == Status::Done) {
+        Some(file) => file.write(&result.answer).and(status),
+        None => status,
+    }
 }
 
 impl Traces {

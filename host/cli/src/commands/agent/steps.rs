@@ -84,8 +84,8 @@ impl Steps {
                 self.show_of_sub_agent(event);
                 self.who.clear();
             }
-            Event::CallFinished { result, duration_ms, parent, .. } => {
-                self.show_result(result, *duration_ms, parent.is_some())
+            Event::CallFinished { result, duration_ms, failed, parent, .. } => {
+                self.show_result(result, *failed || result.is_error, *duration_ms, parent.is_some())
             }
             Event::TurnResult(result) => self.show_end(result),
             _ => {}
@@ -108,10 +108,16 @@ impl Steps {
     }
 
     /// Shows a call's result. A tool may make hundreds of nested calls, so each gets one line unless it fails.
-    fn show_result(&mut self, result: &ToolResult, duration_ms: u64, is_by_tool: bool) {
+    fn show_result(
+        &mut self,
+        result: &ToolResult,
+        failed: bool,
+        duration_ms: u64,
+        is_by_tool: bool,
+    ) {
         let arguments =
             self.running.remove(&(self.who.clone(), result.id.clone())).unwrap_or_default();
-        let (style, mark) = if result.is_error { (BAD, "  ✗ ") } else { (GOOD, "  ✓ ") };
+        let (style, mark) = if failed { (BAD, "  ✗ ") } else { (GOOD, "  ✓ ") };
         let (name, time) = (excerpt(&result.name, 64), format!(" ({duration_ms} ms)"));
         let indent = if is_by_tool { "  │" } else { "" };
         self.say(&[
@@ -121,7 +127,7 @@ impl Steps {
             (Style::new(), &arguments),
             (DIM, &time),
         ]);
-        if is_by_tool && !result.is_error {
+        if is_by_tool && !failed {
             return;
         }
 
@@ -130,14 +136,9 @@ impl Steps {
             0 | 1 => String::new(),
             lines => format!(" (+{} more)", lines - 1),
         };
-        let first = excerpt(
-            text.lines().next().unwrap_or_default(),
-            if result.is_error { 200 } else { LIVE_CHARS },
-        );
-        self.say(&[(
-            if result.is_error { BAD } else { DIM },
-            &format!("{indent}    {first}{more}"),
-        )]);
+        let first =
+            excerpt(text.lines().next().unwrap_or_default(), if failed { 200 } else { LIVE_CHARS });
+        self.say(&[(if failed { BAD } else { DIM }, &format!("{indent}    {first}{more}"))]);
     }
 
     fn show_end(

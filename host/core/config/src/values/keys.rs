@@ -116,6 +116,8 @@ keys! {
     workers: usize where 0.0..=64.0, FreeIf(is_no_more);
     max_snapshot_mib: u32 where 1.0.., Trusted;
     max_snapshot_file_mib: u32 where 1.0..=1024.0, Trusted;
+    output_schema: String, Trusted;
+    output: String, Never;
 
     folder: String, Trusted, "WORKSPACE_ROOT";
     dir: Vec<String>, Trusted;

@@ -45,6 +45,18 @@ pub enum ToolCalls {
     Text,
 }
 
+/// Which requests ask the server to enforce the schema of an answer.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum StructuredOutput {
+    /// All of them. The server must still let the model call tools.
+    Always,
+    /// Those that need no tool call, since many servers silently suppress calls under a schema.
+    #[default]
+    WithoutTools,
+    Off,
+}
+
 /// How much reasoning a model is asked for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 #[serde(rename_all = "lowercase")]

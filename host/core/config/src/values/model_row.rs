@@ -13,7 +13,7 @@ use super::known_models::TableMatch;
 use super::model_table::{CUSTOM, ModelName, ModelTable};
 use super::{
     Cache, CacheMarks, DialectName, Effort, Entry, KEYS, Level, Price, ReasoningStyle, ServerType,
-    Sourced, ToolCalls,
+    Sourced, StructuredOutput, ToolCalls,
 };
 
 /// The top-level keys that apply to every model.
@@ -73,6 +73,7 @@ pub struct Row {
     pub aws_profile: Option<String>,
 
     pub tool_calls: ToolCalls,
+    pub structured_output: StructuredOutput,
     pub text_only: bool,
     pub context_tokens: usize,
     pub max_output_tokens: Option<u64>,

@@ -1,7 +1,7 @@
 //! A setting's value, with where it came from.
 
 use std::fmt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use harness_base::Error;
@@ -46,6 +46,14 @@ impl<T> Sourced<T> {
     /// Creates a usage error that names the place where this value was set.
     pub fn usage_error(&self, problem: impl fmt::Display) -> Error {
         Error::usage(format_args!("{} {problem}", self.origin))
+    }
+}
+
+impl Sourced<String> {
+    /// Returns the value as a path. A relative path in a settings file is relative to that file.
+    pub fn to_path(&self) -> PathBuf {
+        let base = self.origin.file.as_deref().and_then(Path::parent);
+        base.map_or_else(|| self.value.as_str().into(), |base| base.join(&self.value))
     }
 }
 

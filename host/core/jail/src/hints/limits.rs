@@ -47,8 +47,8 @@ impl Failure<'_> {
         });
         let processes = (is_unnoticed && says(&NO_FORK)).then(|| {
             format!(
-                "a command can have {} processes and threads (max_command_processes).",
-                limits.processes
+                "a command can have {}, and each thread counts as one (max_command_processes).",
+                harness_base::pluralize(limits.processes, "process")
             )
         });
         let names_shared_memory = self.command.argv.iter().any(|word| word.contains("/dev/shm"))

@@ -39,7 +39,7 @@ pub enum ProcessError {
     #[error("No command can run until the user mends this: {0}\n{hint}", hint = .0.hint())]
     Jail(#[from] JailError),
     #[error(
-        "The limit of {limit} processes at once (max_processes) is reached. Cancel one first: {running}."
+        "The limit of {} at once (max_processes) is reached. Cancel one first: {running}.", harness_base::pluralize(.limit, "process")
     )]
     TooMany { limit: usize, running: String },
     #[error("{program} could not start: {source}.")]
@@ -48,7 +48,7 @@ pub enum ProcessError {
     Unknown { id: String, known: String },
     #[error("{id} takes no more input: {why}.")]
     NoInput { id: String, why: &'static str },
-    #[error("{id} is not reading its input: it took {taken} of these {of} bytes.")]
+    #[error("{id} is not reading its input: it took {taken} of {}.", harness_base::pluralize(.of, "byte"))]
     NotReading { id: String, taken: usize, of: usize },
     #[error(
         "The output of {0} was dropped for newer output, at the session's limit (max_session_output_mib)."

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use harness_base::pluralize;
 use harness_net::client::{backoff, retry_after, root_cause};
 use reqwest::{Response, StatusCode, header};
 use url::Url;
@@ -99,7 +100,8 @@ async fn body(
             Ok(None) => return Ok(bytes),
             Err(error) => {
                 let cause = root_cause(&error);
-                let cause = format!("the download was cut after {received} bytes: {cause}");
+                let cause =
+                    format!("the download was cut after {}: {cause}", pluralize(received, "byte"));
                 return Err(Failure::Unreachable(cause, None));
             }
         }

@@ -1,5 +1,6 @@
 //! Asks, reports or refuses when text of the model's is about to go to a host that the user has not allowed.
 
+use harness_base::pluralize;
 use harness_config::Egress;
 use harness_net::{HostPort, Outgoing};
 use harness_session::Activity;
@@ -77,6 +78,6 @@ pub(super) fn describe_without_headers(
 ) -> Vec<String> {
     let (start, rest) = body.split_at(body.len().min(SHOWN_BODY_BYTES));
     let start = (!start.is_empty()).then(|| format!("body: {:?}", String::from_utf8_lossy(start)));
-    let rest = (!rest.is_empty()).then(|| format!("and {} more bytes", rest.len()));
+    let rest = (!rest.is_empty()).then(|| format!("and {}", pluralize(rest.len(), "more byte")));
     [format!("{method} {url}")].into_iter().chain(start).chain(rest).collect()
 }

@@ -147,7 +147,7 @@ fn format_arguments(arguments: &Map<String, Value>) -> String {
         let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
         match text.split_at(text.floor_char_boundary(MAX_ARGUMENT_BYTES)) {
             (whole, "") => format!("{name}: {whole}"),
-            (start, rest) => format!("{name}: {start}… ({} more bytes)", rest.len()),
+            (start, rest) => format!("{name}: {start}… ({})", pluralize(rest.len(), "more byte")),
         }
     };
     arguments.iter().map(show).collect::<Vec<_>>().join("\n")

@@ -9,7 +9,9 @@ use harness_config::model::{Effort, ReasoningStyle};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
-use super::{Decoder, Dialect, ProviderQuirk, Style, WireTool, effort_name, set, write};
+use super::{
+    Decoder, Dialect, ProviderQuirk, Style, WireTool, effort_name, openai_schema, set, write,
+};
 use crate::Message;
 
 pub(super) struct Chat;
@@ -72,6 +74,14 @@ impl Dialect for Chat {
             _ => set(&mut fields, "reasoning_effort", Some(name)),
         }
         fields
+    }
+
+    fn add_output_schema(&self, fields: &mut Map<String, Value>, schema: &Value) {
+        let format = match openai_schema(schema) {
+            Some(described) => json!({"type": "json_schema", "json_schema": described}),
+            None => json!({"type": "json_object"}),
+        };
+        set(fields, "response_format", schema.is_object().then_some(format));
     }
 
     fn decoder(&self) -> Box<dyn Decoder> {

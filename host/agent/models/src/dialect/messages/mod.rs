@@ -9,7 +9,7 @@ use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use super::{Decoder, Dialect, ProviderQuirk, Style, WireTool, effort_name, runs, set, write};
-use crate::Message;
+use crate::{Message, portable};
 
 /// This dialect requires `max_tokens`. Every current model accepts this value.
 const DEFAULT_MAX_TOKENS: u64 = 32_000;
@@ -104,6 +104,13 @@ impl Dialect for Messages {
         };
         set(&mut fields, "thinking", thinking);
         fields
+    }
+
+    fn add_output_schema(&self, fields: &mut Map<String, Value>, schema: &Value) {
+        if let Some(schema) = portable::strict_schema(schema, portable::StrictRules::Anthropic) {
+            let config = fields.entry("output_config").or_insert(Value::Null);
+            config["format"] = json!({"type": "json_schema", "schema": schema});
+        }
     }
 
     fn decoder(&self) -> Box<dyn Decoder> {

@@ -73,6 +73,10 @@ impl Dialect for Ollama {
         }
     }
 
+    fn add_output_schema(&self, fields: &mut Map<String, Value>, schema: &Value) {
+        set(fields, "format", schema.is_object().then(|| schema.clone()));
+    }
+
     fn decoder(&self) -> Box<dyn Decoder> {
         Box::<decode::Lines>::default()
     }

@@ -9,7 +9,9 @@ use harness_config::model::{CacheMarks, Effort};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
-use super::{Decoder, Dialect, ProviderQuirk, Style, WireTool, effort_name, set, write};
+use super::{
+    Decoder, Dialect, ProviderQuirk, Style, WireTool, effort_name, openai_schema, set, write,
+};
 use crate::Message;
 
 pub(super) struct Responses;
@@ -79,6 +81,13 @@ impl Dialect for Responses {
         });
         set(&mut fields, "reasoning", reasoning);
         fields
+    }
+
+    /// OpenAI takes only an object at the root, even when it is not strict.
+    fn add_output_schema(&self, fields: &mut Map<String, Value>, schema: &Value) {
+        let mut format = openai_schema(schema).unwrap_or_default();
+        format["type"] = if format.is_null() { "json_object" } else { "json_schema" }.into();
+        set(fields, "text", (schema["type"] == "object").then(|| json!({"format": format})));
     }
 
     fn decoder(&self) -> Box<dyn Decoder> {
