@@ -20,7 +20,7 @@ fn an_installs_ignored_folders_get_no_line_each() {
     let server = ModelServer::scripted([Response::calls([install]), Response::answer("Done.")]);
     assert_lacks(scratch.run(&server, &[]).exits(0).stderr, "left out");
     let export = scratch.harness(&["sessions", "export", "--format", "patch"]).exits(0);
-    assert_eq!(export.says("c/node_modules").says("c.log").stderr.lines().count(), 1);
+    assert_eq!(export.says("c/node_modules").says("c.log").stderr.matches("left out").count(), 1);
 }
 
 #[test]

@@ -234,3 +234,35 @@ fn ollama_reads_a_prompt_that_its_default_context_would_cut() {
     assert_has(events, "Ollama is asked to give");
     assert!(input_tokens(&task, &["--model", &format!("ollama/{model}")]).0 > 4096);
 }
+
+/// A very small model does not write this JSON unless the server makes it. It is offered a tool, so
+/// only its correction is held to the schema.
+fn assert_schema_is_enforced(flags: &[&str], variables: &[(&str, &str)]) {
+    let scratch = with_workspace();
+    let schema = json!({
+        "type": "object",
+        "properties": {"capital_city": {"enum": ["Paris", "Rome"]}},
+        "required": ["capital_city"],
+    });
+    scratch.write("schema.json", schema.to_string());
+    let mut command =
+        scratch.command(&["run", "What is the capital of France?", "--tools", "glob"]);
+    command.args(["--output-schema", "schema.json"]).args(flags).envs(variables.iter().copied());
+    let outcome = Outcome::of(command.env("HARNESS_TEMPERATURE", "0")).exits(0);
+    assert!(outcome.json()["capital_city"].is_string() && !outcome.stderr.contains("refuses"));
+}
+
+#[test]
+#[ignore = "needs HARNESS_TEST_BASE_URL and HARNESS_TEST_MODEL, a real server"]
+fn a_live_server_enforces_a_schema() {
+    let (url, model) = (variable("HARNESS_TEST_BASE_URL"), variable("HARNESS_TEST_MODEL"));
+    assert_schema_is_enforced(&["--base-url", &url, "--model", &model], &[]);
+}
+
+#[test]
+#[ignore = "needs HARNESS_TEST_OLLAMA_URL and HARNESS_TEST_MODEL, a real Ollama"]
+fn ollama_enforces_a_schema() {
+    let (url, model) = (variable("HARNESS_TEST_OLLAMA_URL"), variable("HARNESS_TEST_MODEL"));
+    let name = format!("ollama/{model}");
+    assert_schema_is_enforced(&["--model", &name], &[("OLLAMA_BASE_URL", &url)]);
+}

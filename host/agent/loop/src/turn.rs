@@ -54,7 +54,7 @@ pub(crate) enum Stop {
     )]
     Check(u32),
     #[error(
-        "stopped, as {answers} answers in a row did not match the schema. The last:\n{violations}"
+        "stopped, as {answers} answers in a row did not match the schema\nThe faults of the last:\n{violations}"
     )]
     Schema { answers: u32, violations: Violations },
     #[error("the model wrote its tool call as text {0} times in a row, so it was not run")]
