@@ -39,14 +39,16 @@ fn a_path_that_cannot_be_written_fails_before_any_request() {
     scratch.write("folder/file", "");
     scratch.link("out", scratch.write("../profile", "mine"));
     scratch.link("up", "..");
+    scratch.link("hook", scratch.write(".git/hooks/pre-commit", ""));
     for (path, cause) in [
         ("missing/a", "No such file"),
         ("folder", "Is a directory"),
         ("new/", "names a folder"),
         ("folder/file/a", "Not a directory"),
         (&"a".repeat(300), "too long"),
-        ("out", "leads out of the project"),
-        ("up/profile", "leads out of the project"),
+        ("out", "is a symlink"),
+        ("up/profile", "is a symlink"),
+        ("hook", "is a symlink"),
     ] {
         scratch.run(&server, &["--output", path]).exits(2).says("cannot be written").says(cause);
     }
@@ -73,8 +75,8 @@ fn a_symlink_that_the_turn_makes_is_not_followed() {
 #[test]
 fn a_symlink_a_pipe_and_stdout_stay_what_they_are() {
     let (scratch, server) = (with_workspace(), answering());
-    scratch.link("latest", scratch.write("first", ""));
-    scratch.run(&server, &["--output", "latest"]).ok();
+    scratch.link("../latest", scratch.write("first", ""));
+    scratch.run(&server, &["--output", "../latest"]).ok();
     assert_eq!(scratch.text("first"), "Done.\n");
 
     let pipe = scratch.root.join("pipe");

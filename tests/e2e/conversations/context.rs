@@ -270,3 +270,15 @@ fn a_size_that_was_taken_after_a_refusal_is_not_compacted_once_its_real_count_is
         1
     );
 }
+
+#[test]
+fn every_step_has_the_output_schema_although_a_summary_replaces_it() {
+    let scratch = with_files("context_tokens = 16000");
+    scratch.write("schema.json", r#"{"type": "array", "title": "the-schema"}"#);
+    let server = reader(12, &"Reading on. ".repeat(500), |_| Response::answer("I read files."));
+    scratch.run(&server, &["--output-schema", "schema.json"]).exits(3);
+    let (summaries, steps): (Vec<_>, Vec<_>) =
+        server.requests().into_iter().partition(is_for_summary);
+    assert!(!summaries.is_empty());
+    steps.iter().for_each(|request| assert_has(said(request), "the-schema"));
+}

@@ -155,7 +155,9 @@ def check_format(wanted: Any, messages: Any, path: str) -> None:
     if wanted.get("type") == "json_schema":
         check_name(wanted["name"], f"{path}.name")
         if problem := format_problem(wanted["schema"], wanted.get("strict", False)):
-            raise Refusal(f"Invalid schema for response_format '{wanted['name']}': {problem}.", path)
+            raise Refusal(
+                f"Invalid schema for response_format '{wanted['name']}': {problem}.", path
+            )
 
 
 def format_problem(schema: Any, is_strict: bool) -> str | None:

@@ -42,7 +42,7 @@ impl AnswerFile {
             return Ok(Self::Stdout);
         }
         let absolute = std::path::absolute(path)?;
-        refuse_symlink_out_of(granted, &absolute)?;
+        refuse_symlink_in(granted, &absolute)?;
         let real = match absolute.metadata() {
             Ok(existing) if is_stdout(&existing) => return Ok(Self::Stdout),
             Ok(existing) => {
@@ -84,14 +84,14 @@ impl AnswerFile {
     }
 }
 
-/// Fails if the path goes through a symlink that leads out of the granted folders. A stranger's
-/// repository or an earlier turn may have put it there.
-fn refuse_symlink_out_of(granted: &[&Path], path: &Path) -> io::Result<()> {
+/// Fails if the path goes through a symlink in a granted folder. A stranger's repository or an
+/// earlier turn may have aimed it at a file that no tool can write, such as a git hook.
+fn refuse_symlink_in(granted: &[&Path], path: &Path) -> io::Result<()> {
     let is_granted = |real: &Path| granted.iter().any(|folder| real.starts_with(folder));
     for link in path.ancestors().filter(|it| it.is_symlink()) {
-        if is_granted(&with_real_folder(link)?) && !is_granted(&link.canonicalize()?) {
+        if is_granted(&with_real_folder(link)?) {
             return Err(io::Error::other(format!(
-                "the symlink {} leads out of the project, so name its target instead",
+                "{} is a symlink that tools can change, so name its target instead",
                 link.display()
             )));
         }
