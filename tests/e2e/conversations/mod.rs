@@ -1,5 +1,6 @@
 //! Conversations that last: what the model is told, compaction, resuming, undo, replay and sub-agents.
 
+mod answer_file;
 mod batch;
 mod brief;
 mod context;
@@ -11,11 +12,13 @@ mod kills;
 mod limits;
 mod modes;
 mod on_demand;
+mod output_schema;
 mod places;
 mod property;
 mod receipts;
 mod replay;
 mod research;
+mod steps;
 mod stored;
 mod sub_agents;
 mod undo;

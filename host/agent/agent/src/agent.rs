@@ -270,6 +270,7 @@ impl Agent {
         cancel: &CancellationToken,
     ) -> TurnResult {
         let message = self.begin_turn(question.into()).await;
+        self.agent_loop.set_output_schema(None);
         self.agent_loop.research(model, &self.instructions, message, cancel).await
     }
 
@@ -335,11 +336,12 @@ impl Agent {
         Ok(reversal)
     }
 
-    async fn begin_turn(&self, mut task: Task) -> Vec<Content> {
+    async fn begin_turn(&mut self, mut task: Task) -> Vec<Content> {
         // The front ends have done this already, so that they can refuse the message.
         if let Err(error) = task.expand_server_command(self.tools.catalog()).await {
             self.recorder.notify(format!("The message is sent as it was typed: {error}"));
         }
+        self.agent_loop.set_output_schema(task.output_schema.take());
         let check = task.check.take();
         let content = self.hooks.admit(task);
         self.hooks.begin_turn(check).await;

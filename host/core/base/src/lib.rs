@@ -17,7 +17,7 @@ pub use permission::{
     Answer, Asker, CallId, Decision, Nobody, PermissionRequest, Permissions, Privilege,
     ProposedChange,
 };
-pub use text::{fenced, shell_word};
+pub use text::{fenced, pluralize, shell_word};
 
 /// Locks a mutex even if it is poisoned. No lock of ours guards state that a panic can leave half changed.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
