@@ -6,10 +6,16 @@ pub mod terminal;
 
 use std::sync::{Arc, Mutex, mpsc};
 
-use harness_test_support::{ModelServer, Request, Response};
+use harness_test_support::{ModelServer, Outcome, Request, Response, Scratch};
 use serde_json::{Value, json};
 
 pub use self::terminal::READY;
+
+const OLD_KEY: &str = "sk-old-0123456789abcdefghij";
+const NEW_KEY: &str = "sk-new-0123456789abcdefghij";
+const FIVE_LINE_FORMULA: &str = "$$\ny = a x^2\n- b x\n+ c\n$$";
+const SIX_COLUMNS: &str = "| Name | Language | Licence | Strength | Weakness | 说明 |\n|-|-|-|-|-|-|\n\
+    | ripgrep | Rust | MIT or Unlicense | It is fast on a very large tree | It has no mode for POSIX | 默认跳过被忽略的文件 |";
 
 /// Streams `text`, and then nothing until the client hangs up.
 fn unfinished(text: &str) -> Response {
@@ -56,6 +62,32 @@ fn with_two_models() -> ModelServer {
             json!({"data": [{"id": "scripted"}, {"id": "larger-one"}]}).to_string(),
         ),
     })
+}
+
+/// Serves `small` and `large` to those who have the accepted key, which is [`OLD_KEY`] at first.
+/// Like some providers, it quotes a key that it refuses.
+fn keyed_server() -> (ModelServer, Arc<Mutex<&'static str>>) {
+    let accepted = Arc::new(Mutex::new(OLD_KEY));
+    let key = Arc::clone(&accepted);
+    let server = ModelServer::reacting(move |request| {
+        let given = request.headers.get("authorization").cloned().unwrap_or_default();
+        let list = json!({"data": [{"id": "small"}, {"id": "large"}]});
+        match request.body()["model"].as_str() {
+            _ if !given.ends_with(*key.lock().unwrap()) => {
+                Response::error(401, &format!("Bad key: {given}"))
+            }
+            Some(model) => Response::answer(&format!("I am {model}.")),
+            None => Response::raw(200, list.to_string()),
+        }
+    });
+    (server, accepted)
+}
+
+/// Runs `harness setup`, with `server` as the provider `vllm`.
+fn run_setup(scratch: &Scratch, server: &ModelServer, key: &str, model: &str) {
+    let answers =
+        scratch.write("../answers", format!("vllm\n{}\n{key}\n{model}\n", server.base_url()));
+    Outcome::of(scratch.command(&["setup"]).stdin(std::fs::File::open(answers).unwrap())).ok();
 }
 
 fn users_messages(request: &Request) -> Vec<Value> {

@@ -27,6 +27,9 @@ pub struct Browser {
     calls: Cell<u64>,
     session: Option<String>,
     events: RefCell<Vec<Value>>,
+    /// What the page's next `confirm` is answered with.
+    confirms: Cell<bool>,
+    is_phone: Cell<bool>,
     _profile: TempDir,
 }
 
@@ -58,6 +61,8 @@ impl Browser {
             calls: 0.into(),
             session: None,
             events: RefCell::default(),
+            confirms: false.into(),
+            is_phone: false.into(),
             _profile: profile,
         };
 
@@ -71,18 +76,22 @@ impl Browser {
             browser.call(&format!("{domain}.enable"), json!({}));
         }
         browser.call("Emulation.setFocusEmulationEnabled", json!({"enabled": true}));
-        browser.resize(1100, 800, 1).go("Page.navigate", json!({"url": url}));
+        browser.resize(1100, 800, 1).visit(url);
         browser
     }
 
     /// A method of the DevTools protocol.
     #[track_caller]
     pub fn call(&self, method: &str, params: Value) -> Value {
-        let (id, (input, output)) =
-            (self.calls.replace(self.calls.get() + 1), &mut *self.pipe.borrow_mut());
-        let mut request = json!({"id": id, "method": method, "params": params});
-        self.session.iter().for_each(|session| request["sessionId"] = json!(session));
-        input.write_all(format!("{request}\0").as_bytes()).unwrap();
+        let (input, output) = &mut *self.pipe.borrow_mut();
+        let mut send = |method: &str, params: Value| {
+            let id = self.calls.replace(self.calls.get() + 1);
+            let mut request = json!({"id": id, "method": method, "params": params});
+            self.session.iter().for_each(|session| request["sessionId"] = json!(session));
+            input.write_all(format!("{request}\0").as_bytes()).unwrap();
+            id
+        };
+        let id = send(method, params);
         loop {
             let mut bytes = Vec::new();
             output.read_until(0, &mut bytes).unwrap();
@@ -95,6 +104,8 @@ impl Browser {
             if message["id"] == id {
                 assert!(message["error"].is_null(), "{method}: {message}");
                 return message["result"].take();
+            } else if message["method"] == "Page.javascriptDialogOpening" {
+                send("Page.handleJavaScriptDialog", json!({"accept": self.confirms.take()}));
             }
             self.events.borrow_mut().push(message);
         }
@@ -134,7 +145,7 @@ impl Browser {
         text.as_str().unwrap_or_default().to_owned()
     }
 
-    /// With the mouse, once it is there and lies still under it.
+    /// With the mouse, or a finger on a phone, once it is there and lies still under it.
     #[track_caller]
     pub fn click(&self, selector: &str, words: &str) -> &Self {
         let aim = format!(
@@ -152,6 +163,13 @@ impl Browser {
         let point = crate::eventually(find_point, || {
             format!("{selector} with {words:?} on:\n{}", self.text("body"))
         });
+        if self.is_phone.get() {
+            let finger = json!([{"x": point[0], "y": point[1]}]);
+            for (kind, points) in [("touchStart", finger), ("touchEnd", json!([]))] {
+                self.call("Input.dispatchTouchEvent", json!({"type": kind, "touchPoints": points}));
+            }
+            return self;
+        }
         for kind in ["mousePressed", "mouseReleased"] {
             self.call("Input.dispatchMouseEvent", json!({"type": kind, "x": point[0], "y": point[1], "button": "left", "clickCount": 1}));
         }
@@ -201,16 +219,46 @@ impl Browser {
 
     /// Runs `navigator.clipboard.SCRIPT`, and then pastes from the real clipboard.
     pub fn paste(&self, script: &str) -> &Self {
-        self.call(
-            "Browser.grantPermissions",
-            json!({"permissions": ["clipboardReadWrite", "clipboardSanitizedWrite"]}),
-        );
-        self.evaluate(&format!("navigator.clipboard.{script}"));
+        self.clipboard(script);
         self.call(
             "Input.dispatchKeyEvent",
             json!({"type": "keyDown", "key": "v", "modifiers": 2, "commands": ["paste"]}),
         );
         self
+    }
+
+    /// Returns the result of `navigator.clipboard.SCRIPT`.
+    pub fn clipboard(&self, script: &str) -> Value {
+        self.call(
+            "Browser.grantPermissions",
+            json!({"permissions": ["clipboardReadWrite", "clipboardSanitizedWrite"]}),
+        );
+        self.evaluate(&format!("navigator.clipboard.{script}"))
+    }
+
+    /// Has the page's next `confirm` answered with OK. Any other is cancelled.
+    pub fn will_confirm(&self) -> &Self {
+        self.confirms.set(true);
+        self
+    }
+
+    /// The text of each `confirm` that the page has shown.
+    pub fn confirmations(&self) -> Vec<Value> {
+        let shown = self.events_of("Page.javascriptDialogOpening");
+        shown.into_iter().map(|mut it| it["message"].take()).collect()
+    }
+
+    /// Turns it into a phone that is 390 pixels wide, with a touch screen and no mouse.
+    pub fn as_phone(&self) -> &Self {
+        let metrics = json!({"width": 390, "height": 844, "deviceScaleFactor": 1, "mobile": true});
+        self.call("Emulation.setDeviceMetricsOverride", metrics);
+        self.call("Emulation.setTouchEmulationEnabled", json!({"enabled": true}));
+        self.is_phone.set(true);
+        self
+    }
+
+    pub fn visit(&self, url: &str) -> &Self {
+        self.go("Page.navigate", json!({"url": url}))
     }
 
     pub fn reload(&self) -> &Self {

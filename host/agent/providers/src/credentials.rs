@@ -18,6 +18,18 @@ pub(crate) struct VariableHeaders {
     pub(crate) hints: Vec<(String, String)>,
 }
 
+/// The source of the error for a provider that needs a key and has none.
+#[derive(Debug)]
+pub(crate) struct MissingKey;
+
+impl std::error::Error for MissingKey {}
+
+impl std::fmt::Display for MissingKey {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.write_str("no key was found")
+    }
+}
+
 impl VariableHeaders {
     pub(crate) fn of(row: &Row, secrets: &Secrets) -> Self {
         let mut headers = Self::default();
@@ -109,10 +121,9 @@ fn no_key(name: &Sourced<ModelName>, variable: &str, layers: &Layers) -> Error {
     let endpoint = layers.values_of(KEYS.base_url.name).next();
     let or_endpoint = endpoint
         .map(|url| format!("\nTo send that name to {}, write {CUSTOM}/{model}.", url.origin));
-    Error::usage(format_args!("{model} needs a key")).with_hint(format_args!(
-        "Set {variable}, or run `harness setup`.{}",
-        or_endpoint.unwrap_or_default()
-    ))
+    Error::usage(format_args!("{model} needs a key")).with_source(MissingKey).with_hint(
+        format_args!("Set {variable}, or run `harness setup`.{}", or_endpoint.unwrap_or_default()),
+    )
 }
 
 pub(crate) fn aws_profile(row: &Row) -> Option<AwsProfile> {

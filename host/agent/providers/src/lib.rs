@@ -7,10 +7,12 @@ mod check;
 mod choices;
 mod credentials;
 mod discovery;
+mod reload;
 mod save;
 mod setup;
 mod target;
 
+use std::error::Error as _;
 use std::time::Duration;
 
 use harness_base::{Error, ErrorKind, Result};
@@ -20,7 +22,9 @@ use harness_models::{Chain, Model, RetryPolicy};
 
 pub use self::check::RoundTrip;
 pub use self::choices::{known_models, served_models};
+use self::credentials::MissingKey;
 use self::discovery::Discovering;
+pub use self::reload::{SavedAt, with_saved_choice, with_saved_providers, with_saved_settings};
 pub use self::setup::{ProviderChoice, ProviderInfo, Service, Setup};
 pub use self::target::Target;
 
@@ -42,6 +46,12 @@ pub fn configured_model(settings: &Settings) -> Result<Box<dyn Model>> {
 /// Whether the settings name a model, or hold an API key that implies one.
 pub fn has_model(settings: &Settings) -> bool {
     !matches!(first_model(settings, &mut Vec::new()), Ok(None))
+}
+
+/// Whether a run lacks only what `harness setup` asks for: a model, or the key for it.
+pub fn needs_setup(settings: &Settings) -> bool {
+    let is_missing_key = |error: Error| error.source().is_some_and(|it| it.is::<MissingKey>());
+    !has_model(settings) || resolve_targets(settings).is_err_and(is_missing_key)
 }
 
 /// Lists every setting and its origin, including the settings of the model that would be used.

@@ -1,15 +1,20 @@
 //! The logic of `harness setup`, without the interactive prompts.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use harness_base::{Error, Result};
 use harness_config::model::{ModelName, ModelTable};
-use harness_config::{Entry, KEYS, Layers, Level, Secrets, Settings, Sourced};
+use harness_config::{Entry, Home, KEYS, Layers, Level, Secrets, Settings, Sourced};
 use harness_packaging::document;
 use serde_json::{Map, json};
 use toml_edit::DocumentMut;
 
-use crate::{Target, save};
+use crate::reload::load_without_project;
+use crate::{Target, list_settings, save};
+
+/// What messages call the origin of a URL or a key that is being tried.
+pub(crate) const TYPED: &str = "what you typed";
 
 /// Tests a provider and saves it in the user's settings. Project settings are ignored.
 #[derive(Debug)]
@@ -17,6 +22,7 @@ pub struct Setup {
     layers: Layers,
     secrets: Secrets,
     config_file: PathBuf,
+    home: Option<Home>,
 }
 
 /// A provider that can be chosen.
@@ -76,7 +82,24 @@ impl Setup {
             layers,
             secrets: settings.secrets.without_dotenv(),
             config_file: settings.home.config_file(),
+            home: settings.options.home.clone(),
         }
+    }
+
+    /// Reads the user's settings as they are now. Fails if they have a mistake.
+    pub fn load() -> Result<Self> {
+        Ok(Self::new(&load_without_project(None)?))
+    }
+
+    /// Finds a provider by its name, in any case. The error lists the names.
+    pub fn provider(&self, name: &str) -> Result<ProviderInfo> {
+        let providers = self.providers()?;
+        let found = providers.iter().find(|it| it.name.to_lowercase() == name.to_lowercase());
+        found.cloned().ok_or_else(|| {
+            let names: Vec<_> = providers.iter().map(|it| it.name.as_str()).collect();
+            Error::usage("that is no provider")
+                .with_hint(format_args!("Give a number, or one of: {}.", names.join(", ")))
+        })
     }
 
     /// Lists the providers in the order in which their keys select a default. The last entry stands
@@ -172,22 +195,70 @@ impl Setup {
         Ok(self.config_file.clone())
     }
 
+    /// Lists the environment variables that win over a choice that has been saved.
+    pub fn overriding_variables(&self, choice: &ProviderChoice) -> Result<BTreeSet<String>> {
+        let is_own_server = self.provider(&choice.provider)?.is_own_server();
+        let was_saved = |key: &str| {
+            key == "model"
+                || (key == "api_key" && (choice.key.is_some() || is_own_server))
+                || (key == "base_url" && choice.base_url.is_some())
+        };
+        let listing = list_settings(&load_without_project(self.home.clone())?);
+        let general =
+            listing.settings.iter().filter(|it| it.key == "model" || it.key == "base_url");
+        let winners = general.chain(listing.model.iter().filter(|it| was_saved(&it.key)));
+        Ok(winners.filter(|it| it.level == "environment").map(|it| it.source.clone()).collect())
+    }
+
     fn target(&self, choice: &ProviderChoice) -> Result<Target> {
-        let mut row = Map::new();
-        row.extend(choice.base_url.clone().map(|url| ("base_url".to_owned(), url.into())));
-        row.extend(choice.key.clone().map(|key| ("api_key".to_owned(), key.into())));
         let mut layers = self.layers.clone();
-        layers.add(Entry::flag(
-            &KEYS.providers,
-            "what you typed",
-            Some(json!({&choice.provider: row})),
-        ));
+        layers.add(choice.entry());
         let name = ModelName { provider: choice.provider.clone(), id: choice.model.clone() };
         Target::resolve(
             &Sourced::new(name, Level::Flag, "your choice", None),
             &layers,
             &self.secrets,
         )
+    }
+}
+
+impl ProviderInfo {
+    /// Whether the user runs it, and so is asked for its URL.
+    pub fn is_own_server(&self) -> bool {
+        self.key_variable.is_none()
+    }
+
+    /// Says in a few words what it takes to use the provider.
+    pub fn describe(&self) -> String {
+        match (&self.key_found, self.is_own_server(), &self.base_url) {
+            (Some(place), ..) => format!("its key is in {place}"),
+            (None, false, _) => "needs a key".to_owned(),
+            (None, true, Some(_)) => "your own server".to_owned(),
+            (None, true, None) => "any other endpoint".to_owned(),
+        }
+    }
+
+    /// Returns the URL to offer. One with a password or a query may hold a secret, and is not shown.
+    pub fn suggested_url(&self) -> Option<&str> {
+        self.base_url.as_deref().filter(|url| !url.contains(['@', '?']))
+    }
+
+    /// Begins a choice of this provider. Only the user's own server takes another URL, so that a
+    /// hosted provider's key goes nowhere else.
+    pub fn choose(&self, base_url: Option<String>) -> ProviderChoice {
+        let is_new = |url: &String| self.is_own_server() && Some(&**url) != self.suggested_url();
+        let base_url = base_url.filter(is_new);
+        ProviderChoice { provider: self.name.clone(), base_url, ..ProviderChoice::default() }
+    }
+}
+
+impl ProviderChoice {
+    /// Returns the typed URL and key as a setting that wins over all others.
+    pub(crate) fn entry(&self) -> Option<Entry> {
+        let mut row = Map::new();
+        row.extend(self.base_url.clone().map(|url| ("base_url".to_owned(), url.into())));
+        row.extend(self.key.clone().map(|key| ("api_key".to_owned(), key.into())));
+        Entry::flag(&KEYS.providers, TYPED, Some(json!({&self.provider: row})))
     }
 }
 

@@ -6,6 +6,7 @@ use harness_base::{Error, Result};
 use harness_config::Settings;
 use harness_display as display;
 use harness_prompt::Task;
+use harness_providers::ProviderChoice;
 use tokio::sync::watch;
 
 use crate::commands::{self, Action, Timing};
@@ -157,6 +158,13 @@ impl Chat {
     /// opened.
     pub fn find_folder(&self, typed: &str) -> Result<std::path::PathBuf> {
         self.shared.project().find_folder(typed)
+    }
+
+    /// Switches to a model that has just been set up and saved, from the next message on.
+    pub fn use_saved_choice(&self, choice: &ProviderChoice) -> Result<()> {
+        let project = self.shared.project().with_saved_choice(choice)?;
+        self.shared.change(|state| state.set_project(project));
+        Ok(())
     }
 
     /// Converts an image file to the form that the model receives. Fails if it is not an image.

@@ -8,7 +8,7 @@ use harness_base::{Error, Result};
 use harness_display as display;
 use harness_display::excerpt;
 use harness_history::SessionInfo;
-use harness_prompt::{PromptCommand, Task};
+use harness_prompt::{PromptCommand, Task, starts_mention};
 use harness_providers::known_models;
 use harness_runtime::is_of_server;
 use serde::Serialize;
@@ -288,16 +288,14 @@ fn has_words(text: &str, wanted: &str) -> bool {
     wanted.split_whitespace().all(|word| text.contains(word))
 }
 
-/// Returns the last word if it starts with `@`. After `@"` it may contain spaces.
+/// Returns the `@path` that the text ends in. After `@"` it may contain spaces.
 fn mention_at_end(typed: &str) -> Option<&str> {
     let (before, after) = typed.rsplit_once('@')?;
-    let starts_word =
-        before.chars().next_back().is_none_or(|it| it.is_whitespace() || "([".contains(it));
     let is_open = match after.strip_prefix('"') {
         Some(quoted) => !quoted.contains(['"', '\n']),
         None => !after.contains(char::is_whitespace),
     };
-    (starts_word && is_open).then(|| &typed[before.len()..])
+    (starts_mention(before) && is_open).then(|| &typed[before.len()..])
 }
 
 /// Describes a session by its age, its number of turns, and its folder if that is not this one.

@@ -8,8 +8,13 @@ use harness_base::{Error, Result};
 use harness_config::{Options, Settings};
 use harness_models::Model;
 use harness_prompt::{Prompt, PromptCommand, Skill, load_catalog};
-use harness_providers::{configured_model, list_settings};
+use harness_providers::{
+    ProviderChoice, SavedAt, Targets, configured_model, list_settings, with_saved_choice,
+    with_saved_providers, with_saved_settings,
+};
 use harness_runtime::{Catalog, Tool};
+
+use crate::Entry;
 
 #[derive(Clone)]
 pub(crate) struct Project {
@@ -22,6 +27,10 @@ pub(crate) struct Project {
     /// The settings that `model` was built from. They differ from `settings` after a command such
     /// as `/model`.
     pub(crate) model_settings: Arc<Settings>,
+    /// Shows whether `harness setup` has run since the last turn.
+    saved_at: SavedAt,
+    /// Whether it has moved the model's provider to another server, which is not used yet.
+    has_moved: bool,
 }
 
 /// The tools and skills available to the model, and the warnings from loading them. They are loaded
@@ -38,10 +47,12 @@ pub(crate) struct Resources {
 impl Project {
     pub(crate) fn new(settings: Settings) -> Result<Self> {
         let folder = canonical_folder(settings.folder())?;
+        let saved_at = SavedAt::read(&settings);
         let model = configured_model(&settings)?.into();
         let settings = Arc::new(settings);
         let identity = identity(&folder);
-        Ok(Self { model_settings: Arc::clone(&settings), settings, folder, identity, model })
+        let model_settings = Arc::clone(&settings);
+        Ok(Self { model_settings, settings, folder, identity, model, saved_at, has_moved: false })
     }
 
     /// Returns the user's current options, adapted for a chat in `folder`. Trust that was granted
@@ -54,8 +65,61 @@ impl Project {
         options
     }
 
+    /// Applies a command such as `/model`, which can name a provider that was set up meanwhile.
     pub(crate) fn with_model(&self, change: impl FnOnce(&mut Options)) -> Result<Self> {
-        let settings = self.model_settings.with_choice(change)?;
+        let mut options = self.model_settings.options().clone();
+        let old_model = options.model.take();
+        change(&mut options);
+        let is_outdated = self.has_moved || SavedAt::read(&self.settings) != self.saved_at;
+        let rereads = is_outdated && options.model.is_some();
+        let settings = match rereads {
+            true => &with_saved_providers(&self.model_settings)?,
+            false => &*self.model_settings,
+        };
+        options.model = options.model.or(old_model);
+        let project = self.with_model_of(settings.with_choice(|it| *it = options)?)?;
+        Ok(Self { has_moved: self.has_moved && !rereads, ..project })
+    }
+
+    /// Switches to a model that the user has just set up in this chat.
+    pub(crate) fn with_saved_choice(&self, choice: &ProviderChoice) -> Result<Self> {
+        let saved_at = SavedAt::read(&self.settings);
+        let project = self.with_model_of(with_saved_choice(&self.model_settings, choice)?)?;
+        Ok(Self { saved_at, has_moved: false, ..project })
+    }
+
+    /// Takes up a key that `harness setup` has saved meanwhile. Returns `None` if nothing was saved,
+    /// and otherwise also what the user should know.
+    pub(crate) fn with_saved_key(&self) -> Option<(Self, Option<Entry>)> {
+        let saved_at = Some(SavedAt::read(&self.settings)).filter(|it| *it != self.saved_at)?;
+        let (project, notice) = self.reload_model().unwrap_or_else(|error| {
+            let error = error.context("your changed settings are not used");
+            (self.clone(), Some(Entry::warning(error)))
+        });
+        Some((Self { saved_at, ..project }, notice))
+    }
+
+    /// The user may have run `harness setup` for another project, so the conversation goes to no
+    /// other model or server until they say so.
+    fn reload_model(&self) -> Result<(Self, Option<Entry>)> {
+        let destination = |settings: &Settings| {
+            let Targets { first, .. } = Targets::resolve(settings).ok()?;
+            Some((first.name().to_owned(), first.origin()))
+        };
+        let current = destination(&self.model_settings);
+        let saved = destination(&with_saved_settings(&self.model_settings)?);
+        let notice = saved.filter(|it| Some(it) != current.as_ref()).map(|(model, server)| {
+            Entry::info(format_args!(
+                "Your settings now name {model}, at {server}. To use it here: /model {model}"
+            ))
+        });
+        let renewed = with_saved_providers(&self.model_settings)?;
+        let has_moved = destination(&renewed) != current;
+        let project = if has_moved { self.clone() } else { self.with_model_of(renewed)? };
+        Ok((Self { has_moved, ..project }, notice))
+    }
+
+    fn with_model_of(&self, settings: Settings) -> Result<Self> {
         Ok(Self {
             model: configured_model(&settings)?.into(),
             model_settings: settings.into(),

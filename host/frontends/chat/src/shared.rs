@@ -78,6 +78,13 @@ impl Shared {
         self.lock().project.clone()
     }
 
+    /// Has the model use the key that is saved now, if `harness setup` has run meanwhile.
+    pub(crate) fn take_up_saved_key(&self) {
+        let Some((project, notice)) = self.project().with_saved_key() else { return };
+        self.change(|state| state.set_project(project));
+        notice.into_iter().for_each(|notice| self.push_entry(notice));
+    }
+
     pub(crate) fn sessions(&self) -> Sessions {
         Sessions::new(&self.project().settings)
     }

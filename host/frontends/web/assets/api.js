@@ -8,16 +8,23 @@ export const limits = { messageBytes: Number.POSITIVE_INFINITY };
 /** Thrown when the server rejects this page's token. */
 export class Unwelcome extends Error {}
 
+/** Thrown while the server has no model, and so no chat. */
+export class NeedsSetup extends Error {}
+
 // Keep the token for this tab only, and remove it from the URL, where a bookmark or a screenshot
 // would expose it.
 const given = new URLSearchParams(location.search).get("token");
 if (given) sessionStorage.setItem("token", given);
 history.replaceState(null, "", "/");
 
+/** @returns {Promise<boolean>} Whether the server is another than the one this tab last saw. */
 export async function enter() {
   const welcome = await post("enter");
+  const isNew = sessionStorage.getItem("entered") !== welcome.token;
   sessionStorage.setItem("token", welcome.token);
+  sessionStorage.setItem("entered", welcome.token);
   limits.messageBytes = welcome.max_message_bytes;
+  return isNew;
 }
 
 /**
@@ -77,5 +84,6 @@ async function request(path, method, body, signal = null) {
   });
   if (response.ok) return response;
   const cause = response.status === 413 ? TOO_LARGE : await response.text();
+  if (response.status === 428) throw new NeedsSetup(cause);
   throw response.status === 401 ? new Unwelcome(cause) : new Error(cause);
 }

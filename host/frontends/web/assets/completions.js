@@ -18,6 +18,10 @@ export function isOpen() {
   return !list.hidden;
 }
 
+export function hasSelection() {
+  return isOpen() && selected !== null;
+}
+
 /** Whether a key that acts on the menu must wait for `refresh` first. */
 export function isOutdated() {
   return beforeCursor() !== typed && canComplete(beforeCursor());

@@ -1,8 +1,9 @@
 // Shows the latest few hundred entries of the conversation, and earlier ones on request.
 
 import { get, post } from "./api.js";
-import { button, complain, fill, part, patch, setText } from "./dom.js";
+import { button, complain, fill, part, patch } from "./dom.js";
 import { draw } from "./entries.js";
+import { focusMessage } from "./touch.js";
 
 const MOST_KEPT = 400;
 /** How long new choices stay disabled, which is longer than a double click. */
@@ -34,10 +35,6 @@ export function showConversation(update) {
   }
   earlier.hidden = first === 0;
   part("greeting", HTMLElement).hidden = update.session !== null;
-  const activity = part("activity", HTMLElement);
-  const waiting = ["Waiting for you", update.buried_question].filter(Boolean).join(": ");
-  setText(activity, update.ask ? waiting : (update.activity ?? ""));
-  activity.classList.toggle("busy", !update.ask);
   if (update.ask?.id !== askShown) showChoices(update.ask);
   if (isFollowing) follow();
 }
@@ -66,7 +63,7 @@ function place(at, entry) {
  */
 function showChoices(ask) {
   askShown = ask?.id;
-  if (choices.contains(document.activeElement)) part("message", HTMLElement).focus();
+  if (choices.contains(document.activeElement)) focusMessage();
   const choose = (/** @type {number} */ choice) =>
     post("choose", { ask: ask?.id, choice }).catch(complain);
   const buttons = (ask?.choices ?? []).map((text, at) =>

@@ -50,6 +50,23 @@ export function row(label, detail, act) {
 }
 
 /**
+ * @param {string} className
+ * @param {Child[]} title
+ * @param {boolean} isOpen
+ * @param {Child[]} content
+ */
+export function folded(className, title, isOpen, content) {
+  const element = make(
+    "details",
+    className,
+    make("summary", "", ...title),
+    make("div", "", ...content),
+  );
+  element.open = isOpen;
+  return element;
+}
+
+/**
  * @template {HTMLElement} Kind
  * @param {string} id
  * @param {new () => Kind} kind
@@ -121,27 +138,14 @@ export function setText(element, text) {
 
 /** @param {unknown} problem An error, a message, or "" for none. */
 export function complain(problem) {
-  const [element, text] = [part("problem", HTMLElement), messageOf(problem)];
-  element.textContent = text.charAt(0).toUpperCase() + text.slice(1);
-  element.hidden = !text;
+  const element = part("problem", HTMLElement);
+  element.textContent = messageOf(problem);
+  element.hidden = !element.textContent;
 }
 
 /** @param {unknown} problem */
 export function messageOf(problem) {
-  return problem instanceof Error ? problem.message : String(problem);
-}
-
-/**
- * Lets the arrow keys move the focus between a dialog's input field and its rows.
- * @param {HTMLDialogElement} dialog
- */
-export function stepWithArrows(dialog) {
-  dialog.addEventListener("keydown", (event) => {
-    if (event.key !== "ArrowDown" && event.key !== "ArrowUp") return;
-    event.preventDefault();
-    const stops = [...dialog.querySelectorAll("input, .rows button")];
-    const next =
-      stops[stops.findIndex((it) => it.matches(":focus")) + (event.key === "ArrowUp" ? -1 : 1)];
-    if (next instanceof HTMLElement) next.focus();
-  });
+  const text = problem instanceof Error ? problem.message : String(problem);
+  // A name such as a file's or a model's keeps its case.
+  return text.replace(/^(?!harness )[a-z](?=[a-z]* )/, (first) => first.toUpperCase());
 }

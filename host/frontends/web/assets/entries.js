@@ -1,6 +1,7 @@
 // Renders an entry of the conversation as DOM elements.
 
-import { build, button, fill, image, make } from "./dom.js";
+import { button, fill, folded, image, make } from "./dom.js";
+import { reply } from "./reply.js";
 
 const MARKS = { running: "○", done: "✓", failed: "✗" };
 const SIGNS = { same: " ", added: "+", removed: "−", gap: "⋮" };
@@ -26,10 +27,7 @@ function partsOf(entry) {
         ...entry.pictures.map(image),
       ];
     case "reply":
-      return [
-        entry.reasoning && folded("thought", ["Thought"], false, [entry.reasoning.trim()]),
-        withCopyButtons(fill(make("div", "prose"), entry.nodes.map(build))),
-      ];
+      return reply(entry);
     case "call":
       return call(entry);
     case "diff":
@@ -117,37 +115,4 @@ function diff({ files, notes }, room) {
     return folded("file", title, used <= room, rows);
   });
   return [...shown, ...notes.map((note) => make("small", "note", note))];
-}
-
-/**
- * @param {string} className
- * @param {import("./dom.js").Child[]} title
- * @param {boolean} isOpen
- * @param {import("./dom.js").Child[]} content
- */
-function folded(className, title, isOpen, content) {
-  const element = make(
-    "details",
-    className,
-    make("summary", "", ...title),
-    make("div", "", ...content),
-  );
-  element.open = isOpen;
-  return element;
-}
-
-/** @param {HTMLElement} prose */
-function withCopyButtons(prose) {
-  for (const code of prose.querySelectorAll("pre > code")) {
-    const copy = button(
-      "copy",
-      async () => {
-        await navigator.clipboard.writeText(copy.nextElementSibling?.textContent ?? "");
-        copy.textContent = "Copied";
-      },
-      "Copy",
-    );
-    code.before(copy);
-  }
-  return prose;
 }

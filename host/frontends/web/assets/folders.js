@@ -1,7 +1,10 @@
 // The folder picker.
 
-import { command, get } from "./api.js";
-import { fill, messageOf, part, row, stepWithArrows } from "./dom.js";
+import { get } from "./api.js";
+import { openDialog, stepWithArrows } from "./dialogs.js";
+import { fill, messageOf, part, row } from "./dom.js";
+import { leaveFor } from "./leave.js";
+import { focusMessage } from "./touch.js";
 
 const dialog = part("folders", HTMLDialogElement);
 const field = part("folder-path", HTMLInputElement);
@@ -27,9 +30,9 @@ async function show(wanted) {
 
 async function use() {
   await show(field.value === shown.inField ? shown.path : field.value);
-  await command(`/folder "${shown.path}"`);
+  if (!(await leaveFor(`/folder "${shown.path}"`))) return;
   dialog.close();
-  part("message", HTMLElement).focus();
+  focusMessage();
 }
 
 /** @param {unknown} problem */
@@ -38,7 +41,7 @@ function explain(problem) {
 }
 
 part("pick-folder", HTMLButtonElement).addEventListener("click", () => {
-  dialog.showModal();
+  openDialog(dialog, field);
   // If the project folder is gone, list the home folder so that the user can pick another.
   show("").catch((problem) =>
     show("~")

@@ -1,30 +1,39 @@
 // The page's entry point. It applies the server's updates, and reconnects if the stream breaks.
 
-import { enter, Unwelcome, updates } from "./api.js";
+import { enter, NeedsSetup, Unwelcome, updates } from "./api.js";
 import * as completions from "./completions.js";
-import { loadHistory, showComposer } from "./composer.js";
+import { showComposer } from "./composer.js";
 import { showConversation } from "./conversation.js";
-import { part, setText } from "./dom.js";
 import "./folders.js";
+import { loadHistory } from "./history.js";
 import { refreshModels } from "./models.js";
+import { showCopies, showOutbox, takeBackCopies } from "./outbox.js";
 import "./packages.js";
 import { showSessions } from "./sessions.js";
+import { requireSetup } from "./setup.js";
+import { showConnection, showStatus } from "./status.js";
+import "./theme.js";
 
 const RETRY_MS = 1000;
 const LOST = "The connection to harness is lost. Trying again; what you typed is kept.";
 const ENDED = "harness has ended. To go on, run: harness ui";
 
 let completionsRevision = 0;
+let hasHistory = false;
 let connection = new AbortController();
 
 /** @param {Update} update */
 function show(update) {
+  showConnection("");
+  requireSetup(false);
+  showStatus(update);
   showConversation(update);
   showComposer(update);
+  showOutbox(update);
   showSessions(update);
-  setText(part("model", HTMLElement), update.model);
-  setText(part("folder", HTMLElement), update.folder);
-  document.title = `${update.ask ? "? " : ""}${update.folder} · harness`;
+  // Ignore a failure, which only leaves the arrow keys with less history.
+  if (!hasHistory) loadHistory().catch(() => {});
+  hasHistory = true;
   if (update.completions_revision !== completionsRevision) {
     completionsRevision = update.completions_revision;
     refreshModels();
@@ -32,12 +41,15 @@ function show(update) {
   }
 }
 
-/** @param {string} trouble The message to show, or "" to hide the banner. */
-function showConnection(trouble) {
-  const banner = part("connection", HTMLElement);
-  setText(banner, trouble);
-  banner.hidden = !trouble;
-  if (trouble) setText(part("activity", HTMLElement), "");
+function showNoChat() {
+  showConnection("");
+  requireSetup(true);
+}
+
+function showLost() {
+  if (connection.signal.aborted) return;
+  showConnection(LOST);
+  showCopies();
 }
 
 /** @returns {Promise<string>} The reason why the updates have ended for good. */
@@ -45,22 +57,19 @@ async function followServer() {
   for (let hasEntered = false; ; ) {
     connection = new AbortController();
     try {
-      if (!hasEntered) {
-        await enter();
-        hasEntered = true;
-        // Ignore a failure, which only leaves the arrow keys with less history.
-        loadHistory().catch(() => {});
-      }
+      if (!hasEntered && (await enter())) takeBackCopies();
+      hasEntered = true;
       for await (const update of updates(connection.signal)) {
-        showConnection("");
         show(update);
         if (update.is_closed)
           return `${ENDED}${update.session ? ` --resume ${update.session}` : ""}`;
       }
+      showLost();
     } catch (problem) {
       if (problem instanceof Unwelcome) return problem.message;
+      if (problem instanceof NeedsSetup) showNoChat();
+      else showLost();
     }
-    if (!connection.signal.aborted) showConnection(LOST);
     await new Promise((go) => {
       if (connection.signal.aborted)
         document.addEventListener("visibilitychange", go, { once: true });
@@ -76,14 +85,5 @@ tabs.addEventListener("message", () => document.hidden && connection.abort());
 document.addEventListener("visibilitychange", claim);
 claim();
 
-const root = document.documentElement;
-root.style.colorScheme = localStorage.getItem("theme") ?? "";
-part("theme", HTMLButtonElement).addEventListener("click", () => {
-  const [usual, other] = matchMedia("(prefers-color-scheme: dark)").matches
-    ? ["dark", "light"]
-    : ["light", "dark"];
-  root.style.colorScheme = [usual, ""].includes(root.style.colorScheme) ? other : "";
-  localStorage.setItem("theme", root.style.colorScheme);
-});
-
 showConnection(await followServer());
+takeBackCopies();

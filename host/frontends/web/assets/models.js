@@ -1,7 +1,9 @@
 // The model picker. It lists the completions of /model.
 
 import { command, post } from "./api.js";
-import { complain, fill, part, row, stepWithArrows } from "./dom.js";
+import { openDialog, stepWithArrows } from "./dialogs.js";
+import { complain, fill, part, row } from "./dom.js";
+import { openSetup } from "./setup.js";
 
 const dialog = part("models", HTMLDialogElement);
 const name = part("model-name", HTMLInputElement);
@@ -28,13 +30,17 @@ function use(model) {
 
 part("pick-model", HTMLButtonElement).addEventListener("click", () => {
   name.value = "";
-  dialog.showModal();
+  openDialog(dialog, name);
   refreshModels();
 });
 name.addEventListener("input", refreshModels);
-name.form?.addEventListener("submit", async (event) => {
+// A name that is only the start of a listed one is meant as it is.
+name.form?.addEventListener("submit", (event) => {
   event.preventDefault();
-  await refreshModels();
-  list.querySelector("button")?.click();
+  use(name.value);
+});
+part("change-provider", HTMLButtonElement).addEventListener("click", () => {
+  dialog.close();
+  openSetup();
 });
 stepWithArrows(dialog);

@@ -2,6 +2,7 @@
 
 import { post } from "./api.js";
 import { button, complain, fill, image, make, part } from "./dom.js";
+import { keep } from "./storage.js";
 
 /** Uploads are truncated here, above the image size limit, so a huge file is rejected early. */
 const SENT_BYTES = 26 << 20;
@@ -42,20 +43,6 @@ export function changePictures(change) {
   };
   fill(part("pictures", HTMLElement), pictures.map(thumbnail));
   keep("pictures", JSON.stringify(pictures));
-}
-
-/**
- * Saves a value across reloads. If storage is full, removes the old value, which would be stale.
- * @param {string} name
- * @param {string} value
- */
-export function keep(name, value) {
-  try {
-    sessionStorage.setItem(name, value);
-  } catch {
-    sessionStorage.removeItem(name);
-    complain("This draft is too large for the browser to keep, so send it before you reload.");
-  }
 }
 
 /** @param {Iterable<File>} files */

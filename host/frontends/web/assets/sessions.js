@@ -1,7 +1,9 @@
 // The sidebar, which starts a new chat or resumes a past one.
 
-import { command, get } from "./api.js";
+import { get } from "./api.js";
 import { complain, fill, part, row } from "./dom.js";
+import { leaveFor } from "./leave.js";
+import { focusMessage } from "./touch.js";
 
 const list = part("sessions", HTMLElement);
 const toggle = part("toggle-sidebar", HTMLButtonElement);
@@ -29,7 +31,7 @@ function draw(sessions, current) {
   const focused = [...list.children].findIndex((it) => it.contains(document.activeElement));
   const rows = sessions.map(({ id, title, detail }) =>
     Object.assign(
-      row(title || id, detail, () => leaveFor(id === current ? "" : `/resume ${id}`)),
+      row(title || id, detail, () => open(id === current ? "" : `/resume ${id}`)),
       { ariaCurrent: `${id === current}` },
     ),
   );
@@ -38,12 +40,10 @@ function draw(sessions, current) {
 }
 
 /** @param {string} text A command, or "" to stay. */
-function leaveFor(text) {
-  const isBusy = !part("stop", HTMLElement).hidden;
-  if (text && isBusy && !confirm("Stop the running turn, and leave this conversation?")) return;
+async function open(text) {
+  if (text && (await leaveFor(text).catch(complain)) === false) return;
   setOpen(false);
-  part("message", HTMLElement).focus();
-  if (text) command(text).catch(complain);
+  focusMessage();
 }
 
 /** @param {boolean} isOpen Whether the sidebar covers the conversation on a narrow screen. */
@@ -52,9 +52,10 @@ function setOpen(isOpen) {
   if (isOpen) part("new-chat", HTMLElement).focus();
 }
 
-part("new-chat", HTMLButtonElement).addEventListener("click", () => leaveFor("/new"));
+part("new-chat", HTMLButtonElement).addEventListener("click", () => open("/new"));
+part("show-setup", HTMLElement).addEventListener("click", () => setOpen(false));
 toggle.addEventListener("click", () => setOpen(toggle.ariaExpanded !== "true"));
-part("scroller", HTMLElement).addEventListener("click", () => setOpen(false));
+part("scrim", HTMLElement).addEventListener("click", () => setOpen(false));
 document.addEventListener("keydown", (event) => {
   const isOnTop = toggle.ariaExpanded === "true" && !document.querySelector("dialog[open]");
   if (event.key !== "Escape" || !isOnTop) return;

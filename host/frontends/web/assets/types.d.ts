@@ -22,10 +22,12 @@ type Call = {
   diff: Diff;
 };
 
+type Reply = { type: "reply"; reasoning: string; source: string; nodes: Markup[] };
+
 type Entry =
   | Call
   | { type: "user"; text: string; attached: string[]; pictures: Picture[] }
-  | { type: "reply"; reasoning: string; nodes: Markup[] }
+  | Reply
   | {
       type: "request";
       question: string;
@@ -53,7 +55,9 @@ type Update = {
   queue: string[];
   ask: Ask | null;
   buried_question: string | null;
-  /** The id of the tab that sent each unsent message. */
+  /** The `sender` of each message that the model does not have yet, whether queued or unsent. */
+  waiting: string[];
+  /** The `sender` of each unsent message. */
   unsent: string[];
   completions_revision: number;
   is_closed: boolean;
@@ -74,3 +78,16 @@ type Package = {
   capabilities: string[];
   tools: string[];
 };
+
+type Provider = {
+  name: string;
+  about: string;
+  default_model: string | null;
+  is_own_server: boolean;
+  base_url: string | null;
+  key_found: string | null;
+  signs: boolean;
+};
+
+/** `variables` are those of the environment that win over what was saved. */
+type Saved = { model: string; key_place: string | null; file: string; variables: string[] };

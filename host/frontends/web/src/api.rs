@@ -66,6 +66,9 @@ pub(crate) async fn blocking<T: Send + 'static>(
 /// Sends a message, and returns the text that the input should hold afterwards.
 async fn send(State(chat): State<Chat>, Json(message): Json<Message>) -> ApiResult<String> {
     blocking(move || {
+        if chat.view(|view| view.is_closed) {
+            return Err(Error::failed("harness has ended, so nothing was sent"));
+        }
         Ok(match chat.send(message)? {
             Sent::Accepted => String::new(),
             Sent::NeedsArgument(start) => start,
@@ -79,11 +82,8 @@ async fn cancel(State(chat): State<Chat>) -> Json<()> {
     Json(())
 }
 
-async fn unsent(
-    State(chat): State<Chat>,
-    Json(sender): Json<Option<String>>,
-) -> Json<Vec<Message>> {
-    Json(chat.take_unsent(sender.as_deref()))
+async fn unsent(State(chat): State<Chat>, Json(senders): Json<Vec<String>>) -> Json<Vec<Message>> {
+    Json(senders.iter().flat_map(|sender| chat.take_unsent(Some(sender))).collect())
 }
 
 async fn choose(
@@ -148,6 +148,6 @@ impl IntoResponse for ApiError {
             ErrorKind::Usage => StatusCode::BAD_REQUEST,
             _ => StatusCode::CONFLICT,
         };
-        (status, self.0.to_string()).into_response()
+        (status, display::escape_controls(&self.0.to_string()).into_owned()).into_response()
     }
 }

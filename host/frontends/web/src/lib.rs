@@ -10,6 +10,7 @@ mod folders;
 mod guard;
 mod markup;
 mod math;
+mod setup;
 mod updates;
 
 use std::io::ErrorKind;
@@ -17,9 +18,15 @@ use std::net::Ipv4Addr;
 use std::sync::Arc;
 use std::time::Duration;
 
+use axum::Router;
+use axum::http::StatusCode;
+use axum::routing::any;
 use harness_base::{Error, Result};
 use harness_chat::Chat;
+use harness_config::Settings;
+use harness_providers::{configured_model, with_saved_choice};
 use tokio::net::TcpListener;
+use tokio::sync::SetOnce;
 
 use self::guard::Guard;
 
@@ -38,7 +45,8 @@ pub const KEYS: &[[&str; 2]] = &[
 /// A web server that is bound to its port but not yet serving.
 #[derive(Debug)]
 pub struct Server {
-    listener: TcpListener,
+    /// It is lent first to the setup and then to the chat, so the port is never closed between them.
+    listener: std::net::TcpListener,
     port: u16,
     guard: Arc<Guard>,
 }
@@ -54,6 +62,7 @@ impl Server {
             Error::failed(format_args!("port {port} {cause}"))
                 .with_hint("Pass another with --port, or --port 0 for any that is free.")
         })?;
+        let listener = listener.into_std()?;
         Ok(Self { port: listener.local_addr()?.port(), guard: Guard::new()?.into(), listener })
     }
 
@@ -68,16 +77,40 @@ impl Server {
         Ok(open::that_detached(self.url_with(&self.guard.issue_ticket()?))?)
     }
 
+    /// Serves the page with no chat, until the user has set up a model in it. Returns `settings`
+    /// with that model.
+    pub async fn serve_setup(&self, settings: &Settings) -> Result<Settings> {
+        let ready = Arc::new(SetOnce::new());
+        let (settings, result) = (settings.clone(), Arc::clone(&ready));
+        let routes = setup::routes(move |choice| {
+            let settings = with_saved_choice(&settings, choice)?;
+            configured_model(&settings)?;
+            result.set(settings).map_err(|_| Error::failed("another tab has just set up a model"))
+        });
+        let no_chat = any((StatusCode::PRECONDITION_REQUIRED, "No model is set up yet."));
+        let routes = routes.route("/api/{*other}", no_chat);
+        self.serve_until(routes, async || _ = ready.wait().await).await?;
+        Ok(ready.wait().await.clone())
+    }
+
     /// Serves the page until the chat is closed.
     pub async fn serve(self, chat: Chat) -> Result<()> {
-        let closed = |chat: Chat| async move {
+        let in_setup = chat.clone();
+        let setup = setup::routes(move |choice| in_setup.use_saved_choice(choice));
+        let closed = async || {
             let mut changes = chat.changes();
             while !chat.view(|view| view.is_closed) && changes.changed().await.is_ok() {}
         };
-        let routes = self.guard.protect(assets::routes(), api::routes(chat.clone()));
+        self.serve_until(api::routes(chat.clone()).merge(setup), closed).await
+    }
+
+    /// Serves the page's files, and `api` to those who have the token.
+    async fn serve_until(&self, api: Router, end: impl AsyncFn()) -> Result<()> {
+        let listener = TcpListener::from_std(self.listener.try_clone()?)?;
+        let routes = Arc::clone(&self.guard).protect(assets::routes(), api);
         tokio::select! {
-            () = harness_http::serve(self.listener, routes, closed(chat.clone())) => Ok(()),
-            () = async { closed(chat).await; tokio::time::sleep(SHUTDOWN_GRACE).await } => Ok(()),
+            () = harness_http::serve(listener, routes, end()) => Ok(()),
+            () = async { end().await; tokio::time::sleep(SHUTDOWN_GRACE).await } => Ok(()),
         }
     }
 

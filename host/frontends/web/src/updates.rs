@@ -86,6 +86,7 @@ impl Subscriber {
                 "figures": view.status.figures(),
                 "activity": view.work.as_ref().map(|(_, activity)| activity),
                 "queue": view.queue.iter().map(|it| display::excerpt(&it.text, 200)).collect::<Vec<_>>(),
+                "waiting": view.queue.iter().chain(&view.unsent).map(|it| &it.sender).collect::<Vec<_>>(),
                 "ask": view.ask,
                 "buried_question": view.buried_question(),
                 "unsent": view.unsent.iter().map(|it| &it.sender).collect::<Vec<_>>(),
@@ -102,7 +103,7 @@ impl Subscriber {
 fn render_items(items: Vec<(usize, Item)>, highlighter: &mut Highlighter) -> Value {
     let show = |(at, Item { entry, .. })| match &*entry {
         Entry::Reply { reasoning, text } => {
-            json!([at, {"type": "reply", "reasoning": reasoning, "nodes": markup::render(text, highlighter)}])
+            json!([at, {"type": "reply", "reasoning": reasoning, "source": text, "nodes": markup::render(text, highlighter)}])
         }
         entry => json!([at, entry]),
     };

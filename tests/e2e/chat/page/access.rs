@@ -27,19 +27,27 @@ fn bearer(url: &str) -> String {
     format!("authorization: Bearer {}", url.trim().rsplit('=').next().unwrap())
 }
 
-#[test]
-fn each_route_wants_the_token_the_own_origin_and_the_own_host() {
-    let (scratch, server) = (with_workspace(), answering());
-    let ui = Ui::start(&scratch, &server);
+fn assert_each_route_is_guarded(ui: &Ui) {
     let (host, token) = (format!("host: {}", ui.address()), bearer(&ui.url));
-    let reads = ["updates", "earlier", "history", "sessions", "folders", "packages"]
-        .map(|it| format!("GET /api/{it}"));
-    let writes = ["enter", "send", "cancel", "choose", "unsent", "complete", "picture"]
-        .map(|it| format!("POST /api/{it}"));
+    let reads =
+        ["updates", "earlier", "history", "sessions", "folders", "packages", "setup/providers"]
+            .map(|it| format!("GET /api/{it}"));
+    let writes = [
+        "enter",
+        "send",
+        "cancel",
+        "choose",
+        "unsent",
+        "complete",
+        "picture",
+        "setup/models",
+        "setup/save",
+    ]
+    .map(|it| format!("POST /api/{it}"));
     for line in reads.iter().chain(&writes) {
         let refuses = |status: &str, headers: &[&str]| {
             let headers: Vec<_> = headers.iter().map(|it| it.to_string()).collect();
-            assert_has(request(&ui, line, &headers), &format!("HTTP/1.1 {status}"));
+            assert_has(request(ui, line, &headers), &format!("HTTP/1.1 {status}"));
         };
         refuses("401", &[&host]);
         refuses("401", &[&host, &token[..token.len() - 1]]);
@@ -53,6 +61,20 @@ fn each_route_wants_the_token_the_own_origin_and_the_own_host() {
             refuses("403", &[host, &token]);
         }
     }
+}
+
+#[test]
+fn each_route_wants_the_token_the_own_origin_and_the_own_host() {
+    let (scratch, server) = (with_workspace(), answering());
+    let ui = Ui::start(&scratch, &server);
+    let (host, token) = (format!("host: {}", ui.address()), bearer(&ui.url));
+    assert_each_route_is_guarded(&ui);
+    assert_each_route_is_guarded(&Ui::of(&mut scratch.command(&[
+        "ui",
+        "--port",
+        "0",
+        "--no-browser",
+    ])));
     assert!(server.requests().is_empty());
     let page = request(&ui, "GET /", std::slice::from_ref(&host));
     assert_has(&page, "content-security-policy: default-src 'none'");
@@ -109,22 +131,17 @@ fn the_browser_is_started_with_an_address_that_works_once() {
 }
 
 #[test]
-fn a_port_in_use_and_a_missing_model_are_told_and_a_signal_ends_it() {
+fn a_port_in_use_and_an_unknown_model_are_told_and_a_signal_ends_it() {
     let (scratch, server) = (with_workspace(), answering());
     let mut ui = Ui::start(&scratch, &server);
     let port = ui.address().rsplit(':').next().unwrap();
     harness_test_support::Outcome::of(&mut against(&scratch, &server, &["ui", "--port", port]))
         .fails("is in use")
         .says("--port");
-    scratch.harness(&["ui", "--port", "0"]).exits(2).says("harness setup");
+    scratch.harness(&["ui", "--port", "0", "--model", "opneai/x"]).exits(2).says("openai");
     assert_has(scratch.harness(&["ui", "--help"]).ok(), "[default: 8765]");
 
     let page = ui.open();
-    rustix::process::kill_process(
-        rustix::process::Pid::from_child(&ui.child),
-        rustix::process::Signal::INT,
-    )
-    .unwrap();
+    ui.interrupt();
     page.shows("#connection", "harness has ended");
-    assert_eq!(ui.child.wait().unwrap().code(), Some(0));
 }

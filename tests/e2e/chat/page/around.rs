@@ -36,7 +36,15 @@ fn the_model_picker_and_completion() {
     let page = ui.open();
     page.click("#pick-model", "scripted")
         .shows("#model-list", "larger-one")
-        .write("larg")
+        .write("large")
+        .press("Enter")
+        // A name that is only the start of a listed one is meant as it is.
+        .until("document.querySelector('#model').textContent === 'large'");
+    page.click("#pick-model", "")
+        .write("r-o")
+        .shows("#model-list", "as typed")
+        .shows("#model-list", "larger-one")
+        .press("ArrowDown")
         .press("Enter")
         .shows("#model", "larger-one");
     page.click("#message", "")
@@ -50,10 +58,10 @@ fn the_model_picker_and_completion() {
         .press("Enter")
         .says("Reasoning is set to low");
     page.holds("")
-        .write("Read @grö")
+        .write("请看@grö")
         .shows("#completions", "src/größe.rs")
         .press("Tab")
-        .holds("Read @src/größe.rs ")
+        .holds("请看@src/größe.rs ")
         .press("Enter");
     page.says("I am larger-one.");
     assert_has(said(&server.last_request()), "fn size");

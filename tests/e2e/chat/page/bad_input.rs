@@ -21,7 +21,7 @@ fn a_paste_of_5_mb_and_a_file_that_is_no_picture() {
         .shows("#problem", "5.0 MB of text is more than the 1 MiB")
         .holds("Kept");
     page.pick_files("#files", &[&scratch.write("notes.png", "only text")])
-        .shows("#problem", "otes.png is not a picture");
+        .shows("#problem", "notes.png is not a picture");
     page.drop_files(&[
         &scratch.write("huge.png", [&b"\x89PNG\r\n\x1a\n"[..], &vec![0; 40 << 20]].concat())
     ])

@@ -3,6 +3,8 @@
 mod access;
 mod around;
 mod bad_input;
+mod phone;
+mod setup;
 mod text;
 mod turns;
 
@@ -10,6 +12,7 @@ use std::io::{BufRead, BufReader};
 use std::process::{Child, Command};
 
 use harness_test_support::{Browser, ModelServer, Scratch};
+use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
 
 use crate::conversations::against;
@@ -38,6 +41,12 @@ impl Ui {
         let page = Browser::open(&self.url);
         page.shows("#figures", "jail").until("document.querySelector('#stop').hidden");
         page
+    }
+
+    /// Presses Ctrl+C, and waits until it has ended well.
+    fn interrupt(&mut self) {
+        kill_process(Pid::from_child(&self.child), Signal::INT).unwrap();
+        assert_eq!(self.child.wait().unwrap().code(), Some(0));
     }
 
     /// Such as `127.0.0.1:4000`.

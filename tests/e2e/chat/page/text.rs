@@ -4,6 +4,7 @@ use harness_test_support::{ModelServer, Response};
 use serde_json::json;
 
 use super::{Chatting, Ui};
+use crate::chat::FIVE_LINE_FORMULA;
 use crate::conversations::{answering, shell, with_tools, write};
 use crate::fixtures::{assert_has, with_workspace};
 
@@ -12,7 +13,8 @@ fn markdown_has_tables_math_and_highlighted_code() {
     let scratch = with_workspace();
     let reply = "## Sums\n\n| Name | Cost |\n|---|--:|\n| **tea** | $5-$10 |\n\nSo $\\frac{a}{b}$, \\(x^2\\) and\n\
         $$\\begin{pmatrix} 1 & 2 \\end{pmatrix}$$ but $\\nonsense{$.\n\n```toml\nname = \"text\"\n```\nThe end.";
-    let server = ModelServer::scripted([Response::answer(reply)]);
+    let reply = format!("{FIVE_LINE_FORMULA}\n\n$$\np\n=\nq\n$$\n\n**注意：**这里\n\n{reply}");
+    let server = ModelServer::scripted([Response::answer(&reply)]);
     let ui = Ui::start(&scratch, &server);
     let page = ui.open();
     page.send("Go")
@@ -25,6 +27,9 @@ fn markdown_has_tables_math_and_highlighted_code() {
         .shows("math msup", "2")
         .shows("math[display=block] mtable", "12")
         .says("$\\nonsense{$");
+    let formulas = "[...document.querySelectorAll('math')].map((it) => it.textContent).slice(0, 2)";
+    assert_eq!(page.evaluate(formulas), json!(["y=ax2−bx+c", "p=q"]));
+    page.shows("strong", "注意：").hides(".prose", "*");
     page.shows("pre .string", "\"text\"");
     // It is set as a fraction, and not as two letters in a row.
     page.until("document.querySelector('mfrac > :last-child').getBoundingClientRect().y > document.querySelector('mfrac > *').getBoundingClientRect().y + 5");

@@ -1,11 +1,11 @@
 //! Turns, and what the user does during them.
 
-use harness_test_support::{ModelServer, Response};
+use harness_test_support::{ModelServer, Response, eventually};
 use serde_json::json;
 
 use super::{Chatting, Ui};
 use crate::chat::{held_back, question, unfinished, users_messages, wanting_network};
-use crate::conversations::{edit, said, shell, with_tools};
+use crate::conversations::{against, edit, said, shell, turn, with_tools};
 use crate::fixtures::{assert_has, picture, with_workspace};
 use crate::permissions::{LABELS, outside_server};
 
@@ -193,4 +193,41 @@ fn a_request_for_a_host_says_who_asks_and_offers_every_answer() {
     LABELS.iter().for_each(|label| _ = page.shows("#choices", label));
     page.click("#choices button", "Always allow in this project").says("From outside.");
     assert_has(scratch.harness(&["grants"]).ok(), "Always allowed:\n--net ");
+}
+
+#[test]
+fn no_control_ends_a_turn_unasked() {
+    let (scratch, server) = (with_workspace(), ModelServer::scripted([unfinished("So far")]));
+    turn(&scratch, [], &[]);
+    let ui = Ui::start(&scratch, &server);
+    let page = ui.open();
+    page.send("Go").says("So far").click("#new-chat", "").click("#sessions button", "Do the task.");
+    page.click("#pick-folder", "").shows("#folder-list", "..").click("#use-folder", "");
+    eventually(|| (page.confirmations().len() == 3).then_some(()), || "three questions".to_owned());
+    page.shows("#stop", "Stop").says("So far");
+    page.will_confirm().click("#use-folder", "").shows("#greeting", "").hides("#stop", "");
+    page.click("#sessions button", "Go").says("Cancelled.");
+    assert_eq!(page.confirmations().len(), 4);
+}
+
+#[test]
+fn a_queued_message_comes_back_however_the_server_ends() {
+    let (scratch, server) = (with_workspace(), ModelServer::reacting(|_| unfinished("So far")));
+    let mut ui = Ui::start(&scratch, &server);
+    let (page, long) = (ui.open(), "A long one. ".repeat(30));
+    page.send("Go").says("So far").pick_files("#files", &[&picture(&scratch, "a.png")]);
+    page.send(&long).send("Later").shows("#queue", "Later").reload().shows("#queue", "Later");
+    page.write("Draft");
+    ui.interrupt();
+    page.shows("#connection", "has ended").holds(&format!("{long}\nLater\nDraft"));
+    page.shows("#pictures li", "").hides("#queue", "Later").hides("#problem", "");
+
+    let killed = Ui::start(&scratch, &server);
+    page.visit(&killed.url).shows("#figures", "jail").send("Go").says("So far");
+    page.send("Kept").shows("#queue", "Kept");
+    let port = killed.address().rsplit(':').next().unwrap().to_owned();
+    drop(killed);
+    page.shows("#connection", "is lost").shows("#queue .copy", "Copy");
+    let _next = Ui::of(&mut against(&scratch, &server, &["ui", "--port", &port, "--no-browser"]));
+    page.shows("#connection", "no valid token").holds("Kept");
 }

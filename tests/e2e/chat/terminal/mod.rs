@@ -2,7 +2,9 @@
 
 mod commands;
 mod drawing;
+mod keys;
 mod lifetime;
+mod text;
 mod turns;
 mod typing;
 

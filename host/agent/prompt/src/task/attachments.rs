@@ -8,7 +8,7 @@ use harness_models::{ImageLimits, is_image};
 use harness_packaging::document;
 use harness_tool::Content;
 
-use super::picture;
+use super::{mentions, picture};
 
 const MAX_ATTACHMENTS: usize = 32;
 /// A pasted log can have any number of words with an `@`.
@@ -24,19 +24,18 @@ pub(super) fn of(
     let limits = picture::limits(settings)?;
     let mut attached = Vec::new();
     let mut paths = Vec::new();
-    for mention in mentions(text).take(MAX_MENTIONS) {
-        // Punctuation may directly follow the path.
-        let bare = mention.trim_end_matches(|it| ".,;:!?)]}'\"`".contains(it));
-        let mut spellings = [mention, bare].into_iter().filter(|path| !path.is_empty());
-        if paths.contains(&mention) || paths.contains(&bare) {
+    for mention in mentions::all_in(text).take(MAX_MENTIONS) {
+        let bare = mention.likeliest();
+        if paths.contains(&bare) {
             continue;
         } else if paths.len() == MAX_ATTACHMENTS {
             notices.push(format!("A message has at most {MAX_ATTACHMENTS} attachments, so there is none from @{bare} on."));
             break;
         }
-        match spellings.find_map(|path| {
+        match mention.paths().find_map(|path| {
             Some((path, folders.read(path, picture::MAX_FILE_BYTES + 1).transpose()?))
         }) {
+            Some((path, _)) if paths.contains(&path) => {}
             Some((path, Ok(contents))) => {
                 attached.extend(attach(path, contents, limits, notices));
                 paths.push(path);
@@ -45,8 +44,7 @@ pub(super) fn of(
                 notices.push(format!("@{bare} is not attached: {cause}."));
                 paths.push(path);
             }
-            // Warn only about what looks like a path, rather than a decorator or a username.
-            None if bare.contains('/') || has_extension(bare) => {
+            None if mention.looks_like_path() => {
                 notices.push(format!(
                     "@{bare} is not attached, as there is no such file in the project."
                 ));
@@ -56,23 +54,6 @@ pub(super) fn of(
         }
     }
     Ok(attached)
-}
-
-/// Returns the word or quoted text after each `@` that starts a word.
-fn mentions(text: &str) -> impl Iterator<Item = &str> {
-    text.match_indices('@').filter_map(|(at, _)| {
-        let starts_word =
-            text[..at].chars().next_back().is_none_or(|it| it.is_whitespace() || "([".contains(it));
-        let rest = starts_word.then(|| &text[at + 1..])?;
-        let quoted = rest.strip_prefix('"').and_then(|it| it.lines().next()?.split_once('"'));
-        quoted.map(|(path, _)| path).or_else(|| rest.split(char::is_whitespace).next())
-    })
-}
-
-fn has_extension(word: &str) -> bool {
-    word.rsplit_once('.').is_some_and(|(_, it)| {
-        (1..=4).contains(&it.len()) && it.bytes().all(|it| it.is_ascii_alphanumeric())
-    })
 }
 
 /// Builds an attachment. Its first line names the file, and is the only line that a summary keeps.

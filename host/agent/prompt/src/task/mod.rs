@@ -3,6 +3,7 @@
 mod attachments;
 mod candidates;
 mod commands;
+mod mentions;
 mod picture;
 mod server_prompts;
 
@@ -13,6 +14,7 @@ use harness_config::Settings;
 use harness_tool::Content;
 
 pub use self::commands::PromptCommand;
+pub use self::mentions::starts_mention;
 use self::server_prompts::ServerCommand;
 use crate::instruction_source;
 

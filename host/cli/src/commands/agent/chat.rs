@@ -15,7 +15,7 @@ use crate::{arguments, interrupt};
 pub async fn in_terminal(flags: arguments::Chat) -> Result<Status> {
     require_terminal()?;
     let is_choosing = flags.resume == Some(None);
-    let start = prepare(flags, harness_tui::KEYS).await?;
+    let start = prepare(flags, harness_tui::KEYS, false).await?;
     if is_choosing && Sessions::new(&start.settings).list()?.next().is_none() {
         return Err(
             Error::usage("there is no conversation yet").with_hint("Start one with `harness`.")
@@ -31,7 +31,7 @@ pub async fn with_task(
     pictures: &[PathBuf],
 ) -> Result<Status> {
     require_terminal()?;
-    let start = prepare(flags, harness_tui::KEYS).await?;
+    let start = prepare(flags, harness_tui::KEYS, false).await?;
     let add = |task: Task, path: &PathBuf| task.with_picture_file(&start.settings, path);
     let pictures = Image::all_in(pictures.iter().try_fold(Task::from(""), add)?.content());
     let chat = Chat::start(start)?;

@@ -15,10 +15,11 @@ use crate::{arguments, consent, questions};
 const FIRST_START: &str = "No model is set yet, so let us choose one.\nTo look around with none, press Ctrl+C and run `harness demo`.\n";
 
 /// Asks the user whether to trust the project and to import its `.mcp.json`, and runs `setup` if no
-/// model is configured.
+/// model is configured, unless the front end has its own.
 pub async fn prepare(
     arguments::Chat { latest, resume, mut agent }: arguments::Chat,
     keys: &'static [[&str; 2]],
+    has_own_setup: bool,
 ) -> Result<ChatOptions> {
     let trace_dir = agent.trace_dir.take();
     let (mut options, id) = (agent.options(), resume.flatten());
@@ -29,7 +30,7 @@ pub async fn prepare(
         options.folder.get_or_insert_with(|| session.folder.clone());
     }
     let mut settings = offer_import(consent::load_after_asking(options.clone()).await?).await?;
-    if !has_model(&settings) && questions::is_terminal() {
+    if !has_own_setup && !has_model(&settings) && questions::is_terminal() {
         terminal::note(FIRST_START);
         setup::setup("").await?;
         settings = Settings::load(options)?;

@@ -1,11 +1,9 @@
 //! `harness setup`.
 
-use std::collections::BTreeSet;
-
 use harness_agent::check_services;
-use harness_base::{Error, Result};
+use harness_base::Result;
 use harness_config::{Options, Settings};
-use harness_providers::{ProviderChoice, ProviderInfo, Setup, list_settings};
+use harness_providers::{ProviderChoice, ProviderInfo, Setup};
 
 use super::doctor::MAX_PROBLEM_CHARS;
 use crate::questions::{ask_secret, confirm, is_terminal, require};
@@ -21,8 +19,8 @@ pub async fn setup(next: &str) -> Result<()> {
     let setup = Setup::new(&Settings::load(options.clone())?);
     let providers = setup.providers()?;
     let (choice, provider) = loop {
-        let provider = choose_provider(&providers)?;
-        match complete(&setup, provider).await {
+        let provider = choose_provider(&setup, &providers)?;
+        match complete(&setup, &provider).await {
             Ok(choice) => break (choice, provider),
             Err(error) if is_terminal() && error.kind() != harness_base::ErrorKind::Usage => {
                 terminal::error(&error.to_string());
@@ -31,7 +29,7 @@ pub async fn setup(next: &str) -> Result<()> {
             Err(error) => return Err(error),
         }
     };
-    let fallback = choose_fallback(&setup, &providers, provider).await?;
+    let fallback = choose_fallback(&setup, &providers, &provider).await?;
     if let Some(place) = setup.store_key(&choice)? {
         terminal::note(&format!("The key is in {place}."));
     }
@@ -48,47 +46,31 @@ pub async fn setup(next: &str) -> Result<()> {
             check_service_key(&Settings::load(options.clone())?, &service.variable).await;
         }
     }
-    warn_of_variables(&Settings::load(options)?, &choice, provider);
+    for variable in setup.overriding_variables(&choice)? {
+        terminal::warning(&format!("{variable} is set, and wins over what was saved\nUnset it."));
+    }
     terminal::say(&[(GOOD, "Ready. "), (BOLD, next)]);
     Ok(())
 }
 
-fn choose_provider(providers: &[ProviderInfo]) -> Result<&ProviderInfo> {
-    for (index, ProviderInfo { name, key_variable, key_found, base_url, .. }) in
-        providers.iter().enumerate()
-    {
-        let about = match (key_found, key_variable, base_url) {
-            (Some(place), ..) => format!("its key is in {place}"),
-            (None, Some(_), _) => "needs a key".to_owned(),
-            (None, None, Some(_)) => "your own server".to_owned(),
-            (None, None, None) => "any other endpoint".to_owned(),
-        };
-        terminal::say(&[(BOLD, &format!("{:3}. {name:12}", index + 1)), (DIM, &about)]);
+fn choose_provider(setup: &Setup, providers: &[ProviderInfo]) -> Result<ProviderInfo> {
+    for (number, it) in (1..).zip(providers) {
+        terminal::say(&[(BOLD, &format!("{number:3}. {:12}", it.name)), (DIM, &it.describe())]);
     }
     let names: Vec<_> = providers.iter().map(|it| it.name.clone()).collect();
     let suggested = providers.iter().find(|it| it.key_found.is_some()).map(|it| it.name.as_str());
     loop {
-        let answer = picked(require("Provider", suggested)?, &names).to_lowercase();
-        let problem =
-            format!("that is no provider\nGive a number, or one of: {}.", names.join(", "));
-        match providers.iter().find(|it| it.name.to_lowercase() == answer) {
-            Some(provider) => return Ok(provider),
-            None if is_terminal() => terminal::error(&problem),
-            None => return Err(Error::usage(problem)),
+        match setup.provider(&picked(require("Provider", suggested)?, &names)) {
+            Err(error) if is_terminal() => terminal::error(&error.to_string()),
+            outcome => return outcome,
         }
     }
 }
 
 /// Asks for the provider's URL, key and model, and checks that they work.
 async fn complete(setup: &Setup, provider: &ProviderInfo) -> Result<ProviderChoice> {
-    let mut choice = ProviderChoice::default();
-    choice.provider.clone_from(&provider.name);
-    if provider.key_variable.is_none() {
-        // A URL with a password or a query may hold a secret, so it is not suggested.
-        let known = provider.base_url.as_deref().filter(|url| !url.contains(['@', '?']));
-        choice.base_url =
-            Some(require("Base URL", known)?).filter(|url| Some(url.as_str()) != known);
-    }
+    let base_url = provider.is_own_server().then(|| require("Base URL", provider.suggested_url()));
+    let mut choice = provider.choose(base_url.transpose()?);
     choice.key = ask_secret(&match (&provider.key_found, &provider.key_variable) {
         (Some(place), _) if choice.base_url.is_none() => {
             format!("Key (Enter keeps that in {place})")
@@ -129,8 +111,8 @@ async fn choose_fallback(
 ) -> Result<Option<Vec<String>>> {
     let others = providers.iter().filter(|it| it.key_found.is_some() && it.name != chosen.name);
     let choice = |it: &ProviderInfo| {
-        let mut choice = ProviderChoice::default();
-        (choice.provider, choice.model) = (it.name.clone(), it.default_model.clone()?);
+        let mut choice = it.choose(None);
+        choice.model = it.default_model.clone()?;
         Some((format!("{}/{}", choice.provider, choice.model), choice))
     };
     let (names, choices): (Vec<_>, Vec<_>) = others.filter_map(choice).unzip();
@@ -171,21 +153,4 @@ async fn check_service_key(settings: &Settings, variable: &str) {
 fn picked(answer: String, names: &[String]) -> String {
     let place = answer.parse::<usize>().ok().and_then(|number| number.checked_sub(1));
     place.and_then(|at| names.get(at)).cloned().unwrap_or(answer)
-}
-
-fn warn_of_variables(settings: &Settings, choice: &ProviderChoice, provider: &ProviderInfo) {
-    let is_own_server = provider.key_variable.is_none();
-    let was_saved = |key: &str| {
-        key == "model"
-            || (key == "api_key" && (choice.key.is_some() || is_own_server))
-            || (key == "base_url" && choice.base_url.is_some())
-    };
-    let listing = list_settings(settings);
-    let general = listing.settings.iter().filter(|it| it.key == "model" || it.key == "base_url");
-    let winners = general.chain(listing.model.iter().filter(|it| was_saved(&it.key)));
-    let variables: BTreeSet<_> =
-        winners.filter(|it| it.level == "environment").map(|it| &it.source).collect();
-    for variable in variables {
-        terminal::warning(&format!("{variable} is set, and wins over what was saved\nUnset it."));
-    }
 }

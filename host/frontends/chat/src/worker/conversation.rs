@@ -352,6 +352,7 @@ impl Conversation {
     /// Returns the current project. If its folder was removed and recreated, first reloads the
     /// settings and closes the agent, since both hold the old folder open.
     fn refresh_project(&mut self) -> Result<Project> {
+        self.shared.take_up_saved_key();
         let project = self.shared.project();
         if !project.was_replaced()? {
             return Ok(project);

@@ -8,7 +8,8 @@ use super::rows::drawn_width;
 use crate::theme::{BOLD, DIM};
 
 const GAP: &str = "  ";
-const MIN_COLUMN_WIDTH: usize = 4;
+/// Text that is wrapped to fewer columns than this is hard to read.
+const MIN_COLUMN_WIDTH: usize = 8;
 
 type Cell<'a> = Vec<Span<'a>>;
 
@@ -36,7 +37,7 @@ impl<'a> Table<'a> {
     }
 
     pub(super) fn lines(&self, room: usize) -> Vec<Line<'static>> {
-        let widths = self.widths(room);
+        let Some(widths) = self.widths(room) else { return self.records(room) };
         let mut lines = Vec::new();
         for (at, row) in self.rows.iter().enumerate() {
             let cells: Vec<_> =
@@ -56,8 +57,22 @@ impl<'a> Table<'a> {
         lines
     }
 
+    /// Lays out a table that does not fit, with each cell on a line of its own after its heading.
+    fn records(&self, room: usize) -> Vec<Line<'static>> {
+        let Some((headings, rows)) = self.rows.split_first() else { return Vec::new() };
+        if rows.is_empty() {
+            return headings.iter().flat_map(|heading| wrapped(heading, room)).collect();
+        }
+        let field = |(heading, cell): (&Cell<'a>, &Cell<'a>)| {
+            wrapped(&[&heading[..], &[": ".into()], cell].concat(), room)
+        };
+        let record = |row: &Vec<_>| headings.iter().zip(row).flat_map(field).collect::<Vec<_>>();
+        Vec::from_iter(rows.iter().map(record))
+            .join(&Line::from(Span::styled("─".repeat(room.min(20)), DIM)))
+    }
+
     /// Returns column widths that fit in `room`, shrinking the widest columns first.
-    fn widths(&self, room: usize) -> Vec<usize> {
+    fn widths(&self, room: usize) -> Option<Vec<usize>> {
         let widest = |column| {
             self.rows
                 .iter()
@@ -69,8 +84,9 @@ impl<'a> Table<'a> {
             (0..self.alignments.len()).map(|at| widest(at).unwrap_or(0).max(1)).collect();
         let total =
             |limit: usize| widths.iter().map(|width| limit.min(*width) + GAP.len()).sum::<usize>();
-        let limit = (MIN_COLUMN_WIDTH..=room).rev().find(|limit| total(*limit) <= room + GAP.len());
-        widths.iter().map(|width| limit.unwrap_or(MIN_COLUMN_WIDTH).min(*width)).collect()
+        let limit =
+            (MIN_COLUMN_WIDTH..=room).rev().find(|limit| total(*limit) <= room + GAP.len())?;
+        Some(widths.iter().map(|width| limit.min(*width)).collect())
     }
 }
 

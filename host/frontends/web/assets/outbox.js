@@ -1,0 +1,102 @@
+// The messages that wait in the server's queue. This tab keeps a copy of its own, so that they come
+// back into the message box however the server ends.
+
+import { post } from "./api.js";
+import * as completions from "./completions.js";
+import { copyButton } from "./copy.js";
+import { complain, fill, make, part } from "./dom.js";
+import { write } from "./draft.js";
+import { changePictures } from "./pictures.js";
+import { isBusy } from "./status.js";
+import { keep } from "./storage.js";
+
+/** If a tab has not collected its unsent messages within this time, it is assumed closed. */
+const ORPHAN_MS = 3000;
+
+/** Each message's `sender` starts with this, which tells it from those of other tabs. */
+const tab = sessionStorage.getItem("tab") ?? crypto.randomUUID();
+sessionStorage.setItem("tab", tab);
+
+const queue = part("queue", HTMLElement);
+
+/** @type {(Message & {sender: string})[]} */
+let copies = JSON.parse(sessionStorage.getItem("outbox") ?? "[]");
+/** @type {number | undefined} */
+let orphanTimer;
+/** The `sender` of the latest message, until an update is sure to be newer than that message. */
+let latest = "";
+
+/**
+ * Sends a message, and returns the text that the box should hold afterwards.
+ * @param {Message & {ask: number}} message
+ * @returns {Promise<string>}
+ */
+export async function submit(message) {
+  const sender = `${tab} ${crypto.randomUUID()}`;
+  const forget = () => setCopies(copies.filter((it) => it.sender !== sender));
+  latest = sender;
+  if (isBusy()) setCopies([...copies, { ...message, sender }]);
+  const start = await post("send", { ...message, sender }).catch((problem) => {
+    forget();
+    throw problem;
+  });
+  if (start) forget();
+  return start;
+}
+
+/** @param {Update} update */
+export function showOutbox({ queue: queued, waiting, unsent, activity, is_closed }) {
+  if (waiting.includes(latest) || activity === null || is_closed) latest = "";
+  const left = copies.filter((it) => waiting.includes(it.sender) || it.sender === latest);
+  if (left.length < copies.length) setCopies(left);
+  fill(queue, queued.map(line));
+
+  clearTimeout(orphanTimer);
+  if (is_closed) return;
+  const own = unsent.filter((sender) => sender.startsWith(tab));
+  if (own.length > 0) takeUnsent(own);
+  else if (unsent.length > 0) orphanTimer = setTimeout(takeUnsent, ORPHAN_MS, unsent);
+}
+
+/** Offers the copies while the server is out of reach, and so may or may not still send them. */
+export function showCopies() {
+  if (queue.querySelector(".copy")) return;
+  const rows = copies.map(({ text }) => {
+    const row = line(text);
+    row.append(copyButton(() => text));
+    return row;
+  });
+  fill(queue, rows);
+}
+
+/** Puts the copies back in the message box, once the server that had them is gone. */
+export function takeBackCopies() {
+  putBack(copies);
+  setCopies([]);
+  queue.replaceChildren();
+}
+
+/** @param {string} text */
+function line(text) {
+  return make("li", "line", make("span", "", `Queued: ${text}`));
+}
+
+/** @param {typeof copies} next */
+function setCopies(next) {
+  copies = next;
+  keep("outbox", JSON.stringify(copies));
+}
+
+/** @param {string[]} senders */
+async function takeUnsent(senders) {
+  putBack((await post("unsent", senders).catch(complain)) ?? []);
+}
+
+/** @param {Message[]} messages */
+function putBack(messages) {
+  if (messages.length === 0) return;
+  const draft = part("message", HTMLTextAreaElement).value;
+  write([...messages.map((it) => it.text), draft].filter(Boolean).join("\n"));
+  changePictures((all) => [...messages.flatMap((it) => it.pictures), ...all]);
+  completions.close();
+}
