@@ -9,6 +9,8 @@ use harness_models::{Auth, AwsProfile, Token, key_header};
 use serde_json::{Value, json};
 use url::Url;
 
+use crate::setup::TYPED;
+
 /// The headers that a row takes from environment variables.
 #[derive(Default)]
 pub(crate) struct VariableHeaders {
@@ -88,7 +90,10 @@ pub(crate) fn auth(
     layers: &Layers,
 ) -> Result<(Auth, String)> {
     if let Some(token) = token {
-        let fix = format!("Check the key in {}, or run `harness setup`.", token.origin);
+        let fix = match token.origin.name.as_str() {
+            TYPED => "Check the key that you typed, or set up another.".to_owned(),
+            _ => format!("Check the key in {}, or run `harness setup`.", token.origin),
+        };
         let is_bearer = row.bearer_variable.as_ref() == Some(&token.origin.name);
         let header = header(row, dialect).filter(|_| !is_bearer || row.auth_header.is_some());
         return Ok((Auth::Token { token: token.value.clone(), header }, fix));

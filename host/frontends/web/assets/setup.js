@@ -60,7 +60,10 @@ function choose(chosen) {
 }
 
 function askForAccess() {
-  showStep("setup-access", `Connect to ${provider?.name}`);
+  showStep(
+    "setup-access",
+    `Connect to ${provider?.name === "custom" ? "your server" : provider?.name}`,
+  );
   explainKey();
   (provider?.is_own_server ? url : key).focus();
 }
@@ -77,7 +80,7 @@ function explainKey() {
 }
 
 async function askForModel() {
-  const step = showStep("setup-model", `Choose a model of ${provider?.name}`);
+  const step = showStep("setup-model", "Choose a model");
   const inUse = part("model", HTMLElement).textContent;
   const prefix = `${provider?.name}/`;
   model.value = inUse.startsWith(prefix)
@@ -114,12 +117,15 @@ function listModels(names, search = "") {
   served = names;
   const pick = (/** @type {string} */ name) => () => {
     model.value = name;
+    listModels(names, search);
     save.focus();
   };
   const found = names.filter((it) => it.toLowerCase().includes(search.trim().toLowerCase()));
   const more = found.splice(MOST_MODELS_SHOWN).length;
   fill(part("setup-model-list", HTMLElement), [
-    ...found.map((name) => row(name, "", pick(name))),
+    ...found.map((name) =>
+      Object.assign(row(name, "", pick(name)), { ariaCurrent: `${name === model.value}` }),
+    ),
     more > 0 && make("li", "note", `${more} more. Type to search them.`),
   ]);
 }

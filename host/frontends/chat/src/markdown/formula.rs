@@ -1,6 +1,7 @@
 //! Finds a formula in each of the ways that models write one.
 
 const MAX_BYTES: usize = 4000;
+const MAX_MARGIN_CHARS: usize = 64;
 /// The LaTeX environments that are formulas even with no delimiter around them.
 const ENVIRONMENTS: [&str; 5] = ["align", "aligned", "equation", "gather", "multline"];
 const SIGNS_OF_MATH: [char; 4] = ['\\', '^', '_', '='];
@@ -36,10 +37,12 @@ pub(super) fn at_start(before: &str, rest: &str) -> Option<Formula> {
     };
     let source = without_margin(inside, before);
     let is_block = starts_line(before) && ends_line(&rest[length..]);
-    let is_in_doubt = near.starts_with('$') && source.contains('\n');
     // Dollar signs on different lines may be prices or a shell's, with ordinary text between them.
-    let is_formula =
-        is_block || (!source.contains("\n\n") && (!is_in_doubt || source.contains(SIGNS_OF_MATH)));
+    let is_in_doubt = near.starts_with('$')
+        && source.contains('\n')
+        && !source.ends_with('\n')
+        && !source.contains(SIGNS_OF_MATH);
+    let is_formula = is_block || !(is_in_doubt || source.contains("\n\n"));
     if !is_formula || source.trim().is_empty() || source.contains("```") {
         return None;
     }
@@ -72,7 +75,8 @@ fn environment(text: &str) -> Option<&str> {
 fn without_margin(inside: &str, before: &str) -> String {
     let Some((first, later)) = inside.split_once('\n') else { return inside.to_owned() };
     let line = before.rsplit('\n').next().unwrap_or_default();
-    let quotes = line.chars().take_while(|it| " \t>".contains(*it)).filter(|it| *it == '>').count();
+    let margin = line.chars().take(MAX_MARGIN_CHARS).take_while(|it| " \t>".contains(*it));
+    let quotes = margin.filter(|it| *it == '>').count();
     let later = later.split('\n').map(|line| {
         (0..quotes).fold(line.trim(), |line, _| line.strip_prefix('>').unwrap_or(line).trim_start())
     });

@@ -127,6 +127,7 @@ mod tests {
                 "<math \\begin{align*}\na \\\\\n- b\n\\end{align*}>",
             ),
             ("$$a$$\n=\n$$b$$", "<math a>\n=\n<math b>"),
+            ("So: $$\na\n- b\n$$\nand\n$$\nc\n$$", "So: <math a\n- b>\nand\n<math c>"),
             ("2 + 2\n=\n4", "2 + 2\n=\n4"),
             ("Title\n===", "<h>Title"),
             ("- Cafe: $$\n- Bar: $$", "<li>Cafe: $$<li>Bar: $$"),
