@@ -9,7 +9,8 @@ use harness_models::{Auth, AwsProfile, Token, key_header};
 use serde_json::{Value, json};
 use url::Url;
 
-use crate::setup::TYPED;
+/// What messages call the origin of a URL or a key from the setup.
+pub(crate) const TYPED: &str = "what you typed";
 
 /// The headers that a row takes from environment variables.
 #[derive(Default)]

@@ -7,7 +7,7 @@ use harness_config::model::ENDPOINT_KEYS;
 use harness_config::{Entry, Home, KEYS, Level, Options, Settings};
 
 use crate::ProviderChoice;
-use crate::setup::TYPED;
+use crate::credentials::TYPED;
 
 /// When the user's `config.toml` and `keys.toml` were last written. The latter is also written for
 /// a key that goes to the keyring.

@@ -10,11 +10,9 @@ use harness_packaging::document;
 use serde_json::{Map, json};
 use toml_edit::DocumentMut;
 
+use crate::credentials::TYPED;
 use crate::reload::load_without_project;
 use crate::{Target, list_settings, save};
-
-/// What messages call the origin of a URL or a key that is being tried.
-pub(crate) const TYPED: &str = "what you typed";
 
 /// Tests a provider and saves it in the user's settings. Project settings are ignored.
 #[derive(Debug)]

@@ -29,10 +29,11 @@ export async function openSetup() {
   isDone = false;
   dialog.showModal();
   const step = showStep("setup-provider", "Choose a provider");
+  const list = fill(part("provider-list", HTMLElement), []);
   /** @type {Provider[]} */
   const providers = (await get("setup/providers").catch(fail)) ?? [];
   const rows = providers.map((it) => row(it.name, it.about, () => choose(it)));
-  fill(part("provider-list", HTMLElement), rows);
+  fill(list, rows);
   if (step === steps) rows[0]?.querySelector("button")?.focus();
 }
 
