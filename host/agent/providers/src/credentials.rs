@@ -9,6 +9,9 @@ use harness_models::{Auth, AwsProfile, Token, key_header};
 use serde_json::{Value, json};
 use url::Url;
 
+/// What messages call the origin of a URL or a key from the setup.
+pub(crate) const TYPED: &str = "what you typed";
+
 /// The headers that a row takes from environment variables.
 #[derive(Default)]
 pub(crate) struct VariableHeaders {
@@ -16,6 +19,18 @@ pub(crate) struct VariableHeaders {
     pub(crate) found: Vec<Sourced<Value>>,
     /// For each header whose variable is not set, the hint that names that variable.
     pub(crate) hints: Vec<(String, String)>,
+}
+
+/// The source of the error for a provider that needs a key and has none.
+#[derive(Debug)]
+pub(crate) struct MissingKey;
+
+impl std::error::Error for MissingKey {}
+
+impl std::fmt::Display for MissingKey {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.write_str("no key was found")
+    }
 }
 
 impl VariableHeaders {
@@ -76,7 +91,10 @@ pub(crate) fn auth(
     layers: &Layers,
 ) -> Result<(Auth, String)> {
     if let Some(token) = token {
-        let fix = format!("Check the key in {}, or run `harness setup`.", token.origin);
+        let fix = match token.origin.name.as_str() {
+            TYPED => "Check the key that you typed, or set up another.".to_owned(),
+            _ => format!("Check the key in {}, or run `harness setup`.", token.origin),
+        };
         let is_bearer = row.bearer_variable.as_ref() == Some(&token.origin.name);
         let header = header(row, dialect).filter(|_| !is_bearer || row.auth_header.is_some());
         return Ok((Auth::Token { token: token.value.clone(), header }, fix));
@@ -109,10 +127,9 @@ fn no_key(name: &Sourced<ModelName>, variable: &str, layers: &Layers) -> Error {
     let endpoint = layers.values_of(KEYS.base_url.name).next();
     let or_endpoint = endpoint
         .map(|url| format!("\nTo send that name to {}, write {CUSTOM}/{model}.", url.origin));
-    Error::usage(format_args!("{model} needs a key")).with_hint(format_args!(
-        "Set {variable}, or run `harness setup`.{}",
-        or_endpoint.unwrap_or_default()
-    ))
+    Error::usage(format_args!("{model} needs a key")).with_source(MissingKey).with_hint(
+        format_args!("Set {variable}, or run `harness setup`.{}", or_endpoint.unwrap_or_default()),
+    )
 }
 
 pub(crate) fn aws_profile(row: &Row) -> Option<AwsProfile> {

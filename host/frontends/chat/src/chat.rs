@@ -6,6 +6,7 @@ use harness_base::{AgentMode, Error, Result};
 use harness_config::Settings;
 use harness_history::Typed;
 use harness_jail_plan::Host;
+use harness_providers::ProviderChoice;
 use tokio::sync::watch;
 
 use crate::asking::Reply;
@@ -235,6 +236,13 @@ impl Chat {
     pub fn users_program(&self, name: &str) -> Option<std::process::Command> {
         let settings = self.settings();
         Host::new(&settings.jail_spec(&settings.open_folders().ok()?.into())).command(name)
+    }
+
+    /// Switches to a model that has just been set up and saved, from the next message on.
+    pub fn use_saved_choice(&self, choice: &ProviderChoice) -> Result<()> {
+        let project = self.shared.project().with_saved_choice(choice)?;
+        self.shared.change(|state| state.set_project(project));
+        Ok(())
     }
 
     /// Reads what the user sent from the logs of this folder's latest sessions, oldest first.

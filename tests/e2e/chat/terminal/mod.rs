@@ -3,10 +3,12 @@
 mod commands;
 mod drawing;
 mod habits;
+mod keys;
 mod lifetime;
 mod modes;
 mod rewind;
 mod steering;
+mod text;
 mod turns;
 mod typing;
 

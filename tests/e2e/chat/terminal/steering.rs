@@ -95,7 +95,8 @@ fn a_server_that_hangs_is_said_to_and_the_notice_of_a_compile_goes_away() {
     let scratch = with_workspace();
     // A home with no compiled code, and a package that is quick to compile.
     std::fs::remove_file(scratch.home.join("cache")).unwrap();
-    let tiny = scratch.package("tiny", "0.1.0", "", &Tiny { tool: "tick", ..Tiny::default() }.component());
+    let tiny =
+        scratch.package("tiny", "0.1.0", "", &Tiny { tool: "tick", ..Tiny::default() }.component());
     crate::fixtures::install(&scratch, &tiny).ok();
     let server = ModelServer::scripted([
         Response::call("tick", serde_json::json!({})),
