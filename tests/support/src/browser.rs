@@ -182,11 +182,14 @@ impl Browser {
         self
     }
 
-    /// A key by its name, perhaps after `Shift+`.
+    /// A key by its name or a lowercase letter, perhaps after `Shift+`, `Ctrl+` or `Alt+`.
     pub fn press(&self, keys: &str) -> &Self {
-        let (key, modifiers) = keys.strip_prefix("Shift+").map_or((keys, 0), |key| (key, 8));
+        let mut held = [("Alt+", 1), ("Ctrl+", 2), ("Shift+", 8)].into_iter();
+        let (key, modifiers) =
+            held.find_map(|(it, bit)| Some((keys.strip_prefix(it)?, bit))).unwrap_or((keys, 0));
         let codes = [("Tab", 9), ("Enter", 13), ("Escape", 27), ("ArrowUp", 38), ("ArrowDown", 40)];
-        let code = codes.iter().find(|(name, _)| *name == key).unwrap().1;
+        let named = codes.iter().find(|(name, _)| *name == key);
+        let code = named.map_or(key.to_uppercase().as_bytes()[0], |it| it.1);
         for (kind, text) in [("keyDown", if key == "Enter" { "\r" } else { "" }), ("keyUp", "")] {
             let event = json!({"type": kind, "key": key, "windowsVirtualKeyCode": code, "modifiers": modifiers, "text": text});
             self.call("Input.dispatchKeyEvent", event);

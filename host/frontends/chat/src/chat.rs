@@ -7,6 +7,7 @@ use harness_config::Settings;
 use harness_history::Typed;
 use harness_jail_plan::Host;
 use harness_providers::ProviderChoice;
+use serde::Serialize;
 use tokio::sync::watch;
 
 use crate::asking::Reply;
@@ -29,7 +30,8 @@ pub struct Chat {
 }
 
 /// What [`Chat::send`] did with a message.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize)]
+#[serde(tag = "type", content = "value", rename_all = "snake_case")]
 pub enum Sent {
     Accepted,
     /// The command needs an argument. The front end puts this text in the input, where completion

@@ -122,6 +122,9 @@ impl Completer {
         let custom = PromptCommand::all(&settings);
         let is_unknown = custom.is_ok_and(|custom| custom.iter().all(|it| it.name != name));
         if is_unknown && !std::path::Path::new("/").join(name).exists() {
+            // One name can be the start of another, as with /mode and /model.
+            let meant = COMMANDS.iter().map(|it| it.name).filter(|it| it.starts_with(meant));
+            let meant = meant.collect::<Vec<_>>().join(" or /");
             return Err(Error::usage(format_args!("there is no command /{name}"))
                 .with_hint(format_args!("Did you mean /{meant}? /help lists them all."))
                 .with_hint(SEND_AS_TEXT));

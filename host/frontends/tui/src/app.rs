@@ -295,8 +295,9 @@ impl App {
         self.notice = Some(InputNotice::Error(error.to_string()));
     }
 
-    /// Hands what is in the input to the chat, which is about to close.
+    /// Stops the chat, which is about to close, and adds the input to the messages that were queued.
     pub(crate) fn keep_draft(&self) {
+        self.chat.cancel();
         let text = self.input.text();
         if !text.trim().is_empty() {
             self.chat.keep_unsent(text.as_str().into());

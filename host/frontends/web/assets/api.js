@@ -5,6 +5,10 @@ const TOO_LARGE = "That is too large to send. Remove some text or pictures.";
 
 export const limits = { messageBytes: Number.POSITIVE_INFINITY };
 
+/** Each message's `sender` starts with this, which tells it from those of other tabs. */
+export const tab = sessionStorage.getItem("tab") ?? crypto.randomUUID();
+sessionStorage.setItem("tab", tab);
+
 /** Thrown when the server rejects this page's token. */
 export class Unwelcome extends Error {}
 
@@ -45,7 +49,7 @@ export async function post(path, body) {
 
 /** @param {string} text */
 export function command(text) {
-  return post("send", { text });
+  return post("send", { text, sender: tab });
 }
 
 /**

@@ -1,4 +1,4 @@
-// A button that copies text to the clipboard.
+// Copies text to the clipboard.
 
 import { button, complain } from "./dom.js";
 
@@ -10,11 +10,17 @@ const CONFIRMATION_MS = 1500;
  */
 export function copyButton(text) {
   const copy = async () => {
-    await navigator.clipboard.writeText(text(element) ?? "");
+    await copyText(text(element) ?? "");
     element.textContent = "Copied";
     setTimeout(() => element.replaceChildren("Copy"), CONFIRMATION_MS);
   };
-  const refused = () => complain("The browser refused to copy. Select the text instead.");
-  const element = button("copy quiet", () => copy().catch(refused), "Copy");
+  const element = button("copy quiet", () => copy().catch(complain), "Copy");
   return element;
+}
+
+/** @param {string} text */
+export function copyText(text) {
+  return navigator.clipboard.writeText(text).catch(() => {
+    throw new Error("The browser refused to copy. Select the text instead.");
+  });
 }

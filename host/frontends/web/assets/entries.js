@@ -1,11 +1,16 @@
 // Renders an entry of the conversation as DOM elements.
 
-import { button, fill, folded, image, make } from "./dom.js";
+import { button, complain, fill, folded, image, make } from "./dom.js";
+import { leaveFor } from "./leave.js";
 import { reply } from "./reply.js";
+import { timer } from "./timers.js";
 
 const MARKS = { running: "○", done: "✓", failed: "✗" };
 const SIGNS = { same: " ", added: "+", removed: "−", gap: "⋮" };
+const VERDICTS = { neutral: "·", good: "✓", doubtful: "!", bad: "✗" };
 const LAST_LINES = 5;
+/** The same for a command of the user's own. */
+const USERS_LINES = 30;
 const OPEN_DIFF_LINES = 40;
 const MESSAGE_CHARS = 2000;
 
@@ -13,6 +18,7 @@ const MESSAGE_CHARS = 2000;
 export function draw(entry) {
   const element = make("article", entry.type, ...partsOf(entry));
   if (entry.type === "call") element.classList.add(entry.state);
+  if (entry.type === "call" && entry.is_users) element.classList.add("users");
   if (entry.type === "notice") element.classList.add(entry.level);
   return element;
 }
@@ -22,9 +28,14 @@ function partsOf(entry) {
   switch (entry.type) {
     case "user":
       return [
-        message(entry.text),
-        ...entry.attached.map((line) => make("small", "", line)),
-        ...entry.pictures.map(image),
+        entry.turn !== null && rewindButton(entry.turn),
+        make(
+          "div",
+          "bubble",
+          message(entry.text),
+          ...entry.attached.map((line) => make("small", "", line)),
+          ...entry.pictures.map(image),
+        ),
       ];
     case "reply":
       return reply(entry);
@@ -37,6 +48,10 @@ function partsOf(entry) {
         make("p", "verbatim", make("strong", "", entry.question)),
         entry.asker !== null && make("small", "", entry.asker),
         ...entry.details.map((detail) => make("pre", "", detail)),
+        // Once it is answered, the call shows what was changed.
+        entry.answer === null
+          ? make("div", "proposed", ...diff(entry.diff, Number.POSITIVE_INFINITY))
+          : make("div", "decided", ...diff(entry.diff, 0)),
         entry.answer !== null && make("p", "answer verbatim", entry.answer),
       ];
     case "report":
@@ -50,7 +65,22 @@ function partsOf(entry) {
       ];
     case "notice":
       return [entry.text];
+    case "receipt":
+      return [
+        make("h4", "", "Receipt, from the log"),
+        ...entry.lines.map(({ verdict, text }) =>
+          make("p", verdict, make("span", "", VERDICTS[verdict]), make("span", "", text)),
+        ),
+      ];
+    case "hidden":
+      return [];
   }
+}
+
+/** @param {number} turn */
+function rewindButton(turn) {
+  const element = button("quiet rewind", () => leaveFor(`/rewind ${turn}`).catch(complain), "↶");
+  return Object.assign(element, { title: "Rewind to here", ariaLabel: "Rewind to this message" });
 }
 
 /** @param {string} text */
@@ -75,11 +105,15 @@ function call(entry) {
     make("strong", "", entry.name),
     make("span", "subject", entry.summary),
     make("small", "", entry.remark),
+    entry.elapsed_ms !== null && timer(entry.elapsed_ms),
   ];
   const whole = [entry.arguments, entry.output].map((text) => text && make("pre", "", text));
   const lines = entry.output.trimEnd().split("\n");
-  const hidden = lines.length > LAST_LINES + 1 ? lines.length - LAST_LINES : 0;
-  const end = (hidden ? `… ${hidden} more lines\n` : "") + lines.slice(hidden).join("\n");
+  const shown = entry.is_users ? USERS_LINES : LAST_LINES;
+  const hidden = lines.length > shown + 1 ? lines.length - shown : 0;
+  // A running call has only the end of its output, so the lines before cannot be counted.
+  const more = hidden && entry.state !== "running" ? `… ${hidden} more lines\n` : "";
+  const end = more + lines.slice(hidden).join("\n");
   const details = folded("", line, false, whole);
   const preview = entry.shows_output && end && make("pre", "preview", end);
   if (preview)

@@ -16,9 +16,14 @@ export async function loadHistory() {
   earlier.unshift(...(await get("history")));
 }
 
+/** Returns each earlier message once. */
+export function latestFirst() {
+  return [...new Set(earlier.toReversed())];
+}
+
 /** @param {string} text */
 export function remember(text) {
-  if (earlier.at(-1) !== text.trimEnd()) earlier.push(text.trimEnd());
+  if (text.trim() && earlier.at(-1) !== text.trimEnd()) earlier.push(text.trimEnd());
 }
 
 /**

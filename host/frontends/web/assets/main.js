@@ -1,11 +1,13 @@
 // The page's entry point. It applies the server's updates, and reconnects if the stream breaks.
 
 import { enter, NeedsSetup, Unwelcome, updates } from "./api.js";
+import { showAttention } from "./attention.js";
 import * as completions from "./completions.js";
 import { showComposer } from "./composer.js";
 import { showConversation } from "./conversation.js";
 import "./folders.js";
 import { loadHistory } from "./history.js";
+import { showMode } from "./mode.js";
 import { refreshModels } from "./models.js";
 import { showCopies, showOutbox, takeBackCopies } from "./outbox.js";
 import "./packages.js";
@@ -26,8 +28,10 @@ let connection = new AbortController();
 function show(update) {
   showConnection("");
   requireSetup(false);
-  showStatus(update);
   showConversation(update);
+  showStatus(update);
+  showMode(update);
+  showAttention(update);
   showComposer(update);
   showOutbox(update);
   showSessions(update);

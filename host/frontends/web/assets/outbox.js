@@ -1,7 +1,7 @@
 // The messages that wait in the server's queue. This tab keeps a copy of its own, so that they come
 // back into the message box however the server ends.
 
-import { post } from "./api.js";
+import { post, tab } from "./api.js";
 import * as completions from "./completions.js";
 import { copyButton } from "./copy.js";
 import { complain, fill, make, part } from "./dom.js";
@@ -13,10 +13,6 @@ import { keep } from "./storage.js";
 /** If a tab has not collected its unsent messages within this time, it is assumed closed. */
 const ORPHAN_MS = 3000;
 
-/** Each message's `sender` starts with this, which tells it from those of other tabs. */
-const tab = sessionStorage.getItem("tab") ?? crypto.randomUUID();
-sessionStorage.setItem("tab", tab);
-
 const queue = part("queue", HTMLElement);
 
 /** @type {(Message & {sender: string})[]} */
@@ -27,26 +23,32 @@ let orphanTimer;
 let latest = "";
 
 /**
- * Sends a message, and returns the text that the box should hold afterwards.
- * @param {Message & {ask: number}} message
- * @returns {Promise<string>}
+ * @param {Message & {ask: number, waits: boolean}} message
+ * @returns {Promise<Sent>}
  */
 export async function submit(message) {
   const sender = `${tab} ${crypto.randomUUID()}`;
   const forget = () => setCopies(copies.filter((it) => it.sender !== sender));
   latest = sender;
   if (isBusy()) setCopies([...copies, { ...message, sender }]);
-  const start = await post("send", { ...message, sender }).catch((problem) => {
+  const sent = await post("send", { ...message, sender }).catch((problem) => {
     forget();
     throw problem;
   });
-  if (start) forget();
-  return start;
+  if (sent.type !== "accepted") forget();
+  return sent;
+}
+
+/** @returns {boolean} Whether there is a queued message, which now comes back into the box. */
+export function takeBackLast() {
+  if (!queue.firstChild) return false;
+  post("take-back").then(putBack, complain);
+  return true;
 }
 
 /** @param {Update} update */
-export function showOutbox({ queue: queued, waiting, unsent, activity, is_closed }) {
-  if (waiting.includes(latest) || activity === null || is_closed) latest = "";
+export function showOutbox({ queue: queued, waiting, unsent, work, is_closed }) {
+  if (waiting.includes(latest) || work === null || is_closed) latest = "";
   const left = copies.filter((it) => waiting.includes(it.sender) || it.sender === latest);
   if (left.length < copies.length) setCopies(left);
   fill(queue, queued.map(line));
@@ -62,7 +64,7 @@ export function showOutbox({ queue: queued, waiting, unsent, activity, is_closed
 export function showCopies() {
   if (queue.querySelector(".copy")) return;
   const rows = copies.map(({ text }) => {
-    const row = line(text);
+    const row = line({ label: "Queued", text });
     row.append(copyButton(() => text));
     return row;
   });
@@ -76,9 +78,9 @@ export function takeBackCopies() {
   queue.replaceChildren();
 }
 
-/** @param {string} text */
-function line(text) {
-  return make("li", "line", make("span", "", `Queued: ${text}`));
+/** @param {Queued} queued */
+function line({ label, text }) {
+  return make("li", "line", make("span", "", `${label}: ${text}`));
 }
 
 /** @param {typeof copies} next */

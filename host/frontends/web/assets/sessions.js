@@ -1,23 +1,39 @@
-// The sidebar, which starts a new chat or resumes a past one.
+// The sidebar, which starts a new chat, or finds and resumes a past one.
 
 import { get } from "./api.js";
-import { complain, fill, part, row } from "./dom.js";
+import { complain, fill, make, part, row } from "./dom.js";
 import { leaveFor } from "./leave.js";
 import { focusMessage } from "./touch.js";
 
+/** A search reads every log, so it waits for a pause in the typing. */
+const TYPING_PAUSE_MS = 200;
+
+const query = part("session-query", HTMLInputElement);
 const list = part("sessions", HTMLElement);
 const toggle = part("toggle-sidebar", HTMLButtonElement);
 
 /** The state for which the list was last fetched. */
 let shownFor = "";
+/** @type {string | null} */
+let openSession = null;
+/** Counts the requests for the list, so that a slow answer cannot replace a newer one. */
+let requests = 0;
+/** @type {number | undefined} */
+let typingTimer;
 
 /** @param {Update} update */
-export function showSessions({ session, epoch, activity, items }) {
-  const state = JSON.stringify([session, epoch, activity === null]);
+export function showSessions({ session, name, epoch, work, items }) {
+  const state = JSON.stringify([session, name, epoch, work === null]);
   if (state === shownFor && !items.some(([, entry]) => entry.type === "user")) return;
-  shownFor = state;
-  get("sessions").then(
-    (/** @type {Session[]} */ sessions) => state === shownFor && draw(sessions, session),
+  [shownFor, openSession] = [state, session];
+  refresh();
+}
+
+function refresh() {
+  requests += 1;
+  const request = requests;
+  get("sessions", { words: query.value }).then(
+    (/** @type {Session[]} */ sessions) => request === requests && draw(sessions, openSession),
     // Keep the old list on failure. The conversation shows the cause.
     () => {},
   );
@@ -35,7 +51,8 @@ function draw(sessions, current) {
       { ariaCurrent: `${id === current}` },
     ),
   );
-  fill(list, rows);
+  const hasNoMatch = rows.length === 0 && query.value.trim() !== "";
+  fill(list, [...rows, hasNoMatch && make("li", "note", "No conversation has those words.")]);
   rows[focused]?.querySelector("button")?.focus();
 }
 
@@ -52,6 +69,10 @@ function setOpen(isOpen) {
   if (isOpen) part("new-chat", HTMLElement).focus();
 }
 
+query.addEventListener("input", () => {
+  clearTimeout(typingTimer);
+  typingTimer = setTimeout(refresh, TYPING_PAUSE_MS);
+});
 part("new-chat", HTMLButtonElement).addEventListener("click", () => open("/new"));
 part("show-setup", HTMLElement).addEventListener("click", () => setOpen(false));
 toggle.addEventListener("click", () => setOpen(toggle.ariaExpanded !== "true"));

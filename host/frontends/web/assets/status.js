@@ -1,7 +1,8 @@
-// The chat's state around the conversation: the header, the window's title, what the agent is
-// doing, the status line, and the banner about the connection.
+// The chat's state around the conversation: the header, what the agent is doing, the status line,
+// and the banner about the connection.
 
 import { part, setText } from "./dom.js";
+import { showTime } from "./timers.js";
 
 const activity = part("activity", HTMLElement);
 
@@ -14,14 +15,14 @@ export function isBusy() {
 
 /** @param {Update} update */
 export function showStatus(update) {
-  isWorking = update.activity !== null;
-  document.title = `${update.ask ? "? " : ""}${update.folder} · harness`;
+  isWorking = update.work !== null;
   setText(part("folder", HTMLElement), update.folder);
   setText(part("model", HTMLElement), update.model);
   setText(part("figures", HTMLElement), update.figures.join(" · "));
   const waiting = ["Waiting for you", update.buried_question].filter(Boolean).join(": ");
-  setText(activity, update.ask ? waiting : (update.activity ?? ""));
+  setText(activity, update.ask ? waiting : (update.work?.activity ?? ""));
   activity.classList.toggle("busy", !update.ask);
+  showTime(update.ask ? null : update.work);
 }
 
 /** @param {string} trouble The message to show, or "" to hide the banner. */
@@ -33,4 +34,5 @@ export function showConnection(trouble) {
   if (!trouble) return;
   isWorking = false;
   setText(activity, "");
+  showTime(null);
 }

@@ -16,7 +16,10 @@ type Call = {
   arguments: string;
   state: "running" | "done" | "failed";
   remark: string;
+  /** This is null once the call has ended, and while it waits for the user. */
+  elapsed_ms: number | null;
   output: string;
+  is_users: boolean;
   shows_output: boolean;
   pictures: Picture[];
   diff: Diff;
@@ -24,23 +27,43 @@ type Call = {
 
 type Reply = { type: "reply"; reasoning: string; source: string; nodes: Markup[] };
 
+type ReceiptLine = { verdict: "neutral" | "good" | "doubtful" | "bad"; text: string };
+
 type Entry =
   | Call
-  | { type: "user"; text: string; attached: string[]; pictures: Picture[] }
+  | { type: "user"; text: string; attached: string[]; pictures: Picture[]; turn: number | null }
   | Reply
   | {
       type: "request";
       question: string;
       asker: string | null;
       details: string[];
+      diff: Diff;
       answer: string | null;
     }
   | { type: "notice"; level: "info" | "warning" | "error"; text: string }
   | { type: "report"; title: string; rows: [string, string][] }
+  | { type: "receipt"; lines: ReceiptLine[] }
+  | { type: "hidden" }
   | ({ type: "diff" } & Diff);
 
 type Item = [at: number, entry: Entry];
-type Ask = { id: number; item: number; choices: string[]; takes_text: boolean };
+type Ask = { id: number; item: number; choices: string[] };
+type Queued = { label: string; text: string };
+
+type Work = {
+  activity: string;
+  elapsed_ms: number;
+  /** While a model is asked, how long ago it was last heard from. */
+  silent_ms: number | null;
+  notable_silence_ms: number;
+  can_be_steered: boolean;
+};
+
+type Sent =
+  | { type: "accepted" }
+  | { type: "needs_argument" | "copy"; value: string }
+  | { type: "attach"; value: Picture };
 
 type Update = {
   epoch: number;
@@ -51,9 +74,16 @@ type Update = {
   folder: string;
   session: string | null;
   figures: string[];
-  activity: string | null;
-  queue: string[];
+  name: string | null;
+  title: string;
+  mode: string;
+  mode_about: string;
+  work: Work | null;
+  queue: Queued[];
   ask: Ask | null;
+  /** What the empty message box says while a question is open. */
+  placeholder: string | null;
+  calls_for_attention: number;
   buried_question: string | null;
   /** The `sender` of each message that the model does not have yet, whether queued or unsent. */
   waiting: string[];

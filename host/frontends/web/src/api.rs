@@ -9,7 +9,7 @@ use axum::{Json, Router};
 use harness_base::{Error, ErrorKind};
 use harness_chat::{Chat, Message, Sent, describe_session};
 use harness_display as display;
-use harness_history::Sessions;
+use harness_history::{SessionInfo, Sessions};
 use harness_manager::{Packages, Summary};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -31,6 +31,12 @@ struct Choice {
 }
 
 #[derive(Deserialize)]
+struct Search {
+    #[serde(default)]
+    words: String,
+}
+
+#[derive(Deserialize)]
 struct PictureQuery {
     name: String,
 }
@@ -41,6 +47,8 @@ pub(crate) fn routes(chat: Chat) -> Router {
         .route("/api/earlier", get(updates::earlier))
         .route("/api/send", post(send))
         .route("/api/cancel", post(cancel))
+        .route("/api/cycle-mode", post(cycle_mode))
+        .route("/api/take-back", post(take_back))
         .route("/api/choose", post(choose))
         .route("/api/unsent", post(unsent))
         .route("/api/complete", post(complete))
@@ -63,16 +71,12 @@ pub(crate) async fn blocking<T: Send + 'static>(
     Ok(Json(tokio::task::spawn_blocking(work).await.map_err(Error::from_source)??))
 }
 
-/// Sends a message, and returns the text that the input should hold afterwards.
-async fn send(State(chat): State<Chat>, Json(message): Json<Message>) -> ApiResult<String> {
+async fn send(State(chat): State<Chat>, Json(message): Json<Message>) -> ApiResult<Sent> {
     blocking(move || {
         if chat.view(|view| view.is_closed) {
             return Err(Error::failed("harness has ended, so nothing was sent"));
         }
-        Ok(match chat.send(message)? {
-            Sent::Accepted | Sent::Copy(_) | Sent::Attach(_) => String::new(),
-            Sent::NeedsArgument(start) => start,
-        })
+        chat.send(message)
     })
     .await
 }
@@ -80,6 +84,15 @@ async fn send(State(chat): State<Chat>, Json(message): Json<Message>) -> ApiResu
 async fn cancel(State(chat): State<Chat>) -> Json<()> {
     chat.cancel();
     Json(())
+}
+
+async fn cycle_mode(State(chat): State<Chat>) -> Json<()> {
+    chat.cycle_mode();
+    Json(())
+}
+
+async fn take_back(State(chat): State<Chat>) -> Json<Vec<Message>> {
+    Json(chat.take_back_queued().into_iter().collect())
 }
 
 async fn unsent(State(chat): State<Chat>, Json(senders): Json<Vec<String>>) -> Json<Vec<Message>> {
@@ -108,10 +121,20 @@ async fn picture(
     blocking(move || chat.picture(&name, &bytes)).await
 }
 
-async fn sessions(State(chat): State<Chat>) -> ApiResult<Vec<Value>> {
-    let row = |it: harness_history::SessionInfo| json!({"id": it.id, "title": display::escape_controls(&it.title), "detail": describe_session(&it)});
+/// Lists the conversations that have `words`, or all if there are none.
+async fn sessions(
+    State(chat): State<Chat>,
+    Query(Search { words }): Query<Search>,
+) -> ApiResult<Vec<Value>> {
+    let row = |it: SessionInfo| {
+        let detail = it.excerpt.clone().unwrap_or_else(|| describe_session(&it));
+        updates::escape_strings(
+            json!({"id": it.id, "title": it.name.unwrap_or(it.title), "detail": detail}),
+        )
+    };
     blocking(move || {
-        Ok(Sessions::new(&chat.settings()).list()?.take(SESSIONS_LISTED).map(row).collect())
+        let found = Sessions::new(&chat.settings()).search(&words)?;
+        Ok(found.take(SESSIONS_LISTED).map(row).collect())
     })
     .await
 }

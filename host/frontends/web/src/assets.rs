@@ -13,6 +13,7 @@ macro_rules! embedded {
 pub(crate) fn routes() -> Router {
     let files = embedded![
         "api.js",
+        "attention.js",
         "base.css",
         "calls.css",
         "completions.js",
@@ -28,11 +29,13 @@ pub(crate) fn routes() -> Router {
         "entries.js",
         "folders.js",
         "frame.css",
+        "history-search.js",
         "history.js",
         "icon.svg",
         "index.html",
         "leave.js",
         "main.js",
+        "mode.js",
         "models.js",
         "outbox.js",
         "packages.js",
@@ -44,6 +47,7 @@ pub(crate) fn routes() -> Router {
         "status.js",
         "storage.js",
         "theme.js",
+        "timers.js",
         "touch.js",
     ];
     files.into_iter().fold(Router::new(), |routes, (path, text)| {

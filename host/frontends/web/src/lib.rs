@@ -35,10 +35,14 @@ const SHUTDOWN_GRACE: Duration = Duration::from_secs(1);
 
 /// The key bindings that `/help` lists.
 pub const KEYS: &[[&str; 2]] = &[
-    ["Enter", "Send. During a turn, the message is queued"],
+    ["Enter", "Send. During a turn, the model gets it with its next step"],
+    ["Alt+Enter", "Queue the message for after the turn"],
     ["Shift+Enter", "A new line"],
+    ["Shift+Tab", "Switch the mode: auto, ask, plan"],
     ["Tab", "Complete a /command, a model or an @path"],
-    ["Up", "Earlier messages"],
+    ["Up", "A queued or an earlier message"],
+    ["Ctrl+R", "Search the earlier messages"],
+    ["Ctrl+G", "Make the box tall, for a long message. Ctrl+Enter then sends"],
     ["Esc", "Cancel the turn"],
 ];
 

@@ -1,13 +1,13 @@
 //! Streams the view as JSON lines: first the latest items, and then each change.
 
 use std::convert::Infallible;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use axum::body::Body;
 use axum::extract::{Query, State};
 use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
-use harness_chat::{Chat, Entry, Highlighter, Item};
+use harness_chat::{Ask, Chat, Entry, Highlighter, Item, Work};
 use harness_display as display;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -84,8 +84,14 @@ impl Subscriber {
                 "folder": view.status.folder,
                 "session": view.status.session,
                 "figures": view.status.figures(),
-                "activity": view.work.as_ref().map(|work| &work.activity),
-                "queue": view.queue.iter().map(|it| display::excerpt(&it.text, 200)).collect::<Vec<_>>(),
+                "name": view.status.name,
+                "title": view.title(),
+                "mode": view.status.mode,
+                "mode_about": view.status.mode.about(),
+                "work": view.work.as_ref().map(describe_work),
+                "queue": view.queued(),
+                "placeholder": view.ask.as_ref().map(Ask::placeholder),
+                "calls_for_attention": view.calls_for_attention,
                 "waiting": view.queue.iter().chain(&view.unsent).map(|it| &it.sender).collect::<Vec<_>>(),
                 "ask": view.ask,
                 "buried_question": view.buried_question(),
@@ -98,6 +104,21 @@ impl Subscriber {
         update["items"] = render_items(items, &mut self.highlighter);
         update
     }
+}
+
+fn describe_work(Work { started, activity, silent_since, can_be_steered }: &Work) -> Value {
+    // During the wait before a retry, the silence has yet to begin, and so is negative.
+    let silent_ms = silent_since.map(|since| {
+        let until = since.saturating_duration_since(Instant::now());
+        since.elapsed().as_millis() as i64 - until.as_millis() as i64
+    });
+    json!({
+        "activity": activity,
+        "elapsed_ms": started.elapsed().as_millis() as u64,
+        "silent_ms": silent_ms,
+        "notable_silence_ms": Work::NOTABLE_SILENCE.as_millis() as u64,
+        "can_be_steered": can_be_steered,
+    })
 }
 
 fn render_items(items: Vec<(usize, Item)>, highlighter: &mut Highlighter) -> Value {

@@ -3,6 +3,7 @@
 mod access;
 mod around;
 mod bad_input;
+mod control;
 mod phone;
 mod setup;
 mod text;

@@ -37,7 +37,7 @@ fn a_wrong_command_says_why_and_stays_in_the_input() {
     let (scratch, server) = (with_workspace(), answering());
     let chat = open(&scratch, &server, &[]);
     for (typed, words) in [
-        ("/modle x", "Did you mean /model?"),
+        ("/modle x", "Did you mean /model or /mode?"),
         ("/undo 2", "takes only --git and --partly"),
         ("/cache forever", "one of: 5m, 1h, off"),
         ("/skill ", "there are no skills"),
@@ -70,7 +70,7 @@ fn the_model_and_its_settings_change_within_a_conversation() {
         .send("/cache 1h")
         .send("And now?")
         .shows("I am larger-one.")
-        .shows("  larger-one · context");
+        .shows(" · larger-one · context");
     let request = server.last_request();
     assert_eq!(request.body()["reasoning_effort"], "high");
     ["I am scripted.", "\"ttl\":\"1h\""].iter().for_each(|words| assert_has(said(&request), words));

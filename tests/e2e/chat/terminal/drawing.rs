@@ -68,8 +68,14 @@ fn escape_codes_from_anywhere_are_shown_as_text() {
         .shows("1. \\u{1b}]0;title\\u{7}")
         .send("1");
     chat.shows("The end.").shows("1 + \\u{1b}]0;title").press(CTRL_O).shows("command: cat file*");
+    let mut written = chat.written();
+    for state in ["Working", "Needs your answer", "Waiting for you"] {
+        let title = format!("{state} · project · harness");
+        written = written.replace(&format!("\x1b]0;{title}\x07"), "");
+        written = written.replace(&format!("\x1b]9;{title}\x1b\\\x07"), "");
+    }
     for code in ["\x1b]", "\x07", "\x1b[5m", "\u{9b}", "\u{202e}"] {
-        assert!(!chat.written().contains(code), "{code:?} reached the terminal");
+        assert!(!written.contains(code), "{code:?} reached the terminal");
     }
 }
 

@@ -139,7 +139,8 @@ fn a_review_is_a_sub_agents_that_can_only_read() {
     let chat = open(&scratch, &server, &[]);
     chat.send("/review").shows("nothing to review").shows("no repository").press("\x15");
     by_hand(&scratch, "git init -q; git add .; echo green > paint.txt; touch untracked");
-    chat.send("/review Mind the colour.").shows("Review 1: You have no tool named \"write_file\"");
+    chat.send("/review Mind the colour.")
+        .shows("Review 1: Error: You have no tool named \"write_file\"");
     let asked = said(&server.last_request());
     for words in ["+green", "read it whole: untracked", "the uncommitted changes. Mind the colour."]
     {
@@ -199,8 +200,6 @@ fn what_was_typed_when_the_terminal_closed_is_there_at_the_next_start() {
     chat.send("Go").shows("Thinking").press("queued\t").shows("Queued: queued");
     chat.press("half a thought").shows("› half a thought").signal(Signal::HUP);
     chat.end();
-    let mut chat = Terminal::start(&mut against(&scratch, &server, &[]), SIZE);
-    chat.shows("half a thought").shows("queued").press("\x03").shows(READY).press("\x04");
-    chat.end();
+    Terminal::start(&mut against(&scratch, &server, &[]), SIZE).shows("› queued\n  half a thought");
     open(&scratch, &server, &[]);
 }

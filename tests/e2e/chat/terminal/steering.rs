@@ -93,11 +93,11 @@ fn a_commands_output_is_live_with_a_timer_and_is_kept_after_a_stop() {
 #[test]
 fn a_server_that_hangs_is_said_to_and_the_notice_of_a_compile_goes_away() {
     let scratch = with_workspace();
-    // A home with no compiled code, and a package that is quick to compile.
-    std::fs::remove_file(scratch.home.join("cache")).unwrap();
     let tiny =
         scratch.package("tiny", "0.1.0", "", &Tiny { tool: "tick", ..Tiny::default() }.component());
     crate::fixtures::install(&scratch, &tiny).ok();
+    // This is only a symlink to the compiled code that all the tests share.
+    std::fs::remove_file(scratch.home.join("cache")).unwrap();
     let server = ModelServer::scripted([
         Response::call("tick", serde_json::json!({})),
         Response::events([""; 0]).then_stall(),

@@ -67,18 +67,18 @@ fn ask_user_is_offered_only_where_someone_can_answer() {
 }
 
 #[test]
-fn a_message_typed_during_a_turn_waits_and_a_report_does_not() {
+fn a_message_that_comes_too_late_to_steer_is_the_next_turn_and_a_report_does_not_wait() {
     let (scratch, (server, release)) =
         (with_workspace(), held_back(["First.", "Second."].map(Response::answer)));
     let chat = open(&scratch, &server, &[]);
     chat.send("One")
         .shows("Thinking")
         .send("Two")
-        .shows("Queued: Two")
+        .shows("Next step: Two")
         .send("/status")
         .shows("reasoning");
     drop(release);
-    chat.shows("Second.").hides("Queued");
+    chat.shows("Second.").hides("Next step");
     assert_eq!(users_messages(&server.last_request()), ["One", "Two"]);
 }
 
@@ -94,9 +94,9 @@ fn each_way_to_cancel_stops_a_request_or_a_command_and_gives_back_what_was_queue
     ] {
         let server = ModelServer::scripted([response.clone(), Response::answer("Going on.")]);
         let chat = open(&scratch, &server, &[]);
-        chat.send("Start").shows(sign).send("Later").shows("Queued: Later");
+        chat.send("Start").shows(sign).send("Later").shows("Next step: Later");
         harness_test_support::eventually(|| server.requests().pop(), || "a request".to_owned());
-        chat.press(keys).shows("Cancelled.").hides("Queued").shows("› Later");
+        chat.press(keys).shows("Cancelled.").hides("Next step").shows("› Later");
         assert_eq!(server.requests().len(), 1);
         chat.send(" on").shows("Going on.");
         assert_eq!(users_messages(&server.last_request()), ["Start", "Later on"]);
@@ -211,15 +211,11 @@ fn each_turn_gets_its_trace() {
 #[test]
 fn keys_that_were_meant_for_a_draft_allow_nothing() {
     let scratch = with_tools();
-    let (server, release) = held_back([
-        wanting_network("touch a"),
-        Response::answer("First."),
-        Response::answer("Second."),
-    ]);
+    let (server, release) = held_back([wanting_network("touch a"), Response::answer("Second.")]);
     let chat = open(&scratch, &server, &[]);
     chat.send("Go").shows("Thinking").press("1").shows("› 1");
     drop(release);
-    chat.shows("3. Deny").press(DOWN).send("").shows("Queued: 1");
+    chat.shows("3. Deny").press(DOWN).send("").shows("Next step: 1");
     chat.send("yes")
         .shows("Type a number from 1 to 3")
         .press("\x15")
@@ -248,20 +244,21 @@ fn a_command_that_fails_holds_back_what_counted_on_it_and_a_slip_cancels_nothing
         .hides("Queued")
         .shows("› After that");
     assert_eq!(server.requests().len(), 1);
-    chat.send("").shows("Second").send("Too late").shows("Queued: Too late").press("\x04");
+    chat.send("").shows("Second").send("Too late").shows("Next step: Too late").press("\x04");
     chat.end();
     assert_has(chat.text(), "Not sent: Too late");
 }
 
 #[test]
-fn every_long_choice_can_be_seen_and_among_numbers_a_number_is_itself() {
+fn every_long_choice_can_be_seen_and_a_number_is_a_choice_or_its_position() {
     let ask = |options: Vec<String>| {
         Response::call("ask_user", serde_json::json!({"question": "Which?", "options": options}))
     };
     let long = (1..=8).map(|number| format!("{} end of {number}", "word ".repeat(100))).collect();
     let server = ModelServer::scripted([
         ask(long),
-        ask(["4", "8"].map(String::from).into()),
+        ask(["3", "5", "10"].map(String::from).into()),
+        ask(["10", "5", "1"].map(String::from).into()),
         Response::answer("Done."),
     ]);
     let scratch = with_workspace();
@@ -271,8 +268,10 @@ fn every_long_choice_can_be_seen_and_among_numbers_a_number_is_itself() {
         .press(super::UP)
         .shows("end of 8")
         .send("")
-        .shows("2. 8")
+        .shows("3. 10")
         .send("2")
+        .shows("3. 1\n")
+        .send("1")
         .shows("Done.");
-    assert_eq!(server.last_request().results()[1], "2");
+    assert_eq!(server.last_request().results()[1..], ["5", "1"]);
 }

@@ -55,15 +55,15 @@ impl Sessions {
         Ok(self.list()?.filter_map(move |session| {
             let mut missing: Vec<_> = query.split_whitespace().collect();
             let mut excerpt = None;
-            for text in session.name.iter().cloned().chain(sessions.spoken_texts(&session.id)) {
+            let mut texts =
+                session.name.clone().into_iter().chain(sessions.spoken_texts(&session.id));
+            while !missing.is_empty() {
+                let text = texts.next()?;
                 let lower = text.to_lowercase();
                 let found: Vec<_> = missing.extract_if(.., |word| lower.contains(*word)).collect();
                 excerpt = excerpt.or_else(|| Some(excerpt_around(found.first()?, &text)));
-                if missing.is_empty() {
-                    break;
-                }
             }
-            missing.is_empty().then_some(SessionInfo { excerpt, ..session })
+            Some(SessionInfo { excerpt, ..session })
         }))
     }
 

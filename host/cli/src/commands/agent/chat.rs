@@ -56,7 +56,6 @@ fn require_terminal() -> Result<()> {
 async fn show(chat: Chat, typed: &str) -> Result<Status> {
     let has_bell = chat.settings().layers.value(&KEYS.bell)?.value;
     let status = harness_tui::run(chat.clone(), harness_tui::Start { typed, has_bell }).await;
-    chat.cancel();
     drafts::keep(&chat);
     // From here on a signal ends the wait.
     interrupt::on_signal()?.run_until_cancelled(close(chat, "harness")).await.transpose()?;
