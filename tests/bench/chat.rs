@@ -8,13 +8,13 @@ use harness_test_support::{Browser, ModelServer, Response, Scratch, Terminal};
 
 use crate::measure::{Figure, RUNS, median};
 
-const SIZE: (u16, u16) = (120, 40);
+pub const SIZE: (u16, u16) = (120, 40);
 const READY: &str = "Message, /command or @file";
 const TURNS: usize = 2500;
 const KEYS: usize = 200;
 const REST: Duration = Duration::from_secs(5);
 /// One frame of a screen at 60 Hz.
-const INSTANT_MS: f64 = 16.0;
+pub const INSTANT_MS: f64 = 16.0;
 const REPLY: &str =
     "A reply with **some** Markdown:\n\n- one `item`\n- another\n\n```rust\nfn main() {}\n```\n";
 
@@ -39,13 +39,13 @@ pub fn figures(scratch: &Scratch) -> Vec<Figure> {
     let first_frame = time_until(&[], "harness 0");
 
     let chat = Terminal::start(&mut command(&[]), SIZE);
-    let keys_at_first = key_times(chat.shows(READY));
+    let keys_at_first = key_times(chat.shows(READY), Duration::ZERO);
     let last = format!("Answer {TURNS}.");
     for turn in 1..=TURNS {
-        chat.send(&format!("Message {turn}"));
+        chat.send(&format!("Message {turn}")).shows(&format!("Answer {turn}."));
     }
-    chat.shows(&last).shows(READY);
-    let (keys, idle) = (key_times(&chat), cpu_at_rest(chat.id()));
+    chat.shows(READY);
+    let (keys, idle) = (key_times(&chat, Duration::ZERO), cpu_at_rest(chat.id()));
     leave(chat);
     let (first_long_frame, resumed) =
         (time_until(&["--continue"], "harness 0"), time_until(&["--continue"], &last));
@@ -72,15 +72,16 @@ pub fn figures(scratch: &Scratch) -> Vec<Figure> {
     ]
 }
 
-/// Each from the write of a letter until the emulator has it on its screen.
-fn key_times(chat: &Terminal) -> Vec<f64> {
+/// Times each letter from its write until the emulator has it on its screen, with a `pause` before each.
+pub fn key_times(chat: &Terminal, pause: Duration) -> Vec<f64> {
     let time = |count: usize| {
+        std::thread::sleep(pause);
         let (start, typed) = (Instant::now(), count % 50 + 1);
         chat.press("x")
             .until("the letter", |screen| usize::from(screen.cursor_position().1) == 2 + typed);
         let elapsed = milliseconds(start);
         if typed == 50 {
-            chat.press("\x15").shows(READY);
+            chat.press("\x15").hides("xxx");
         }
         elapsed
     };

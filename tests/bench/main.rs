@@ -12,6 +12,7 @@ mod articles;
 mod chat;
 mod commands;
 mod first;
+mod flood;
 mod measure;
 mod packages;
 mod pdf;
@@ -32,7 +33,7 @@ use serde_json::json;
 
 type Part = fn(&Scratch) -> Vec<measure::Figure>;
 
-const PARTS: [(&str, Part); 18] = [
+const PARTS: [(&str, Part); 19] = [
     ("peers", peers::figures),
     ("first", first::figures),
     ("tokens", tokens::figures),
@@ -45,6 +46,7 @@ const PARTS: [(&str, Part); 18] = [
     ("long", sessions::long),
     ("undo", sessions::undo),
     ("chat", chat::figures),
+    ("flood", flood::figures),
     ("serve", serve::figures),
     ("packages", packages::figures),
     ("python", python::one_line),

@@ -20,6 +20,7 @@ struct Long {
     session_mib: f64,
     summaries: usize,
     resume_ms: f64,
+    fork_ms: f64,
 }
 
 pub fn long(scratch: &Scratch) -> Vec<Figure> {
@@ -56,6 +57,13 @@ pub fn long(scratch: &Scratch) -> Vec<Figure> {
             "ms",
             Some(100.0),
         ),
+        figure("`sessions fork`, from start to exit", of(|[.., all]| all.fork_ms), "ms", None),
+        figure(
+            "the fork by the resume",
+            of(|[.., all]| all.fork_ms / all.resume_ms),
+            "x",
+            Some(2.0),
+        ),
     ]
 }
 
@@ -90,6 +98,8 @@ fn converse(scratch: &Scratch, steps: usize) -> Long {
         session_mib,
         summaries: summaries.load(Relaxed),
         resume_ms: run(&["--continue"]).wall_ms,
+        fork_ms: cost_of(&mut scratch.command(&["sessions", "fork", "--folder", "../long"]))
+            .wall_ms,
     }
 }
 

@@ -12,8 +12,8 @@ use serde_json::{Value, json};
 pub use self::terminal::READY;
 use crate::conversations::{edit, write};
 
-const OLD_KEY: &str = "sk-old-0123456789abcdefghij";
-const NEW_KEY: &str = "sk-new-0123456789abcdefghij";
+pub const OLD_KEY: &str = "sk-old-0123456789abcdefghij";
+pub const NEW_KEY: &str = "sk-new-0123456789abcdefghij";
 const FIVE_LINE_FORMULA: &str = "$$\ny = a x^2\n- b x\n+ c\n$$";
 const SIX_COLUMNS: &str = "| Name | Language | Licence | Strength | Weakness | 说明 |\n|-|-|-|-|-|-|\n\
     | ripgrep | Rust | MIT or Unlicense | It is fast on a very large tree | It has no mode for POSIX | 默认跳过被忽略的文件 |";
@@ -82,7 +82,7 @@ fn writing_its_message() -> ModelServer {
 
 /// Serves `small` and `large` to those who have the accepted key, which is [`OLD_KEY`] at first.
 /// Like some providers, it quotes a key that it refuses.
-fn keyed_server() -> (ModelServer, Arc<Mutex<&'static str>>) {
+pub fn keyed_server() -> (ModelServer, Arc<Mutex<&'static str>>) {
     let accepted = Arc::new(Mutex::new(OLD_KEY));
     let key = Arc::clone(&accepted);
     let server = ModelServer::reacting(move |request| {
@@ -100,7 +100,7 @@ fn keyed_server() -> (ModelServer, Arc<Mutex<&'static str>>) {
 }
 
 /// Runs `harness setup`, with `server` as the provider `vllm`.
-fn run_setup(scratch: &Scratch, server: &ModelServer, key: &str, model: &str) {
+pub fn run_setup(scratch: &Scratch, server: &ModelServer, key: &str, model: &str) {
     let answers =
         scratch.write("../answers", format!("vllm\n{}\n{key}\n{model}\n", server.base_url()));
     Outcome::of(scratch.command(&["setup"]).stdin(std::fs::File::open(answers).unwrap())).ok();

@@ -62,3 +62,13 @@ fn a_check_a_timeout_and_a_background_command_count_as_they_ended() {
     let finish = ("write_input", json!({"id": "p1", "input": "\n", "wait_ms": 60_000}));
     assert_eq!(last(vec![write("d", ""), start, finish], &[])[1..], [json!("exited"), json!(4)]);
 }
+
+#[test]
+fn a_person_reads_it_on_stderr_whatever_the_model_claims() {
+    let calls = Response::calls([shell("touch a; false"), write("b", "")]);
+    let server = ModelServer::scripted([calls, Response::answer("All tests pass.")]);
+    let outcome = with_tools()
+        .run(&server, &[])
+        .says("✗ Last command, exit status 1: touch a; false\n! Changed after it: b\n");
+    assert_eq!(outcome.ok(), "All tests pass.\n");
+}

@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{Peer, obedient};
+use crate::chat::{NEW_KEY, OLD_KEY, keyed_server, run_setup};
 use crate::conversations::{against, said, with_tools};
 use crate::fixtures::assert_has;
 
@@ -80,4 +81,19 @@ fn an_editor_switches_modes_sees_diffs_and_live_output_and_accepts_a_plan() {
         json!({"cwd": scratch.project, "mcpServers": [], "sessionId": session}),
     );
     assert_eq!(loaded["result"]["modes"]["currentModeId"], "ask");
+}
+
+#[test]
+fn a_key_that_is_saved_while_the_editor_runs_is_used_for_the_next_prompt() {
+    let (scratch, (server, accepted)) = (with_tools(), keyed_server());
+    run_setup(&scratch, &server, OLD_KEY, "small");
+    let mut editor = Peer::start(&mut scratch.command(&["acp"]));
+    editor.ask("initialize", json!({"protocolVersion": 1}));
+    let opened = editor.ask("session/new", json!({"cwd": scratch.project, "mcpServers": []}));
+    let prompt = json!({"sessionId": opened["result"]["sessionId"], "prompt": [{"type": "text", "text": "Hi"}]});
+    *accepted.lock().unwrap() = NEW_KEY;
+    assert_has(editor.ask("session/prompt", prompt.clone())["error"].to_string(), "401");
+    run_setup(&scratch, &server, NEW_KEY, "large");
+    assert_eq!(editor.ask("session/prompt", prompt)["result"]["stopReason"], "end_turn");
+    assert_eq!(server.last_request().body()["model"], "small");
 }

@@ -66,14 +66,6 @@ pub(crate) struct ReceiptBuilder {
     changed_after_command: BTreeSet<FilePath>,
 }
 
-impl Receipt {
-    /// Whether the last command succeeded, and the turn changed nothing after it.
-    pub fn is_checked(&self) -> bool {
-        self.changed_after_command.is_empty()
-            && self.last_command.as_ref().is_some_and(|it| it.exit_code == Some(0))
-    }
-}
-
 impl CommandRun {
     pub fn new(process: String, command: String, state: &str, exit_code: Option<i32>) -> Self {
         Self { process, command, state: state.to_owned(), exit_code }

@@ -24,7 +24,9 @@ pub use self::check::RoundTrip;
 pub use self::choices::{known_models, served_models};
 use self::credentials::MissingKey;
 use self::discovery::Discovering;
-pub use self::reload::{SavedAt, with_saved_choice, with_saved_providers, with_saved_settings};
+pub use self::reload::{
+    SavedAt, changed_destination, with_saved_choice, with_saved_keys, with_saved_providers,
+};
 pub use self::setup::{ProviderChoice, ProviderInfo, Service, Setup};
 pub use self::target::Target;
 

@@ -6,8 +6,8 @@ use harness_base::Result;
 use harness_config::model::ENDPOINT_KEYS;
 use harness_config::{Entry, Home, KEYS, Level, Options, Settings};
 
-use crate::ProviderChoice;
 use crate::credentials::TYPED;
+use crate::{ProviderChoice, Targets};
 
 /// When the user's `config.toml` and `keys.toml` were last written. The latter is also written for
 /// a key that goes to the keyring.
@@ -27,6 +27,21 @@ pub fn with_saved_providers(settings: &Settings) -> Result<Settings> {
     reread(settings, |key| key != KEYS.model.name && key != KEYS.fallback.name)
 }
 
+/// Returns a copy with the keys that are saved now, or `None` if the model's provider has moved to
+/// another server. The user may have run `harness setup` for another project, so a conversation must
+/// not follow such a move unasked.
+pub fn with_saved_keys(settings: &Settings) -> Result<Option<Settings>> {
+    let renewed = with_saved_providers(settings)?;
+    Ok((destination(&renewed) == destination(settings)).then_some(renewed))
+}
+
+/// Returns the model and the server that the user's `config.toml` names now, if they are not those of
+/// `settings`.
+pub fn changed_destination(settings: &Settings) -> Result<Option<(String, String)>> {
+    let saved = destination(&reread(settings, |_| true)?);
+    Ok(saved.filter(|it| Some(it) != destination(settings).as_ref()))
+}
+
 /// Returns a copy that uses a choice that was just saved, even if a flag, a variable or the project
 /// names another model or key.
 pub fn with_saved_choice(settings: &Settings, choice: &ProviderChoice) -> Result<Settings> {
@@ -39,9 +54,9 @@ pub fn with_saved_choice(settings: &Settings, choice: &ProviderChoice) -> Result
     Ok(settings)
 }
 
-/// Returns a copy with all that the user's `config.toml` says now.
-pub fn with_saved_settings(settings: &Settings) -> Result<Settings> {
-    reread(settings, |_| true)
+fn destination(settings: &Settings) -> Option<(String, String)> {
+    let Targets { first, .. } = Targets::resolve(settings).ok()?;
+    Some((first.name().to_owned(), first.origin()))
 }
 
 /// Loads the settings with no project, so that a project's broken files cannot be in the way.

@@ -3,6 +3,7 @@
 //! Tools access files directly, in their sandbox, and never through the editor. Internal to
 //! `harness`: this API may change in any release.
 
+mod model;
 mod modes;
 mod permissions;
 mod prompt;

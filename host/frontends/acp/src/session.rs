@@ -14,12 +14,11 @@ use harness_chat::{PLAN_ACCEPTED, StoredChoices, has_plan};
 use harness_config::Settings;
 use harness_history::{Direction, Reversal, RewindOptions, Sessions};
 use harness_loop::{Event, Status, StopCause, TurnResult};
-use harness_models::Model;
 use harness_prompt::{PromptCommand, Task, load_catalog};
-use harness_providers::configured_model;
 use harness_runtime::{Catalog, ModeSwitch};
 use tokio_util::sync::CancellationToken;
 
+use crate::model::SessionModel;
 use crate::permissions::EditorPermissions;
 use crate::updates::Updates;
 use crate::{Editor, prompt};
@@ -27,7 +26,7 @@ use crate::{Editor, prompt};
 pub(crate) struct Session {
     pub(crate) id: String,
     settings: Settings,
-    model: Box<dyn Model>,
+    model: SessionModel,
     /// The prompts of its MCP servers, as they were when it was opened.
     server_commands: Vec<PromptCommand>,
     /// The agent, or `None` once the session is closed. The lock makes prompts run one at a time.
@@ -46,7 +45,7 @@ impl Session {
         settings: Settings,
         stored: Option<&str>,
     ) -> Result<Self> {
-        let model = configured_model(&settings)?;
+        let model = SessionModel::new(&settings)?;
         let catalog = Arc::new(load_catalog(&settings).await?);
         let stored = stored.map(str::to_owned);
         // Reading a stored log, and the diffs in it, must not hold up the editor's other sessions.
@@ -57,7 +56,7 @@ impl Session {
     fn with_tools(
         editor: Editor,
         settings: Settings,
-        model: Box<dyn Model>,
+        model: SessionModel,
         catalog: Arc<Catalog>,
         stored: Option<&str>,
     ) -> Result<Self> {
@@ -65,7 +64,7 @@ impl Session {
             editor.clone(),
             &settings,
             catalog.tools(),
-            model.context_tokens(),
+            model.current().context_tokens(),
         )));
         let read = |id| Sessions::new(&settings).records(id)?.collect::<Result<Vec<_>>>();
         let past = stored.map(read).transpose()?.unwrap_or_default();
@@ -137,6 +136,11 @@ impl Session {
         let Some(agent) = agent.as_mut().filter(|_| !cancel.is_cancelled()) else {
             return Ok(StopReason::Cancelled);
         };
+        if let Err(error) = self.model.refresh(&self.settings) {
+            lock(&self.updates)
+                .send_notice(&format!("Your changed settings are not used: {error}"));
+        }
+        let model = self.model.current();
         let (text, attached) = prompt::read(blocks)?;
         let command = commands::find(&text)
             .filter(|(it, _)| it.is_for_editors() && !it.is_replaced(&self.settings));
@@ -153,7 +157,7 @@ impl Session {
                     &agent.rewind(RewindOptions::from_flags(direction, flag)).await?,
                 )
             }
-            Some((Action::Compact, ..)) => match agent.compact(&*self.model, cancel).await {
+            Some((Action::Compact, ..)) => match agent.compact(&*model, cancel).await {
                 _ if cancel.is_cancelled() => return Ok(StopReason::Cancelled),
                 Ok(true) => "The conversation is shorter now.".to_owned(),
                 Ok(false) => "The conversation is as short as it gets.".to_owned(),
@@ -165,11 +169,10 @@ impl Session {
                 harness_base::fenced(&dir.describe())
             }
             Some((Action::Research, _, question)) => {
-                return self
-                    .stop_reason(agent.research(&*self.model, task(question)?, cancel).await);
+                return self.stop_reason(agent.research(&*model, task(question)?, cancel).await);
             }
             Some((Action::Review, _, focus)) => {
-                return match agent.review(&*self.model, focus, cancel).await {
+                return match agent.review(&*model, focus, cancel).await {
                     Err(_) if cancel.is_cancelled() => Ok(StopReason::Cancelled),
                     result => self.stop_reason(result?),
                 };
@@ -206,7 +209,8 @@ impl Session {
         if cancel.run_until_cancelled(expanding).await.transpose()?.is_none() {
             return Ok(StopReason::Cancelled);
         }
-        let mut result = agent.run(&*self.model, task, cancel).await;
+        let model = self.model.current();
+        let mut result = agent.run(&*model, task, cancel).await;
         if self.mode.get() == AgentMode::Plan && has_plan(&result) {
             let Some(accepted) = cancel.run_until_cancelled(self.permissions.offer_plan()).await
             else {
@@ -215,7 +219,7 @@ impl Session {
             if let Some(mode) = accepted {
                 self.switch_mode(mode);
                 lock(&self.updates).send_message("\n\n");
-                result = agent.run(&*self.model, PLAN_ACCEPTED, cancel).await;
+                result = agent.run(&*model, PLAN_ACCEPTED, cancel).await;
             }
         }
         self.stop_reason(result)

@@ -10,7 +10,7 @@ use harness_providers::ProviderChoice;
 use serde::Serialize;
 use tokio::sync::watch;
 
-use crate::asking::Reply;
+use crate::ask::Reply;
 use crate::commands::{self, Action, Command, Timing};
 use crate::completion::Completer;
 use crate::project::Project;

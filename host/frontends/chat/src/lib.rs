@@ -4,6 +4,7 @@
 //! The agent runs on its own thread, so it never blocks typing. Internal to `harness`: this API may
 //! change in any release.
 
+mod ask;
 mod asking;
 mod chat;
 pub mod commands;
@@ -24,7 +25,7 @@ mod transcript;
 mod view;
 mod worker;
 
-pub use asking::{Ask, Words};
+pub use ask::{Ask, Words};
 pub use chat::{Chat, Sent};
 pub use completion::{Completions, Suggestion, describe_session};
 pub use diff::{Diff, DiffLine, FileDiff, LineKind};

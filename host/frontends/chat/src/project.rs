@@ -9,8 +9,8 @@ use harness_config::{Options, Settings};
 use harness_models::Model;
 use harness_prompt::{Prompt, PromptCommand, Skill, load_catalog};
 use harness_providers::{
-    ProviderChoice, SavedAt, Targets, configured_model, list_settings, with_saved_choice,
-    with_saved_providers, with_saved_settings,
+    ProviderChoice, SavedAt, changed_destination, configured_model, list_settings,
+    with_saved_choice, with_saved_keys, with_saved_providers,
 };
 use harness_runtime::{Catalog, Tool};
 
@@ -99,24 +99,17 @@ impl Project {
         Some((Self { saved_at, ..project }, notice))
     }
 
-    /// The user may have run `harness setup` for another project, so the conversation goes to no
-    /// other model or server until they say so.
     fn reload_model(&self) -> Result<(Self, Option<Entry>)> {
-        let destination = |settings: &Settings| {
-            let Targets { first, .. } = Targets::resolve(settings).ok()?;
-            Some((first.name().to_owned(), first.origin()))
-        };
-        let current = destination(&self.model_settings);
-        let saved = destination(&with_saved_settings(&self.model_settings)?);
-        let notice = saved.filter(|it| Some(it) != current.as_ref()).map(|(model, server)| {
+        let notice = changed_destination(&self.model_settings)?.map(|(model, server)| {
             Entry::info(format_args!(
                 "Your settings now name {model}, at {server}. To use it here: /model {model}"
             ))
         });
-        let renewed = with_saved_providers(&self.model_settings)?;
-        let has_moved = destination(&renewed) != current;
-        let project = if has_moved { self.clone() } else { self.with_model_of(renewed)? };
-        Ok((Self { has_moved, ..project }, notice))
+        let project = match with_saved_keys(&self.model_settings)? {
+            Some(renewed) => Self { has_moved: false, ..self.with_model_of(renewed)? },
+            None => Self { has_moved: true, ..self.clone() },
+        };
+        Ok((project, notice))
     }
 
     fn with_model_of(&self, settings: Settings) -> Result<Self> {

@@ -10,7 +10,8 @@ use harness_loop::{Question, Questions};
 use harness_prompt::Task;
 use tokio::sync::{Mutex, oneshot};
 
-use crate::asking::{Reply, Responder};
+use crate::ask::Reply;
+use crate::asking::Responder;
 use crate::shared::Shared;
 use crate::{Diff, Entry, Request, Words};
 

@@ -93,7 +93,8 @@ function cancel() {
  * @returns {boolean} Whether the key was used.
  */
 function pressShortcut({ key, shiftKey, altKey, ctrlKey }) {
-  if (key === "Tab" && shiftKey) cycleMode();
+  // While a question is open, Shift+Tab keeps its usual job and leads to the choices above the box.
+  if (key === "Tab" && shiftKey && ask === 0) cycleMode();
   else if (key === "Enter" && altKey) sendInOrder(true);
   else if (!ctrlKey || shiftKey || altKey) return false;
   else if (key === "r") searchHistory();

@@ -6,8 +6,11 @@ const TICK_MS = 250;
 
 const elapsed = part("elapsed", HTMLElement);
 
-/** When the work began, and when the model was last heard from. Both are null while there is none. */
-let since = { /** @type {number | null} */ start: null, /** @type {number | null} */ heard: null };
+/**
+ * When the work began, and when the model was last heard from. Both are null while there is none.
+ * @type {{ start: number | null, heard: number | null }}
+ */
+let since = { start: null, heard: null };
 let notableSilence = 0;
 /** @type {number | undefined} */
 let ticking;
@@ -37,7 +40,9 @@ function tick() {
   const silence = now - (since.heard ?? now);
   const parts = [
     since.start !== null && format(now - since.start),
-    since.heard !== null && silence >= notableSilence && `nothing has arrived for ${format(silence)}`,
+    since.heard !== null &&
+      silence >= notableSilence &&
+      `nothing has arrived for ${format(silence)}`,
   ];
   setText(elapsed, parts.map((it) => (it ? ` · ${it}` : "")).join(""));
   clearTimeout(ticking);

@@ -124,20 +124,20 @@ fn it_works_by_keyboard_on_a_narrow_screen_in_light_and_dark() {
     let server = ModelServer::scripted([question(), Response::answer(&wide)]);
     let ui = Ui::start(&scratch, &server);
     let page = ui.open();
-    let focus_on = |words: &str| {
+    let focus_on = |key: &str, words: &str| {
         let has_it = format!(
             "document.activeElement.matches('button') && (document.activeElement.ariaLabel ?? document.activeElement.textContent).includes('{words}')"
         );
         assert!(
-            (0..30).any(|_| page.press("Shift+Tab").evaluate(&has_it) == true),
+            (0..30).any(|_| page.press(key).evaluate(&has_it) == true),
             "no key reaches {words}"
         );
         page.press("Enter")
     };
     page.resize(360, 640, 1).hides("#new-chat", "").send("Go").shows("#choices :enabled", "blue");
-    focus_on("blue").says("The end.");
+    focus_on("Shift+Tab", "blue").says("The end.");
     assert_eq!(page.evaluate("[document.documentElement, document.querySelector('#scroller')].map((it) => it.scrollWidth <= 360)"), serde_json::json!([true, true]));
-    focus_on("Conversations")
+    focus_on("Tab", "Conversations")
         .shows("#sessions", "Go")
         .press("Enter")
         .shows("#greeting", "")

@@ -143,12 +143,8 @@ fn pictures_come_by_picker_drop_and_paste_and_a_tools_picture_is_shown() {
 #[test]
 fn a_second_click_allows_nothing_and_an_older_draft_answers_nothing() {
     let scratch = with_tools();
-    let (server, release) = held_back([
-        question(),
-        wanting_network("touch a"),
-        Response::answer("Done."),
-        Response::answer("Later."),
-    ]);
+    let (server, release) =
+        held_back([question(), wanting_network("touch a"), Response::answer("Done.")]);
     let ui = Ui::start(&scratch, &server);
     let page = ui.open();
     page.evaluate(
@@ -158,8 +154,9 @@ fn a_second_click_allows_nothing_and_an_older_draft_answers_nothing() {
     page.send("Go").write("Also this");
     drop(release);
     page.shows("#choices", "blue").press("Enter").shows("#queue", "Also this").send("2");
-    page.click("#choices button", "Deny").says("Later.");
+    page.click("#choices button", "Deny").says("Done.");
     assert_eq!(server.last_request().results()[0], "blue");
+    assert_eq!(users_messages(&server.last_request()), ["Go", "Also this"]);
     assert!(!scratch.project.join("a").exists());
 }
 

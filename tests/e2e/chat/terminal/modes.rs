@@ -62,7 +62,7 @@ fn a_plan_changes_nothing_until_it_is_accepted() {
     assert_has(&results[2], "exit code 0\nthe tests pass");
 
     chat.send("Make it shorter").shows("Second plan.").shows("1. Yes, in auto").shows("plan mode");
-    assert_eq!(chat.text().matches("Start work on this plan?").count(), 1);
+    chat.until("one offer", |it| it.contents().matches("Start work on this plan?").count() == 1);
     chat.send("1").shows("Done.").shows("auto mode");
     assert_eq!(["early", "late"].map(|name| scratch.project.join(name).exists()), [false, true]);
     let last = server.last_request();

@@ -61,7 +61,8 @@ impl Sessions {
                 let text = texts.next()?;
                 let lower = text.to_lowercase();
                 let found: Vec<_> = missing.extract_if(.., |word| lower.contains(*word)).collect();
-                excerpt = excerpt.or_else(|| Some(excerpt_around(found.first()?, &text)));
+                // The word that is found last tends to be the rarest, and so tells the most.
+                excerpt = found.first().map(|word| excerpt_around(word, &text));
             }
             Some(SessionInfo { excerpt, ..session })
         }))

@@ -6,7 +6,7 @@ use std::io::{self, IsTerminal, Write};
 use std::sync::{Mutex, PoisonError};
 
 use anstyle::Style;
-use harness_display as display;
+use harness_display::{self as display, ReceiptLine, Verdict};
 use harness_loop::{Event, Status, TurnResult};
 use harness_models::Usage;
 use harness_tool::{Content, ToolResult};
@@ -141,10 +141,19 @@ impl Steps {
         self.say(&[(if failed { BAD } else { DIM }, &format!("{indent}    {first}{more}"))]);
     }
 
-    fn show_end(
-        &self,
-        TurnResult { status, reason, session, steps, usage, models, incomplete, .. }: &TurnResult,
-    ) {
+    fn show_end(&self, result: &TurnResult) {
+        let TurnResult { status, reason, session, steps, usage, models, incomplete, .. } = result;
+        for ReceiptLine { verdict, text } in
+            result.receipt.iter().flat_map(|it| display::describe_receipt(it))
+        {
+            let style = match verdict {
+                Verdict::Neutral => DIM,
+                Verdict::Good => GOOD,
+                Verdict::Doubtful => WARNING,
+                Verdict::Bad => BAD,
+            };
+            self.say(&[(style, &format!("{} {text}", verdict.mark()))]);
+        }
         self.say(&[(
             DIM,
             &format!("{}{}, session {session}", pluralize(*steps, "step"), usage_suffix(usage)),

@@ -7,7 +7,7 @@ use harness_loop::{Event, Record};
 use harness_session::AnsweredRequest;
 
 use super::{PreparedEvent, Transcript};
-use crate::asking::Reply;
+use crate::ask::Reply;
 use crate::project::Resources;
 use crate::{Entry, Request, View};
 

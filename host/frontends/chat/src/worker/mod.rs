@@ -2,6 +2,7 @@
 //! also answers the commands that need not wait.
 
 mod conversation;
+mod opening;
 mod reports;
 mod rewind;
 

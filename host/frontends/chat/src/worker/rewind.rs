@@ -6,7 +6,8 @@ use harness_base::{Error, Result, blocking};
 use harness_history::{ChangesSince, Direction, Reversal, RewindOptions};
 use tokio_util::sync::CancellationToken;
 
-use super::conversation::{Conversation, Restores};
+use super::conversation::Conversation;
+use super::opening::Restores;
 use crate::asking::Choice;
 use crate::rewind_request::{RewindRequest, Scope};
 use crate::transcript::list_paths;
