@@ -2,6 +2,7 @@
 //!
 //! Internal to `harness`: this API may change in any release.
 
+mod changed_names;
 #[cfg(feature = "agent")]
 mod conversation;
 mod permission;
@@ -14,6 +15,7 @@ use std::path::Path;
 pub use harness_base::pluralize;
 use serde_json::{Map, Value};
 
+pub use self::changed_names::ChangedNames;
 #[cfg(feature = "agent")]
 pub use self::conversation::{age, describe_event, describe_usage};
 pub use self::permission::{WITHDRAWN, answer_label, describe_asker};

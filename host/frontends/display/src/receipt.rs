@@ -3,9 +3,8 @@
 use harness_loop::{ChangedFile, CommandRun, FileEffect, Receipt};
 use serde::Serialize;
 
-use crate::{excerpt, pluralize};
+use crate::{ChangedNames, excerpt, pluralize};
 
-const MAX_FILES_NAMED: usize = 8;
 const COMMAND_CHARS: usize = 400;
 
 /// One line of a receipt.
@@ -41,7 +40,8 @@ impl Verdict {
 pub fn describe_receipt(receipt: &Receipt) -> Vec<ReceiptLine> {
     let line = |verdict, text| ReceiptLine { verdict, text };
     let Receipt { files, file_count, last_command, changed_after_command: after, .. } = receipt;
-    let names = first_few(files.iter().map(describe_file), *file_count);
+    let names_of = |ignored| files.iter().filter(|it| it.ignored == ignored).map(describe_file).collect();
+    let names = ChangedNames::new(names_of(false), names_of(true)).and_more(file_count.saturating_sub(files.len()));
     let changed = format!("Changed {}: {names}", pluralize(*file_count as u64, "file"));
     let mut lines = vec![line(Verdict::Neutral, changed)];
     let Some(CommandRun { command, state, exit_code, .. }) = last_command else {
@@ -58,9 +58,10 @@ pub fn describe_receipt(receipt: &Receipt) -> Vec<ReceiptLine> {
     // Line breaks separate a script's commands, and so must stay visible.
     let command = excerpt(&command.trim().replace('\n', " ⏎ "), COMMAND_CHARS);
     lines.push(line(verdict, format!("Last command, {ending}: {command}")));
-    lines.push(match first_few(after.iter().cloned(), after.len()) {
-        none if none.is_empty() => line(Verdict::Neutral, "No file changed after it".to_owned()),
-        names => line(Verdict::Doubtful, format!("Changed after it: {names}")),
+    let names = ChangedNames::new(after.clone(), Vec::new());
+    lines.push(match after.is_empty() {
+        true => line(Verdict::Neutral, "No file changed after it".to_owned()),
+        false => line(Verdict::Doubtful, format!("Changed after it: {names}")),
     });
     lines
 }
@@ -72,9 +73,4 @@ fn describe_file(ChangedFile { path, change, ignored, .. }: &ChangedFile) -> Str
         FileEffect::Added => format!("{path} (new)"),
         FileEffect::Modified => path.clone(),
     }
-}
-
-fn first_few(names: impl Iterator<Item = String>, count: usize) -> String {
-    let more = (count > MAX_FILES_NAMED).then(|| format!("and {} more", count - MAX_FILES_NAMED));
-    names.take(MAX_FILES_NAMED).chain(more).collect::<Vec<_>>().join(", ")
 }

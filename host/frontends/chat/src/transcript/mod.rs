@@ -279,11 +279,7 @@ fn user_entry(content: &[Content], turn: Option<u32>) -> Entry {
 
 fn list_files(changes: &[harness_snapshots::Change]) -> String {
     let files = changes.iter().filter(|it| !it.is_of_folder());
-    list_paths(&files.map(|it| it.path.to_string()).collect::<Vec<_>>())
-}
-
-/// Names the first few paths, and says how many more there are.
-pub(crate) fn list_paths(paths: &[String]) -> String {
+    let paths: Vec<_> = files.map(|it| it.path.to_string()).collect();
     match paths.split_at(paths.len().min(MAX_FILES_PER_CALL)) {
         ([], _) => "no file".to_owned(),
         (named, []) => named.join(", "),

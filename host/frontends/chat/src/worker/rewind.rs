@@ -3,6 +3,7 @@
 //! A rewind never shortens a session. It goes on in a fork, so all that it takes back stays on disk.
 
 use harness_base::{Error, Result, blocking};
+use harness_display::ChangedNames;
 use harness_history::{ChangesSince, Direction, Reversal, RewindOptions};
 use tokio_util::sync::CancellationToken;
 
@@ -10,7 +11,6 @@ use super::conversation::Conversation;
 use super::opening::Restores;
 use crate::asking::Choice;
 use crate::rewind_request::{RewindRequest, Scope};
-use crate::transcript::list_paths;
 use crate::{Entry, Message};
 
 const FILES_KEPT: &str = include_str!("../../prompts/files-kept.md");
@@ -79,11 +79,11 @@ impl Conversation {
             self.go_back_to(&original, turn, cancel).await?;
         }
         if scope == Scope::Conversation && turn > 1 && !changes.files.is_empty() {
-            let news = FILES_KEPT.trim_end().replace("{files}", &list_paths(&changes.files));
+            let news = FILES_KEPT.trim_end().replace("{files}", &name_files(&changes.files, &changes));
             self.agent(cancel).await?.tell(news)?;
         }
 
-        let summary = Entry::info(describe_rewind(turn, scope, &reversals, &original));
+        let summary = Entry::info(describe_rewind(turn, scope, &name_files(&paths_of(&reversals), &changes), &original));
         let message = Message::of_turn(&messages.swap_remove(turn as usize - 1), &command.sender);
         self.shared.change(|state| {
             let entries = std::iter::once(summary).chain(remarks_on(&reversals));
@@ -111,7 +111,7 @@ impl Conversation {
             Some(Choice::declining("Nothing")),
         ];
         let question = format!("What goes back to before turn {turn}?");
-        let details = vec![format!("Changed since: {}", list_paths(&changes.files))];
+        let details = vec![format!("Changed since: {}", name_files(&changes.files, changes))];
         let choices = choices.into_iter().flatten().collect();
         self.shared.change(|state| state.offer(&question, details, choices));
     }
@@ -155,12 +155,20 @@ impl Conversation {
     }
 }
 
-fn describe_rewind(turn: u32, scope: Scope, reversals: &[Reversal], original: &str) -> String {
+fn paths_of(reversals: &[Reversal]) -> Vec<String> {
     let mut paths: Vec<_> =
         reversals.iter().flat_map(|it| &it.changed).map(|it| it.path.clone()).collect();
     paths.sort();
     paths.dedup();
-    let files = list_paths(&paths);
+    paths
+}
+
+fn name_files(paths: &[String], changes: &ChangesSince) -> String {
+    let (ignored, plain) = paths.iter().cloned().partition(|it| changes.ignored.contains(it));
+    ChangedNames::new(plain, ignored).to_string()
+}
+
+fn describe_rewind(turn: u32, scope: Scope, files: &str, original: &str) -> String {
     let way_back = format!("What came after it is kept: /resume {original}");
     match scope {
         Scope::Both => format!("Rewound to before turn {turn}, with {files}. {way_back}"),

@@ -1,5 +1,7 @@
 //! Takes the files back to before one of a conversation's turns, by undoing it and every later one.
 
+use std::collections::BTreeSet;
+
 use harness_base::{Error, Result};
 use harness_loop::Event;
 use harness_session::StoredSession;
@@ -17,6 +19,8 @@ use crate::sessions::turns::{self, Turn};
 pub struct ChangesSince {
     /// The paths of the files.
     pub files: Vec<String>,
+    /// Those of them that the project's ignore rules cover.
+    pub ignored: BTreeSet<String>,
     /// Whether those turns changed a branch, a tag or a stash.
     pub has_commits: bool,
 }
@@ -27,7 +31,10 @@ impl Sessions {
         let all = Turn::joined(&turns_to_undo(&self.stored(id)?, first)?);
         let store = super::snapshot_store(&self.settings);
         let files = all.changes.iter().filter(|it| !it.is_of_folder());
+        let ignored_paths = all.ignored_paths();
+        let ignored = files.clone().filter(|it| it.path.0.ancestors().any(|it| ignored_paths.contains(it)));
         Ok(ChangesSince {
+            ignored: ignored.map(|it| it.path.to_string()).collect(),
             files: files.map(|it| it.path.to_string()).collect(),
             has_commits: GitChanges::of(&store, &all.git_steps)?.has_moves_in_place()?,
         })
