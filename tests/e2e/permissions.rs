@@ -125,12 +125,12 @@ fn a_request_between_turns_takes_no_draft_and_outlasts_a_turn() {
     chat.press("1").shows("› 1");
     scratch.write("listen", "");
     chat.shows("1. Allow for this conversation").shows("Asked by start_process").send("");
-    chat.shows("Answer 2.").shows("Esc denies");
+    chat.shows("Answer 2.").shows("Esc says no").shows("Type a number, or a message");
     assert_has(said(&model.last_request()), r#""content":"1""#);
     assert_has(said(&model.last_request()), "The user is asked when");
     // The question is repeated beside its answers.
     assert_eq!(chat.text().lines().filter(|line| line.starts_with("? ")).count(), 2);
-    chat.send("no").shows("Type a number").press("\x15").send("1");
+    chat.send("no").shows("Type a number from").press("\x15").send("1");
     chat.shows("is reachable at")
         .shows("http://127.0.0.1:")
         .shows(READY)

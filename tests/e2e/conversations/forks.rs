@@ -1,6 +1,6 @@
 //! `harness sessions fork`, `rename` and `search`.
 
-use harness_test_support::{ModelServer, Outcome, Response, Scratch};
+use harness_test_support::{ModelServer, Outcome, Response, Scratch, eventually};
 use serde_json::json;
 
 use super::{against, answering, assert_lacks, read, said, shell, turn, with_tools, write};
@@ -37,6 +37,25 @@ fn a_fork_has_the_first_turns_and_the_original_stays_byte_for_byte() {
     );
     scratch.harness(&["sessions", "replay", "copy"]).ok();
     scratch.harness(&["sessions", "export", "copy", "--format", "atif"]).ok();
+}
+
+#[test]
+fn a_turn_that_is_changing_files_is_left_out_of_a_fork() {
+    let scratch = with_tools();
+    turn(&scratch, [write("first", "")], &[]);
+    let script = "touch one; until [ -e go ]; do sleep 0.05; done; touch two";
+    let server =
+        ModelServer::scripted([Response::calls([shell(script)]), Response::answer("Done.")]);
+    std::thread::scope(|scope| {
+        scope.spawn(|| scratch.run(&server, &["--continue"]).ok());
+        eventually(|| scratch.project.join("one").exists().then_some(()), String::new);
+        let refused = scratch.harness(&["sessions", "fork", "--turn", "2"]);
+        let forked = scratch.harness(&["sessions", "fork", "--json"]);
+        scratch.write("go", "");
+        assert_has(refused.stderr, "turn 2 has not ended");
+        assert_eq!(forked.json()["turns"], 1);
+    });
+    assert_has(scratch.harness(&["undo"]).ok(), "removed  one\nremoved  two\n");
 }
 
 #[test]

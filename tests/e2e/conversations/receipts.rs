@@ -1,9 +1,10 @@
 //! The receipt in `turn_result`.
 
-use harness_test_support::{ModelServer, Response, Scratch};
+use harness_test_support::{ModelServer, Response, Scratch, eventually};
 use serde_json::{Value, json};
 
-use super::{read, shell, with_tools, write};
+use super::{is_sub_agents, read, shell, with_tools, write};
+use crate::fixtures::assert_has;
 
 fn receipt_of<'a>(
     scratch: &Scratch,
@@ -61,6 +62,27 @@ fn a_check_a_timeout_and_a_background_command_count_as_they_ended() {
     assert_eq!(last(vec![write("c", ""), start.clone()], &[])[1], "running");
     let finish = ("write_input", json!({"id": "p1", "input": "\n", "wait_ms": 60_000}));
     assert_eq!(last(vec![write("d", ""), start, finish], &[])[1..], [json!("exited"), json!(4)]);
+}
+
+#[test]
+fn a_change_while_a_sub_agents_command_runs_counts_as_after_it() {
+    let scratch = with_tools();
+    let project = scratch.project.clone();
+    let server = ModelServer::reacting(move |request| {
+        let wait = "touch started; until [ -e late ]; do sleep 0.05; done";
+        match (is_sub_agents(request), request.results().len()) {
+            (true, 0) => Response::calls([shell(wait)]),
+            (false, 0) => Response::call("spawn_agent", json!({"task": "Test", "wait": false})),
+            (false, 1) => {
+                eventually(|| project.join("started").exists().then_some(()), String::new);
+                Response::calls([write("late", "")])
+            }
+            _ => Response::answer("Done."),
+        }
+    });
+    let receipt = scratch.run(&server, &["--json"]).turn_result()["receipt"].take();
+    assert_eq!(receipt["last_command"]["exit_code"], 0);
+    assert_has(receipt["changed_after_command"].to_string(), "late");
 }
 
 #[test]

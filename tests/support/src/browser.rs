@@ -105,7 +105,8 @@ impl Browser {
                 assert!(message["error"].is_null(), "{method}: {message}");
                 return message["result"].take();
             } else if message["method"] == "Page.javascriptDialogOpening" {
-                send("Page.handleJavaScriptDialog", json!({"accept": self.confirms.take()}));
+                let accept = message["params"]["type"] == "beforeunload" || self.confirms.take();
+                send("Page.handleJavaScriptDialog", json!({"accept": accept}));
             }
             self.events.borrow_mut().push(message);
         }

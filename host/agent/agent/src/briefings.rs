@@ -67,7 +67,7 @@ impl Briefings {
 
     /// Only plan mode is announced. In the others the model works alike.
     fn mode(&self) -> Option<Briefing> {
-        let is_planning = self.router.current_mode() == AgentMode::Plan;
+        let is_planning = self.router.mode_for_step() == AgentMode::Plan;
         let has_planned = self.has_planned.fetch_or(is_planning, Relaxed);
         let text = if is_planning { PLAN_MODE } else { has_planned.then_some(PLAN_MODE_OVER)? };
         Some(Briefing { topic: MODE_TOPIC.to_owned(), text: text.trim_end().to_owned() })

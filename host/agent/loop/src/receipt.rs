@@ -1,7 +1,7 @@
 //! Sums up what a turn did to the project. It is made from the logged events alone, so the model has
 //! no say in it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use harness_snapshots::{Change, FilePath, NetChanges, Unkept};
 use serde::{Deserialize, Serialize};
@@ -21,7 +21,8 @@ pub struct Receipt {
     pub file_count: usize,
     /// This is `None` if the turn ran no command.
     pub last_command: Option<CommandRun>,
-    /// The first 100 files that the turn changed after its last command.
+    /// The first 100 files that the turn changed after its last command, or that another agent changed
+    /// while that ran.
     pub changed_after_command: Vec<String>,
 }
 
@@ -64,6 +65,9 @@ pub(crate) struct ReceiptBuilder {
     changes: NetChanges,
     last_command: Option<CommandRun>,
     changed_after_command: BTreeSet<FilePath>,
+    /// For each agent, what the others have changed since its last reply. A command that the reply
+    /// started may not have seen those changes.
+    changed_by_others: BTreeMap<Option<String>, BTreeSet<FilePath>>,
 }
 
 impl CommandRun {
@@ -73,20 +77,27 @@ impl CommandRun {
 }
 
 impl ReceiptBuilder {
-    pub(crate) fn apply(&mut self, event: &Event) {
+    pub(crate) fn apply(&mut self, sub_agent: Option<&str>, event: &Event) {
+        let agent = || sub_agent.map(str::to_owned);
         match event {
+            Event::Reply(_) => _ = self.changed_by_others.insert(agent(), BTreeSet::new()),
             Event::FilesChanged { changes, .. } => {
                 let files = changes.iter().filter(is_listed);
+                let paths = files.clone().map(|it| it.path.clone());
                 if self.last_command.is_some() {
-                    self.changed_after_command.extend(files.clone().map(|it| it.path.clone()));
+                    self.changed_after_command.extend(paths.clone());
                 }
+                let others =
+                    self.changed_by_others.iter_mut().filter(|(it, _)| it.as_deref() != sub_agent);
+                others.for_each(|(_, changed)| changed.extend(paths.clone()));
                 self.changes.add(files.cloned());
             }
             Event::CommandRan(run) => {
                 // A background command is logged again when it has ended.
                 let earlier = self.last_command.replace(run.clone());
                 if earlier.is_none_or(|it| it.process != run.process) {
-                    self.changed_after_command.clear();
+                    self.changed_after_command =
+                        self.changed_by_others.get(&agent()).cloned().unwrap_or_default();
                 }
             }
             _ => {}

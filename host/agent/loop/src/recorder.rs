@@ -100,7 +100,7 @@ impl Recorder {
         let _order =
             self.session.append(self.sub_agent(), Some(event).filter(|it| !it.is_fleeting()))?;
         self.add_to_totals(event);
-        lock(&self.totals).receipt.apply(event);
+        lock(&self.totals).receipt.apply(self.sub_agent(), event);
         dispatch(&self.listener, self.sub_agent(), event);
         Ok(())
     }
@@ -129,8 +129,10 @@ impl Recorder {
     /// Returns the receipt for all that was logged since the last call. A sub-agent gets none, as
     /// its work is part of the main agent's turn.
     pub(crate) fn take_receipt(&self) -> Option<Receipt> {
-        let take = || std::mem::take(&mut lock(&self.totals).receipt).finish();
-        self.sub_agent.is_none().then(take)?
+        match self.sub_agent {
+            Some(_) => None,
+            None => std::mem::take(&mut lock(&self.totals).receipt).finish(),
+        }
     }
 
     /// Returns a line for each file that differs from its state before the session.

@@ -17,8 +17,8 @@ use crate::{SessionError, SessionEvent, StoredSession};
 
 impl StoredSession {
     /// Creates a session with the lines of this one's log that `keeps` accepts, followed by `last`.
-    /// `keeps` is called for every line in order, and gets those of `types` parsed. This session is
-    /// only read, and may be open elsewhere.
+    /// `keeps` is called for every line in order. It gets the lines of `types` parsed, and `None` for any
+    /// other. This session is only read, and may be open elsewhere.
     pub fn fork<E: DeserializeOwned + Serialize>(
         &self,
         types: &[&str],
@@ -69,6 +69,20 @@ impl StoredSession {
         }
         ids.remove(&self.id);
         Ok(ids)
+    }
+
+    /// Returns the other sessions that begin as this one does: its forks, its originals, and their forks.
+    pub fn relatives(&self) -> Result<Vec<Self>, SessionError> {
+        let first_id = |session: &Self| match session.lines(&[]).ok()?.next()?.ok()?.event {
+            SessionEvent::SessionOpened { session, .. } => Some(session),
+            _ => None,
+        };
+        let (Some(own), Some(root)) = (first_id(self), self.folder.parent()) else {
+            return Ok(Vec::new());
+        };
+        let mut all = Self::all(root)?;
+        all.retain(|it| it.id != self.id && first_id(it).as_ref() == Some(&own));
+        Ok(all)
     }
 }
 

@@ -16,6 +16,8 @@ pub struct Ask {
     /// The answers on offer. Unless this is the model's question, the last one says no.
     pub choices: Vec<String>,
     pub words: Words,
+    /// Whether it offers a next step, for which nothing waits.
+    pub is_offer: bool,
     /// Whether it came while nothing was running, when the user does not expect a question.
     pub is_unprompted: bool,
 }
@@ -42,12 +44,12 @@ pub(crate) struct Reply {
 
 impl Ask {
     /// Returns what an empty input should say while this is open.
-    pub fn placeholder(&self) -> &'static str {
+    pub fn placeholder(&self, is_idle: bool) -> &'static str {
         match self.words {
             Words::Answer if self.choices.is_empty() => "Your answer",
             Words::Answer => "Your answer, or the number of one below",
-            Words::Refusal => "Type a number, or say why not",
-            Words::Message => "Type a number, or a message",
+            Words::Refusal if !is_idle => "Type a number, or say why not",
+            Words::Refusal | Words::Message => "Type a number, or a message",
         }
     }
 

@@ -48,8 +48,9 @@ impl State {
         self.withdraw_offer();
         let id = IDS.fetch_add(1, Relaxed);
         let is_unprompted = self.view.work.is_none();
-        self.view.calls_for_attention += u64::from(matches!(responder, Responder::Agent(_)));
-        self.view.ask = Some(Ask { id, item, choices, words, is_unprompted });
+        let is_offer = matches!(responder, Responder::Offer(_));
+        self.view.calls_for_attention += u64::from(!is_offer);
+        self.view.ask = Some(Ask { id, item, choices, words, is_offer, is_unprompted });
         self.responder = Some(responder);
         id
     }

@@ -33,7 +33,10 @@ pub struct Chat {
 #[derive(Debug, Clone, Serialize)]
 #[serde(tag = "type", content = "value", rename_all = "snake_case")]
 pub enum Sent {
+    /// It is in the queue.
     Accepted,
+    /// It has had its effect already.
+    Done,
     /// The command needs an argument. The front end puts this text in the input, where completion
     /// offers the possible values.
     NeedsArgument(String),
@@ -75,10 +78,10 @@ impl Chat {
     /// failure nothing has been done, and the front end should keep the text.
     pub fn send(&self, mut message: Message) -> Result<Sent> {
         message.check_size()?;
-        message.is_custom =
-            message.command().is_some_and(|(it, _)| it.is_replaced(&self.settings()));
+        message.is_custom = !message.is_from_control
+            && message.command().is_some_and(|(it, _)| it.is_replaced(&self.settings()));
         if self.answer_with(&message)? {
-            return Ok(Sent::Accepted);
+            return Ok(Sent::Done);
         }
         let Some((command, argument)) = message.command() else {
             self.check_message(&message)?;
@@ -101,12 +104,12 @@ impl Chat {
                 let task = Message { text: message::escaped(argument), ..message.clone() };
                 self.check_message(&task)?;
                 self.set_mode(AgentMode::Plan);
-                self.enqueue(task);
+                return Ok(self.enqueue(task));
             }
             Action::Rename => self.shared.rename(argument)?,
-            _ => _ = self.enqueue(message),
+            _ => return Ok(self.enqueue(message)),
         }
-        Ok(Sent::Accepted)
+        Ok(Sent::Done)
     }
 
     /// Returns whether the message answered the open question.

@@ -150,10 +150,11 @@ impl Command {
         matches!(self.action, AddDir | Compact | Plan | Redo | Rename | Research | Review | Undo)
     }
 
-    /// Returns whether a command of the user's with the same name takes this one's place. Many people
-    /// have their own of these two.
+    /// Returns whether a command of the user's with the same name takes this one's place. That holds
+    /// for each name that release 0.1.0 left free, so that no command of theirs stops working.
     fn can_be_replaced(&self) -> bool {
-        matches!(self.action, Action::Plan | Action::Review)
+        use Action::{AddDir, Copy, Fork, Image, Mode, Plan, Rename, Review, Rewind};
+        matches!(self.action, AddDir | Copy | Fork | Image | Mode | Plan | Rename | Review | Rewind)
     }
 
     /// Returns whether the user has a command that takes this one's place. This reads the disk.

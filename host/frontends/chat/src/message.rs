@@ -30,6 +30,9 @@ pub struct Message {
     /// turn's next step.
     #[serde(default, skip_serializing)]
     pub waits: bool,
+    /// Whether a button sent it, and so means the built-in command even if the user has replaced that.
+    #[serde(default, skip_serializing)]
+    pub is_from_control: bool,
     /// Whether it names a command of the user's that replaces a built-in one.
     #[serde(skip)]
     pub is_custom: bool,

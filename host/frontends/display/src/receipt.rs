@@ -40,8 +40,10 @@ impl Verdict {
 pub fn describe_receipt(receipt: &Receipt) -> Vec<ReceiptLine> {
     let line = |verdict, text| ReceiptLine { verdict, text };
     let Receipt { files, file_count, last_command, changed_after_command: after, .. } = receipt;
-    let names_of = |ignored| files.iter().filter(|it| it.ignored == ignored).map(describe_file).collect();
-    let names = ChangedNames::new(names_of(false), names_of(true)).and_more(file_count.saturating_sub(files.len()));
+    let names_of =
+        |ignored| files.iter().filter(|it| it.ignored == ignored).map(describe_file).collect();
+    let names = ChangedNames::new(names_of(false), names_of(true))
+        .and_more(file_count.saturating_sub(files.len()));
     let changed = format!("Changed {}: {names}", pluralize(*file_count as u64, "file"));
     let mut lines = vec![line(Verdict::Neutral, changed)];
     let Some(CommandRun { command, state, exit_code, .. }) = last_command else {

@@ -236,7 +236,7 @@ impl App {
         let pictures = self.pictures.clone();
         let message = Message { text, pictures, ask: self.draft_ask, waits, ..Message::default() };
         match self.chat.send(message) {
-            Ok(Sent::Accepted) => {
+            Ok(Sent::Accepted | Sent::Done) => {
                 self.clear();
                 self.viewport.follow();
             }

@@ -129,7 +129,7 @@ impl App {
 
     fn placeholder(&self) -> &'static str {
         match (&self.snapshot.ask, &self.snapshot.work) {
-            (Some(ask), _) => ask.placeholder(),
+            (Some(ask), work) => ask.placeholder(work.is_none()),
             (None, Some(work)) if work.can_be_steered => {
                 "Enter steers this turn, Tab queues for after it"
             }

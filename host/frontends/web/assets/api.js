@@ -49,7 +49,7 @@ export async function post(path, body) {
 
 /** @param {string} text */
 export function command(text) {
-  return post("send", { text, sender: tab });
+  return post("send", { text, sender: tab, is_from_control: true });
 }
 
 /**

@@ -40,6 +40,12 @@ export function showComposer(update) {
   message.placeholder = update.placeholder ?? placeholder(update.work);
 }
 
+export function showNoWork() {
+  queueButton.hidden = true;
+  setText(sendButton, "Send");
+  message.placeholder = placeholder(null);
+}
+
 /** @param {Work | null} work */
 function placeholder(work) {
   if (!work) return "Message, /command or @file";
@@ -143,7 +149,10 @@ document.addEventListener("keydown", (event) => {
   const isTaken =
     event.defaultPrevented ||
     event.isComposing ||
+    event.target instanceof HTMLInputElement ||
     document.querySelector("dialog[open], .has-sidebar");
-  if (event.key === "Escape" && !isTaken && !stop.hidden) cancel();
+  if (event.key !== "Escape" || isTaken) return;
+  if (box.classList.contains("tall")) box.classList.remove("tall");
+  else if (!stop.hidden) cancel();
 });
 focusMessage();

@@ -73,7 +73,8 @@ function showChoices(ask) {
     buttons.map((it) => Object.assign(it, { disabled }));
   fill(choices, setDisabled(true));
   setTimeout(setDisabled, READING_MS, false);
-  isFollowing ||= ask !== null;
+  // An offer can wait, and must not pull the user away from the plan that they are reading.
+  isFollowing ||= ask !== null && !ask.is_offer;
 }
 
 async function showEarlier() {
@@ -89,8 +90,10 @@ async function showEarlier() {
 }
 
 earlier.addEventListener("click", () => showEarlier().catch(complain));
-// Stop following the end on a click, so that what the user expands stays in view.
-entries.addEventListener("click", () => {
+// Stop following the end on a click, so that what the user expands stays in view. A rewind's question
+// comes at the end.
+entries.addEventListener("click", ({ target }) => {
+  if (target instanceof Element && target.closest(".rewind")) return follow();
   isFollowing = false;
   requestAnimationFrame(() => {
     isFollowing = isNearEnd();

@@ -2,6 +2,7 @@
 
 import { limits } from "./api.js";
 import { complain, part } from "./dom.js";
+import { hasPictures } from "./pictures.js";
 import { keep } from "./storage.js";
 
 const message = part("message", HTMLTextAreaElement);
@@ -25,4 +26,8 @@ message.addEventListener("paste", (event) => {
   event.preventDefault();
   const cause = `${(size / 1e6).toFixed(1)} MB of text is more than the ${limits.messageBytes >> 20} MiB that a message may have`;
   complain(`Nothing was pasted: ${cause}\nSave it in the project, and name the file.`);
+});
+// Closing the tab would lose the draft, and Ctrl+W is easily pressed to delete a word.
+addEventListener("beforeunload", (event) => {
+  if (message.value.trim() || hasPictures()) event.preventDefault();
 });

@@ -2,9 +2,9 @@
 
 import * as completions from "./completions.js";
 import { openDialog, stepWithArrows } from "./dialogs.js";
-import { fill, part, row } from "./dom.js";
+import { fill, part, row, setText } from "./dom.js";
 import { write } from "./draft.js";
-import { latestFirst, remember } from "./history.js";
+import { latestFirst, rememberDraft } from "./history.js";
 
 const MOST_LISTED = 100;
 const LABEL_CHARS = 200;
@@ -31,10 +31,13 @@ function showMatches() {
 
 /** @param {string} text */
 function use(text) {
-  // The draft that this replaces can be found again in the history.
-  remember(message.value);
+  const draft = message.value;
   dialog.close();
   write(text);
+  if (draft.trim()) {
+    rememberDraft(draft);
+    setText(part("remark", HTMLElement), "What you had typed is in the history now (Ctrl+R).");
+  }
   message.focus();
   completions.close();
 }

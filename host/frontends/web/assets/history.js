@@ -4,11 +4,14 @@ import { get } from "./api.js";
 import * as completions from "./completions.js";
 import { part } from "./dom.js";
 import { write } from "./draft.js";
+import { keep } from "./storage.js";
 
 const message = part("message", HTMLTextAreaElement);
 
-/** The sent messages, oldest first. @type {string[]} */
-const earlier = [];
+/** The drafts that a search has replaced. The server never got them. @type {string[]} */
+const drafts = JSON.parse(sessionStorage.getItem("drafts") ?? "[]");
+/** Those and the sent messages, oldest first. */
+const earlier = [...drafts];
 /** How far back in the history the box's message is, or 0 for a draft. */
 let stepsBack = 0;
 
@@ -24,6 +27,13 @@ export function latestFirst() {
 /** @param {string} text */
 export function remember(text) {
   if (text.trim() && earlier.at(-1) !== text.trimEnd()) earlier.push(text.trimEnd());
+}
+
+/** @param {string} text */
+export function rememberDraft(text) {
+  remember(text);
+  drafts.push(text.trimEnd());
+  keep("drafts", JSON.stringify(drafts));
 }
 
 /**

@@ -3,7 +3,7 @@
 import { enter, NeedsSetup, Unwelcome, updates } from "./api.js";
 import { showAttention } from "./attention.js";
 import * as completions from "./completions.js";
-import { showComposer } from "./composer.js";
+import { showComposer, showNoWork } from "./composer.js";
 import { showConversation } from "./conversation.js";
 import "./folders.js";
 import { loadHistory } from "./history.js";
@@ -52,8 +52,15 @@ function showNoChat() {
 
 function showLost() {
   if (connection.signal.aborted) return;
-  showConnection(LOST);
+  showTrouble(LOST);
   showCopies();
+}
+
+/** @param {string} trouble Why no update comes, so that nothing may go on looking busy. */
+function showTrouble(trouble) {
+  showConnection(trouble);
+  document.title = "Not connected · harness";
+  showNoWork();
 }
 
 /** @returns {Promise<string>} The reason why the updates have ended for good. */
@@ -89,5 +96,5 @@ tabs.addEventListener("message", () => document.hidden && connection.abort());
 document.addEventListener("visibilitychange", claim);
 claim();
 
-showConnection(await followServer());
+showTrouble(await followServer());
 takeBackCopies();

@@ -4,7 +4,7 @@
 import { post, tab } from "./api.js";
 import * as completions from "./completions.js";
 import { copyButton } from "./copy.js";
-import { complain, fill, make, part } from "./dom.js";
+import { button, complain, fill, make, part } from "./dom.js";
 import { write } from "./draft.js";
 import { changePictures } from "./pictures.js";
 import { isBusy } from "./status.js";
@@ -21,6 +21,10 @@ let copies = JSON.parse(sessionStorage.getItem("outbox") ?? "[]");
 let orphanTimer;
 /** The `sender` of the latest message, until an update is sure to be newer than that message. */
 let latest = "";
+/** Settles when the server has answered the latest message. @type {Promise<unknown>} */
+let answered = Promise.resolve();
+/** What the list shows, so that an update does not replace a button while it is being pressed. */
+let shown = "";
 
 /**
  * @param {Message & {ask: number, waits: boolean}} message
@@ -31,7 +35,9 @@ export async function submit(message) {
   const forget = () => setCopies(copies.filter((it) => it.sender !== sender));
   latest = sender;
   if (isBusy()) setCopies([...copies, { ...message, sender }]);
-  const sent = await post("send", { ...message, sender }).catch((problem) => {
+  const sending = post("send", { ...message, sender });
+  answered = sending.catch(() => {});
+  const sent = await sending.catch((problem) => {
     forget();
     throw problem;
   });
@@ -51,7 +57,7 @@ export function showOutbox({ queue: queued, waiting, unsent, work, is_closed }) 
   if (waiting.includes(latest) || work === null || is_closed) latest = "";
   const left = copies.filter((it) => waiting.includes(it.sender) || it.sender === latest);
   if (left.length < copies.length) setCopies(left);
-  fill(queue, queued.map(line));
+  showQueue(queued);
 
   clearTimeout(orphanTimer);
   if (is_closed) return;
@@ -69,13 +75,24 @@ export function showCopies() {
     return row;
   });
   fill(queue, rows);
+  shown = "";
 }
 
 /** Puts the copies back in the message box, once the server that had them is gone. */
 export function takeBackCopies() {
   putBack(copies);
   setCopies([]);
-  queue.replaceChildren();
+  showQueue([]);
+}
+
+/** @param {Queued[]} queued */
+function showQueue(queued) {
+  if (JSON.stringify(queued) === shown) return;
+  shown = JSON.stringify(queued);
+  const rows = queued.map(line);
+  const edit = () => takeBackLast() && part("message", HTMLElement).focus();
+  rows.at(-1)?.append(button("quiet", edit, "Edit"));
+  fill(queue, rows);
 }
 
 /** @param {Queued} queued */
@@ -91,6 +108,8 @@ function setCopies(next) {
 
 /** @param {string[]} senders */
 async function takeUnsent(senders) {
+  // The box must first be cleared of the command that gives these back, such as /rewind.
+  await answered;
   putBack((await post("unsent", senders).catch(complain)) ?? []);
 }
 

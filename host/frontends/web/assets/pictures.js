@@ -25,6 +25,10 @@ export async function attached() {
   return pictures;
 }
 
+export function hasPictures() {
+  return pictures.length > 0;
+}
+
 /** @param {(now: Picture[]) => Picture[]} change */
 export function changePictures(change) {
   pictures = change(pictures);

@@ -48,7 +48,7 @@ type Entry =
   | ({ type: "diff" } & Diff);
 
 type Item = [at: number, entry: Entry];
-type Ask = { id: number; item: number; choices: string[] };
+type Ask = { id: number; item: number; choices: string[]; is_offer: boolean };
 type Queued = { label: string; text: string };
 
 type Work = {
@@ -61,7 +61,7 @@ type Work = {
 };
 
 type Sent =
-  | { type: "accepted" }
+  | { type: "accepted" | "done" }
   | { type: "needs_argument" | "copy"; value: string }
   | { type: "attach"; value: Picture };
 

@@ -7,7 +7,7 @@ use axum::body::Body;
 use axum::extract::{Query, State};
 use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
-use harness_chat::{Ask, Chat, Entry, Highlighter, Item, Work};
+use harness_chat::{Chat, Entry, Highlighter, Item, Work};
 use harness_display as display;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -90,7 +90,7 @@ impl Subscriber {
                 "mode_about": view.status.mode.about(),
                 "work": view.work.as_ref().map(describe_work),
                 "queue": view.queued(),
-                "placeholder": view.ask.as_ref().map(Ask::placeholder),
+                "placeholder": view.ask.as_ref().map(|ask| ask.placeholder(view.work.is_none())),
                 "calls_for_attention": view.calls_for_attention,
                 "waiting": view.queue.iter().chain(&view.unsent).map(|it| &it.sender).collect::<Vec<_>>(),
                 "ask": view.ask,

@@ -115,6 +115,35 @@ fn a_message_is_rewound_to_and_conversations_are_forked_named_and_searched() {
 }
 
 #[test]
+fn nothing_typed_is_lost_to_a_closed_tab_a_search_or_a_stray_escape() {
+    let (scratch, server) = (with_workspace(), ModelServer::scripted([unfinished("So far")]));
+    let ui = Ui::start(&scratch, &server);
+    let page = ui.open();
+    let asks_to_stay = "!dispatchEvent(new Event('beforeunload', {cancelable: true}))";
+    page.send("Go").says("So far").holds("");
+    assert_eq!(page.evaluate(asks_to_stay), false);
+    page.click("#session-query", "").press("Escape").click("#message", "");
+    page.send("A slip").click("#queue button", "Edit").holds("A slip").shows("#stop", "");
+    assert_eq!(page.evaluate(asks_to_stay), true);
+
+    page.write(", unsent").press("Ctrl+r").write("go").press("Enter").holds("Go");
+    page.reload().says("So far").click("#message", "").press("Ctrl+r").write("unsent");
+    page.press("Enter").holds("A slip, unsent").hides("#entries", "Cancelled.");
+}
+
+#[test]
+fn a_command_of_the_users_replaces_a_newer_built_in_one_but_not_its_button() {
+    let (scratch, server) = (with_workspace(), writing_its_message());
+    scratch.write(".claude/commands/rewind.md", "mine");
+    let ui = Ui::start(&scratch, &server);
+    let page = ui.open();
+    page.send("/rewind").says("Wrote mine.").hides("#stop", "");
+    page.click(".rewind", "").says("Your message: mine");
+    page.click("#choices button", "The conversation and the files").holds("mine");
+    assert!(!scratch.project.join("mine").exists());
+}
+
+#[test]
 fn own_commands_copying_reviews_the_history_and_notifications_work_there_too() {
     let scratch = with_tools();
     let server =

@@ -77,7 +77,7 @@ fn a_refused_key_is_replaced_in_a_terminal_or_in_the_page_with_no_restart() {
     page.click("#pick-model", "").click("#change-provider", "");
     type_key(page.click("#provider-list button", "vllm"), OLD_KEY);
     page.shows("#setup-model-list", "large").press("Enter").shows("#setup-summary", "vllm/small");
-    page.press("Enter").hides("#setup", "").send("Three");
+    page.press("Enter").until("document.activeElement.id === 'message'").send("Three");
     page.until("document.querySelectorAll('.reply').length === 2");
     assert_has(server.last_request().body().to_string(), "Two");
 }
@@ -98,8 +98,10 @@ fn a_choice_in_the_page_wins_over_variables_and_a_missing_key_is_asked_for() {
     page.click("#provider-list button", "groq").shows("#setup-key-note", "GROQ_API_KEY");
     // A hosted provider's key goes to no address that a request names.
     page.evaluate(&format!("document.querySelector('#setup-url').value = '{}'", other.base_url()));
-    type_key(&page, OLD_KEY).click("#setup-save", "");
-    page.shows("#setup-summary", "HARNESS_MODEL is set").press("Enter").hides("#setup", "");
+    type_key(&page, OLD_KEY).shows("#setup-model-list", "large").click("#setup-save", "");
+    page.shows("#setup-summary", "HARNESS_MODEL is set")
+        .press("Enter")
+        .until("document.activeElement.id === 'message'");
     page.send("Hi").says("I am small.").shows("#model", "groq/small");
     assert!(other.requests().is_empty());
 }

@@ -70,6 +70,19 @@ fn the_users_own_command_runs_in_the_jail_and_the_model_gets_its_output() {
 }
 
 #[test]
+fn the_users_own_change_to_gits_settings_is_asked_about_and_made() {
+    let (scratch, server) = (with_workspace(), answering());
+    by_hand(&scratch, "git init -q");
+    let chat = open(&scratch, &server, &[]);
+    chat.send("!git config core.pager cat")
+        .shows("1. Allow")
+        .send("1")
+        .shows("→ Allow")
+        .shows(READY);
+    assert_has(scratch.text(".git/config"), "pager = cat");
+}
+
+#[test]
 fn a_message_that_starts_like_a_command_has_a_way_out() {
     let (scratch, server) = (with_workspace(), answering());
     let chat = open(&scratch, &server, &[]);

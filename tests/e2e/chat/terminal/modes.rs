@@ -44,6 +44,20 @@ fn ask_shows_each_diff_and_command_first_and_takes_a_yes_a_reason_or_a_prefix() 
 }
 
 #[test]
+fn a_script_is_asked_about_line_by_line_and_a_last_switch_of_the_mode_is_kept() {
+    let scratch = with_tools();
+    let script = "echo \"one\"\nin: \u{1b}[2J\n";
+    let server =
+        ModelServer::scripted([Response::calls([shell(script)]), Response::answer("Done.")]);
+    let mut chat = open(&scratch, &server, &["--mode", "ask"]);
+    chat.send("Go").shows("│ echo \"one\"\n").shows("│ in: \\u{1b}[2J\n").shows("(2 lines)");
+    chat.shows(". Deny").send("no").shows("Done.").shows(READY);
+    chat.press(SHIFT_TAB).shows("plan mode").press("\x04");
+    chat.end();
+    open(&scratch, &server, &["--continue"]).shows("Done.").shows("plan mode");
+}
+
+#[test]
 fn a_plan_changes_nothing_until_it_is_accepted() {
     let scratch = with_tools();
     scratch.write("test.sh", "touch $TMPDIR/scratch && echo the tests pass");

@@ -39,6 +39,7 @@ fn a_rewind_takes_back_the_conversation_and_the_files_and_loses_neither() {
 
     chat.send("/rewind 1 both").shows("Rewound to before turn 1").shows("› one\n──").hides("Wrote");
     assert_eq!(std::fs::read_dir(&scratch.project).unwrap().count(), 0);
+    assert_has(scratch.harness(&["sessions", "show", "my work"]).ok(), "twomore");
 }
 
 #[test]
@@ -60,7 +61,7 @@ fn a_rewind_can_take_only_one_of_them_and_stops_at_the_users_edits() {
     chat.shows("› three\n──").shows("Wrote three.").press("\x15");
     assert_eq!(files(&scratch), ["one", "two"]);
 
-    chat.send("/rewind 2 conversation").shows("Rewound to before turn 2, with no file.");
+    chat.send("/rewind 2 conversation").shows("Rewound only the conversation to before turn 2.");
     assert_eq!(scratch.text("two"), "mine");
     chat.shows("› two\n──").send("b").shows("Wrote twob.");
     assert_has(said(&server.last_request()), "keep changes that were made after it");
@@ -79,6 +80,38 @@ fn a_rewind_offers_to_take_back_commits_too() {
     chat.send("Commit").shows("Committed.").shows(READY).send("/rewind 1");
     chat.shows("4. The conversation, the files and the commits").send("4").shows("Rewound to");
     assert_eq!(git("git log --format=%s; git status --short"), "first\n");
+}
+
+#[test]
+fn the_advice_after_a_rewind_that_kept_a_commit_takes_back_just_that() {
+    let scratch = with_tools();
+    scratch.write("../.gitconfig", "[user]\nname = a\nemail = a@example.com\n");
+    let git = |script: &str| crate::conversations::by_hand(&scratch, script);
+    git("git init -q; git commit -q --allow-empty -m first");
+    let server = ModelServer::scripted([
+        Response::calls([shell("touch kept")]),
+        Response::answer("Touched."),
+        Response::calls([shell("echo x > a; git add a; git commit -qm second")]),
+        Response::answer("Committed."),
+    ]);
+    let chat = open(&scratch, &server, &[]);
+    chat.send("Touch").shows("Touched.").shows(READY).send("Commit").shows("Committed.");
+    let id = scratch.harness(&["sessions", "list", "--json"]).json()[0]["id"].take();
+    chat.shows(READY).send("/rewind 2 both").shows("--git`").shows("› Commit\n──").press("\x15");
+    chat.send(&format!("/resume {}", id.as_str().unwrap())).shows("Committed.").shows(READY);
+    chat.send("/rewind 2 both --git").hides("Committed.").shows("› Commit\n──");
+    assert_eq!(git("git log --format=%s; git status --short"), "first\n?? kept\n");
+}
+
+#[test]
+fn a_turn_that_was_undone_in_a_fork_counts_as_undone_in_the_original() {
+    let (scratch, server) = (with_workspace(), writing_its_message());
+    let chat = three_turns(&scratch, &server);
+    chat.send("/rename trunk").shows(READY).send("/fork").shows("This is a fork").shows(READY);
+    chat.send("/undo").shows("Undid turn 3").shows(READY);
+    chat.send("/resume trunk").hides("This is a fork").shows(READY).send("/undo");
+    chat.shows("Undid turn 2");
+    assert_eq!(files(&scratch), ["one"]);
 }
 
 #[test]

@@ -10,16 +10,20 @@ const EVENTS: [&str; 4] = ["turn_started", "undone", "redone", "git_rewound"];
 
 impl Sessions {
     /// Creates a session with the first `turns` turns of another, or with all of them. Neither the
-    /// original nor the project's files change. Fails if the original has no such turn.
+    /// original nor the project's files change. A turn that is still changing files is left out, as undo
+    /// could mistake its copy for the whole. Fails if the original has no such turn.
     pub fn fork(&self, id: &str, turns: Option<u32>) -> Result<SessionInfo> {
         let stored = self.stored(id)?;
-        let all = self.info_of(stored.clone())?.turns;
-        let turns = turns.unwrap_or(all);
+        let SessionInfo { turns: all, status, .. } = self.info_of(stored.clone())?;
+        let unfinished = self.complete_log(&stored).err().filter(|_| status.is_none());
+        let turns = turns.unwrap_or(all - u32::from(unfinished.is_some() && all > 1));
         if !(1..=all).contains(&turns) {
             return Err(no_such_turn(turns, all));
+        } else if let Some(error) = unfinished.filter(|_| turns == all) {
+            return Err(
+                error.context(format_args!("turn {all} has not ended, so it cannot be forked"))
+            );
         }
-        // This fails for a turn that is still running. The fork then has it as far as it got.
-        let _ = self.complete_log(&stored);
 
         let mut started = 0;
         let keeps = |line: Option<LogLine<Event>>| match line.map(|it| (it.event, it.agent)) {

@@ -70,11 +70,12 @@ impl Sessions {
 
     /// Returns what the user and the main agent said, as far as the log can be read.
     fn spoken_texts(&self, id: &str) -> impl Iterator<Item = String> + use<> {
-        const EVENTS: [&str; 3] = ["turn_started", "interjected", "reply"];
+        const EVENTS: [&str; 4] = ["turn_started", "interjected", "reply", "reply_interrupted"];
         let records = self.stored(id).ok().and_then(|it| harness_loop::records(&it, &EVENTS).ok());
         records.into_iter().flatten().map_while(Result::ok).filter_map(|record| match record {
             Record { agent: Some(_), .. } => None,
             Record { event: Event::Reply(reply), .. } => Some(reply.text),
+            Record { event: Event::ReplyInterrupted { text, .. }, .. } => Some(text),
             Record { event: Event::TurnStarted { content, .. }, .. }
             | Record { event: Event::Interjected { content }, .. } => {
                 content.iter().find_map(Content::as_text).map(str::to_owned)

@@ -9,7 +9,9 @@ use harness_base::Result;
 use harness_fs::Digest;
 use harness_loop::{Event, Record};
 use harness_session::StoredSession;
-use harness_snapshots::{Change, Changes, FilePath, GitStep, NetChanges, Unkept, Version};
+use harness_snapshots::{
+    Change, Changes, FilePath, GitChanges, GitStep, NetChanges, Store, Unkept, Version,
+};
 use jiff::Timestamp;
 
 const EVENTS: [&str; 10] = [
@@ -79,15 +81,32 @@ pub(super) fn of(stored: &StoredSession) -> Result<Vec<Turn>> {
     Ok(turns)
 }
 
+/// Like [`of`], but a turn that was undone or redone later in a fork or an original is as it is there.
+pub(super) fn as_last_reversed(stored: &StoredSession) -> Result<Vec<Turn>> {
+    let mut turns = of(stored)?;
+    for relative in stored.relatives()? {
+        // A relative with a damaged log must not keep this session from undoing.
+        for (turn, copy) in turns.iter_mut().zip(of(&relative).unwrap_or_default()) {
+            let is_same = (turn.time, turn.snapshot) == (copy.time, copy.snapshot);
+            if is_same && turn.last_reversed < copy.last_reversed {
+                *turn = copy;
+            }
+        }
+    }
+    Ok(turns)
+}
+
 impl Turn {
-    /// Returns what `turns` did together, as if they were one.
+    /// Returns what `turns` did together, as if they were one. Of an undone turn, only git's part counts.
     pub(super) fn joined(turns: &[Self]) -> Self {
         let mut all = Self::default();
         for turn in turns {
-            all.shared.extend(all.changes.add_own(turn.changes.iter().cloned()));
-            all.shared.extend(turn.shared.iter().cloned());
-            all.scans.extend(turn.scans.iter().cloned());
             all.git_steps.extend(&turn.git_steps);
+            if turn.undone.is_none() {
+                all.shared.extend(all.changes.add_own(turn.changes.iter().cloned()));
+                all.shared.extend(turn.shared.iter().cloned());
+                all.scans.extend(turn.scans.iter().cloned());
+            }
         }
         all
     }
@@ -103,6 +122,12 @@ impl Turn {
         let listed = self.scans.iter().flat_map(|it| &it.listed);
         let ignored = listed.filter(|it| it.after == Some(Version::Unkept(Unkept::Ignored)));
         ignored.map(|it| &*it.path.0).collect()
+    }
+
+    /// Returns whether an undo with `--git` would still have a branch, a tag or a stash to move back.
+    pub(super) fn has_commits_in_place(&self, store: &Store) -> Result<bool> {
+        Ok(!self.has_moved_branches
+            && GitChanges::of(store, &self.git_steps)?.has_moves_in_place()?)
     }
 
     /// Returns whether the turn is undone, but not its change to `path`.

@@ -89,12 +89,18 @@ impl Worker {
     ) -> Result<(), SessionError> {
         self.work = TurnProgress::default();
         // What a killed turn changed is logged when its session is resumed, and is not this turn's.
-        self.recorder.take_receipt();
+        let _of_killed_turn = self.recorder.take_receipt();
         self.close_open_calls()?;
         self.instruct(instructions)?;
         self.brief(hooks)?;
         self.remind(self.conversation.pending_reminders())?;
         self.record(Event::TurnStarted { model: turn.model.name().to_owned(), content })
+    }
+
+    /// Adds the messages that were sent into the running turn.
+    fn record_messages(&mut self, hooks: &dyn TurnHooks) -> Result<(), SessionError> {
+        let mut messages = hooks.take_messages().into_iter();
+        messages.try_for_each(|content| self.record(Event::Interjected { content }))
     }
 
     /// Gives a result to each call that a kill or a failure left unanswered, as providers require.

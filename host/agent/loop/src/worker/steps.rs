@@ -162,14 +162,13 @@ impl Steps<'_> {
         let worker = &mut *self.worker;
         let turn = self.turn;
         worker.brief(self.hooks)?;
-        self.hooks
-            .take_messages()
-            .into_iter()
-            .try_for_each(|content| worker.record(Event::Interjected { content }))?;
+        worker.record_messages(self.hooks)?;
         let news = self.hooks.take_updates(worker.recorder.sub_agent());
         worker.remind(news.into_iter().chain(is_last.then(|| fill(LAST_CALL, &[]))).collect())?;
         worker.prepare_model(turn).await?;
         worker.compact_if_due(turn).await?;
+        // Those two can take long, and the user may have sent more meanwhile.
+        worker.record_messages(self.hooks)?;
         // A summary may just have replaced the schema.
         worker.brief_on_schema()?;
         worker.work.steps += 1;

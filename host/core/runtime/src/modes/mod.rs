@@ -17,7 +17,6 @@ use harness_tool::ToolCall;
 
 use self::prefix::AllowedPrefixes;
 use crate::approvals::{Approvals, Requester, Verdict};
-use crate::network::command_details;
 
 const PLAN_IS_READ_ONLY: &str =
     "plan mode is read-only. Put this in your plan, which the user can then accept.";
@@ -77,22 +76,29 @@ impl Modes {
         }
     }
 
-    /// Returns the mode, and logs it if it has changed.
-    pub(crate) fn current(&self, session: &Session) -> AgentMode {
-        let mode = self.switch.get();
-        let has_changed = std::mem::replace(&mut *lock(&self.logged), mode) != mode;
-        if has_changed {
-            // A log that cannot be written fails the turn at its next event.
-            let _ = session.emit(None, SessionEvent::ModeChanged { mode });
-        }
+    /// Returns the mode for what starts now, after logging it. In plan mode, also names any process
+    /// that can still write.
+    pub(crate) fn take_effect(&self, session: &Session) -> AgentMode {
+        let mode = self.log_change(session);
         if mode == AgentMode::Plan {
             self.announce_writers(session);
         }
         mode
     }
 
+    /// Logs the mode if it has changed, and returns it.
+    pub(crate) fn log_change(&self, session: &Session) -> AgentMode {
+        let mode = self.switch.get();
+        let has_changed = std::mem::replace(&mut *lock(&self.logged), mode) != mode;
+        if has_changed {
+            // A log that cannot be written fails the turn at its next event.
+            let _ = session.emit(None, SessionEvent::ModeChanged { mode });
+        }
+        mode
+    }
+
     pub(crate) fn for_call(self: &Arc<Self>, session: &Session, requester: Requester) -> CallMode {
-        CallMode { modes: Arc::clone(self), requester, at_start: self.current(session) }
+        CallMode { modes: Arc::clone(self), requester, at_start: self.take_effect(session) }
     }
 
     /// Takes note of a process that has started.
@@ -116,8 +122,12 @@ impl Modes {
 }
 
 impl CallMode {
-    /// Whether the call began in plan mode, and so can change no granted folder.
-    pub(crate) fn is_read_only(&self) -> bool {
+    pub(crate) fn requester(&self) -> &Requester {
+        &self.requester
+    }
+
+    /// If so, the call can change no granted folder, whatever the mode becomes.
+    pub(crate) fn began_in_plan_mode(&self) -> bool {
         self.at_start == AgentMode::Plan
     }
 
@@ -139,7 +149,7 @@ impl CallMode {
             && can_write(command)
             && !lock(&self.modes.prefixes).covers(command)
         {
-            let details = command_details(command);
+            let details = proposal::command_lines(command);
             let mut request = self.requester.request("Run this command?".to_owned(), details);
             let offer = lock(&self.modes.prefixes).offer_for(command);
             if let Some(prefixes) = &offer {

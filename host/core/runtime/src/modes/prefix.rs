@@ -10,11 +10,12 @@ use harness_jail::Command;
 
 use crate::network::script_of;
 
-/// These run whatever their arguments say, so only the whole command is offered as a prefix.
-const INTERPRETERS: [&str; 24] = [
-    ".", "awk", "bash", "command", "dash", "env", "eval", "exec", "find", "nice", "node", "nohup",
-    "perl", "php", "python", "python3", "ruby", "sed", "sh", "source", "sudo", "time", "timeout",
-    "xargs",
+/// These run whatever their arguments say, so only the exact command is offered. A version at the end of
+/// a program's name, as in `python3.11`, does not count.
+const INTERPRETERS: [&str; 28] = [
+    "awk", "bash", "bun", "command", "dash", "deno", "env", "eval", "exec", "find", "fish", "lua",
+    "nice", "node", "nohup", "perl", "php", "pypy", "python", "ruby", "sed", "sh", "source",
+    "sudo", "time", "timeout", "xargs", "zsh",
 ];
 /// The word after one of these names what is run, and so belongs to the prefix.
 const RUNS_NEXT_WORD: [&str; 4] = ["-m", "dlx", "exec", "run"];
@@ -23,36 +24,44 @@ const JOIN_OUTPUTS: &str = " 2>&1";
 
 type Words = Vec<String>;
 
-#[derive(Debug, Default)]
-pub(super) struct AllowedPrefixes(Vec<Words>);
+#[derive(Debug, PartialEq)]
+enum Rule {
+    StartsWith(Words),
+    Exactly(Words),
+}
 
-/// The prefixes that would cover one command. They display as the choice that allows them.
+#[derive(Debug, Default)]
+pub(super) struct AllowedPrefixes(Vec<Rule>);
+
+/// The rules that would cover one command. They display as the choice that allows them.
 #[derive(Debug)]
-pub(super) struct Offer(Vec<Words>);
+pub(super) struct Offer(Vec<Rule>);
 
 impl AllowedPrefixes {
     pub(super) fn covers(&self, command: &Command) -> bool {
-        parts_of(command).is_some_and(|parts| parts.iter().all(|words| self.has_prefix_of(words)))
+        parts_of(command).is_some_and(|parts| parts.iter().all(|words| self.allows(words)))
     }
 
-    /// Returns `None` if no prefix can cover the command.
+    /// Returns `None` if no rule can cover the command.
     pub(super) fn offer_for(&self, command: &Command) -> Option<Offer> {
-        let mut prefixes = Vec::new();
-        for words in parts_of(command)?.iter().filter(|words| !self.has_prefix_of(words)) {
-            let prefix = prefix_of(words).to_vec();
-            if !prefixes.contains(&prefix) {
-                prefixes.push(prefix);
+        let mut rules = Vec::new();
+        for rule in parts_of(command)?.iter().filter(|it| !self.allows(it)).map(|it| rule_for(it)) {
+            if !rules.contains(&rule) {
+                rules.push(rule);
             }
         }
-        Some(Offer(prefixes))
+        Some(Offer(rules))
     }
 
     pub(super) fn extend(&mut self, offer: Option<Offer>) {
-        self.0.extend(offer.into_iter().flat_map(|Offer(prefixes)| prefixes));
+        self.0.extend(offer.into_iter().flat_map(|Offer(rules)| rules));
     }
 
-    fn has_prefix_of(&self, words: &[String]) -> bool {
-        self.0.iter().any(|prefix| words.starts_with(prefix))
+    fn allows(&self, words: &[String]) -> bool {
+        self.0.iter().any(|rule| match rule {
+            Rule::StartsWith(prefix) => words.starts_with(prefix),
+            Rule::Exactly(whole) => words == whole,
+        })
     }
 }
 
@@ -61,27 +70,46 @@ impl fmt::Display for Offer {
         let quoted = |words: &Words| {
             format!("`{}`", words.iter().map(|it| shell_word(it)).collect::<Vec<_>>().join(" "))
         };
-        let prefixes: Vec<_> = self.0.iter().map(quoted).collect();
-        write!(formatter, "commands that start with {}", prefixes.join(" or "))
+        let mut prefixes = Vec::new();
+        let mut parts = Vec::new();
+        for rule in &self.0 {
+            match rule {
+                Rule::StartsWith(prefix) => prefixes.push(quoted(prefix)),
+                Rule::Exactly(whole) => parts.push(format!("exactly {}", quoted(whole))),
+            }
+        }
+        if !prefixes.is_empty() {
+            parts.push(format!("commands that start with {}", prefixes.join(" or ")));
+        }
+        formatter.write_str(&parts.join(", and "))
     }
 }
 
-/// Returns the program and its subcommand.
-fn prefix_of(words: &[String]) -> &[String] {
+/// Returns the rule for the program and its subcommand.
+fn rule_for(words: &[String]) -> Rule {
     let is_subcommand = |word: &String| {
         word.starts_with(char::is_alphabetic)
             && word.chars().all(|it| it.is_alphanumeric() || "-_:".contains(it))
     };
-    let is_interpreter =
-        |path: &str| INTERPRETERS.contains(&path.rsplit('/').next().unwrap_or(path));
+    let first = |count: usize| Rule::StartsWith(words[..count].to_vec());
     match words {
+        [program, ..] if program.contains('=') => Rule::Exactly(words.to_vec()),
         [_, second, third, ..] if RUNS_NEXT_WORD.contains(&second.as_str()) => {
-            if is_subcommand(third) && !is_interpreter(third) { &words[..3] } else { words }
+            match is_subcommand(third) && !is_interpreter(third) {
+                true => first(3),
+                false => Rule::Exactly(words.to_vec()),
+            }
         }
-        [program, ..] if is_interpreter(program) || program.contains('=') => words,
-        [_, second, ..] if is_subcommand(second) => &words[..2],
-        _ => &words[..1],
+        [program, ..] if is_interpreter(program) => Rule::Exactly(words.to_vec()),
+        [_, second] if RUNS_NEXT_WORD.contains(&second.as_str()) => Rule::Exactly(words.to_vec()),
+        [_, second, ..] if is_subcommand(second) => first(2),
+        _ => first(1),
     }
+}
+
+fn is_interpreter(path: &str) -> bool {
+    let name = path.rsplit('/').next().unwrap_or(path);
+    name == "." || INTERPRETERS.contains(&name.trim_end_matches(|it| matches!(it, '0'..='9' | '.')))
 }
 
 /// Returns the words of each plain command in `command`, or `None` if it has anything else. An
@@ -146,12 +174,23 @@ mod tests {
             ("pytest -x tests/a.py 2>&1 | tail -5", "`pytest` or `tail`"),
             ("npm run build -- --watch", "`npm run build`"),
             ("python3 -m pytest -q", "`python3 -m pytest`"),
-            ("uv run python -c 'print(1)'", "`uv run python -c 'print(1)'`"),
-            ("/bin/sh test.sh", "`/bin/sh test.sh`"),
-            ("A=1 make", "`'A=1' make`"),
         ] {
             let offer = AllowedPrefixes::default().offer_for(&script(text)).unwrap();
             assert_eq!(offer.to_string(), format!("commands that start with {offered}"));
+        }
+    }
+
+    #[test]
+    fn a_program_that_runs_its_arguments_is_allowed_only_with_the_same_ones() {
+        for text in
+            ["uv run python -c 'print(1)'", "/bin/sh test.sh", "python3.11 a.py", "find . -name a"]
+        {
+            let mut allowed = AllowedPrefixes::default();
+            let offer = allowed.offer_for(&script(text)).unwrap();
+            assert_eq!(offer.to_string(), format!("exactly `{text}`"));
+            allowed.extend(Some(offer));
+            assert!(allowed.covers(&script(text)), "{text}");
+            assert!(!allowed.covers(&script(&format!("{text} -delete"))), "{text}");
         }
     }
 

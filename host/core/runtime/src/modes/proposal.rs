@@ -1,10 +1,12 @@
-//! Builds the request that shows the user a commit before it is made.
+//! Shows the user a commit or a command before it takes effect.
 
 use harness_base::{PermissionRequest, ProposedChange};
 use harness_fs::{FileChange, FileError, Folders};
 use harness_packaging::document::decode_lossy;
 
 use crate::approvals::Requester;
+use crate::network::{command_details, script_of};
+use harness_jail::Command;
 
 const MAX_DIFFED_BYTES: usize = 4 << 20;
 
@@ -23,6 +25,22 @@ pub(super) fn request(
     let mut request = requester.request(question, proposal.details).of_kind("any change to files");
     request.changes = proposal.changes;
     Ok(request)
+}
+
+/// Describes a command. A script of several lines is shown as such, each behind a bar so that it cannot
+/// pass for another detail. Their number comes last, where it stays in sight.
+pub(super) fn command_lines(command: &Command) -> Vec<String> {
+    let mut details = command_details(command);
+    if let Some(script) = script_of(&command.argv).filter(|it| it.trim_end().contains('\n')) {
+        let visible = |it: char| match it {
+            '"' | '\'' | '\\' => it.to_string(),
+            _ => it.escape_debug().to_string(),
+        };
+        let line = |text: &str| format!("│ {}\n", text.chars().map(visible).collect::<String>());
+        let lines: Vec<_> = script.trim_end_matches('\n').split('\n').map(line).collect();
+        details[0] = format!("command:\n{}({} lines)", lines.concat(), lines.len());
+    }
+    details
 }
 
 struct Proposal<'a> {

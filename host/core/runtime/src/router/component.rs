@@ -13,7 +13,6 @@ use super::context::CallContext;
 use super::nested::ToolAllowlist;
 use super::path_grants::CallGrants;
 use super::{Router, cancelled, checked_arguments, id_of, sources};
-use crate::approvals::Requester;
 use crate::catalog::Origin;
 use crate::modes::CallMode;
 use crate::{LoadedPackage, Tool, live_output};
@@ -28,9 +27,10 @@ impl Router {
         call: &ToolCall,
         tool: &Tool,
         package: usize,
-        (requester, mode): (Requester, CallMode),
+        mode: CallMode,
         caller: Caller<'_>,
     ) -> Outcome {
+        let requester = mode.requester().clone();
         let loaded = &self.catalog.packages[package];
         let mut capabilities = if tool.read_only {
             loaded.capabilities.read_only()
@@ -38,7 +38,7 @@ impl Router {
             loaded.capabilities.clone()
         };
         // Commits and commands are checked one by one, which gives the model a clearer refusal.
-        if mode.is_read_only() {
+        if mode.began_in_plan_mode() {
             capabilities.mount = capabilities.read_only().mount;
         }
         let guard =

@@ -163,9 +163,9 @@ impl Router {
         &self.modes.switch
     }
 
-    /// Returns the mode, and logs it if it has changed.
-    pub fn current_mode(&self) -> AgentMode {
-        self.modes.current(&self.session)
+    /// Returns the mode for a step that starts now, after logging it if it has changed.
+    pub fn mode_for_step(&self) -> AgentMode {
+        self.modes.take_effect(&self.session)
     }
 
     /// From now on, a call reports its command's output while that runs.
@@ -215,6 +215,8 @@ impl Router {
 
     /// Stops every process and MCP server, and returns any notices for the user.
     pub fn close(&self) -> Vec<String> {
+        // A switch after the last turn must also hold when the conversation is reopened.
+        self.modes.log_change(&self.session);
         self.network.close();
         let git_notes = self.git_config.settle_without_asking();
         let notices = [git_notes, self.processes.close(), self.catalog.close()].concat();
@@ -252,7 +254,7 @@ impl Router {
             // In plan mode the mount is read-only.
             Origin::Package(at) => {
                 self.catalog.packages[at].capabilities.mount == Some(Access::Write)
-                    && !mode.is_read_only()
+                    && !mode.began_in_plan_mode()
             }
             Origin::Mcp(..) | Origin::Function(_) => true,
             Origin::Agent => false,
@@ -268,15 +270,16 @@ impl Router {
         &self,
         call: &ToolCall,
         tool: &Tool,
-        (requester, mode): (Requester, CallMode),
+        mode: CallMode,
         caller: Caller<'_>,
     ) -> Outcome {
+        let requester = mode.requester().clone();
         let arguments = checked_arguments(tool, call, caller);
         let Tool { name, origin, .. } = tool;
         requester.record(Activity::Called, name);
         let result = match origin {
             Origin::Package(package) => {
-                let running = self.run_component(call, tool, *package, (requester, mode), caller);
+                let running = self.run_component(call, tool, *package, mode, caller);
                 return match tool.rules.cache {
                     true => self.turn_cache.get_or_run(call, Box::pin(running)).await,
                     false => running.await,
@@ -352,14 +355,14 @@ impl Tools for Router {
             call: id_of(call, caller),
             audit: Arc::clone(self.session.audit()),
         };
-        let mode = self.modes.for_call(&self.session, requester.clone());
+        let mode = self.modes.for_call(&self.session, requester);
         if let Err(refusal) = self.approve_call(call, tool, &mode, caller).await {
             return Err(refusal).into();
         }
-        let is_held = mode.is_read_only() && matches!(tool.origin, Origin::Package(_));
+        let is_held = mode.began_in_plan_mode() && matches!(tool.origin, Origin::Package(_));
         if tool.read_only || !can_write || is_held {
             let _reading = if only_touches_files { Some(self.files.read().await) } else { None };
-            return self.run(call, tool, (requester, mode), caller).await;
+            return self.run(call, tool, mode, caller).await;
         }
 
         self.provenance().note_write(call.arguments.values().flat_map(strings_in));
@@ -369,7 +372,7 @@ impl Tools for Router {
         }
         let outcome = match caller.cancel.is_cancelled() {
             true => cancelled(),
-            false => self.run(call, tool, (requester, mode), caller).await,
+            false => self.run(call, tool, mode, caller).await,
         };
         let _writing = match writing {
             Some(held) => held,

@@ -26,7 +26,7 @@ impl Router {
         timeout: Duration,
         cancel: &CancellationToken,
     ) -> Result<CommandOutcome> {
-        let read_only = self.modes.current(&self.session) == AgentMode::Plan;
+        let read_only = self.modes.take_effect(&self.session) == AgentMode::Plan;
         let command = Command { timeout: Some(timeout), read_only, ..self.command_for(script) };
         shell::outcome_of(&*self.run_to_end(command, None, cancel).await?)
     }
@@ -95,7 +95,11 @@ impl Router {
             let process = Arc::clone(process);
             observer.process_started(StartedProcess { call: None, process, is_background: false });
         }
-        self.git_config.settle_without_asking().into_iter().for_each(|it| self.session.notify(it));
+        let git_notes = match &requester {
+            Some(requester) => self.git_config.settle(requester, cancel).await,
+            None => self.git_config.settle_without_asking(),
+        };
+        git_notes.into_iter().for_each(|note| self.session.notify(note));
         self.after_write(None).await;
         process
     }

@@ -256,7 +256,9 @@ impl Transcript {
 fn apply_to_sub_agent(view: &mut View, id: &str, event: &Event) {
     let line = match event {
         Event::Reply(reply) => return view.status.usage += reply.usage,
-        Event::TurnStarted { content, .. } => Some(excerpt(&Content::text_of(content), 200)),
+        Event::TurnStarted { content, .. } => {
+            Content::text_of(content).trim().split("\n\n").next().map(|start| excerpt(start, 200))
+        }
         Event::TurnResult(TurnResult { reason: Some(reason), .. }) => Some(excerpt(reason, 200)),
         Event::TurnResult(result) => Some(format!("done in {}", pluralize(result.steps, "step"))),
         Event::Reminder { .. } => None,

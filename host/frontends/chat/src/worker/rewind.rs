@@ -3,7 +3,7 @@
 //! A rewind never shortens a session. It goes on in a fork, so all that it takes back stays on disk.
 
 use harness_base::{Error, Result, blocking};
-use harness_display::ChangedNames;
+use harness_display::{ChangedNames, excerpt};
 use harness_history::{ChangesSince, Direction, Reversal, RewindOptions};
 use tokio_util::sync::CancellationToken;
 
@@ -16,6 +16,7 @@ use crate::{Entry, Message};
 const FILES_KEPT: &str = include_str!("../../prompts/files-kept.md");
 /// The most files to list of those that an undo or redo left unchanged.
 const MAX_LISTED_FILES: usize = 50;
+const QUOTED_CHARS: usize = 100;
 
 impl Conversation {
     pub(super) async fn undo_or_redo(
@@ -59,11 +60,11 @@ impl Conversation {
             Ok((sessions.changes_since(&id, turn)?, sessions.turn_messages(&id)?))
         })
         .await?;
+        let message = Message::of_turn(&messages.swap_remove(turn as usize - 1), &command.sender);
         let scope = match scope {
             Some(scope) => scope,
-            None if changes.files.is_empty() && !changes.has_commits => Scope::Conversation,
             None => {
-                self.offer_scopes(command, turn, &changes);
+                self.offer_scopes(command, turn, &message, &changes);
                 return Ok(());
             }
         };
@@ -79,12 +80,17 @@ impl Conversation {
             self.go_back_to(&original, turn, cancel).await?;
         }
         if scope == Scope::Conversation && turn > 1 && !changes.files.is_empty() {
-            let news = FILES_KEPT.trim_end().replace("{files}", &name_files(&changes.files, &changes));
+            let news =
+                FILES_KEPT.trim_end().replace("{files}", &name_files(&changes.files, &changes));
             self.agent(cancel).await?.tell(news)?;
         }
 
-        let summary = Entry::info(describe_rewind(turn, scope, &name_files(&paths_of(&reversals), &changes), &original));
-        let message = Message::of_turn(&messages.swap_remove(turn as usize - 1), &command.sender);
+        let summary = Entry::info(describe_rewind(
+            turn,
+            scope,
+            &name_files(&paths_of(&reversals), &changes),
+            &original,
+        ));
         self.shared.change(|state| {
             let entries = std::iter::once(summary).chain(remarks_on(&reversals));
             entries.for_each(|entry| _ = state.view.push(entry));
@@ -93,7 +99,13 @@ impl Conversation {
         Ok(())
     }
 
-    fn offer_scopes(&self, command: &Message, turn: u32, changes: &ChangesSince) {
+    fn offer_scopes(
+        &self,
+        command: &Message,
+        turn: u32,
+        message: &Message,
+        changes: &ChangesSince,
+    ) {
         let choice = |label: &str, words: &str| Choice {
             sends: Some(Message {
                 text: format!("{} {words}", command.text.trim()),
@@ -101,35 +113,39 @@ impl Conversation {
             }),
             ..Choice::declining(label)
         };
+        let has_files = !changes.files.is_empty();
         let choices = [
-            Some(choice("The conversation and the files", "both")),
+            has_files.then(|| choice("The conversation and the files", "both")),
             Some(choice("Only the conversation", "conversation")),
-            Some(choice("Only the files", "files")),
+            has_files.then(|| choice("Only the files", "files")),
             changes
                 .has_commits
                 .then(|| choice("The conversation, the files and the commits", "both --git")),
             Some(Choice::declining("Nothing")),
         ];
         let question = format!("What goes back to before turn {turn}?");
-        let details = vec![format!("Changed since: {}", name_files(&changes.files, changes))];
+        let details = vec![
+            format!("Your message: {}", excerpt(&message.text, QUOTED_CHARS)),
+            format!("Changed since: {}", name_files(&changes.files, changes)),
+        ];
         let choices = choices.into_iter().flatten().collect();
         self.shared.change(|state| state.offer(&question, details, choices));
     }
 
-    /// Goes on with the turns before `turn`, under the name that the conversation has.
+    /// Goes on with the turns before `turn`, under the name that the conversation has. With no such turn
+    /// there is no session yet that could keep the name, so it stays with the original.
     async fn go_back_to(
         &mut self,
         original: &str,
         turn: u32,
         cancel: &CancellationToken,
     ) -> Result<()> {
-        let name = self.shared.lock().view.status.name.clone().unwrap_or_default();
         if turn == 1 {
-            self.switch_to(self.shared.project(), None, Restores::NOTHING, cancel).await?;
-        } else {
-            self.go_on_in_fork(original, Some(turn - 1), String::new(), cancel).await?;
+            return self.switch_to(self.shared.project(), None, Restores::NOTHING, cancel).await;
         }
-        if !name.is_empty() {
+        let name = self.shared.lock().view.status.name.clone();
+        self.go_on_in_fork(original, Some(turn - 1), String::new(), cancel).await?;
+        if let Some(name) = name {
             self.shared.sessions().rename(original, "")?;
             self.shared.rename(&name)?;
         }
@@ -172,7 +188,9 @@ fn describe_rewind(turn: u32, scope: Scope, files: &str, original: &str) -> Stri
     let way_back = format!("What came after it is kept: /resume {original}");
     match scope {
         Scope::Both => format!("Rewound to before turn {turn}, with {files}. {way_back}"),
-        Scope::Conversation => format!("Rewound to before turn {turn}, with no file. {way_back}"),
+        Scope::Conversation => {
+            format!("Rewound only the conversation to before turn {turn}. {way_back}")
+        }
         Scope::Files => format!("Rewound {files} to before turn {turn}. The conversation stays."),
     }
 }

@@ -11,7 +11,7 @@ use harness_snapshots::{FilePath, GitChanges, Project, Unkept};
 use jiff::Timestamp;
 
 use super::{Direction, RewindOptions, Rewinder};
-use crate::sessions::turns::{self, Turn};
+use crate::sessions::turns::Turn;
 
 /// How far the timestamps of files lag behind the clock.
 const TICK: Duration = Duration::from_millis(10);
@@ -44,8 +44,8 @@ impl Choice {
 }
 
 impl Candidates {
-    pub(super) fn add(&mut self, session: &StoredSession) -> Result<()> {
-        for turn in turns::of(session)?.into_iter().filter(|turn| turn.snapshot.is_some()) {
+    pub(super) fn add(&mut self, session: &StoredSession, turns: Vec<Turn>) {
+        for turn in turns.into_iter().filter(|turn| turn.snapshot.is_some()) {
             // A fork has copies of its original's turns. The copy that was last undone or redone counts.
             let key = (turn.time, turn.snapshot);
             if self.turns.get(&key).is_none_or(|(_, copy)| copy.last_reversed < turn.last_reversed)
@@ -53,7 +53,6 @@ impl Candidates {
                 self.turns.insert(key, (session.clone(), turn));
             }
         }
-        Ok(())
     }
 
     /// Returns the time of the latest turn that is not undone and changed a file that snapshots cover.
@@ -78,7 +77,7 @@ impl Candidates {
             let mut skipped_folders = Vec::new();
             if turn.undone.is_some() {
                 // An undo that kept the turn's commits can be completed.
-                if !moves_branches || turn.has_moved_branches || !git()?.has_moves_in_place()? {
+                if !moves_branches || !turn.has_commits_in_place(&rewinder.store)? {
                     continue;
                 }
             } else if turn.changes.is_empty() && git()?.is_empty(&rewinder.git_command()) {

@@ -32,6 +32,7 @@ use crate::losses::MAX_NAMED;
 /// The allowance for file timestamps that lag behind the clock.
 const CLOCK_SLACK: Duration = Duration::from_secs(2);
 const QUOTED_TITLE_CHARS: usize = 60;
+const UNDO_WITH_GIT: &str = "undo again with --git";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Direction {
@@ -142,11 +143,11 @@ impl Sessions {
                 break;
             }
             self.complete_log(&stored)?;
-            candidates.add(&stored)?;
+            candidates.add(&stored, turns::of(&stored)?);
         }
         let choice = candidates.choose(&rewinder, options)?;
         let recorder = lock_session(choice.session.clone(), project)?;
-        let (events, reversal) = rewinder.rewind(choice, options)?;
+        let (events, reversal) = rewinder.rewind(choice, options, UNDO_WITH_GIT)?;
         events.iter().try_for_each(|event| recorder.emit(event))?;
         Ok(reversal)
     }
@@ -207,11 +208,17 @@ impl Rewinder {
         options: RewindOptions,
     ) -> Result<(Vec<Event>, Reversal)> {
         let mut candidates = Candidates::default();
-        candidates.add(stored)?;
-        self.rewind(candidates.choose(self, options)?, options)
+        candidates.add(stored, turns::as_last_reversed(stored)?);
+        self.rewind(candidates.choose(self, options)?, options, UNDO_WITH_GIT)
     }
 
-    fn rewind(&self, choice: Choice, options: RewindOptions) -> Result<(Vec<Event>, Reversal)> {
+    /// If commits stay, the user is told to do `git_advice` to take them back.
+    fn rewind(
+        &self,
+        choice: Choice,
+        options: RewindOptions,
+        git_advice: &str,
+    ) -> Result<(Vec<Event>, Reversal)> {
         let turn = &choice.turn;
         let is_undo = options.direction == Direction::Undo;
         let _no_sweep = self.store.lock_shared()?;
@@ -244,7 +251,10 @@ impl Rewinder {
 
         notes.extend(warnings);
         notes.extend((!kept.is_empty()).then(|| {
-            format!("{} Commits, branches and stashes stay: to take them back too, undo again with --git.", first_few(&kept))
+            format!(
+                "{} Commits, branches and stashes stay: to take them back too, {git_advice}.",
+                first_few(&kept)
+            )
         }));
         let has_replaced = changes.iter().any(replaces_content) || options.git && !done.is_empty();
         notes.extend(has_replaced.then(|| {

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use harness_base::{Error, Result};
 use harness_loop::Event;
 use harness_session::StoredSession;
-use harness_snapshots::{GitChanges, Project};
+use harness_snapshots::{GitChanges, Project, Store};
 
 use super::choice::Choice;
 use super::files::FilePlan;
@@ -28,15 +28,16 @@ pub struct ChangesSince {
 impl Sessions {
     /// Returns what a rewind to before the turn `first` would take back. Fails if there is no such turn.
     pub fn changes_since(&self, id: &str, first: u32) -> Result<ChangesSince> {
-        let all = Turn::joined(&turns_to_undo(&self.stored(id)?, first)?);
         let store = super::snapshot_store(&self.settings);
-        let files = all.changes.iter().filter(|it| !it.is_of_folder());
+        let all = Turn::joined(&turns_to_undo(&self.stored(id)?, first, &store, true)?);
+        let files = || all.changes.iter().filter(|it| !it.is_of_folder());
         let ignored_paths = all.ignored_paths();
-        let ignored = files.clone().filter(|it| it.path.0.ancestors().any(|it| ignored_paths.contains(it)));
+        let ignored =
+            files().filter(|it| it.path.0.ancestors().any(|it| ignored_paths.contains(it)));
         Ok(ChangesSince {
             ignored: ignored.map(|it| it.path.to_string()).collect(),
-            files: files.map(|it| it.path.to_string()).collect(),
-            has_commits: GitChanges::of(&store, &all.git_steps)?.has_moves_in_place()?,
+            files: files().map(|it| it.path.to_string()).collect(),
+            has_commits: all.has_commits_in_place(&store)?,
         })
     }
 }
@@ -52,17 +53,21 @@ impl Rewinder {
         options: RewindOptions,
         mut log: impl FnMut(Event),
     ) -> Result<Vec<Reversal>> {
-        let turns = turns_to_undo(stored, first)?;
+        let turns = turns_to_undo(stored, first, &self.store, options.git)?;
         if !options.partly {
             self.check_conflicts(&Choice::of(stored, Turn::joined(&turns)), options)?;
         }
         // What cannot be taken back is now only reported, so that no turn stops the rest.
         let options = RewindOptions { partly: true, ..options };
+        // The chat may go on in a fork, where these turns do not exist.
+        let git_advice =
+            format!("type `/resume {}` and then `/rewind {first} both --git`", stored.id);
         let mut reversals = Vec::new();
         for turn in turns.into_iter().rev() {
             let git = GitChanges::of(&self.store, &turn.git_steps)?;
             if !turn.changes.is_empty() || !git.is_empty(&self.git_command()) {
-                let (events, reversal) = self.rewind(Choice::of(stored, turn), options)?;
+                let (events, reversal) =
+                    self.rewind(Choice::of(stored, turn), options, &git_advice)?;
                 events.into_iter().for_each(&mut log);
                 reversals.push(reversal);
             }
@@ -89,12 +94,23 @@ impl Rewinder {
     }
 }
 
-/// Returns the turns from `first` on that could write and are not undone.
-fn turns_to_undo(stored: &StoredSession, first: u32) -> Result<Vec<Turn>> {
-    let mut turns = turns::of(stored)?;
+/// Returns the turns from `first` on that could write and are not undone. With `moves_branches`, those
+/// whose undo kept their commits count too.
+fn turns_to_undo(
+    stored: &StoredSession,
+    first: u32,
+    store: &Store,
+    moves_branches: bool,
+) -> Result<Vec<Turn>> {
+    let turns = turns::as_last_reversed(stored)?;
     if !(1..=turns.len() as u32).contains(&first) {
         return Err(no_such_turn(first, turns.len() as u32));
     }
-    turns.retain(|it| it.number >= first && it.snapshot.is_some() && it.undone.is_none());
-    Ok(turns)
+    let mut chosen = Vec::new();
+    for turn in turns.into_iter().filter(|it| it.number >= first && it.snapshot.is_some()) {
+        if turn.undone.is_none() || moves_branches && turn.has_commits_in_place(store)? {
+            chosen.push(turn);
+        }
+    }
+    Ok(chosen)
 }
