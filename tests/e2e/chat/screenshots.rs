@@ -74,17 +74,17 @@ fn as_page(screen: &Screen) -> String {
 #[ignore = "it writes into docs/"]
 fn take() {
     let (scratch, server) = shop();
-    let chat = Terminal::start(&mut against(&scratch, &server, &[]), (92, 38));
+    let chat = Terminal::start(&mut against(&scratch, &server, &[]), (92, 37));
     chat.shows(READY).send(TASK).shows("-9000").shows("cache").shows(READY);
     let file = scratch.write("../screen.html", as_page(&chat.screen()));
     Browser::open(&format!("file://{}", file.display()))
-        .resize(804, 750, 2)
+        .resize(804, 731, 2)
         .screenshot(&checkout().join("docs/terminal.png"));
 
     let (scratch, server) = shop();
     let ui = Ui::start(&scratch, &server);
     let page = ui.open();
-    page.resize(1040, 970, 2)
+    page.resize(1080, 982, 2)
         .send(TASK)
         .says("-9000")
         .shows("#sessions", "cart")

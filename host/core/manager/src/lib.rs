@@ -10,6 +10,6 @@ mod packages;
 pub use author::{Author, Built};
 pub use packages::{
     Available, Details, Found, Grant, InUse, Info, InstallOptions, Installation, PackageChange,
-    Packages, Report, StoredPackage, Summary, Verdict, release_of, settings_of, skills_of,
-    this_host, tool_clash,
+    Packages, Report, StoredPackage, Summary, Verdict, is_install_notice, release_of, settings_of,
+    skills_of, this_host, tool_clash,
 };

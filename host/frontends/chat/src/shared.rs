@@ -130,7 +130,7 @@ impl State {
     pub(crate) fn set_resources(&mut self, resources: Resources, jail: String) {
         for notice in &resources.notices {
             if self.transcript.shown_notices.insert(notice.clone()) {
-                self.view.push(Entry::warning(notice));
+                self.transcript.show_notice(&mut self.view, notice);
             }
         }
         (self.resources, self.view.status.jail) = (resources.into(), jail);

@@ -132,3 +132,10 @@ fn the_receipt_says_what_the_log_has_whatever_the_model_claims() {
     chat.end();
     open(&scratch, &server, &["--continue"]).shows(receipt);
 }
+
+#[test]
+fn the_notice_of_a_first_install_goes_away_with_the_first_reply() {
+    let (scratch, server) = (crate::fixtures::empty_home(), crate::conversations::answering());
+    let chat = open(&scratch, &server, &[]);
+    chat.shows("· Installed the default packages").send("Hi").shows("Done.").hides("Installed");
+}

@@ -11,6 +11,13 @@ use semver::Version;
 
 use super::{Packages, listed, this_host};
 
+const INSTALLED: &str = "Installed the";
+
+/// Returns whether a notice only says that missing packages were installed, and so needs no lasting place.
+pub fn is_install_notice(notice: &str) -> bool {
+    notice.starts_with(INSTALLED)
+}
+
 /// A package that a task gets, with its effective capabilities.
 #[derive(Debug)]
 pub struct InUse {
@@ -196,7 +203,7 @@ impl Packages {
         self.inventory
             .install(&missing.par_iter().map(addition).collect::<Result<Vec<_>>>()?, &[])?;
         self.reporter
-            .note(format_args!("Installed the default packages: {}.", listed(missing, ", ")));
+            .note(format_args!("{INSTALLED} default packages: {}.", listed(missing, ", ")));
         Ok(true)
     }
 
@@ -212,7 +219,7 @@ impl Packages {
         }
         if !missing.is_empty() {
             self.reporter
-                .note(format_args!("Installed the pinned packages: {}.", listed(missing, ", ")));
+                .note(format_args!("{INSTALLED} pinned packages: {}.", listed(missing, ", ")));
         }
         Ok(())
     }

@@ -31,7 +31,7 @@ use semver::Version;
 use serde::Serialize;
 
 pub use self::grants::Grant;
-pub use self::in_use::{InUse, StoredPackage};
+pub use self::in_use::{InUse, StoredPackage, is_install_notice};
 pub use self::inspect::{Summary, Verdict};
 pub use self::install::{InstallOptions, Installation};
 use self::registries::Registries;

@@ -11,6 +11,7 @@ use harness_display as display;
 use harness_display::{excerpt, pluralize};
 use harness_history::Sessions;
 use harness_loop::{Event, Status, TurnResult};
+use harness_manager::is_install_notice;
 use harness_models::Reply;
 use harness_runtime::is_compile_notice;
 use harness_tool::Content;
@@ -141,6 +142,14 @@ impl Transcript {
         }
     }
 
+    pub(crate) fn show_notice(&mut self, view: &mut View, notice: &str) {
+        if is_compile_notice(notice) || is_install_notice(notice) {
+            self.passing_notices.push(view.push(Entry::info(notice)));
+        } else {
+            view.push(Entry::warning(notice));
+        }
+    }
+
     fn hide_passing_notices(&mut self, view: &mut View) {
         self.passing_notices.drain(..).for_each(|at| view.hide(at));
     }
@@ -202,11 +211,8 @@ impl Transcript {
                     list_files(changes)
                 )));
             }
-            Event::Notice { message } if is_compile_notice(message) => {
-                self.passing_notices.push(view.push(Entry::info(message)))
-            }
             Event::Notice { message } if !self.shown_notices.contains(message) => {
-                view.push(Entry::warning(message));
+                self.show_notice(view, message)
             }
             Event::TurnResult(result) => self.finish_turn(view, result),
             _ => {}

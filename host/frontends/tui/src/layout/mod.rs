@@ -17,7 +17,7 @@ use crate::theme::{ACCENT, BAD, BOLD, DIM, GOOD, PLAIN, WARNING};
 const MESSAGE_LINES: usize = 16;
 const MESSAGE_BYTES: usize = 2000;
 const GREETING: &str =
-    "Say what to do. / lists the commands, Shift+Tab switches the mode, and /help shows the keys.";
+    "Say what to do. / lists commands, Shift+Tab switches modes, /help shows keys.";
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) struct LayoutOptions {
