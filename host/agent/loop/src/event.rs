@@ -230,7 +230,7 @@ pub enum Event {
     /// on the same topic.
     #[non_exhaustive]
     Briefing {
-        /// `environment`, or the path of a file of instructions.
+        /// `environment`, `mode`, `output schema`, or the path of a file of instructions.
         topic: String,
         text: String,
     },

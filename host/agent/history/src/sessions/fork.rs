@@ -39,6 +39,14 @@ impl Sessions {
         let last = Event::Forked { from: stored.id.clone(), turns };
         self.info_of(stored.fork(&EVENTS, keeps, last)?)
     }
+
+    /// Like [`Self::fork`], and gives the fork a name unless `name` is empty. If it cannot have that
+    /// name, no fork is made.
+    pub fn fork_named(&self, id: &str, turns: Option<u32>, name: &str) -> Result<SessionInfo> {
+        let name = self.check_name(name, None)?;
+        let fork = self.fork(id, turns)?;
+        if name.is_empty() { Ok(fork) } else { self.rename(&fork.id, &name) }
+    }
 }
 
 pub(super) fn no_such_turn(turn: u32, all: u32) -> Error {

@@ -66,7 +66,7 @@ pub struct SessionInfo {
     /// The id of the session that it was forked from.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub forked_from: Option<String>,
-    /// In the result of a search, the passage with the first match.
+    /// In the result of a search, a passage that matches.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub excerpt: Option<String>,
     /// How many turns it has.

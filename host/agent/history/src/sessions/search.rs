@@ -3,7 +3,6 @@
 use harness_base::{Error, Result};
 use harness_loop::{Event, Record};
 use harness_session::StoredSession;
-use harness_tool::Content;
 
 use super::{SessionInfo, Sessions};
 
@@ -30,7 +29,9 @@ impl Sessions {
     /// Returns `name` as it would be stored. Fails unless the session `owner`, or a new one, can have it.
     pub fn check_name(&self, name: &str, owner: Option<&str>) -> Result<String> {
         let name = name.split_whitespace().collect::<Vec<_>>().join(" ");
-        if name.chars().count() > MAX_NAME_CHARS || name.contains(char::is_control) {
+        if name.is_empty() {
+            return Ok(name);
+        } else if name.chars().count() > MAX_NAME_CHARS || name.contains(char::is_control) {
             return Err(Error::usage("that cannot be a conversation's name").with_hint(
                 format_args!("Use at most {MAX_NAME_CHARS} characters, and no control characters."),
             ));
@@ -77,9 +78,7 @@ impl Sessions {
             Record { event: Event::Reply(reply), .. } => Some(reply.text),
             Record { event: Event::ReplyInterrupted { text, .. }, .. } => Some(text),
             Record { event: Event::TurnStarted { content, .. }, .. }
-            | Record { event: Event::Interjected { content }, .. } => {
-                content.iter().find_map(Content::as_text).map(str::to_owned)
-            }
+            | Record { event: Event::Interjected { content }, .. } => super::first_text(&content),
             _ => None,
         })
     }

@@ -78,12 +78,8 @@ fn rename(id: &str, name: &str, Scope { project, format }: Scope) -> Result<()> 
 
 fn fork(id: Option<&str>, turn: Option<u32>, name: &str, scope: Scope) -> Result<()> {
     let sessions = open(scope.project)?;
-    let name = sessions.check_name(name, None)?;
     let id = id.map_or_else(|| sessions.find(None).map(|it| it.id), |id| Ok(id.to_owned()))?;
-    let mut fork = sessions.fork(&id, turn)?;
-    if !name.is_empty() {
-        fork = sessions.rename(&fork.id, &name)?;
-    }
+    let fork = sessions.fork_named(&id, turn, name)?;
     if scope.format.json {
         return Ok(terminal::json(&fork)?);
     }

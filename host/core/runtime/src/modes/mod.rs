@@ -126,6 +126,11 @@ impl CallMode {
         &self.requester
     }
 
+    /// Takes note of a process that the call has started.
+    pub(crate) fn track(&self, command: &Command, process: &Arc<Process>) {
+        self.modes.track(command, process);
+    }
+
     /// If so, the call can change no granted folder, whatever the mode becomes.
     pub(crate) fn began_in_plan_mode(&self) -> bool {
         self.at_start == AgentMode::Plan

@@ -2,11 +2,11 @@
 
 use harness_base::{PermissionRequest, ProposedChange};
 use harness_fs::{FileChange, FileError, Folders};
+use harness_jail::Command;
 use harness_packaging::document::decode_lossy;
 
 use crate::approvals::Requester;
 use crate::network::{command_details, script_of};
-use harness_jail::Command;
 
 const MAX_DIFFED_BYTES: usize = 4 << 20;
 

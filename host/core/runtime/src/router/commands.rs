@@ -15,7 +15,7 @@ use super::path_grants::PathGrants;
 use crate::approvals::{Approvals, Requester, Verdict};
 use crate::egress::{CallGuard, ProcessGuard};
 use crate::live_output::readable_tail;
-use crate::modes::{CallMode, Modes};
+use crate::modes::CallMode;
 use crate::network::{SessionNetwork, Started, command_details, command_line};
 use crate::{StartedProcess, WriteObserver};
 
@@ -37,7 +37,6 @@ pub(super) struct CallCommands {
     pub(super) serving: Mutex<Vec<(Arc<Process>, JoinHandle<()>)>>,
     pub(super) requester: Requester,
     pub(super) mode: CallMode,
-    pub(super) modes: Arc<Modes>,
     pub(super) foreground: Mutex<Vec<Arc<Process>>>,
     /// The last command that the call started, other than a helper of the package's own.
     pub(super) latest: Mutex<Option<Arc<Process>>>,
@@ -158,7 +157,7 @@ impl Commands for CallCommands {
                 self.network.start(self.package(), command.clone(), Some(self.requester.clone()))?
             }
         };
-        self.modes.track(&command, &process);
+        self.mode.track(&command, &process);
         if !is_helper {
             *lock(&self.latest) = Some(Arc::clone(&process));
         }

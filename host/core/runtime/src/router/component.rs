@@ -63,7 +63,6 @@ impl Router {
                 serving: Mutex::default(),
                 requester: requester.clone(),
                 mode: mode.clone(),
-                modes: Arc::clone(&self.modes),
                 foreground: Mutex::default(),
                 latest: Mutex::default(),
                 observer: self.observer.clone(),

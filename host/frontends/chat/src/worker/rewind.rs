@@ -37,8 +37,7 @@ impl Conversation {
 
     pub(super) async fn fork(&mut self, name: &str, cancel: &CancellationToken) -> Result<()> {
         let original = self.session_id()?;
-        let name = self.shared.sessions().check_name(name, None)?;
-        self.go_on_in_fork(&original, None, name, cancel).await?;
+        self.go_on_in_fork(&original, None, name.to_owned(), cancel).await?;
         self.shared.push_entry(Entry::info(format_args!(
             "This is a fork, and works on the same files. The original stays as it was: /resume {original}"
         )));
@@ -61,12 +60,9 @@ impl Conversation {
         })
         .await?;
         let message = Message::of_turn(&messages.swap_remove(turn as usize - 1), &command.sender);
-        let scope = match scope {
-            Some(scope) => scope,
-            None => {
-                self.offer_scopes(command, turn, &message, &changes);
-                return Ok(());
-            }
+        let Some(scope) = scope else {
+            self.offer_scopes(command, turn, &message, &changes);
+            return Ok(());
         };
 
         let mut reversals = Vec::new();
@@ -161,7 +157,7 @@ impl Conversation {
     ) -> Result<()> {
         let project = self.refresh_project()?;
         let (sessions, original) = (self.shared.sessions(), original.to_owned());
-        let fork = blocking(move || sessions.rename(&sessions.fork(&original, turns)?.id, &name));
+        let fork = blocking(move || sessions.fork_named(&original, turns, &name));
         self.switch_to(project, Some(&fork.await?.id), Restores::NOTHING, cancel).await
     }
 
