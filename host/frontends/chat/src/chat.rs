@@ -167,7 +167,12 @@ impl Chat {
                 Some(Action::Exit) => state.view.is_closed = true,
                 Some(Action::Cancel) if state.view.work.is_some() => {}
                 Some(Action::Cancel) => _ = state.view.push(Entry::info("Nothing is running.")),
-                _ => state.view.enqueue(message),
+                _ => {
+                    if message.timing() != Timing::AtOnce {
+                        state.withdraw_offer();
+                    }
+                    state.view.enqueue(message);
+                }
             }
         });
         self.shared.wake.notify_one();

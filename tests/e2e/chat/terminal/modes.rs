@@ -78,7 +78,8 @@ fn a_plan_changes_nothing_until_it_is_accepted() {
     chat.send("Make it shorter").shows("Second plan.").shows("1. Yes, in auto").shows("plan mode");
     chat.until("one offer", |it| it.contents().matches("Start work on this plan?").count() == 1);
     chat.send("1").shows("Done.").shows("auto mode");
-    assert_eq!(["early", "late"].map(|name| scratch.project.join(name).exists()), [false, true]);
+    let exists = ["early", "late"].map(|name| scratch.project.join(name).exists());
+    assert_eq!(exists, [false, true], "{}", chat.text());
     let last = server.last_request();
     assert_eq!(users_messages(&last), ["Add a file", "Make it shorter", "Go ahead with the plan."]);
     assert_has(said(&last), "plan mode is over");

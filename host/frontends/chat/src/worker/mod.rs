@@ -88,9 +88,6 @@ impl Worker {
                     state.view.calls_for_attention += u64::from(std::mem::take(was_busy));
                     return None;
                 };
-                if message.timing() != Timing::AtOnce {
-                    state.withdraw_offer();
-                }
                 Some((message, state.begin_work("Working")))
             });
             if self.shared.lock().view.is_closed {
