@@ -1,7 +1,7 @@
 // The sidebar, which starts a new chat, or finds and resumes a past one.
 
 import { get } from "./api.js";
-import { complain, fill, make, part, row } from "./dom.js";
+import { complain, fill, make, part, row, setText } from "./dom.js";
 import { leaveFor } from "./leave.js";
 import { focusMessage } from "./touch.js";
 
@@ -16,6 +16,7 @@ const toggle = part("toggle-sidebar", HTMLButtonElement);
 let shownFor = "";
 /** @type {string | null} */
 let openSession = null;
+let listedIds = "";
 /** Counts the requests for the list, so that a slow answer cannot replace a newer one. */
 let requests = 0;
 /** @type {number | undefined} */
@@ -33,23 +34,33 @@ function refresh() {
   requests += 1;
   const request = requests;
   get("sessions", { words: query.value }).then(
-    (/** @type {Session[]} */ sessions) => request === requests && draw(sessions, openSession),
+    (/** @type {Session[]} */ sessions) => request === requests && draw(sessions),
     // Keep the old list on failure. The conversation shows the cause.
     () => {},
   );
 }
 
-/**
- * @param {Session[]} sessions
- * @param {string | null} current
- */
-function draw(sessions, current) {
+/** @param {Session[]} sessions */
+function draw(sessions) {
+  const ids = sessions.map((it) => it.id).join();
+  // The rows are kept if possible, since a click on one that is replaced meanwhile is lost.
+  if (ids !== listedIds || !ids) makeRows(sessions);
+  listedIds = ids;
+  sessions.forEach(({ id, title, detail }, at) => {
+    const item = list.children[at];
+    if (!item) return;
+    item.ariaCurrent = `${id === openSession}`;
+    const [name, about] = item.querySelectorAll("button > *");
+    if (name instanceof HTMLElement) setText(name, title || id);
+    if (about instanceof HTMLElement) setText(about, detail);
+  });
+}
+
+/** @param {Session[]} sessions */
+function makeRows(sessions) {
   const focused = [...list.children].findIndex((it) => it.contains(document.activeElement));
   const rows = sessions.map(({ id, title, detail }) =>
-    Object.assign(
-      row(title || id, detail, () => open(id === current ? "" : `/resume ${id}`)),
-      { ariaCurrent: `${id === current}` },
-    ),
+    row(title || id, detail, () => open(id === openSession ? "" : `/resume ${id}`)),
   );
   const hasNoMatch = rows.length === 0 && query.value.trim() !== "";
   fill(list, [...rows, hasNoMatch && make("li", "note", "No conversation has those words.")]);
