@@ -129,7 +129,9 @@ fn a_request_between_turns_takes_no_draft_and_outlasts_a_turn() {
     assert_has(said(&model.last_request()), r#""content":"1""#);
     assert_has(said(&model.last_request()), "The user is asked when");
     // The question is repeated beside its answers.
-    assert_eq!(chat.text().lines().filter(|line| line.starts_with("? ")).count(), 2);
+    chat.until("the question twice", |screen| {
+        screen.contents().lines().filter(|line| line.starts_with("? ")).count() == 2
+    });
     chat.send("no").shows("Type a number from").press("\x15").send("1");
     chat.shows("is reachable at")
         .shows("http://127.0.0.1:")

@@ -74,7 +74,7 @@ fn a_refused_key_is_replaced_in_a_terminal_or_in_the_page_with_no_restart() {
     page.send("Two").says("I am small.");
 
     *accepted.lock().unwrap() = OLD_KEY;
-    page.click("#pick-model", "").click("#change-provider", "");
+    page.click("#pick-model", "").shows("#model-list", "small").click("#change-provider", "");
     type_key(page.click("#provider-list button", "vllm"), OLD_KEY);
     page.shows("#setup-model-list", "large").press("Enter").shows("#setup-summary", "vllm/small");
     page.press("Enter").until("document.activeElement.id === 'message'").send("Three");
