@@ -1,6 +1,6 @@
 // The `provider` export, made from an object of tools.
 
-import { messageOf, ToolError } from "./error.js";
+import { messageWithStack, ToolError } from "./error.js";
 import { partsOf } from "./output.js";
 
 /** @import { Tool, Tools } from "./index.js" */
@@ -26,7 +26,7 @@ export function providerOf(tools) {
         return partsOf(await tool.run(JSON.parse(json)));
       } catch (thrown) {
         // The bindings make the WIT error of a thrown string, and trap on an Error.
-        throw messageOf(thrown).toWellFormed();
+        throw messageWithStack(thrown).toWellFormed();
       }
     },
   };

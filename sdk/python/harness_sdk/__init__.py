@@ -1,12 +1,12 @@
 """Write `harness` tools as typed Python functions.
 
-Each call runs in a fresh instance, so whatever must last goes through `context`.
+Each call runs in a fresh instance, so whatever must last goes through `context`. The SDK can also
+be imported by any Python from 3.11 on, as under pytest, where a tool is an ordinary function.
 """
 
-from wit_world.exports.provider import Part
-
-from . import context, files
+from . import context, files, http
 from ._error import ToolError
+from ._host import Part
 from ._tool import tool
 
-__all__ = ["Part", "ToolError", "context", "files", "tool"]
+__all__ = ["Part", "ToolError", "context", "files", "http", "tool"]

@@ -1,12 +1,18 @@
 """How a failure becomes a message for the model."""
 
+import re
+import traceback
 from collections.abc import Callable
 from typing import ParamSpec, TypeVar
 
-from componentize_py_types import Err
+from ._host import Err
 
 P = ParamSpec("P")
 R = TypeVar("R")
+
+# A source package is at /package. componentize-py numbers the folders that it is given.
+_PACKAGE_FILE = re.compile(r"/(?:package|\d+)/(?!harness_(?:sdk|entry|runtime)\b)(.+)")
+_MAX_FRAMES = 8
 
 
 class ToolError(Exception):
@@ -29,5 +35,37 @@ def message_of(error: BaseException) -> str:
         message = str(getattr(error.value, "message", error.value))
     else:
         message = f"{type(error).__name__}: {error}".removesuffix(": ")
-    # A lone surrogate cannot cross to the host.
-    return message.encode(errors="replace").decode()
+    return _without_surrogates(message)
+
+
+def message_with_traceback(error: BaseException) -> str:
+    """Adds the package's own frames to the message, unless the tool meant to fail."""
+    frames = [] if isinstance(error, ToolError | Err) else package_frames(error)
+    if not frames:
+        return message_of(error)
+    lines = [message_of(error), "Traceback (most recent call last):"]
+    if len(frames) > _MAX_FRAMES:
+        lines.append(f"  [{len(frames) - _MAX_FRAMES} earlier calls]")
+    for frame in frames[-_MAX_FRAMES:]:
+        lines.append(f'  File "{frame.filename}", line {frame.lineno}, in {frame.name}')
+        lines += [f"    {frame.line}"] if frame.line else []
+    return _without_surrogates("\n".join(lines))
+
+
+def package_frames(error: BaseException) -> list[traceback.FrameSummary]:
+    """The frames in the package's files and its dependencies, by their paths within it."""
+    return [
+        traceback.FrameSummary(path, frame.lineno, frame.name, line=frame.line)
+        for frame in traceback.extract_tb(error.__traceback__)
+        if (path := path_in_package(frame.filename))
+    ]
+
+
+def path_in_package(filename: str) -> str | None:
+    found = _PACKAGE_FILE.fullmatch(filename)
+    return found[1] if found else None
+
+
+def _without_surrogates(text: str) -> str:
+    """A lone surrogate cannot cross to the host."""
+    return text.encode(errors="replace").decode()

@@ -2,7 +2,7 @@
 
 import json
 
-from wit_world.exports.provider import Part
+from ._host import Part
 
 
 def parts_of(result: object) -> list[Part]:

@@ -6,19 +6,18 @@ import re
 from collections.abc import Callable
 from typing import TypeVar, get_type_hints, overload
 
-from wit_world.exports import provider
-
 from ._schema import Schema, fit_numbers, schema_of, without_null
 
 F = TypeVar("F", bound=Callable[..., object])
 
 
 class Tool:
-    """Made while the package is built, so a mistake in a signature fails the build."""
+    """Made as the tool's file is imported, so a mistake in a signature is found before any call."""
 
     def __init__(self, function: Callable[..., object], hints: list[str]) -> None:
         if inspect.iscoroutinefunction(function):
             raise TypeError("a tool cannot be async")
+        self.name = function.__name__
         self.function = function
         self.hints = hints
         self.description = _unwrap_lines(inspect.getdoc(function) or "")
@@ -47,24 +46,21 @@ class Tool:
         else:
             self.implied[name] = None
 
-    def describe(self) -> provider.Tool:
+    @property
+    def parameters(self) -> Schema:
         schema: Schema = {"type": "object", "properties": self.properties}
         if self.required:
             schema["required"] = self.required
-        schema["additionalProperties"] = False
-        name = self.function.__name__
-        return provider.Tool(name, self.description, json.dumps(schema), self.hints)
+        return schema | {"additionalProperties": False}
 
-    def call(self, arguments: str) -> object:
+    def call(self, arguments: dict[str, object]) -> object:
         """The host has checked `arguments` against the schema."""
-        given = {
-            name: fit_numbers(value, self.properties[name])
-            for name, value in json.loads(arguments).items()
-        }
+        given = {name: fit_numbers(it, self.properties[name]) for name, it in arguments.items()}
         return self.function(**(self.implied | given))
 
 
-TOOLS: dict[str, Tool] = {}
+# Every function that has the decorator.
+TOOLS: list[Tool] = []
 
 
 @overload
@@ -82,13 +78,10 @@ def tool(
     hints = [hint for hint, wanted in [("read-only", read_only), ("opt-in", opt_in)] if wanted]
 
     def register(function: F) -> F:
-        name = function.__name__
         try:
-            if name in TOOLS:
-                raise TypeError("another tool has this name")
-            TOOLS[name] = Tool(function, hints)
+            TOOLS.append(Tool(function, hints))
         except TypeError as error:
-            raise TypeError(f"tool {name}: {error}") from None
+            raise TypeError(f"tool {function.__name__}: {error}") from None
         return function
 
     return register if function is None else register(function)

@@ -3,9 +3,8 @@
 import json
 from typing import Any
 
-from wit_world.imports import context as host
-
 from ._error import call_host
+from ._host import context as host
 
 
 def settings() -> dict[str, Any]:

@@ -4,9 +4,8 @@ A path is relative to the project, or absolute inside a granted folder. To walk 
 `wit_world.imports.files`.
 """
 
-from wit_world.imports import files as host
-
 from ._error import call_host
+from ._host import files as host
 
 _PIECE_BYTES = 1 << 20
 

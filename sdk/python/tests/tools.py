@@ -1,4 +1,4 @@
-"""Tools that use all of the SDK. tests/e2e/authoring.rs builds and calls them."""
+"""Tools that use all of the SDK. tests/e2e/packages/authoring.rs calls them."""
 
 import random
 import sys
