@@ -10,8 +10,8 @@ def run_python(code: str) -> list[Part]:
 
     Every other tool is a function in it, with the same name and parameters: grep("TODO",
     path="src") returns the tool's text, or raises ToolError. So one program can go through many
-    files and print only what matters. open() and pathlib work on the project. There is much of the
-    standard library, but no pip, network or subprocess. Each program starts afresh, except for the
-    dict `facts`, whose JSON data is kept for later ones.
+    files and print only what matters. open() and pathlib work on the project. There is the standard
+    library, but no pip, network or subprocess. Each program starts afresh, except for the dict
+    `facts`, whose JSON data is kept for later ones.
     """
     return run(code)

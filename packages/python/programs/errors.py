@@ -34,7 +34,7 @@ def _message(error: BaseException) -> str:
     else:
         message = "".join(traceback.format_exception_only(error)).rstrip()
     if isinstance(error, ModuleNotFoundError):
-        message += "\nThere is only a part of the standard library here, and no pip."
+        message += "\nThere is only the standard library here, and no pip."
     if len(message) > _MESSAGE_CHARS:
         half, left_out = _MESSAGE_CHARS // 2, len(message) - _MESSAGE_CHARS
         return f"{message[:half]}[{left_out} more characters]{message[-half:]}"

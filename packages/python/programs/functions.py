@@ -7,11 +7,10 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+from harness_runtime.paths import for_host
 from harness_sdk import Part, ToolError
 from harness_sdk._error import call_host
 from wit_world.imports import tools as host
-
-from .paths import for_host
 
 
 class Function:

@@ -3,22 +3,19 @@
 import ast
 import builtins
 import io
-import random
-import sqlite3
 import sys
 from collections.abc import Callable
 from contextlib import suppress
 from types import ModuleType
 from typing import Any
 
+from harness_runtime import files
 from harness_sdk import Part, ToolError
 
-from . import database
+from .changes import ChangesByTool
 from .errors import PROGRAM, explain
 from .facts import Facts
-from .files import Files
 from .functions import by_python_name, find_functions
-from .library import remove_sources
 
 _PRINTED_MIB = 8
 
@@ -41,18 +38,19 @@ def run(code: str) -> list[Part]:
     """Raises `ToolError` with what was printed, and the traceback, if the program fails."""
     pictures: list[Part] = []
     output, facts, functions = _Output(), Facts(), find_functions(pictures)
-    files, loaded = Files(functions.get("write_file")), facts.load()
+    loaded = facts.load()
+    files.changes = ChangesByTool(functions.get("write_file"))
     for function in functions.values():
-        function.before_call = files.save
+        function.before_call = files.save_all
     sys.modules["__main__"] = ModuleType("__main__")
     names = vars(sys.modules["__main__"])
     names.update(by_python_name(functions), tools=functions, facts=loaded, ToolError=ToolError)
-    _prepare(output, files)
+    _redirect_streams(output)
     vars(builtins)["help"] = _help
 
     failure = _attempt(lambda: _execute(code, names), code)
     # As in any Python, what a failed program had written is there.
-    unwritten = _attempt(files.save, code)
+    unwritten = _attempt(files.save_all, code)
     for stream in (sys.stdout, sys.stderr):
         # The program may have put its own in their place.
         with suppress(Exception):
@@ -66,12 +64,7 @@ def run(code: str) -> list[Part]:
     return [Part("text/plain", text.encode(errors="replace")), *pictures]
 
 
-def _prepare(output: _Output, files: Files) -> None:
-    # Every instance starts from the same image, and so would draw the same numbers.
-    random.seed()
-    remove_sources()
-    files.install()
-    vars(sqlite3)["connect"] = database.connect
+def _redirect_streams(output: _Output) -> None:
     sys.argv, sys.stdin = [PROGRAM], io.StringIO()
     sys.stdout = sys.stderr = io.TextIOWrapper(
         output, "utf-8", "backslashreplace", write_through=True

@@ -7,7 +7,7 @@ import zlib
 from collections.abc import Iterator
 from typing import Self
 
-from componentize_py_types import Err
+from harness_sdk._host import Err
 from wit_world.imports import files as host
 
 # A package is not told where the project is, and `os.path` needs an absolute path for it.
@@ -27,7 +27,7 @@ def status(path: AnyPath) -> os.stat_result:
     try:
         found = host.stat(for_host(path))
     except Err as error:
-        raise _as_os_error(error) from None
+        raise as_os_error(error) from None
     kind = stat.S_IFDIR if found.kind == host.Kind.FOLDER else stat.S_IFREG
     mode, time = kind | (0o755 if found.executable else 0o644), found.modified_ms // 1000
     inode = zlib.crc32(found.path.encode())
@@ -86,7 +86,7 @@ class Listing(Iterator[Entry]):
                 while (batch := walk.next_batch()) is not None:
                     entries += (Entry(folder, entry) for entry in batch)
         except Err as error:
-            raise _as_os_error(error) from None
+            raise as_os_error(error) from None
         self._entries = iter(entries)
 
     def __next__(self) -> Entry:
@@ -102,5 +102,5 @@ class Listing(Iterator[Entry]):
         self._entries = iter(())
 
 
-def _as_os_error(error: Err[host.Error]) -> OSError:
+def as_os_error(error: Err[host.Error]) -> OSError:
     return OSError(_ERROR_NUMBERS.get(error.value.code, errno.EIO), error.value.message)

@@ -1,0 +1,65 @@
+"""The interpreter's exports. This module's top level runs once, while the component is built."""
+
+import os
+import random
+import sqlite3
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from harness_sdk import Part, _provider
+from harness_sdk._connection import route_http_through_host
+from harness_sdk._host import Err, context
+from harness_sdk._objects import InvalidToolError
+from wit_world import exports
+
+from . import database, files, package
+from .failures import failure_of
+from .library import embed_library
+from .paths import PROJECT
+
+embed_library()
+route_http_through_host()
+vars(sqlite3)["connect"] = database.connect
+
+
+class Loader(exports.Loader):
+    def compile(self, entry: str) -> bytes:
+        with _reporting_failure(entry):
+            _start(entry, b"")
+            return package.compile_all()
+
+    def load(self, entry: str, compiled: bytes) -> None:
+        with _reporting_failure(entry):
+            _start(entry, compiled)
+
+
+class Provider(_provider.Provider):
+    def run(self, name: str, arguments: str) -> list[Part]:
+        try:
+            return super().run(name, arguments)
+        finally:
+            # As in any Python, a file that was never closed has what was written to it.
+            files.save_all()
+
+
+def _start(entry: str, compiled: bytes) -> None:
+    # Every instance starts from the same image, and so would draw the same numbers.
+    random.seed()
+    sys.argv = [entry]
+    granted = context.granted()
+    if "mount:read" in granted:
+        os.chdir(PROJECT)
+    else:
+        files.install(mounted=[package.ROOT, *(["/data"] if "data" in granted else [])])
+    if not _provider.offer_tools_of(package.import_entry(entry, compiled)):
+        raise InvalidToolError("it defines no tool: put harness_sdk's @tool on a function", None)
+
+
+@contextmanager
+def _reporting_failure(entry: str) -> Iterator[None]:
+    try:
+        yield
+    # Even SystemExit would trap the instance, and tell the author nothing.
+    except BaseException as error:
+        raise Err(failure_of(error, entry)) from None
