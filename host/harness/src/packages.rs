@@ -31,8 +31,8 @@ impl Packages {
         Self(harness_manager::Packages::new(&settings.0, on_report))
     }
 
-    /// Installs `NAME[@RANGE]`, or the package folder, archive or bare component at a path, with
-    /// its dependencies. A third-party package needs the user's consent. No package code runs
+    /// Installs `NAME[@RANGE]`, or the package folder, Python file, archive or bare component at a
+    /// path, with its dependencies. A third-party package needs the user's consent. No package code runs
     /// outside the sandbox, and a failure installs nothing.
     pub async fn install(
         &mut self,
@@ -48,8 +48,8 @@ impl Packages {
         self.0.uninstall(name)
     }
 
-    /// Pins `NAME[@RANGE]`, or a path in the project. A bare component at that path gets the rights
-    /// in `grant`. With no range, a version that is in use is kept. A project's first pin also pins
+    /// Pins `NAME[@RANGE]`, or a path in the project. A bare component or Python file at that path gets
+    /// the rights in `grant`. With no range, a version that is in use is kept. A project's first pin also pins
     /// every package that was in use.
     pub async fn pin(
         &mut self,
@@ -149,7 +149,7 @@ impl Packages {
 impl Author {
     /// Creates an `Author` that caches compiled code in `home`.
     pub fn new(home: Home) -> Self {
-        Self(harness_manager::Author::new(home.into()))
+        Self(harness_manager::Author::new(home.into(), |_| {}))
     }
 
     /// Creates a package with one tool, `greet`, in `folder`, and names it after the folder. Fails
@@ -158,13 +158,15 @@ impl Author {
         harness_templates::create_package(folder, language)
     }
 
-    /// Runs the package's build command, outside any sandbox, and packs the result into its `dist/`.
+    /// Builds a package folder or a Python file, and packs the result into the `dist/` beside it. A
+    /// build command runs outside any sandbox.
     pub async fn build(&self, folder: &Path) -> Result<Built> {
         self.0.build(folder).await
     }
 
-    /// Builds a package and adds it to the registry in a folder, which is created if needed. Fails
-    /// if the registry has a different archive under the same version.
+    /// Adds a package to the registry in a folder, which is created if needed. It is built unless it is
+    /// an archive, or none of its files has changed since its last build. Fails if the registry has a
+    /// different archive under the same version.
     pub async fn publish(&self, folder: &Path, registry: &str) -> Result<Built> {
         self.0.publish(folder, registry).await
     }

@@ -23,7 +23,7 @@ pub use self::bench::{BenchCommand, Control};
 pub use self::mcp::{AddServer, Mcp, McpCommand, McpPlace, ProgramFlags, RemoteFlags, Transport};
 pub use self::model::ModelChoice;
 pub use self::packages::{
-    Asking, AuthorCommand, GrantAction, Install, PackageCommand, Project, Scope,
+    Asking, AuthorCommand, GrantAction, Install, PackageCommand, Project, Scope, Test,
 };
 pub use self::serve::Serve;
 #[cfg(feature = "agent")]
@@ -112,6 +112,8 @@ pub enum Command {
     Packages(PackageCommand),
     #[command(flatten)]
     Author(AuthorCommand),
+    /// Build a package, and run its test cases in the sandbox
+    Test(Test),
 }
 
 /// With no command, a chat.
@@ -240,6 +242,9 @@ pub struct Call {
     /// Use the state and saved outputs of this session
     #[arg(long, value_name = "ID")]
     pub session: Option<String>,
+    /// Show what the tool printed, and each capability that it used or was refused
+    #[arg(long, short)]
+    pub verbose: bool,
     #[command(flatten)]
     pub format: Format,
 }
@@ -416,6 +421,7 @@ pub fn options(place: Place, choice: ToolChoice) -> Options {
     }
     (options.read_only, options.scratch) = (place.read_only, place.scratch);
     options.allow_hosts = place.allow_host;
+    options.on_delay = Some(crate::terminal::note);
     options.egress = place.egress.map(|mode| match mode {
         EgressMode::Ask => Egress::Ask,
         EgressMode::Strict => Egress::Strict,

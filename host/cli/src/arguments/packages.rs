@@ -87,9 +87,9 @@ pub enum PackageCommand {
 
 #[derive(Debug, Args)]
 pub struct Install {
-    /// NAME, NAME@RANGE, or the path of a package folder, an archive or a bare component
+    /// NAME, NAME@RANGE, or the path of a package folder, a Python file, an archive or a bare component
     pub package: Option<String>,
-    /// Follow the path's rebuilds
+    /// Follow the path's edits and rebuilds
     #[arg(long, requires = "package")]
     pub link: bool,
     /// Fail if the lock file does not match the pins, and never write it
@@ -135,15 +135,17 @@ pub enum AuthorCommand {
         #[arg(long, default_value = "rust")]
         lang: Language,
     },
-    /// Run a package's build command, and pack it into its dist/ folder
+    /// Build a package, and pack it into its dist/ folder
     Build {
+        /// A package folder, or a Python file
         #[arg(default_value = ".")]
         dir: PathBuf,
         #[command(flatten)]
         format: Format,
     },
-    /// Build a package and add it to a registry
+    /// Add a package to a registry. It is built first, unless nothing changed since its last build
     Publish {
+        /// A package folder, a Python file or an archive
         #[arg(default_value = ".")]
         dir: PathBuf,
         /// The registry's folder; it is made if need be
@@ -172,9 +174,31 @@ pub enum Language {
     Rust,
     #[value(alias = "py")]
     Python,
+    /// Python with an interpreter of its own, which can have native extensions
+    PythonCompiled,
     #[value(alias = "javascript")]
     Js,
     C,
+    #[value(alias = "golang")]
+    Go,
+}
+
+#[derive(Debug, Args)]
+pub struct Test {
+    /// A package folder, with cases in tests/*.toml; or FILE.py, with cases in FILE.test.toml
+    #[arg(default_value = ".")]
+    pub dir: PathBuf,
+    /// Rewrite what each failing case expects to what came of it
+    #[arg(long)]
+    pub update: bool,
+    /// Run only the cases with this in their name
+    #[arg(long, value_name = "TEXT")]
+    pub case: Option<String>,
+    /// Show what every call printed and which capabilities it tried, and not only a failed one
+    #[arg(long, short)]
+    pub verbose: bool,
+    #[command(flatten)]
+    pub format: Format,
 }
 
 /// The project, and where its packages may come from.
@@ -213,7 +237,7 @@ pub struct Asking {
 
 #[derive(Debug, Args)]
 pub struct BareGrant {
-    /// Give a bare component a capability, as in mount=read. Repeatable
+    /// Give a Python file or a bare component a capability, as in mount=read. Repeatable
     #[arg(long = "grant", value_name = "CAPABILITY", value_delimiter = ',', requires = "package")]
     pub rights: Vec<String>,
 }
@@ -233,6 +257,8 @@ impl From<Language> for harness_templates::Language {
             Language::Python => Self::Python,
             Language::Js => Self::JavaScript,
             Language::C => Self::C,
+            Language::PythonCompiled => Self::CompiledPython,
+            Language::Go => Self::Go,
         }
     }
 }

@@ -6,16 +6,16 @@ use harness_manager::{Author, Built};
 use serde_json::json;
 
 use crate::arguments::{AuthorCommand, Format};
-use crate::terminal;
+use crate::{reports, terminal};
 
 pub async fn execute(command: AuthorCommand) -> Result<()> {
-    let author = Author::new(Home::locate()?.into());
+    let author = Author::new(Home::locate()?.into(), reports::listener());
     match command {
         AuthorCommand::New { name, lang } => {
             harness_templates::create_package(&name, lang.into())?;
             let folder = harness_base::shell_word(&name.to_string_lossy());
             terminal::note(&format!(
-                "Made {folder}, with the tool greet. Next:\n  harness build {folder}\n  \
+                "Made {folder}, with the tool greet. Next:\n  harness test {folder}\n  \
                  harness install {folder} --link\n  harness call greet '{{\"name\": \"Ada\"}}'"
             ));
         }

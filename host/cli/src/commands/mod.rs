@@ -7,6 +7,7 @@ mod grants;
 mod inspect;
 mod mcp;
 mod packages;
+mod test;
 mod tools;
 
 use harness_base::{Error, Result};
@@ -21,6 +22,7 @@ pub async fn execute(cli: Cli) -> Result<Exit> {
     match cli.command {
         Some(Command::Packages(command)) => return packages::execute(command).await,
         Some(Command::Call(call)) => return tools::call(call).await,
+        Some(Command::Test(test)) => return test::execute(test).await,
         Some(Command::Author(command)) => author::execute(command).await?,
         Some(Command::Mcp(Mcp { command: Some(command), .. })) => mcp::execute(command).await?,
         Some(Command::Mcp(Mcp { serve, .. })) => tools::serve_mcp(serve).await?,

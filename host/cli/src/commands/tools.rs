@@ -61,6 +61,9 @@ pub async fn call(call: Call) -> Result<Exit> {
     };
     let tools = OPEN_SESSION(&settings, catalog.into(), call.session.as_deref(), Box::new(show))?;
     tools.set_permissions(Consent { yes: false });
+    if call.verbose {
+        tools.trace_calls(|call| terminal::note(harness_authoring::explain(&call).trim_end()));
+    }
     let FinishedCall { result, failed, .. } = tools.call(&call.tool, arguments, &cancel).await?;
     let session = tools.id().to_owned();
     super::show_remarks(tools.close());

@@ -20,6 +20,7 @@ mod project;
 mod repository;
 mod saved_grants;
 mod settings;
+mod test_case;
 mod values;
 mod variants;
 
@@ -30,9 +31,10 @@ pub use home::{Home, HomePaths};
 pub use listing::{Listing, Setting};
 pub use mcp::{DeclaredServer, Importable, McpJson, Scope as McpScope};
 pub use options::Options;
-pub use project::{Claim, Project, WriteWindow, folders_error, pin_of};
+pub use project::{Claim, Project, ToolFiles, WriteWindow, folders_error, pin_of};
 pub use saved_grants::{SavedGrant, SavedGrants};
 pub use settings::Settings;
+pub use test_case::TestSurroundings;
 pub use values::mcp::tool_prefix as mcp_tool_prefix;
 pub use values::{
     Egress, Entry, KEYS, Layers, Level, LoginStore, McpLogin, McpOAuth, McpServer, McpTransport,

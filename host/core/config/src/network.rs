@@ -1,9 +1,10 @@
 //! The settings for packages' web requests.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use harness_base::Result;
-use harness_net::{HostPort, Limits};
+use harness_net::{HostPort, Limits, Stub};
 
 use crate::values::{Egress, KEYS, Layers};
 
@@ -13,6 +14,8 @@ pub struct NetworkSettings {
     /// The private addresses that the user allowed.
     pub allowed_hosts: Vec<HostPort>,
     pub limits: Limits,
+    /// What answers in place of every server, in a package's tests.
+    pub stub: Option<Arc<dyn Stub>>,
 }
 
 impl NetworkSettings {
@@ -30,6 +33,6 @@ impl NetworkSettings {
             response_mib: layers.value(&KEYS.max_response_mib)?.value.into(),
             timeout: Duration::from_secs(layers.value(&KEYS.http_timeout_seconds)?.value.into()),
         };
-        Ok(Self { egress: layers.value(&KEYS.egress)?.value, allowed_hosts, limits })
+        Ok(Self { egress: layers.value(&KEYS.egress)?.value, allowed_hosts, limits, stub: None })
     }
 }

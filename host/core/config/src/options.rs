@@ -90,6 +90,9 @@ pub struct Options {
     pub registries: Vec<String>,
     /// Download nothing from a registry.
     pub offline: bool,
+    /// Is told at once of work that delays the start, such as a first compile. Without it, that is
+    /// among the notices afterwards.
+    pub on_delay: Option<fn(&str)>,
     pub(crate) run_trust: RunTrust,
 }
 

@@ -101,6 +101,13 @@ impl PackagingSettings {
         })
     }
 
+    /// Replaces all that the user set for packages.
+    pub(crate) fn replace_values(&mut self, values: Sourced<PackageSettings>) {
+        self.values = vec![values];
+        self.shared.clear();
+        self.prefer.clear();
+    }
+
     /// Returns every value that is set. Each origin names the value's table.
     pub(crate) fn listed(&self) -> impl Iterator<Item = Sourced<Value>> {
         self.values.iter().rev().map(|set| set.with(json!(set.value))).chain(self.choices.clone())

@@ -12,7 +12,7 @@ use tokio::sync::Semaphore;
 use url::Url;
 
 use crate::error::PrivateAddress;
-use crate::{HostPort, address};
+use crate::{HostPort, Outgoing, address};
 
 /// Concurrency is limited because each request may hold a whole response in memory.
 const MAX_CONCURRENT_REQUESTS: usize = 16;
@@ -36,8 +36,16 @@ pub struct Network {
     pub(crate) resolver: PublicResolver,
     pub(crate) request_slots: Semaphore,
     pub(crate) proxies: OnceLock<Matcher>,
+    /// If set, it answers every request, and no connection is made.
+    pub(crate) stub: Option<Arc<dyn Stub>>,
     /// The clients, indexed by route and then by whether they are for https. Each is built lazily.
     clients: [[OnceLock<Result<reqwest::Client, String>>; 2]; 3],
+}
+
+/// Stands in for every server, in a package's tests.
+pub trait Stub: fmt::Debug + Send + Sync {
+    /// Gets a request that passed the access check, with its secrets. The error says why no response comes.
+    fn answer(&self, request: &Outgoing) -> Result<http::Response<bytes::Bytes>, String>;
 }
 
 /// How a request that passed the access check reaches its host.
@@ -67,8 +75,14 @@ impl Network {
             resolver: PublicResolver(Arc::new(lookup)),
             request_slots: Semaphore::new(MAX_CONCURRENT_REQUESTS),
             proxies: OnceLock::new(),
+            stub: None,
             clients: Default::default(),
         }
+    }
+
+    #[must_use]
+    pub fn with_stub(self, stub: Option<Arc<dyn Stub>>) -> Self {
+        Self { stub, ..self }
     }
 
     /// Returns the user's proxy for a place, from environment variables such as `HTTPS_PROXY`.

@@ -91,6 +91,9 @@ impl Permit {
     /// Performs the whole access check. Returns how to reach `place`, or fails if the package may not.
     pub(crate) async fn route(&self, place: &HostPort, is_https: bool) -> Result<Route, Error> {
         self.check(place)?;
+        if self.network.stub.is_some() {
+            return Err(Error::Invalid("a test makes no connections".to_owned()));
+        }
         match (self.is_opened(place), self.network.proxy_for(place, is_https)) {
             (true, None) => return Ok(Route::Allowlisted),
             (false, None) => return Ok(Route::Public),
@@ -134,12 +137,30 @@ impl Permit {
         ended.map_err(|_| Error::TooSlow { place: place.clone(), seconds: timeout.as_secs() })?
     }
 
-    async fn exchange(&self, request: Outgoing) -> Result<Response<Bytes>, Error> {
+    async fn exchange(&self, mut request: Outgoing) -> Result<Response<Bytes>, Error> {
+        let Outgoing { url, place, headers, .. } = &mut request;
+        self.keys_for(url, place).for_each(|key| key.add_to(headers));
+        let is_head = request.method == Method::HEAD;
+        let response = match &self.network.stub {
+            Some(stub) => (stub.answer(&request))
+                .map_err(|cause| Error::Unreachable { place: request.place, cause })?,
+            None => self.fetch(request).await?,
+        };
+        let (mut head, mut body) = response.into_parts();
+        self.keys.iter().for_each(|key| key.redact(&mut head.headers, &mut body));
+        if !is_head {
+            head.headers.remove(header::CONTENT_ENCODING);
+            head.headers.remove(header::TRANSFER_ENCODING);
+            head.headers.insert(header::CONTENT_LENGTH, body.len().into());
+        }
+        Ok(Response::from_parts(head, body))
+    }
+
+    async fn fetch(&self, request: Outgoing) -> Result<Response<Bytes>, Error> {
         let Outgoing { method, url, ref place, mut headers, body, .. } = request;
         let client = self.network.client(self.route(place, url.scheme() == "https").await?, &url);
         let client = client.map_err(|cause| Error::Unreachable { place: place.clone(), cause })?;
 
-        self.keys_for(&url, place).for_each(|key| key.add_to(&mut headers));
         for name in [
             header::HOST,
             header::CONTENT_LENGTH,
@@ -153,23 +174,14 @@ impl Permit {
             if headers.contains_key(header::RANGE) { "identity" } else { decode::ACCEPTED };
         headers.insert(header::ACCEPT_ENCODING, header::HeaderValue::from_static(accepted));
         let has_body = ![Method::GET, Method::HEAD].contains(&method) || !body.is_empty();
-        let is_head = method == Method::HEAD;
         let request = client.request(method, url).headers(headers);
         let response = if has_body { request.body(body) } else { request }.send().await;
         let mut response = response.map_err(|error| Error::unreachable(place, &error))?;
 
-        let status = response.status();
-        let mut headers = response.headers().clone();
-        let mut body = self.read_body(&mut response, place).await?;
-        self.keys.iter().for_each(|key| key.redact(&mut headers, &mut body));
-        if !is_head {
-            headers.remove(header::CONTENT_ENCODING);
-            headers.remove(header::TRANSFER_ENCODING);
-            headers.insert(header::CONTENT_LENGTH, body.len().into());
-        }
-        let mut response = Response::new(body);
-        (*response.status_mut(), *response.headers_mut()) = (status, headers);
-        Ok(response)
+        let head = (response.status(), response.headers().clone());
+        let mut whole = Response::new(self.read_body(&mut response, place).await?);
+        (*whole.status_mut(), *whole.headers_mut()) = head;
+        Ok(whole)
     }
 
     async fn read_body(

@@ -1,7 +1,6 @@
 //! Packs and unpacks a package as one `.tar.gz`. The same files always give the same bytes. An
 //! archive is fully checked in memory before any of it is written to disk.
 
-use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::io::{self, Read};
 use std::path::Path;
@@ -10,22 +9,21 @@ use flate2::read::GzDecoder;
 use harness_base::Result;
 use harness_fs::Digest;
 
+use crate::code::Files;
 use crate::package::{COMPONENT_FILE, CONTENTS_FILE};
 use crate::skill::SKILLS_FOLDER;
 use crate::{
-    Contents, MANIFEST_FILE, Manifest, Package, PackageName, SKILL_FILE, Skill, document,
-    invalid_file,
+    Code, Contents, MANIFEST_FILE, Manifest, Package, PackageName, SKILL_FILE, Skill, SourceTree,
+    document, invalid_file,
 };
 
 /// The size limit of an archive, both packed and unpacked.
 pub const MAX_ARCHIVE_MIB: u64 = 256;
-const MAX_FILES: usize = 4096;
+pub(crate) const MAX_FILES: usize = 4096;
 /// The optional files and folders that are packed if they exist beside the manifest.
 pub const EXTRAS: [&str; 3] = [CHANGELOG_FILE, SKILLS_FOLDER, SUITES_FOLDER];
 pub(crate) const SUITES_FOLDER: &str = "suites";
 const CHANGELOG_FILE: &str = "CHANGELOG.md";
-
-type Files = BTreeMap<String, Vec<u8>>;
 
 /// A package archive that has been unpacked in memory and checked.
 #[derive(Debug)]
@@ -36,11 +34,11 @@ pub struct Archive {
 }
 
 impl Archive {
-    /// Packs a built component. If `place` is a folder, its changelog, skills and suites go in too.
+    /// Packs code that is ready to run. If `place` is a folder, its changelog, skills and suites go in too.
     pub fn pack(
         place: &Path,
         manifest: &Manifest,
-        component: Vec<u8>,
+        code: Code,
         mut contents: Contents,
     ) -> Result<Self> {
         let mut files = Files::new();
@@ -63,8 +61,8 @@ impl Archive {
         files.extend([
             (MANIFEST_FILE.to_owned(), with_lf_line_endings(manifest.bytes.clone())),
             (CONTENTS_FILE.to_owned(), serde_json::to_vec(&contents).map_err(io::Error::from)?),
-            (COMPONENT_FILE.to_owned(), component),
         ]);
+        files.extend(code.into_files());
         Self::open(compress(&files)?, place.display())
     }
 
@@ -94,9 +92,14 @@ impl Archive {
         )?;
         // Compiled code is cached under this digest, so a package with a false digest could run
         // another package's code.
-        if Digest::of(required(COMPONENT_FILE)?) != package.contents.component_sha256 {
+        let runtime = package.manifest.package.runtime;
+        let (name, digest) = match runtime.interpreter() {
+            Some(_) => ("its source", SourceTree::among(&files).digest()),
+            None => (COMPONENT_FILE, Digest::of(required(COMPONENT_FILE)?)),
+        };
+        if digest != package.contents.component_sha256 {
             return Err(refuse(&format_args!(
-                "{COMPONENT_FILE} does not have the sha256 in {CONTENTS_FILE}"
+                "{name} does not have the sha256 in {CONTENTS_FILE}"
             )));
         }
         Ok(Self { bytes, files, package })
@@ -176,7 +179,7 @@ fn collect(folder: &Path, name: &str, files: &mut Files) -> Result<()> {
 
 /// Converts CRLF to LF in text files. Git may check text out with CRLF, and a pinned folder must
 /// pack to the same bytes everywhere.
-fn with_lf_line_endings(content: Vec<u8>) -> Vec<u8> {
+pub(crate) fn with_lf_line_endings(content: Vec<u8>) -> Vec<u8> {
     match str::from_utf8(&content) {
         Ok(text) if !text.contains('\0') => crate::document::without_crlf(text).into_bytes(),
         _ => content,
@@ -218,7 +221,7 @@ fn decompress(bytes: &[u8]) -> io::Result<Files> {
     if stream.limit() == 0 { Err(too_large()) } else { files }
 }
 
-fn too_large() -> io::Error {
+pub(crate) fn too_large() -> io::Error {
     io::Error::other(format!("it unpacks to more than {MAX_ARCHIVE_MIB} MiB or {MAX_FILES} files"))
 }
 

@@ -59,6 +59,21 @@ impl Capabilities {
         }
     }
 
+    /// Returns these capabilities, and those of `more` too.
+    #[must_use]
+    pub fn with(&self, more: &Self) -> Self {
+        let Self { files, mount, hosts, process, data, tools, secrets } = more.beyond(self);
+        Self {
+            files: self.files.max(files),
+            mount: self.mount.max(mount),
+            hosts: [self.hosts.clone(), hosts].concat(),
+            process: self.process || process,
+            data: self.data || data,
+            tools: [self.tools.clone(), tools].concat(),
+            secrets: self.secrets.clone().into_iter().chain(secrets).collect(),
+        }
+    }
+
     /// Returns the part of these capabilities that `granted` does not cover.
     #[must_use]
     pub fn beyond(&self, granted: &Self) -> Self {
@@ -126,6 +141,14 @@ impl Capabilities {
             )
         });
         sentences.into_iter().flatten().chain(secrets).collect()
+    }
+
+    /// Returns the `[capabilities]` table of a manifest, or nothing if there are none.
+    pub(crate) fn to_table(&self) -> harness_base::Result<String> {
+        match self.is_empty() {
+            true => Ok(String::new()),
+            false => crate::document::to_text(&BTreeMap::from([("capabilities", self)])),
+        }
     }
 
     /// Checks every name that an author chose here, as they all end up in the consent prompt.

@@ -48,6 +48,16 @@ pub fn parse<T: DeserializeOwned>(bytes: &[u8], file: impl Display, fix: &str) -
     toml::from_str(&text).map_err(|error| explain(&text, &error, &file, fix))
 }
 
+/// Parses like [`parse`], but a multi-line string gets LF line endings however the file was saved.
+pub fn parse_with_lf<T: DeserializeOwned>(
+    bytes: &[u8],
+    file: impl Display,
+    fix: &str,
+) -> Result<T> {
+    let text = decode(bytes).ok_or_else(|| not_text(&file))?;
+    parse(without_crlf(&text).as_bytes(), file, fix)
+}
+
 /// Reads and parses a file like [`parse`]. Returns the default value if the file does not exist.
 pub fn read_or_default<T: DeserializeOwned + Default>(path: &Path, fix: &str) -> Result<T> {
     parse_or_default(read_if_exists(path)?.as_deref(), path, fix)

@@ -16,13 +16,14 @@ use crate::document::{self, Format};
 use crate::grants::Grants;
 use crate::trust::Trust;
 use crate::{
-    Archive, Capabilities, Narrowing, Package, PackageName, Range, Source, Store, Trusted,
+    Archive, Capabilities, DropIns, Narrowing, Package, PackageName, Range, Source, Store, Trusted,
 };
 
 const INSTALLED_FILE: &str = "installed.toml";
 const GRANTS_FILE: &str = "grants.toml";
 const TRUST_FILE: &str = "trust.toml";
 const DATA_FOLDER: &str = "data";
+const DROP_INS_FOLDER: &str = "drop-ins";
 const CACHE_FILE: &str = "snapshot";
 const FIX: &str = "Correct it, or delete it and install the packages again.";
 /// How many builds of a linked package are kept. A running session may still need to load the
@@ -72,6 +73,9 @@ pub struct Entry {
     /// packed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stamp: Option<Digest>,
+    /// For a linked Python file, what `--grant` added to the capabilities of its comment block.
+    #[serde(default, skip_serializing_if = "Capabilities::is_empty")]
+    pub added: Capabilities,
 }
 
 /// A package to install.
@@ -116,6 +120,7 @@ impl Addition {
             range: None,
             is_dependency: false,
             stamp: None,
+            added: Capabilities::default(),
         };
         Self { granted: manifest.capabilities.clone(), entry, archive }
     }
@@ -135,6 +140,12 @@ impl Inventory {
     pub fn data_folder(&self, name: &PackageName, source: &Source) -> PathBuf {
         let source = Digest::of(source.to_string().as_bytes()).to_string();
         self.folder.join(DATA_FOLDER).join(name.as_str()).join(&source[..32])
+    }
+
+    /// Returns the record of the Python files in a `tools` folder.
+    pub fn drop_ins(&self, tools: &Path) -> DropIns {
+        let key = Digest::of(tools.as_os_str().as_encoded_bytes()).to_string();
+        DropIns::new(self.folder.join(DROP_INS_FOLDER).join(&key[..32]))
     }
 
     pub fn state(&self) -> Result<State> {

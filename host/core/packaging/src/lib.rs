@@ -7,8 +7,10 @@
 mod archive;
 mod cache_file;
 mod capabilities;
+mod code;
 pub mod comments;
 pub mod document;
+mod drop_ins;
 mod error;
 mod grants;
 mod host;
@@ -19,10 +21,12 @@ mod manifest;
 mod name;
 mod package;
 mod pins;
+pub mod python;
 mod range;
 pub mod registry;
 mod resolve;
 mod rights;
+mod runtime;
 mod skill;
 mod source;
 mod store;
@@ -30,6 +34,8 @@ mod trust;
 
 pub use archive::{Archive, EXTRAS, MAX_ARCHIVE_MIB, path_in_registry, read_bytes};
 pub use capabilities::{Capabilities, Secret};
+pub use code::{Code, SourceTree};
+pub use drop_ins::{DropIn, DropIns};
 pub use error::{invalid_file, not_installed};
 pub use host::Host;
 pub use index::{INDEX_FILE, Index, Release};
@@ -37,6 +43,7 @@ pub use inventory::{Addition, Entry, Installed, Inventory, State};
 pub use lock::{Lock, LockedPackage};
 pub use manifest::{
     Check, Limits, MANIFEST_FILE, Manifest, Setting, SettingType, ToolRules, is_component_file,
+    takes_grant,
 };
 pub use name::PackageName;
 pub use package::{Contents, Package, ToolInfo};
@@ -44,6 +51,7 @@ pub use pins::{Pin, Pins, write_pins};
 pub use range::{Range, Request};
 pub use resolve::{Candidate, Candidates, Need, Preference, resolve};
 pub use rights::{Narrowing, Right};
+pub use runtime::Runtime;
 pub use skill::{Markdown, SKILL_FILE, Skill};
 pub use source::{Location, Source};
 pub use store::Store;

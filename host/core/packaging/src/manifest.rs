@@ -10,7 +10,8 @@ use semver::Version;
 use serde::{Deserialize, Serialize};
 
 use crate::document::{self, Format};
-use crate::{Capabilities, PackageName, Range, invalid_file};
+use crate::python::PythonTable;
+use crate::{Capabilities, PackageName, Range, Runtime, invalid_file};
 
 pub const MANIFEST_FILE: &str = "package.toml";
 
@@ -26,6 +27,8 @@ pub struct Manifest {
     pub format: Format,
     pub package: About,
     pub build: Option<Build>,
+    pub python: Option<PythonTable>,
+    /// These include the interpreter, if the runtime has one.
     #[serde(default)]
     pub dependencies: BTreeMap<PackageName, Range>,
     #[serde(default)]
@@ -52,8 +55,12 @@ pub struct About {
     pub description: String,
     /// The host versions that can run it.
     pub harness: Range,
-    /// The path of the component, relative to the manifest.
-    pub component: String,
+    #[serde(default)]
+    pub runtime: Runtime,
+    /// The path of the component or the command, relative to the manifest.
+    pub component: Option<String>,
+    /// The path of the source file that defines the tools, relative to the manifest.
+    pub entry: Option<String>,
     /// The supported platforms, such as `linux` or `linux-x86_64`. An empty list means all.
     #[serde(default)]
     pub platforms: Vec<String>,
@@ -130,6 +137,15 @@ pub struct ToolRules {
     /// The tool is offered only when one of these secrets or settings is set.
     #[serde(default)]
     pub requires_any: Vec<String>,
+    /// This and the keys below describe a command's tool.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub description: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub parameters: Option<serde_json::Map<String, serde_json::Value>>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub read_only: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub opt_in: bool,
 }
 
 /// A cheap call with which `harness doctor` tries a secret or a setting.
@@ -168,6 +184,19 @@ pub fn is_component_file(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("wasm"))
 }
 
+/// Returns whether `path` names a file that has no manifest of its own, and so can be granted capabilities.
+pub fn takes_grant(path: &Path) -> bool {
+    is_component_file(path) || crate::python::is_script(path)
+}
+
+pub(crate) fn name_after_file(path: &Path) -> Result<PackageName> {
+    let stem = path.file_stem().unwrap_or_default().to_string_lossy().to_lowercase();
+    let name = stem.replace(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_', "-");
+    name.parse().map_err(|cause| {
+        invalid_file(path.display(), cause, "The package is named after the file, so rename it.")
+    })
+}
+
 impl Manifest {
     /// Reads the manifest of a package folder.
     pub fn read(folder: &Path) -> Result<Self> {
@@ -189,37 +218,29 @@ impl Manifest {
                 FIX,
             ));
         }
-        let manifest: Self = document::parse(bytes, &file, FIX)?;
+        let mut manifest: Self = document::parse_with_lf(bytes, &file, FIX)?;
         manifest.check().map_err(|cause| invalid_file(file, cause, FIX))?;
+        if let Some((interpreter, range)) = manifest.package.runtime.interpreter() {
+            manifest.dependencies.entry(interpreter).or_insert(range);
+        }
         Ok(Self { bytes: bytes.to_vec(), ..manifest })
     }
 
     /// Creates a manifest for a component that has none. The package is named after the file.
     pub fn for_component(path: &Path, capabilities: &Capabilities) -> Result<Self> {
-        let stem = path.file_stem().unwrap_or_default().to_string_lossy().to_lowercase();
-        let name =
-            stem.replace(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_', "-");
-        let name: PackageName = name.parse().map_err(|cause| {
-            invalid_file(
-                path.display(),
-                cause,
-                "The package is named after the file, so rename it.",
-            )
-        })?;
-        let mut text = format!(
+        let name = name_after_file(path)?;
+        let text = format!(
             "[package]\nname = \"{name}\"\nversion = \"0.0.0\"\ndescription = \"A bare component\"\n\
              harness = \">=0.1\"\ncomponent = \"{name}.wasm\"\n"
         );
-        if !capabilities.is_empty() {
-            text += &document::to_text(&BTreeMap::from([("capabilities", capabilities)]))?;
-        }
-        Self::parse(text.as_bytes(), path.display())
+        Self::parse((text + &capabilities.to_table()?).as_bytes(), path.display())
     }
 
     fn check(&self) -> Result<(), String> {
         if self.package.description.contains(char::is_control) {
             return Err("`description` must be one line of plain text".to_owned());
         }
+        self.check_runtime()?;
         self.capabilities.check()?;
         let limits = [
             ("memory_mib", self.limits.memory_mib, MEMORY_MIB),

@@ -32,6 +32,7 @@ pub struct Contents {
     pub format: Format,
     /// The version of `harness:tools` that the component was built against.
     pub interface: Version,
+    /// The digest of the package's [`Code`](crate::Code).
     pub component_sha256: Digest,
     pub tools: Vec<ToolInfo>,
     /// The exports of a bare component that cannot be tools, each with the reason.

@@ -26,8 +26,8 @@ pub type Pins = BTreeMap<PackageName, Pin>;
 pub enum Pin {
     /// A range of versions. If no registry is given, the first one that has the name is used.
     Version { range: Range, registry: Option<Location> },
-    /// A package at a path. Only a bare component has a `grant`, since any other package declares
-    /// its capabilities in its manifest.
+    /// A package at a path. Only a bare component or a Python file has a `grant`, since any other
+    /// package declares its capabilities in its manifest.
     Path { path: PathBuf, grant: Capabilities },
 }
 
@@ -42,8 +42,11 @@ impl Pin {
         self.is_from(&locked.source)
             && match self {
                 Self::Version { range, .. } => range.contains(&locked.version),
+                Self::Path { path, grant } if crate::is_component_file(path) => {
+                    *grant == locked.capabilities
+                }
                 Self::Path { path, grant } => {
-                    !crate::is_component_file(path) || *grant == locked.capabilities
+                    !crate::python::is_script(path) || grant.beyond(&locked.capabilities).is_empty()
                 }
             }
     }

@@ -10,7 +10,7 @@ use harness_base::Result;
 use harness_fs::Digest;
 
 use crate::package::{COMPONENT_FILE, CONTENTS_FILE};
-use crate::{Archive, MANIFEST_FILE, Package, invalid_file};
+use crate::{Archive, MANIFEST_FILE, Package, SourceTree, invalid_file};
 
 const ARCHIVE_FILE: &str = "archive.tar.gz";
 /// The file with the digests of the package's description. It is checked before each use, because
@@ -54,6 +54,11 @@ impl Store {
             &self.unpacked(package.digest).join(COMPONENT_FILE),
             package.contents.component_sha256,
         )
+    }
+
+    /// Reads a source package's files from its archive, which is checked against its sha256.
+    pub fn source(&self, package: &Package) -> Result<SourceTree> {
+        Ok(SourceTree::among(self.archive(package.digest)?.files()))
     }
 
     pub fn has(&self, digest: Digest) -> bool {

@@ -23,9 +23,10 @@ pub use catalog::{
     start_servers,
 };
 pub use egress::refuse_secrets;
+pub use harness_manager::is_compile_notice;
 pub use modes::ModeSwitch;
 pub use network::command_line;
 pub use observer::{StartedProcess, WriteObserver};
-pub use router::{Router, SOURCES_MEDIA_TYPE, USER_CALL_ID, is_compile_notice};
+pub use router::{Router, SOURCES_MEDIA_TYPE, TracedCall, USER_CALL_ID};
 pub use session_secrets::register_secrets_of;
 pub use tool_session::{ToolSession, UserMessage, log_opened};

@@ -14,7 +14,7 @@ use serde_json::{Map, Value};
 use tokio_util::sync::CancellationToken;
 
 use crate::router::for_models_only;
-use crate::{Catalog, Router, register_secrets_of};
+use crate::{Catalog, Router, TracedCall, register_secrets_of};
 
 /// Something that the user should see while calls run.
 #[derive(Debug, Clone, Copy)]
@@ -62,10 +62,13 @@ impl ToolSession {
     /// Starts a session that is not stored with the user's. Its log is kept with the package data
     /// of [`Settings::for_run`], and is removed with it.
     pub fn temporary(settings: &Settings, catalog: Arc<Catalog>) -> Result<Self> {
-        let folders = settings.open_folders()?;
+        let mut folders = settings.open_folders()?;
         let data = settings.isolated_data.as_ref();
         let root = data.map_or_else(|| settings.home.sessions(), |it| it.path().join(".sessions"));
         let session = Session::create(&root, folders.project(), Box::new(|_, _| {}))?;
+        for outputs in session.readable_outputs(&LastRun::default()) {
+            folders.grant(&outputs, Access::Read).map_err(folders_error)?;
+        }
         Ok(Self::new(Router::new(catalog, settings, folders.into(), session.into(), None)?.into()))
     }
 
@@ -86,6 +89,11 @@ impl ToolSession {
         self.router.set_permissions(Arc::new(permissions));
     }
 
+    /// From now on, `tracer` gets each call of a package's tool as it ends. Only the first one is kept.
+    pub fn trace_calls(&self, tracer: impl Fn(TracedCall<'_>) + Send + Sync + 'static) {
+        let _ = self.router.tracer.set(Box::new(tracer));
+    }
+
     /// Calls one offered tool for the user, and returns its whole result. Fails if there is no such tool, or the
     /// call cannot be logged.
     pub async fn call(
@@ -94,11 +102,21 @@ impl ToolSession {
         arguments: Map<String, Value>,
         cancel: &CancellationToken,
     ) -> Result<FinishedCall> {
+        Ok(self.call_for_parts(tool, arguments, cancel).await?.1)
+    }
+
+    /// Like [`Self::call`], but also returns the result as the tool gave it.
+    pub async fn call_for_parts(
+        &self,
+        tool: &str,
+        arguments: Map<String, Value>,
+        cancel: &CancellationToken,
+    ) -> Result<(Vec<Part>, FinishedCall)> {
         let strings = arguments.values().flat_map(harness_egress::strings_in);
         strings.for_each(|text| self.router.provenance().add_users_words(text));
         let (parts, mut finished) = self.run(tool, arguments, cancel).await?;
         finished.result.content = truncate::whole_result(&parts, self.router.session());
-        Ok(finished)
+        Ok((parts, finished))
     }
 
     /// Like [`Self::call`], for a caller that is a model: a long result is saved, and truncated.

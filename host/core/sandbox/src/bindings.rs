@@ -26,3 +26,10 @@ pub use self::harness::tools::{context, files, process, tools};
 pub type Part = exports::harness::tools::provider::Part;
 /// A tool as its component declares it.
 pub type DeclaredTool = exports::harness::tools::provider::Tool;
+
+/// The bindings of this crate's own `wit/`.
+pub(crate) mod interpreter {
+    wasmtime::component::bindgen!({ path: "wit", exports: { default: async } });
+
+    pub(crate) use self::exports::harness::interpreter::loader::Failure;
+}

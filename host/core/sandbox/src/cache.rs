@@ -1,4 +1,5 @@
-//! Caches compiled components on disk, keyed by the component's sha256 and the engine's settings.
+//! Caches compiled code on disk, keyed by the sha256 of its WebAssembly and the engine's settings. The
+//! unpacked source and the bytecode of interpreted packages are kept beside it.
 //!
 //! A cache file is native code, which wasmtime maps into memory and trusts. So each file is written
 //! atomically, ends in a checksum that is verified before each use, and is stored where no tool can
@@ -8,13 +9,18 @@ use std::fs::File;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, BufRead, BufReader, Read};
 use std::os::unix::fs::FileExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use harness_fs::{AtomicFile, Digest};
-use wasmtime::Engine;
 use wasmtime::component::Component;
+use wasmtime::{Engine, Module};
 
 const CHECKSUM_BYTES: usize = size_of::<u32>();
+
+pub(crate) enum Compiled {
+    Component(Component),
+    Module(Module),
+}
 
 pub(crate) struct Cache {
     folder: PathBuf,
@@ -29,27 +35,62 @@ impl Cache {
         Self { folder, engine: engine.clone(), engine_key: hasher.finish() }
     }
 
-    /// Loads a component. Returns `None` if its file is missing, damaged, or from another engine.
+    /// Loads compiled code. Returns `None` if its file is missing, damaged, or from another engine.
     #[expect(unsafe_code, reason = "mapping native code cannot be checked by the compiler")]
-    pub(crate) fn load(&self, component: Digest) -> Option<Component> {
-        let path = self.path(component);
-        if !is_intact(&File::open(&path).ok()?, component).ok()? {
+    pub(crate) fn load(&self, wasm: Digest) -> Option<Compiled> {
+        let path = self.path(wasm);
+        if !is_intact(&File::open(&path).ok()?, wasm).ok()? {
             return None;
         }
-        // SAFETY: only `save` writes to this folder, which no tool can reach. The checksum shows
-        // that the file is exactly what `save` wrote, and a file is never changed in place.
-        unsafe { Component::deserialize_file(&self.engine, path) }.ok()
+        // SAFETY: only `save` writes such a file, in a folder that no tool can reach. The checksum
+        // shows that it is exactly what `save` wrote, and a file is never changed in place.
+        unsafe {
+            (Component::deserialize_file(&self.engine, &path).map(Compiled::Component))
+                .or_else(|_| Module::deserialize_file(&self.engine, &path).map(Compiled::Module))
+        }
+        .ok()
     }
 
-    pub(crate) fn save(&self, component: Digest, mut bytes: Vec<u8>) -> io::Result<()> {
-        let mut checksum = checksum_for(component);
-        checksum.update(&bytes);
-        bytes.extend(checksum.finalize().to_le_bytes());
-        AtomicFile::new(&self.path(component)).write(&bytes)
+    pub(crate) fn save(&self, wasm: Digest, code: Vec<u8>) {
+        write(&self.path(wasm), wasm, code);
     }
 
-    fn path(&self, component: Digest) -> PathBuf {
-        self.folder.join(format!("{component}-{:016x}.cwasm", self.engine_key))
+    pub(crate) fn load_bytecode(&self, key: Digest) -> Option<Vec<u8>> {
+        let path = self.bytecode_path(key);
+        is_intact(&File::open(&path).ok()?, key).ok()?.then_some(())?;
+        let mut bytes = std::fs::read(path).ok()?;
+        bytes.truncate(bytes.len().checked_sub(CHECKSUM_BYTES)?);
+        Some(bytes)
+    }
+
+    pub(crate) fn save_bytecode(&self, key: Digest, bytecode: Vec<u8>) {
+        write(&self.bytecode_path(key), key, bytecode);
+    }
+
+    /// Returns where a source tree is unpacked. The store's own copy will not do, since a linked
+    /// package's is removed while a session may still run it.
+    pub(crate) fn source_folder(&self, tree: Digest) -> PathBuf {
+        self.folder.join(format!("{tree}.source"))
+    }
+
+    fn path(&self, wasm: Digest) -> PathBuf {
+        self.folder.join(format!("{wasm}-{:016x}.cwasm", self.engine_key))
+    }
+
+    fn bytecode_path(&self, key: Digest) -> PathBuf {
+        self.folder.join(format!("{key}.bytecode"))
+    }
+}
+
+/// Writes `bytes` and their checksum. A failure only costs time.
+fn write(path: &Path, key: Digest, mut bytes: Vec<u8>) {
+    let mut checksum = checksum_for(key);
+    checksum.update(&bytes);
+    bytes.extend(checksum.finalize().to_le_bytes());
+    if let Err(error) = AtomicFile::new(path).write(&bytes) {
+        tracing::warn!(
+            "compiled code could not be cached, so the next start compiles again: {error:#}"
+        );
     }
 }
 

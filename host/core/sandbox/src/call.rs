@@ -5,7 +5,7 @@
 
 use std::fmt;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use harness_fs::{FileChange, FileError, Folders, GuardedPath, JailFiles, WriteRequest};
 use harness_jail::{Command, Process, ProcessError, Processes};
@@ -17,6 +17,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::bindings::{DeclaredTool, Part};
 use crate::limits::Limit;
+use crate::trace::{Attempt, Need, Trace};
 
 /// The capabilities, limits and host services that one call may use.
 #[derive(Clone)]
@@ -35,6 +36,8 @@ pub struct Call {
     pub data: Option<DataFolder>,
     pub context: Arc<dyn Context>,
     pub cancel: CancellationToken,
+    /// Is filled in while the call runs, if it is given.
+    pub trace: Option<Arc<Mutex<Trace>>>,
 }
 
 /// The reason that a call gave no result. Each variant displays as a message for the model, and
@@ -68,6 +71,23 @@ impl Call {
             data: None,
             context: Arc::new(NoSession),
             cancel: CancellationToken::new(),
+            trace: None,
+        }
+    }
+
+    /// Adds to the trace, if there is one. `describe` returns the action.
+    pub(crate) fn trace(
+        &self,
+        needs: Need,
+        describe: impl FnOnce() -> String,
+        refusal: Option<&String>,
+    ) {
+        if let Some(trace) = &self.trace {
+            harness_base::lock(trace).add(Attempt {
+                needs,
+                action: describe(),
+                refusal: refusal.cloned(),
+            });
         }
     }
 }

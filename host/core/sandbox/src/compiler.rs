@@ -1,4 +1,4 @@
-//! Compiles a component in a subprocess, with limits on its memory and CPU time.
+//! Compiles a component or a module in a subprocess, with limits on its memory and CPU time.
 //!
 //! A small component can make the compiler take any amount of both, and a thread cannot be stopped.
 //! The subprocess is this program, started again. It takes up its role before `main`, as the jail's
@@ -12,7 +12,7 @@ use std::process::{Command, ExitStatus, Stdio};
 use rustix::process::{Resource, Rlimit, Signal, getrlimit, setrlimit};
 
 use crate::LoadError;
-use crate::engine::new_engine;
+use crate::engine::{MODULE_HEADER, new_engine};
 
 /// The variable that makes this program the compiler. It holds the component's size in bytes.
 const ROLE: &str = "HARNESS_COMPILE_BYTES";
@@ -63,8 +63,8 @@ struct Output {
 /// it in this process, with no limits.
 pub(crate) fn compile(component: &[u8]) -> Result<Vec<u8>, LoadError> {
     if !harness_jail::can_start_itself() {
-        let engine = new_engine().map_err(LoadError::Engine)?;
-        return engine.precompile_component(component).map_err(LoadError::Invalid);
+        return precompile(&new_engine().map_err(LoadError::Engine)?, component)
+            .map_err(LoadError::Invalid);
     }
     let Output { status, stdout, stderr } =
         run_subprocess(component).map_err(LoadError::Compiler)?;
@@ -73,6 +73,13 @@ pub(crate) fn compile(component: &[u8]) -> Result<Vec<u8>, LoadError> {
         Some((COMPILED, code)) => Ok(code.to_vec()),
         Some((INVALID, error)) => Err(LoadError::Invalid(wasmtime::Error::msg(text(error)))),
         _ => Err(explain_silence(status, &text(&stderr), Budget::for_size(component.len()))),
+    }
+}
+
+fn precompile(engine: &wasmtime::Engine, wasm: &[u8]) -> wasmtime::Result<Vec<u8>> {
+    match wasm.starts_with(MODULE_HEADER) {
+        true => engine.precompile_module(wasm),
+        false => engine.precompile_component(wasm),
     }
 }
 
@@ -143,7 +150,7 @@ fn compile_stdin(bytes: usize) -> wasmtime::Result<()> {
         let _ = io::stdin().read(&mut [0]);
         std::process::exit(1)
     })?;
-    let (kind, content) = match new_engine()?.precompile_component(&component) {
+    let (kind, content) = match precompile(&new_engine()?, &component) {
         Ok(code) => (COMPILED, code),
         Err(error) => (INVALID, format!("{error:#}").into_bytes()),
     };

@@ -1,32 +1,35 @@
-//! Turns a component's bytes into a [`Program`] that is ready to be instantiated.
+//! Turns the bytes of a component or a command into a [`Program`] that is ready to be instantiated.
 
 use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use harness_fs::Digest;
+use harness_packaging::Runtime;
 use semver::Version;
 use wasmtime::component::types::ComponentItem;
 use wasmtime::component::{Component, HasSelf, InstancePre, Linker};
-use wasmtime::{Config, Engine};
+use wasmtime::{Config, Engine, Module, Precompiled};
 
 use crate::bare::Exports;
 use crate::bindings::{ToolPackage, ToolPackageIndices};
-use crate::cache::Cache;
+use crate::cache::{Cache, Compiled};
 use crate::capability::Instance;
+use crate::command::Command;
 use crate::compiler;
+use crate::interpreter::Source;
 use crate::limits::STACK_KIB;
 
 /// The version of `wit/`.
 pub const INTERFACE_VERSION: Version = Version::new(1, 0, 0);
 
 /// The version that is assumed for a component that imports and exports no part of our interface.
-const FIRST_INTERFACE: Version = Version::new(1, 0, 0);
+pub(crate) const FIRST_INTERFACE: Version = Version::new(1, 0, 0);
 const PROVIDER: &str = "harness:tools/provider@";
 const WASI_PACKAGES: [&str; 7] = ["cli", "clocks", "filesystem", "http", "io", "random", "sockets"];
 
 const COMPONENT_HEADER: &[u8] = b"\0asm\x0d\0\x01\0";
-const MODULE_HEADER: &[u8] = b"\0asm\x01\0\0\0";
+pub(crate) const MODULE_HEADER: &[u8] = b"\0asm\x01\0\0\0";
 
 /// The reason that a component cannot be compiled or linked.
 #[derive(Debug, thiserror::Error)]
@@ -35,6 +38,10 @@ pub enum LoadError {
     Engine(wasmtime::Error),
     #[error("it is a core WebAssembly module, not a component")]
     CoreModule,
+    #[error("it is not a WASI command: it exports neither wasi:cli/run nor _start")]
+    NoCommand,
+    #[error("it has imports that are not WASI preview 1, and cannot be met:{}", listed(.0))]
+    ModuleImports(Vec<String>),
     #[error("it is not a WebAssembly component")]
     NotWasm,
     #[error("it is not a valid component: {0:#}")]
@@ -62,22 +69,28 @@ fn listed(names: &[String]) -> String {
 /// Compiles and links components, and caches the compiled code on disk.
 pub struct Sandbox {
     linker: Linker<Instance>,
-    cache: Cache,
+    pub(crate) cache: Cache,
 }
 
-/// A compiled and linked component. Cheap to clone.
+/// A package's code, compiled and linked. Cheap to clone.
 #[derive(Clone)]
 pub struct Program {
-    pub(crate) linked: InstancePre<Instance>,
     pub(crate) entry: Entry,
+    /// The digest of the code.
+    pub(crate) digest: Digest,
     pub(crate) interface: Version,
 }
 
-/// How a component's tools are called: through `harness:tools/provider`, or as plain exports.
+/// How a program's tools are called.
 #[derive(Clone)]
 pub(crate) enum Entry {
-    Provider(Arc<ToolPackageIndices>),
-    Bare(Arc<Exports>),
+    /// Through `harness:tools/provider`.
+    Provider(InstancePre<Instance>, Arc<ToolPackageIndices>),
+    /// Through an interpreter's `provider`, once it has loaded the source.
+    Source(InstancePre<Instance>, Arc<ToolPackageIndices>, Arc<Source>),
+    /// As plain exports.
+    Bare(InstancePre<Instance>, Arc<Exports>),
+    Command(Command),
 }
 
 impl Sandbox {
@@ -88,40 +101,63 @@ impl Sandbox {
         Ok(Self { cache: Cache::new(cache_folder, linker.engine()), linker })
     }
 
-    /// Returns the component with this sha256, if the cache has an intact copy.
-    pub fn cached(&self, component: Digest) -> Option<Program> {
-        self.prepare(&self.cache.load(component)?).ok()
+    /// Returns the program with this sha256, if the cache has an intact copy.
+    pub fn cached(&self, wasm: Digest, runtime: Runtime) -> Option<Program> {
+        self.prepare(&self.cache.load(wasm)?, wasm, runtime).ok()
     }
 
-    /// Compiles a component and caches it, unless the cache has it. This can take seconds, and
-    /// fails if it takes too much time or memory.
-    pub fn compile(&self, bytes: &[u8]) -> Result<Program, LoadError> {
+    /// Compiles a component, or a command's core module, and caches it, unless the cache has it. This
+    /// can take seconds, and fails if it takes too much time or memory.
+    pub fn compile(&self, bytes: &[u8], runtime: Runtime) -> Result<Program, LoadError> {
         let digest = Digest::of(bytes);
-        if let Some(program) = self.cached(digest) {
-            return Ok(program);
-        }
-        if !bytes.starts_with(COMPONENT_HEADER) {
-            return Err(if bytes.starts_with(MODULE_HEADER) {
-                LoadError::CoreModule
-            } else {
-                LoadError::NotWasm
-            });
+        if bytes.starts_with(MODULE_HEADER) && runtime != Runtime::Command {
+            return Err(LoadError::CoreModule);
+        } else if !bytes.starts_with(COMPONENT_HEADER) && !bytes.starts_with(MODULE_HEADER) {
+            return Err(LoadError::NotWasm);
+        } else if let Some(compiled) = self.cache.load(digest) {
+            return self.prepare(&compiled, digest, runtime);
         }
         let code = compiler::compile(bytes)?;
+        let engine = self.linker.engine();
         #[expect(unsafe_code, reason = "loading native code cannot be checked by the compiler")]
         // SAFETY: this same program has just made the code, and sent it through a private pipe.
-        let component = unsafe { Component::deserialize(self.linker.engine(), &code) }
-            .map_err(LoadError::Engine)?;
-        let program = self.prepare(&component)?;
-        if let Err(error) = self.cache.save(digest, code) {
-            tracing::warn!(
-                "compiled code could not be cached, so the next start compiles again: {error:#}"
-            );
-        }
+        let compiled = unsafe {
+            match Engine::detect_precompiled(&code) {
+                Some(Precompiled::Module) => {
+                    Module::deserialize(engine, &code).map(Compiled::Module)
+                }
+                _ => Component::deserialize(engine, &code).map(Compiled::Component),
+            }
+        };
+        let program = self.prepare(&compiled.map_err(LoadError::Engine)?, digest, runtime)?;
+        self.cache.save(digest, code);
         Ok(program)
     }
 
-    fn prepare(&self, component: &Component) -> Result<Program, LoadError> {
+    fn prepare(
+        &self,
+        compiled: &Compiled,
+        digest: Digest,
+        runtime: Runtime,
+    ) -> Result<Program, LoadError> {
+        let (entry, interface) = match compiled {
+            Compiled::Component(component) => self.link_component(component, runtime)?,
+            Compiled::Module(_) if runtime != Runtime::Command => {
+                return Err(LoadError::CoreModule);
+            }
+            Compiled::Module(module) => {
+                (Entry::Command(Command::of_module(module)?), FIRST_INTERFACE)
+            }
+        };
+        Ok(Program { entry, digest, interface })
+    }
+
+    /// Returns how the component is called, and the version of our interface that it needs.
+    fn link_component(
+        &self,
+        component: &Component,
+        runtime: Runtime,
+    ) -> Result<(Entry, Version), LoadError> {
         let component_type = component.component_type();
         let engine = component.engine();
         let provider =
@@ -142,17 +178,20 @@ impl Sandbox {
                     names => LoadError::Imports(names),
                 }
             })?;
-        let entry = if provider.is_some() {
-            Entry::Provider(Arc::new(ToolPackageIndices::new(&linked).map_err(LoadError::Link)?))
+        let entry = if runtime == Runtime::Command {
+            Entry::Command(Command::of_component(&linked).ok_or(LoadError::NoCommand)?)
+        } else if provider.is_some() {
+            let provider = ToolPackageIndices::new(&linked).map_err(LoadError::Link)?;
+            Entry::Provider(linked, Arc::new(provider))
         } else {
             match Exports::of(component) {
                 exports if exports.functions.is_empty() => {
                     return Err(LoadError::NoTools(exports.left_out));
                 }
-                exports => Entry::Bare(Arc::new(exports)),
+                exports => Entry::Bare(linked, Arc::new(exports)),
             }
         };
-        Ok(Program { linked, entry, interface })
+        Ok((entry, interface))
     }
 }
 

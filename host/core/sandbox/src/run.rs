@@ -6,104 +6,48 @@
 
 use std::time::Duration;
 
-use semver::Version;
+use harness_base::lock;
 use tokio::runtime::Handle;
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
+use wasmtime::component::InstancePre;
 use wasmtime::{Engine, Store, Trap, component};
 use wasmtime_wasi::I32Exit;
 
-use crate::bare;
-use crate::bindings::{DeclaredTool, Part};
 use crate::call::{Call, CallError, DataFolder};
-use crate::capability::Instance;
+use crate::capability::{Console, Instance, Startup, Wasi};
 use crate::clock::Clock;
-use crate::engine::{Entry, Program};
 use crate::limits::{self, Limit};
 
-/// What a component says about itself.
-#[derive(Debug)]
-pub struct Description {
-    pub interface: Version,
-    pub tools: Vec<DeclaredTool>,
-    /// The exports of a bare component that cannot be tools, each with the reason.
-    pub left_out: Vec<String>,
-}
-
-impl Program {
-    /// Lists the component's tools by running `list-tools` with no capabilities. A bare component
-    /// is not run: its tools come from its type signatures.
-    pub async fn describe(&self) -> Result<Description, CallError> {
-        let (tools, left_out) = match self.entry.clone() {
-            Entry::Bare(exports) => (
-                exports.functions.iter().map(|it| it.declared()).collect(),
-                exports.left_out.clone(),
-            ),
-            Entry::Provider(indices) => {
-                let tools =
-                    supervise(self, Call::without_capabilities(), async move |store, instance| {
-                        indices
-                            .load(&mut *store, &instance)?
-                            .harness_tools_provider()
-                            .call_list_tools(store)
-                            .await
-                    });
-                (tools.await?, Vec::new())
-            }
-        };
-        Ok(Description { interface: self.interface.clone(), tools, left_out })
-    }
-
-    /// Calls a tool. If the call is cancelled, this returns once the guest has stopped. Dropping
-    /// the future also stops the guest.
-    pub async fn call(
-        &self,
-        tool: String,
-        arguments: String,
-        call: Call,
-    ) -> Result<Vec<Part>, CallError> {
-        let result = match self.entry.clone() {
-            Entry::Provider(indices) => {
-                supervise(self, call, async move |store, instance| {
-                    let package = indices.load(&mut *store, &instance)?;
-                    package.harness_tools_provider().call_call(store, &tool, &arguments).await
-                })
-                .await?
-            }
-            Entry::Bare(exports) => {
-                let function = exports.functions.iter().find(|function| function.tool == tool);
-                let function = function
-                    .ok_or_else(|| CallError::Refused(format!("it has no function {tool}")))?;
-                let arguments = function.arguments(&arguments).map_err(CallError::Tool)?;
-                let index = function.index;
-                let mut results = function.results();
-                supervise(self, call, async move |store, instance| {
-                    let function = instance.get_func(&mut *store, index);
-                    let function =
-                        function.ok_or_else(|| wasmtime::Error::msg("its export is gone"))?;
-                    function.call_async(store, &arguments, &mut results).await?;
-                    Ok(bare::output(results.pop()).map(|part| vec![part]))
-                })
-                .await?
-            }
-        };
-        result.map_err(CallError::Tool)
-    }
-}
-
-/// Instantiates `program` and runs `enter` on it, within the call's limits.
-async fn supervise<T: Send + 'static>(
-    program: &Program,
+/// Instantiates a component and runs `enter` on it, within the call's limits.
+pub(crate) async fn supervise_component<T: Send + 'static>(
+    linked: &InstancePre<Instance>,
     call: Call,
+    startup: Startup,
     enter: impl AsyncFnOnce(&mut Store<Instance>, component::Instance) -> wasmtime::Result<T>
     + Send
     + 'static,
+) -> Result<T, CallError> {
+    let linked = linked.clone();
+    supervise(linked.engine().clone(), call, startup, async move |store: &mut Store<Instance>| {
+        let instance = linked.instantiate_async(&mut *store).await?;
+        enter(store, instance).await
+    })
+    .await
+}
+
+/// Runs `enter` on a fresh store, within the call's limits.
+pub(crate) async fn supervise<W: Wasi, T: Send + 'static>(
+    engine: Engine,
+    call: Call,
+    startup: Startup,
+    enter: impl AsyncFnOnce(&mut Store<Instance<W>>) -> wasmtime::Result<T> + Send + 'static,
 ) -> Result<T, CallError> {
     let cancel = call.cancel.clone();
     let stop = call.cancel.child_token();
     let seconds = call.limits.timeout_seconds;
     let data = call.data.clone();
-    let linked = program.linked.clone();
+    let guest_engine = engine.clone();
     let runtime = Handle::current();
     let call = Call { cancel: stop.clone(), ..call };
 
@@ -112,21 +56,23 @@ async fn supervise<T: Send + 'static>(
     let thread = tokio::task::spawn_blocking(move || {
         let stop = call.cancel.clone();
         let data = call.data.clone();
+        let trace = call.trace.clone();
+        let console = Console::default();
         let run = async {
-            let mut store = Instance::store(linked.engine(), call, guest_clock)?;
-            let result = match linked.instantiate_async(&mut store).await {
-                Ok(instance) => enter(&mut store, instance).await,
-                Err(error) => Err(error),
-            };
-            result.map_err(|error| to_call_error(&error, store.data()))
+            let mut store =
+                Instance::store(&guest_engine, call, startup, console.clone(), guest_clock)?;
+            enter(&mut store).await.map_err(|error| to_call_error(&error, &console))
         };
         let result = runtime.block_on(stop.run_until_cancelled(run));
+        if let Some(mut trace) = trace.as_deref().map(lock) {
+            (trace.stdout, trace.stderr) = console.printed();
+        }
         match data.filter(DataFolder::trim) {
             Some(data) => Err(CallError::Limit(Limit::Data { mib: data.quota_mib })),
             None => result.unwrap_or(Err(CallError::Cancelled)),
         }
     });
-    let mut guest = Guest { thread, stop, engine: program.linked.engine().clone() };
+    let mut guest = Guest { thread, stop, engine };
 
     let over_quota = async {
         match &data {
@@ -190,7 +136,7 @@ impl<T> Drop for Guest<T> {
 }
 
 /// Converts the error that ended a guest into a message for the model.
-fn to_call_error(error: &wasmtime::Error, instance: &Instance) -> CallError {
+fn to_call_error(error: &wasmtime::Error, console: &Console) -> CallError {
     if let Some(limit) = limits::reached(error) {
         return CallError::Limit(limit);
     }
@@ -200,7 +146,7 @@ fn to_call_error(error: &wasmtime::Error, instance: &Instance) -> CallError {
         _ => error.root_cause().to_string(),
     };
     // A panic's message is the last thing that a guest prints.
-    match instance.console.tail().as_str() {
+    match console.tail().as_str() {
         "" => CallError::Crashed(cause),
         printed => CallError::Crashed(format!("{cause}\nIt printed: {printed}")),
     }

@@ -135,13 +135,7 @@ fn image_type(part: &Part) -> Option<&'static str> {
     if !part.media_type.starts_with("image/") || part.data.len() > MAX_IMAGE_BYTES {
         return None;
     }
-    match part.data.as_slice() {
-        [0x89, b'P', b'N', b'G', ..] => Some("image/png"),
-        [0xFF, 0xD8, 0xFF, ..] => Some("image/jpeg"),
-        [b'G', b'I', b'F', b'8', ..] => Some("image/gif"),
-        [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'E', b'B', b'P', ..] => Some("image/webp"),
-        _ => None,
-    }
+    harness_tool::image_type(&part.data)
 }
 
 fn head_and_tail(text: &str, max_chars: usize, location: &str) -> String {

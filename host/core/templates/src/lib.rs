@@ -21,16 +21,40 @@ static WIT: Files = include!(concat!(env!("OUT_DIR"), "/wit.rs"));
 pub enum Language {
     /// Built by cargo.
     Rust,
-    /// Built by componentize-py.
+    /// Source that runs on the shared interpreter, with no build.
     Python,
     /// Built by jco.
     JavaScript,
     /// Built by clang.
     C,
+    /// A WASI command, built by go.
+    Go,
+    /// Python with an interpreter of its own, built by componentize-py.
+    CompiledPython,
 }
 
-/// Creates a package with one tool, `greet`, in `folder`. The package is named after the folder.
-/// Fails if that is not a valid package name, or if the folder is not empty.
+impl Language {
+    /// Returns which folders of `sdk/` are copied to which of the package. Of two files with one path,
+    /// the later one wins.
+    fn folders(self) -> &'static [(&'static str, &'static str)] {
+        match self {
+            Self::Rust => &[("templates/rust/", ""), ("rust/", "sdk/rust/")],
+            Self::JavaScript => &[("templates/js/", ""), ("js/", "sdk/js/")],
+            Self::C => &[("templates/c/", ""), ("c/", "sdk/c/")],
+            Self::Go => &[("templates/go/", "")],
+            // The interpreter has its own SDK. This copy is for editors and pytest.
+            Self::Python => &[("templates/python/", ""), ("python/harness_sdk/", "harness_sdk/")],
+            Self::CompiledPython => &[
+                ("templates/python/", ""),
+                ("templates/python-compiled/", ""),
+                ("python/", "sdk/python/"),
+            ],
+        }
+    }
+}
+
+/// Creates a package with one tool, `greet`, and one test case in `folder`. The package is named
+/// after the folder. Fails if that is not a valid package name, or if the folder is not empty.
 pub fn create_package(folder: &Path, language: Language) -> Result<()> {
     let whole = std::path::absolute(folder)?;
     let name: PackageName = whole
@@ -43,27 +67,23 @@ pub fn create_package(folder: &Path, language: Language) -> Result<()> {
         return Err(Error::usage(format_args!("{} already exists", folder.display()))
             .with_hint("Choose another name."));
     }
-    let language = match language {
-        Language::Rust => "rust",
-        Language::Python => "python",
-        Language::JavaScript => "js",
-        Language::C => "c",
-    };
     let write = |path: &str, content: &[u8]| {
         let path = folder.join(path);
         fs_err::create_dir_all(path.parent().unwrap_or(folder))?;
         fs_err::write(path, content)
     };
 
-    let template = format!("templates/{language}/");
-    let sdk = format!("{language}/");
-    for (path, content) in SDK {
-        if let Some(path) = path.strip_prefix(&template) {
+    for (from, to) in [("templates/common/", "")].iter().chain(language.folders()) {
+        for (path, content) in SDK {
+            let Some(path) = path.strip_prefix(from) else { continue };
             let text = String::from_utf8_lossy(content).replace("{{name}}", name.as_str());
-            write(path.strip_suffix(".in").unwrap_or(path), text.as_bytes())?;
-        } else if path.starts_with(&sdk) {
-            write(&format!("sdk/{path}"), content)?;
+            // The suffix keeps this repository's own tools away from a template's file or folder.
+            let path = path.strip_suffix(".in").unwrap_or(path).replace(".in/", "/");
+            write(&format!("{to}{path}"), text.as_bytes())?;
         }
     }
-    Ok(WIT.iter().try_for_each(|(path, content)| write(&format!("wit/{path}"), content))?)
+    if !matches!(language, Language::Python | Language::Go) {
+        WIT.iter().try_for_each(|(path, content)| write(&format!("wit/{path}"), content))?;
+    }
+    Ok(())
 }

@@ -8,5 +8,5 @@ mod coerce;
 mod function;
 
 pub use arguments::{ArgumentCheck, invalid_arguments};
-pub use call::{Content, Part, ToolCall, ToolResult, ToolSpec};
+pub use call::{Content, Part, ToolCall, ToolResult, ToolSpec, image_type};
 pub use function::{Function, FunctionResult, call_function, check_function, describe_function};

@@ -8,11 +8,11 @@ use std::sync::Arc;
 use harness_base::{Error, Result};
 use harness_config::{HomePaths, KEYS, Settings};
 use harness_jail::{LimitsReport, ProcessError, Trial};
-use harness_manager::{Packages, StoredPackage, this_host};
+use harness_manager::{Packages, ProgramLoader, Stored, StoredPackage, this_host};
 use harness_prompt::{Prompt, load_catalog};
 use harness_providers::{Targets, has_model};
 use harness_runtime::ConfiguredServer;
-use harness_sandbox::Sandbox;
+use harness_sandbox::Docs;
 use serde::Serialize;
 
 pub use self::endpoints::EndpointCheck;
@@ -136,9 +136,10 @@ impl Checkup {
         let named = settings.layers.get(&KEYS.model)?;
 
         let mut packages = Vec::new();
-        for stored in Packages::new(settings, |_| {}).stored_here()? {
+        let all = Packages::new(settings, |_| {}).stored_here()?;
+        for stored in &all {
             let name = stored.name.to_string();
-            let tried = try_package(&settings.home, &stored).await;
+            let tried = try_package(&settings.home, stored, &all).await;
             packages.push(PackageCheck {
                 version: stored.version.to_string(),
                 problem: tried.as_ref().err().map(Error::to_string),
@@ -196,8 +197,12 @@ impl JailCheck {
     }
 }
 
-/// Verifies and compiles a package, and returns the names of its tools.
-async fn try_package(home: &HomePaths, stored: &StoredPackage) -> Result<Vec<String>> {
+/// Verifies and compiles a package, and returns the names of its tools. `all` has its interpreter.
+async fn try_package(
+    home: &HomePaths,
+    stored: &StoredPackage,
+    all: &[StoredPackage],
+) -> Result<Vec<String>> {
     let inventory = home.inventory();
     let package = inventory.store().package(stored.sha256)?;
     if let Some(incompatibility) = this_host().package_incompatibility(&package) {
@@ -205,9 +210,13 @@ async fn try_package(home: &HomePaths, stored: &StoredPackage) -> Result<Vec<Str
             .with_hint("Install a version that fits."));
     }
     inventory.store().verify(package.digest)?;
-    let component = inventory.store().component(&package)?;
-    let program = Sandbox::new(home.compiled()).and_then(|sandbox| sandbox.compile(&component));
-    let described =
-        program.map_err(Error::from_source)?.describe().await.map_err(Error::from_source)?;
-    Ok(described.tools.into_iter().map(|tool| tool.name).collect())
+    let stored = |package| Stored { package, store: inventory.store().clone() };
+    let find = |name: &str| {
+        let other = all.iter().find(|it| it.name.as_str() == name)?;
+        inventory.store().package(other.sha256).ok().map(stored)
+    };
+    let names = package.tool_names();
+    let program = ProgramLoader::new(home, |_| {}).load(stored(package), find).await?;
+    program.describe(&Docs::default()).await.map_err(Error::from_source)?;
+    Ok(names)
 }

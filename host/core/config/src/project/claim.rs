@@ -4,6 +4,7 @@ use std::fmt;
 use std::path::Path;
 
 use harness_fs::Digest;
+use harness_packaging::python::Script;
 use harness_packaging::{Location, LockedPackage, PackageName, Pin, Trusted};
 use serde_json::{Value, json};
 
@@ -27,6 +28,8 @@ pub enum Claim<'a> {
         tool: &'a str,
         package: &'a PackageName,
     },
+    /// A Python file in `.harness/tools`, as it is now.
+    ToolFile(&'a Script),
     /// The files in this folder take the place of those further up in the repository.
     Shadowing(&'a Path),
 }
@@ -64,6 +67,7 @@ impl Claim<'_> {
             Self::Setting { package, key, value } => json!(["setting", package, key, value]),
             Self::Value(Entry { set, .. }) => json!(["value", set.origin.name, set.value]),
             Self::Preference { tool, package } => json!(["prefer", tool, package]),
+            Self::ToolFile(it) => json!(["tool file", it.path.to_string_lossy(), it.digest]),
             Self::Shadowing(folder) => json!(["shadowing", folder.to_string_lossy()]),
         };
         Digest::of(parts.to_string().as_bytes())
@@ -112,6 +116,7 @@ impl fmt::Display for Claim<'_> {
             Self::Preference { tool, package } => {
                 write!(formatter, "the choice of {package} for the tool {}", tool.escape_debug())
             }
+            Self::ToolFile(script) => write!(formatter, "the tools in {:?}", script.path),
             Self::Shadowing(folder) => {
                 write!(
                     formatter,

@@ -1,9 +1,10 @@
-//! The project's `harness.toml`, `harness.lock` and `.env`. A stranger or a tool may have written
-//! them, so what they say takes effect only as far as the user trusts it.
+//! The project's `harness.toml`, `harness.lock`, `.env` and tool files. A stranger or a tool may have
+//! written them, so what they say takes effect only as far as the user trusts it.
 
 mod claim;
 mod nearest;
 mod run_trust;
+mod tool_files;
 mod tool_writes;
 
 use std::collections::BTreeSet;
@@ -12,12 +13,14 @@ use std::path::{Path, PathBuf};
 use harness_base::{Error, ErrorKind, Result};
 use harness_fs::{Digest, FoldersError, LOCK_FILE, PROJECT_FILE};
 use harness_packaging::{
-    Location, Lock, LockedPackage, PackageName, Pin, Pins, Range, Source, State, Trusted,
+    Capabilities, Location, Lock, LockedPackage, PackageName, Pin, Pins, Range, Source, State,
+    Trusted,
 };
 use serde_json::json;
 
 pub use self::claim::Claim;
 pub(crate) use self::run_trust::RunTrust;
+pub use self::tool_files::ToolFiles;
 pub(crate) use self::tool_writes::ToolWrites;
 pub use self::tool_writes::WriteWindow;
 use crate::HomePaths;
@@ -46,6 +49,8 @@ pub struct Project {
     /// Every setting in `harness.toml`, whether or not it is in force.
     pub settings: Vec<Entry>,
     pub dotenv: DotEnv,
+    /// The tool files of `folder` and of each folder above it in its repository, nearest first.
+    pub tool_files: Vec<ToolFiles>,
     /// What the user should know about how `.env` was read.
     pub notices: Vec<String>,
     /// The settings and API keys that need trust, including those of `.env`.
@@ -74,6 +79,7 @@ impl Project {
     fn open(
         folder: &Path,
         pins_folder: &Path,
+        tool_files: Vec<ToolFiles>,
         home: &HomePaths,
         run_trust: Option<&RunTrust>,
     ) -> Result<Self> {
@@ -89,6 +95,9 @@ impl Project {
         let [in_file, in_lock, in_dotenv] = project.fingerprints_by_file().map(|(_, it)| it);
         let mut present: BTreeSet<_> = [in_file, in_lock].concat().into_iter().collect();
         let in_dotenv = BTreeSet::from_iter(in_dotenv);
+        let (beside_pins, elsewhere): (Vec<_>, Vec<_>) =
+            tool_files.iter().partition(|files| files.owner == pins_folder);
+        present.extend(beside_pins.iter().flat_map(|files| files.fingerprints()));
         if folder == pins_folder {
             present.extend(in_dotenv);
             project.tool_written = records.among(&present, folder)?;
@@ -97,6 +106,12 @@ impl Project {
                 &records.among(&present, pins_folder)? | &records.among(&in_dotenv, folder)?;
             present.extend(in_dotenv);
         }
+        for files in elsewhere.iter().filter(|files| !files.scripts.is_empty()) {
+            let fingerprints = BTreeSet::from_iter(files.fingerprints());
+            project.tool_written.extend(records.among(&fingerprints, &files.owner)?);
+            present.extend(fingerprints);
+        }
+        project.tool_files = tool_files;
         if !present.is_empty() {
             project.trusted = home.inventory().trusted(pins_folder)?;
         }
@@ -135,6 +150,7 @@ impl Project {
         let mut notices = Vec::new();
         Ok(Self {
             dotenv: read_dotenv(&folder, &mut notices),
+            tool_files: Vec::new(),
             requests: Vec::new(),
             trusted: Trusted::default(),
             trusted_locally: Trusted::default(),
@@ -155,7 +171,7 @@ impl Project {
     /// Reads the pins, the lock and the user's trust again. The settings stay as they were resolved.
     pub fn reopen(&mut self, home: &HomePaths) -> Result<()> {
         let Self { pins, lock, file, trusted, tool_written, .. } =
-            Self::open(&self.folder, &self.pins_folder, home, None)?;
+            Self::open(&self.folder, &self.pins_folder, self.tool_files.clone(), home, None)?;
         (self.pins, self.lock, self.file) = (pins, lock, file);
         (self.trusted, self.tool_written) = (trusted, tool_written);
         Ok(())
@@ -178,6 +194,10 @@ impl Project {
         self.folder != self.pins_folder
             && match claim {
                 Claim::Value(entry) => entry.set.origin.level == Level::DotEnv,
+                Claim::ToolFile(script) => self.tool_files.iter().any(|files| {
+                    script.path.starts_with(files.folder())
+                        && !self.pins_folder.starts_with(&files.owner)
+                }),
                 other => matches!(other, Claim::Shadowing(_)),
             }
     }
@@ -211,6 +231,7 @@ impl Project {
             .chain(self.package_settings())
             .chain(self.requests.iter().map(Claim::Value))
             .chain(self.preferences())
+            .chain(self.tool_files.iter().flat_map(ToolFiles::claims))
             .chain(self.shadowing.iter().map(|folder| Claim::Shadowing(folder)))
             .collect()
     }
@@ -295,8 +316,12 @@ pub fn pin_of(package: &LockedPackage, range: Range) -> Pin {
         Source::FirstParty => Pin::Version { range, registry: None },
         Source::Registry(root) => Pin::Version { range, registry: Some(root.clone()) },
         Source::Path(path) | Source::Link(path) => {
-            let is_bare = harness_packaging::is_component_file(path);
-            let grant = if is_bare { package.capabilities.clone() } else { Default::default() };
+            let mut grant = Capabilities::default();
+            if harness_packaging::takes_grant(path) {
+                grant = package.capabilities.clone();
+                // Only a comment block can declare these.
+                grant.secrets.clear();
+            }
             Pin::Path { path: path.clone(), grant }
         }
     }

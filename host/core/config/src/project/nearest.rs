@@ -10,7 +10,7 @@ use harness_base::Result;
 use harness_fs::{Digest, LOCK_FILE, PROJECT_FILE};
 use serde_json::json;
 
-use super::{Claim, Project, RunTrust, ToolWrites, canonical};
+use super::{Claim, Project, RunTrust, ToolFiles, ToolWrites, canonical};
 use crate::HomePaths;
 use crate::values::{KEYS, Level, read_file, typed};
 
@@ -26,6 +26,11 @@ impl Project {
         let start = canonical(start)?;
         let inside =
             start.ancestors().take_while(|it| it.starts_with(repository.unwrap_or(&start)));
+        let users_own = home.tools().canonicalize().ok();
+        let is_projects = |files: &ToolFiles| {
+            users_own.is_none() || files.folder().canonicalize().ok() != users_own
+        };
+        let tool_files = inside.clone().map(ToolFiles::read).filter(is_projects).collect();
         let candidates: Vec<_> = inside.filter(|folder| !markers(folder).is_empty()).collect();
         let mut shadowing = Vec::new();
         let mut remaining = candidates.as_slice();
@@ -39,7 +44,7 @@ impl Project {
             remaining = &remaining[1..];
         }
         let pins_folder = remaining.first().copied().unwrap_or(&start);
-        let mut project = Self::open(&start, pins_folder, home, run_trust)?;
+        let mut project = Self::open(&start, pins_folder, tool_files, home, run_trust)?;
         project.shadowing = shadowing;
         for folder in remaining.iter().skip(1).rev() {
             project.hidden_above.extend(hidden_by(folder)?);

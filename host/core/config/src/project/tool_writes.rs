@@ -23,7 +23,7 @@ use harness_fs::{AtomicFile, Digest, lock_folder};
 use harness_packaging::document::{self, Format};
 use serde::{Deserialize, Serialize};
 
-use super::Project;
+use super::{Project, ToolFiles};
 
 const OPEN_FOLDER: &str = "open";
 const VALUES_FILE: &str = "values.toml";
@@ -122,17 +122,27 @@ impl ToolWrites {
         let path = self.records_of(&project.folder).join(VALUES_FILE);
         let before: SeenValues = document::read_or_default(&path, FIX)?;
         let mut after = SeenValues { by_tools: before.by_tools.clone(), ..SeenValues::default() };
-        for (file, fingerprints) in project.fingerprints_by_file() {
+        let mut sort = |fingerprints: Vec<Digest>, list_files: &dyn Fn() -> Vec<PathBuf>| {
             let (old, new): (Vec<_>, Vec<_>) = fingerprints
                 .into_iter()
                 .filter(|value| !before.by_tools.contains(value))
                 .partition(|value| before.by_user.contains(value));
             after.by_user.extend(old);
-            if !new.is_empty() && self.changed_in_a_window(&project.folder, file)? {
-                after.by_tools.extend(new);
-            } else {
-                after.by_user.extend(new);
+            for file in if new.is_empty() { Vec::new() } else { list_files() } {
+                if self.changed_in_a_window(&project.folder, file)? {
+                    after.by_tools.extend(new);
+                    return Ok(());
+                }
             }
+            after.by_user.extend(new);
+            io::Result::Ok(())
+        };
+        for (file, fingerprints) in project.fingerprints_by_file() {
+            sort(fingerprints, &|| vec![project.folder.join(file)])?;
+        }
+        let tools = ToolFiles::read(&project.folder);
+        for (script, fingerprint) in tools.scripts.iter().zip(tools.fingerprints()) {
+            sort(vec![fingerprint], &|| tools.paths_behind(script))?;
         }
         Ok((before, after))
     }
@@ -147,8 +157,7 @@ impl ToolWrites {
 
     /// Whether the file changed during a write window, judged by the inode's change time, which no
     /// program can set. A symlink and its target both count.
-    fn changed_in_a_window(&self, project: &Path, file: &str) -> io::Result<bool> {
-        let named = project.join(file);
+    fn changed_in_a_window(&self, project: &Path, named: PathBuf) -> io::Result<bool> {
         // The file was read a moment ago, so whatever removed it may have written it too.
         let Ok(real) = named.canonicalize() else { return Ok(true) };
         // A plain file was reviewed as each window on its project closed. A symlink may have led

@@ -18,6 +18,8 @@ const KEYRING: &str = "the keyring";
 pub struct Secrets {
     dotenv: Vec<Sourced<String>>,
     path: PathBuf,
+    /// Whether the environment and the stored keys are left out.
+    is_isolated: bool,
 }
 
 /// The contents of `keys.toml`.
@@ -32,7 +34,12 @@ struct KeyFile {
 
 impl Secrets {
     pub(crate) fn new(path: PathBuf) -> Self {
-        Self { dotenv: Vec::new(), path }
+        Self { dotenv: Vec::new(), path, is_isolated: false }
+    }
+
+    /// Returns a source that finds these variables, and no others.
+    pub(crate) fn only(&self, variables: Vec<Sourced<String>>) -> Self {
+        Self { dotenv: variables, path: self.path.clone(), is_isolated: true }
     }
 
     pub(crate) fn add(&mut self, variable: Sourced<String>) {
@@ -49,13 +56,13 @@ impl Secrets {
         let in_file =
             |name: &String| self.dotenv.iter().find(|it| it.origin.name == *name).cloned();
         let found = names.iter().find_map(|name| variables::from_environment(name));
-        found.or_else(|| names.iter().find_map(in_file))
+        found.filter(|_| !self.is_isolated).or_else(|| names.iter().find_map(in_file))
     }
 
     /// Finds where `harness setup` stored the first of these keys. The keyring is not opened, so
     /// the value is `None` for a key that is stored there.
     pub fn stored_at(&self, names: &[String]) -> Result<Option<Sourced<Option<String>>>> {
-        let mut file = self.read()?;
+        let mut file = if self.is_isolated { KeyFile::default() } else { self.read()? };
         Ok(names.iter().find_map(|name| {
             let key = file.keys.remove(name);
             let place = if key.is_some() { &self.path } else { Path::new(KEYRING) };

@@ -1,26 +1,34 @@
 //! Builds, publishes and yanks packages, for their authors.
 
+mod dist;
 mod pack;
+mod vendor;
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::sync::Arc;
 
 use harness_base::{Error, Result};
 use harness_config::HomePaths;
-use harness_fs::AtomicFile;
 use harness_packaging::registry::{self, Publication};
-use harness_packaging::{Archive, Location, MANIFEST_FILE, Manifest, Release, path_in_registry};
+use harness_packaging::{
+    Archive, Capabilities, Inventory, Location, MANIFEST_FILE, Manifest, Release, Source,
+    path_in_registry, python,
+};
 use serde::Serialize;
 
-pub(crate) use self::pack::names_a_file;
+pub(crate) use self::pack::{Style, names_a_file};
+use crate::host::newest_release;
 use crate::input::parse;
-
-const OUTPUT_FOLDER: &str = "dist";
+use crate::reporter::Reporter;
+use crate::{ProgramLoader, Report, Stored};
 
 /// Makes packages. It reads no settings and changes nothing that is installed.
 #[derive(Debug)]
 pub struct Author {
-    home: HomePaths,
+    inventory: Inventory,
+    programs: ProgramLoader,
+    reporter: Reporter,
 }
 
 /// An archive that was made.
@@ -44,25 +52,50 @@ pub struct Built {
 }
 
 impl Author {
-    /// Creates an `Author` that caches compiled code in `home`.
-    pub fn new(home: HomePaths) -> Self {
-        Self { home }
+    /// Creates an `Author` that caches compiled code in `home`. `on_report` receives notes and warnings.
+    pub fn new(home: HomePaths, on_report: impl Fn(Report<'_>) + Send + Sync + 'static) -> Self {
+        Self::reporting_to(home, Reporter(Arc::new(on_report)))
     }
 
-    /// Runs the package's build command, outside any sandbox, and packs the result into its `dist/`.
-    pub async fn build(&self, folder: &Path) -> Result<Built> {
-        let archive = self.build_archive(folder).await?;
-        let path = folder.join(OUTPUT_FOLDER).join(archive.file_name());
-        let changed = std::fs::read(&path).ok().as_deref() != Some(archive.bytes());
-        AtomicFile::new(&path).write(archive.bytes())?;
-        Ok(Built::of(&archive, path, changed))
+    pub(crate) fn reporting_to(home: HomePaths, reporter: Reporter) -> Self {
+        let listener = reporter.clone();
+        let programs = ProgramLoader::new(&home, move |notice| listener.note(notice));
+        Self { inventory: home.inventory(), programs, reporter }
     }
 
-    /// Builds a package and adds it to the registry in a folder, which is created if needed. Fails
-    /// if the registry has a different archive under the same version.
-    pub async fn publish(&self, folder: &Path, registry: &str) -> Result<Built> {
+    /// Builds a package folder or a Python file, and packs the result into the `dist/` beside it. A
+    /// build command runs outside any sandbox.
+    pub async fn build(&self, path: &Path) -> Result<Built> {
+        let archive = self.build_archive(path).await?;
+        let (saved, changed) = dist::save(path, &archive)?;
+        Ok(Built::of(&archive, saved, changed))
+    }
+
+    /// Builds as [`Self::build`] does, and returns the archive. A package with no build command gives
+    /// the same bytes each time, and so leaves none in `dist/`. An archive is read as it is.
+    pub async fn build_for_tests(&self, path: &Path) -> Result<Archive> {
+        let archive = self.build_archive(path).await?;
+        if path.is_dir() && archive.package().manifest.build.is_some() {
+            dist::save(path, &archive)?;
+        }
+        Ok(archive)
+    }
+
+    /// Adds a package to the registry in a folder, which is created if needed. It is built unless it is
+    /// an archive, or none of its files has changed since its last build. Fails if the registry has a
+    /// different archive under the same version.
+    pub async fn publish(&self, path: &Path, registry: &str) -> Result<Built> {
         let root = registry_folder(registry)?;
-        let archive = self.build_archive(folder).await?;
+        let archive = match dist::unchanged(path) {
+            Some((built, archive)) => {
+                self.reporter.note(format_args!(
+                    "Taking {}, as no file of the package has changed since it was built.",
+                    built.display()
+                ));
+                archive
+            }
+            None => self.build_archive(path).await?,
+        };
         let changed = registry::publish(&root, &archive)? == Publication::Added;
         let about = &archive.package().manifest.package;
         Ok(Built::of(&archive, root.join(path_in_registry(&about.name, &about.version)), changed))
@@ -79,7 +112,39 @@ impl Author {
         registry::set_yanked(&registry_folder(registry)?, &parse(name)?, &version, yanked)
     }
 
-    async fn build_archive(&self, folder: &Path) -> Result<Archive> {
+    /// Returns the newest first-party interpreter that a package of source can run on, and stores it
+    /// if need be.
+    pub fn interpreter_for(&self, manifest: &Manifest) -> Result<Stored> {
+        let unknown = || Error::failed("this package needs no interpreter");
+        let (name, _) = manifest.package.runtime.interpreter().ok_or_else(unknown)?;
+        let range = &manifest.dependencies[&name];
+        let release = newest_release(&name, &[range]).ok_or_else(|| {
+            Error::failed(format_args!(
+                "{} needs {name} {range}, which this harness does not have",
+                manifest.package.name
+            ))
+            .with_hint("Widen the range, or upgrade harness.")
+        })?;
+        let store = self.inventory.store().clone();
+        let package = store.package(release.sha256).or_else(|_| {
+            self.inventory
+                .keep([&harness_first_party::archive(&release.locked(Source::FirstParty))?])?;
+            store.package(release.sha256)
+        })?;
+        Ok(Stored { package, store })
+    }
+
+    async fn build_archive(&self, path: &Path) -> Result<Archive> {
+        if path.is_dir() || !names_a_file(path) {
+            self.run_build_command(path).await?;
+            self.vendor(path).await?;
+        } else if python::is_script(path) {
+            self.vendor(path).await?;
+        }
+        self.pack(path, &Capabilities::default()).await
+    }
+
+    async fn run_build_command(&self, folder: &Path) -> Result<()> {
         if let Some(build) = Manifest::read(folder)?.build {
             let mut shell = Command::new("sh");
             shell.arg("-c").arg(build.command).current_dir(folder).stdin(Stdio::null());
@@ -99,7 +164,7 @@ impl Author {
                 .with_hint("Its output is above."));
             }
         }
-        self.pack_folder(folder).await
+        Ok(())
     }
 }
 

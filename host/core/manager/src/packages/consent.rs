@@ -3,9 +3,12 @@
 use std::fmt::Write;
 
 use harness_base::{Error, PermissionRequest, Permissions, Result};
-use harness_packaging::{LockedPackage, PackageName, Source};
+use harness_packaging::python::Script;
+use harness_packaging::{Capabilities, LockedPackage, PackageName, Source};
 
 use super::listed;
+
+const NO_CAPABILITIES: &str = "no capabilities: it can only compute";
 
 /// Asks for consent to the `wanted` packages, and fails if the user declines.
 ///
@@ -60,7 +63,7 @@ pub(super) fn describe(package: &LockedPackage, before: &[LockedPackage]) -> Str
         }
     }
     if wanted.is_empty() {
-        lines.push("no capabilities: it can only compute".to_owned());
+        lines.push(NO_CAPABILITIES.to_owned());
     }
     if !package.skills.is_empty() {
         let names = listed(package.skills.iter().map(|name| name.escape_debug()), ", ");
@@ -71,4 +74,13 @@ pub(super) fn describe(package: &LockedPackage, before: &[LockedPackage]) -> Str
             .push("link: whatever is built there later runs with these rights, unasked".to_owned());
     }
     lines.join("\n")
+}
+
+/// Describes line by line what a Python file may do. None of it is run.
+pub(super) fn describe_script(script: &Script) -> String {
+    match script.manifest(&Capabilities::default()).map(|manifest| manifest.capabilities) {
+        Ok(wanted) if wanted.is_empty() => NO_CAPABILITIES.to_owned(),
+        Ok(wanted) => wanted.in_words().join("\n"),
+        Err(_) => "its comment block cannot be read, so it will not be used".to_owned(),
+    }
 }

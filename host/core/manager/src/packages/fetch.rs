@@ -10,6 +10,7 @@ use super::download::Failure;
 use super::registries::read_error;
 use super::solve::moved_hint;
 use super::{Packages, this_host};
+use crate::author::Style;
 
 impl Packages {
     /// Returns the package's archive, without storing it. Fails unless it matches all of `package`.
@@ -64,9 +65,15 @@ impl Packages {
         let (Source::Path(path) | Source::Link(path)) = &package.source else {
             return Err(Error::failed(format_args!("{package} has no path")));
         };
-        let archive = self.author.pack(path, &package.capabilities).await?;
-        let actual = archive.package().digest;
         let expected = package.sha256;
+        let is_expected = |archive: &Archive| archive.package().digest == expected;
+        let mut packed = self.author.pack(path, &package.capabilities).await;
+        if !packed.as_ref().is_ok_and(is_expected) {
+            let older = self.author.pack_in_style(path, &package.capabilities, Style::FirstRelease);
+            packed = older.await.ok().filter(is_expected).map_or(packed, Ok);
+        }
+        let archive = packed?;
+        let actual = archive.package().digest;
         if actual != expected {
             return Err(Error::failed(format_args!(
                 "{} has changed: it packs to the sha256 {actual}, but {LOCK_FILE} lists {expected}",

@@ -84,7 +84,13 @@ impl Packages {
         if let Some(package) = pinned.into_iter().find(|it| it.name() == name) {
             return Ok(package);
         }
-        let installed = self.installed().await?.1.into_iter().find(|it| it.name() == name);
-        installed.ok_or_else(|| harness_packaging::not_installed(name))
+        let (state, mut installed) = self.installed().await?;
+        if state.get(name).is_none() {
+            self.add_drop_ins(&state, &mut installed).await;
+        }
+        installed
+            .into_iter()
+            .find(|it| it.name() == name)
+            .ok_or_else(|| harness_packaging::not_installed(name))
     }
 }

@@ -4,12 +4,13 @@
 use harness_base::{Error, ErrorKind, Result};
 use harness_fs::{Digest, LOCK_FILE, PROJECT_FILE};
 use harness_packaging::{
-    Addition, Capabilities, Installed, LockedPackage, Package, PackageName, Source, State,
+    Addition, Capabilities, Installed, LockedPackage, Package, PackageName, Source, State, Store,
 };
 use rayon::prelude::*;
 use semver::Version;
 
 use super::{Packages, listed, this_host};
+use crate::Stored;
 
 const INSTALLED: &str = "Installed the";
 
@@ -19,15 +20,19 @@ pub fn is_install_notice(notice: &str) -> bool {
 }
 
 /// A package that a task gets, with its effective capabilities.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct InUse {
     pub package: Package,
+    /// The store that has its files.
+    pub store: Store,
     pub source: Source,
     /// The capabilities that it declares, limited to what the user granted and has not revoked.
     pub capabilities: Capabilities,
     /// The hosts that remain if the user narrowed them. This also limits the URLs in its settings.
     pub host_ceiling: Option<Vec<String>>,
     pub is_pinned: bool,
+    /// This is 0 unless it is a drop-in file, whose tools replace those of the same name with a lower one.
+    pub precedence: usize,
 }
 
 /// A package that should be in the store. Unlike [`InUse`], this is known even if it is damaged.
@@ -39,20 +44,28 @@ pub struct StoredPackage {
 }
 
 impl InUse {
-    pub(super) fn installed(installed: &Installed, package: Package, state: &State) -> Self {
-        let granted = package.manifest.capabilities.within(&installed.granted);
-        Self::new(package, installed.entry.source.clone(), granted, state)
+    /// Gives a package all that it declares, less what the user took from its name.
+    pub fn declared(stored: Stored, source: Source, state: &State) -> Self {
+        let declared = stored.package.manifest.capabilities.clone();
+        Self::new(stored, source, declared, state)
     }
 
-    fn new(package: Package, source: Source, granted: Capabilities, state: &State) -> Self {
+    fn new(
+        Stored { package, store }: Stored,
+        source: Source,
+        granted: Capabilities,
+        state: &State,
+    ) -> Self {
         let name = &package.manifest.package.name;
         let host_ceiling = state.narrowed.get(name).and_then(|it| it.hosts()).map(<[_]>::to_vec);
         Self {
             capabilities: state.narrow(name, granted),
             host_ceiling,
             package,
+            store,
             source,
             is_pinned: false,
+            precedence: 0,
         }
     }
 
@@ -86,6 +99,7 @@ impl Packages {
             if has_changed { self.installed().await? } else { (state, packages) }
         };
         self.warn_of_untrusted(&state);
+        self.add_drop_ins(&state, &mut packages).await;
 
         let host = this_host();
         packages.retain(|InUse { package, .. }| {
@@ -117,14 +131,37 @@ impl Packages {
 
     /// Returns the packages in use as they are, without fetching any.
     pub(super) async fn in_use(&self) -> Result<Vec<InUse>> {
-        if !self.project.has_pins() {
+        let (state, mut packages) = if self.project.has_pins() {
+            let state = self.inventory.state()?;
+            self.check_lock().unwrap_or_else(|drift| self.reporter.warn(drift));
+            let packages = self.pinned(&state)?;
+            (state, packages)
+        } else {
             self.mention_pins_above();
-            return Ok(self.installed().await?.1);
+            self.installed().await?
+        };
+        if self.project.has_pins()
+            || self.project.tool_files.iter().any(|it| !it.scripts.is_empty())
+        {
+            self.warn_of_untrusted(&state);
         }
-        let state = self.inventory.state()?;
-        self.check_lock().unwrap_or_else(|drift| self.reporter.warn(drift));
-        self.warn_of_untrusted(&state);
-        self.pinned(&state)
+        self.add_drop_ins(&state, &mut packages).await;
+        packages.sort_by(|a, b| a.name().cmp(b.name()));
+        Ok(packages)
+    }
+
+    pub(super) fn in_use_as_installed(
+        &self,
+        installed: &Installed,
+        package: Package,
+        state: &State,
+    ) -> InUse {
+        let granted = package.manifest.capabilities.within(&installed.granted);
+        InUse::new(self.stored(package), installed.entry.source.clone(), granted, state)
+    }
+
+    fn stored(&self, package: Package) -> Stored {
+        Stored { package, store: self.inventory.store().clone() }
     }
 
     pub fn stored_here(&self) -> Result<Vec<StoredPackage>> {
@@ -173,7 +210,7 @@ impl Packages {
                     more.in_short()
                 ));
             }
-            InUse::installed(installed, package, &state)
+            self.in_use_as_installed(installed, package, &state)
         };
         let packages = state.installed.iter().zip(packages).map(join).collect();
         Ok((state, packages))
@@ -237,8 +274,12 @@ impl Packages {
             }
             let package = store.package(locked.sha256).map_err(|error| error.context(locked))?;
             locked.check(&package, LOCK_FILE)?;
-            let in_use =
-                InUse::new(package, locked.source.clone(), locked.capabilities.clone(), state);
+            let in_use = InUse::new(
+                self.stored(package),
+                locked.source.clone(),
+                locked.capabilities.clone(),
+                state,
+            );
             packages.push(InUse { is_pinned: true, ..in_use });
         }
         Ok(packages)

@@ -66,8 +66,9 @@ impl Packages {
         if self.project.has_pins() {
             let mut others = self.inventory.state()?.installed;
             others.retain(|installed| self.project.lock.get(&installed.name).is_none());
-            if !others.is_empty() {
-                let names = listed(others.iter().map(|installed| &installed.name), ", ");
+            let installed = others.iter().map(|installed| installed.name.to_string());
+            let names = listed(installed.chain(self.unpinned_drop_ins()), ", ");
+            if !names.is_empty() {
                 self.reporter
                     .note(format_args!("Installed, but not pinned in this project: {names}."));
             }

@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 use harness_base::{Error, Permissions, Result, shell_word};
 use harness_packaging::{
     Addition, Archive, Capabilities, Installed, LockedPackage, MANIFEST_FILE, Need, PackageName,
-    Range, Request, Source, State, is_component_file,
+    Range, Request, Source, State, python, takes_grant,
 };
 use serde::Serialize;
 
 use super::solve::Problem;
-use super::{InUse, PackageChange, Packages, Summary, consent, fetch, link, listed};
+use super::{PackageChange, Packages, Summary, consent, fetch, link, listed};
 use crate::author::names_a_file;
 use crate::input::{parse, parse_all};
 
@@ -20,7 +20,7 @@ use crate::input::{parse, parse_all};
 pub struct InstallOptions {
     /// Link the path, so that the package is updated whenever it is rebuilt.
     pub link: bool,
-    /// The rights that a bare component gets, such as `mount=read`.
+    /// The rights that a bare component or a Python file gets, such as `mount=read`.
     pub grant: Vec<String>,
 }
 
@@ -40,13 +40,13 @@ pub struct Installation {
 /// What the user typed after `install` or `pin`.
 pub(super) enum Target {
     Named(Request),
-    /// A canonical path, and the capabilities that it gets if it is a bare component.
+    /// A canonical path, and the capabilities that it gets if it is a file with no manifest.
     Path(PathBuf, Capabilities),
 }
 
 impl Packages {
-    /// Installs `NAME[@RANGE]`, or the package folder, archive or bare component at a path, with
-    /// its dependencies. A third-party package needs the user's consent. No package code runs
+    /// Installs `NAME[@RANGE]`, or the package folder, Python file, archive or bare component at a
+    /// path, with its dependencies. A third-party package needs the user's consent. No package code runs
     /// outside the sandbox, and a failure installs nothing.
     pub async fn install(
         &mut self,
@@ -92,8 +92,11 @@ impl Packages {
                 "this project has pins, and gets only those\nTo use it here too, run `harness pin {}`.", shell_word(target)
             ));
         }
-        let package =
-            Summary::of(&InUse::installed(installed, self.inventory.package(installed)?, &state));
+        let package = Summary::of(&self.in_use_as_installed(
+            installed,
+            self.inventory.package(installed)?,
+            &state,
+        ));
         Ok(Installation { package, changed, dependencies: changes })
     }
 
@@ -105,7 +108,14 @@ impl Packages {
             self.reporter
                 .warn(format_args!("{name} is pinned here\n`harness unpin {name}` removes that."));
         }
-        let version = removed?;
+        let file = self.home.tools().join(format!("{name}.py"));
+        let version = removed.map_err(|error| match file.exists() {
+            true => error.with_hint(format_args!(
+                "To remove the tools of {}, move that file away.",
+                file.display()
+            )),
+            false => error,
+        })?;
         let state = self.inventory.state()?;
         let needs_it = |other: &&Installed| self.held(other).dependencies.contains_key(&name);
         for Installed { name: other, .. } in state.installed.iter().filter(needs_it) {
@@ -158,10 +168,11 @@ impl Packages {
         let path = Path::new(text);
         let grant = Capabilities::from_rights(&parse_all(&options.grant)?)
             .map_err(|cause| Error::usage(format_args!("--grant is wrong: {cause}")))?;
-        if !options.grant.is_empty() && !is_component_file(path) {
-            return Err(Error::usage("--grant is for a bare component, FILE.wasm").with_hint(
-                "Any other package says what it needs. `harness grants narrow` gives it less.",
-            ));
+        if !options.grant.is_empty() && !takes_grant(path) {
+            return Err(Error::usage("--grant is for a bare component, FILE.wasm, or for FILE.py")
+                .with_hint(
+                    "Any other package says what it needs. `harness grants narrow` gives it less.",
+                ));
         }
         match text.parse::<Request>() {
             Ok(request) if !options.link => {
@@ -185,6 +196,10 @@ impl Packages {
                 return Err(Error::usage(cause));
             }
             _ => {}
+        }
+        // A single file has no build of its own.
+        if python::is_script(path) && path.is_file() && !self.registries.offline {
+            self.author.vendor(path).await?;
         }
         Ok(Target::Path(path.canonicalize().or_else(|_| std::path::absolute(path))?, grant))
     }

@@ -1,22 +1,26 @@
 //! Keeps linked packages up to date: each is packed again at startup if its files have changed.
 
-use std::io::{self, Write};
 use std::path::Path;
 
 use harness_base::{Error, Result};
-use harness_fs::{Digest, Hasher};
+use harness_fs::Digest;
+use harness_packaging::python::{self, Script};
 use harness_packaging::{
-    Addition, Capabilities, EXTRAS, Installed, MANIFEST_FILE, Manifest, Source, State,
+    Addition, Capabilities, EXTRAS, Installed, MANIFEST_FILE, Manifest, Runtime, Source, State,
 };
 
 use super::{Packages, fetch};
 use crate::Author;
+use crate::stamp::stamp_of;
 
 pub(super) async fn pack(author: &Author, path: &Path, grant: &Capabilities) -> Result<Addition> {
     // Take the stamp first, so that a change during packing is detected at the next startup.
     let stamp = stamp(path);
     let mut addition = Addition::new(author.pack(path, grant).await?, Source::Link(path.into()));
     addition.entry.stamp = Some(stamp);
+    if python::is_script(path) {
+        addition.entry.added = grant.clone();
+    }
     Ok(addition)
 }
 
@@ -40,7 +44,8 @@ impl Packages {
             return false;
         }
         let update = async {
-            let addition = pack(&self.author, path, granted).await?;
+            let grant = if python::is_script(path) { &entry.added } else { granted };
+            let addition = pack(&self.author, path, grant).await?;
             fetch::check_fit(&addition.archive, &entry.source)?;
             let new_name = &addition.archive.package().manifest.package.name;
             if new_name != name {
@@ -56,30 +61,24 @@ impl Packages {
     }
 }
 
-/// Hashes the size and modification time of each file that goes into the package, so that startup
-/// can detect a change without reading their contents.
+/// Returns a stamp of each file that goes into the package at `path`.
 fn stamp(path: &Path) -> Digest {
-    let mut files = vec![path.to_owned()];
-    if path.is_dir() {
-        let component = Manifest::read(path).map(|it| it.package.component).unwrap_or_default();
-        files = [MANIFEST_FILE, &component].iter().chain(&EXTRAS).map(|it| path.join(it)).collect();
+    if !path.is_dir() {
+        let is_script = python::is_script(path);
+        return stamp_of(&if is_script {
+            Script::inputs(path).into()
+        } else {
+            vec![path.to_owned()]
+        });
     }
-    let mut hasher = Hasher::default();
-    for file in files {
-        // A file that cannot be read adds nothing, which is a change like any other.
-        let _ = add_stamp(&file, &mut hasher, file != path);
-    }
-    hasher.finish()
-}
-
-fn add_stamp(path: &Path, hasher: &mut Hasher, may_enter: bool) -> io::Result<()> {
-    let metadata = path.metadata()?;
-    writeln!(hasher, "{path:?} {} {:?}", metadata.len(), metadata.modified()?)?;
-    if may_enter && path.symlink_metadata()?.is_dir() {
-        let mut entries =
-            path.read_dir()?.map(|it| Ok(it?.path())).collect::<io::Result<Vec<_>>>()?;
-        entries.sort();
-        entries.iter().try_for_each(|entry| add_stamp(entry, hasher, true))?;
-    }
-    Ok(())
+    let code = match Manifest::read(path) {
+        Ok(manifest) if manifest.package.runtime == Runtime::Python => {
+            python::inputs_of_folder(path, &manifest)
+        }
+        Ok(manifest) => vec![path.join(manifest.main_file())],
+        Err(_) => Vec::new(),
+    };
+    stamp_of(
+        &[vec![path.join(MANIFEST_FILE)], code, EXTRAS.map(|it| path.join(it)).into()].concat(),
+    )
 }

@@ -5,8 +5,8 @@
 
 mod consent;
 mod download;
+mod drop_ins;
 mod fetch;
-
 mod grants;
 mod in_use;
 mod inspect;
@@ -26,8 +26,7 @@ use std::sync::Arc;
 
 use harness_base::Error;
 use harness_config::{HomePaths, Project, Settings};
-use harness_packaging::{Host, Inventory, LockedPackage};
-use semver::Version;
+use harness_packaging::{Inventory, LockedPackage};
 use serde::Serialize;
 
 pub use self::grants::Grant;
@@ -36,7 +35,8 @@ pub use self::inspect::{Summary, Verdict};
 pub use self::install::{InstallOptions, Installation};
 use self::registries::Registries;
 pub use self::search::{Available, Details, Found, Info, release_of, settings_of, skills_of};
-use crate::Author;
+use crate::reporter::Reporter;
+use crate::{Author, Report, this_host};
 
 /// Manages the packages of one user in one project: its pins if it has any, and otherwise the
 /// installed packages.
@@ -47,27 +47,6 @@ pub struct Packages {
     project: Project,
     registries: Registries,
     reporter: Reporter,
-}
-
-/// What happens while [`Packages`] works.
-#[derive(Debug, Clone, Copy)]
-#[non_exhaustive]
-pub enum Report<'a> {
-    /// Something that was done.
-    Note(&'a str),
-    /// Something that the user may not expect, and how to fix it.
-    Warning(&'a str),
-    /// A download started or made progress.
-    Downloading {
-        /// Its URL.
-        file: &'a str,
-        /// The bytes received so far.
-        received: u64,
-        /// The file's size in bytes, if the server gave it.
-        total: Option<u64>,
-    },
-    /// The download has ended, successfully or not.
-    Downloaded,
 }
 
 /// A package that was added, removed or changed.
@@ -84,9 +63,6 @@ pub struct PackageChange {
     pub sha256: Option<String>,
 }
 
-#[derive(Clone)]
-struct Reporter(Arc<dyn Fn(Report<'_>) + Send + Sync>);
-
 impl Packages {
     /// Creates the manager. `on_report` receives download progress, notes and warnings.
     pub fn new(
@@ -97,7 +73,7 @@ impl Packages {
         Self {
             home: settings.home.clone(),
             inventory: settings.home.inventory(),
-            author: Author::new(settings.home.clone()),
+            author: Author::reporting_to(settings.home.clone(), reporter.clone()),
             project: settings.project.clone(),
             registries: Registries::new(settings, reporter.clone()),
             reporter,
@@ -116,32 +92,12 @@ impl PackageChange {
     }
 }
 
-impl Reporter {
-    fn note(&self, message: impl fmt::Display) {
-        (self.0)(Report::Note(&message.to_string()));
-    }
-
-    fn warn(&self, message: impl fmt::Display) {
-        (self.0)(Report::Warning(&message.to_string()));
-    }
-}
-
 impl fmt::Debug for Packages {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter
             .debug_struct("Packages")
             .field("project", &self.project.folder)
             .finish_non_exhaustive()
-    }
-}
-
-/// Returns the harness and interface versions that a package must be compatible with.
-pub fn this_host() -> Host {
-    // Cargo has validated the version. A pre-release runs the same packages as its release.
-    let version = Version::parse(env!("CARGO_PKG_VERSION")).unwrap_or(Version::new(0, 0, 0));
-    Host {
-        version: Version::new(version.major, version.minor, version.patch),
-        interface: harness_sandbox::INTERFACE_VERSION,
     }
 }
 

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use harness_base::{Error, Permissions, Result};
 use harness_config::{Claim, pin_of};
 use harness_fs::{LOCK_FILE, PROJECT_FILE, lock_folder};
-use harness_packaging::{LockedPackage, PackageName, Pin, Range, Request, Source, State};
+use harness_packaging::{LockedPackage, Manifest, PackageName, Pin, Range, Request, Source, State};
 
 use super::install::Target;
 use super::relock::Plan;
@@ -14,8 +14,8 @@ use super::{InstallOptions, PackageChange, Packages, listed};
 use crate::input::{parse, parse_all};
 
 impl Packages {
-    /// Pins `NAME[@RANGE]`, or a path in the project. A bare component at that path gets the rights
-    /// in `grant`. With no range, a version that is in use is kept. A project's first pin also pins
+    /// Pins `NAME[@RANGE]`, or a path in the project. A bare component or Python file at that path gets
+    /// the rights in `grant`. With no range, a version that is in use is kept. A project's first pin also pins
     /// every package that was in use.
     pub async fn pin(
         &mut self,
@@ -62,7 +62,8 @@ impl Packages {
                         grant = kept.clone();
                     }
                 }
-                if path.is_dir() {
+                if Manifest::read(&path).is_ok_and(|it| it.package.runtime.interpreter().is_none())
+                {
                     self.reporter.note("Commit its built component too, even if .gitignore names it: other machines need these very bytes.");
                 }
                 let archive = self.author.pack(&path, &grant).await?;

@@ -31,9 +31,13 @@ impl Packages {
             if in_use.package.digest != digest {
                 let source = parse(source).unwrap_or(in_use.source.clone());
                 let version = version.parse().map_err(Error::from_source)?;
-                let stored = self.recover(&in_use.package, version, digest, &source).await;
+                let stored = match in_use.store.package(digest) {
+                    Ok(package) => Some(package),
+                    Err(_) => self.recover(&in_use.package, version, digest, &source).await,
+                };
                 in_use.package =
                     stored.ok_or_else(|| unavailable("is not stored and cannot be fetched"))?;
+                in_use.package.manifest.package.name = parse(name)?;
                 in_use.capabilities =
                     in_use.package.manifest.capabilities.within(&in_use.capabilities);
             }

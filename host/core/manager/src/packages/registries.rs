@@ -24,7 +24,7 @@ pub(super) struct Registries {
     pub(super) given: Vec<Location>,
     /// The registries from the user's settings.
     pub(super) configured: Vec<Location>,
-    offline: bool,
+    pub(super) offline: bool,
     index_cache: PathBuf,
     /// Each index is read once, even if that fails.
     read: Vec<(Location, Result<Arc<Listing>>)>,

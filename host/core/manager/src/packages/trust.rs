@@ -35,6 +35,7 @@ impl Packages {
         let describe = |claim: &&Claim<'_>| {
             let description = match claim {
                 Claim::Package(package) => consent::describe(package, &project.trusted.packages),
+                Claim::ToolFile(script) => format!("{claim}\n{}", consent::describe_script(script)),
                 other => other.to_string(),
             };
             match project.is_tool_written(claim) {

@@ -1,10 +1,13 @@
 //! Keeps the installed first-party packages in step with the program. Their archives are embedded in
 //! it, so this needs no network. A project's pins are never touched.
 
+use std::collections::BTreeMap;
+
 use harness_base::Result;
-use harness_packaging::{Addition, Capabilities, Installed, Release, Source, State};
+use harness_packaging::{Addition, Capabilities, Installed, Release, Source, State, not_installed};
 
 use super::{InUse, Packages, listed, this_host};
+use crate::host::newest_release;
 
 /// An installed package, and the release that replaces it.
 struct Upgrade<'a> {
@@ -26,7 +29,7 @@ impl Packages {
             return false;
         }
         let changes = listed(upgrades.iter().map(|it| it.describe(state)), ", ");
-        match self.install_upgrades(&upgrades) {
+        match self.install_upgrades(&upgrades, state) {
             Ok(()) => self.reporter.note(format_args!("Updated with harness: {changes}.")),
             // Another run that started at the same time got there first.
             Err(_)
@@ -39,8 +42,15 @@ impl Packages {
         true
     }
 
-    fn install_upgrades(&self, upgrades: &[Upgrade<'_>]) -> Result<()> {
-        let additions = upgrades.iter().map(Upgrade::addition).collect::<Result<Vec<_>>>()?;
+    fn install_upgrades(&self, upgrades: &[Upgrade<'_>], state: &State) -> Result<()> {
+        let mut additions = upgrades.iter().map(Upgrade::addition).collect::<Result<Vec<_>>>()?;
+        let needed: BTreeMap<_, _> =
+            upgrades.iter().flat_map(|it| &it.release.dependencies).collect();
+        for (name, range) in needed.into_iter().filter(|(name, _)| state.get(name).is_none()) {
+            let release = newest_release(name, &[range]).ok_or_else(|| not_installed(name))?;
+            let archive = harness_first_party::archive(&release.locked(Source::FirstParty))?;
+            additions.push(Addition::new(archive, Source::FirstParty));
+        }
         let replaced =
             upgrades.iter().map(|it| (&it.installed.name, Some(it.installed.entry.sha256)));
         self.inventory.install(&additions, &replaced.collect::<Vec<_>>())
@@ -55,18 +65,11 @@ impl<'a> Upgrade<'a> {
         if entry.source != Source::FirstParty {
             return None;
         }
-        let host = this_host();
         let needed = all.iter().filter_map(|other| other.package.manifest.dependencies.get(name));
         let ranges: Vec<_> = entry.range.iter().chain(needed).collect();
-        let fits = |release: &&Release| {
-            !release.yanked
-                && host.incompatibility(release).is_none()
-                && ranges.iter().all(|range| range.contains(&release.version))
-        };
-        let releases = harness_first_party::INDEX.releases_of(name).filter(fits);
-        let release = releases.max_by_key(|it| &it.version)?;
+        let release = newest_release(name, &ranges)?;
         let is_due = release.version > entry.version
-            || host.package_incompatibility(&in_use.package).is_some();
+            || this_host().package_incompatibility(&in_use.package).is_some();
         is_due.then_some(Self {
             installed,
             declared: &in_use.package.manifest.capabilities,

@@ -1,13 +1,14 @@
 //! A package in use, with the capabilities and settings that its calls get.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use harness_base::Result;
 use harness_config::{Secrets, Settings};
 use harness_fs::Access;
-use harness_manager::InUse;
+use harness_manager::{InUse, Stored};
 use harness_net::{HostPort, Key, Network, Permit};
-use harness_packaging::{Capabilities, Check, Package, SettingType, Source, ToolInfo};
+use harness_packaging::{Capabilities, Check, Package, SettingType, Source, Store, ToolInfo};
 use harness_sandbox::DataFolder;
 use harness_session::PackageUsed;
 use serde_json::{Map, Value};
@@ -15,8 +16,11 @@ use serde_json::{Map, Value};
 #[derive(Debug)]
 pub struct LoadedPackage {
     pub package: Package,
+    store: Store,
     pub(crate) source: Source,
-    pub(crate) capabilities: Capabilities,
+    /// See [`InUse::precedence`].
+    pub precedence: usize,
+    pub capabilities: Capabilities,
     pub(crate) settings: Map<String, Value>,
     /// Its access to the web, or `None` if it may reach no host.
     pub(crate) permit: Option<Arc<Permit>>,
@@ -40,7 +44,7 @@ impl LoadedPackage {
             },
             quota_mib: settings.max_data_mib,
         });
-        let InUse { package, source, mut capabilities, .. } = in_use;
+        let InUse { package, store, source, precedence, mut capabilities, .. } = in_use;
         for (key, setting) in &package.manifest.settings {
             if let Some(default) = setting.default.as_ref().filter(|_| !values.contains_key(key)) {
                 values.insert(key.clone(), default.clone());
@@ -52,7 +56,37 @@ impl LoadedPackage {
             capabilities = capabilities.read_only();
             capabilities.process = process;
         }
-        Ok(Self { package, source, capabilities, settings: values, permit, data })
+        Ok(Self {
+            package,
+            store,
+            source,
+            precedence,
+            capabilities,
+            settings: values,
+            permit,
+            data,
+        })
+    }
+
+    pub fn name(&self) -> &str {
+        self.package.manifest.package.name.as_str()
+    }
+
+    /// Returns the file or folder that it came from, unless that was a registry.
+    pub fn path(&self) -> Option<&Path> {
+        match &self.source {
+            Source::Path(path) | Source::Link(path) => Some(path),
+            Source::FirstParty | Source::Registry(_) => None,
+        }
+    }
+
+    pub(crate) fn stored(&self) -> Stored {
+        Stored { package: self.package.clone(), store: self.store.clone() }
+    }
+
+    /// Whether the secret of this name is set, and is added to its requests.
+    pub fn has_secret(&self, name: &str) -> bool {
+        self.permit.iter().flat_map(|permit| &permit.keys).any(|key| key.name == name)
     }
 
     /// Whether its results depend on more than the granted folders.
@@ -77,8 +111,7 @@ impl LoadedPackage {
     /// Lists the manifest's checks that apply to the secrets and settings in force.
     pub fn checks(&self) -> impl Iterator<Item = &Check> {
         let is_set = move |name: &String| {
-            self.settings.get(name).is_some_and(|value| value != false)
-                || self.permit.iter().flat_map(|it| &it.keys).any(|key| key.name == *name)
+            self.settings.get(name).is_some_and(|value| value != false) || self.has_secret(name)
         };
         self.package.manifest.checks.iter().filter(move |check| {
             is_set(&check.of) && check.when.iter().all(is_set) && !check.unless.iter().any(is_set)
@@ -127,10 +160,8 @@ impl LoadedPackage {
     pub(crate) fn missing_requirement(&self, tool: &ToolInfo) -> Option<String> {
         let manifest = &self.package.manifest;
         let required = &manifest.tools.get(&tool.name)?.requires_any;
-        let mut keys = self.permit.iter().flat_map(|permit| &permit.keys);
         if required.is_empty()
-            || required.iter().any(|name| self.settings.contains_key(name))
-            || keys.any(|key| required.contains(&key.name))
+            || required.iter().any(|name| self.settings.contains_key(name) || self.has_secret(name))
         {
             return None;
         }

@@ -1,18 +1,18 @@
 //! Which tools there are, and which of them the model is offered. Nothing is compiled for this.
 
 mod changes;
+mod clashes;
 mod loaded_package;
 mod mcp_server;
 mod tool;
 
-use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::{Arc, mpsc};
 
 use futures_util::future::BoxFuture;
 use harness_base::{Error, Result};
 use harness_config::{Settings, Sourced};
-use harness_manager::{InUse, Packages, Report, tool_clash};
+use harness_manager::{InUse, Packages, Report, is_compile_notice};
 use harness_net::Network;
 use harness_packaging::document;
 use harness_session::PackageUsed;
@@ -67,10 +67,13 @@ impl Catalog {
     /// The future is boxed, or each front end would get its own copy of the code that installs packages.
     fn prepare(settings: &Settings) -> BoxFuture<'_, Result<(Vec<InUse>, Vec<String>)>> {
         let (sender, notices) = mpsc::channel();
-        let packages = Packages::new(settings, move |report| {
-            if let Report::Note(notice) | Report::Warning(notice) = report {
-                let _ = sender.send(notice.to_owned());
+        let on_delay = settings.options.on_delay;
+        let packages = Packages::new(settings, move |report| match (report, on_delay) {
+            (Report::Note(notice), Some(tell)) if is_compile_notice(notice) => tell(notice),
+            (Report::Note(notice) | Report::Warning(notice), _) => {
+                _ = sender.send(notice.to_owned())
             }
+            _ => {}
         });
         Box::pin(async move { Ok((packages.prepare().await?, notices.try_iter().collect())) })
     }
@@ -87,10 +90,18 @@ impl Catalog {
         catalog.notices.extend_from_slice(&settings.notices);
         let names: Vec<_> = in_use.iter().map(|package| package.name().as_str()).collect();
         catalog.notices.extend(settings.packages.misspelt_names(&names));
-        let network =
-            Arc::new(Network::new(settings.network.allowed_hosts.clone(), settings.network.limits));
+        let network = Network::new(settings.network.allowed_hosts.clone(), settings.network.limits);
+        let network = Arc::new(network.with_stub(settings.network.stub.clone()));
         for package in in_use {
-            let loaded = LoadedPackage::new(package, settings, &network, &mut catalog.notices)?;
+            let is_drop_in = package.precedence > 0;
+            let loaded = match LoadedPackage::new(package, settings, &network, &mut catalog.notices)
+            {
+                Err(error) if is_drop_in => {
+                    catalog.notices.push(format!("A tool file is left out: {error}"));
+                    continue;
+                }
+                loaded => loaded?,
+            };
             let tools = loaded.package.contents.tools.iter();
             catalog.tools.extend(tools.map(|info| {
                 Tool::of_package(info, (catalog.packages.len(), &loaded), agent_tools, settings)
@@ -110,13 +121,14 @@ impl Catalog {
             catalog.notices.extend(server.notices.iter().cloned().chain(server.failure()));
         }
         catalog.tools.extend(agent_tools.iter().map(|tool| Tool::of_agent(tool, settings)));
+        catalog.choose_among_namesakes(settings);
         for function in &settings.options.functions {
             catalog.add(function)?;
         }
         for names in settings.tools.iter().chain(&settings.extra_tools) {
             catalog.check_chosen(names)?;
         }
-        catalog.resolve_name_clashes(settings)?;
+        catalog.check_names()?;
         Ok(catalog)
     }
 
@@ -242,31 +254,5 @@ impl Catalog {
             }
         }
         Ok(())
-    }
-
-    fn resolve_name_clashes(&mut self, settings: &Settings) -> Result<()> {
-        for (name, chosen) in &settings.packages.prefer {
-            let has_same_name = |tool: &Tool| tool.offered && tool.name == *name;
-            if self.tools.iter().any(|tool| has_same_name(tool) && tool.package == chosen.as_str())
-            {
-                for tool in self
-                    .tools
-                    .iter_mut()
-                    .filter(|it| has_same_name(it) && it.package != chosen.as_str())
-                {
-                    tool.offered = false;
-                    tool.note = Some(format!("gives way to that of {chosen}, by [prefer]"));
-                }
-            }
-        }
-        let mut packages = HashMap::new();
-        let mut clashes = Vec::new();
-        for Tool { name, package, .. } in self.tools.iter().filter(|tool| tool.offered) {
-            clashes.extend(
-                packages.insert(name, package).map(|other| tool_clash(name, other, package)),
-            );
-        }
-        // The first clash is the error, and the others follow its hint.
-        clashes.into_iter().reduce(Error::with_hint).map_or(Ok(()), Err)
     }
 }

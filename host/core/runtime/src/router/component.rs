@@ -3,7 +3,8 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 
-use harness_sandbox::{Call, CallError};
+use harness_packaging::Capabilities;
+use harness_sandbox::{Call, CallError, Trace};
 use harness_session::{Caller, Outcome};
 use harness_tool::{Part, ToolCall};
 use tokio::sync::mpsc;
@@ -20,6 +21,19 @@ use crate::{LoadedPackage, Tool, live_output};
 /// A part of this type is a shorter wording of a result's first part. Only a model gets it, so
 /// programs can go on parsing the full one.
 const BRIEF_MEDIA_TYPE: &str = "application/vnd.harness.brief";
+
+/// A call of a package's tool that has ended, as its author wants to see it.
+#[derive(Debug)]
+pub struct TracedCall<'a> {
+    pub tool: &'a str,
+    pub package: &'a LoadedPackage,
+    /// What this call got of the package's capabilities.
+    pub capabilities: Capabilities,
+    pub trace: Trace,
+    pub has_failed: bool,
+}
+
+pub(crate) type Tracer = Box<dyn Fn(TracedCall<'_>) + Send + Sync>;
 
 impl Router {
     pub(super) async fn run_component(
@@ -45,7 +59,7 @@ impl Router {
             Arc::new(self.guard_package_call(call, requester.clone(), loaded, &capabilities));
         let prepare = async {
             let arguments = checked_arguments(tool, call, caller).await?.to_string();
-            Ok((self.programs.get(package, &loaded.package).await?, arguments))
+            Ok((self.programs.get(package, &self.catalog.packages).await?, arguments))
         };
         let (program, arguments) = match caller.cancel.run_until_cancelled(prepare).await {
             Some(Ok(prepared)) => prepared,
@@ -86,7 +100,12 @@ impl Router {
             Arc::clone(&self.used_paths),
             Arc::clone(&guard),
         ));
+        let traced = self
+            .tracer
+            .get()
+            .map(|tracer| (tracer, Arc::<Mutex<Trace>>::default(), capabilities.clone()));
         let rights = Call {
+            trace: traced.as_ref().map(|(_, trace, _)| Arc::clone(trace)),
             tools: Some(requests).filter(|_| !names.is_empty()),
             capabilities,
             limits: loaded.package.manifest.limits,
@@ -108,6 +127,16 @@ impl Router {
             },
             None => running.await,
         };
+        if let Some((tracer, trace, capabilities)) = traced {
+            let trace = std::mem::take(&mut *harness_base::lock(&trace));
+            tracer(TracedCall {
+                tool: &tool.name,
+                package: loaded,
+                capabilities,
+                trace,
+                has_failed: ended.is_err(),
+            });
+        }
         let mut result: Result<Vec<_>, _> = match ended {
             Ok(parts) => Ok(parts
                 .into_iter()

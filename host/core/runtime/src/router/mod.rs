@@ -16,9 +16,9 @@ mod turn_cache;
 mod used_paths;
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
@@ -35,10 +35,11 @@ use tokio::sync::RwLock;
 use tokio_util::sync::CancellationToken;
 
 use self::background::Background;
+pub use self::component::TracedCall;
+use self::component::Tracer;
 use self::git_config::GitConfigGate;
 use self::path_grants::PathGrants;
 use self::programs::Programs;
-pub use self::programs::is_compile_notice;
 pub use self::scripts::USER_CALL_ID;
 pub use self::sources::SOURCES_MEDIA_TYPE;
 use self::turn_cache::TurnCache;
@@ -64,6 +65,7 @@ pub struct Router {
     modes: Arc<Modes>,
     /// Whether a front end shows the output of commands while they run.
     reports_output: AtomicBool,
+    pub(crate) tracer: OnceLock<Tracer>,
     network: Arc<SessionNetwork>,
     guard: Arc<SessionGuard>,
     git_config: Arc<GitConfigGate>,
@@ -120,6 +122,7 @@ impl Router {
             programs: Programs::new(&settings.home, catalog.packages.len(), Arc::clone(&session)),
             modes: Modes::new(Arc::clone(&approvals), Arc::clone(&folders)).into(),
             reports_output: AtomicBool::default(),
+            tracer: OnceLock::new(),
             processes,
             approvals,
             network,

@@ -1,6 +1,7 @@
 //! Supports bare components, which do not export `harness:tools/provider`. Each function that such
 //! a component exports becomes a tool.
 
+mod docs;
 mod schema;
 mod value;
 
@@ -8,7 +9,10 @@ use serde_json::Value;
 use wasmtime::component::types::{ComponentFunc, ComponentItem, Type};
 use wasmtime::component::{Component, ComponentExportIndex, Val};
 
+pub use self::docs::Docs;
 use crate::bindings::{DeclaredTool, Part};
+use crate::command::RUN_INTERFACE;
+use crate::media_type;
 
 /// A bare component's exports, divided into those that can be tools and those that cannot.
 #[derive(Debug, Default)]
@@ -94,15 +98,21 @@ impl Exports {
 }
 
 impl Function {
-    pub(crate) fn declared(&self) -> DeclaredTool {
+    pub(crate) fn declared(&self, docs: &Docs) -> DeclaredTool {
         let returned = self.signature.results().next();
         let returned = returned.map_or("nothing".to_owned(), |kind| schema::to_wit(&kind));
+        let generated = || format!("Calls the function {}, which returns {returned}.", self.path);
         DeclaredTool {
             name: self.tool.clone(),
-            description: format!("Calls the function {}, which returns {returned}.", self.path),
+            description: docs.of_function(&self.path).map_or_else(generated, str::to_owned),
             parameters: self.parameters.to_string(),
             hints: Vec::new(),
         }
+    }
+
+    /// Whether it is the function that runs a WASI command.
+    pub(crate) fn is_main(&self) -> bool {
+        self.path.starts_with(RUN_INTERFACE)
     }
 
     /// Converts a JSON object to the function's arguments, in the order of its parameters.
@@ -120,22 +130,34 @@ impl Function {
     pub(crate) fn results(&self) -> Vec<Val> {
         vec![Val::Bool(false); self.signature.results().len()]
     }
+
+    /// Converts what the function returned to a tool's result.
+    pub(crate) fn output(&self, returned: Option<Val>) -> Result<Part, String> {
+        output(returned.zip(self.signature.results().next()))
+    }
 }
 
-/// Converts a return value to a tool's result. A string becomes text, the error of a `result`
-/// becomes the tool's error, and anything else becomes JSON.
-pub(crate) fn output(returned: Option<Val>) -> Result<Part, String> {
+/// A string becomes text, a `list<u8>` a binary part, the error of a `result` the tool's error, and
+/// anything else JSON.
+fn output(returned: Option<(Val, Type)>) -> Result<Part, String> {
     let part =
         |media_type: &str, data: String| Part { media_type: media_type.into(), data: data.into() };
     match returned {
         None => Ok(part("text/plain", "Done.".to_owned())),
-        Some(Val::String(text)) => Ok(part("text/plain", text)),
-        Some(Val::Result(Ok(value))) => output(value.map(|value| *value)),
-        Some(Val::Result(Err(error))) => Err(match error.map(|error| *error) {
+        Some((Val::String(text), _)) => Ok(part("text/plain", text)),
+        Some((Val::List(items), Type::List(list))) if list.ty() == Type::U8 => {
+            let byte = |item| if let Val::U8(byte) = item { Some(byte) } else { None };
+            let data: Vec<_> = items.into_iter().filter_map(byte).collect();
+            Ok(Part { media_type: media_type::of_binary(&data).to_owned(), data })
+        }
+        Some((Val::Result(Ok(value)), Type::Result(result))) => {
+            output(value.map(|value| *value).zip(result.ok()))
+        }
+        Some((Val::Result(Err(error)), _)) => Err(match error.map(|error| *error) {
             None => "The function failed, and gave no reason.".to_owned(),
             Some(Val::String(message)) => message,
             Some(error) => format!("The function failed with {}", value::to_json(error)),
         }),
-        Some(value) => Ok(part("application/json", value::to_json(value).to_string())),
+        Some((value, _)) => Ok(part("application/json", value::to_json(value).to_string())),
     }
 }

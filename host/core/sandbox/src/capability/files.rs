@@ -13,6 +13,7 @@ use super::Instance;
 use crate::bindings::files::{self, Change, Entry, Kind, Metadata, WalkOptions};
 use crate::call::FileUse;
 use crate::limits::{self, Limit};
+use crate::trace::Need;
 use crate::walk::{self, Walk};
 
 type Reply<T> = Result<Result<T, files::Error>>;
@@ -21,6 +22,7 @@ impl Instance {
     fn with_files<T>(
         &self,
         needed: Access,
+        describe: impl FnOnce() -> String,
         operation: impl FnOnce(&Arc<Folders>) -> Result<T, FileError>,
     ) -> Reply<T> {
         let result = match (&self.call.folders, self.call.capabilities.files) {
@@ -32,9 +34,10 @@ impl Instance {
         if result.is_err() && self.call.cancel.is_cancelled() {
             return Err(Trap::Interrupt.into());
         }
-        if let Some(refusal) = result.as_ref().err().filter(|error| error.code() == "denied") {
-            self.call.context.report_refusal(&format!("{refusal}."));
-        }
+        let refusal = result.as_ref().err().filter(|error| error.code() == "denied");
+        let refusal = refusal.map(|refusal| format!("{refusal}."));
+        refusal.iter().for_each(|refusal| self.call.context.report_refusal(refusal));
+        self.call.trace(Need::Files(needed), describe, refusal.as_ref());
         Ok(result.map_err(|error| files::Error {
             code: error.code().to_owned(),
             message: error.for_model(),
@@ -53,7 +56,8 @@ impl Instance {
         ) -> Result<T, FileError>,
     ) -> Reply<T> {
         self.call.context.report_path(path);
-        self.with_files(Access::Read, |folders| match folders.locate(path) {
+        let describe = || format!("read {path}");
+        self.with_files(Access::Read, describe, |folders| match folders.locate(path) {
             Err(refusal) if refusal.may_be_open_to_commands() => {
                 let jail = self.call.file_grants.as_ref().and_then(|grants| grants.jail_files());
                 let Some(jail) = jail.map(Arc::new) else { return Err(refusal) };
@@ -110,11 +114,11 @@ impl files::Host for Instance {
         changes.iter().for_each(|change| self.call.context.report_path(changed_path(change)));
         let changes: Vec<_> = changes.into_iter().map(file_change).collect();
         let allowed = self.ask_to_write(&changes).await;
-        self.with_files(Access::Write, |folders| {
+        let paths = || changes.iter().flat_map(FileChange::paths);
+        let describe = || format!("change {}", paths().collect::<Vec<_>>().join(", "));
+        self.with_files(Access::Write, describe, |folders| {
             let hashes = folders.commit(&changes, &allowed?, &self.call.cancel)?;
-            for file in
-                changes.iter().flat_map(FileChange::paths).flat_map(|path| folders.locate(path))
-            {
+            for file in paths().flat_map(|path| folders.locate(path)) {
                 self.call.context.report_file(&file, FileUse::Wrote);
             }
             Ok(hashes)

@@ -1,22 +1,22 @@
-//! The host's state for one instance of a component.
-//!
-//! An instance starts with no files, environment variables, arguments or sockets.
+//! The host's state for one instance of a component or a module.
 
 use wasmtime::component::ResourceTable;
 use wasmtime::{Engine, Store, UpdateDeadline};
-use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
+use wasmtime_wasi::p1::WasiP1Ctx;
+use wasmtime_wasi::{WasiCtx, WasiCtxBuilder, WasiCtxView, WasiView};
 use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
 
 use super::console::Console;
 use super::hosts::Hosts;
 use super::process::Foreground;
-use super::{context, mount};
+use super::{Startup, context};
 use crate::call::{Call, CallError};
 use crate::clock::Clock;
 use crate::limits::{self, GrowthLimiter};
 
 /// The data in a call's wasmtime `Store`. Each capability implements its imports on this type.
-pub(crate) struct Instance {
+/// `W` is the state of its version of WASI.
+pub(crate) struct Instance<W = WasiCtx> {
     pub(crate) call: Call,
     pub(crate) console: Console,
     pub(crate) table: ResourceTable,
@@ -25,30 +25,42 @@ pub(crate) struct Instance {
     pub(crate) calls_made: u32,
     pub(crate) clock: Clock,
     pub(crate) foreground: Vec<Foreground>,
+    pub(crate) wasi: W,
     limiter: GrowthLimiter,
-    wasi: WasiCtx,
     http: WasiHttpCtx,
     hosts: Hosts,
 }
 
-impl Instance {
+/// The state of one version of WASI.
+pub(crate) trait Wasi: Send + 'static {
+    fn build(builder: WasiCtxBuilder) -> Self;
+}
+
+impl Wasi for WasiCtx {
+    fn build(mut builder: WasiCtxBuilder) -> Self {
+        builder.build()
+    }
+}
+
+impl Wasi for WasiP1Ctx {
+    /// Preview 1 keeps its handles in a table of its own.
+    fn build(mut builder: WasiCtxBuilder) -> Self {
+        let mut wasi = builder.build_p1();
+        wasi.ctx().table.set_max_capacity(limits::HANDLES);
+        wasi
+    }
+}
+
+impl<W: Wasi> Instance<W> {
     /// Creates the store for one call, with its preopens and resource limits.
     pub(crate) fn store(
         engine: &Engine,
         call: Call,
+        startup: Startup,
+        console: Console,
         clock: Clock,
     ) -> Result<Store<Self>, CallError> {
-        let console = Console::default();
-        let mut wasi = WasiCtx::builder();
-        wasi.stdout(console.clone()).stderr(console.clone());
-        wasi.allow_tcp(false).allow_udp(false).allow_ip_name_lookup(false);
-        if let (Some(access), Some(folders)) = (call.capabilities.mount, &call.folders) {
-            mount::preopen(&mut wasi, folders, access).map_err(CallError::Refused)?;
-        }
-        call.data
-            .iter()
-            .try_for_each(|data| data.preopen(&mut wasi))
-            .map_err(CallError::Refused)?;
+        let wasi = startup.wasi(&call, &console).map_err(CallError::Refused)?;
         let mut table = ResourceTable::new();
         table.set_max_capacity(limits::HANDLES);
 
@@ -63,7 +75,7 @@ impl Instance {
             calls_made: 0,
             clock,
             foreground: Vec::new(),
-            wasi: wasi.build(),
+            wasi: W::build(wasi),
             http: WasiHttpCtx::new(),
         };
         let mut store = Store::new(engine, instance);

@@ -10,6 +10,9 @@ mod hosts;
 mod instance;
 mod mount;
 mod process;
+mod startup;
 mod tools;
 
-pub(crate) use self::instance::Instance;
+pub(crate) use self::console::Console;
+pub(crate) use self::instance::{Instance, Wasi};
+pub(crate) use self::startup::Startup;

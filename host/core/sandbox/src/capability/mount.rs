@@ -9,10 +9,13 @@ use wasmtime_wasi::{FsPerms, WasiCtxBuilder};
 
 const PROJECT_MOUNT: &str = "/workspace";
 
+/// Mounts the granted folders. With `is_working_folder`, relative paths lead into the project, even
+/// for a program that ignores WASI's own working folder.
 pub(crate) fn preopen(
     wasi: &mut WasiCtxBuilder,
     folders: &Folders,
     granted: Access,
+    is_working_folder: bool,
 ) -> Result<(), String> {
     for folder in folders.chosen() {
         let access = granted.min(folder.access);
@@ -34,15 +37,23 @@ pub(crate) fn preopen(
             return Err(refuse(&inner.path, "is read-only"));
         }
 
-        let name = if folder.path == folders.project() {
-            PROJECT_MOUNT.into()
-        } else {
-            folder.path.to_string_lossy()
+        let own_name = folder.path.to_string_lossy();
+        let names: &[&str] = match folder.path == folders.project() {
+            // wasi-libc, which C and Rust use, resolves a relative path against the mount ".".
+            true if is_working_folder => &[PROJECT_MOUNT, "."],
+            true => &[PROJECT_MOUNT],
+            false => &[&own_name],
         };
         let permissions =
             if access == Access::Write { FsPerms::ReadWrite } else { FsPerms::ReadOnly };
-        wasi.preopened_dir(folder.reopening_path(), name, permissions)
-            .map_err(|error| format!("{} cannot be mounted: {error}", folder.path.display()))?;
+        for name in names {
+            wasi.preopened_dir(folder.reopening_path(), name, permissions)
+                .map_err(|error| format!("{own_name} cannot be mounted: {error}"))?;
+        }
+    }
+    if is_working_folder {
+        // Go reads this variable.
+        wasi.env("PWD", PROJECT_MOUNT);
     }
     wasi.initial_cwd(PROJECT_MOUNT);
     Ok(())

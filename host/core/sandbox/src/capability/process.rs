@@ -11,6 +11,7 @@ use wasmtime::Result;
 use super::Instance;
 use crate::bindings::process::{self, Command, Network, Output, ProcessStatus};
 use crate::call::Commands;
+use crate::trace::Need;
 
 const NOT_GRANTED: &str = "The `process` capability was not granted to this package. If it declares it, the user can install it again.";
 const READ_ONLY: &str = "A read-only tool cannot start, write to or signal a process.";
@@ -89,7 +90,14 @@ fn find(commands: Result<&Arc<dyn Commands>, String>, id: &str) -> Result<Arc<Pr
 impl process::Host for Instance {
     async fn start(&mut self, command: Command) -> Reply<String> {
         command.workdir.iter().for_each(|workdir| self.call.context.report_path(workdir));
-        Ok(self.launch(command).await)
+        let argv = command.argv.clone();
+        let started = self.launch(command).await;
+        self.call.trace(
+            Need::Process,
+            || format!("run {}", argv.join(" ")),
+            started.as_ref().err(),
+        );
+        Ok(started)
     }
 
     async fn write(&mut self, id: String, data: Vec<u8>) -> Reply<()> {

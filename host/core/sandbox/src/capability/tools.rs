@@ -8,6 +8,7 @@ use super::Instance;
 use crate::bindings::{DeclaredTool, Part, tools};
 use crate::call::ToolRequest;
 use crate::limits::{CALLS, Limit};
+use crate::trace::Need;
 
 const NOT_GRANTED: &str = "The `tools` capability was not granted to this package. If it declares it, the user can install it again.";
 const CALL_ENDED: &str = "The call has ended.";
@@ -62,6 +63,10 @@ impl tools::Host for Instance {
         if self.calls_made > CALLS {
             return Err(Limit::Calls.into());
         }
-        Ok(self.call_other(name, &arguments).await)
+        let result = self.call_other(name.clone(), &arguments).await;
+        let is_granted = self.call.capabilities.tools.iter().any(|it| it == "*" || *it == name);
+        let refusal = result.as_ref().err().filter(|_| !is_granted);
+        self.call.trace(Need::Tool(name.clone()), || format!("call {name}"), refusal);
+        Ok(result)
     }
 }

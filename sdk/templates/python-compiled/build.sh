@@ -17,6 +17,7 @@ or, where pip may not change the system's Python:
     pipx install componentize-py==0.25.1"
 
 # Its own backtrace would bury the traceback of a mistake in tools.py.
-RUST_BACKTRACE=0 componentize-py --quiet --wit-path wit --world tool-package \
+RUST_BACKTRACE=0 componentize-py --quiet \
+    --wit-path wit --wit-path sdk/python/wit --world harness:python-sdk/python-package \
     componentize --python-path sdk/python --python-path . --output component.wasm.new harness_entry
 mv component.wasm.new component.wasm
