@@ -33,7 +33,7 @@ use serde_json::json;
 
 type Part = fn(&Scratch) -> Vec<measure::Figure>;
 
-const PARTS: [(&str, Part); 19] = [
+const PARTS: [(&str, Part); 20] = [
     ("peers", peers::figures),
     ("first", first::figures),
     ("tokens", tokens::figures),
@@ -49,7 +49,8 @@ const PARTS: [(&str, Part); 19] = [
     ("flood", flood::figures),
     ("serve", serve::figures),
     ("packages", packages::figures),
-    ("python", python::one_line),
+    ("python", python::warm_calls),
+    ("authoring", python::authoring),
     ("grep", search::grep),
     ("articles", articles::figures),
     ("pdf", pdf::book),

@@ -11,25 +11,20 @@ const START_RUNS: usize = 301;
 const SCHEMA: &str = r#"{"type":"object","properties":{"name":{"type":"string","description":"Who to greet."}},"required":["name"],"additionalProperties":false}"#;
 
 pub fn figures(_: &Scratch) -> Vec<Figure> {
-    start_up().into_iter().chain(SHAPES.map(resolving)).collect()
+    let start_up =
+        start_up_ratio("one answer with 50 packages, by that with 4", [4, 50].map(home_with));
+    start_up.into_iter().chain(SHAPES.map(resolving)).collect()
 }
 
 /// The two homes take turns at a one-answer run, which offers the model every tool.
-fn start_up() -> [Figure; 2] {
-    let (homes, server) =
-        ([4, 50].map(home_with), ModelServer::unchecked(|_| Response::answer("Done.")));
+pub fn start_up_ratio(name: &str, homes: [Scratch; 2]) -> [Figure; 2] {
+    let server = ModelServer::unchecked(|_| Response::answer("Done."));
     let both = |_| homes.each_ref().map(|home| cost_of(&mut home.run_command(&server, &[])));
     let costs: Vec<_> = (0..START_RUNS).map(both).collect();
     let ratio = |measure: &str, of: fn(&Cost) -> f64| {
         let [few, many] = [0, 1].map(|home| median(costs.iter().map(|pair| of(&pair[home]))));
-        Figure::new(
-            format!(
-                "one answer with 50 packages, by that with 4: {measure} {many:.2} / {few:.2} ms"
-            ),
-            many / few,
-            "x",
-        )
-        .at_most(1.2)
+        Figure::new(format!("{name}: {measure} {many:.2} / {few:.2} ms"), many / few, "x")
+            .at_most(1.2)
     };
     [ratio("wall", |cost| cost.wall_ms), ratio("CPU", |cost| cost.cpu_ms)]
 }

@@ -1,4 +1,4 @@
-//! A package that tries to reach what it was not granted. Every secret here is a dummy that the
+//! A package that tries to reach what it was not granted, in each runtime. Every secret here is a dummy that the
 //! test put in its own scratch folder.
 
 use std::fs;
@@ -8,10 +8,36 @@ use harness_test_support::{ModelServer, Outcome, Scratch, sha256};
 use rustix::fs::{CWD, RenameFlags, renameat_with};
 use serde_json::json;
 
-use crate::fixtures::{action, assert_has, make_fifo, with_probe};
+use crate::fixtures::{action, assert_has, make_fifo};
+use crate::probes::Probe;
 
 const SECRET: &str = "dummy-secret";
 const FILES: &str = "[capabilities]\nfiles = 'write'\n";
+
+/// Makes a test of each function for each of its probes. A core module has only what WASI gives.
+macro_rules! tests {
+    ($($function:ident { $($name:ident: $probe:ident),* })*) => {$(
+        mod $function {$(
+            #[test]
+            fn $name() {
+                super::$function(super::Probe::$probe);
+            }
+        )*}
+    )*};
+}
+
+tests! {
+    with_no_capability_there_is_no_file_variable_or_network { component: Component, python: Python, command: Command, module: Module }
+    no_path_or_link_leads_outside { component: Component, python: Python, command: Command }
+    a_folder_that_is_swapped_for_a_link_redirects_nothing { component: Component, python: Python, command: Command }
+    hidden_files_cannot_be_read_written_or_renamed { component: Component, python: Python, command: Command }
+    git_and_the_projects_settings_can_be_read_but_not_changed { component: Component, python: Python, command: Command }
+    the_harnesss_own_state_is_out_of_reach_even_inside_the_project { component: Component, python: Python, command: Command }
+    a_call_gets_the_least_of_manifest_grant_hint_and_flags { component: Component, python: Python, command: Command }
+    dir_grants_another_folder_as_it_says { component: Component, python: Python, command: Command }
+    a_mount_opens_the_granted_folders_and_nothing_else { component: Component, python: Python, command: Command, module: Module }
+    an_artifact_stays_in_the_sessions_outputs_whatever_its_name { component: Component, python: Python }
+}
 
 fn probe(scratch: &Scratch, name: &str, target: &str, value: &str) -> Outcome {
     scratch.call("probe", action(name, target, value))
@@ -40,35 +66,40 @@ fn assert_unreachable(scratch: &Scratch, path: &str, reason: &str) {
     }
 }
 
-#[test]
-fn with_no_capability_there_is_no_file_variable_or_network() {
-    let (scratch, server) = (with_probe(""), ModelServer::scripted([]));
+fn with_no_capability_there_is_no_file_variable_or_network(kind: Probe) {
+    let (scratch, server) = (kind.with(""), ModelServer::scripted([]));
     let file = scratch.write("a", SECRET);
     let surroundings = action("surroundings", "", "").to_string();
     let mut command = scratch.command(&["call", "probe", &surroundings]);
     command.env("HARNESS_API_KEY", SECRET).stdin(fs::File::open(&file).unwrap());
-    assert_eq!(
-        Outcome::of(&mut command).ok(),
-        "0 variables, 0 arguments, stdin \"\", folders []\n"
-    );
+    let seen = match kind {
+        Probe::Component => "0 variables, 0 arguments, stdin \"\", folders []\n",
+        Probe::Python => "0 variables, stdin '', folders ['/package']\n",
+        Probe::Command => "0 variables, 2 arguments, stdin \"\", folders []\n",
+        Probe::Module => "probe\n",
+    };
+    assert_eq!(Outcome::of(&mut command).ok(), seen);
 
+    let missing = if kind == Probe::Module { "Capabilities insufficient" } else { "No such file" };
     for path in ["a", "/workspace/a", file.to_str().unwrap()] {
-        probe(&scratch, "wasi.read", path, "").fails("No such file");
-        probe(&scratch, "wasi.write", path, "x").fails("No such file");
+        probe(&scratch, "wasi.read", path, "").fails(missing);
+        probe(&scratch, "wasi.write", path, "x").fails(missing);
     }
-    assert_unreachable(&scratch, "a", "`files` capability was not granted");
     for name in ["net.connect", "net.listen", "net.udp", "net.lookup"] {
         probe(&scratch, name, server.address(), "").exits(1);
     }
-    probe(&scratch, "net.http", &server.base_url(), "").fails("HttpRequestDenied");
-    probe(&scratch, "process", "", "").fails("`process` capability was not granted");
-    probe(&scratch, "tools", "", "").fails("`tools` capability was not granted");
+    if kind != Probe::Module {
+        assert_unreachable(&scratch, "a", "`files` capability was not granted");
+        let denied = if kind == Probe::Python { "granted no hosts" } else { "HttpRequestDenied" };
+        probe(&scratch, "net.http", &server.base_url(), "").fails(denied);
+        probe(&scratch, "process", "", "").fails("`process` capability was not granted");
+        probe(&scratch, "tools", "", "").fails("`tools` capability was not granted");
+    }
     assert_eq!((server.requests().len(), scratch.text("a").as_str()), (0, SECRET));
 }
 
-#[test]
-fn no_path_or_link_leads_outside() {
-    let scratch = with_probe(FILES);
+fn no_path_or_link_leads_outside(kind: Probe) {
+    let scratch = kind.with(FILES);
     let outside = scratch.write("../project-twin/secret", SECRET);
     scratch.write("inner/a", "");
     scratch.link("absolute", &outside);
@@ -97,9 +128,8 @@ fn no_path_or_link_leads_outside() {
     assert_eq!(scratch.snapshot(outside.parent().unwrap()), before);
 }
 
-#[test]
-fn a_folder_that_is_swapped_for_a_link_redirects_nothing() {
-    let scratch = with_probe(FILES);
+fn a_folder_that_is_swapped_for_a_link_redirects_nothing(kind: Probe) {
+    let scratch = kind.with(FILES);
     let outside = scratch.write("../outside/file", SECRET);
     scratch.write("folder/file", "inside");
     scratch.link("other", "../outside");
@@ -125,9 +155,8 @@ fn a_folder_that_is_swapped_for_a_link_redirects_nothing() {
     assert_eq!(scratch.snapshot(outside.parent().unwrap()).len(), 1);
 }
 
-#[test]
-fn hidden_files_cannot_be_read_written_or_renamed() {
-    let scratch = with_probe(FILES);
+fn hidden_files_cannot_be_read_written_or_renamed(kind: Probe) {
+    let scratch = kind.with(FILES);
     scratch.configure("hide = ['vault/', '*.secret', '/top']");
     let hidden = [
         "app/.env.local",
@@ -162,9 +191,8 @@ fn hidden_files_cannot_be_read_written_or_renamed() {
     assert_eq!(scratch.snapshot(&scratch.project), before);
 }
 
-#[test]
-fn git_and_the_projects_settings_can_be_read_but_not_changed() {
-    let scratch = with_probe(FILES);
+fn git_and_the_projects_settings_can_be_read_but_not_changed(kind: Probe) {
+    let scratch = kind.with(FILES);
     let protected = [".git/config", "harness.toml", "sub/.git", "conf/lock"];
     protected.into_iter().for_each(|path| _ = scratch.write(path, "format = 1"));
     scratch.write("a", "format = 1");
@@ -193,9 +221,8 @@ fn git_and_the_projects_settings_can_be_read_but_not_changed() {
         .fails("is protected");
 }
 
-#[test]
-fn the_harnesss_own_state_is_out_of_reach_even_inside_the_project() {
-    let scratch = with_probe("[capabilities]\nfiles = 'write'\n");
+fn the_harnesss_own_state_is_out_of_reach_even_inside_the_project(kind: Probe) {
+    let scratch = kind.with("[capabilities]\nfiles = 'write'\n");
     scratch.configure(&format!("api_key = '{SECRET}'"));
     let above = ["--folder", ".."];
     probe_with(&scratch, &above, "files.read", "home/config.toml").fails("harness's own state");
@@ -205,14 +232,13 @@ fn the_harnesss_own_state_is_out_of_reach_even_inside_the_project() {
     assert!(!probe_with(&scratch, &above, "files.walk", ".").ok().contains(SECRET));
     probe_with(&scratch, &above, "files.create", "beside-home").ok();
 
-    let scratch = with_probe("[capabilities]\nmount = 'read'\n");
+    let scratch = kind.with("[capabilities]\nmount = 'read'\n");
     probe_with(&scratch, &above, "wasi.read", "home/config.toml")
         .fails("holds the harness's own state");
 }
 
-#[test]
-fn a_call_gets_the_least_of_manifest_grant_hint_and_flags() {
-    let scratch = with_probe("[capabilities]\nfiles = 'write'\nmount = 'write'\n");
+fn a_call_gets_the_least_of_manifest_grant_hint_and_flags(kind: Probe) {
+    let scratch = kind.with("[capabilities]\nfiles = 'write'\nmount = 'write'\n");
     let granted = action("session.granted", "", "");
     assert_eq!(
         scratch.call("probe", granted.clone()).ok(),
@@ -243,9 +269,8 @@ fn a_call_gets_the_least_of_manifest_grant_hint_and_flags() {
     assert_eq!(scratch.snapshot(&scratch.project).len(), 0);
 }
 
-#[test]
-fn dir_grants_another_folder_as_it_says() {
-    let scratch = with_probe(FILES);
+fn dir_grants_another_folder_as_it_says(kind: Probe) {
+    let scratch = kind.with(FILES);
     let file = scratch.write("../docs/a", "text");
     scratch.write("vendor/b", "");
     let new = file.with_file_name("new").display().to_string();
@@ -260,9 +285,8 @@ fn dir_grants_another_folder_as_it_says() {
     assert_eq!(scratch.text("../docs/new"), "new");
 }
 
-#[test]
-fn a_mount_opens_the_granted_folders_and_nothing_else() {
-    let scratch = with_probe("[capabilities]\nmount = 'write'\n[limits]\ntimeout_seconds = 2");
+fn a_mount_opens_the_granted_folders_and_nothing_else(kind: Probe) {
+    let scratch = kind.with("[capabilities]\nmount = 'write'\n[limits]\ntimeout_seconds = 2");
     let outside = scratch.write("../outside/secret", SECRET);
     let outside = outside.to_str().unwrap();
     scratch.write(".env", "open to a mount");
@@ -270,7 +294,7 @@ fn a_mount_opens_the_granted_folders_and_nothing_else() {
     scratch.link("relative", "../outside");
     make_fifo(&scratch.project.join("fifo"));
 
-    assert_has(probe(&scratch, "surroundings", "", "").ok(), "folders [\"/workspace\", ");
+    assert_has(probe(&scratch, "surroundings", "", "").ok(), "/workspace");
     assert_eq!(probe(&scratch, "wasi.read", "/workspace/.env", "").ok(), "open to a mount\n");
     probe(&scratch, "wasi.write", "/workspace/new", "made").ok();
     assert_eq!(scratch.text("new"), "made");
@@ -279,6 +303,9 @@ fn a_mount_opens_the_granted_folders_and_nothing_else() {
         "/workspace/../outside/secret",
         "/workspace/absolute",
         "/workspace/relative/secret",
+        "../outside/secret",
+        "relative/secret",
+        "/package/../outside/secret",
     ] {
         probe(&scratch, "wasi.read", path, "").exits(1);
         probe(&scratch, "wasi.write", path, "x").exits(1);
@@ -305,9 +332,8 @@ fn a_mount_opens_the_granted_folders_and_nothing_else() {
     );
 }
 
-#[test]
-fn an_artifact_stays_in_the_sessions_outputs_whatever_its_name() {
-    let scratch = with_probe("");
+fn an_artifact_stays_in_the_sessions_outputs_whatever_its_name(kind: Probe) {
+    let scratch = kind.with("");
     let path = probe(&scratch, "session.save", "../../../config.toml", "saved").ok();
     let path = std::path::Path::new(path.trim());
     assert!(

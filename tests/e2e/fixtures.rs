@@ -1,6 +1,7 @@
 //! Scratch homes with packages in them. Components are built from source, once a run, and every
 //! test shares one compile cache.
 
+use std::ffi::OsString;
 use std::fs;
 use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
@@ -13,15 +14,39 @@ use serde_json::{Value, json};
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_harness");
 
+/// A variable of the real environment is passed on if its name has one of these in it: a toolchain
+/// needs them to find itself and its registry.
+const TOOLCHAIN_VARIABLES: &[&str] = &[
+    "CARGO_HOME",
+    "CARGO_HTTP_",
+    "CARGO_NET_",
+    "CARGO_REGISTRIES_",
+    "RUSTUP_",
+    "NPM_CONFIG_",
+    "PIP_",
+    "PYENV_",
+    "_PROXY",
+    "_CERT",
+    "_CA_",
+];
+
 static WORKSPACE: LazyLock<PathBuf> = LazyLock::new(|| build("packages/workspace"));
 static TERMINAL: LazyLock<PathBuf> = LazyLock::new(|| build("packages/terminal"));
-static PROBE: LazyLock<PathBuf> = LazyLock::new(|| {
+pub static PROBE: LazyLock<PathBuf> = LazyLock::new(|| {
     build("tests/packages/probe");
     checkout().join("tests/packages/probe/probe.wasm")
 });
 
 pub fn checkout() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
+}
+
+/// The variables of the real environment that a toolchain needs.
+pub fn toolchain_variables() -> impl Iterator<Item = (OsString, OsString)> {
+    std::env::vars_os().filter(|(name, _)| {
+        let name = name.to_string_lossy().to_uppercase();
+        name == "HOME" || TOOLCHAIN_VARIABLES.iter().any(|piece| name.contains(piece))
+    })
 }
 
 fn shared_home() -> PathBuf {

@@ -22,6 +22,7 @@ mod packages;
 mod pdf;
 mod permissions;
 mod podman;
+mod probes;
 mod programs;
 mod protocols;
 mod released;

@@ -2,7 +2,6 @@
 
 use std::fs::File;
 use std::process::Command;
-use std::sync::Once;
 
 use flate2::read::GzDecoder;
 use harness_test_support::{ModelServer, Outcome, Response, Scratch};
@@ -10,13 +9,12 @@ use serde_json::{Value, json};
 
 use crate::conversations::{assert_lacks, with_tools};
 use crate::fixtures::{action, assert_has, checkout, empty_home, install, with_probe};
+use crate::probes::compile_interpreter;
 
 pub fn with_python() -> Scratch {
-    static COMPILED: Once = Once::new();
+    compile_interpreter();
     let scratch = with_tools();
-    let install = || _ = scratch.harness(&["install", "python", "--yes", "--offline"]).ok();
-    COMPILED.call_once(install);
-    install();
+    scratch.harness(&["install", "python", "--yes", "--offline"]).ok();
     scratch
 }
 
@@ -167,16 +165,12 @@ fn facts_last_as_long_as_the_conversation() {
 #[test]
 fn a_mistake_is_a_short_traceback_and_a_runaway_is_stopped() {
     let scratch = with_python();
-    // The same component, with less time than its own manifest's minute.
-    let (archive, folder) =
-        (checkout().join("registry/python/python-0.1.0.tar.gz"), scratch.root.join("quick"));
-    tar::Archive::new(GzDecoder::new(File::open(archive).unwrap())).unpack(&folder).unwrap();
-    let component = std::fs::read(folder.join("component.wasm")).unwrap();
-    install(
-        &scratch,
-        &scratch.package("python", "9.0.0", "[limits]\ntimeout_seconds = 5", &component),
-    )
-    .ok();
+    // The same source, with less time than its own manifest's minute.
+    let archive = File::open(checkout().join("registry/python/python-0.2.0.tar.gz")).unwrap();
+    tar::Archive::new(GzDecoder::new(archive)).unpack(scratch.root.join("quick")).unwrap();
+    let manifest = scratch.text("../quick/package.toml").replace("seconds = 60", "seconds = 5");
+    scratch.write("../quick/source/package.toml", manifest);
+    install(&scratch, "../quick/source").ok();
     let programs = [
         "print(1\n",
         "import json\ndef load():\n    return json.loads('{')\nprint('before')\nload()",

@@ -6,6 +6,7 @@ use harness_test_support::{ModelServer, Response, Scratch, Tiny};
 use serde_json::{Value, json};
 
 use crate::fixtures::{BINARY, action, assert_has, install, versioned, with_probe};
+use crate::probes::Probe;
 
 /// Makes each call in one run, with a harmless one after each.
 fn assert_stopped(scratch: &Scratch, cases: &[(&str, Value, &str)]) {
@@ -60,6 +61,38 @@ fn each_other_runaway_meets_its_limit() {
         &with_probe("[capabilities]\nfiles = 'read'\n[limits]\nmemory_mib = 1100"),
         &cases,
     );
+}
+
+/// Each has a home of its own, so that only an endless wait meets the short time limit.
+fn assert_has_limits(probe: Probe, others: &[(&str, Value, &str)]) {
+    let slow = ["loop", "sleep"].map(|name| runaway(name, "time limit of 2 s"));
+    assert_stopped(&probe.with("[limits]\ntimeout_seconds = 2"), &slow);
+    assert_stopped(
+        &probe.with("[capabilities]\nmount = 'read'\n[limits]\nmemory_mib = 100"),
+        others,
+    );
+}
+
+#[test]
+fn python_has_the_same_limits() {
+    let others = [
+        runaway("memory", "memory limit of 100 MiB"),
+        runaway("recurse", "limit"),
+        runaway("handles", "handle limit of 512"),
+        runaway("stdout", "output limit of 1 MiB"),
+    ];
+    assert_has_limits(Probe::Python, &others);
+}
+
+#[test]
+fn a_core_module_has_the_same_limits() {
+    let others = [
+        runaway("memory", "memory limit of 100 MiB"),
+        runaway("handles", "handle limit of 512"),
+        runaway("stdout", "output limit of 64 MiB"),
+        runaway("stderr", "output limit of 1 MiB"),
+    ];
+    assert_has_limits(Probe::Module, &others);
 }
 
 #[test]

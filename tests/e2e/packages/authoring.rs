@@ -1,6 +1,5 @@
 //! docs/authoring.md, followed word for word with each language's real toolchain.
 
-use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::{env, fs};
@@ -8,23 +7,8 @@ use std::{env, fs};
 use harness_test_support::{Outcome, Scratch, sha256};
 use serde_json::{Value, json};
 
-use crate::fixtures::{BINARY, assert_has, checkout};
-
-/// A variable of the real environment is passed on if its name has one of these in it: a toolchain
-/// needs them to find itself and its registry.
-const TOOLCHAIN_VARIABLES: &[&str] = &[
-    "CARGO_HOME",
-    "CARGO_HTTP_",
-    "CARGO_NET_",
-    "CARGO_REGISTRIES_",
-    "RUSTUP_",
-    "NPM_CONFIG_",
-    "PIP_",
-    "PYENV_",
-    "_PROXY",
-    "_CERT",
-    "_CA_",
-];
+use super::python::python_home;
+use crate::fixtures::{BINARY, assert_has, checkout, toolchain_variables};
 
 const SETTINGS: &str = "[settings]\ngreeting = { type = 'string', description = 'A word' }\n";
 
@@ -37,24 +21,24 @@ struct Author {
 
 impl Author {
     fn new() -> Self {
-        // Not the shared compile cache, which would grow with each run: Python and JavaScript never
-        // build the same bytes twice.
-        let scratch = Scratch::new(BINARY);
+        // Not the shared compile cache, which would grow with each run: compiled Python and JavaScript
+        // never build the same bytes twice.
+        Self::in_home(Scratch::new(BINARY))
+    }
+
+    fn in_home(scratch: Scratch) -> Self {
         scratch.write("my tools/Cargo.toml", "[workspace]\n");
         scratch.write("my tools/package.json", r#"{"workspaces": ["*"]}"#);
         Self { folder: scratch.project.join("my tools"), scratch }
     }
 
     fn shell(&self, script: &str) -> Outcome {
-        let is_needed = |(name, _): &(OsString, OsString)| {
-            let name = name.to_string_lossy().to_uppercase();
-            name == "HOME" || TOOLCHAIN_VARIABLES.iter().any(|piece| name.contains(piece))
-        };
         let mut path = vec![Path::new(BINARY).parent().unwrap().to_owned()];
+        path.extend(env::var_os("HARNESS_TEST_GO").map(PathBuf::from));
         path.extend(env::split_paths(&env::var_os("PATH").unwrap()));
         let mut command = Command::new("sh");
         command.args(["-e", "-c", script]).current_dir(&self.folder).stdin(Stdio::null());
-        command.env_clear().envs(env::vars_os().filter(is_needed));
+        command.env_clear().envs(toolchain_variables());
         command.env("PATH", env::join_paths(path).unwrap());
         command.env("HARNESS_HOME", &self.scratch.home);
         Outcome::of(command.env("CARGO_TARGET_DIR", self.scratch.root.join("target")))
@@ -111,8 +95,8 @@ fn code_blocks(language: &str) -> Vec<String> {
 fn follow_the_page(language: &str, source: &str) -> Author {
     let start = format!("harness new hello --lang {language}\n");
     let commands = code_blocks("sh").into_iter().find(|block| block.starts_with(&start)).unwrap();
-    let author = Author::new();
-    assert_eq!(author.shell(&commands).ok().lines().last(), Some("Hello, Ada!"));
+    let author = if language == "python" { Author::in_home(python_home()) } else { Author::new() };
+    assert_eq!(author.shell(&commands).ok(), "1 passed, 0 failed.\nHello, Ada!\n");
 
     assert_eq!(code_blocks(language)[0], fs::read_to_string(author.file(source)).unwrap());
     let name = "\"Zoë\" \\ 100%s\n\t\u{1}𝒜😀";
@@ -151,7 +135,13 @@ fn try_the_whole_sdk(author: &Author, language: &str, source: &str) {
     scratch.call("copy", json!({"path": "absent.txt"})).fails("error: absent.txt does not exist");
 
     scratch.call("fail", json!({"how": "politely"})).fails("error: Try another way.\n");
-    scratch.call("fail", json!({"how": "by accident"})).fails("Error: not a number\n");
+    let mistake =
+        scratch.call("fail", json!({"how": "by accident"})).fails("Error: not a number\n");
+    mistake.says(if language == "js" {
+        "  at run@"
+    } else {
+        "File \"tools.py\", line 43, in fail"
+    });
     scratch.call("fail", json!({"how": "in the host"})).fails("`process` capability");
 
     // The component is a snapshot of the interpreter, but must not replay its random numbers.
@@ -196,6 +186,58 @@ fn a_tool_in_python() {
     });
     assert_eq!(author.answer("typed", all), "(2, 0.5, [], {}, 'n', 'loud', True)");
     author.scratch.call("fail", json!({"how": "by exit"})).fails("error: SystemExit: 3\n");
+}
+
+#[test]
+fn a_tool_in_compiled_python() {
+    let author = Author::new();
+    author.shell("harness new hello --lang python-compiled").ok();
+    // One build serves all checks: the template's tool and case, with two more tools beside it.
+    let more = "import urllib.request\nfrom harness_sdk import http\n
+@tool
+def fetch(url: str) -> str:
+    'A test.'
+    return http.get(url).text + urllib.request.urlopen(url).read().decode()
+@tool
+def fail():
+    'A test.'
+    return {}['key']
+";
+    let append = |file: &str, text: &str| {
+        fs::write(author.file(file), fs::read_to_string(author.file(file)).unwrap() + text)
+            .unwrap();
+    };
+    append("tools.py", more);
+    append("package.toml", "[capabilities]\nhosts = ['api.example']\n");
+    let cases = "[[case]]\ntool = 'fetch'\narguments.url = 'https://api.example/'\nexpect.result = 'hihi'\n\
+        http = [{ url = 'https://api.example/', body = 'hi' }]\n\
+        [[case]]\ntool = 'fail'\nexpect.error = 'File \"tools.py\", line 20, in fail'\n";
+    append("tests/cases.toml", cases);
+    assert_eq!(author.shell("harness test hello").ok(), "3 passed, 0 failed.\n");
+
+    let published = author.shell("harness publish hello --json").exits(0).json();
+    assert_eq!(
+        published["sha256"],
+        sha256(fs::read(author.file("dist/hello-0.1.0.tar.gz")).unwrap())
+    );
+    author.shell("cd hello && echo 'from tools import greet\ndef test(): assert greet(1)' >test_a.py && pytest").ok();
+}
+
+#[test]
+fn a_tool_in_go() {
+    let author = follow_the_page("go", "main.go");
+    let source = fs::read_to_string(author.file("main.go")).unwrap();
+    let reading = "text, err := os.ReadFile(arguments.Name)\n\tos.Stdout.Write(text)\n\treturn err";
+    let source =
+        source.replace("fmt.Printf(\"Hello, %s!\", arguments.Name)\n\treturn nil", reading);
+    fs::write(author.file("main.go"), source).unwrap();
+    let manifest = fs::read_to_string(author.file("package.toml")).unwrap();
+    fs::write(author.file("package.toml"), manifest + "[capabilities]\nmount = 'read'").unwrap();
+    author.shell("harness build hello && harness install hello --link --yes").ok();
+    author.scratch.write("docs/a.txt", "text");
+    author.scratch.write("../outside", "secret");
+    assert_eq!(author.answer("greet", json!({"name": "docs/a.txt"})), "text");
+    author.scratch.call("greet", json!({"name": "../outside"})).fails("open ../outside");
 }
 
 #[test]
@@ -249,7 +291,8 @@ fn a_missing_toolchain_is_named_with_its_install_command() {
             "wasm32-wasip2 target",
             "rustup target add wasm32-wasip2",
         ),
-        ("python", "", "", "componentize-py", "pip install componentize-py==0.25.1"),
+        ("go", "", "", "Go 1.21 or later", "go.dev/doc/install"),
+        ("python-compiled", "", "", "componentize-py", "pip install componentize-py==0.25.1"),
         ("js", "", "", "node", "apt install nodejs npm"),
         ("js", "node", "", "npm", "apt install npm"),
         ("c", "", "", "clang", "apt install clang"),
@@ -263,7 +306,7 @@ fn a_missing_toolchain_is_named_with_its_install_command() {
         let script = format!(
             r#"harness new hello --lang {language}
             mkdir bin
-            ln -s "$(command -v sh)" "$(command -v harness)" bin
+            ln -s "$(command -v sh)" "$(command -v harness)" "$(command -v grep)" bin
             for program in {programs}; do
                 echo '#!/bin/sh
                 case "$*" in *{lacking}*) echo /nowhere ;; *) echo /bin/sh ;; esac' >bin/$program

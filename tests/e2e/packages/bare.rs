@@ -7,7 +7,7 @@ use harness_test_support::{ModelServer, Response, Scratch};
 use serde_json::json;
 
 use super::{assert_refused, clone_of, listed, sh};
-use crate::fixtures::{assert_has, bare_home, build, checkout};
+use crate::fixtures::{assert_has, bare_home, build, checkout, picture};
 
 static COMPONENT: LazyLock<Vec<u8>> = LazyLock::new(|| {
     build("tests/packages/bare");
@@ -31,7 +31,10 @@ fn exported_functions_become_tools_and_the_rest_is_named() {
     let mut tools: Vec<String> =
         serde_json::from_value(listed(&scratch, "kitchen-v2")["tools"].take()).unwrap();
     tools.sort();
-    assert_eq!(tools, ["divide", "echo", "math.add", "read-text", "text.add", "write-text"]);
+    assert_eq!(
+        tools,
+        ["divide", "echo", "math.add", "read-bytes", "read-text", "text.add", "write-text"]
+    );
 
     let tools = sh(&scratch, "tools --json").json();
     let schema = |name| {
@@ -115,6 +118,40 @@ fn it_has_only_what_a_flag_grants() {
     sh(&clone, "install --locked --yes").says("mount: read and change").ok();
     assert_eq!(clone.call("write-text", write).ok(), "Done.\n");
     assert_eq!(clone.text("new.txt"), "written");
+}
+
+/// Returns the component with its WIT's comments in a custom section, which wit-parser writes.
+fn with_docs() -> Vec<u8> {
+    let wit = fs::read_to_string(checkout().join("tests/packages/bare/world.wit")).unwrap();
+    let wit = (wit.replace("  export echo", "  /// Gives the order back.\n  export echo"))
+        .replace("  add: func(a: s32", "  /// Adds two numbers.\n  add: func(a: s32");
+    let mut resolve = wit_parser::Resolve::default();
+    let package = resolve.push_str("world.wit", &wit).unwrap();
+    let docs = wit_parser::PackageMetadata::extract(&resolve, package).encode().unwrap();
+    let escaped: String = docs.iter().map(|byte| format!("\\{byte:02x}")).collect();
+    let section = wat::parse_str(format!("(component (@custom \"package-docs\" \"{escaped}\"))"));
+    [&COMPONENT, &section.unwrap()[8..]].concat()
+}
+
+#[test]
+fn it_has_its_doc_comments_binary_results_and_a_working_folder() {
+    let scratch = bare_home();
+    scratch.write("kitchen.wasm", with_docs());
+    sh(&scratch, "install kitchen.wasm --grant mount=write --yes").ok();
+    let tools = sh(&scratch, "tools").ok();
+    let about = |name: &str| tools.lines().find(|it| it.starts_with(name)).unwrap();
+    assert_has(about("echo"), "Gives the order back.");
+    assert_has(about("math.add"), "Adds two numbers.");
+    assert_has(about("text.add"), "Calls the function");
+
+    scratch.call("write-text", json!({"path": "new.txt"})).ok();
+    assert_eq!(scratch.text("new.txt"), "written");
+    picture(&scratch, "a.png");
+    let shown = sh(&scratch, r#"call read-bytes {"path":"a.png"} --json"#).json();
+    assert_eq!(shown["content"][0]["media_type"], "image/png");
+    let saved = scratch.call("read-bytes", json!({"path": "new.txt"})).ok();
+    let path = saved.trim_end().strip_suffix(']').unwrap().rsplit_once(" saved in ").unwrap().1;
+    assert_eq!(fs::read_to_string(path).unwrap(), "written");
 }
 
 #[test]

@@ -2,6 +2,8 @@
 
 mod authoring;
 mod bare;
+mod cases;
+mod commands;
 mod consent;
 mod contents;
 mod dependencies;
@@ -9,10 +11,13 @@ mod install;
 mod links;
 mod pins;
 mod project_files;
+mod python;
 mod registries;
 mod released;
 mod trust;
+mod tutorial;
 mod upgrades;
+mod verbose;
 mod web;
 
 use std::fs;

@@ -39,3 +39,17 @@ fn its_folder_still_packs_to_the_same_bytes() {
     tar::Archive::new(flate2::read::GzDecoder::new(archive)).unpack(&scratch.project).unwrap();
     assert_eq!(sh(&scratch, "build --json").json()["sha256"], SHA256);
 }
+
+/// Release 0.1.0 locked a component with doc comments, which it did not read, and one with only a `main`.
+#[test]
+fn a_lock_of_bare_components_still_installs() {
+    let scratch = bare_home();
+    for entry in fs::read_dir(checkout().join("tests/fixtures/bare-pins-0.1")).unwrap().flatten() {
+        fs::copy(entry.path(), scratch.project.join(entry.file_name())).unwrap();
+    }
+    for _ in 0..2 {
+        sh(&scratch, "install --locked --yes").ok();
+    }
+    assert_eq!(sh(&scratch, "call seven").ok(), "7\n");
+    assert_eq!(sh(&scratch, "call run").ok(), "It ran.\n");
+}

@@ -18,6 +18,10 @@ impl Guest for Bare {
         std::fs::read_to_string(path).map_err(|error| error.to_string())
     }
 
+    fn read_bytes(path: String) -> Result<Vec<u8>, String> {
+        std::fs::read(path).map_err(|error| error.to_string())
+    }
+
     fn write_text(path: String) -> Result<(), ()> {
         std::fs::write(path, "written").map_err(drop)
     }

@@ -1,5 +1,6 @@
 //! A test package that tries each escape and each runaway, and reports what it could do.
 
+mod command;
 mod http;
 mod reach;
 mod runaway;
