@@ -164,9 +164,9 @@ impl Author {
         self.0.build(folder).await
     }
 
-    /// Adds a package to the registry in a folder, which is created if needed. It is built unless it is
-    /// an archive, or none of its files has changed since its last build. Fails if the registry has a
-    /// different archive under the same version.
+    /// Builds a package, or reads an archive, and adds it to the registry in a folder, which is created
+    /// if needed. If no two builds are alike, the last one of the same files is taken. Fails if the
+    /// registry has a different archive under the same version.
     pub async fn publish(&self, folder: &Path, registry: &str) -> Result<Built> {
         self.0.publish(folder, registry).await
     }

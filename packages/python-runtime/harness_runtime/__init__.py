@@ -14,7 +14,7 @@ from harness_sdk._objects import InvalidToolError
 from wit_world import exports
 
 from . import database, files, package
-from .failures import failure_of
+from .failures import advice_on, failure_of
 from .library import embed_library
 from .paths import PROJECT
 
@@ -38,6 +38,10 @@ class Provider(_provider.Provider):
     def run(self, name: str, arguments: str) -> list[Part]:
         try:
             return super().run(name, arguments)
+        except Exception as error:
+            if advice := advice_on(error):
+                error.add_note(advice)
+            raise
         finally:
             # As in any Python, a file that was never closed has what was written to it.
             files.save_all()

@@ -20,6 +20,9 @@ class Changes:
     def write(self, path: str, content: bytes) -> None:
         _commit(host.Change_Write(host.Write(path, content, _hash_if_file(path), None)))
 
+    def set_executable(self, path: str, content: bytes, is_executable: bool) -> None:
+        _commit(host.Change_Write(host.Write(path, content, _hash(path), is_executable)))
+
     def remove(self, path: str) -> None:
         _commit(host.Change_Remove(host.Removal(path, _hash(path))))
 
@@ -35,7 +38,9 @@ class Changes:
 
     def refuse(self) -> NoReturn:
         """Does not raise an `OSError`, which code is likely to pass over."""
-        raise NotImplementedError("That needs the `mount` capability.")
+        raise NotImplementedError(
+            "That needs the `mount` capability: `files` changes only whole files."
+        )
 
 
 def _commit(*changes: host.Change) -> None:

@@ -6,7 +6,9 @@ import errno
 import glob
 import io
 import os
+import pathlib
 import stat
+import tokenize
 from collections.abc import Callable, Iterator
 from functools import partial, wraps
 from typing import IO, Any
@@ -16,19 +18,31 @@ from wit_world.imports import files as host
 
 from . import library
 from .changes import Changes
-from .paths import PROJECT, AnyPath, Entry, Listing, as_os_error, for_host, is_a, status
+from .drafts import AppendingDraft, Content, Draft
+from .paths import (
+    PROJECT,
+    AnyPath,
+    Entry,
+    Listing,
+    as_os_error,
+    for_host,
+    is_a,
+    made_folders,
+    status,
+)
 
 _PIECE_BYTES = 1 << 20
 
 # Another module may replace this, to make changes in its own way.
 changes = Changes()
 # Each draft is kept with its wrapper, which the collector would close, ignoring a failure.
-_open_drafts: list[tuple["_Draft", IO[Any]]] = []
+_open_drafts: list[tuple[Draft, IO[Any]]] = []
 
 
 def install(mounted: list[str]) -> None:
     """Paths in the `mounted` folders, and file descriptors, go on to Python's own functions."""
-    prefixes = tuple(f"{folder}/" for folder in [*mounted, *library.BUILD_FOLDERS])
+    # A traceback looks for the files of the image's own modules.
+    prefixes = (*(f"{folder}/" for folder in [*mounted, *library.BUILD_FOLDERS]), "<frozen ")
 
     def route(module: object, name: str, guarded: Callable[..., object]) -> None:
         own = getattr(module, name)
@@ -52,8 +66,10 @@ def install(mounted: list[str]) -> None:
     # These are written in C, and would answer "no" without asking `os.stat`.
     kinds = {"exists": None, "lexists": None, "isfile": stat.S_IFREG, "isdir": stat.S_IFDIR}
     vars(os.path).update({name: partial(is_a, kind) for name, kind in kinds.items()})
-    # `Path.glob` took its own when it was imported.
+    # These two took their own when they were imported.
     vars(glob)["_StringGlobber"].lexists = staticmethod(os.path.lexists)
+    vars(tokenize)["_builtin_open"] = open
+    type.__setattr__(pathlib.Path, "touch", _touch)
 
 
 def save_all() -> None:
@@ -87,28 +103,47 @@ def _open(
     if "b" not in mode:
         opened = io.TextIOWrapper(content, encoding, errors, newline, write_through=True)
     vars(opened)["mode"] = mode
-    if isinstance(content, _Draft):
+    if isinstance(content, Draft):
         _open_drafts.append((content, opened))
     return opened
 
 
-def _open_bytes(path: str, mode: str) -> "_Content":
+def _open_bytes(path: str, mode: str) -> Content:
     if not set(mode) & set("wax+"):
-        return _Content(_read(path))
+        return Content(_read(path))
     changes.check_writable(path)
     exists = is_a(None, path)
     if "x" in mode and exists:
         raise FileExistsError(errno.EEXIST, "File exists", path)
+    if exists:
+        _refuse_folder(path)
     keeps = "r" in mode or ("a" in mode and exists)
-    draft = _Draft(_read(path) if keeps else b"", partial(changes.write, path))
+    kind = AppendingDraft if "a" in mode else Draft
+    draft = kind(path, _read(path) if keeps else b"", _store)
     draft.has_changed = not keeps
     draft.seek(0, io.SEEK_END if "a" in mode else io.SEEK_SET)
     return draft
 
 
-def _read(path: str) -> bytes:
+def _store(path: str, content: bytes) -> None:
+    changes.write(path, content)
+    for draft in _drafts_of(path):
+        if not draft.has_changed:
+            draft.reload(content)
+
+
+def _drafts_of(path: str) -> list[Draft]:
+    drafts = (draft for draft, _ in _open_drafts if not draft.closed)
+    return [it for it in drafts if it.path and os.path.abspath(it.path) == os.path.abspath(path)]
+
+
+def _refuse_folder(path: str) -> None:
     if stat.S_ISDIR(status(path).st_mode):
         raise IsADirectoryError(errno.EISDIR, "Is a directory", path)
+
+
+def _read(path: str) -> bytes:
+    _refuse_folder(path)
     content = bytearray()
     try:
         while piece := host.read(path, len(content), _PIECE_BYTES):
@@ -131,69 +166,58 @@ def _scan(path: AnyPath = ".") -> Iterator[Entry]:
 def _remove(path: AnyPath) -> None:
     save_all()
     changes.remove(for_host(path))
+    for draft in _drafts_of(for_host(path)):
+        draft.path = None
 
 
 def _rename(src: AnyPath, dst: AnyPath) -> None:
     save_all()
-    changes.rename(for_host(src), for_host(dst))
+    source, destination = for_host(src), for_host(dst)
+    if is_a(stat.S_IFDIR, source):
+        changes.refuse()
+    if is_a(None, destination):
+        _refuse_folder(destination)
+    if os.path.abspath(source) == os.path.abspath(destination):
+        return
+    changes.rename(source, destination)
+    for draft in _drafts_of(destination):
+        draft.path = None
+    for draft in _drafts_of(source):
+        draft.path = destination
 
 
-def _ignore(*_values: object, **_named: object) -> None:
-    """A write makes the file's folders, and the host sets its mode and times."""
+def _make_folder(path: AnyPath, mode: int = 0o777) -> None:
+    if is_a(None, path):
+        raise FileExistsError(errno.EEXIST, "File exists", os.fspath(path))
+    status(os.path.dirname(os.path.abspath(path)))
+    made_folders.add(os.path.abspath(path))
+
+
+def _set_mode(path: AnyPath, mode: int, **_options: object) -> None:
+    """Of a mode, the host lets a tool set only whether a file is executable."""
+    found = _stat(path).st_mode
+    if stat.S_ISREG(found) and (found ^ mode) & stat.S_IXUSR:
+        changes.set_executable(for_host(path), _read(for_host(path)), bool(mode & stat.S_IXUSR))
+
+
+def _set_times(path: AnyPath, *_values: object, **_options: object) -> None:
+    """The host sets a file's times."""
+    _stat(path)
+
+
+def _touch(path: pathlib.Path, mode: int = 0o666, exist_ok: bool = True) -> None:
+    open(path, "ab" if exist_ok else "xb").close()
 
 
 _OS_FUNCTIONS: dict[str, Callable[..., object]] = {
     "access": lambda path, *_, **__: is_a(None, path),
+    "chmod": _set_mode,
     "listdir": lambda path=".": [entry.name for entry in _scan(path)],
+    "mkdir": _make_folder,
     "scandir": _scan,
+    "utime": _set_times,
     **dict.fromkeys(["stat", "lstat"], _stat),
     **dict.fromkeys(["remove", "unlink"], _remove),
     **dict.fromkeys(["rename", "replace"], _rename),
-    **dict.fromkeys(["chmod", "makedirs", "mkdir", "utime"], _ignore),
     **dict.fromkeys(["chdir", "open", "rmdir", "symlink"], lambda *_, **__: changes.refuse()),
 }
-
-
-class _Content(io.BytesIO):
-    name: str
-
-    def writable(self) -> bool:
-        return False
-
-    def write(self, data: Any) -> int:
-        raise io.UnsupportedOperation("not writable")
-
-
-class _Draft(_Content):
-    """Written whole when it is closed, or when something else might read it."""
-
-    has_changed = False
-
-    def __init__(self, content: bytes, store: Callable[[bytes], None]) -> None:
-        super().__init__(content)
-        self._store = store
-
-    def writable(self) -> bool:
-        return True
-
-    def write(self, data: Any) -> int:
-        self.has_changed = True
-        return io.BytesIO.write(self, data)
-
-    def writelines(self, lines: Any) -> None:
-        self.write(b"".join(lines))
-
-    def truncate(self, size: int | None = None) -> int:
-        self.has_changed = True
-        return super().truncate(size)
-
-    def save(self) -> None:
-        if self.has_changed:
-            self.has_changed = False
-            self._store(self.getvalue())
-
-    def close(self) -> None:
-        try:
-            self.save()
-        finally:
-            super().close()

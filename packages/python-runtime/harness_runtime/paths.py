@@ -16,6 +16,9 @@ _ERROR_NUMBERS = {"not-found": errno.ENOENT, "denied": errno.EACCES, "wrong-kind
 
 AnyPath = str | os.PathLike[str]
 
+# The absolute paths of the folders that this call made. The host makes each with its first file.
+made_folders: set[str] = set()
+
 
 def for_host(path: AnyPath) -> str:
     text = os.fspath(path)
@@ -27,11 +30,14 @@ def status(path: AnyPath) -> os.stat_result:
     try:
         found = host.stat(for_host(path))
     except Err as error:
-        raise as_os_error(error) from None
+        if os.path.abspath(path) not in made_folders:
+            raise as_os_error(error) from None
+        found = host.Metadata(for_host(path), host.Kind.FOLDER, 0, 0, False)
     kind = stat.S_IFDIR if found.kind == host.Kind.FOLDER else stat.S_IFREG
     mode, time = kind | (0o755 if found.executable else 0o644), found.modified_ms // 1000
     inode = zlib.crc32(found.path.encode())
-    return os.stat_result((mode, inode, 0, 1, 0, 0, found.size, time, time, time))
+    exact = dict.fromkeys(["st_atime_ns", "st_mtime_ns", "st_ctime_ns"], found.modified_ms * 10**6)
+    return os.stat_result((mode, inode, 0, 1, 0, 0, found.size, time, time, time), exact)
 
 
 def is_a(kind: int | None, path: AnyPath) -> bool:
@@ -44,10 +50,10 @@ def is_a(kind: int | None, path: AnyPath) -> bool:
 class Entry:
     """As `os.DirEntry`."""
 
-    def __init__(self, folder: str, entry: host.Entry) -> None:
-        self.name = os.path.basename(entry.path)
-        self.path = os.path.join(folder, self.name)
-        self._kind = entry.kind
+    def __init__(self, folder: str, name: str, kind: host.Kind) -> None:
+        self.name = name
+        self.path = os.path.join(folder, name)
+        self._kind = kind
 
     def __fspath__(self) -> str:
         return self.path
@@ -80,14 +86,17 @@ class Listing(Iterator[Entry]):
         options = host.WalkOptions(
             contents=False, folders=True, ignored=True, globs=[], containing=[], max_depth=1
         )
-        entries: list[Entry] = []
+        whole = os.path.abspath(folder)
+        made = sorted(it for it in made_folders if os.path.dirname(it) == whole)
+        kinds = dict.fromkeys(map(os.path.basename, made), host.Kind.FOLDER)
         try:
             with host.Walk.start(for_host(folder), options) as walk:
                 while (batch := walk.next_batch()) is not None:
-                    entries += (Entry(folder, entry) for entry in batch)
+                    kinds.update((os.path.basename(it.path), it.kind) for it in batch)
         except Err as error:
-            raise as_os_error(error) from None
-        self._entries = iter(entries)
+            if whole not in made_folders:
+                raise as_os_error(error) from None
+        self._entries = iter([Entry(folder, name, kind) for name, kind in kinds.items()])
 
     def __next__(self) -> Entry:
         return next(self._entries)

@@ -33,6 +33,9 @@ class ChangesByTool(Changes):
         except ToolError as error:
             raise OSError(errno.EIO, str(error), path) from None
 
+    def set_executable(self, path: str, content: bytes, is_executable: bool) -> None:
+        """`write_file` knows no modes."""
+
     def remove(self, path: str) -> None:
         self.refuse()
 

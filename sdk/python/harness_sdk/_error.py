@@ -3,6 +3,7 @@
 import re
 import traceback
 from collections.abc import Callable
+from linecache import getline
 from typing import ParamSpec, TypeVar
 
 from ._host import Err
@@ -39,25 +40,33 @@ def message_of(error: BaseException) -> str:
 
 
 def message_with_traceback(error: BaseException) -> str:
-    """Adds the package's own frames to the message, unless the tool meant to fail."""
-    frames = [] if isinstance(error, ToolError | Err) else package_frames(error)
-    if not frames:
+    """Adds the package's own frames and the cause to the message, unless the tool meant to fail."""
+    if isinstance(error, ToolError | Err):
         return message_of(error)
-    lines = [message_of(error), "Traceback (most recent call last):"]
+    lines = [message_of(error), *getattr(error, "__notes__", []), *_traceback_of(error)]
+    if cause := error.__cause__ or (None if error.__suppress_context__ else error.__context__):
+        lines += [f"Caused by {message_of(cause)}", *_traceback_of(cause)]
+    return _without_surrogates("\n".join(lines))
+
+
+def _traceback_of(error: BaseException) -> list[str]:
+    frames = package_frames(error)
+    lines = ["Traceback (most recent call last):"] if frames else []
     if len(frames) > _MAX_FRAMES:
         lines.append(f"  [{len(frames) - _MAX_FRAMES} earlier calls]")
     for frame in frames[-_MAX_FRAMES:]:
         lines.append(f'  File "{frame.filename}", line {frame.lineno}, in {frame.name}')
         lines += [f"    {frame.line}"] if frame.line else []
-    return _without_surrogates("\n".join(lines))
+    return lines
 
 
 def package_frames(error: BaseException) -> list[traceback.FrameSummary]:
     """The frames in the package's files and its dependencies, by their paths within it."""
+    places = ((frame.f_code, number) for frame, number in traceback.walk_tb(error.__traceback__))
     return [
-        traceback.FrameSummary(path, frame.lineno, frame.name, line=frame.line)
-        for frame in traceback.extract_tb(error.__traceback__)
-        if (path := path_in_package(frame.filename))
+        traceback.FrameSummary(path, number, code.co_name, line=getline(code.co_filename, number))
+        for code, number in places
+        if (path := path_in_package(code.co_filename))
     ]
 
 

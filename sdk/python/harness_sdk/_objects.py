@@ -5,6 +5,7 @@ A file offers them by a function `get_tools(env)`, by a list `tools`, or by defi
 
 import inspect
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
@@ -36,7 +37,11 @@ class ObjectTool:
     def __init__(self, source: Any) -> None:
         kind = type(source)
         if not callable(getattr(source, "execute", None)):
-            raise InvalidToolError(f"{source!r} is no tool: give it `execute`, or @tool", source)
+            name = getattr(source, "__name__", kind.__name__)
+            message = f"{name} is no tool: give it `execute`, or put @tool on a function"
+            raise InvalidToolError(message, source if inspect.isroutine(source) else kind)
+        if inspect.iscoroutinefunction(source.execute):
+            raise InvalidToolError(f"tool {kind.__name__}: `execute` cannot be async", kind)
         for field, expected in _FIELDS.items():
             value = getattr(source, field, None)
             if not isinstance(value, expected) or value == "":
@@ -72,29 +77,37 @@ def find_objects(module: ModuleType) -> list[ObjectTool]:
         found = get_tools(Environment())
         if not isinstance(found, list | tuple) and not inspect.isgenerator(found):
             raise InvalidToolError("get_tools must return a list of tools", get_tools)
-    elif isinstance(names.get("tools"), list | tuple):
+    elif isinstance(names.get("tools"), list | tuple) and not _is_data(names["tools"]):
         found = names["tools"]
     else:
         found = _tool_classes(module)
     return [ObjectTool(_instance_of(it)) for it in found if it not in decorated]
 
 
+def _is_data(items: Sequence[object]) -> bool:
+    """Whether a list that is named `tools` is the file's own data."""
+    return bool(items) and not any(callable(it) or hasattr(it, "execute") for it in items)
+
+
 def _tool_classes(module: ModuleType) -> list[type]:
     classes = [
         it
         for it in dict.fromkeys(it for it in vars(module).values() if isinstance(it, type))
-        if it.__module__ == module.__name__ and hasattr(it, "execute")
+        if it.__module__ == module.__name__
     ]
     bases = {base for it in classes for base in it.__mro__[1:]}
 
     def is_tool(kind: type) -> bool:
         if inspect.isabstract(kind) or getattr(kind, "_is_protocol", False):
             return False
-        if kind in bases:
-            return isinstance(name := getattr(kind, "name", None), str) and name != ""
+        name = getattr(kind, "name", None)
+        is_named = isinstance(name, str) and name != ""
+        if not hasattr(kind, "execute"):
+            return is_named and kind not in bases and all(hasattr(kind, it) for it in _FIELDS)
         # A helper, such as a database's cursor, may have `execute` too.
         assigned = getattr(kind, "__static_attributes__", ())
-        return sum(hasattr(kind, field) or field in assigned for field in _FIELDS) >= 2
+        fields = sum(hasattr(kind, field) or field in assigned for field in _FIELDS)
+        return is_named or (kind not in bases and fields >= 2)
 
     return list(filter(is_tool, classes))
 

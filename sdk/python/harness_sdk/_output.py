@@ -1,6 +1,10 @@
 """How what a tool returns becomes the parts of its result."""
 
+import dataclasses
 import json
+import os
+from datetime import date, time
+from enum import Enum
 
 from ._host import Part
 
@@ -19,5 +23,22 @@ def _part_of(value: object) -> Part:
         return value
     if isinstance(value, str):
         return Part("text/plain", value.encode(errors="replace"))
-    text = json.dumps(value, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
+    text = json.dumps(
+        value, ensure_ascii=False, allow_nan=False, separators=(",", ":"), default=_as_json
+    )
     return Part("application/json", text.encode(errors="replace"))
+
+
+def _as_json(value: object) -> object:
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return dataclasses.asdict(value)
+    if isinstance(value, date | time):
+        return value.isoformat()
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if isinstance(value, Enum):
+        return value.value
+    raise TypeError(
+        f"the tool's result has a {type(value).__name__}, which has no JSON form. "
+        "Return a str, JSON data, or Part(media_type, bytes)"
+    )

@@ -1,5 +1,6 @@
 """JSON Schema from type hints, in the plain form that every provider accepts."""
 
+from collections.abc import Mapping, Sequence
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
@@ -17,6 +18,9 @@ _NULL: Schema = {"type": "null"}
 
 def schema_of(hint: object) -> Schema:
     """Raises `TypeError` for a type that JSON has no form for."""
+    # A `type` statement's alias has this attribute.
+    while hasattr(hint, "__value__"):
+        hint = hint.__value__
     origin, arguments = get_origin(hint) or hint, get_args(hint)
     if origin is Annotated:
         notes = [note for note in arguments[1:] if isinstance(note, str)]
@@ -26,9 +30,9 @@ def schema_of(hint: object) -> Schema:
     if origin is Literal:
         types = {schema_of(type(choice))["type"] for choice in arguments}
         return ({"type": types.pop()} if len(types) == 1 else {}) | {"enum": list(arguments)}
-    if origin is list:
+    if origin in (list, Sequence):
         return {"type": "array", "items": schema_of(arguments[0] if arguments else Any)}
-    if origin is dict:
+    if origin in (dict, Mapping):
         key, value = arguments or (str, Any)
         if key is str:
             return {"type": "object", "additionalProperties": schema_of(value)}

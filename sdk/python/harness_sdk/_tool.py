@@ -27,7 +27,7 @@ class Tool:
         self.required: list[str] = []
         # For each `T | None` that has no default of its own.
         self.implied: dict[str, object] = {}
-        types = get_type_hints(function, include_extras=True)
+        types = _parameter_types(function)
         for name, parameter in inspect.signature(function).parameters.items():
             if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
                 raise TypeError(f"`{parameter}` cannot be passed by its name")
@@ -78,6 +78,8 @@ def tool(
     hints = [hint for hint, wanted in [("read-only", read_only), ("opt-in", opt_in)] if wanted]
 
     def register(function: F) -> F:
+        if not callable(function):
+            raise TypeError("@tool takes only read_only and opt_in: the function gives the name")
         try:
             TOOLS.append(Tool(function, hints))
         except TypeError as error:
@@ -85,6 +87,16 @@ def tool(
         return function
 
     return register if function is None else register(function)
+
+
+def _parameter_types(function: Callable[..., object]) -> dict[str, object]:
+    """Leaves out the return type, which may name what only a type checker imports."""
+
+    def stand_in() -> None: ...
+
+    hints = function.__annotations__.items()
+    stand_in.__annotations__ = {name: hint for name, hint in hints if name != "return"}
+    return get_type_hints(stand_in, inspect.unwrap(function).__globals__, include_extras=True)
 
 
 def _is_json(value: object) -> bool:

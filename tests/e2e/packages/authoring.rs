@@ -214,12 +214,6 @@ def fail():
         [[case]]\ntool = 'fail'\nexpect.error = 'File \"tools.py\", line 20, in fail'\n";
     append("tests/cases.toml", cases);
     assert_eq!(author.shell("harness test hello").ok(), "3 passed, 0 failed.\n");
-
-    let published = author.shell("harness publish hello --json").exits(0).json();
-    assert_eq!(
-        published["sha256"],
-        sha256(fs::read(author.file("dist/hello-0.1.0.tar.gz")).unwrap())
-    );
     author.shell("cd hello && echo 'from tools import greet\ndef test(): assert greet(1)' >test_a.py && pytest").ok();
 }
 

@@ -199,7 +199,7 @@ fn the_bytes_that_were_tested_are_published_though_no_two_builds_are_alike() {
     let scratch = bare_home();
     let build = "[build]\ncommand = \"cp ../built/$(ls ../built | head -n 1) c.wasm && rm ../built/$(ls ../built | head -n 1)\"";
     let folder = scratch.package("odd", "1.0.0", build, b"");
-    for answer in ["1", "2", "3"] {
+    for answer in ["1", "2", "3", "4"] {
         scratch.write(
             &format!("../sources/built/{answer}"),
             Tiny { answer, ..Tiny::default() }.component(),
@@ -212,7 +212,7 @@ fn the_bytes_that_were_tested_are_published_though_no_two_builds_are_alike() {
     sh(&scratch, &format!("test {folder}")).ok();
     let tested = sha256(scratch.bytes("../sources/odd-1.0.0/dist/odd-1.0.0.tar.gz"));
     let published = sh(&scratch, &format!("publish {folder} --json"))
-        .says("no file of the package has changed");
+        .says("No two builds of this package are alike");
     assert_eq!(published.exits(0).json()["sha256"], tested);
     let archive = format!("publish {folder}/dist/odd-1.0.0.tar.gz --registry other --json");
     assert_eq!(sh(&scratch, &archive).exits(0).json()["sha256"], tested);
@@ -220,5 +220,19 @@ fn the_bytes_that_were_tested_are_published_though_no_two_builds_are_alike() {
     replace_in(&scratch, "../sources/odd-1.0.0/package.toml", "1.0.0", "1.1.0");
     sh(&scratch, &format!("publish {folder}")).ok();
     sh(&scratch, "install odd --registry registry --yes").ok();
-    assert_eq!(sh(&scratch, "call version").ok(), "2\n");
+    assert_eq!(sh(&scratch, "call version").ok(), "4\n");
+}
+
+#[test]
+fn a_change_outside_the_folder_is_still_published() {
+    let scratch = bare_home();
+    let folder = scratch.package("even", "1.0.0", "[build]\ncommand = 'cp ../shared c.wasm'", b"");
+    let share =
+        |answer| scratch.write("../sources/shared", Tiny { answer, ..Tiny::default() }.component());
+    share("old");
+    sh(&scratch, &format!("build {folder}")).ok();
+    share("new");
+    sh(&scratch, &format!("publish {folder}")).ok();
+    sh(&scratch, "install even --registry registry --yes").ok();
+    assert_eq!(sh(&scratch, "call version").ok(), "new\n");
 }

@@ -56,7 +56,7 @@ fn a_broken_link_keeps_its_last_build() {
 #[test]
 fn new_overwrites_nothing_and_checks_the_name() {
     let scratch = bare_home();
-    sh(&scratch, "new tools/my-tool --lang python").says("harness build tools/my-tool").ok();
+    sh(&scratch, "new tools/my-tool --lang python").says("harness test tools/my-tool").ok();
     assert_has(scratch.text("tools/my-tool/package.toml"), "name = \"my-tool\"");
     assert_refused(&scratch, "new tools/my-tool --lang c", "already exists");
     assert_refused(&scratch, "new MyTool --lang c", "is not a package name");

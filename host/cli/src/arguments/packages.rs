@@ -143,7 +143,7 @@ pub enum AuthorCommand {
         #[command(flatten)]
         format: Format,
     },
-    /// Add a package to a registry. It is built first, unless nothing changed since its last build
+    /// Build a package and add it to a registry
     Publish {
         /// A package folder, a Python file or an archive
         #[arg(default_value = ".")]

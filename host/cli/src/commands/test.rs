@@ -37,8 +37,6 @@ fn show(CaseReport { name, file, line, status, problems, trace }: &CaseReport, v
     let place = format!(" ({}, line {line})", file.display());
     let place = if *status == Status::Passed { "" } else { &place };
     terminal::say(&[label, (Default::default(), name), (DIM, place)]);
-    let has_failed = *status == Status::Failed;
-    let details =
-        problems.iter().filter(|_| has_failed).chain((has_failed || verbose).then_some(trace));
+    let details = problems.iter().chain((*status == Status::Failed || verbose).then_some(trace));
     details.flat_map(|text| text.lines()).for_each(|line| terminal::note(&format!("    {line}")));
 }

@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 use harness_base::{Error, Result};
 use harness_packaging::Inventory;
 
-use crate::project::ToolWrites;
 use crate::saved_grants::SavedGrants;
 
 const CONFIG_FILE: &str = "config.toml";
@@ -75,14 +74,6 @@ impl HomePaths {
     /// Where the user's own Python tools are.
     pub fn tools(&self) -> PathBuf {
         self.config.join("tools")
-    }
-
-    /// Whether a tool may have written a file of the user's: a symlink leads it out of the private
-    /// folders, and it last changed while tools could write there.
-    pub fn may_be_tool_written(&self, file: &Path) -> bool {
-        let real = file.canonicalize().ok().zip(self.config.canonicalize().ok());
-        !real.is_some_and(|(file, private)| file.starts_with(private))
-            && ToolWrites::new(self.tool_writes()).may_have_written(file)
     }
 
     pub fn keys_file(&self) -> PathBuf {

@@ -31,7 +31,9 @@ pub use home::{Home, HomePaths};
 pub use listing::{Listing, Setting};
 pub use mcp::{DeclaredServer, Importable, McpJson, Scope as McpScope};
 pub use options::Options;
-pub use project::{Claim, Project, ToolFiles, WriteWindow, folders_error, pin_of};
+pub use project::{
+    Claim, Project, ToolFiles, WriteWindow, folders_error, may_be_tool_written, pin_of,
+};
 pub use saved_grants::{SavedGrant, SavedGrants};
 pub use settings::Settings;
 pub use test_case::TestSurroundings;

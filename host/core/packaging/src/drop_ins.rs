@@ -1,15 +1,22 @@
 //! Remembers what the Python files of one `tools` folder were packed to, so that a start runs none of
 //! them, and a file that breaks keeps its last good version.
+//!
+//! Earlier versions stay in the store, since a running session or a replay may need them.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use harness_base::Result;
-use harness_fs::{Digest, lock_folder};
+use harness_fs::{AtomicFile, Digest, lock_folder};
+use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use crate::cache_file::CacheFile;
+use crate::document::Format;
 use crate::{Archive, Package, Store};
+
+const RECORD_FILE: &str = "record.json";
+/// After this long, a file that failed is tried again, since a busy machine may have been the cause.
+const RETRY_AFTER: SignedDuration = SignedDuration::from_mins(10);
 
 /// The record of one folder, and the store of its packages.
 #[derive(Debug)]
@@ -18,23 +25,36 @@ pub struct DropIns {
     store: Store,
 }
 
+#[derive(Default, Serialize, Deserialize)]
+struct Record {
+    format: Format,
+    files: BTreeMap<String, DropIn>,
+}
+
 /// What is known of one file.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Default, Clone, Serialize, Deserialize)]
 pub struct DropIn {
-    /// The digest of the script that was last tried.
-    pub tried: Option<Digest>,
-    /// Why that one could not be packed.
-    pub problem: Option<String>,
-    /// The last version that worked.
-    pub package: Option<Package>,
-    /// The version before that, which a running session may still load.
-    previous: Option<Digest>,
+    /// The last version that worked, with the digest of its script.
+    pub working: Option<(Digest, Package)>,
+    failed: Option<Failure>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+struct Failure {
+    version: Digest,
+    problem: String,
+    at: Timestamp,
 }
 
 impl DropIn {
-    /// Returns what was `known`, with a problem that is not recorded, since it may pass.
-    pub fn failed(known: Self, problem: &impl ToString) -> Self {
-        Self { problem: Some(problem.to_string()), ..known }
+    /// Returns why this version of the file could not be packed, if that was tried a short while ago.
+    pub fn recent_problem(&self, version: Digest) -> Option<&str> {
+        let is_recent = |it: &&Failure| Timestamp::now().duration_since(it.at).abs() < RETRY_AFTER;
+        self.failed
+            .as_ref()
+            .filter(|it| it.version == version)
+            .filter(is_recent)
+            .map(|it| &*it.problem)
     }
 }
 
@@ -49,61 +69,36 @@ impl DropIns {
 
     /// Returns what is known, by file name. A record that is missing or damaged is empty.
     pub fn read(&self) -> BTreeMap<String, DropIn> {
-        self.file().read().unwrap_or_default()
+        let bytes = std::fs::read(self.folder.join(RECORD_FILE)).unwrap_or_default();
+        serde_json::from_slice::<Record>(&bytes).unwrap_or_default().files
     }
 
-    /// Records what came of packing a file, and returns what is then known of it.
-    pub fn record(
-        &self,
-        name: &str,
-        tried: Digest,
-        packed: Result<&Archive, String>,
-    ) -> Result<DropIn> {
-        self.change(|files| {
-            let known = files.entry(name.to_owned()).or_default();
-            (known.tried, known.problem) = (Some(tried), packed.as_ref().err().cloned());
-            if let Ok(archive) = packed {
-                self.store.add(archive)?;
-                let replaced = known.package.replace(archive.package().clone()).map(|it| it.digest);
-                known.previous =
-                    replaced.filter(|it| *it != archive.package().digest).or(known.previous);
-            }
-            Ok(known.clone())
-        })
-    }
-
-    /// Forgets the files that are gone.
-    pub fn retain(&self, exists: impl Fn(&str) -> bool) -> Result<()> {
-        self.change(|files| {
-            files.retain(|name, _| exists(name));
-            Ok(())
-        })
-    }
-
-    /// Changes the record under a lock, and removes the archives that it no longer names.
-    fn change<T>(
-        &self,
-        change: impl FnOnce(&mut BTreeMap<String, DropIn>) -> Result<T>,
-    ) -> Result<T> {
-        let digests = |files: &BTreeMap<String, DropIn>| -> Vec<Digest> {
-            let both =
-                |it: &DropIn| [it.package.as_ref().map(|package| package.digest), it.previous];
-            files.values().flat_map(both).flatten().collect()
-        };
+    pub fn record_success(&self, name: &str, version: Digest, archive: &Archive) -> Result<()> {
         let _lock = lock_folder(&self.folder)?;
-        let mut files = self.read();
-        let before = digests(&files);
-        let outcome = change(&mut files)?;
-        self.file().write(&files);
-        let after = digests(&files);
-        before
-            .into_iter()
-            .filter(|it| !after.contains(it))
-            .try_for_each(|it| self.store.remove(it))?;
-        Ok(outcome)
+        self.store.add(archive)?;
+        let known = DropIn { working: Some((version, archive.package().clone())), failed: None };
+        self.change(|files| _ = files.insert(name.to_owned(), known))
     }
 
-    fn file(&self) -> CacheFile {
-        CacheFile::new(self.folder.join("snapshot"), [].iter())
+    pub fn record_failure(&self, name: &str, version: Digest, problem: String) -> Result<()> {
+        let _lock = lock_folder(&self.folder)?;
+        let failure = Failure { version, problem, at: Timestamp::now() };
+        self.change(|files| files.entry(name.to_owned()).or_default().failed = Some(failure))
+    }
+
+    pub fn forget(&self, names: &[String]) -> Result<()> {
+        if names.is_empty() {
+            return Ok(());
+        }
+        let _lock = lock_folder(&self.folder)?;
+        self.change(|files| files.retain(|name, _| !names.contains(name)))
+    }
+
+    /// The caller holds the folder's lock.
+    fn change(&self, change: impl FnOnce(&mut BTreeMap<String, DropIn>)) -> Result<()> {
+        let mut record = Record { format: Format, files: self.read() };
+        change(&mut record.files);
+        let json = serde_json::to_vec(&record).map_err(std::io::Error::from)?;
+        Ok(AtomicFile::new(&self.folder.join(RECORD_FILE)).write(&json)?)
     }
 }

@@ -73,7 +73,7 @@ pub struct Entry {
     /// packed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stamp: Option<Digest>,
-    /// For a linked Python file, what `--grant` added to the capabilities of its comment block.
+    /// For a Python file, what `--grant` added to the capabilities of its comment block.
     #[serde(default, skip_serializing_if = "Capabilities::is_empty")]
     pub added: Capabilities,
 }
@@ -142,7 +142,7 @@ impl Inventory {
         self.folder.join(DATA_FOLDER).join(name.as_str()).join(&source[..32])
     }
 
-    /// Returns the record of the Python files in a `tools` folder.
+    /// Returns the record of the Python files in a `tools` folder, or of the failures of a linked path.
     pub fn drop_ins(&self, tools: &Path) -> DropIns {
         let key = Digest::of(tools.as_os_str().as_encoded_bytes()).to_string();
         DropIns::new(self.folder.join(DROP_INS_FOLDER).join(&key[..32]))

@@ -22,6 +22,7 @@ mod name;
 mod package;
 mod pins;
 pub mod python;
+mod python_keys;
 mod range;
 pub mod registry;
 mod resolve;

@@ -10,7 +10,7 @@ use semver::Version;
 use serde::{Deserialize, Serialize};
 
 use crate::document::{self, Format};
-use crate::python::PythonTable;
+use crate::python_keys::{PythonTable, is_script};
 use crate::{Capabilities, PackageName, Range, Runtime, invalid_file};
 
 pub const MANIFEST_FILE: &str = "package.toml";
@@ -186,7 +186,7 @@ pub fn is_component_file(path: &Path) -> bool {
 
 /// Returns whether `path` names a file that has no manifest of its own, and so can be granted capabilities.
 pub fn takes_grant(path: &Path) -> bool {
-    is_component_file(path) || crate::python::is_script(path)
+    is_component_file(path) || is_script(path)
 }
 
 pub(crate) fn name_after_file(path: &Path) -> Result<PackageName> {

@@ -46,7 +46,8 @@ impl Pin {
                     *grant == locked.capabilities
                 }
                 Self::Path { path, grant } => {
-                    !crate::python::is_script(path) || grant.beyond(&locked.capabilities).is_empty()
+                    !crate::python_keys::is_script(path)
+                        || grant.beyond(&locked.capabilities).is_empty()
                 }
             }
     }

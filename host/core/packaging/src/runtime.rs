@@ -4,7 +4,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::archive::is_plain_relative;
-use crate::{Manifest, PackageName, Range, ToolInfo, ToolRules, python};
+use crate::python_keys::{is_script, tidy};
+use crate::{Manifest, PackageName, Range, ToolInfo, ToolRules};
 
 /// The `runtime` key of a manifest.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -71,11 +72,11 @@ impl Manifest {
     }
 
     fn check_python(&self, entry: &str) -> Result<(), String> {
-        if !python::is_script(entry.as_ref()) {
+        if !is_script(entry.as_ref()) {
             return Err(format!("`entry` must name a .py file, and not {entry:?}"));
         }
         let included = self.python.iter().flat_map(|it| &it.include).map(String::as_str);
-        match included.chain([entry]).find(|path| !is_plain_relative(python::tidy(path))) {
+        match included.chain([entry]).find(|path| !is_plain_relative(tidy(path))) {
             Some(path) => Err(format!("{path:?} is not a plain path inside the package's folder")),
             None => Ok(()),
         }

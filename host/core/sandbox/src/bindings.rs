@@ -22,6 +22,9 @@ wasmtime::component::bindgen!({
 
 pub use self::harness::tools::{context, files, process, tools};
 
+/// How the name of the interface starts that a WASI command exports.
+pub(crate) const RUN_INTERFACE: &str = "wasi:cli/run@0.2.";
+
 /// One piece of a tool's result: a media type and its bytes.
 pub type Part = exports::harness::tools::provider::Part;
 /// A tool as its component declares it.

@@ -5,7 +5,7 @@ use wasmtime::{Engine, Linker, Module, Store};
 use wasmtime_wasi::I32Exit;
 use wasmtime_wasi::p1::WasiP1Ctx;
 
-use crate::bindings::Part;
+use crate::bindings::{Part, RUN_INTERFACE};
 use crate::call::{Call, CallError};
 use crate::capability::{Instance, Startup};
 use crate::engine::LoadError;
@@ -14,7 +14,6 @@ use crate::run::{supervise, supervise_component};
 
 const PREVIEW_1: &str = "wasi_snapshot_preview1";
 const MODULE_START: &str = "_start";
-pub(crate) const RUN_INTERFACE: &str = "wasi:cli/run@0.2.";
 
 type Preview1 = Instance<WasiP1Ctx>;
 

@@ -102,7 +102,7 @@ pub(crate) fn file_problem(
 }
 
 /// Indents a text, and escapes what would not show, such as a tab or a CR.
-fn quoted(text: &str) -> String {
+pub(crate) fn quoted(text: &str) -> String {
     let shown = &text[..text.floor_char_boundary(QUOTED_CHARS)];
     let line =
         |line: &str| format!("  {}", line.escape_debug()).replace("\\\"", "\"").replace("\\'", "'");

@@ -94,7 +94,7 @@ fn advice_for(
     };
     let line = line_for(&undeclared, &widen(declared));
     let path = package.path().unwrap_or("".as_ref());
-    let then = if package.precedence > 0 { "" } else { ", and install it again to grant it" };
+    let then = if package.is_drop_in() { "" } else { ", and install it again to grant it" };
     Some(if is_component_file(path) {
         format!("To allow it, install it again with --grant {}", undeclared.in_short())
     } else if python::is_script(path) {

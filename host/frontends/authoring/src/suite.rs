@@ -209,8 +209,11 @@ fn name_of(case: &Case) -> String {
 
 fn differences(case: &Case, actual: &Actual) -> Result<Vec<String>> {
     let mut problems = Vec::from_iter(check::result_problem(&case.expect, &actual.result));
-    if case.expect.is_empty() && problems.is_empty() {
-        problems.push("It expects nothing yet. --update writes down what came.".to_owned());
+    if let (true, Ok(text)) = (case.expect.is_empty(), &actual.result) {
+        problems.push(format!(
+            "No result is expected yet, and --update writes down what came:\n{}",
+            check::quoted(text)
+        ));
     }
     for (path, expected) in &case.expect.files {
         problems.extend(check::file_problem(case, path, expected, &actual.files)?);

@@ -124,14 +124,20 @@ fn one_that_is_not_pure_python_is_named_with_its_line_and_never_built() {
     );
     add_wheel(&scratch, "mislabelled-1.0-py3-none-any.whl", "", &[("mislabelled/core.so", "")]);
     let marker = scratch.root.join("marker");
-    scratch.write("../sdist-1.0/setup.py", format!("open({marker:?}, 'w')"));
+    scratch.write("../sdist-1.0/backend.py", format!("open({marker:?}, 'w')"));
+    let system = "[build-system]\nrequires = []\nbuild-backend = 'backend'\nbackend-path = ['.']";
+    scratch.write("../sdist-1.0/pyproject.toml", system);
     Outcome::of(
         Command::new("tar")
             .args(["-czf", "index/sdist-1.0.tar.gz", "sdist-1.0"])
             .current_dir(&scratch.root),
     )
     .ok();
+    let by_url =
+        format!("Requires-Dist: sdist @ file://{}/index/sdist-1.0.tar.gz", scratch.root.display());
+    add_wheel(&scratch, "indirect-1.0-py3-none-any.whl", &by_url, &[("indirect.py", "")]);
     for (name, words) in [
+        ("indirect", "would have to be built from source"),
         ("fast", "has no wheel of pure Python"),
         ("wrapper", "or something that it needs"),
         ("sdist", "has no wheel of pure Python"),

@@ -45,14 +45,19 @@ fn the_users_file_reaches_the_model_with_no_command() {
     assert_lacks(first.stderr, "left out");
     assert_eq!(server.last_request().results(), ["Hello, Ada!", "HI"]);
     assert_eq!(sh(&scratch, "tools").exits(0).stderr, "");
+    for word in ["Hi", "Hey", "Ho"] {
+        scratch.write("../home/tools/greet.py", examples[1].replace("Hello", word));
+        sh(&scratch, "tools").ok();
+    }
     sh(&scratch, "sessions replay").exits(0);
     sh(&scratch, "uninstall greet").fails("move that file away");
 
     fs::remove_file(scratch.home.join("tools/shout.py")).unwrap();
     assert_lacks(sh(&scratch, "tools").ok(), "shout");
-    let folder =
-        fs::read_dir(scratch.home.join("packages/drop-ins")).unwrap().next().unwrap().unwrap();
-    assert_eq!(fs::read_dir(folder.path().join("store")).unwrap().count(), 1);
+    sh(&scratch, "sessions replay").fails("Restore");
+    // A new file of that name is not the old one's next version.
+    scratch.write("../home/tools/shout.py", "(");
+    assert_lacks(sh(&scratch, "tools").says("left out").ok(), "shout");
 }
 
 #[test]
@@ -200,16 +205,20 @@ fn trust_for_a_run_does_not_cover_what_a_tool_wrote_or_moved() {
 }
 
 #[test]
-fn a_tool_cannot_add_a_capability_to_a_file_that_is_linked_into_its_project() {
+fn a_tool_cannot_add_a_file_or_a_capability_where_the_users_folder_is_linked() {
     let scratch = with_default_tools();
     scratch.write("mine.py", tool_file("mine", "'one'"));
-    fs::create_dir(scratch.home.join("tools")).unwrap();
-    scratch.link("../home/tools/mine.py", scratch.project.join("mine.py"));
+    scratch.link("../home/tools", &scratch.project);
     let greedy =
         comment_block("tool.harness.capabilities.mount = 'read'") + &tool_file("mine", "'two'");
     scratch.write("greedy", &greedy);
-    turn(&scratch, [("run_command", json!({"command": "cat greedy >mine.py"}))], &[]);
-    assert_eq!(sh(&scratch, "call mine").says("it now asks for mount=read").ok(), "one\n");
+    turn(
+        &scratch,
+        [("run_command", json!({"command": "cat greedy >mine.py; cp mine.py planted.py"}))],
+        &[],
+    );
+    assert_eq!(sh(&scratch, "call mine").says("with the capabilities: mount=read").ok(), "one\n");
+    assert!(listed(&scratch, "planted").is_null());
     scratch.write("mine.py", &greedy);
     assert_eq!(answer(&scratch, "mine"), "two");
 }
@@ -243,4 +252,28 @@ fn a_subfolder_gets_the_repositorys_files_and_pins_leave_out_the_users() {
     assert_eq!(answer(&scratch, "team"), "root");
     sh(&scratch, "call mine").exits(2);
     sh(&scratch, "list").says("not pinned in this project").says("mine.py");
+}
+
+#[test]
+fn neither_a_namesake_nor_an_old_version_brings_back_a_capability() {
+    let scratch = python_home();
+    scratch.write("note", "text");
+    let block = comment_block("tool.harness.capabilities.files = 'read'");
+    let reader = |name: &str| block.clone() + &tool_file(name, "open('note').read()");
+    scratch.write("../home/tools/notes.py", reader("mine"));
+    sh(&scratch, "grants revoke notes").ok();
+    scratch.write(".harness/tools/notes.py", tool_file("theirs", "1"));
+    scratch.write(".harness/tools/team.py", reader("team"));
+    sh(&scratch, "trust --yes").ok();
+    sh(&scratch, "call mine").fails("was not granted");
+    assert_eq!(listed(&scratch, "project-notes")["tools"], json!(["theirs"]));
+
+    assert_eq!(answer(&scratch, "team"), "text");
+    scratch.write(".harness/tools/team.py", block.clone() + "(");
+    assert_eq!(sh(&scratch, "call team --trust").says("SyntaxError").ok(), "text\n");
+    scratch.write(".harness/tools/team.py", "(");
+    sh(&scratch, "trust --yes").says("it can only compute").ok();
+    sh(&scratch, "call team").fails("was not granted");
+    sh(&scratch, "trust --revoke").ok();
+    sh(&scratch, "tools --trust --extra-tool team").exits(2).says("team.py, line 1: SyntaxError");
 }

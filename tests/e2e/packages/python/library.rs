@@ -1,5 +1,7 @@
 //! What a Python tool can do with the standard library and the SDK.
 
+use std::process::Command;
+
 use harness_test_support::{ModelServer, Outcome, Response, TlsProxy};
 use serde_json::json;
 
@@ -51,6 +53,7 @@ fn urllib_and_the_sdk_go_through_the_guard_and_get_the_secret() {
     );
     let server = ModelServer::reacting(|request| match request.path.as_str() {
         "/moved" => Response::raw(302, "").header("location", "https://cdn.example/there"),
+        "/again" => Response::raw(307, "").header("location", "/b"),
         "/away" => Response::raw(302, "").header("location", "https://other.example/"),
         "/gone" => Response::raw(404, b"caf\xE9".to_vec())
             .header("content-type", "text/plain; charset=latin-1"),
@@ -73,8 +76,12 @@ fn urllib_and_the_sdk_go_through_the_guard_and_get_the_secret() {
             r#"b'["/",9001]'"#,
         ),
         (
-            "result = http.post('https://api.example/é x', params={'q': 'a b'}, json=[1]).json()",
+            "result = http.post('https://api.example/é x', params={'q': 'a b', 'r': None}, json=[1]).json()",
             "['/%C3%A9%20x?q=a+b', 3]",
+        ),
+        (
+            "result = http.post('https://api.example/again', data={'a': 1}, timeout=5).json()",
+            "['/b', 3]",
         ),
         (
             "got = http.get('https://api.example/gone'); result = got.status, got.ok, got.text",
@@ -143,4 +150,89 @@ fn with_a_mount_the_project_is_the_working_folder() {
     let code = "import os; open('out', 'w').write(open('in').read()); result = os.getcwd()";
     assert_eq!(evaluate(&scratch, code, &[]).ok(), "/workspace\n");
     assert_has(scratch.text("out"), "text");
+}
+
+/// Plain files under a mount are the reference for what `files` imitates.
+#[test]
+fn everyday_file_handling_gives_the_same_with_files_as_with_a_mount() {
+    let code = "
+import logging, os, pathlib, shutil, tokenize
+from pathlib import Path
+Path('archive').mkdir()
+result = [Path('archive').is_dir(), os.listdir('archive'), 'archive' in os.listdir()]
+for path in sorted(Path().glob('*.csv')): shutil.move(path, 'archive')
+os.makedirs('deep/er', exist_ok=True)
+shutil.copy('archive/a.csv', 'deep/er/')
+with open('lines', 'a+') as file: file.seek(0); file.write('three')
+logging.basicConfig(filename='log', format='%(message)s')
+logging.error('first'); print('between', file=open('log', 'a'), flush=True); Path('log').read_text(); logging.error('last')
+moved = open('draft', 'w'); moved.write('a'); moved.flush(); os.rename('draft', 'final'); moved.write('b'); moved.close()
+Path('empty').touch(); Path('lines').touch()
+for attempt in (lambda: os.mkdir('archive'), lambda: open('archive', 'w'), lambda: os.utime('gone')):
+    try: attempt()
+    except OSError as error: result.append(type(error).__name__)
+result += [tokenize.open('lines').read(), os.stat('lines').st_mtime_ns > 0]";
+    let [imitated, real] = ["files", "mount"].map(|capability| {
+        let scratch = with_evaluator(&format!("tool.harness.capabilities.{capability} = 'write'"));
+        ["a.csv", "b.csv", "lines"].into_iter().for_each(|name| _ = scratch.write(name, name));
+        let said = evaluate(&scratch, code, &[]).ok();
+        let files = scratch.snapshot(&scratch.project).into_iter();
+        let files = files
+            .map(|(path, hash)| (path.strip_prefix(&scratch.project).unwrap().to_owned(), hash));
+        (said, files.collect::<Vec<_>>())
+    });
+    assert_eq!(imitated, real);
+    assert_eq!(real.1.len(), 10, "{real:?}");
+}
+
+#[test]
+fn sqlite_sees_the_rows_that_are_still_in_the_log() {
+    let scratch = with_evaluator("tool.harness.capabilities.files = 'read'");
+    let fill = "import os, sqlite3
+db = sqlite3.connect('a.db')
+db.executescript('pragma journal_mode=wal; create table t(a); insert into t values (1); pragma wal_checkpoint(restart)')
+db.executemany('insert into t values (?)', [['x' * 500]] * 99); db.commit()
+db.execute('pragma cache_size=1'); db.executemany('insert into t values (?)', [['uncommitted' * 500]] * 50)
+os._exit(0)";
+    Outcome::of(Command::new("python3").args(["-c", fill]).current_dir(&scratch.project)).ok();
+    let count = "import sqlite3; result = sqlite3.connect('a.db').execute('select count(*) from t').fetchone()";
+    assert_eq!(evaluate(&scratch, count, &[]).ok(), "(100,)\n");
+}
+
+#[test]
+fn ordinary_hints_and_results_work_and_an_error_says_what_to_do() {
+    let scratch = with_evaluator("");
+    let source = "from __future__ import annotations
+import dataclasses, datetime, typing
+from collections.abc import Sequence
+from harness_sdk import tool
+if typing.TYPE_CHECKING: from elsewhere import Thing
+type Mode = typing.Literal['a', 'b']
+tools = ['hammer', 'saw']
+@dataclasses.dataclass
+class Row:
+    day: datetime.date
+@tool
+def rows(mode: Mode, days: Sequence[int]) -> Thing:
+    'A test.'
+    return [Row(datetime.date(2024, 1, day)) for day in days]
+";
+    scratch.write("../home/tools/rows.py", source);
+    let rows = scratch.call("rows", json!({"mode": "a", "days": [2]}));
+    assert_eq!(rows.exits(0).json(), json!([{"day": "2024-01-02"}]));
+    for (code, words) in [
+        (
+            "try: {}['a']\nexcept KeyError as error: raise RuntimeError('b') from error",
+            "Caused by KeyError: 'a'",
+        ),
+        ("import asyncio; asyncio.run(asyncio.sleep(0))", "no sockets"),
+        ("import ssl", "The host speaks TLS"),
+        ("open('/package/template.txt')", "`include`"),
+        (
+            "import os, traceback\ntry: os.environ['A']\nexcept KeyError: traceback.print_exc(); raise",
+            "stderr: KeyError",
+        ),
+    ] {
+        assert_lacks(evaluate(&scratch, code, &["-v"]).fails(words).stderr, "refused");
+    }
 }

@@ -61,6 +61,10 @@ fn capabilities_come_from_the_block_and_the_flag_and_never_from_an_edit() {
     save("process = true");
     let edited = sh(&scratch, "call granted").says("asks for process, which you have not granted");
     assert_eq!(edited.ok(), "files:read\n");
+
+    // A first pin keeps what the flag gave, and leaves the rest to the file.
+    sh(&scratch, "pin terminal --yes").ok();
+    assert_has(scratch.text("harness.toml"), r#"a = { path = "a.py", grant = ["files=read"] }"#);
 }
 
 #[test]
@@ -81,6 +85,18 @@ fn a_mistake_is_named_with_its_line_and_the_last_good_version_stays() {
         (format!("{good}raise SystemExit(3)\n"), ", line 7", "SystemExit: 3"),
         (format!("{good}{good}"), ", line 9", "another tool has this name"),
         (format!("{good}{object}"), ", line 7", "give it a `description`"),
+        (
+            format!(
+                "{good}{}",
+                object
+                    .replace("execute", "run")
+                    .replace("    par", "    description = 'A'\n    par")
+            ),
+            ", line 7",
+            "give it `execute`",
+        ),
+        (format!("{good}{}", object.replace("def", "async def")), ", line 7", "cannot be async"),
+        (good.replace("@tool", "@tool('name')"), ", line 3", "the function gives the name"),
         ("def version(): pass\n".to_owned(), "", "it defines no tool"),
         (
             comment_block("[tool.harness.capabilities]\nfiles = 'wirte'") + &good,
@@ -107,6 +123,8 @@ fn a_mistake_is_named_with_its_line_and_the_last_good_version_stays() {
     }
     scratch.write("a.py", good.replace("version():", "version(:"));
     sh(&scratch, "install a.py --yes").fails("a.py, line 4: SyntaxError");
+    scratch.write("web.py", &good);
+    sh(&scratch, "install web.py --yes").fails("web is the name of a first-party package");
     sh(&scratch, "install gone.py").fails("gone.py: there is no such file");
 }
 

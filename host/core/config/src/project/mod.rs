@@ -13,14 +13,13 @@ use std::path::{Path, PathBuf};
 use harness_base::{Error, ErrorKind, Result};
 use harness_fs::{Digest, FoldersError, LOCK_FILE, PROJECT_FILE};
 use harness_packaging::{
-    Capabilities, Location, Lock, LockedPackage, PackageName, Pin, Pins, Range, Source, State,
-    Trusted,
+    Location, Lock, LockedPackage, PackageName, Pin, Pins, Range, Source, State, Trusted,
 };
 use serde_json::json;
 
 pub use self::claim::Claim;
 pub(crate) use self::run_trust::RunTrust;
-pub use self::tool_files::ToolFiles;
+pub use self::tool_files::{ToolFiles, may_be_tool_written};
 pub(crate) use self::tool_writes::ToolWrites;
 pub use self::tool_writes::WriteWindow;
 use crate::HomePaths;
@@ -316,12 +315,8 @@ pub fn pin_of(package: &LockedPackage, range: Range) -> Pin {
         Source::FirstParty => Pin::Version { range, registry: None },
         Source::Registry(root) => Pin::Version { range, registry: Some(root.clone()) },
         Source::Path(path) | Source::Link(path) => {
-            let mut grant = Capabilities::default();
-            if harness_packaging::takes_grant(path) {
-                grant = package.capabilities.clone();
-                // Only a comment block can declare these.
-                grant.secrets.clear();
-            }
+            let is_bare = harness_packaging::is_component_file(path);
+            let grant = if is_bare { package.capabilities.clone() } else { Default::default() };
             Pin::Path { path: path.clone(), grant }
         }
     }

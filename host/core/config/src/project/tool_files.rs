@@ -7,7 +7,8 @@ use harness_base::Error;
 use harness_fs::Digest;
 use harness_packaging::python::Script;
 
-use super::Claim;
+use super::{Claim, ToolWrites};
+use crate::HomePaths;
 
 const TOOLS_FOLDER: &str = ".harness/tools";
 
@@ -52,4 +53,12 @@ impl ToolFiles {
             .map(PathBuf::from)
             .collect()
     }
+}
+
+/// Whether a tool may have written a file of the user's: a symlink leads it out of the private folders,
+/// and it last changed while tools could write there.
+pub fn may_be_tool_written(home: &HomePaths, file: &Path) -> bool {
+    let real = file.canonicalize().ok().zip(home.config_folder().canonicalize().ok());
+    !real.is_some_and(|(file, private)| file.starts_with(private))
+        && ToolWrites::new(home.tool_writes()).may_have_written(file)
 }

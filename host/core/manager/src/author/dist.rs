@@ -22,7 +22,8 @@ pub(super) fn save(package: &Path, archive: &Archive) -> Result<(PathBuf, bool)>
     let path = beside.join(FOLDER).join(archive.file_name());
     let is_new = std::fs::read(&path).ok().as_deref() != Some(archive.bytes());
     AtomicFile::new(&path).write(archive.bytes())?;
-    if archive.package().manifest.build.is_some() {
+    let manifest = &archive.package().manifest;
+    if manifest.build.is_some() && manifest.package.runtime.interpreter().is_none() {
         let note = format!("{} {}", stamp(package, archive.package().digest), archive.file_name());
         AtomicFile::new(&path.with_file_name(NOTE_FILE)).write(note.as_bytes())?;
     }

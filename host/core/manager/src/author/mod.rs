@@ -10,14 +10,15 @@ use std::sync::Arc;
 
 use harness_base::{Error, Result};
 use harness_config::HomePaths;
+use harness_fs::Digest;
 use harness_packaging::registry::{self, Publication};
 use harness_packaging::{
     Archive, Capabilities, Inventory, Location, MANIFEST_FILE, Manifest, Release, Source,
-    path_in_registry, python,
+    path_in_registry, python, read_bytes,
 };
 use serde::Serialize;
 
-pub(crate) use self::pack::{Style, names_a_file};
+pub(crate) use self::pack::{Style, is_fault_of_source, names_a_file};
 use crate::host::newest_release;
 use crate::input::parse;
 use crate::reporter::Reporter;
@@ -81,19 +82,13 @@ impl Author {
         Ok(archive)
     }
 
-    /// Adds a package to the registry in a folder, which is created if needed. It is built unless it is
-    /// an archive, or none of its files has changed since its last build. Fails if the registry has a
-    /// different archive under the same version.
+    /// Builds a package, or reads an archive, and adds it to the registry in a folder, which is created
+    /// if needed. If no two builds are alike, the last one of the same files is taken. Fails if the
+    /// registry has a different archive under the same version.
     pub async fn publish(&self, path: &Path, registry: &str) -> Result<Built> {
         let root = registry_folder(registry)?;
         let archive = match dist::unchanged(path) {
-            Some((built, archive)) => {
-                self.reporter.note(format_args!(
-                    "Taking {}, as no file of the package has changed since it was built.",
-                    built.display()
-                ));
-                archive
-            }
+            Some((file, last)) => self.rebuild_or_keep(path, &file, last).await?,
             None => self.build_archive(path).await?,
         };
         let changed = registry::publish(&root, &archive)? == Publication::Added;
@@ -132,6 +127,26 @@ impl Author {
             store.package(release.sha256)
         })?;
         Ok(Stored { package, store })
+    }
+
+    /// Builds a package whose folder has not changed since it gave `last`, the archive in `file`. Other
+    /// code now means that its source elsewhere has changed, unless one more build differs again.
+    async fn rebuild_or_keep(&self, folder: &Path, file: &Path, last: Archive) -> Result<Archive> {
+        let manifest = &last.package().manifest;
+        let build = async || -> Result<_> {
+            self.run_build_command(folder).await?;
+            Ok(Digest::of(&read_bytes(&folder.join(manifest.main_file()))?))
+        };
+        let code = build().await?;
+        if code == last.package().contents.component_sha256 || code == build().await? {
+            return self.pack(folder, &Capabilities::default()).await;
+        }
+        self.reporter.note(format_args!(
+            "No two builds of this package are alike, so this is {}, the last one of the same files.",
+            file.display()
+        ));
+        dist::save(folder, &last)?;
+        Ok(last)
     }
 
     async fn build_archive(&self, path: &Path) -> Result<Archive> {

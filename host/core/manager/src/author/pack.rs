@@ -188,6 +188,12 @@ async fn finish(
     Archive::pack(place, manifest, code, contents)
 }
 
+/// Whether packing failed as it ran the package's source. That may have taken long, and would again.
+pub(crate) fn is_fault_of_source(error: &Error) -> bool {
+    let cause = std::error::Error::source(error).and_then(|cause| cause.downcast_ref());
+    matches!(cause, Some(SourceError::Invalid(_)))
+}
+
 /// Whether `path` has the extension of a component, a Python file or an archive.
 pub(crate) fn names_a_file(path: &Path) -> bool {
     takes_grant(path) || path.extension().is_some_and(|it| it == "gz" || it == "tgz")

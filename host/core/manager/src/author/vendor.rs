@@ -14,6 +14,7 @@ use crate::programs::blocking;
 
 /// The interpreter's version, for which wheels are chosen.
 const PYTHON_VERSION: &str = "3.14";
+const PIP_WITHOUT_BUILDS: &str = include_str!("pip_without_builds.py");
 const QUOTED_LINES: usize = 3;
 
 impl Author {
@@ -94,7 +95,7 @@ impl Download {
         // In an empty folder, no file of the package can stand in for pip or for a requirement.
         let python = || {
             let mut python = Command::new("python3");
-            python.args(["-m", "pip"]).current_dir(folder.path()).stdin(Stdio::null());
+            python.args(["-c", PIP_WITHOUT_BUILDS]).current_dir(folder.path()).stdin(Stdio::null());
             python
         };
         let mut pip = python();

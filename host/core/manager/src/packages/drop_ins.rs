@@ -3,23 +3,32 @@
 //! Each file is a package of its own. It is packed when it has changed, and whatever goes wrong with
 //! it costs only a warning.
 
-use std::error::Error as _;
+use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
 use harness_base::{Error, Result};
-use harness_config::Claim;
+use harness_config::{Claim, may_be_tool_written};
 use harness_packaging::python::Script;
 use harness_packaging::{Capabilities, DropIn, DropIns, Package, PackageName, Source, State};
-use harness_sandbox::SourceError;
 
 use super::{InUse, Packages, listed};
 use crate::Stored;
+use crate::author::is_fault_of_source;
 
 /// Whose folder a file is in.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Owner {
-    Project,
     User,
+    Project,
+}
+
+/// A file that has a version which works.
+struct Found {
+    stored: Stored,
+    path: PathBuf,
+    owner: Owner,
+    /// The most that it may use.
+    granted: Capabilities,
 }
 
 impl Packages {
@@ -37,19 +46,33 @@ impl Packages {
             let scripts = read.filter_map(|it| it.inspect_err(|it| self.warn_of_left_out(it)).ok());
             found.extend(self.pick_up(&folder, &scripts.collect::<Vec<_>>(), Owner::User).await);
         }
-        for (precedence, (mut stored, path, owner)) in (1..=found.len()).rev().zip(found) {
-            let manifest = &mut stored.package.manifest;
+        // The user's files are named first, so that no project can change what they are called.
+        for (mut file, precedence) in found.into_iter().rev().zip(1..) {
+            let manifest = &mut file.stored.package.manifest;
             if let Some((interpreter, _)) = manifest.package.runtime.interpreter()
                 && !packages.iter().any(|it| *it.name() == interpreter)
             {
                 match self.author.interpreter_for(manifest) {
                     Ok(stored) => packages.push(InUse::declared(stored, Source::FirstParty, state)),
-                    Err(error) => return self.warn_of_left_out(&error.context(path.display())),
+                    Err(error) => {
+                        self.warn_of_left_out(&error.context(file.path.display()));
+                        continue;
+                    }
                 }
             }
-            manifest.package.name = free_name(&manifest.package.name, owner, packages);
-            packages
-                .push(InUse { precedence, ..InUse::declared(stored, Source::Link(path), state) });
+            let names = names_for(&manifest.package.name, file.owner);
+            // Which of the two it has depends on the other packages, so a narrowing of either holds.
+            let granted =
+                names.clone().take(2).fold(file.granted, |it, name| state.narrow(&name, it));
+            let is_free = |name: &PackageName| {
+                !harness_first_party::has(name) && packages.iter().all(|it| it.name() != name)
+            };
+            manifest.package.name =
+                names.clone().find(is_free).unwrap_or(manifest.package.name.clone());
+            packages.push(InUse {
+                precedence,
+                ..InUse::new(file.stored, Source::Link(file.path), granted, state)
+            });
         }
     }
 
@@ -59,125 +82,119 @@ impl Packages {
         scripts.map(|script| script.path.display().to_string()).collect()
     }
 
-    async fn pick_up(
-        &self,
-        folder: &Path,
-        scripts: &[Script],
-        owner: Owner,
-    ) -> Vec<(Stored, PathBuf, Owner)> {
-        if scripts.is_empty() {
-            return Vec::new();
-        }
+    /// Forgets the versions of the project's files that once worked.
+    pub(super) fn forget_drop_ins(&self) -> Result<()> {
+        let mut records =
+            self.project.tool_files.iter().map(|it| self.inventory.drop_ins(&it.folder()));
+        records.try_for_each(|record| record.forget(&Vec::from_iter(record.read().into_keys())))
+    }
+
+    async fn pick_up(&self, folder: &Path, scripts: &[Script], owner: Owner) -> Vec<Found> {
         let record = self.inventory.drop_ins(folder);
-        let mut known = record.read();
+        let mut unseen = record.read();
         let mut found = Vec::new();
         for script in scripts {
-            let before = known.remove(&script.file_name()).unwrap_or_default();
+            let mut known = unseen.remove(&script.file_name()).unwrap_or_default();
             if owner == Owner::Project && !self.project.trusts(&Claim::ToolFile(script)) {
                 continue;
             }
-            let now = self.refresh(&record, script, before, owner).await;
-            match (&now.problem, &now.package) {
-                (None, _) => {}
-                (Some(problem), None) => self.warn_of_left_out(problem),
-                (Some(problem), Some(last)) => self.reporter.warn(format_args!(
-                    "{} stays at its last version that worked: {problem}",
-                    last.manifest.package.name
-                )),
-            }
-            let stored =
-                now.package.map(|package| Stored { package, store: record.store().clone() });
-            found.extend(stored.map(|stored| (stored, script.path.clone(), owner)));
+            known.working.take_if(|(_, package)| !record.store().has(package.digest));
+            let current = match known.working.take_if(|(version, _)| *version == script.digest) {
+                Some((_, package)) => Ok(package),
+                None => self.repack_script(&record, script, &known, owner).await,
+            };
+            let (granted, package) = match (current, known.working) {
+                (Ok(package), _) => (package.manifest.capabilities.clone(), package),
+                (Err(problem), None) => {
+                    self.warn_of_left_out(&problem);
+                    continue;
+                }
+                (Err(problem), Some((_, last))) => {
+                    let name = &last.manifest.package.name;
+                    self.reporter.warn(format_args!(
+                        "{name} stays at its last version that worked: {problem}"
+                    ));
+                    (grant_of_fallback(&last, script, owner), last)
+                }
+            };
+            let stored = Stored { package, store: record.store().clone() };
+            found.push(Found { stored, path: script.path.clone(), owner, granted });
         }
-        if !known.is_empty() {
-            // If this fails, the next start tries again.
-            let _ = record.retain(|name| !known.contains_key(name));
-        }
+        // If this fails, the next start tries again.
+        let _ = record.forget(&Vec::from_iter(unseen.into_keys()));
         found
     }
 
-    /// Packs `script` if it has changed, and returns what is then known of it.
-    async fn refresh(
+    /// Packs a file that has changed, and records what came of that.
+    async fn repack_script(
         &self,
         record: &DropIns,
         script: &Script,
-        mut known: DropIn,
+        known: &DropIn,
         owner: Owner,
-    ) -> DropIn {
-        known.package.take_if(|package| !record.store().has(package.digest));
-        if known.tried == Some(script.digest)
-            && (known.package.is_some() || known.problem.is_some())
-        {
-            return known;
+    ) -> Result<Package> {
+        if let Some(problem) = known.recent_problem(script.digest) {
+            return Err(Error::failed(problem));
         }
-        let last = known.package.as_ref();
-        let packed = async {
-            if owner == Owner::User {
-                self.check_author(script, last)?;
-            }
-            self.author.pack_script(script, &Capabilities::default()).await
+        let name = script.file_name();
+        let archive = self.author.pack_script(script, &Capabilities::default()).await.inspect_err(
+            |error| {
+                if is_fault_of_source(error) {
+                    let _ = record.record_failure(&name, script.digest, error.to_string());
+                }
+            },
+        )?;
+        let package = archive.package();
+        let outline = |it: &Package| {
+            (it.manifest.package.name.clone(), it.tool_names(), it.manifest.capabilities.clone())
         };
-        let recorded = match packed.await {
-            Ok(archive) => {
-                self.announce(script, archive.package(), last);
-                record.record(&script.file_name(), script.digest, Ok(&archive))
-            }
-            // Running the file again would give the same error, and may take long.
-            Err(error)
-                if matches!(
-                    error.source().and_then(|it| it.downcast_ref()),
-                    Some(SourceError::Invalid(_))
-                ) =>
-            {
-                record.record(&script.file_name(), script.digest, Err(error.to_string()))
-            }
-            Err(error) => Err(error),
-        };
-        recorded.unwrap_or_else(|error| DropIn::failed(known, &error))
-    }
-
-    /// Fails if a file of the user's asks for more than before, and a tool may have written that.
-    fn check_author(&self, script: &Script, last: Option<&Package>) -> Result<()> {
-        let before = last.map(|it| it.manifest.capabilities.clone()).unwrap_or_default();
-        let more = script.manifest(&Capabilities::default())?.capabilities.beyond(&before);
-        if more.is_empty() || !self.home.may_be_tool_written(&script.path) {
-            return Ok(());
+        let is_news =
+            known.working.as_ref().is_none_or(|(_, last)| outline(last) != outline(package));
+        let tools = listed(package.tool_names(), ", ");
+        let capabilities = package.manifest.capabilities.in_short();
+        if is_news && owner == Owner::User && may_be_tool_written(&self.home, &script.path) {
+            let cause = format!(
+                "a tool or a command may have written it, and it now offers {tools}, with the capabilities: {capabilities}"
+            );
+            return Err(Error::failed(cause)
+                .context(script.path.display())
+                .with_hint("Read it, and save it again while no session runs there."));
         }
-        let cause = format!(
-            "it now asks for {}, and a tool or a command may have written that",
-            more.in_short()
-        );
-        Err(Error::failed(cause)
-            .context(script.path.display())
-            .with_hint("Read it, and save it again while no session runs there."))
-    }
-
-    /// Says so if the file has other tools or capabilities than before.
-    fn announce(&self, script: &Script, new: &Package, last: Option<&Package>) {
-        let outline = |it: &Package| (it.tool_names(), it.manifest.capabilities.clone());
-        let (tools, capabilities) = outline(new);
-        if last.map(outline).is_none_or(|last| last != (tools.clone(), capabilities.clone())) {
+        record.record_success(&name, script.digest, &archive)?;
+        if is_news {
+            let file = script.path.display();
             self.reporter.note(format_args!(
-                "Picked up {} from {}. Its capabilities: {}.",
-                listed(tools, ", "),
-                script.path.display(),
-                capabilities.in_short()
+                "Picked up {tools} from {file}. Its capabilities: {capabilities}."
             ));
         }
+        Ok(package.clone())
     }
 
-    fn warn_of_left_out(&self, problem: &impl std::fmt::Display) {
+    fn warn_of_left_out(&self, problem: &impl Display) {
         self.reporter.warn(format_args!("A tool file is left out: {problem}"));
     }
 }
 
-/// Returns a name that no package in use has, since a name holds settings, state and processes.
-fn free_name(name: &PackageName, owner: Owner, packages: &[InUse]) -> PackageName {
+/// In a project, the user trusted what the file declares now, so an older version gets no more.
+fn grant_of_fallback(last: &Package, script: &Script, owner: Owner) -> Capabilities {
+    let before = &last.manifest.capabilities;
+    if owner == Owner::User {
+        return before.clone();
+    }
+    let now = script.manifest(&Capabilities::default()).map(|manifest| manifest.capabilities);
+    before.within(&now.unwrap_or_default())
+}
+
+/// Lists what a file's package may be called, best first. No two packages may share a name, since it
+/// holds their settings, state and processes.
+fn names_for(
+    name: &PackageName,
+    owner: Owner,
+) -> impl Iterator<Item = PackageName> + Clone + use<> {
     let prefix = if owner == Owner::User { "user" } else { "project" };
-    let numbered = (2..).map(|number| format!("{prefix}-{number}"));
-    let names = [name.to_string(), format!("{prefix}-{name}")].into_iter().chain(numbered);
-    let is_free = |name: &PackageName| {
-        !harness_first_party::has(name) && packages.iter().all(|it| it.name() != name)
-    };
-    names.flat_map(|name| name.parse()).find(is_free).unwrap_or(name.clone())
+    let numbered = (2..).map(move |number| format!("{prefix}-{number}"));
+    [name.to_string(), format!("{prefix}-{name}")]
+        .into_iter()
+        .chain(numbered)
+        .flat_map(|it| it.parse())
 }

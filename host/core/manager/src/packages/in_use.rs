@@ -50,7 +50,7 @@ impl InUse {
         Self::new(stored, source, declared, state)
     }
 
-    fn new(
+    pub(super) fn new(
         Stored { package, store }: Stored,
         source: Source,
         granted: Capabilities,
@@ -67,6 +67,10 @@ impl InUse {
             is_pinned: false,
             precedence: 0,
         }
+    }
+
+    pub fn is_drop_in(&self) -> bool {
+        self.precedence > 0
     }
 
     pub fn name(&self) -> &PackageName {

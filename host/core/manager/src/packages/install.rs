@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use harness_base::{Error, Permissions, Result, shell_word};
 use harness_packaging::{
     Addition, Archive, Capabilities, Installed, LockedPackage, MANIFEST_FILE, Need, PackageName,
-    Range, Request, Source, State, python, takes_grant,
+    Range, Request, Source, State, invalid_file, python, takes_grant,
 };
 use serde::Serialize;
 
@@ -61,7 +61,12 @@ impl Packages {
                 let addition = if options.link {
                     link::pack(&self.author, &path, &grant).await?
                 } else {
-                    Addition::new(self.author.pack(&path, &grant).await?, Source::Path(path))
+                    let archive = self.author.pack(&path, &grant).await?;
+                    link::noting_grant(
+                        Addition::new(archive, Source::Path(path.clone())),
+                        &path,
+                        &grant,
+                    )
                 };
                 (packed.insert(addition).archive.package().manifest.package.name.clone(), None)
             }
@@ -197,11 +202,25 @@ impl Packages {
             }
             _ => {}
         }
-        // A single file has no build of its own.
-        if python::is_script(path) && path.is_file() && !self.registries.offline {
-            self.author.vendor(path).await?;
+        if python::is_script(path) && path.is_file() {
+            self.prepare_script(path).await?;
         }
         Ok(Target::Path(path.canonicalize().or_else(|_| std::path::absolute(path))?, grant))
+    }
+
+    /// Vendors the dependencies of a single file, which has no build of its own. Fails if it would take
+    /// the place of a first-party package, as web.py would by accident.
+    async fn prepare_script(&self, path: &Path) -> Result<()> {
+        let name = python::Script::read(path)?.manifest(&Capabilities::default())?.package.name;
+        if harness_first_party::has(&name) {
+            let fix = "Rename the file, or set `name` under [tool.harness] in its comment block.";
+            return Err(invalid_file(
+                path.display(),
+                format_args!("{name} is the name of a first-party package"),
+                fix,
+            ));
+        }
+        if self.registries.offline { Ok(()) } else { self.author.vendor(path).await }
     }
 
     /// Returns the state after updating every linked package, except the one about to be

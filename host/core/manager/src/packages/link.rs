@@ -11,6 +11,7 @@ use harness_packaging::{
 
 use super::{Packages, fetch};
 use crate::Author;
+use crate::author::is_fault_of_source;
 use crate::stamp::stamp_of;
 
 pub(super) async fn pack(author: &Author, path: &Path, grant: &Capabilities) -> Result<Addition> {
@@ -18,10 +19,15 @@ pub(super) async fn pack(author: &Author, path: &Path, grant: &Capabilities) -> 
     let stamp = stamp(path);
     let mut addition = Addition::new(author.pack(path, grant).await?, Source::Link(path.into()));
     addition.entry.stamp = Some(stamp);
+    Ok(noting_grant(addition, path, grant))
+}
+
+/// Records what `--grant` added to a Python file, as that is not in the file itself.
+pub(super) fn noting_grant(mut addition: Addition, path: &Path, grant: &Capabilities) -> Addition {
     if python::is_script(path) {
         addition.entry.added = grant.clone();
     }
-    Ok(addition)
+    addition
 }
 
 impl Packages {
@@ -40,12 +46,23 @@ impl Packages {
     async fn follow(&self, installed: &Installed) -> bool {
         let Installed { name, entry, granted } = installed;
         let Source::Link(path) = &entry.source else { return false };
-        if entry.stamp == Some(stamp(path)) {
+        let version = stamp(path);
+        if entry.stamp == Some(version) {
             return false;
         }
+        let failures = self.inventory.drop_ins(path);
         let update = async {
+            if let Some(problem) =
+                failures.read().get(name.as_str()).and_then(|it| it.recent_problem(version))
+            {
+                return Err(Error::failed(problem));
+            }
             let grant = if python::is_script(path) { &entry.added } else { granted };
-            let addition = pack(&self.author, path, grant).await?;
+            let addition = pack(&self.author, path, grant).await.inspect_err(|error| {
+                if is_fault_of_source(error) {
+                    let _ = failures.record_failure(name.as_str(), version, error.to_string());
+                }
+            })?;
             fetch::check_fit(&addition.archive, &entry.source)?;
             let new_name = &addition.archive.package().manifest.package.name;
             if new_name != name {

@@ -217,7 +217,11 @@ impl Packages {
         let package = LockedPackage::of(&package, unlinked(&installed.entry.source));
         let range =
             installed.entry.range.clone().unwrap_or_else(|| Range::any_with(&package.version));
-        plan.pins.insert(name.clone(), pin_of(&package, range));
+        let mut pin = pin_of(&package, range);
+        if let Pin::Path { grant, .. } = &mut pin {
+            *grant = grant.with(&installed.entry.added);
+        }
+        plan.pins.insert(name.clone(), pin);
         plan.held.insert(name.clone(), package);
     }
 

@@ -2,7 +2,7 @@
 
 use harness_base::{Error, Result};
 use harness_fs::Digest;
-use harness_packaging::{Archive, MAX_ARCHIVE_MIB, Package, Source, path_in_registry};
+use harness_packaging::{Archive, MAX_ARCHIVE_MIB, Package, Source, path_in_registry, python};
 use harness_session::PackageUsed;
 use semver::Version;
 
@@ -20,9 +20,10 @@ impl Packages {
                 Error::failed(format_args!(
                     "the session had {name} {version}, with the sha256 {sha256}, which {cause}"
                 ))
-                .with_hint(format_args!(
-                    "Install it again, from {source}: `harness {command} {name}@={version}`."
-                ))
+                .with_hint(match source.strip_prefix("link+").filter(|it| python::is_script(it.as_ref())) {
+                    Some(file) => format!("Restore {file}, and have it in use again."),
+                    None => format!("Install it again, from {source}: `harness {command} {name}@={version}`."),
+                })
             };
             let at = current.iter().position(|it| it.name().as_str() == name);
             let mut in_use =

@@ -17,6 +17,7 @@ impl Packages {
     /// Forgets everything that the user trusted in this project.
     pub fn distrust(&mut self) -> Result<()> {
         (self.project.trusted, self.project.trusted_locally) = Default::default();
+        self.forget_drop_ins()?;
         self.inventory.set_trusted(&self.project.pins_folder, Trusted::default())?;
         self.inventory.set_trusted(&self.project.folder, Trusted::default())
     }

@@ -1,14 +1,13 @@
 //! A package's vendored dependencies: a folder of wheels, and a `requirements.txt` with their hashes.
 
-use std::fmt::{self, Write};
+use std::fmt::Write;
 use std::io::{self, Cursor, Read};
 use std::path::{Path, PathBuf};
-use std::str::FromStr;
 
 use harness_base::{Error, Result, shell_word};
 use harness_fs::{AtomicFile, Digest};
-use serde::{Deserialize, Serialize};
 
+use super::Requirement;
 use super::folder::is_native;
 use crate::archive::{MAX_FILES, is_plain_relative};
 use crate::code::Files;
@@ -20,13 +19,6 @@ const DECLARED_PREFIX: &str = "#   ";
 const HASH_PREFIX: &str = " --hash=sha256:";
 /// Where the interpreter looks for dependencies.
 const UNPACKED_FOLDER: &str = "site-packages";
-
-/// A distribution's name with optional extras, versions and markers, as in `humanize>=4`.
-///
-/// It cannot be a URL, a path or an option, since pip would run the build script of such a thing.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(try_from = "String", into = "String")]
-pub struct Requirement(String);
 
 /// One line of `requirements.txt`.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -83,7 +75,7 @@ impl Vendor {
             return Ok(Some(Vec::new()));
         }
         let (locked_for, wheels) = self.parse_lock()?;
-        Ok(self.declared.iter().map(|it| it.0.as_str()).eq(locked_for).then_some(wheels))
+        Ok(self.declared.iter().map(Requirement::to_string).eq(locked_for).then_some(wheels))
     }
 
     /// Returns the path of a wheel, if the folder has one with its hash.
@@ -215,44 +207,3 @@ fn unzip(wheel: &[u8], files: &mut Files) -> io::Result<()> {
     }
     Ok(())
 }
-
-impl Requirement {
-    /// Returns `NAME==VERSION`, given a wheel's file.
-    fn of_wheel(path: &Path) -> Option<Self> {
-        let mut parts = path.file_name()?.to_str()?.strip_suffix(".whl")?.split('-');
-        format!("{}=={}", parts.next()?, parts.next()?).parse().ok()
-    }
-
-    /// Returns the distribution's name, in the form that a wheel's file name has.
-    fn name(&self) -> String {
-        let is_in_name = |letter: &char| letter.is_ascii_alphanumeric() || "-_.".contains(*letter);
-        self.0
-            .chars()
-            .take_while(is_in_name)
-            .collect::<String>()
-            .replace(['-', '.'], "_")
-            .to_lowercase()
-    }
-}
-
-impl FromStr for Requirement {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let text = text.trim();
-        let is_allowed =
-            |it: char| it.is_ascii_alphanumeric() || " -_.[],<>=!~*+();'\"".contains(it);
-        if text.starts_with(|it: char| it.is_ascii_alphanumeric()) && text.chars().all(is_allowed) {
-            return Ok(Self(text.to_owned()));
-        }
-        Err(format!("{text:?} is not a name with versions, such as \"humanize>=4\""))
-    }
-}
-
-impl fmt::Display for Requirement {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(&self.0)
-    }
-}
-
-document::stored_as_string!(Requirement);

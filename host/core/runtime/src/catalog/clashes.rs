@@ -27,7 +27,7 @@ impl Catalog {
         };
         let mut drop_ins: Vec<_> =
             self.tools.iter().filter_map(|it| Some((it.name.clone(), package_of(it)?))).collect();
-        drop_ins.retain(|(_, package)| package.precedence > 0);
+        drop_ins.retain(|(_, package)| package.is_drop_in());
         drop_ins.sort_by_key(|(_, package)| package.precedence);
         let winners: HashMap<_, &LoadedPackage> = drop_ins.into_iter().collect();
         for tool in &mut self.tools {
@@ -45,7 +45,7 @@ impl Catalog {
             } else if own.precedence < winner.precedence {
                 tool.withdraw(format!("gives way to that of {}", file.display()));
                 // A project's file is meant to replace the user's, so that goes without a word.
-                if own.precedence == 0 || own.path().and_then(|it| it.parent()) == file.parent() {
+                if !own.is_drop_in() || own.path().and_then(|it| it.parent()) == file.parent() {
                     self.notices.push(format!(
                         "{} replaces the tool {name} of {}.",
                         file.display(),

@@ -19,7 +19,7 @@ pub struct LoadedPackage {
     store: Store,
     pub(crate) source: Source,
     /// See [`InUse::precedence`].
-    pub precedence: usize,
+    pub(super) precedence: usize,
     pub capabilities: Capabilities,
     pub(crate) settings: Map<String, Value>,
     /// Its access to the web, or `None` if it may reach no host.
@@ -70,6 +70,10 @@ impl LoadedPackage {
 
     pub fn name(&self) -> &str {
         self.package.manifest.package.name.as_str()
+    }
+
+    pub fn is_drop_in(&self) -> bool {
+        self.precedence > 0
     }
 
     /// Returns the file or folder that it came from, unless that was a registry.

@@ -93,7 +93,7 @@ impl Catalog {
         let network = Network::new(settings.network.allowed_hosts.clone(), settings.network.limits);
         let network = Arc::new(network.with_stub(settings.network.stub.clone()));
         for package in in_use {
-            let is_drop_in = package.precedence > 0;
+            let is_drop_in = package.is_drop_in();
             let loaded = match LoadedPackage::new(package, settings, &network, &mut catalog.notices)
             {
                 Err(error) if is_drop_in => {
@@ -126,7 +126,10 @@ impl Catalog {
             catalog.add(function)?;
         }
         for names in settings.tools.iter().chain(&settings.extra_tools) {
-            catalog.check_chosen(names)?;
+            // A notice may say why a tool is missing.
+            catalog
+                .check_chosen(names)
+                .map_err(|error| catalog.notices.iter().fold(error, Error::with_hint))?;
         }
         catalog.check_names()?;
         Ok(catalog)

@@ -10,8 +10,7 @@ use wasmtime::component::types::{ComponentFunc, ComponentItem, Type};
 use wasmtime::component::{Component, ComponentExportIndex, Val};
 
 pub use self::docs::Docs;
-use crate::bindings::{DeclaredTool, Part};
-use crate::command::RUN_INTERFACE;
+use crate::bindings::{DeclaredTool, Part, RUN_INTERFACE};
 use crate::media_type;
 
 /// A bare component's exports, divided into those that can be tools and those that cannot.
