@@ -13,25 +13,32 @@ from harness_sdk._host import Err, context
 from harness_sdk._objects import InvalidToolError
 from wit_world import exports
 
-from . import database, files, package
+from . import database, drafts, files, package
 from .failures import advice_on, failure_of
+from .image import prepare_image
 from .library import embed_library
 from .paths import PROJECT
 
 embed_library()
 route_http_through_host()
 vars(sqlite3)["connect"] = database.connect
+package.install()
+files.install()
+files.leave_to_wasi(package.ROOT)
+prepare_image()
 
 
 class Loader(exports.Loader):
     def compile(self, entry: str) -> bytes:
         with _reporting_failure(entry):
-            _start(entry, b"")
+            package.list_modules()
+            _start(entry)
             return package.compile_all()
 
     def load(self, entry: str, compiled: bytes) -> None:
         with _reporting_failure(entry):
-            _start(entry, compiled)
+            package.restore(compiled)
+            _start(entry)
 
 
 class Provider(_provider.Provider):
@@ -44,19 +51,20 @@ class Provider(_provider.Provider):
             raise
         finally:
             # As in any Python, a file that was never closed has what was written to it.
-            files.save_all()
+            drafts.save_all()
 
 
-def _start(entry: str, compiled: bytes) -> None:
+def _start(entry: str) -> None:
     # Every instance starts from the same image, and so would draw the same numbers.
     random.seed()
     sys.argv = [entry]
     granted = context.granted()
     if "mount:read" in granted:
+        files.uninstall()
         os.chdir(PROJECT)
-    else:
-        files.install(mounted=[package.ROOT, *(["/data"] if "data" in granted else [])])
-    if not _provider.offer_tools_of(package.import_entry(entry, compiled)):
+    elif "data" in granted:
+        files.leave_to_wasi("/data")
+    if not _provider.offer_tools_of(package.import_entry(entry)):
         raise InvalidToolError("it defines no tool: put harness_sdk's @tool on a function", None)
 
 

@@ -6,7 +6,7 @@ from typing import NoReturn
 from harness_sdk._host import Err, context
 from wit_world.imports import files as host
 
-from .paths import as_os_error, is_a
+from .paths import as_os_error, is_a, status
 
 
 class Changes:
@@ -31,8 +31,9 @@ class Changes:
             _commit(host.Change_Rename(host.Rename(source, destination, _hash(source), None)))
             return
         # The host renames onto no file that exists, so this replaces its content.
+        is_executable = bool(status(source).st_mode & stat.S_IXUSR)
         with open(source, "rb") as file:
-            replacement = host.Write(destination, file.read(), _hash(destination), None)
+            replacement = host.Write(destination, file.read(), _hash(destination), is_executable)
         removal = host.Removal(source, _hash(source))
         _commit(host.Change_Write(replacement), host.Change_Remove(removal))
 
@@ -41,6 +42,10 @@ class Changes:
         raise NotImplementedError(
             "That needs the `mount` capability: `files` changes only whole files."
         )
+
+
+# A package may replace this, to make changes in its own way.
+current = Changes()
 
 
 def _commit(*changes: host.Change) -> None:

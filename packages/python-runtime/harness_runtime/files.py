@@ -7,82 +7,78 @@ import glob
 import io
 import os
 import pathlib
+import shutil
 import stat
 import tokenize
 from collections.abc import Callable, Iterator
 from functools import partial, wraps
-from typing import IO, Any
+from typing import IO, Any, NoReturn
 
-from harness_sdk._host import Err
-from wit_world.imports import files as host
-
-from . import library
-from .changes import Changes
-from .drafts import AppendingDraft, Content, Draft
+from . import changes, library
+from .drafts import Content, Draft, drafts_of, read, refuse_folder, save_all
 from .paths import (
     PROJECT,
     AnyPath,
     Entry,
     Listing,
-    as_os_error,
     for_host,
     is_a,
+    link_target,
     made_folders,
     status,
 )
 
-_PIECE_BYTES = 1 << 20
+# Paths that start so, and file descriptors, go on to Python's own functions. A traceback looks for
+# the files of the image's modules.
+_mounted = [*(f"{folder}/" for folder in library.BUILD_FOLDERS), "<frozen "]
+# What `install` replaced: the owner, the name and the value.
+_replaced: list[tuple[object, str, object]] = []
 
-# Another module may replace this, to make changes in its own way.
-changes = Changes()
-# Each draft is kept with its wrapper, which the collector would close, ignoring a failure.
-_open_drafts: list[tuple[Draft, IO[Any]]] = []
 
-
-def install(mounted: list[str]) -> None:
-    """Paths in the `mounted` folders, and file descriptors, go on to Python's own functions."""
-    # A traceback looks for the files of the image's own modules.
-    prefixes = (*(f"{folder}/" for folder in [*mounted, *library.BUILD_FOLDERS]), "<frozen ")
-
-    def route(module: object, name: str, guarded: Callable[..., object]) -> None:
-        own = getattr(module, name)
-
-        @wraps(own, assigned=("__name__", "__doc__"), updated=())
-        def either(*values: Any, **named: Any) -> object:
-            path = (
-                values[0] if values else named.get("file", named.get("path", named.get("src", ".")))
-            )
-            is_mounted = isinstance(path, int) or f"{os.fsdecode(path)}/".startswith(prefixes)
-            return (own if is_mounted else guarded)(*values, **named)
-
-        setattr(module, name, either)
-
+def install() -> None:
     for module in (builtins, io):
-        route(module, "open", _open)
+        _route(module, "open", _open)
     for name, guarded in _OS_FUNCTIONS.items():
         if hasattr(os, name):
-            route(os, name, guarded)
-    vars(os)["getcwd"] = lambda: PROJECT
+            _route(os, name, guarded)
+    # It would remove the files, and only then find that it cannot remove their folder.
+    _route(shutil, "rmtree", _remove_tree)
+    _replace(os, "getcwd", lambda: PROJECT)
+    _replace(pathlib.Path, "touch", _touch)
     # These are written in C, and would answer "no" without asking `os.stat`.
     kinds = {"exists": None, "lexists": None, "isfile": stat.S_IFREG, "isdir": stat.S_IFDIR}
-    vars(os.path).update({name: partial(is_a, kind) for name, kind in kinds.items()})
+    for name, kind in kinds.items():
+        _replace(os.path, name, partial(is_a, kind))
     # These two took their own when they were imported.
-    vars(glob)["_StringGlobber"].lexists = staticmethod(os.path.lexists)
-    vars(tokenize)["_builtin_open"] = open
-    type.__setattr__(pathlib.Path, "touch", _touch)
+    _replace(vars(glob)["_StringGlobber"], "lexists", staticmethod(os.path.lexists))
+    _replace(tokenize, "_builtin_open", open)
 
 
-def save_all() -> None:
-    """Writes each open file that has changed, then raises the first failure."""
-    _open_drafts[:] = [pair for pair in _open_drafts if not pair[0].closed]
-    failures = []
-    for draft, _ in _open_drafts:
-        try:
-            draft.save()
-        except OSError as failure:
-            failures.append(failure)
-    if failures:
-        raise failures[0]
+def uninstall() -> None:
+    for owner, name, value in _replaced:
+        setattr(owner, name, value)
+
+
+def leave_to_wasi(folder: str) -> None:
+    _mounted.append(f"{folder}/")
+
+
+def _replace(owner: object, name: str, value: object) -> None:
+    _replaced.append((owner, name, vars(owner)[name]))
+    setattr(owner, name, value)
+
+
+def _route(module: object, name: str, guarded: Callable[..., object]) -> None:
+    own = getattr(module, name)
+
+    @wraps(own, assigned=("__name__", "__doc__"), updated=())
+    def either(*values: Any, **named: Any) -> object:
+        by_name = (named[it] for it in ("file", "path", "src") if it in named)
+        path = values[0] if values else next(by_name, ".")
+        is_mounted = isinstance(path, int) or f"{os.fsdecode(path)}/".startswith(tuple(_mounted))
+        return (own if is_mounted else guarded)(*values, **named)
+
+    _replace(module, name, either)
 
 
 def _open(
@@ -95,67 +91,44 @@ def _open(
     closefd: bool = True,
     opener: None = None,
 ) -> IO[Any]:
+    if "b" in mode and (encoding, errors, newline) != (None, None, None):
+        raise ValueError("binary mode takes no encoding, errors or newline")
     save_all()
-    content = _open_bytes(for_host(file), mode)
-    content.name = os.fspath(file)
+    path = for_host(file)
+    content = _open_draft(path, mode) if set(mode) & set("wax+") else Content(read(path))
+    content.name = os.fsdecode(file)
     encoding = "utf-8" if encoding in (None, "locale") else encoding
     opened: IO[Any] = content
     if "b" not in mode:
         opened = io.TextIOWrapper(content, encoding, errors, newline, write_through=True)
     vars(opened)["mode"] = mode
     if isinstance(content, Draft):
-        _open_drafts.append((content, opened))
+        content.keep_open(opened)
     return opened
 
 
-def _open_bytes(path: str, mode: str) -> Content:
-    if not set(mode) & set("wax+"):
-        return Content(_read(path))
-    changes.check_writable(path)
+def _open_draft(path: str, mode: str) -> Draft:
+    changes.current.check_writable(path)
     exists = is_a(None, path)
-    if "x" in mode and exists:
+    if exists and "x" in mode:
         raise FileExistsError(errno.EEXIST, "File exists", path)
     if exists:
-        _refuse_folder(path)
-    keeps = "r" in mode or ("a" in mode and exists)
-    kind = AppendingDraft if "a" in mode else Draft
-    draft = kind(path, _read(path) if keeps else b"", _store)
-    draft.has_changed = not keeps
-    draft.seek(0, io.SEEK_END if "a" in mode else io.SEEK_SET)
-    return draft
+        refuse_folder(path)
+    return Draft(path, keeps_content="r" in mode or ("a" in mode and exists), appends="a" in mode)
 
 
-def _store(path: str, content: bytes) -> None:
-    changes.write(path, content)
-    for draft in _drafts_of(path):
-        if not draft.has_changed:
-            draft.reload(content)
-
-
-def _drafts_of(path: str) -> list[Draft]:
-    drafts = (draft for draft, _ in _open_drafts if not draft.closed)
-    return [it for it in drafts if it.path and os.path.abspath(it.path) == os.path.abspath(path)]
-
-
-def _refuse_folder(path: str) -> None:
-    if stat.S_ISDIR(status(path).st_mode):
-        raise IsADirectoryError(errno.EISDIR, "Is a directory", path)
-
-
-def _read(path: str) -> bytes:
-    _refuse_folder(path)
-    content = bytearray()
-    try:
-        while piece := host.read(path, len(content), _PIECE_BYTES):
-            content += piece
-    except Err as error:
-        raise as_os_error(error) from None
-    return bytes(content)
-
-
-def _stat(path: AnyPath, **_options: object) -> os.stat_result:
+def _stat(path: AnyPath, *, follow_symlinks: bool = True) -> os.stat_result:
     save_all()
-    return status(path)
+    found = status(path)
+    if follow_symlinks or link_target(path) is None:
+        return found
+    return os.stat_result((stat.S_IFLNK | 0o777, *found[1:]))
+
+
+def _read_link(path: AnyPath) -> str:
+    if (target := link_target(path)) is None:
+        raise OSError(errno.EINVAL, "Not a symlink", path)
+    return target
 
 
 def _scan(path: AnyPath = ".") -> Iterator[Entry]:
@@ -165,39 +138,50 @@ def _scan(path: AnyPath = ".") -> Iterator[Entry]:
 
 def _remove(path: AnyPath) -> None:
     save_all()
-    changes.remove(for_host(path))
-    for draft in _drafts_of(for_host(path)):
+    # The host follows a symlink, and would remove its target.
+    if link_target(path):
+        _refuse()
+    changes.current.remove(for_host(path))
+    for draft in drafts_of(for_host(path)):
         draft.path = None
+
+
+def _remove_tree(path: AnyPath, ignore_errors: bool = False, **_handlers: object) -> None:
+    if not ignore_errors or is_a(None, path):
+        status(path)
+        _refuse()
 
 
 def _rename(src: AnyPath, dst: AnyPath) -> None:
     save_all()
     source, destination = for_host(src), for_host(dst)
-    if is_a(stat.S_IFDIR, source):
-        changes.refuse()
+    if is_a(stat.S_IFDIR, source) or link_target(source) or link_target(destination):
+        _refuse()
     if is_a(None, destination):
-        _refuse_folder(destination)
+        refuse_folder(destination)
     if os.path.abspath(source) == os.path.abspath(destination):
         return
-    changes.rename(source, destination)
-    for draft in _drafts_of(destination):
+    changes.current.rename(source, destination)
+    for draft in drafts_of(destination):
         draft.path = None
-    for draft in _drafts_of(source):
+    for draft in drafts_of(source):
         draft.path = destination
 
 
 def _make_folder(path: AnyPath, mode: int = 0o777) -> None:
     if is_a(None, path):
-        raise FileExistsError(errno.EEXIST, "File exists", os.fspath(path))
-    status(os.path.dirname(os.path.abspath(path)))
-    made_folders.add(os.path.abspath(path))
+        raise FileExistsError(errno.EEXIST, "File exists", path)
+    whole = os.path.abspath(os.fsdecode(path))
+    status(os.path.dirname(whole))
+    made_folders.add(whole)
 
 
 def _set_mode(path: AnyPath, mode: int, **_options: object) -> None:
     """Of a mode, the host lets a tool set only whether a file is executable."""
     found = _stat(path).st_mode
     if stat.S_ISREG(found) and (found ^ mode) & stat.S_IXUSR:
-        changes.set_executable(for_host(path), _read(for_host(path)), bool(mode & stat.S_IXUSR))
+        file = for_host(path)
+        changes.current.set_executable(file, read(file), bool(mode & stat.S_IXUSR))
 
 
 def _set_times(path: AnyPath, *_values: object, **_options: object) -> None:
@@ -209,15 +193,21 @@ def _touch(path: pathlib.Path, mode: int = 0o666, exist_ok: bool = True) -> None
     open(path, "ab" if exist_ok else "xb").close()
 
 
+def _refuse(*_values: object, **_named: object) -> NoReturn:
+    changes.current.refuse()
+
+
 _OS_FUNCTIONS: dict[str, Callable[..., object]] = {
     "access": lambda path, *_, **__: is_a(None, path),
     "chmod": _set_mode,
     "listdir": lambda path=".": [entry.name for entry in _scan(path)],
+    "lstat": lambda path, **_: _stat(path, follow_symlinks=False),
     "mkdir": _make_folder,
+    "readlink": _read_link,
     "scandir": _scan,
+    "stat": lambda path, follow_symlinks=True, **_: _stat(path, follow_symlinks=follow_symlinks),
     "utime": _set_times,
-    **dict.fromkeys(["stat", "lstat"], _stat),
     **dict.fromkeys(["remove", "unlink"], _remove),
     **dict.fromkeys(["rename", "replace"], _rename),
-    **dict.fromkeys(["chdir", "open", "rmdir", "symlink"], lambda *_, **__: changes.refuse()),
+    **dict.fromkeys(["chdir", "link", "open", "rmdir", "symlink", "truncate"], _refuse),
 }

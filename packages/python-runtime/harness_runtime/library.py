@@ -1,7 +1,6 @@
 """Keeps the standard library and the time zones in memory, since their files exist only during the
 build."""
 
-import gc
 import io
 import marshal
 import mimetypes
@@ -67,9 +66,6 @@ def embed_library() -> None:
     sys.meta_path.insert(sys.meta_path.index(PathFinder), _Library())
     sys.path.clear()
     sys.path_importer_cache.clear()
-    # A collection writes to every object that it visits, which would copy the image's pages.
-    gc.collect()
-    gc.freeze()
 
 
 def _module_files() -> Iterator[tuple[str, Path]]:

@@ -21,7 +21,10 @@ made_folders: set[str] = set()
 
 
 def for_host(path: AnyPath) -> str:
-    text = os.fspath(path)
+    text = os.fsdecode(path)
+    # The bindings trap on a lone surrogate.
+    if text.encode(errors="replace").decode() != text:
+        raise OSError(errno.EINVAL, "A path must be valid UTF-8", ascii(text))
     is_in_project = f"{text}/".startswith(f"{PROJECT}/")
     return (text[len(PROJECT) :].lstrip("/") or ".") if is_in_project else text
 
@@ -32,12 +35,26 @@ def status(path: AnyPath) -> os.stat_result:
     except Err as error:
         if os.path.abspath(path) not in made_folders:
             raise as_os_error(error) from None
+        _release(error)
         found = host.Metadata(for_host(path), host.Kind.FOLDER, 0, 0, False)
     kind = stat.S_IFDIR if found.kind == host.Kind.FOLDER else stat.S_IFREG
     mode, time = kind | (0o755 if found.executable else 0o644), found.modified_ms // 1000
     inode = zlib.crc32(found.path.encode())
     exact = dict.fromkeys(["st_atime_ns", "st_mtime_ns", "st_ctime_ns"], found.modified_ms * 10**6)
     return os.stat_result((mode, inode, 0, 1, 0, 0, found.size, time, time, time), exact)
+
+
+def link_target(path: AnyPath) -> str | None:
+    """The absolute path to which a symlink leads. The host resolves every path that it returns."""
+    folder, name = os.path.split(os.fsdecode(path).rstrip("/"))
+    try:
+        target = host.stat(for_host(path)).path
+        own = os.path.join(host.stat(for_host(folder or ".")).path, name)
+    except Err as error:
+        _release(error)
+        return None
+    target, own = os.path.abspath(target), os.path.abspath(own)
+    return target if target != own else None
 
 
 def is_a(kind: int | None, path: AnyPath) -> bool:
@@ -80,7 +97,7 @@ class Listing(Iterator[Entry]):
     """As `os.scandir` gives, less `.git` and the hidden files."""
 
     def __init__(self, path: AnyPath) -> None:
-        folder = os.fspath(path)
+        folder = os.fsdecode(path)
         if not stat.S_ISDIR(status(folder).st_mode):
             raise NotADirectoryError(errno.ENOTDIR, "Not a directory", folder)
         options = host.WalkOptions(
@@ -96,6 +113,7 @@ class Listing(Iterator[Entry]):
         except Err as error:
             if whole not in made_folders:
                 raise as_os_error(error) from None
+            _release(error)
         self._entries = iter([Entry(folder, name, kind) for name, kind in kinds.items()])
 
     def __next__(self) -> Entry:
@@ -112,4 +130,11 @@ class Listing(Iterator[Entry]):
 
 
 def as_os_error(error: Err[host.Error]) -> OSError:
+    _release(error)
     return OSError(_ERROR_NUMBERS.get(error.value.code, errno.EIO), error.value.message)
+
+
+def _release(error: Err[host.Error]) -> None:
+    """A binding's error and its frame hold each other, and so every caller's objects. Those would
+    then not be closed as they go out of scope."""
+    error.with_traceback(None)

@@ -9,7 +9,7 @@ from contextlib import suppress
 from types import ModuleType
 from typing import Any
 
-from harness_runtime import files
+from harness_runtime import changes, drafts
 from harness_sdk import Part, ToolError
 
 from .changes import ChangesByTool
@@ -39,9 +39,9 @@ def run(code: str) -> list[Part]:
     pictures: list[Part] = []
     output, facts, functions = _Output(), Facts(), find_functions(pictures)
     loaded = facts.load()
-    files.changes = ChangesByTool(functions.get("write_file"))
+    changes.current = ChangesByTool(functions.get("write_file"))
     for function in functions.values():
-        function.before_call = files.save_all
+        function.before_call = drafts.save_all
     sys.modules["__main__"] = ModuleType("__main__")
     names = vars(sys.modules["__main__"])
     names.update(by_python_name(functions), tools=functions, facts=loaded, ToolError=ToolError)
@@ -50,7 +50,7 @@ def run(code: str) -> list[Part]:
 
     failure = _attempt(lambda: _execute(code, names), code)
     # As in any Python, what a failed program had written is there.
-    unwritten = _attempt(files.save_all, code)
+    unwritten = _attempt(drafts.save_all, code)
     for stream in (sys.stdout, sys.stderr):
         # The program may have put its own in their place.
         with suppress(Exception):

@@ -10,6 +10,7 @@ import urllib.request
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from email.message import Message
+from string import punctuation
 from typing import Any
 
 from ._error import ToolError
@@ -85,7 +86,9 @@ def request(
         response = _send(urllib.request.Request(url, body, sent, method=method), timeout)
         if response.status not in _REDIRECTS or "location" not in response.headers:
             return response
-        onward = _with_query(urllib.parse.urljoin(url, response.headers["location"]), "")
+        # A header's bytes were read as Latin-1.
+        location = urllib.parse.quote(response.headers["location"], punctuation, "latin-1")
+        onward = _with_query(urllib.parse.urljoin(url, location), "")
         if urllib.parse.urlsplit(onward)[:2] != urllib.parse.urlsplit(url)[:2]:
             sent = {name: value for name, value in sent.items() if name in _HARMLESS_HEADERS}
         is_see_other = response.status == 303 and method != "HEAD"

@@ -37,7 +37,7 @@ fn they_follow_with_one_line_and_a_narrowing_stays() {
 #[test]
 fn one_that_now_needs_an_interpreter_gets_it() {
     let scratch = super::python::python_home();
-    sh(&scratch, "install python@=0.1.0 --yes --offline").ok();
+    sh(&scratch, "install python@=0.1.0 --yes --offline").says("but you asked for python").ok();
     replace_in(&scratch, INSTALLED, "range = \"=0.1.0\"\n", "");
     let called = sh(&scratch, r#"call run_python {"code":"6*7"}"#).says("python 0.1.0 to 0.2.0");
     assert_eq!(called.ok(), "42\n");

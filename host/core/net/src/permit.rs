@@ -174,6 +174,10 @@ impl Permit {
             if headers.contains_key(header::RANGE) { "identity" } else { decode::ACCEPTED };
         headers.insert(header::ACCEPT_ENCODING, header::HeaderValue::from_static(accepted));
         let has_body = ![Method::GET, Method::HEAD].contains(&method) || !body.is_empty();
+        // Some servers refuse a POST with no length, which reqwest leaves out for an empty body.
+        if body.is_empty() && [Method::POST, Method::PUT, Method::PATCH].contains(&method) {
+            headers.insert(header::CONTENT_LENGTH, 0.into());
+        }
         let request = client.request(method, url).headers(headers);
         let response = if has_body { request.body(body) } else { request }.send().await;
         let mut response = response.map_err(|error| Error::unreachable(place, &error))?;

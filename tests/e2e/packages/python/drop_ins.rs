@@ -243,7 +243,7 @@ fn a_subfolder_gets_the_repositorys_files_and_pins_leave_out_the_users() {
         ["root\n", "near\n", "mine\n"]
     );
 
-    sh(&scratch, "pin terminal --yes").ok();
+    sh(&scratch, "pin terminal --yes").says("does not get your own tool files").ok();
     in_app("trust --yes").ok();
     assert_eq!(
         ["team", "near"].map(|tool| in_app(&format!("call {tool}")).ok()),

@@ -54,6 +54,8 @@ fn urllib_and_the_sdk_go_through_the_guard_and_get_the_secret() {
     let server = ModelServer::reacting(|request| match request.path.as_str() {
         "/moved" => Response::raw(302, "").header("location", "https://cdn.example/there"),
         "/again" => Response::raw(307, "").header("location", "/b"),
+        "/length" => Response::raw(200, request.headers["content-length"].clone()),
+        "/raw" => Response::raw(302, "").header("location", "/é"),
         "/away" => Response::raw(302, "").header("location", "https://other.example/"),
         "/gone" => Response::raw(404, b"caf\xE9".to_vec())
             .header("content-type", "text/plain; charset=latin-1"),
@@ -83,6 +85,8 @@ fn urllib_and_the_sdk_go_through_the_guard_and_get_the_secret() {
             "result = http.post('https://api.example/again', data={'a': 1}, timeout=5).json()",
             "['/b', 3]",
         ),
+        ("result = http.post('https://api.example/length').text", "0"),
+        ("result = http.get('https://api.example/raw').json()[0]", "/%C3%A9"),
         (
             "got = http.get('https://api.example/gone'); result = got.status, got.ok, got.text",
             "(404, False, 'café')",
@@ -136,6 +140,12 @@ open('unclosed', 'w').write('text')";
     scratch.harness(&["undo"]).exits(0);
     assert_eq!(scratch.snapshot(&scratch.project), before);
 
+    scratch.write("d/kept", "");
+    scratch.link("link", "d/kept");
+    for code in ["import os; os.remove('link')", "import shutil; shutil.rmtree('d', True)"] {
+        evaluate(&scratch, code, &[]).fails("needs the `mount` capability");
+    }
+    assert!(scratch.project.join("d/kept").exists());
     evaluate(&scratch, "open('.env')", &[]).fails("PermissionError").says("is hidden");
     evaluate(&scratch, "open('../out', 'w').write('x')", &[]).fails("outside the granted folders");
     evaluate(&scratch, "open('new', 'w')", &["--read-only"])
@@ -156,7 +166,7 @@ fn with_a_mount_the_project_is_the_working_folder() {
 #[test]
 fn everyday_file_handling_gives_the_same_with_files_as_with_a_mount() {
     let code = "
-import logging, os, pathlib, shutil, tokenize
+import gzip, logging, os, pathlib, shutil, tokenize
 from pathlib import Path
 Path('archive').mkdir()
 result = [Path('archive').is_dir(), os.listdir('archive'), 'archive' in os.listdir()]
@@ -167,6 +177,12 @@ with open('lines', 'a+') as file: file.seek(0); file.write('three')
 logging.basicConfig(filename='log', format='%(message)s')
 logging.error('first'); print('between', file=open('log', 'a'), flush=True); Path('log').read_text(); logging.error('last')
 moved = open('draft', 'w'); moved.write('a'); moved.flush(); os.rename('draft', 'final'); moved.write('b'); moved.close()
+one, two = open('shared', 'a'), open('shared', 'a')
+for turn in 'ab':
+    for file in one, two: file.write(turn); file.flush()
+def leave_open(): gzip.open('left.gz', 'wt').write('text')
+leave_open(); result.append(gzip.open('left.gz').read()); os.remove('left.gz')
+result += [os.path.islink('loop'), os.path.islink('lines'), len(list(os.walk('.'))), Path('loop/lines').resolve(), os.path.exists(b'lines'), os.path.exists('a\\udcff')]
 Path('empty').touch(); Path('lines').touch()
 for attempt in (lambda: os.mkdir('archive'), lambda: open('archive', 'w'), lambda: os.utime('gone')):
     try: attempt()
@@ -175,6 +191,7 @@ result += [tokenize.open('lines').read(), os.stat('lines').st_mtime_ns > 0]";
     let [imitated, real] = ["files", "mount"].map(|capability| {
         let scratch = with_evaluator(&format!("tool.harness.capabilities.{capability} = 'write'"));
         ["a.csv", "b.csv", "lines"].into_iter().for_each(|name| _ = scratch.write(name, name));
+        scratch.link("loop", ".");
         let said = evaluate(&scratch, code, &[]).ok();
         let files = scratch.snapshot(&scratch.project).into_iter();
         let files = files
@@ -182,7 +199,7 @@ result += [tokenize.open('lines').read(), os.stat('lines').st_mtime_ns > 0]";
         (said, files.collect::<Vec<_>>())
     });
     assert_eq!(imitated, real);
-    assert_eq!(real.1.len(), 10, "{real:?}");
+    assert_eq!(real.1.len(), 12, "{real:?}");
 }
 
 #[test]

@@ -34,6 +34,12 @@ impl Packages {
         let mut plan = Plan::of(&self.project);
         if self.project.pins.is_empty() {
             plan = Plan::default();
+            if let files @ [_, ..] = self.unpinned_drop_ins().as_slice() {
+                self.reporter.warn(format_args!(
+                    "a project with pins does not get your own tool files: {}\nTo use one here, copy it to .harness/tools.",
+                    files.join(", ")
+                ));
+            }
             state
                 .installed
                 .iter()

@@ -94,8 +94,9 @@ impl Packages {
             newer.max_by_key(|it| &it.package.version)
         {
             let why = match (preference, problem.excludes(&newest.name, &newest.version)) {
-                (Preference::Unfit(why), _) => format!("it {why}"),
+                // The dependencies of a version that is out of range were never looked up.
                 (_, Some(Need { by, name, range })) => format!("{by} {name} {range}"),
+                (Preference::Unfit(why), _) => format!("it {why}"),
                 _ => "it does not fit the other packages".to_owned(),
             };
             self.reporter.note(format_args!("{newest} is newer, but {why}."));
