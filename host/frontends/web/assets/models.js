@@ -19,7 +19,11 @@ export async function refreshModels() {
     row(label, detail, () => use(text)),
   );
   const isOther = typed.trim() && !found.suggestions.some((it) => it.text === typed.trim());
+  // The server's models may arrive while the user is stepping through the rows.
+  const focused = list.querySelector(":focus")?.textContent;
   fill(list, [...rows, isOther && row(typed, "as typed", () => use(typed))]);
+  const buttons = [...list.querySelectorAll("button")];
+  if (focused) (buttons.find((it) => it.textContent === focused) ?? name).focus();
 }
 
 /** @param {string} model */

@@ -44,9 +44,13 @@ fn the_model_picker_and_completion() {
         .write("r-o")
         .shows("#model-list", "as typed")
         .shows("#model-list", "larger-one")
-        .press("ArrowDown")
-        .press("Enter")
-        .shows("#model", "larger-one");
+        .press("ArrowDown");
+    // The row keeps the focus when the list is filled again.
+    page.evaluate(
+        "window.row = document.activeElement;
+        document.querySelector('#model-name').dispatchEvent(new Event('input'))",
+    );
+    page.until("!window.row.isConnected").press("Enter").shows("#model", "larger-one");
     page.click("#message", "")
         .write("/reas")
         .shows("#completions", "how hard")
