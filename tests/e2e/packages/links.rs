@@ -60,5 +60,5 @@ fn new_overwrites_nothing_and_checks_the_name() {
     assert_has(scratch.text("tools/my-tool/package.toml"), "name = \"my-tool\"");
     assert_refused(&scratch, "new tools/my-tool --lang c", "already exists");
     assert_refused(&scratch, "new MyTool --lang c", "is not a package name");
-    assert_refused(&scratch, "new other --lang go", "rust, python, js, c");
+    assert_refused(&scratch, "new other --lang cobol", "rust, python, python-compiled, js, c, go");
 }
