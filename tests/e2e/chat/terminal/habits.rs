@@ -101,7 +101,7 @@ fn the_editor_gets_the_draft_and_the_keyboard_and_none_of_the_projects_programs_
     let chat = open_with(&scratch, &server, &format!("{planted}:{own}"), "my-editor --wait");
     chat.press("a draft").press(CTRL_G).shows("--wait: a draft").send("quit");
     chat.shows("your editor ended with exit status: 1").shows("› a draft");
-    // Only once the editor has spoken again is the terminal out of raw mode, where Enter ends no line.
+    // Wait for the editor's second prompt. An Enter typed while still in raw mode would end no line.
     chat.press(CTRL_G).shows("quit\n--wait: a draft").send("written");
     chat.shows("› written\n  more").send("").shows("Done.");
     assert_eq!(users_messages(&server.last_request()), ["written\nmore"]);
