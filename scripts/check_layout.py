@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
 """Checks the rules of docs/architecture.md that the compiler does not.
 
-Dependencies point down, no crate is too large, and no import cycle spans two folders.
+Dependencies point down, no crate is too large, no import cycle spans two folders, and only a
+crate's platform module asks which operating system it is built for.
 """
 
 import json
@@ -26,6 +27,9 @@ FORBIDDEN = {
 }
 
 USE = re.compile(r"(?m)^\s*(pub\S* )?use ([\w\s:,{}*]+);")
+SYSTEM_TEST = re.compile(r"\btarget_(os|vendor)\b")
+# The module `platform` at the root of a crate, with its submodules.
+PLATFORM_MODULE = re.compile(r"(/src|^tests/(e2e|bench))/platform(\.rs$|/)")
 
 Module = tuple[str, ...]
 
@@ -115,7 +119,15 @@ class Crate:
                 yield f"has an import cycle across folders: {', '.join(map(str, paths))}"
 
 
+def misplaced_system_tests() -> Iterator[str]:
+    for path in sorted([*ROOT.glob("host/**/*.rs"), *ROOT.glob("tests/**/*.rs")]):
+        name = path.relative_to(ROOT).as_posix()
+        if not PLATFORM_MODULE.search(name) and (found := SYSTEM_TEST.search(path.read_text())):
+            yield f"{name} uses {found[0]}. Move that code into its crate's `platform` module."
+
+
 def problems() -> Iterator[str]:
+    yield from misplaced_system_tests()
     packages = json.loads(cargo("metadata", "--no-deps", "--format-version", "1"))["packages"]
     for package in packages:
         name, folder = package["name"], Path(package["manifest_path"]).parent

@@ -1,5 +1,4 @@
 //! How the program is linked.
-#![cfg(target_os = "linux")]
 
 use std::process::Command;
 

@@ -160,8 +160,7 @@ fn on_terminal(command: &mut Command, user: impl FnOnce(&mut fs::File, &mut Vec<
 }
 
 pub fn make_fifo(path: &Path) {
-    rustix::fs::mknodat(rustix::fs::CWD, path, rustix::fs::FileType::Fifo, 0o600.into(), 0)
-        .unwrap();
+    Outcome::of(Command::new("mkfifo").args(["-m", "600"]).arg(path)).exits(0);
 }
 
 /// Checks that `text` has these words, and shows it if not.

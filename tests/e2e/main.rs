@@ -21,6 +21,7 @@ mod network;
 mod packages;
 mod pdf;
 mod permissions;
+mod platform;
 mod podman;
 mod probes;
 mod programs;

@@ -3,41 +3,10 @@
 use std::process::Command;
 
 use harness_test_support::Outcome;
-use seccompiler::{
-    BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter,
-    SeccompRule,
-};
 
 use super::{Jailed, LANDLOCK, NAMESPACES, SECRET, failed};
 use crate::fixtures::assert_has;
-
-/// Runs where the kernel denies namespaces, as default Docker does, and perhaps Landlock too.
-fn without_namespaces(command: &mut Command, has_landlock: bool) -> Outcome {
-    denying(libc::SYS_clone, command, has_landlock)
-}
-
-/// Runs where the system call `call` cannot make a mount namespace.
-pub fn denying(call: libc::c_long, command: &mut Command, has_landlock: bool) -> Outcome {
-    let new = libc::CLONE_NEWNS as u64;
-    let test = SeccompCondition::new(0, SeccompCmpArgLen::Dword, SeccompCmpOp::MaskedEq(new), new);
-    let mut denied = vec![(call, vec![SeccompRule::new(vec![test.unwrap()]).unwrap()])];
-    denied.extend((!has_landlock).then_some((libc::SYS_landlock_create_ruleset, vec![])));
-    let (refusal, machine) = (SeccompAction::Errno(libc::EPERM as u32), std::env::consts::ARCH);
-    let filter = SeccompFilter::new(
-        denied.into_iter().collect(),
-        SeccompAction::Allow,
-        refusal,
-        machine.try_into().unwrap(),
-    );
-    // A filter binds only the thread that applies it, and what that starts.
-    std::thread::scope(|scope| {
-        let filtered = scope.spawn(|| {
-            seccompiler::apply_filter(&BpfProgram::try_from(filter.unwrap()).unwrap()).unwrap();
-            Outcome::of(command)
-        });
-        filtered.join().unwrap()
-    })
-}
+use crate::platform::{without_namespaces, without_unshare};
 
 /// The mode, and the rules that it does not enforce.
 #[track_caller]
@@ -98,7 +67,7 @@ fn where_the_supervisor_cannot_mount_gits_config_is_read_only_and_the_user_is_to
     let jail = Jailed::new("auto");
     jail.outside("git init -q");
     let mut command = jail.shell_command("test -e /dev/.staging || git config user.name A", &[]);
-    let outcome = denying(libc::SYS_unshare, &mut command, true);
+    let outcome = without_unshare(&mut command);
     assert_has(failed(outcome.says("git's config is read-only").ok()), "git's hooks and settings");
 }
 

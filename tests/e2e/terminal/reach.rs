@@ -7,17 +7,15 @@ use harness_test_support::Outcome;
 
 use super::{Jailed, SECRET, failed, in_both, passed, shell, unique_seconds};
 use crate::fixtures::{assert_has, spawn};
+use crate::platform::risky_calls;
 
 #[test]
 fn the_kernels_riskier_doors_are_shut() {
     // Outside a jail, these arguments fail with EFAULT or EOPNOTSUPP.
     let refused =
         |call| format!("c.syscall({call}, -1, 0, 0, 0, 0) == -1 and get_errno() in (1, 38)");
-    let checks = [
-        refused(libc::SYS_io_uring_setup),
-        refused(libc::SYS_keyctl),
-        "c.prctl(39, 0, 0, 0, 0) == 1".to_owned(),
-    ];
+    let mut checks = Vec::from(risky_calls().map(refused));
+    checks.push("c.prctl(39, 0, 0, 0, 0) == 1".to_owned());
     in_both(|jail| {
         for check in &checks {
             passed(jail.sh(&format!("/usr/bin/python3 -c 'from ctypes import *; c = CDLL(None, use_errno=True); assert {check}'")));

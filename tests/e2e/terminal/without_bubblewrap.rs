@@ -6,8 +6,8 @@ use std::process::Command;
 use harness_test_support::Outcome;
 
 use super::Jailed;
-use super::modes::denying;
 use crate::fixtures::assert_has;
+use crate::platform::without_unshare;
 
 /// The tests that try to get out of the jail, or that depend on how it is built.
 const TESTS: [&str; 11] = [
@@ -51,7 +51,7 @@ fn where_namespaces_are_denied_too_the_notice_and_doctor_give_the_fix() {
         let mut command = hiding_bubblewrap(usual.get_program());
         command.args(usual.get_args()).current_dir(&jail.project).env_clear();
         command.envs(usual.get_envs().map(|(name, value)| (name, value.unwrap())));
-        let outcome = denying(libc::SYS_unshare, &mut command, true).exits(0);
+        let outcome = without_unshare(&mut command).exits(0);
         let printed = outcome.stdout + &outcome.stderr;
         assert_has(&printed, "(bubblewrap is not installed, and making namespaces failed: ");
         assert_has(&printed, "To get the stronger jail, run: ");

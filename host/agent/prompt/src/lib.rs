@@ -6,6 +6,7 @@
 mod environment;
 mod instruction_source;
 mod instructions;
+mod platform;
 mod prompt;
 mod skill_copy;
 mod skills;

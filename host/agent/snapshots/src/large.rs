@@ -18,6 +18,7 @@ use rustix::io::Errno;
 use tempfile::NamedTempFile;
 
 use crate::Store;
+use crate::platform::reflink;
 
 /// An id starts with these bytes, which no real SHA-256 does.
 const ID_MARK: [u8; 8] = [0; 8];
@@ -135,14 +136,4 @@ fn with_parent<T>(path: &Path, create: impl Fn() -> io::Result<T>) -> io::Result
         }
         created => created,
     }
-}
-
-#[cfg(target_os = "linux")]
-fn reflink(from: &File, to: &File) -> io::Result<()> {
-    Ok(rustix::fs::ioctl_ficlone(to, from)?)
-}
-
-#[cfg(not(target_os = "linux"))]
-fn reflink(_from: &File, _to: &File) -> io::Result<()> {
-    Err(io::ErrorKind::Unsupported.into())
 }

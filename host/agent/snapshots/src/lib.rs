@@ -17,6 +17,7 @@ mod index;
 mod keep;
 mod large;
 mod patch;
+mod platform;
 mod report;
 mod restore;
 mod scan;
@@ -24,7 +25,6 @@ mod store;
 mod sweep;
 mod tracker;
 mod tree;
-mod watch;
 
 pub use change::{Change, FilePath, NetChanges, Unkept, Version};
 pub use git::{GitChanges, GitCommand, GitMode, GitOutcome, GitStep, OutsideGit};

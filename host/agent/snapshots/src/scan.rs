@@ -18,9 +18,9 @@ use crate::budget::Budget;
 use crate::disk::{names_in, stamp_of_folder, stat_of};
 use crate::keep::{Candidate, Examined, Origins, REBUILDABLE_MARKERS};
 use crate::large::is_id;
+use crate::platform::Watch;
 use crate::report::Found;
 use crate::tree::{Entry, Folder};
-use crate::watch::Watch;
 use crate::{Change, FilePath, Store, Unkept, Version, store};
 
 /// The number of subfolders from which scanning them in parallel is worthwhile.

@@ -8,6 +8,7 @@ mod access;
 mod atomic;
 mod digest;
 mod folders;
+mod platform;
 mod private_file;
 
 pub use access::Access;

@@ -7,6 +7,7 @@
 mod allowance;
 mod cgroup;
 mod own_cgroup;
+mod platform;
 pub mod process_tree;
 mod rlimits;
 mod watchdog;

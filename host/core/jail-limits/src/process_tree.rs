@@ -4,19 +4,13 @@ use std::collections::HashMap;
 
 use rustix::process::Pid;
 
-#[derive(Debug, Clone, Copy)]
-pub struct Process {
-    pub pid: Pid,
-    parent: Pid,
-    pub(crate) threads: u64,
-    /// Its memory in RAM, including mapped files and what it shares with other processes.
-    pub(crate) resident_bytes: u64,
-}
+pub use crate::platform::Process;
+use crate::platform::all_processes;
 
 /// Lists every descendant of `root`, each before its children.
 pub fn descendants(root: Pid) -> Vec<Process> {
     let mut children = HashMap::<Pid, Vec<Process>>::new();
-    for process in all() {
+    for process in all_processes() {
         children.entry(process.parent).or_default().push(process);
     }
     let mut pending = children.remove(&root).unwrap_or_default();
@@ -26,43 +20,4 @@ pub fn descendants(root: Pid) -> Vec<Process> {
         found.push(process);
     }
     found
-}
-
-#[cfg(target_os = "linux")]
-fn all() -> Vec<Process> {
-    let read = |entry: std::fs::DirEntry| {
-        let pid = parse_pid(entry.file_name().to_str()?)?;
-        // "PID (NAME) STATE PARENT ...", where the name may hold any bytes. See proc_pid_stat(5).
-        let stat = std::fs::read(entry.path().join("stat")).ok()?;
-        let after_name = str::from_utf8(stat.rsplit(|byte| *byte == b')').next()?).ok()?;
-        let fields: Vec<_> = after_name.split_whitespace().collect();
-        let resident_pages: u64 = fields.get(21)?.parse().ok()?;
-        Some(Process {
-            pid,
-            parent: parse_pid(fields[1])?,
-            threads: fields[17].parse().ok()?,
-            resident_bytes: resident_pages * crate::sysconf(libc::_SC_PAGESIZE),
-        })
-    };
-    std::fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(read).collect()
-}
-
-#[cfg(not(target_os = "linux"))]
-fn all() -> Vec<Process> {
-    let listed = std::process::Command::new("/bin/ps").args(["-axo", "pid=,ppid=,rss="]).output();
-    let listed = listed.map(|output| output.stdout).unwrap_or_default();
-    let read = |line: &str| {
-        let mut fields = line.split_whitespace();
-        Some(Process {
-            pid: parse_pid(fields.next()?)?,
-            parent: parse_pid(fields.next()?)?,
-            threads: 1,
-            resident_bytes: fields.next()?.parse::<u64>().ok()? << 10,
-        })
-    };
-    String::from_utf8_lossy(&listed).lines().filter_map(read).collect()
-}
-
-pub(crate) fn parse_pid(text: &str) -> Option<Pid> {
-    Pid::from_raw(text.parse().ok()?)
 }

@@ -77,18 +77,6 @@ impl Blueprint {
     }
 }
 
-impl Step {
-    /// Returns the path in the jail that this step is about.
-    #[cfg(target_os = "linux")]
-    pub(crate) fn path(&self) -> &Path {
-        match self {
-            Self::Bind { at, .. } | Self::Symlink { at, .. } => at.as_ref(),
-            Self::EmptyFolder(at) | Self::Seal(at) => at.as_ref(),
-            Self::DevAndProc => Path::new("/dev"),
-        }
-    }
-}
-
 /// Root gets no user namespace if another user owns the project, because in one root has no rights
 /// over other users' files.
 pub fn needs_user_namespace(spec: &Spec) -> bool {

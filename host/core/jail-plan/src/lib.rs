@@ -12,8 +12,10 @@ mod git_copy;
 mod home;
 mod host;
 mod lease;
+mod network_variables;
 mod package_managers;
 mod plan;
+mod platform;
 mod spec;
 
 pub use access::{NetworkAccess, Permission};
@@ -23,6 +25,7 @@ pub use git_copy::{ConfigWrite, GitConfigChange, GitConfigGrant, GitCopies, GitR
 pub use home::HomeSetup;
 pub use host::Host;
 pub use lease::Lease;
+pub use network_variables::Variables;
 pub use package_managers::{Index, IndexProtocol, registry_indexes};
 pub use plan::{
     InnerMount, InnerMountKind, MASK, Mount, PROTECTED_FILES, Plan, View, enclosing_repository,

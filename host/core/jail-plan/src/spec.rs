@@ -183,7 +183,7 @@ impl Kind {
             Mode::Container => Some(Self::Container),
             Mode::Landlock => Some(Self::Landlock),
             Mode::Namespaces => Some(Self::Namespaces),
-            Mode::Auto => cfg!(target_os = "macos").then_some(Self::Seatbelt),
+            Mode::Auto => crate::platform::HAS_SEATBELT.then_some(Self::Seatbelt),
         }
     }
 

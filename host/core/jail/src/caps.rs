@@ -6,9 +6,9 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 
 use harness_jail_limits::{CommandCgroup, CommandLimits, JailCgroup, Rlimits, Watchdog};
-use rustix::process::Pid;
 use serde::{Deserialize, Serialize};
 
+use crate::platform::creator_of;
 use crate::wire;
 
 /// The harness's side of one command's caps.
@@ -88,14 +88,4 @@ impl CapsRequest {
             _ => harness_jail_limits::join(&files),
         })
     }
-}
-
-#[cfg(target_os = "linux")]
-fn creator_of(socket: OwnedFd) -> io::Result<Pid> {
-    Ok(rustix::net::sockopt::socket_peercred(socket)?.pid)
-}
-
-#[cfg(not(target_os = "linux"))]
-fn creator_of(_: OwnedFd) -> io::Result<Pid> {
-    Err(io::ErrorKind::Unsupported.into())
 }

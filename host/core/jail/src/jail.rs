@@ -16,20 +16,19 @@ use harness_base::lock;
 use harness_jail_limits::{CommandLimits, JailCgroup, Watchdog};
 use harness_jail_namespaces::Staging;
 use harness_jail_plan::files::{FileId, entries};
-use harness_jail_plan::{Mount, NetworkAccess, Permission, Plan};
+use harness_jail_plan::{Mount, NetworkAccess, Permission, Plan, Variables};
 use rustix::process::Signal;
 
 use crate::caps::Caps;
 use crate::confine::container::Container;
 use crate::confine::seatbelt;
 use crate::namespace_builder::NamespaceBuilder;
-use crate::network_variables::Variables;
 use crate::streams::Streams;
 use crate::wire::{
     self, BrokerConfig, CleanupConfig, Ready, ReaperEvent, SeccompConfig, SpawnRequest,
     SupervisorConfig, SupervisorRequest,
 };
-use crate::{Command, JailError, Kind, ProxyUse, SHELL, Spec, helper};
+use crate::{Command, JailError, Kind, ProxyUse, SHELL, Spec, helper, this_program};
 
 /// A command can suspend a helper with SIGSTOP, which must not hang the harness too.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(10);
@@ -90,9 +89,7 @@ impl Jail {
                 setup.socket_folders =
                     [&plan.folders.temp, &plan.folders.home].map(OsString::from).into();
             }
-            Kind::Seatbelt => {
-                cleanup_config.wrapper = seatbelt::wrapper(&plan, &helper::this_program()?)
-            }
+            Kind::Seatbelt => cleanup_config.wrapper = seatbelt::wrapper(&plan, &this_program()?),
             Kind::Container => {
                 cleanup_config.last = container.insert(Container::choose(spec, &plan)?).removal()
             }
@@ -184,7 +181,7 @@ impl Jail {
             (Some(container), _) if container.has_limits => "container",
             (None, Some(1)) => "cgroup v1",
             (None, Some(_)) => "cgroup v2",
-            (None, None) if cfg!(target_os = "linux") => "rlimits",
+            (None, None) if crate::platform::HAS_RLIMITS => "rlimits",
             _ => "none",
         }
     }
@@ -348,7 +345,7 @@ fn names_with_rules(home: &Path, kind: Kind) -> BTreeSet<OsString> {
 /// Starts a cleanup process, and returns it with the socket that controls it.
 fn spawn_cleanup() -> io::Result<(UnixStream, Mutex<Child>)> {
     let (control, theirs) = UnixStream::pair()?;
-    let cleanup = std::process::Command::new(helper::this_program()?)
+    let cleanup = std::process::Command::new(this_program()?)
         .env_clear()
         .env(helper::ROLE, helper::CLEANUP)
         .current_dir("/")

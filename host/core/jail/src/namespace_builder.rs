@@ -9,7 +9,7 @@ use harness_jail_namespaces::{Blueprint, Machine, Staging, bubblewrap, needs_use
 use harness_jail_plan::{Host, Plan};
 
 use crate::wire::{CleanupConfig, SupervisorConfig};
-use crate::{JailError, Kind, Spec, helper};
+use crate::{JailError, Kind, Spec, helper, this_program};
 
 /// Bubblewrap is preferred, because systems that restrict user namespaces often exempt it.
 pub(crate) enum NamespaceBuilder {
@@ -92,7 +92,7 @@ impl NamespaceBuilder {
             Self::BuiltIn => {
                 let role =
                     if has_user_namespace { helper::TRY_AS_USER } else { helper::TRY_AS_ROOT };
-                (vec![helper::this_program()?.into()], Some((helper::ROLE, role)))
+                (vec![this_program()?.into()], Some((helper::ROLE, role)))
             }
         };
         let mut trial = Command::new(&argv[0]);

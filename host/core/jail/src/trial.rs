@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use crate::{Command, Kind, Limits, ProcessError, Processes, Spec, helper};
+use crate::{Command, Kind, Limits, ProcessError, Processes, Spec, helper, this_program};
 
 const TIMEOUT: Duration = Duration::from_secs(20);
 const GIT_HOOKS: &str = "git_hooks";
@@ -105,7 +105,7 @@ pub async fn self_test(like: &Spec) -> Result<Report, ProcessError> {
         // The harness's binary is not available in a container.
         Kind::Container => Ok::<_, io::Error>(shell(in_container)),
         _ => Ok(Command {
-            argv: vec![helper::this_program()?.to_string_lossy().into_owned()],
+            argv: vec![this_program()?.to_string_lossy().into_owned()],
             env: vec![(helper::ROLE.to_owned(), format!("{}{address}", helper::CONNECT))],
             ..in_folder(&project)
         }),

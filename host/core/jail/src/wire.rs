@@ -16,8 +16,7 @@ use harness_jail_plan::files::FileId;
 use harness_jail_plan::{HomeSetup, NetworkAccess, Permission};
 use rustix::io::{FdFlags, retry_on_intr};
 use rustix::net::{
-    RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
-    SendAncillaryMessage, SendFlags,
+    RecvAncillaryBuffer, RecvAncillaryMessage, SendAncillaryBuffer, SendAncillaryMessage, SendFlags,
 };
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -198,10 +197,7 @@ pub(crate) fn receive_descriptors<const N: usize>(socket: &UnixStream) -> Option
     let mut control = RecvAncillaryBuffer::new(&mut space);
     let mut byte = [0];
     let mut data = [IoSliceMut::new(&mut byte)];
-    #[cfg(target_os = "linux")]
-    let flags = RecvFlags::CMSG_CLOEXEC;
-    #[cfg(not(target_os = "linux"))]
-    let flags = RecvFlags::empty();
+    let flags = crate::platform::RECEIVE_FLAGS;
     retry_on_intr(|| rustix::net::recvmsg(socket, &mut data, &mut control, flags)).ok()?;
     let RecvAncillaryMessage::ScmRights(fds) = control.drain().next()? else { return None };
     let fds: [OwnedFd; N] = fds.collect::<Vec<_>>().try_into().ok()?;

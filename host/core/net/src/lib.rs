@@ -18,6 +18,7 @@ mod key;
 mod network;
 mod own_servers;
 mod permit;
+mod platform;
 mod proxy;
 mod relay;
 mod upstream;

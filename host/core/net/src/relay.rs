@@ -6,6 +6,8 @@ use std::sync::Arc;
 
 use tokio::sync::mpsc;
 
+use crate::platform;
+
 const BUFFER_BYTES: usize = 64 << 10;
 
 /// Two connections that are joined until both sides have closed.
@@ -23,8 +25,7 @@ impl Relay {
         for stream in [&client, &server] {
             stream.set_nonblocking(false)?;
             stream.set_nodelay(true)?;
-            #[cfg(target_os = "linux")]
-            stop_pacing_on_loopback(stream);
+            platform::stop_pacing_on_loopback(stream);
         }
         let (client, server) = (Arc::new(client), Arc::new(server));
         let (alive, running) = mpsc::channel(1);
@@ -50,15 +51,6 @@ impl Relay {
     }
 }
 
-/// BBR, the congestion control of many systems, paces packets with timers, which only costs time on
-/// loopback. Reno does not, and any user may choose it.
-#[cfg(target_os = "linux")]
-fn stop_pacing_on_loopback(stream: &TcpStream) {
-    if stream.peer_addr().is_ok_and(|peer| peer.ip().is_loopback()) {
-        let _ = rustix::net::sockopt::set_tcp_congestion(stream, "reno");
-    }
-}
-
 /// Copies until `from` ends. Most connections carry little, and need no more than a buffer.
 fn copy(from: &TcpStream, mut to: &TcpStream) -> io::Result<()> {
     let mut buffer = vec![0; BUFFER_BYTES];
@@ -68,37 +60,10 @@ fn copy(from: &TcpStream, mut to: &TcpStream) -> io::Result<()> {
             return Ok(());
         }
         to.write_all(&buffer[..length])?;
-        #[cfg(target_os = "linux")]
         if length == BUFFER_BYTES
-            && let Ok(pipe) = io::pipe()
+            && let Some(outcome) = platform::copy_in_kernel(from, to)
         {
-            return splice_all(from, pipe, to);
-        }
-    }
-}
-
-/// Moves the bytes through a pipe, so that they never leave the kernel.
-#[cfg(target_os = "linux")]
-fn splice_all(
-    from: &TcpStream,
-    (outlet, inlet): (io::PipeReader, io::PipeWriter),
-    to: &TcpStream,
-) -> io::Result<()> {
-    use rustix::io::retry_on_intr;
-    use rustix::pipe::{SpliceFlags, fcntl_setpipe_size, splice};
-
-    const PIPE_BYTES: usize = 1 << 20;
-
-    // This fails once the user's pipes have used up their quota, and a small pipe works too.
-    let _ = fcntl_setpipe_size(&inlet, PIPE_BYTES);
-    loop {
-        let flags = SpliceFlags::MOVE;
-        let mut left = retry_on_intr(|| splice(from, None, &inlet, None, PIPE_BYTES, flags))?;
-        if left == 0 {
-            return Ok(());
-        }
-        while left > 0 {
-            left -= retry_on_intr(|| splice(&outlet, None, to, None, left, flags))?;
+            return outcome;
         }
     }
 }

@@ -10,6 +10,7 @@ mod body;
 mod conversation;
 mod error;
 mod images;
+mod platform;
 mod queue;
 mod request;
 mod response;
@@ -160,7 +161,7 @@ impl Server {
         let runs = runs
             .enable_all()
             .max_blocking_threads(BLOCKING_THREADS)
-            .on_thread_start(lower_thread_priority)
+            .on_thread_start(platform::lower_thread_priority)
             .build()?;
         let service = Arc::new(self.service);
         let routes = routes::all(Arc::clone(&service), Handle::clone(runs.handle()));
@@ -204,17 +205,6 @@ fn raise_open_file_limit(any: &TcpListener) {
     // stalls for tens of milliseconds. Allocating a high descriptor grows it once, up front.
     let last = limit.current.unwrap_or(OPEN_FILES).min(OPEN_FILES).saturating_sub(1);
     let _ = rustix::io::fcntl_dupfd_cloexec(any, last.try_into().unwrap_or_default());
-}
-
-/// Lowers the calling thread's priority. Linux sets priorities per thread, so the server's thread
-/// stays ahead of hundreds of run threads.
-fn lower_thread_priority() {
-    const NICE_INCREMENT: i32 = 10;
-    if cfg!(target_os = "linux") {
-        let ours = rustix::process::getpriority_process(Some(rustix::process::getpid()));
-        let _ =
-            ours.and_then(|ours| rustix::process::setpriority_process(None, ours + NICE_INCREMENT));
-    }
 }
 
 impl std::fmt::Debug for Config {

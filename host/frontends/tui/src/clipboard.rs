@@ -6,18 +6,8 @@ use std::process::{Command, Stdio};
 use harness_base::{Error, Result};
 use harness_chat::{Chat, Image};
 
-struct Desktop {
-    copies_text: &'static [&'static str],
-    pastes_picture: &'static [&'static str],
-}
+use crate::platform::desktop;
 
-const MACOS: Desktop = Desktop { copies_text: &["pbcopy"], pastes_picture: &["pngpaste", "-"] };
-const WAYLAND: Desktop =
-    Desktop { copies_text: &["wl-copy"], pastes_picture: &["wl-paste", "--type", "image/png"] };
-const X11: Desktop = Desktop {
-    copies_text: &["xclip", "-selection", "clipboard"],
-    pastes_picture: &["xclip", "-selection", "clipboard", "-target", "image/png", "-out"],
-};
 const OTHER_WAYS: &str = "You can also drop a file here, or type /image PATH.";
 
 /// Copies `text`, for the terminals that ignore the escape code for that. As the terminal is sent the
@@ -41,14 +31,6 @@ pub(crate) fn picture(chat: &Chat) -> Result<Image> {
         return Err(Error::usage("there is no picture on the clipboard").with_hint(OTHER_WAYS));
     }
     chat.picture("what is on the clipboard", &output.stdout)
-}
-
-fn desktop() -> Desktop {
-    match std::env::var_os("WAYLAND_DISPLAY") {
-        _ if cfg!(target_os = "macos") => MACOS,
-        Some(_) => WAYLAND,
-        None => X11,
-    }
 }
 
 fn program(chat: &Chat, words: &[&str]) -> Option<Command> {

@@ -13,6 +13,7 @@ mod input;
 mod keys;
 mod layout;
 mod menu;
+mod platform;
 mod screen;
 mod search;
 mod theme;

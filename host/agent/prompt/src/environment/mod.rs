@@ -122,8 +122,7 @@ fn shell_and_system() -> String {
     let path = std::env::var_os("PATH").unwrap_or_default();
     let mut folders = std::env::split_paths(&path).chain(["/usr/bin".into(), "/bin".into()]);
     let shell = if folders.any(|folder| folder.join("bash").is_file()) { "bash" } else { "sh" };
-    let system = if cfg!(target_os = "macos") { "macOS" } else { "Linux" };
-    format!("{shell} on {system} ({})", std::env::consts::ARCH)
+    format!("{shell} on {} ({})", crate::platform::NAME, std::env::consts::ARCH)
 }
 
 fn runs_commands(catalog: &Catalog) -> bool {

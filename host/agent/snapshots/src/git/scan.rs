@@ -22,7 +22,7 @@ use super::state::{
 use crate::budget::{Account, Budget};
 use crate::disk::{names_in, read, settled_stamp, stamp_of, stat_of};
 use crate::large::id_of;
-use crate::watch::Watch;
+use crate::platform::Watch;
 use crate::{FilePath, Project, Store};
 
 const MAX_DEPTH: usize = 64;

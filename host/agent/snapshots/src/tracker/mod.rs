@@ -17,10 +17,10 @@ use crate::budget::Budget;
 use crate::git::{GitScan, OutsideGit};
 use crate::index::Index;
 use crate::keep::Origins;
+use crate::platform::Watch;
 use crate::report::Found;
 use crate::scan::{Pass, Scan, Visit};
 use crate::tree::Folder;
-use crate::watch::Watch;
 use crate::{Changes, Store};
 
 /// The number of entries from which a project is watched. Below it, a full scan is cheaper.

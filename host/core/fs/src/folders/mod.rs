@@ -21,7 +21,7 @@ mod transaction;
 
 use std::collections::BTreeSet;
 use std::io;
-use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
 
@@ -266,13 +266,9 @@ impl Folder {
         open().map_err(|source| FoldersError::Open { path: path.to_owned(), source })
     }
 
-    /// Returns a path for opening this folder again. On Linux it leads to the same folder even if a
-    /// guest has since replaced that with a symlink.
+    /// Returns a path for opening this folder again. It leads to the same folder even if a guest has
+    /// replaced that with a symlink before this call, and on Linux even after it.
     pub fn reopening_path(&self) -> PathBuf {
-        if cfg!(target_os = "linux") {
-            format!("/proc/self/fd/{}", self.descriptor.as_raw_fd()).into()
-        } else {
-            self.path.clone()
-        }
+        crate::platform::path_of(&self.descriptor)
     }
 }

@@ -13,7 +13,8 @@ use rustix::io::Errno;
 use rustix::process::{Pid, getpid, getppid, test_kill_process};
 
 use super::{read, write};
-use crate::process_tree::{descendants, parse_pid};
+use crate::platform::parse_pid;
+use crate::process_tree::descendants;
 
 const LEAF: &str = "harness-host";
 const CONTROLLERS: [&str; 2] = ["memory", "pids"];

@@ -19,7 +19,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use rustix::io::Errno;
 use serde::{Deserialize, Serialize};
 
-use crate::process_tree::parse_pid;
+use crate::platform::parse_pid;
 use crate::{CommandLimits, Excess, own_cgroup};
 
 /// The most that `pids.max` accepts.

@@ -14,13 +14,14 @@ use rustix::io::{Errno, retry_on_intr};
 use rustix::process::{Pid, WaitOptions, wait};
 
 use super::{ROLE, SUPERVISOR, descendants};
+use crate::platform;
 use crate::wire::{self, CleanupConfig};
 
 pub(super) fn run(control: UnixStream) -> io::Result<()> {
     // Start a new session, so that a signal to the harness's group or terminal misses this process.
     rustix::process::setsid()?;
-    descendants::set_name(c"jail-cleanup");
-    descendants::adopt_orphans();
+    platform::set_process_name(c"jail-cleanup");
+    platform::adopt_orphans();
     super::set_ignored(&[libc::SIGCHLD], false);
     let config: CleanupConfig = wire::receive(&control)?;
     let leases = config.leases.iter().map(|path| Lease::take(path.as_ref()));
@@ -52,16 +53,11 @@ pub(super) fn run(control: UnixStream) -> io::Result<()> {
 }
 
 fn start_supervisor(wrapper: Vec<OsString>) -> io::Result<Pid> {
-    let this = super::this_program()?;
+    let this = platform::this_program()?;
     // Under bubblewrap this binary has no path, so it is passed as an open file descriptor.
     let file = std::fs::File::open(&this)?;
-    let program = if cfg!(target_os = "linux") && !wrapper.is_empty() {
-        rustix::io::fcntl_setfd(&file, rustix::io::FdFlags::empty())?;
-        format!("/proc/self/fd/{}", std::os::fd::AsRawFd::as_raw_fd(&file)).into()
-    } else {
-        this.into_os_string()
-    };
-    let argv = [wrapper, vec![program]].concat();
+    let program = if wrapper.is_empty() { this } else { platform::pass_program(&file, this)? };
+    let argv = [wrapper, vec![program.into()]].concat();
     let mut supervisor = Command::new(&argv[0]);
     supervisor.args(&argv[1..]).env(ROLE, SUPERVISOR);
     #[allow(unsafe_code, reason = "std cannot set a child's score for the OOM killer")]

@@ -17,7 +17,6 @@
 
 mod cleanup;
 mod descendants;
-mod program;
 mod reaper;
 mod supervisor;
 
@@ -28,8 +27,7 @@ use std::os::unix::net::UnixStream;
 
 use harness_jail_namespaces::Blueprint;
 
-pub use self::program::{can_start_itself, this_program};
-use crate::confine::enter_namespaces;
+use crate::platform::{self, enter_namespaces};
 
 pub(crate) const ROLE: &str = "HARNESS_JAIL_ROLE";
 pub(crate) const CLEANUP: &str = "cleanup";
@@ -61,8 +59,8 @@ ctor::declarative::ctor! {
 /// Returns the socket to the harness, which arrives as stdin. Closes any other descriptor inherited
 /// from the user's shell, since it would be a hole in the jail.
 fn control() -> io::Result<UnixStream> {
-    let folder = if cfg!(target_os = "linux") { "/proc/self/fd" } else { "/dev/fd" };
-    let names = fs_err::read_dir(folder)?.flatten().map(|entry| entry.file_name());
+    let names =
+        fs_err::read_dir(platform::DESCRIPTORS_FOLDER)?.flatten().map(|entry| entry.file_name());
     let open: Vec<RawFd> = names.filter_map(|name| name.to_str()?.parse().ok()).collect();
     for descriptor in open.into_iter().filter(|descriptor| *descriptor > 2) {
         #[allow(unsafe_code, reason = "these descriptors have no owner")]

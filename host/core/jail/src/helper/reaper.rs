@@ -12,6 +12,7 @@ use rustix::io::{Errno, retry_on_intr};
 use rustix::process::{Pid, Signal, WaitOptions, wait};
 
 use super::descendants;
+use crate::platform;
 use crate::streams::Streams;
 use crate::wire::{self, ReaperEvent, SpawnRequest};
 
@@ -20,11 +21,11 @@ pub(super) const STOPPING_SIGNALS: [i32; 4] =
     [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::SIGTERM];
 
 pub(super) fn run(channel: UnixStream) -> io::Result<()> {
-    descendants::set_name(c"jail-reaper");
+    platform::set_process_name(c"jail-reaper");
     super::set_ignored(&[libc::SIGCHLD], false);
     let request: SpawnRequest = wire::receive(&channel)?;
     if request.adopts {
-        descendants::adopt_orphans();
+        platform::adopt_orphans();
     }
     let streams = if request.opens_ends {
         let (other, streams) = Streams::pair(request.terminal)?;
@@ -38,9 +39,8 @@ pub(super) fn run(channel: UnixStream) -> io::Result<()> {
         false => streams.output.try_clone()?.into(),
     };
     let take_on_caps = request.caps.receive(&channel)?;
-    #[cfg(target_os = "linux")]
     if let Some(config) = request.broker {
-        wire::send_optional(&channel, crate::broker::attach(config)?)?;
+        wire::send_optional(&channel, platform::attach_broker(config)?)?;
     }
     let command = match start(&request, streams, stdout, take_on_caps) {
         Ok(command) => command,

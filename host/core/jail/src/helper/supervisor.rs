@@ -10,12 +10,13 @@ use harness_jail_plan::files::FileId;
 use socket2::{Domain, Socket, Type};
 
 use super::{descendants, reaper};
+use crate::platform;
 use crate::wire::{self, SupervisorConfig, SupervisorRequest};
 
 pub(super) fn run(control: UnixStream) -> io::Result<()> {
-    descendants::set_name(c"jail-supervisor");
+    platform::set_process_name(c"jail-supervisor");
     let setup: SupervisorConfig = wire::receive(&control)?;
-    setup.blueprint.iter().try_for_each(crate::confine::enter_namespaces)?;
+    setup.blueprint.iter().try_for_each(platform::enter_namespaces)?;
     for (path, file_id) in &setup.expected {
         if FileId::at(Path::new(path)) != Some(*file_id) {
             let path = path.display();
@@ -26,7 +27,7 @@ pub(super) fn run(control: UnixStream) -> io::Result<()> {
         setup.listens.then(|| TcpListener::bind((Ipv4Addr::LOCALHOST, 0))).transpose()?;
     let proxy_port =
         listener.as_ref().map(TcpListener::local_addr).transpose()?.map(|it| it.port());
-    let ready = crate::confine::this_process(&setup, proxy_port)?;
+    let ready = platform::restrict_this_process(&setup, proxy_port)?;
     // This must come after confinement, since commands can plant symlinks in their caches.
     setup.home.apply(&ready.mounted);
     // With SIGCHLD ignored, the kernel leaves no zombies of this process's children.

@@ -33,8 +33,8 @@ struct Server {
     sockets: Vec<u64>,
 }
 
-#[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only a broker finds servers"))]
 impl Servers {
+    #[allow(dead_code, reason = "only a broker calls this, and only Linux has one")]
     pub(crate) fn add(&self, process: &str, loopback: &Loopback, address: SocketAddr, inode: u64) {
         let mut by_port = lock(&self.by_port);
         let mut sockets = by_port.remove(&address.port()).map(|it| it.sockets).unwrap_or_default();
@@ -45,6 +45,7 @@ impl Servers {
         by_port.insert(address.port(), server);
     }
 
+    #[allow(dead_code, reason = "only a broker calls this, and only Linux has one")]
     pub(crate) fn remove_all_of(&self, process: &str) {
         lock(&self.by_port).retain(|_, server| server.process != process);
     }

@@ -1,7 +1,7 @@
 //! Gives a new process its proxy and its broker.
 
 use std::io;
-use std::net::{Ipv4Addr, SocketAddr, TcpListener};
+use std::net::{Ipv4Addr, TcpListener};
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
 
@@ -10,9 +10,9 @@ use tokio::sync::mpsc;
 
 use super::Processes;
 use crate::jail::{Jail, Spawned};
-use crate::loopback::{Connections, Loopback, SocketEvent};
+use crate::loopback::{Connections, Loopback};
 use crate::wire::BrokerConfig;
-use crate::{Command, ProxyUse};
+use crate::{Command, ProxyUse, platform};
 
 const NO_GUARD: &str = "The kernel refuses seccomp's user notifications here, so under Landlock commands have no loopback, proxy or /dev/shm.";
 const NO_HELPER: &str = "The kernel refuses seccomp's user notifications here, so you are not asked about ports. Grant them with --net 127.0.0.1:PORT and --expose PORT.";
@@ -43,7 +43,8 @@ impl Processes {
         let mut notice = None;
         let start_broker = |config: BrokerConfig, notifier: Option<OwnedFd>| match notifier {
             Some(notifier) => {
-                self.start_broker(jail, id, (config, notifier), proxy_address, sender)
+                let session = (&*self.spec, &self.servers);
+                platform::start_broker(session, jail, id, config, notifier, proxy_address, sender)
             }
             None => {
                 if config.has_sockets && jail.plan.network != NetworkAccess::Host {
@@ -58,47 +59,5 @@ impl Processes {
         };
         let spawned = jail.spawn(id, command, stdout, proxy_address, start_broker)?;
         Ok((spawned, Connections { loopback, proxy: jails_proxy.or(proxy), events, notice }))
-    }
-
-    #[cfg(target_os = "linux")]
-    fn start_broker(
-        &self,
-        jail: &Arc<Jail>,
-        id: &str,
-        (config, notifier): (BrokerConfig, OwnedFd),
-        proxy: Option<SocketAddr>,
-        events: mpsc::UnboundedSender<SocketEvent>,
-    ) -> io::Result<()> {
-        use crate::broker::temp_files::TempFiles;
-        use crate::broker::{self, DotfileGuard, SocketBroker};
-
-        let sockets = SocketBroker {
-            process: id.to_owned(),
-            loopback: Loopback::of(jail),
-            servers: Arc::clone(&self.servers),
-            events,
-            is_guard: config.is_guard,
-            has_unix_sockets: jail.ready.has_unix_sockets,
-            has_network: jail.plan.network == NetworkAccess::Host,
-            allowed: std::sync::Mutex::new(proxy.into_iter().collect()),
-        };
-        let temp_files = config.redirects_tmp.map(|it| TempFiles::open(&jail.plan, it));
-        let root = jail.root.as_ref().filter(|_| config.guards_dotfiles).map(OwnedFd::try_clone);
-        let dotfiles = root
-            .transpose()?
-            .map(|root| DotfileGuard { root, spec: crate::Spec::clone(&self.spec) });
-        broker::start(notifier, sockets, temp_files.transpose()?, dotfiles)
-    }
-
-    #[cfg(not(target_os = "linux"))]
-    fn start_broker(
-        &self,
-        _: &Arc<Jail>,
-        _: &str,
-        _: (BrokerConfig, OwnedFd),
-        _: Option<SocketAddr>,
-        _: mpsc::UnboundedSender<SocketEvent>,
-    ) -> io::Result<()> {
-        Err(io::ErrorKind::Unsupported.into())
     }
 }

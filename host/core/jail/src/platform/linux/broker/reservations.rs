@@ -8,8 +8,8 @@ use std::io;
 use libc::{MAP_NORESERVE, PROT_WRITE};
 use seccompiler::SeccompCmpOp::Ge;
 
-use crate::confine::notify::{Call, Reply};
-use crate::confine::seccomp::{Rule, has_flag};
+use crate::platform::linux::notify::{Call, Reply};
+use crate::platform::linux::seccomp::{Rule, has_flag};
 
 const MIN_BYTES: i32 = 64 << 20;
 

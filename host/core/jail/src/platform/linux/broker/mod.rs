@@ -5,18 +5,20 @@
 
 mod dotfiles;
 mod reservations;
+mod setup;
 mod sockets;
-pub(crate) mod temp_files;
+mod temp_files;
 
 use std::io;
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
 
 pub(crate) use self::dotfiles::DotfileGuard;
+pub(crate) use self::setup::start_broker;
 pub(crate) use self::sockets::SocketBroker;
 use self::temp_files::TempFiles;
-use crate::confine::notify::{self, Notifier, Reply};
-use crate::confine::seccomp;
+use crate::platform::linux::notify::{self, Notifier, Reply};
+use crate::platform::linux::seccomp;
 use crate::wire::BrokerConfig;
 
 /// Hands the calls of this process and its descendants to a broker, and returns the descriptor that
@@ -39,7 +41,7 @@ pub(crate) fn attach(config: BrokerConfig) -> io::Result<Option<OwnedFd>> {
 }
 
 /// Answers calls on a new thread, until the command and its descendants have ended.
-pub(crate) fn start(
+fn start(
     notifier: OwnedFd,
     sockets: SocketBroker,
     temp_files: Option<TempFiles>,

@@ -9,7 +9,7 @@ use std::path::Path;
 use rustix::fs::Mode;
 use rustix::thread::{CapabilitySet, CapabilitySets};
 
-use crate::mount_calls::{mount_new, mount_symlink, open_exactly, path_of, unshare};
+use super::mount_calls::{mount_new, mount_symlink, open_exactly, path_of, unshare};
 use crate::staging::{self, StagedMount, StagedSource};
 
 /// Tries each mount, and returns the paths of those that were made. Fails if the staging folder

@@ -16,8 +16,8 @@ use rustix::io::Errno;
 use socket2::{Socket, Type};
 use tokio::sync::mpsc::UnboundedSender;
 
-use crate::confine::notify::{Call, Reply};
 use crate::loopback::{Loopback, PendingConnect, Servers, SocketEvent, on_loopback};
+use crate::platform::linux::notify::{Call, Reply};
 
 const MAX_ADDRESS_BYTES: usize = size_of::<libc::sockaddr_in6>();
 const LOOPBACK_DEVICE: &[u8] = b"lo";

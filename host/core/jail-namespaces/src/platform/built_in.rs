@@ -10,8 +10,8 @@ use std::path::Path;
 use rustix::fs::{Mode, OFlags, ResolveFlags};
 use rustix::process::{self, WaitOptions};
 
+use super::mount_calls::{self as calls, NO_DEVICES, NO_SETUID, READ_ONLY};
 use crate::blueprint::{Blueprint, Step};
-use crate::mount_calls::{self as calls, NO_DEVICES, NO_SETUID, READ_ONLY};
 
 /// While the jail is built, the root is a scratch folder that holds these two.
 const OLD_ROOT: &str = "/old";
@@ -173,4 +173,15 @@ fn relative(path: &Path) -> &Path {
 
 fn during(action: &str) -> impl Fn(io::Error) -> io::Error {
     move |error| io::Error::new(error.kind(), format!("{action} failed: {error}"))
+}
+
+impl Step {
+    /// Returns the path in the jail that this step is about.
+    fn path(&self) -> &Path {
+        match self {
+            Self::Bind { at, .. } | Self::Symlink { at, .. } => at.as_ref(),
+            Self::EmptyFolder(at) | Self::Seal(at) => at.as_ref(),
+            Self::DevAndProc => Path::new("/dev"),
+        }
+    }
 }

@@ -14,8 +14,8 @@ use libc::c_long;
 use rustix::io::Errno;
 
 use crate::Spec;
-use crate::confine::notify::{Call, Reply};
-use crate::confine::seccomp::{Rule, has_flag};
+use crate::platform::linux::notify::{Call, Reply};
+use crate::platform::linux::seccomp::{Rule, has_flag};
 
 const MAX_SYMLINKS: usize = 40;
 

@@ -20,8 +20,8 @@ use rustix::fs::{self, AtFlags, Mode, OFlags, ResolveFlags};
 use rustix::io::Errno;
 use seccompiler::SeccompCmpOp::{Eq, MaskedEq};
 
-use crate::confine::notify::{Call, Reply};
-use crate::confine::seccomp::Rule;
+use crate::platform::linux::notify::{Call, Reply};
+use crate::platform::linux::seccomp::Rule;
 
 const MAX_PATH_BYTES: usize = 512;
 

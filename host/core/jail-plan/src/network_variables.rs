@@ -16,17 +16,18 @@ const OFFLINE: [(&str, &str); 5] = [
 const LOOPBACK_NAMES: &str = "localhost,127.0.0.1,::1,0.0.0.0";
 
 /// A command's environment variables. One that is already set, as by `pass_env`, is kept.
-pub(crate) struct Variables<'a>(pub(crate) &'a mut BTreeMap<OsString, OsString>);
+#[derive(Debug)]
+pub struct Variables<'a>(pub &'a mut BTreeMap<OsString, OsString>);
 
 impl Variables<'_> {
-    pub(crate) fn set_offline(&mut self) {
+    pub fn set_offline(&mut self) {
         for (name, value) in OFFLINE {
             self.0.entry(name.into()).or_insert(value.into());
         }
     }
 
     /// Points programs at a proxy. It replaces any of the user's, which the jail cannot reach.
-    pub(crate) fn set_proxy(&mut self, proxy: SocketAddr, proxies_loopback: bool) {
+    pub fn set_proxy(&mut self, proxy: SocketAddr, proxies_loopback: bool) {
         let url = format!("http://{proxy}");
         let exceptions = if proxies_loopback { "" } else { LOOPBACK_NAMES };
         let proxies = ["http_proxy", "https_proxy", "all_proxy"].map(|name| (name, url.as_str()));
