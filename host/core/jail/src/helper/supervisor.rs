@@ -9,7 +9,7 @@ use std::path::Path;
 use harness_jail_plan::files::FileId;
 use socket2::{Domain, Socket, Type};
 
-use super::{descendants, reaper};
+use super::reaper;
 use crate::platform;
 use crate::wire::{self, SupervisorConfig, SupervisorRequest};
 

@@ -13,6 +13,8 @@ use std::path::{Path, PathBuf};
 use libc::c_long;
 use rustix::io::Errno;
 
+#[cfg(target_arch = "aarch64")]
+use super::AARCH64_RENAMEAT;
 use crate::Spec;
 use crate::platform::linux::notify::{Call, Reply};
 use crate::platform::linux::seccomp::{Rule, has_flag};
@@ -42,9 +44,6 @@ const CALLS: &[(c_long, &[PathAt])] = &[
     #[cfg(target_arch = "aarch64")]
     (AARCH64_RENAMEAT, &[PathAt::AfterFolder(1), PathAt::AfterFolder(3)]),
 ];
-/// The `libc` crate does not name this call on every target.
-#[cfg(target_arch = "aarch64")]
-const AARCH64_RENAMEAT: c_long = 38;
 #[cfg(target_arch = "x86_64")]
 const LEGACY_CALLS: &[(c_long, &[PathAt])] = &[
     (libc::SYS_open, &[PathAt::Plain(0)]),

@@ -21,6 +21,10 @@ use crate::platform::linux::notify::{self, Notifier, Reply};
 use crate::platform::linux::seccomp;
 use crate::wire::BrokerConfig;
 
+/// On aarch64, glibc's `rename` makes this call, which the `libc` crate does not name on every target.
+#[cfg(target_arch = "aarch64")]
+const AARCH64_RENAMEAT: libc::c_long = 38;
+
 /// Hands the calls of this process and its descendants to a broker, and returns the descriptor that
 /// the broker needs. Returns `None` if the kernel refuses; a command that the broker was to guard then
 /// gets no internet socket at all.

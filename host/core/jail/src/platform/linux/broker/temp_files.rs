@@ -20,6 +20,8 @@ use rustix::fs::{self, AtFlags, Mode, OFlags, ResolveFlags};
 use rustix::io::Errno;
 use seccompiler::SeccompCmpOp::{Eq, MaskedEq};
 
+#[cfg(target_arch = "aarch64")]
+use super::AARCH64_RENAMEAT;
 use crate::platform::linux::notify::{Call, Reply};
 use crate::platform::linux::seccomp::Rule;
 
@@ -27,6 +29,7 @@ const MAX_PATH_BYTES: usize = 512;
 
 /// What a system call does with its path.
 #[derive(Clone, Copy, PartialEq, Eq)]
+#[cfg_attr(not(target_arch = "x86_64"), expect(dead_code, reason = "only legacy calls use some"))]
 enum Operation {
     Open,
     Link,
@@ -43,12 +46,14 @@ enum Operation {
 }
 
 /// The calls whose first argument is a folder's descriptor, and whose second is the path.
-const RELATIVE_CALLS: [(c_long, Operation); 10] = [
+const RELATIVE_CALLS: &[(c_long, Operation)] = &[
     (libc::SYS_openat, Operation::Open),
     (libc::SYS_linkat, Operation::Link),
     (libc::SYS_unlinkat, Operation::Unlink),
     (libc::SYS_mkdirat, Operation::MakeFolder),
     (libc::SYS_renameat2, Operation::Rename),
+    #[cfg(target_arch = "aarch64")]
+    (AARCH64_RENAMEAT, Operation::Rename),
     (libc::SYS_faccessat, Operation::Access),
     (libc::SYS_faccessat2, Operation::Access),
     (libc::SYS_newfstatat, Operation::Stat),
@@ -82,7 +87,7 @@ const LEGACY_CALLS: &[(c_long, Operation)] = &[];
 /// Lists each call, with the index of its path among its arguments.
 fn calls() -> impl Iterator<Item = (c_long, Operation, u8)> {
     let plain = PLAIN_CALLS.iter().chain(LEGACY_CALLS).map(|&(call, what)| (call, what, 0));
-    RELATIVE_CALLS.into_iter().map(|(call, what)| (call, what, 1)).chain(plain)
+    RELATIVE_CALLS.iter().map(|&(call, what)| (call, what, 1)).chain(plain)
 }
 
 /// Returns the calls to send to the broker. Shared memory takes a few rare ones. `/tmp` takes most
@@ -194,8 +199,9 @@ impl TempFiles {
             }
             Operation::Rename => {
                 let target = target()?;
+                let has_flags = call.number() == libc::SYS_renameat2;
                 let flags =
-                    fs::RenameFlags::from_bits_retain(if is_relative { after_path(3) } else { 0 });
+                    fs::RenameFlags::from_bits_retain(if has_flags { after_path(3) } else { 0 });
                 fs::renameat_with(
                     parent,
                     name,
