@@ -1,10 +1,17 @@
-"""`harness` as an agent of Harbor's, inside each task's container. docs/bench.md shows its use."""
+"""`harness` as an agent of Harbor's, inside each task's container. docs/bench.md shows its use.
 
+This file must work when it is copied alone. So it also holds the code that the adapter for Pier
+shares, and that adapter imports it.
+"""
+
+import asyncio
 import json
 import shlex
 import shutil
 import tempfile
-from pathlib import Path
+from collections.abc import Awaitable, Callable
+from functools import partial
+from pathlib import Path, PurePath
 from typing import Annotated, ClassVar, override
 
 from harbor.agents.capabilities import AgentCapabilities
@@ -14,14 +21,30 @@ from harbor.agents.installed.base import (
     UnknownApiError,
     with_prompt_template,
 )
-from harbor.agents.options import Cli, InstalledAgentOptions
+from harbor.agents.options import Cli, InstalledAgentOptions, compile_cli_from_options
 from harbor.environments.base import BaseEnvironment
 from harbor.models.agent.context import AgentContext
 
-_PROGRAM = "/installed-agent/harness"
+PROGRAM = "/installed-agent/harness"
+PRINT_VERSION = f"{PROGRAM} --version"
+MAKE_EXECUTABLE = f"chmod 755 {PROGRAM} && {PRINT_VERSION}"
+VARIABLES = {"HARNESS_HOME": "/tmp/harness-home"}
+TRAJECTORY = "trajectory.json"
+NO_TRAJECTORY = "harness left no trajectory. See events.jsonl for how far it got."
+# The exit status of the command in `run_task` when the set-up or the provider failed.
+SETUP_FAILED = 1
+
 _TASK = "/installed-agent/task.md"
+_PID_FILE = "/tmp/harness.pid"
 _STOPPED_AT_A_LIMIT = 3
 _NOT_GRADABLE = "harness could not finish"
+# SIGTERM makes harness end its processes and log the turn. It gets ten seconds for that.
+_STOP = (
+    # A run that is only just starting has not written the file yet.
+    f"[ -s {_PID_FILE} ] || sleep 2;"
+    f" pid=$(cat {_PID_FILE}) && kill $pid || exit 0;"
+    " for _ in 1 2 3 4 5 6 7 8 9 10; do sleep 1; kill -0 $pid || exit 0; done; kill -9 $pid || true"
+)
 
 
 class Options(InstalledAgentOptions):
@@ -36,6 +59,63 @@ class Options(InstalledAgentOptions):
     max_seconds: Annotated[int | None, Cli("--max-seconds")] = None
     max_cost: Annotated[float | None, Cli("--max-cost")] = None
     tools: Annotated[str | None, Cli("--tools")] = None
+
+
+def find_binary(options: Options) -> Path:
+    """Returns the program to upload. Fails if there is no such file."""
+    binary = options.binary or shutil.which("harness")
+    if not binary:
+        raise RuntimeError("No harness is on PATH. Name one with --agent-kwarg binary=PATH.")
+    if not Path(binary).is_file():
+        raise RuntimeError(f"{binary} is not a file. Correct --agent-kwarg binary=PATH.")
+    return Path(binary).resolve()
+
+
+async def install_packages(options: Options, execute: Callable[[str], Awaitable[object]]) -> None:
+    """Installs the packages that the options name. `execute` runs a command in the container."""
+    if packages := options.packages.replace(",", " ").split():
+        await execute(f"{PROGRAM} install --yes -- {shlex.join(packages)}")
+
+
+async def run_task(
+    instruction: str,
+    options: Options,
+    *,
+    model: str | None,
+    logs: PurePath,
+    upload: Callable[[Path, str], Awaitable[object]],
+    execute: Callable[[str], Awaitable[object]],
+    resume: bool = False,
+) -> None:
+    """Runs the agent in the container, and leaves its events and trajectory in `logs` there."""
+    # By a file, since an argument has a limit on its length, and `pkill -f` would match it.
+    with tempfile.TemporaryDirectory() as folder:
+        task = Path(folder, "task.md")
+        task.write_text(instruction, encoding="utf-8")
+        task.chmod(0o644)
+        await upload(task, _TASK)
+    words = ["sh", "-c", f'echo $$ >{_PID_FILE}; exec "$@"', "sh"]
+    # The container is the jail.
+    words += [PROGRAM, "run", "--json", "--literal", "--sandbox=off"]
+    words += [f"--model={model}"] if model else []
+    words += ["--continue"] if resume else []
+    flags = " ".join(compile_cli_from_options(options))
+    events = shlex.quote(str(logs / "events.jsonl"))
+    try:
+        await execute(
+            f"{shlex.join(words)} {flags} - <{_TASK} >{events}; status=$?; rm -f {_PID_FILE};"
+            # Work that a limit ended is graded as it stands.
+            f" case $status in 0 | {_STOPPED_AT_A_LIMIT}) ;;"
+            f" 1 | 2) tail -n 1 {events}; echo {_NOT_GRADABLE}; exit {SETUP_FAILED} ;;"
+            " *) exit $status ;; esac"
+        )
+    except asyncio.CancelledError:
+        # The runner's time limit ends only its own wait. The agent would work on during the tests.
+        await execute(_STOP)
+        raise
+    finally:
+        trajectory = shlex.quote(str(logs / TRAJECTORY))
+        await execute(f"{PROGRAM} sessions export --format atif --output {trajectory} || true")
 
 
 class Harness(BaseInstalledAgent):
@@ -54,7 +134,7 @@ class Harness(BaseInstalledAgent):
 
     @override
     def get_version_command(self) -> str:
-        return f"{_PROGRAM} --version"
+        return PRINT_VERSION
 
     @override
     def parse_version(self, stdout: str) -> str:
@@ -62,61 +142,39 @@ class Harness(BaseInstalledAgent):
 
     @override
     async def install(self, environment: BaseEnvironment) -> None:
-        binary = self.options.binary or shutil.which("harness")
-        if not binary:
-            raise RuntimeError("No harness is on PATH. Name one with --agent-kwarg binary=PATH.")
-        await environment.upload_file(Path(binary).resolve(), _PROGRAM)
-        await self.exec_as_root(environment, f"chmod 755 {_PROGRAM} && {_PROGRAM} --version")
+        await environment.upload_file(find_binary(self.options), PROGRAM)
+        await self.exec_as_root(environment, MAKE_EXECUTABLE)
 
     @override
     async def configure(self, environment: BaseEnvironment) -> None:
-        if packages := self.options.packages.replace(",", " ").split():
-            await self._harness(environment, f"install --yes -- {shlex.join(packages)}")
+        await install_packages(self.options, partial(self._execute, environment))
 
     @override
     @with_prompt_template
     async def run(
         self, instruction: str, environment: BaseEnvironment, context: AgentContext
     ) -> None:
-        # By a file, since an argument has a limit on its length, and `pkill -f` would match it.
-        with tempfile.TemporaryDirectory() as folder:
-            task = Path(folder, "task.md")
-            task.write_text(instruction, encoding="utf-8")
-            task.chmod(0o644)
-            await environment.upload_file(task, _TASK)
-        # The container is the jail.
-        words = ["run", "--json", "--literal", "--sandbox=off"]
-        words += [f"--model={self.model_name}"] if self.model_name else []
-        words += ["--continue"] if self._resume else []
-        events, trajectory = self._log("events.jsonl"), self._log("trajectory.json")
-        try:
-            await self._harness(
-                environment,
-                f"{shlex.join(words)} {self.build_cli_flags()} - <{_TASK} >{events};"
-                # Work that a limit ended is graded as it stands.
-                f" case $? in 0 | {_STOPPED_AT_A_LIMIT}) ;;"
-                f" 1 | 2) tail -n 1 {events}; echo {_NOT_GRADABLE}; exit 1 ;; *) exit 1 ;; esac",
-            )
-        finally:
-            # Also when Harbor's own time limit ends the run.
-            export = f"sessions export --format atif --output {trajectory} || true"
-            await self._harness(environment, export)
+        await run_task(
+            instruction,
+            self.options,
+            model=self.model_name,
+            logs=self.environment_logs_dir,
+            upload=environment.upload_file,
+            execute=partial(self._execute, environment),
+            resume=self._resume,
+        )
 
     @override
     def populate_context_post_run(self, context: AgentContext) -> None:
         try:
-            totals = json.loads((self.logs_dir / "trajectory.json").read_bytes())["final_metrics"]
+            totals = json.loads((self.logs_dir / TRAJECTORY).read_bytes())["final_metrics"]
         except (OSError, ValueError, KeyError):
-            self.logger.warning("harness left no trajectory. See events.jsonl for how far it got.")
+            self.logger.warning(NO_TRAJECTORY)
             return
         context.n_input_tokens = totals.get("total_prompt_tokens")
         context.n_cache_tokens = totals.get("total_cached_tokens")
         context.n_output_tokens = totals.get("total_completion_tokens")
         context.cost_usd = totals.get("total_cost_usd")
 
-    async def _harness(self, environment: BaseEnvironment, arguments: str) -> None:
-        home = {"HARNESS_HOME": "/tmp/harness-home"}
-        await self.exec_as_agent(environment, f"{_PROGRAM} {arguments}", env=home)
-
-    def _log(self, name: str) -> str:
-        return shlex.quote(str(self.environment_logs_dir / name))
+    async def _execute(self, environment: BaseEnvironment, command: str) -> None:
+        await self.exec_as_agent(environment, command, env=dict(VARIABLES))

@@ -3,8 +3,10 @@
 mod graders;
 mod harbor;
 mod mini_swe;
+mod runners;
 mod runs;
 mod under_harbor;
+mod under_pier;
 
 use harness_test_support::{ModelServer, Outcome, Response, Scratch};
 use serde_json::Value;
