@@ -7,7 +7,8 @@ use harness_test_support::{Dialect, ModelServer, Outcome, Request, Response, Sai
 use serde_json::json;
 
 use super::{
-    against, answering, assert_lacks, is_for_summary, last_text, log_of, read, said, turn, write,
+    against, answering, assert_lacks, is_for_summary, last_text, log_of, read, said, system_of,
+    turn, write,
 };
 use crate::fixtures::{assert_has, with_workspace};
 
@@ -113,6 +114,31 @@ fn a_summary_keeps_the_task_later_instructions_recent_messages_and_changed_files
     let again = answering();
     scratch.run(&again, &["--continue"]).ok();
     assert!(again.last_request().messages().starts_with(&server.last_request().messages()));
+}
+
+#[test]
+fn settings_bound_what_stays_whole_and_how_long_a_summary_is() {
+    let first_fold = |setting: &str| {
+        let scratch = with_files(&format!("context_tokens = 60000\n{setting}"));
+        let server = reader(55, "", |_| Response::answer("Summary."));
+        scratch.run(&server, &[]).ok();
+        let mut all = server.requests().into_iter().map(|request| request.results());
+        let results = all.find(|it| it.iter().any(|it| it.starts_with("[Folded"))).unwrap();
+        results.iter().filter(|it| !it.starts_with("[Folded")).count()
+    };
+    // Each result has about 1,200 tokens.
+    let kept = ["", "compact_recent_tokens = 1", "compact_recent_tokens = 9000"].map(first_fold);
+    assert!(matches!(kept, [4, 1, 6..=8]), "{kept:?}");
+
+    let scratch = with_files("context_tokens = 8000\ncompact_summary_tokens = 200");
+    let long_summary = |_: &Request| Response::answer(&"Wordy. ".repeat(400));
+    let server = reader(30, &"Long words. ".repeat(100), long_summary);
+    scratch.run(&server, &[]).ok();
+    assert_has(
+        system_of(&server.requests().into_iter().find(is_for_summary).unwrap()),
+        "most 100 words",
+    );
+    assert!((1..120).contains(&said(&server.last_request()).matches("Wordy.").count()));
 }
 
 #[test]

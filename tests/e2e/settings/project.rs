@@ -13,7 +13,7 @@ fn answering() -> ModelServer {
 }
 
 /// The value and the level of a setting, as `harness config` has them.
-fn shown(outcome: Outcome, key: &str) -> Value {
+pub(super) fn shown(outcome: Outcome, key: &str) -> Value {
     let listing = outcome.exits(0).json();
     let setting = listing["settings"].as_array().unwrap().iter().find(|it| it["key"] == key);
     setting.map_or(Value::Null, |it| json!([it["value"], it["level"]]))
@@ -191,6 +191,9 @@ fn each_variable_that_users_have_sets_its_key() {
         ("MAX_TOOL_OUTPUT_LENGTH", "max_result_chars"),
         ("WEBFETCH_MAX_CHARS", "fetch_max_chars"),
         ("WEBFETCH_TIMEOUT_SECONDS", "http_timeout_seconds"),
+        ("WEB_REQUEST_TIMEOUT", "http_timeout_seconds"),
+        ("RECENT_HISTORY_BUDGET_TOKENS", "compact_recent_tokens"),
+        ("COMPACT_SUMMARY_MAX_TOKENS", "compact_summary_tokens"),
         ("LLM_IMAGE_MAX_BYTES", "image_max_bytes"),
     ] {
         let outcome = Outcome::of(scratch.command(&["config", "--json"]).env(variable, "16k"));

@@ -10,18 +10,20 @@ use serde_json::Value;
 use crate::project::{Claim, Project};
 use crate::values::keys::{InProject, KEYS, KeyInfo};
 use crate::values::model_table::ModelTable;
-use crate::values::{Entry, Layers, Origin, Secrets, Sourced, variables};
+use crate::values::{DotEnv, Entry, Layers, Origin, Secrets, Sourced, variables};
 
 /// Adds the values that may take effect to `layers` and `secrets`, and records those that need
-/// trust in `project.requests`.
+/// trust in `project.requests`. The variables of `own_dotenv` are in force already.
 pub(crate) fn admit(
     project: &mut Project,
+    own_dotenv: &DotEnv,
     layers: &mut Layers,
     secrets: &mut Secrets,
     notices: &mut Vec<String>,
 ) -> Result<()> {
     notices.append(&mut project.notices);
-    let dotenv = project.dotenv.clone();
+    let mut dotenv = project.dotenv.clone();
+    dotenv.retain(|name, _| !own_dotenv.contains_key(name));
     let mut entries = project.settings.clone();
     let skipped = RefCell::new(BTreeSet::new());
     let leave_out = |origin: &Origin, why: &str| {

@@ -19,6 +19,10 @@ pub struct Budget {
     /// The context size to assume for a model that does not report its own.
     pub context_tokens: usize,
     pub compact_at: CompactAt,
+    /// If set, how much of the latest steps a compaction leaves as it is.
+    pub compact_recent_tokens: Option<usize>,
+    /// If set, the most that a summary may have.
+    pub compact_summary_tokens: Option<usize>,
     /// How many sub-agents may run at once.
     pub workers: usize,
 }
@@ -47,6 +51,8 @@ impl Budget {
                 Some(tokens) => CompactAt::Tokens(tokens.value),
                 None => CompactAt::Percent(percent.value),
             },
+            compact_recent_tokens: layers.get(&KEYS.compact_recent_tokens)?.map(|it| it.value),
+            compact_summary_tokens: layers.get(&KEYS.compact_summary_tokens)?.map(|it| it.value),
             workers: layers.value(&KEYS.workers)?.value,
             max_steps: layers.value(&KEYS.max_steps)?.value,
             max_model_calls: limit(&KEYS.max_model_calls)?,

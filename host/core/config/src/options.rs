@@ -2,12 +2,14 @@
 
 use std::path::PathBuf;
 
-use serde_json::json;
+use harness_base::{Error, Result};
+use harness_packaging::document;
+use serde_json::{Value, json};
 
 use crate::Home;
 use crate::project::RunTrust;
-use crate::values::keys::KEYS;
-use crate::values::{Egress, Entry};
+use crate::values::keys::{ALL, KEYS, KeyInfo};
+use crate::values::{Egress, Entry, Level, PackageSettings, Sourced, variables};
 
 /// The caller's choices, which override every other source of settings.
 #[derive(Clone, Default)]
@@ -77,6 +79,8 @@ pub struct Options {
     pub functions: Vec<harness_tool::Function>,
     /// More MCP servers, by name, each as its table in `config.toml`.
     pub mcp_servers: serde_json::Map<String, serde_json::Value>,
+    /// First-party packages that this run uses besides the installed or pinned ones, which win.
+    pub first_party_packages: Vec<String>,
     /// Offer exactly these tools.
     pub tools: Option<Vec<String>>,
     /// Offer these opt-in tools too.
@@ -93,6 +97,13 @@ pub struct Options {
     /// Is told at once of work that delays the start, such as a first compile. Without it, that is
     /// among the notices afterwards.
     pub on_delay: Option<fn(&str)>,
+    /// The values of packages' own settings, as in the `[packages]` tables of `config.toml`.
+    pub package_settings: PackageSettings,
+    /// A folder whose `.env` is the caller's own. Its variables count as part of the environment, and
+    /// so need no trust.
+    pub own_dotenv_folder: Option<PathBuf>,
+    /// What [`Self::set`] was given.
+    pub(crate) values: Vec<Entry>,
     pub(crate) run_trust: RunTrust,
 }
 
@@ -108,6 +119,22 @@ impl std::fmt::Debug for Options {
 }
 
 impl Options {
+    /// Gives a value to any key of `config.toml`. A string is read as that of a variable is, so `"16k"`
+    /// is a number. Messages call the value `name`. Fails if there is no such key, and loading fails if
+    /// the value does not suit it.
+    pub fn set(&mut self, key: &str, value: Value, name: &str) -> Result<()> {
+        let info = KeyInfo::of(key).ok_or_else(|| {
+            let meant = document::closest(key, ALL.iter().map(|info| info.name));
+            let guess = meant.map(|meant| format!("Did you mean {meant}? ")).unwrap_or_default();
+            Error::usage(format_args!("{name} is not a setting"))
+                .with_hint(format_args!("{guess}docs/settings.md lists them."))
+        })?;
+        let parsed = value.as_str().and_then(|text| variables::parse_value(text, info).ok());
+        let set = Sourced::new(parsed.unwrap_or(value), Level::Flag, name, None);
+        self.values.insert(0, Entry { key: info.name, set });
+        Ok(())
+    }
+
     /// Returns an entry for each given option that corresponds to a setting.
     pub(crate) fn entries(&self) -> impl Iterator<Item = Entry> {
         let some = |list: &[String]| (!list.is_empty()).then(|| list.to_vec());
@@ -151,5 +178,6 @@ impl Options {
         ]
         .into_iter()
         .flatten()
+        .chain(self.values.clone())
     }
 }

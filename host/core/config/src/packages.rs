@@ -21,10 +21,12 @@ pub struct PackagingSettings {
     pub registries: Vec<Location>,
     pub offline: bool,
     pub prefer: Preferences,
-    /// The `[packages]` tables: first the user's, and then the project's, which override them.
+    /// The `[packages]` tables: the user's, the project's and the caller's. Later ones win.
     values: Vec<Sourced<PackageSettings>>,
     /// Top-level settings that are passed to every package that declares a setting of that name.
     shared: Vec<(&'static str, Sourced<u32>)>,
+    /// The `timeout_seconds` of every package that runs commands.
+    command_timeout: Option<Sourced<u32>>,
     /// The `registries` and `prefer` values of each source, for the listing of settings.
     choices: Vec<Sourced<Value>>,
 }
@@ -61,6 +63,7 @@ impl PackagingSettings {
                 "packages",
                 Some(&project_file),
             ),
+            Sourced::new(options.package_settings.clone(), Level::Flag, "packages", None),
         ];
         let mut shared = Vec::new();
         for key in [&KEYS.fetch_max_chars, &KEYS.image_max_edge, &KEYS.image_max_bytes] {
@@ -97,6 +100,7 @@ impl PackagingSettings {
                 .collect(),
             values,
             shared,
+            command_timeout: layers.get(&KEYS.command_timeout_seconds)?,
             choices,
         })
     }
@@ -105,6 +109,7 @@ impl PackagingSettings {
     pub(crate) fn replace_values(&mut self, values: Sourced<PackageSettings>) {
         self.values = vec![values];
         self.shared.clear();
+        self.command_timeout = None;
         self.prefer.clear();
     }
 
@@ -170,7 +175,9 @@ impl PackagingSettings {
                 levels.insert(key.as_str(), layer.origin.level);
             }
         }
-        for (key, set) in &self.shared {
+        let runs_commands = package.manifest.capabilities.process;
+        let timeout = self.command_timeout.clone().filter(|_| runs_commands);
+        for (key, set) in self.shared.iter().chain(&timeout.map(|set| ("timeout_seconds", set))) {
             let fits =
                 declared.get(*key).is_some_and(|it| it.kind.check(&set.value.into()).is_ok());
             if fits && levels.get(key).is_none_or(|own| set.origin.level < *own) {

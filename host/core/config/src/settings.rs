@@ -13,8 +13,11 @@ use tempfile::TempDir;
 use crate::jail::JailSettings;
 use crate::network::NetworkSettings;
 use crate::packages::PackagingSettings;
-use crate::project::{Project, ToolWrites, WriteWindow, folders_error};
-use crate::values::{KEYS, Layers, Level, McpServer, Secrets, Sourced, mcp, read_file, variables};
+use crate::project::{Project, ToolWrites, WriteWindow, folders_error, may_be_tool_written};
+use crate::values::{
+    DOTENV_FILE, DotEnv, KEYS, Layers, Level, McpServer, Secrets, Sourced, mcp, read_dotenv,
+    read_file, variables,
+};
 use crate::{Budget, Home, HomePaths, Options, admission, repository};
 
 /// Every setting in force, checked, each with where it came from.
@@ -101,12 +104,17 @@ impl Settings {
                 .with_hint("Move them to a project's harness.toml."));
         }
         let mut layers = Layers::defaults()?;
-        let environment = variables::entries(variables::from_environment).into_iter();
+        let mut notices = Vec::new();
+        let own_dotenv = own_dotenv(&options, &home, &mut notices);
+        let variable = |name: &str| {
+            variables::from_environment(name).or_else(|| own_dotenv.get(name).cloned())
+        };
+        let environment = variables::entries(variable).into_iter();
         layers.add(environment.collect::<Result<Vec<_>, _>>().map_err(|wrong| wrong.value)?);
         layers.add(users.into_iter().chain(options.entries()));
         let names: Vec<_> =
             std::env::vars_os().filter_map(|(name, _)| name.into_string().ok()).collect();
-        let mut notices = variables::misspelt(names.iter().map(String::as_str));
+        notices.extend(variables::misspelt(names.iter().map(String::as_str)));
 
         if let Some(folder) = options.folder.as_ref().filter(|_| options.creates_folder) {
             fs_err::create_dir_all(folder).map_err(|error| {
@@ -124,7 +132,8 @@ impl Settings {
         let run_trust = options.trust.then_some(&options.run_trust);
         let mut project = Project::open_nearest(&start, repository.as_deref(), &home, run_trust)?;
         let mut secrets = Secrets::new(home.keys_file());
-        admission::admit(&mut project, &mut layers, &mut secrets, &mut notices)?;
+        own_dotenv.values().for_each(|variable| secrets.add(variable.clone()));
+        admission::admit(&mut project, &own_dotenv, &mut layers, &mut secrets, &mut notices)?;
 
         layers.check()?;
 
@@ -219,6 +228,24 @@ impl Settings {
         }
         Ok(folders)
     }
+}
+
+/// Reads the caller's own `.env`, whose variables rank with those of the environment. Ours are left to
+/// the rules for projects, as they can turn protections off.
+fn own_dotenv(options: &Options, home: &HomePaths, notices: &mut Vec<String>) -> DotEnv {
+    let Some(folder) = &options.own_dotenv_folder else { return DotEnv::new() };
+    let mut values = read_dotenv(folder, notices);
+    let file = folder.join(DOTENV_FILE);
+    if !values.is_empty() && may_be_tool_written(home, &file) {
+        let file = file.display();
+        notices.push(format!(
+            "{file} is left out, as a tool may have written it. Check it, and save it again."
+        ));
+        values.clear();
+    }
+    values.retain(|name, _| !name.starts_with(variables::PREFIX));
+    values.values_mut().for_each(|set| set.origin.level = Level::Environment);
+    values
 }
 
 fn scratch(options: &Options) -> Result<Option<Arc<TempDir>>> {

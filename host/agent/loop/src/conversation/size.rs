@@ -61,7 +61,12 @@ impl SizeEstimate {
 
     /// How many bytes of messages a request of this many tokens holds.
     pub(crate) fn room_in(&self, tokens: usize) -> usize {
-        ((tokens as f64 * self.rate()) as usize).saturating_sub(self.base)
+        self.in_bytes(tokens).saturating_sub(self.base)
+    }
+
+    /// Estimates how many bytes this many tokens are.
+    pub(crate) fn in_bytes(&self, tokens: usize) -> usize {
+        (tokens as f64 * self.rate()) as usize
     }
 
     pub(crate) fn sizes(&self) -> &[usize] {

@@ -9,6 +9,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::summary;
 use crate::conversation::{Author, fold, size};
+use crate::template::fill;
 use crate::turn::{Stop, Turn};
 use crate::worker::Worker;
 use crate::{Compaction, CompactionReason as Reason, Event};
@@ -17,6 +18,7 @@ const SUMMARISE: &str = include_str!("../../prompts/summarise.md");
 /// The idle time after which every provider's prompt cache has expired.
 const IDLE: SignedDuration = SignedDuration::from_hours(1);
 const RECENT_STEPS: usize = 4;
+const SUMMARY_WORDS: usize = 800;
 /// The bytes that a compaction needs for the text that it adds itself.
 const MIN_ROOM: usize = 2400;
 
@@ -40,6 +42,10 @@ pub(super) struct SizeLimits {
     ceiling: usize,
     /// The size that the user's own messages may reach before they are truncated.
     pub(super) requests: usize,
+    /// The most that the latest steps may have to be left as they are.
+    recent: usize,
+    /// The size that a summary may reach before it is truncated.
+    pub(super) summary: usize,
 }
 
 impl SizeLimits {
@@ -108,7 +114,12 @@ impl Worker {
     ) -> Result<(), Stop> {
         let before = self.size();
         let is_forced = reason != Reason::Budget || before <= room.trigger;
-        let recent = self.recent(room, if is_forced { 1 } else { RECENT_STEPS });
+        let steps = match turn.budget.compact_recent_tokens {
+            _ if is_forced => 1,
+            Some(_) => usize::MAX,
+            None => RECENT_STEPS,
+        };
+        let recent = self.recent(room, steps);
         // Copy the messages before folding, so that the summary covers the results and not their
         // stubs.
         let old = self.conversation.transcript().messages()[..recent].to_vec();
@@ -219,7 +230,10 @@ impl Worker {
             message: "summarising the conversation".to_owned(),
         });
         let request = summary::request(old, &self.conversation, self.aside_limit(turn));
-        let cause = match self.ask_aside(turn, "summary", SUMMARISE, request.clone()).await {
+        // A word is seldom more than two tokens.
+        let words = turn.budget.compact_summary_tokens.map_or(usize::MAX, |tokens| tokens / 2);
+        let prompt = fill(SUMMARISE, &[("words", &words.min(SUMMARY_WORDS).to_string())]);
+        let cause = match self.ask_aside(turn, "summary", &prompt, request.clone()).await {
             Ok(reply) => match (reply.finish, fold::without_thinking(&reply.text).trim()) {
                 (Finish::Complete, "") => "it was empty".to_owned(),
                 (Finish::Complete, text) => {
@@ -284,7 +298,7 @@ impl Worker {
         let mut starts = replies.take(steps);
         let last = starts.next().unwrap_or_default();
         starts
-            .take_while(|at| sizes[*at..].iter().sum::<usize>() <= room.trigger / 4)
+            .take_while(|at| sizes[*at..].iter().sum::<usize>() <= room.recent)
             .last()
             .unwrap_or(last)
     }
@@ -314,10 +328,14 @@ impl Worker {
     fn room(&self, turn: &Turn<'_>) -> SizeLimits {
         let estimate = self.conversation.estimate();
         let ceiling = estimate.room_in(self.limit(turn) / 10 * 9);
+        let trigger = estimate.room_in(self.trigger_tokens(turn)).max(MIN_ROOM).min(ceiling);
+        let bytes = |tokens: Option<usize>| tokens.map_or(usize::MAX, |it| estimate.in_bytes(it));
         SizeLimits {
             requests: ceiling / 2,
             ceiling,
-            trigger: estimate.room_in(self.trigger_tokens(turn)).max(MIN_ROOM).min(ceiling),
+            trigger,
+            recent: bytes(turn.budget.compact_recent_tokens).min(trigger / 4),
+            summary: bytes(turn.budget.compact_summary_tokens).min(trigger / 5),
         }
     }
 }

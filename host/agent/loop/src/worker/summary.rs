@@ -94,7 +94,7 @@ pub(super) fn message(
         SUMMARY,
         &[
             ("requests", &requests),
-            ("summary", &fold::within(summary, room.trigger / 5, session)?),
+            ("summary", &fold::within(summary, room.summary, session)?),
             (
                 "files",
                 &fold::within(files.as_deref().unwrap_or("None."), room.trigger / 10, session)?,

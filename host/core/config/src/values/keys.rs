@@ -15,7 +15,7 @@ use serde_json::{Map, Value};
 
 use self::InProject::{Free, FreeIf, Never, Trusted};
 use super::model_row::Row;
-use super::{Cache, DialectName, Effort, Egress, Level, Sourced, ToolCalls};
+use super::{Cache, DialectName, Effort, Egress, Level, Sampling, Sourced, ToolCalls};
 
 /// The values of each package's settings, by package name.
 pub(crate) type PackageSettings = BTreeMap<String, Map<String, Value>>;
@@ -99,6 +99,7 @@ keys! {
     temperature: f64 where 0.0..=2.0, Free, "TEMPERATURE";
     top_p: f64 where 0.0..=1.0, Free, "TOP_P";
     presence_penalty: f64 where -2.0..=2.0, Free, "PRESENCE_PENALTY";
+    omit_generate_params: Vec<Sampling>, Free, "OMIT_GENERATE_PARAMS";
     extra_body: Map<String, Value>, Trusted;
     providers: BTreeMap<String, Row>, Trusted;
     models: BTreeMap<String, Row>, Trusted;
@@ -114,6 +115,8 @@ keys! {
     max_result_chars: usize where 1000.0.., Free, "MAX_TOOL_OUTPUT_LENGTH";
     compact_at_percent: u8 where 10.0..=90.0, Free;
     compact_at_tokens: usize where 1000.0.., Free, "AUTO_COMPACT_TRIGGER_TOKENS";
+    compact_recent_tokens: usize where 1.0.., Free, "RECENT_HISTORY_BUDGET_TOKENS";
+    compact_summary_tokens: usize where 100.0.., Free, "COMPACT_SUMMARY_MAX_TOKENS";
     workers: usize where 0.0..=64.0, FreeIf(is_no_more);
     max_snapshot_mib: u32 where 1.0.., Trusted;
     max_snapshot_file_mib: u32 where 1.0..=1024.0, Trusted;
@@ -139,6 +142,7 @@ keys! {
     container_image: String, Trusted;
     container_engine: String, Never;
     container_args: Vec<String>, Never;
+    command_timeout_seconds: u32 where 1.0.., Free, "CODE_EXECUTION_TIMEOUT";
     max_processes: usize where 1.0.., FreeIf(is_no_more);
     max_command_memory_mib: u32 where 16.0.., FreeIf(is_no_more_memory);
     max_command_processes: u64 where 1.0.., FreeIf(is_no_more);
@@ -147,7 +151,7 @@ keys! {
 
     egress: Egress, FreeIf(is_no_looser::<Egress>);
     allow_hosts: Vec<String>, Trusted;
-    http_timeout_seconds: u32 where 1.0.., Free, "WEBFETCH_TIMEOUT_SECONDS";
+    http_timeout_seconds: u32 where 1.0.., Free, "WEBFETCH_TIMEOUT_SECONDS", "WEB_REQUEST_TIMEOUT";
     max_response_mib: u16 where 1.0.., FreeIf(is_no_more);
     max_data_mib: u32 where 1.0.., FreeIf(is_no_more);
     fetch_max_chars: u32 where 1.0.., Free, "WEBFETCH_MAX_CHARS";

@@ -27,7 +27,8 @@ pub(crate) use self::mask::masked;
 pub use self::mcp::{McpOAuth, McpServer, McpTransport};
 pub use self::mcp_login::{LoginStore, McpLogin};
 pub use self::model_choices::{
-    Cache, CacheMarks, DialectName, Effort, ReasoningStyle, ServerType, StructuredOutput, ToolCalls,
+    Cache, CacheMarks, DialectName, Effort, ReasoningStyle, Sampling, ServerType, StructuredOutput,
+    ToolCalls,
 };
 pub use self::price::{Price, TokenCounts};
 pub use self::secrets::Secrets;

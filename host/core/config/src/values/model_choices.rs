@@ -34,6 +34,15 @@ pub enum ServerType {
     LlamaCpp,
 }
 
+/// A setting for sampling, which some servers refuse.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Sampling {
+    Temperature,
+    TopP,
+    PresencePenalty,
+}
+
 /// How the model makes tool calls.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]

@@ -137,6 +137,10 @@ impl<'a> ModelTable<'a> {
                 beside: &Value::Null,
             }));
         }
+        let omitted = self.0.values_of(KEYS.omit_generate_params.name).next();
+        for key in omitted.and_then(|keys| keys.value.as_array()).into_iter().flatten() {
+            found.retain(|candidate| *key != *candidate.key);
+        }
         found.sort_by_key(Candidate::precedence);
         let url = found.iter().find(|it| it.key == KEYS.base_url.name);
         let server = origin_of(url.and_then(|it| it.set.value.as_str()));

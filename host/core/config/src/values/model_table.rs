@@ -14,6 +14,15 @@ use super::{KEYS, Layers, Level, Secrets, ServerType, Sourced};
 
 /// The name of the provider that the top-level `base_url` and related settings describe.
 pub const CUSTOM: &str = "custom";
+/// Names that other programs have for our providers.
+const SYNONYMS: [(&str, &str); 6] = [
+    ("local", "lmstudio"),
+    ("lm-studio", "lmstudio"),
+    ("llama-cpp", "llamacpp"),
+    ("llama.cpp", "llamacpp"),
+    ("open-router", "openrouter"),
+    ("google-ai-studio", "google"),
+];
 
 /// A model, identified by its provider and its id there.
 #[derive(Debug, Clone)]
@@ -194,7 +203,15 @@ impl<'a> ModelTable<'a> {
     {
         let name = self.unaliased(name);
         let (provider, id) = name.split_once('/').unwrap_or((name, ""));
-        self.providers().contains(&provider).then_some((provider, id))
+        let known = self.provider_named(provider)?;
+        // A custom endpoint may well serve a model such as `local/qwen`.
+        (known == provider || !self.has_endpoint()).then_some((known, id))
+    }
+
+    /// Finds a provider by its name, or by a synonym.
+    pub fn provider_named(self, name: &str) -> Option<&'a str> {
+        let synonym = || SYNONYMS.iter().find(|(other, _)| *other == name).map(|(_, own)| *own);
+        self.providers().into_iter().find(|own| *own == name).or_else(synonym)
     }
 
     /// Finds a model that has a table under `[models]`. Such a model may be named without its

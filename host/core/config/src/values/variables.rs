@@ -10,6 +10,17 @@ pub(crate) const PREFIX: &str = "HARNESS_";
 /// Pairs of an endpoint variable and its API key variable. The key is used only together with its
 /// endpoint, because on its own it belongs to some other program.
 const PAIRS: [(&str, &str); 2] = [("API_BASE", "API_KEY"), ("MODEL_ENDPOINT", "MODEL_API_KEY")];
+/// Variables whose names are so general that they are read only if [`GENERAL_NAMES_NEED`] is set too,
+/// each with the key that it sets.
+const GENERAL_NAMES: [(&str, &str); 6] = [
+    ("MAX_ROUNDS", KEYS.max_steps.name),
+    ("MAX_RUNTIME_SECONDS", KEYS.max_seconds.name),
+    ("TIMEOUT_SECONDS", KEYS.model_timeout_seconds.name),
+    ("MAX_OUTPUT_TOKENS", KEYS.max_output_tokens.name),
+    ("MAX_RETRIES", KEYS.max_retries.name),
+    ("COMPACT_TRIGGER_TOKENS", KEYS.compact_at_tokens.name),
+];
+const GENERAL_NAMES_NEED: &str = "API_BASE";
 
 /// Reads an environment variable. An empty one counts as unset.
 pub(crate) fn from_environment(name: &str) -> Option<Sourced<String>> {
@@ -22,8 +33,11 @@ pub(crate) fn from_environment(name: &str) -> Option<Sourced<String>> {
 pub(crate) fn entries(
     find: impl Fn(&str) -> Option<Sourced<String>>,
 ) -> Vec<Result<Entry, Sourced<Error>>> {
+    let general = if find(GENERAL_NAMES_NEED).is_some() { &GENERAL_NAMES[..] } else { &[] };
     let first = |info: &KeyInfo| {
-        find(&prefixed_name(info)).or_else(|| info.variables.iter().find_map(|name| find(name)))
+        let general = general.iter().filter(|(_, key)| *key == info.name).map(|(name, _)| name);
+        let mut others = info.variables.iter().chain(general);
+        find(&prefixed_name(info)).or_else(|| others.find_map(|name| find(name)))
     };
     let endpoint = KeyInfo::of(KEYS.base_url.name).and_then(first);
     let paired_key = || {
@@ -61,7 +75,7 @@ fn prefixed_name(info: &KeyInfo) -> String {
 }
 
 /// Parses `text` in several ways, and returns the first value that is valid for the key.
-fn parse_value(text: &str, info: &KeyInfo) -> Result<Value, String> {
+pub(crate) fn parse_value(text: &str, info: &KeyInfo) -> Result<Value, String> {
     let lower = text.to_lowercase();
     let number = lower.replace('_', "");
     let thousands = number.strip_suffix('k').and_then(|it| it.parse::<u32>().ok());
