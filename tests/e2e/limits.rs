@@ -102,6 +102,7 @@ fn endless_input_is_refused() {
         (Nothing, "call read_file - </dev/zero", 2, "it is larger than 16 MiB"),
         (Nothing, "setup </dev/zero", 1, "an answer has more than 64 KiB"),
         (Nothing, "acp </dev/zero", 1, "a message has more than 80 MiB"),
+        (Nothing, "embed </dev/zero", 1, "a message has more than 80 MiB"),
         (Nothing, "serve --port 0 --key-file /dev/zero", 2, "it is larger than 64 KiB"),
         (token, RUN, 1, "`token_command` printed more than 64 KiB"),
         (Nothing, "run Hi --role-prompt-file /dev/zero", 2, "is larger than 128 KiB"),

@@ -16,7 +16,7 @@ const FEATURES: [Feature; 5] = [
         is_built: cfg!(feature = "agent"),
         commands: &[
             "run", "research", "batch", "undo", "redo", "sessions", "prompt", "demo", "setup",
-            "config", "doctor",
+            "config", "doctor", "embed",
         ],
     },
     Feature { name: "ui", is_built: cfg!(feature = "ui"), commands: &["ui"] },

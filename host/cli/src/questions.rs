@@ -66,7 +66,7 @@ pub async fn typed_line(prompt: &str) -> io::Result<Option<String>> {
 }
 
 /// Prints the prompt and reads a line. Returns `None` once stdin has ended.
-fn answer(prompt: &str) -> io::Result<Option<String>> {
+pub fn answer(prompt: &str) -> io::Result<Option<String>> {
     show(prompt)?;
     let mut input = io::stdin().lock().take(MAX_ANSWER_KIB << 10);
     let line = (&mut input).lines().next().transpose()?;

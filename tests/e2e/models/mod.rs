@@ -12,6 +12,7 @@ mod providers;
 mod real;
 mod replies;
 mod setup;
+mod setup_import;
 mod strict;
 mod text;
 mod tuning;

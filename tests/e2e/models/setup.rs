@@ -12,7 +12,7 @@ use super::{KEY, assert_unseen};
 use crate::fixtures::{assert_has, converse, with_workspace};
 
 /// Serves the models `small` and `large` to those who have [`KEY`].
-fn server() -> ModelServer {
+pub(super) fn server() -> ModelServer {
     ModelServer::reacting(|request| match request.body()["model"].as_str() {
         _ if !request.headers.values().any(|value| value.ends_with(KEY)) => {
             Response::error(401, "Bad key")
@@ -24,7 +24,7 @@ fn server() -> ModelServer {
 }
 
 /// With every provider that a test names moved to `server`.
-fn scratch_for(server: &ModelServer) -> Scratch {
+pub(super) fn scratch_for(server: &ModelServer) -> Scratch {
     let scratch = with_workspace();
     let row = |name| {
         format!("[providers.{name}]\nbase_url = '{}'\ndefault_model = 'small'\n", server.base_url())
@@ -36,12 +36,12 @@ fn scratch_for(server: &ModelServer) -> Scratch {
     scratch
 }
 
-fn setup(scratch: &Scratch, answers: &str, variables: &[(&str, &str)]) -> Outcome {
+pub(super) fn setup(scratch: &Scratch, answers: &str, variables: &[(&str, &str)]) -> Outcome {
     let input = File::open(scratch.write("../answers", answers)).unwrap();
     Outcome::of(scratch.command(&["setup"]).envs(variables.iter().copied()).stdin(input))
 }
 
-fn config(scratch: &Scratch) -> String {
+pub(super) fn config(scratch: &Scratch) -> String {
     scratch.text("../home/config.toml")
 }
 

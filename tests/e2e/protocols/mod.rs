@@ -3,6 +3,7 @@
 mod acp;
 mod acp_control;
 mod editor;
+mod embed;
 mod mcp_client;
 mod mcp_server;
 mod serve;

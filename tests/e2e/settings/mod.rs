@@ -1,5 +1,6 @@
 //! `config.toml`, the environment and the flags.
 
+mod moving_over;
 mod project;
 mod tool_written;
 

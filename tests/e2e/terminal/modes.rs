@@ -1,7 +1,5 @@
 //! How a jail is picked, and what `doctor` says of each.
 
-use std::process::Command;
-
 use harness_test_support::Outcome;
 
 use super::{Jailed, LANDLOCK, NAMESPACES, SECRET, failed};

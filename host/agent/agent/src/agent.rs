@@ -2,16 +2,16 @@
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use harness_base::{AgentMode, Permissions, Result, blocking};
+use harness_base::{AgentMode, Permissions, Result, blocking, lock};
 use harness_config::{Settings, folders_error};
 use harness_fs::Access;
 use harness_history::{Journal, Reversal, RewindOptions, Rewinder};
 use harness_loop::{
     AgentLoop, Event, Instructions, Questions, Recorder, RestoredConversations, Speaker, TurnResult,
 };
-use harness_models::Model;
+use harness_models::{Model, Transcript};
 use harness_prompt::{Prompt, Task, load_catalog, offered_tools};
 use harness_runtime::{Catalog, ModeSwitch, Router, ToolSession, UserMessage, log_opened};
 use harness_session::{LastRun, StoredSession, truncate};
@@ -20,7 +20,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::AddedDir;
 use crate::briefings::MODE_TOPIC;
-use crate::hooks::{Hooks, Inbox};
+use crate::hooks::{AnswerCheck, Hooks, Inbox};
 use crate::review::{self, Reviewed};
 use crate::users_answers::UsersAnswers;
 
@@ -184,6 +184,11 @@ impl Agent {
         self
     }
 
+    /// Sets what must accept the answers of the next turns, besides a task's own command.
+    pub fn set_answer_check(&self, check: Option<Arc<dyn AnswerCheck>>) {
+        *lock(&self.hooks.answer_check) = check;
+    }
+
     /// Has running commands report their output, as [`Event::CallOutput`].
     #[must_use]
     pub fn with_live_output(self) -> Self {
@@ -244,6 +249,23 @@ impl Agent {
         harness_secrets::known().mask_text(&mut command);
         let (exit_code, duration_ms) = (ended.exit_code, start.elapsed().as_millis() as u64);
         Ok(self.agent_loop.record(Event::UserCommand { command, exit_code, text, duration_ms })?)
+    }
+
+    /// Runs a command in the session's jail, unseen by the model. Returns its exit code, which is `None`
+    /// if it was stopped, and its output. Fails if it cannot be started.
+    pub async fn run_check(
+        &self,
+        command: &str,
+        timeout: Duration,
+        cancel: &CancellationToken,
+    ) -> Result<(Option<i32>, String)> {
+        let ended = self.hooks.router.run_check(command, timeout, cancel).await?;
+        Ok((ended.exit_code, ended.output))
+    }
+
+    /// Returns the conversation as the model gets it.
+    pub fn transcript(&self) -> &Transcript {
+        self.agent_loop.conversation().transcript()
     }
 
     /// Estimates how many tokens the conversation has.

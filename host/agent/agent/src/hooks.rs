@@ -1,5 +1,5 @@
 //! Implements the turn hooks: the user's messages during a turn, exits of background processes,
-//! briefings, the `--until` check, and the undo journal.
+//! briefings, the checks on an answer, and the undo journal.
 
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
@@ -9,6 +9,7 @@ use harness_base::{Error, Result, fenced, lock};
 use harness_fs::Folders;
 use harness_history::Journal;
 use harness_loop::{Briefing, Event, Recorder, TurnHooks};
+use harness_models::Transcript;
 use harness_prompt::Task;
 use harness_runtime::Router;
 use harness_tool::Content;
@@ -27,6 +28,13 @@ pub trait Inbox: std::fmt::Debug + Send + Sync {
     fn take(&self) -> Vec<Task>;
 }
 
+/// Decides whether the model's answer ends the turn.
+#[async_trait::async_trait]
+pub trait AnswerCheck: std::fmt::Debug + Send + Sync {
+    /// Returns what to tell the model if the answer is refused. An error ends the turn.
+    async fn objection(&self, answer: &str, transcript: &Transcript) -> Result<Option<String>>;
+}
+
 #[derive(Debug)]
 pub(crate) struct Hooks {
     pub(crate) router: Arc<Router>,
@@ -36,6 +44,7 @@ pub(crate) struct Hooks {
     pub(crate) inbox: OnceLock<Box<dyn Inbox>>,
     /// The shell command that must pass before this turn's answer is accepted.
     check: Mutex<Option<String>>,
+    pub(crate) answer_check: Mutex<Option<Arc<dyn AnswerCheck>>>,
 }
 
 impl Hooks {
@@ -53,6 +62,7 @@ impl Hooks {
             briefings,
             inbox: OnceLock::new(),
             check: Mutex::default(),
+            answer_check: Mutex::default(),
         }
     }
 
@@ -103,7 +113,19 @@ impl TurnHooks for Hooks {
         self.router.hand_over_processes(sub_agent);
     }
 
-    async fn check_answer(&self, cancel: &CancellationToken) -> Result<Option<String>> {
+    async fn check_answer(
+        &self,
+        answer: &str,
+        transcript: &Transcript,
+        cancel: &CancellationToken,
+    ) -> Result<Option<String>> {
+        let answer_check = lock(&self.answer_check).clone();
+        if let Some(check) = answer_check {
+            let checked = cancel.run_until_cancelled(check.objection(answer, transcript)).await;
+            if let Some(objection) = checked.ok_or_else(|| Error::failed("cancelled"))?? {
+                return Ok(Some(objection));
+            }
+        }
         let Some(script) = lock(&self.check).clone() else { return Ok(None) };
         self.recorder.emit_best_effort(&Event::Activity { message: format!("checking: {script}") });
         let ended = self.router.run_check(&script, CHECK_TIMEOUT, cancel).await;

@@ -15,4 +15,4 @@ pub use agent::Agent;
 pub use doctor::{
     Checkup, EndpointCheck, JailCheck, McpCheck, PackageCheck, ServiceCheck, check_services,
 };
-pub use hooks::Inbox;
+pub use hooks::{AnswerCheck, Inbox};

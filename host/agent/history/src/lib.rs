@@ -12,5 +12,5 @@ mod sessions;
 pub use journal::Journal;
 pub use sessions::{
     Affected, Audit, ChangesSince, Difference, Direction, PackageAudit, Patch, Pruned, Replay,
-    Reversal, RewindOptions, Rewinder, SessionInfo, Sessions, Typed, termination,
+    Reversal, RewindOptions, Rewinder, SessionInfo, Sessions, Traces, Typed, termination,
 };

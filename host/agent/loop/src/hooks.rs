@@ -2,6 +2,7 @@
 
 use futures_util::future::BoxFuture;
 use harness_base::{Error, Result};
+use harness_models::Transcript;
 use harness_tool::Content;
 use tokio_util::sync::CancellationToken;
 
@@ -49,7 +50,12 @@ pub trait TurnHooks: Send + Sync {
 
     /// Called before an answer is accepted. Returns what to tell the model if the answer is
     /// refused.
-    async fn check_answer(&self, _cancel: &CancellationToken) -> Result<Option<String>> {
+    async fn check_answer(
+        &self,
+        _answer: &str,
+        _transcript: &Transcript,
+        _cancel: &CancellationToken,
+    ) -> Result<Option<String>> {
         Ok(None)
     }
 

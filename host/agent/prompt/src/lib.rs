@@ -18,5 +18,5 @@ pub use environment::Environment;
 pub use instructions::nested_instructions;
 pub use prompt::{Prompt, read_role_prompts};
 pub use skills::Skill;
-pub use task::{PromptCommand, Task, starts_mention};
+pub use task::{PromptCommand, Task, save_input_image, saved_image_note, starts_mention};
 pub use tools::{agent_tools, load_catalog, needs_only_interactive_user, offered_tools};

@@ -7,6 +7,7 @@ mod check;
 mod choices;
 mod credentials;
 mod discovery;
+mod microharness;
 mod reload;
 mod save;
 mod setup;
@@ -24,6 +25,7 @@ pub use self::check::RoundTrip;
 pub use self::choices::{known_models, served_models};
 use self::credentials::MissingKey;
 use self::discovery::Discovering;
+pub use self::microharness::MicroharnessImport;
 pub use self::reload::{
     SavedAt, changed_destination, with_saved_choice, with_saved_keys, with_saved_providers,
 };

@@ -2,12 +2,28 @@
 //! rather than deleted.
 
 use std::io;
+use std::path::Path;
 
+use harness_base::Result;
 use harness_config::KEYS;
 use harness_config::model::{CUSTOM, ENDPOINT_KEYS, URL_BOUND_KEYS, origin_of};
+use harness_packaging::document;
 use toml_edit::{Decor, DocumentMut, Item, RawString, Table, Value};
 
 use crate::ProviderChoice;
+
+/// Changes a settings file, and keeps its comments.
+pub(crate) fn edit(
+    path: &Path,
+    change: impl FnOnce(&mut DocumentMut) -> io::Result<()>,
+) -> Result<()> {
+    // The file is often a symlink into the user's dotfiles.
+    document::edit(path.canonicalize().as_deref().unwrap_or(path), |text| {
+        let mut file: DocumentMut = text.parse().map_err(io::Error::other)?;
+        change(&mut file)?;
+        Ok(file.to_string())
+    })
+}
 
 pub(crate) fn choice(
     file: &mut DocumentMut,
@@ -18,7 +34,7 @@ pub(crate) fn choice(
     // table.
     let endpoint: Vec<_> = ENDPOINT_KEYS.iter().filter_map(|key| file.remove_entry(key)).collect();
     if !endpoint.is_empty() {
-        let row = provider_table(file, CUSTOM)?;
+        let row = table_at(file, &[KEYS.providers.name, CUSTOM])?;
         let has_another = row.contains_key(KEYS.base_url.name)
             && endpoint.iter().any(|(key, _)| key == KEYS.base_url.name);
         for (key, item) in endpoint {
@@ -39,7 +55,7 @@ pub(crate) fn choice(
     if choice.base_url.is_none() && (choice.key.is_none() || !has_row) {
         return Ok(());
     }
-    let row = provider_table(file, &choice.provider)?;
+    let row = table_at(file, &[KEYS.providers.name, &choice.provider])?;
     if choice.key.is_some() {
         // These would take precedence over the key that was just checked.
         comment_out(row, &[KEYS.api_key.name, KEYS.token_command.name]);
@@ -55,11 +71,14 @@ pub(crate) fn choice(
     Ok(())
 }
 
-/// Returns the provider's table, and creates it if it is missing. An inline or dotted table is
+/// Returns the table at a dotted key, and creates it if it is missing. An inline or dotted table is
 /// converted to one with a header, which can carry comments.
-fn provider_table<'a>(file: &'a mut DocumentMut, name: &str) -> io::Result<&'a mut Table> {
+pub(crate) fn table_at<'a>(
+    file: &'a mut DocumentMut,
+    path: &[impl AsRef<str>],
+) -> io::Result<&'a mut Table> {
     let mut table = file.as_table_mut();
-    for name in [KEYS.providers.name, name] {
+    for name in path.iter().map(AsRef::as_ref) {
         if !table.get(name).is_some_and(Item::is_table) {
             let (key, item) = table.remove_entry(name).unwrap_or((name.into(), Item::None));
             let after = item.as_value().map(|it| text(it.decor().suffix())).unwrap_or_default();

@@ -6,9 +6,7 @@ use std::path::PathBuf;
 use harness_base::{Error, Result};
 use harness_config::model::{ModelName, ModelTable};
 use harness_config::{Entry, Home, KEYS, Layers, Level, Secrets, Settings, Sourced};
-use harness_packaging::document;
 use serde_json::{Map, json};
-use toml_edit::DocumentMut;
 
 use crate::credentials::TYPED;
 use crate::reload::load_without_project;
@@ -92,7 +90,9 @@ impl Setup {
     /// Finds a provider by its name, in any case. The error lists the names.
     pub fn provider(&self, name: &str) -> Result<ProviderInfo> {
         let providers = self.providers()?;
-        let found = providers.iter().find(|it| it.name.to_lowercase() == name.to_lowercase());
+        let name = name.to_lowercase();
+        let name = ModelTable::new(&self.layers).provider_named(&name).unwrap_or(&name);
+        let found = providers.iter().find(|it| it.name.to_lowercase() == name);
         found.cloned().ok_or_else(|| {
             let names: Vec<_> = providers.iter().map(|it| it.name.as_str()).collect();
             Error::usage("that is no provider")
@@ -117,6 +117,13 @@ impl Setup {
             })
         };
         table.providers().into_iter().map(info).collect()
+    }
+
+    /// Returns the model that the user's settings name, if they name one. Fails if it has no provider.
+    pub fn saved_choice(&self) -> Result<Option<ProviderChoice>> {
+        let Some(name) = self.layers.get(&KEYS.model)? else { return Ok(None) };
+        let ModelName { provider, id } = ModelTable::new(&self.layers).resolve(&name)?.value;
+        Ok(Some(ProviderChoice { provider, model: id, ..ProviderChoice::default() }))
     }
 
     /// Lists the services that have no key yet.
@@ -183,13 +190,7 @@ impl Setup {
     /// Saves the choice as the user's model, and returns the config file's path. Comments and other
     /// settings are kept, and so are the fallbacks if `fallback` is `None`.
     pub fn save(&self, choice: &ProviderChoice, fallback: Option<&[String]>) -> Result<PathBuf> {
-        // The file is often a symlink into the user's dotfiles.
-        let path = self.config_file.canonicalize().unwrap_or_else(|_| self.config_file.clone());
-        document::edit(&path, |text| {
-            let mut file: DocumentMut = text.parse().map_err(std::io::Error::other)?;
-            save::choice(&mut file, choice, fallback)?;
-            Ok(file.to_string())
-        })?;
+        save::edit(&self.config_file, |file| save::choice(file, choice, fallback))?;
         Ok(self.config_file.clone())
     }
 

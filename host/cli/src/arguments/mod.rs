@@ -73,6 +73,8 @@ pub enum Command {
     Mcp(Mcp),
     /// Be the agent of an editor such as Zed, over ACP on stdio
     Acp(AgentFlags),
+    /// Be the agent of a program such as the Python library, over JSON-RPC on stdio
+    Embed,
     /// Take back the last turn's changes to the project
     Undo(Undo),
     /// Reverse the last undo

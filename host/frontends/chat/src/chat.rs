@@ -50,7 +50,8 @@ impl Chat {
     /// Starts the chat and returns at once, while the session loads in the background. Fails if no
     /// model is configured or the folder cannot be opened.
     pub fn start(start: ChatOptions) -> Result<Self> {
-        let shared = Arc::new(Shared::new(Project::new(start.settings.clone())?));
+        let shared =
+            Arc::new(Shared::new(Project::new(start.settings.clone(), start.own_model.clone())?));
         let close_warnings = worker::spawn(Arc::clone(&shared), start)?;
         Ok(Self {
             completer: Arc::new(Completer::new(Arc::clone(&shared))),

@@ -24,6 +24,8 @@ pub(crate) struct Project {
     /// The folder's device and inode numbers, which show whether it has been replaced.
     identity: Option<(u64, u64)>,
     pub(crate) model: Arc<dyn Model>,
+    /// Whether `model` is the caller's own, and so does not come from the settings.
+    has_own_model: bool,
     /// The settings that `model` was built from. They differ from `settings` after a command such
     /// as `/model`.
     pub(crate) model_settings: Arc<Settings>,
@@ -45,14 +47,29 @@ pub(crate) struct Resources {
 }
 
 impl Project {
-    pub(crate) fn new(settings: Settings) -> Result<Self> {
+    pub(crate) fn new(settings: Settings, own_model: Option<Arc<dyn Model>>) -> Result<Self> {
         let folder = canonical_folder(settings.folder())?;
         let saved_at = SavedAt::read(&settings);
-        let model = configured_model(&settings)?.into();
+        let has_own_model = own_model.is_some();
+        let model = own_model.map_or_else(|| configured_model(&settings).map(Arc::from), Ok)?;
         let settings = Arc::new(settings);
         let identity = identity(&folder);
         let model_settings = Arc::clone(&settings);
-        Ok(Self { model_settings, settings, folder, identity, model, saved_at, has_moved: false })
+        Ok(Self {
+            model_settings,
+            settings,
+            folder,
+            identity,
+            model,
+            has_own_model,
+            saved_at,
+            has_moved: false,
+        })
+    }
+
+    /// Loads a project from other options, and keeps a model that is the caller's own.
+    pub(crate) fn reload(&self, options: Options) -> Result<Self> {
+        Self::new(Settings::load(options)?, self.has_own_model.then(|| Arc::clone(&self.model)))
     }
 
     /// Returns the user's current options, adapted for a chat in `folder`. Trust that was granted
@@ -70,6 +87,12 @@ impl Project {
         let mut options = self.model_settings.options().clone();
         let old_model = options.model.take();
         change(&mut options);
+        if self.has_own_model && options.model.is_none() {
+            return Err(Error::usage(
+                "the model is the calling program's own, and has no settings",
+            )
+            .with_hint("Choose another with /model first."));
+        }
         let is_outdated = self.has_moved || SavedAt::read(&self.settings) != self.saved_at;
         let rereads = is_outdated && options.model.is_some();
         let settings = match rereads {
@@ -91,7 +114,8 @@ impl Project {
     /// Takes up a key that `harness setup` has saved meanwhile. Returns `None` if nothing was saved,
     /// and otherwise also what the user should know.
     pub(crate) fn with_saved_key(&self) -> Option<(Self, Option<Entry>)> {
-        let saved_at = Some(SavedAt::read(&self.settings)).filter(|it| *it != self.saved_at)?;
+        let saved_at = Some(SavedAt::read(&self.settings))
+            .filter(|it| *it != self.saved_at && !self.has_own_model)?;
         let (project, notice) = self.reload_model().unwrap_or_else(|error| {
             let error = error.context("your changed settings are not used");
             (self.clone(), Some(Entry::warning(error)))
@@ -115,6 +139,7 @@ impl Project {
     fn with_model_of(&self, settings: Settings) -> Result<Self> {
         Ok(Self {
             model: configured_model(&settings)?.into(),
+            has_own_model: false,
             model_settings: settings.into(),
             ..self.clone()
         })

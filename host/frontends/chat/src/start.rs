@@ -1,7 +1,10 @@
 //! The options that a front end passes to start a chat.
 
-use harness_base::Result;
+use std::sync::Arc;
+
 use harness_config::Settings;
+use harness_history::Traces;
+use harness_models::Model;
 
 /// The arguments of [`Chat::start`](crate::Chat::start).
 pub struct ChatOptions {
@@ -10,11 +13,11 @@ pub struct ChatOptions {
     pub session: Option<String>,
     /// The front end's key bindings and their descriptions, which `/help` lists.
     pub keys: &'static [[&'static str; 2]],
-    /// Called with the session's id after each turn.
-    pub after_turn: Box<AfterTurn>,
+    /// Where a trace of each turn goes.
+    pub traces: Option<Traces>,
+    /// A model that takes the place of the one in the settings, until the user chooses another.
+    pub own_model: Option<Arc<dyn Model>>,
 }
-
-pub(crate) type AfterTurn = dyn Fn(&str) -> Result<()> + Send;
 
 impl std::fmt::Debug for ChatOptions {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {

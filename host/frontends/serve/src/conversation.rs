@@ -5,7 +5,7 @@ use std::path::Path;
 use harness_agent::Agent;
 use harness_config::Settings;
 use harness_loop::Speaker;
-use harness_prompt::Task;
+use harness_prompt::{Task, saved_image_note};
 use harness_tool::Content;
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
@@ -89,7 +89,7 @@ impl Conversation {
                 let path = image.save(workspace).map_err(|error| {
                     ApiError::failed(format_args!("An image cannot be saved in inputs/images of the workspace, which must be a folder and no link: {error}"))
                 })?;
-                message.saved_image_notes += &format!("\n[An image is saved at {path}]");
+                message.saved_image_notes += &saved_image_note(&path);
                 self.paths.push(path);
             }
         }

@@ -1,16 +1,13 @@
 //! Decodes a request's images from data URLs, and saves them in the workspace.
 
-use std::fs::File;
-use std::io::{self, Write};
+use std::io;
 use std::path::Path;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use rustix::fs::{Mode, OFlags, mkdirat, open, openat};
-use rustix::io::Errno;
+use harness_prompt::save_input_image;
 
 const MAX_MIB: usize = 25;
-const FOLDERS: [&str; 2] = ["inputs", "images"];
 const KINDS: [(&str, &str); 5] =
     [("png", "png"), ("jpeg", "jpg"), ("jpg", "jpg"), ("webp", "webp"), ("gif", "gif")];
 
@@ -40,24 +37,9 @@ impl Image {
         Ok(Self { bytes, extension })
     }
 
-    /// Saves the image, and returns its path relative to the workspace. An earlier run may have
-    /// left files or symlinks there, so this never overwrites a file or follows a symlink.
+    /// Saves the image, and returns its path relative to the workspace.
     pub(crate) fn save(&self, workspace: &Path) -> io::Result<String> {
-        let as_folder = OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
-        let mut folder = open(workspace, as_folder, Mode::empty())?;
-        for name in FOLDERS {
-            // Ignore the error: if the name exists, `openat` checks that it is a real folder.
-            let _ = mkdirat(&folder, name, Mode::from(0o777));
-            folder = openat(&folder, name, as_folder, Mode::empty())?;
-        }
-        let as_new = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
-        let mut names = (0..).map(|number: u64| format!("image_{number:03}.{}", self.extension));
-        let create = |name: String| match openat(&folder, &name, as_new, Mode::from(0o666)) {
-            Err(Errno::EXIST) => None,
-            file => Some((name, file)),
-        };
-        let (name, file) = names.find_map(create).ok_or(Errno::EXIST)?;
-        File::from(file?).write_all(&self.bytes)?;
-        Ok(format!("{}/{name}", FOLDERS.join("/")))
+        let names = (0..).map(|number: u64| format!("image_{number:03}.{}", self.extension));
+        save_input_image(workspace, names, &self.bytes)
     }
 }

@@ -11,6 +11,7 @@ mod replay_project;
 mod rewind;
 mod search;
 mod trace;
+mod trace_folder;
 mod turns;
 
 use std::collections::BTreeSet;
@@ -35,6 +36,7 @@ pub use self::prune::Pruned;
 pub use self::replay::{Difference, Replay};
 pub use self::rewind::{Affected, ChangesSince, Direction, Reversal, RewindOptions, Rewinder};
 pub use self::trace::termination;
+pub use self::trace_folder::Traces;
 
 const TITLE_CHARS: usize = 200;
 

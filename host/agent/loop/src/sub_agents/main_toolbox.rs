@@ -296,9 +296,11 @@ impl TurnHooks for MainToolbox<'_> {
 
     async fn check_answer(
         &self,
+        answer: &str,
+        transcript: &harness_models::Transcript,
         cancel: &CancellationToken,
     ) -> harness_base::Result<Option<String>> {
-        self.hooks.check_answer(cancel).await
+        self.hooks.check_answer(answer, transcript, cancel).await
     }
 
     async fn wait_for_pending(&self) -> bool {

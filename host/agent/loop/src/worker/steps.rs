@@ -139,9 +139,11 @@ impl Steps<'_> {
         Ok(self.worker.remind(vec![fill(WRITTEN_CALL, &[])])?)
     }
 
-    /// Runs the `--until` check. If it fails, sends its output to the model and returns false.
+    /// Runs the checks on the answer. If one fails, tells the model why and returns false.
     async fn is_accepted(&mut self) -> Result<bool, Stop> {
-        let objection = match self.hooks.check_answer(&self.turn.stop).await {
+        let answer = self.worker.valid_part_of(self.worker.work.answer.clone());
+        let transcript = self.worker.conversation.transcript();
+        let objection = match self.hooks.check_answer(&answer, transcript, &self.turn.stop).await {
             Ok(None) => return Ok(true),
             _ if self.turn.stop.is_cancelled() => return Err(Stop::Cancelled),
             Ok(Some(objection)) => objection,

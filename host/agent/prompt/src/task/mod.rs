@@ -3,11 +3,12 @@
 mod attachments;
 mod candidates;
 mod commands;
+mod input_images;
 mod mentions;
 mod picture;
 mod server_prompts;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use harness_base::{Error, Result};
 use harness_config::Settings;
@@ -15,9 +16,9 @@ use harness_schema::OutputSchema;
 use harness_tool::Content;
 
 pub use self::commands::PromptCommand;
+pub use self::input_images::{save_input_image, saved_image_note};
 pub use self::mentions::starts_mention;
 use self::server_prompts::ServerCommand;
-use crate::instruction_source;
 
 /// A message from the user. A task that is converted from a string is sent unchanged.
 #[derive(Debug, Clone)]
@@ -90,13 +91,12 @@ impl Task {
 
     /// Like [`Self::with_picture`], but reads a file, which may be outside the granted folders.
     pub fn with_picture_file(self, settings: &Settings, path: &Path) -> Result<Self> {
-        let bytes =
-            instruction_source::read_start(path, picture::MAX_FILE_BYTES + 1).map_err(|error| {
-                Error::usage(format_args!("the picture {} cannot be read: {error}", path.display()))
-                    .with_hint("Check its path.")
-                    .with_source(error)
-            })?;
-        self.with_picture(settings, &path.display().to_string(), &bytes)
+        self.with_picture(settings, &path.display().to_string(), &picture::read(path)?)
+    }
+
+    /// Like [`Self::with_picture_file`], for several files.
+    pub fn with_picture_files(self, settings: &Settings, paths: &[PathBuf]) -> Result<Self> {
+        paths.iter().try_fold(self, |task, path| task.with_picture_file(settings, path))
     }
 
     /// Adds the text of a file that the caller has read.

@@ -1,9 +1,13 @@
 //! Validates the user's images, and has them scaled to the limits in the settings.
 
-use harness_base::Result;
+use std::path::Path;
+
+use harness_base::{Error, Result};
 use harness_config::{KEYS, Settings};
 use harness_models::{ImageLimits, fit_image, is_image};
 use harness_tool::Content;
+
+use crate::instruction_source;
 
 pub(super) const MAX_FILE_BYTES: u64 = 25 << 20;
 const DEFAULT_EDGE: u32 = 1568;
@@ -15,6 +19,15 @@ pub(super) fn limits(settings: &Settings) -> Result<ImageLimits> {
     Ok(ImageLimits {
         edge: edge.map_or(DEFAULT_EDGE, |it| it.value),
         bytes: bytes.map_or(DEFAULT_BYTES, |it| it.value) as usize,
+    })
+}
+
+/// Reads a file that the user named. Of one that is too large, it reads just enough to tell.
+pub(super) fn read(path: &Path) -> Result<Vec<u8>> {
+    instruction_source::read_start(path, MAX_FILE_BYTES + 1).map_err(|error| {
+        Error::usage(format_args!("the picture {} cannot be read: {error}", path.display()))
+            .with_hint("Check its path.")
+            .with_source(error)
     })
 }
 

@@ -8,6 +8,7 @@ use futures_util::{StreamExt, stream};
 use harness_agent::Agent;
 use harness_base::Result;
 use harness_config::Settings;
+use harness_history::Traces;
 use harness_loop::{Event, Status, TurnResult};
 use harness_models::Model;
 use harness_prompt::task_file::{TaskEntry, read_entries};
@@ -18,7 +19,7 @@ use indicatif::ProgressBar;
 use tokio_util::sync::CancellationToken;
 
 use super::batch_results::{Outcome, Results};
-use super::run::{self, Traces};
+use super::run;
 use crate::arguments::Batch;
 use crate::interrupt;
 use crate::terminal::{self, BAD, DIM, GOOD, WARNING, excerpt};

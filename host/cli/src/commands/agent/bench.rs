@@ -6,12 +6,12 @@ use harness_bench::{
     Trial,
 };
 use harness_config::Settings;
+use harness_history::Traces;
 use harness_loop::Status;
 use harness_prompt::load_catalog;
 use harness_providers::configured_model;
 use serde_json::json;
 
-use super::run::Traces;
 use super::scorecard;
 use crate::arguments::{self, BenchCommand, Control, Format};
 use crate::{interrupt, terminal};

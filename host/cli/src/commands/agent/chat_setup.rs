@@ -3,10 +3,9 @@
 use harness_base::Result;
 use harness_chat::{Chat, ChatOptions};
 use harness_config::Settings;
-use harness_history::Sessions;
+use harness_history::{Sessions, Traces};
 use harness_providers::has_model;
 
-use super::run::Traces;
 use super::setup;
 use crate::commands::mcp::offer_import;
 use crate::terminal::{self, DIM, WARNING};
@@ -36,16 +35,15 @@ pub async fn prepare(
         settings = Settings::load(options)?;
     }
     let traces = trace_dir.map(|folder| Traces::new(&settings, &folder)).transpose()?;
-    let after_turn =
-        Box::new(move |session: &str| traces.iter().try_for_each(|it| it.write_last_turn(session)));
-    Ok(ChatOptions { session: session.map(|it| it.id), settings, keys, after_turn })
+    Ok(ChatOptions { session: session.map(|it| it.id), settings, keys, traces, own_model: None })
 }
 
-pub async fn close(chat: Chat, command: &str) -> Result<()> {
+/// Closes the chat. If a `command` can go on with it, says so.
+pub async fn close(chat: Chat, command: Option<&str>) -> Result<()> {
     let remarks = chat.clone().close().await?;
     let unsent = chat.take_unsent(None).into_iter().map(|it| format!("Not sent: {}", it.text));
     remarks.into_iter().chain(unsent).for_each(|remark| terminal::say(&[(WARNING, &remark)]));
-    if let Some(session) = chat.view(|view| view.status.session.clone()) {
+    if let Some((command, session)) = command.zip(chat.view(|view| view.status.session.clone())) {
         terminal::say(&[(DIM, &format!("To go on: {command} --resume {session}"))]);
     }
     Ok(())

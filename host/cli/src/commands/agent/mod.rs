@@ -17,6 +17,7 @@ mod demo;
 mod doctor;
 #[cfg(feature = "chat")]
 mod drafts;
+mod embed;
 mod prompt;
 mod replay;
 mod run;
@@ -26,6 +27,7 @@ mod scorecard;
 mod serve;
 mod sessions;
 mod setup;
+mod setup_import;
 mod steps;
 #[cfg(feature = "ui")]
 mod ui;
@@ -60,6 +62,7 @@ pub async fn execute(
         Command::Redo(flags) => undo::rewind(flags, Direction::Redo, false)?,
         Command::Prompt(flags) => prompt::print(flags).await?,
         Command::Config(flags) => config::config(flags)?,
+        Command::Embed => embed::embed().await?,
         Command::Setup => setup::setup("Try: harness").await?,
         #[cfg(feature = "bench")]
         Command::Bench(flags) => return bench::execute(flags).await,

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use harness_base::Result;
+use harness_embed::ChatRequest;
 use harness_loop::Status;
 
 use crate::arguments::Chat;
@@ -14,4 +15,8 @@ pub async fn in_terminal(_flags: Chat) -> Result<Status> {
 
 pub async fn with_task(flags: Chat, _text: String, _pictures: &[PathBuf]) -> Result<Status> {
     in_terminal(flags).await
+}
+
+pub async fn for_client(_request: &ChatRequest) -> Result<Option<String>> {
+    Err(left_out("the chat", "chat"))
 }

@@ -1,13 +1,13 @@
 //! `harness run` and `harness research`.
 
 use std::io::IsTerminal;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 use harness_agent::Agent;
-use harness_base::{AgentMode, Error, ErrorKind, Result};
+use harness_base::{AgentMode, Error, Result};
 use harness_config::{KEYS, Settings};
-use harness_history::Sessions;
+use harness_history::{Sessions, Traces};
 use harness_loop::{Event, Status};
 use harness_models::Model;
 use harness_prompt::Task;
@@ -30,13 +30,6 @@ pub struct Printing {
     pub json: bool,
     pub traces: Option<Traces>,
     pub answer_file: Option<AnswerFile>,
-}
-
-/// The folder that `--trace-dir` names, which gets an export of each session.
-#[derive(Clone)]
-pub struct Traces {
-    sessions: Sessions,
-    folder: PathBuf,
 }
 
 pub async fn run(mut run: Run, job: Job) -> Result<Status> {
@@ -88,8 +81,7 @@ pub async fn run(mut run: Run, job: Job) -> Result<Status> {
     let text = crate::commands::or_stdin(typed.unwrap_or_default())?;
     let is_literal = run.literal && !text.trim().is_empty();
     let task = if is_literal { text.into() } else { Task::compose(&settings, &text)? };
-    let task =
-        run.images.iter().try_fold(task, |task, path| task.with_picture_file(&settings, path))?;
+    let task = with_images(task, &settings, &run.images)?;
     let task =
         if run.stdin { task.with_text("stdin", &crate::commands::read_stdin()?) } else { task };
     let mut task = run.until.into_iter().fold(task, Task::until);
@@ -100,6 +92,15 @@ pub async fn run(mut run: Run, job: Job) -> Result<Status> {
 
     let printing = Printing { json: run.json, traces, answer_file };
     one_turn(&settings, session.as_deref(), (job, &*model, task), printing).await
+}
+
+/// Attaches the files of `--images`. With `--workspace-root`, which is ResearchHarness's flag, they are
+/// also copied to where its users look for them.
+pub fn with_images(task: Task, settings: &Settings, paths: &[PathBuf]) -> Result<Task> {
+    match settings.options.creates_folder {
+        true => task.with_copied_pictures(settings, paths),
+        false => task.with_picture_files(settings, paths),
+    }
 }
 
 /// Reads the schema that the flag names, or else the setting.
@@ -146,7 +147,7 @@ pub async fn one_turn(
         if !json && !result.answer.is_empty() {
             terminal::data(&result.answer)?;
         }
-        traces.iter().try_for_each(|traces| traces.write_last_turn(&result.session))?;
+        traces.iter().try_for_each(|traces| traces.write_last_turn(&result.session).map(drop))?;
         unprinted.get().map_or(Ok(result.status), |error| Err(error.clone()))
     };
     let status = report();
@@ -154,30 +155,5 @@ pub async fn one_turn(
     match answer_file.filter(|_| result.status == Status::Done) {
         Some(file) => file.write(&result.answer).and(status),
         None => status,
-    }
-}
-
-impl Traces {
-    /// Creates the folder now, so that a wrong path fails before a turn is paid for.
-    pub fn new(settings: &Settings, folder: &Path) -> Result<Self> {
-        std::fs::create_dir_all(folder).map_err(|error| {
-            Error::usage(format_args!("--trace-dir {} cannot be made: {error}", folder.display()))
-                .with_hint("Name a folder.")
-                .with_source(error)
-        })?;
-        Ok(Self { sessions: Sessions::new(settings), folder: folder.to_owned() })
-    }
-
-    pub fn write_last_turn(&self, session: &str) -> Result<()> {
-        let write = || {
-            self.sessions.write_traces(
-                session,
-                self.sessions.find(Some(session))?.turns,
-                &self.folder,
-            )
-        };
-        write().map(drop).map_err(|error| {
-            error.context("the trace cannot be written").with_kind(ErrorKind::Failed).with_hint(format_args!("The session is kept, so `harness sessions export {session} --format trace --output DIR` can write it later."))
-        })
     }
 }

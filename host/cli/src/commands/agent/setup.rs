@@ -6,6 +6,7 @@ use harness_config::{Options, Settings};
 use harness_providers::{ProviderChoice, ProviderInfo, Setup};
 
 use super::doctor::MAX_PROBLEM_CHARS;
+use super::setup_import::{Offer, offer_import};
 use crate::questions::{ask_secret, confirm, is_terminal, require};
 use crate::terminal::{self, BOLD, DIM, GOOD};
 
@@ -16,20 +17,17 @@ pub async fn setup(next: &str) -> Result<()> {
     let mut options = Options::default();
     // No project is loaded, so that a project's broken settings cannot stop the setup.
     options.scratch = true;
+    let offer = offer_import(&Settings::load(options.clone())?)?;
     let setup = Setup::new(&Settings::load(options.clone())?);
     let providers = setup.providers()?;
-    let (choice, provider) = loop {
-        let provider = choose_provider(&setup, &providers)?;
-        match complete(&setup, &provider).await {
-            Ok(choice) => break (choice, provider),
-            Err(error) if is_terminal() && error.kind() != harness_base::ErrorKind::Usage => {
-                terminal::error(&error.to_string());
-                terminal::note("Nothing was saved. Try again, or press Ctrl+C.\n");
-            }
-            Err(error) => return Err(error),
-        }
+    let choice = match offer {
+        Offer::NotImported { next_answer } => choose_model(&setup, &providers, next_answer).await?,
+        Offer::Imported => match keep_saved_model(&setup).await? {
+            Some(choice) => choice,
+            None => choose_model(&setup, &providers, None).await?,
+        },
     };
-    let fallback = choose_fallback(&setup, &providers, &provider).await?;
+    let fallback = choose_fallback(&setup, &providers, &choice.provider).await?;
     if let Some(place) = setup.store_key(&choice)? {
         terminal::note(&format!("The key is in {place}."));
     }
@@ -53,14 +51,50 @@ pub async fn setup(next: &str) -> Result<()> {
     Ok(())
 }
 
-fn choose_provider(setup: &Setup, providers: &[ProviderInfo]) -> Result<ProviderInfo> {
+/// Tries the model that an import has saved. Returns `None` if there is none, or the user wants another.
+async fn keep_saved_model(setup: &Setup) -> Result<Option<ProviderChoice>> {
+    let saved = setup.saved_choice().inspect_err(|error| terminal::warning(&error.to_string()));
+    let Ok(Some(choice)) = saved else { return Ok(None) };
+    let Err(error) = check_model(setup, &choice).await else { return Ok(Some(choice)) };
+    terminal::warning(&error.to_string());
+    Ok((!confirm("Enter its key, or choose another model, now?")?).then_some(choice))
+}
+
+/// Asks until the user has chosen a model that works. `answer` is the provider, if it was read already.
+async fn choose_model(
+    setup: &Setup,
+    providers: &[ProviderInfo],
+    mut answer: Option<String>,
+) -> Result<ProviderChoice> {
+    loop {
+        let provider = choose_provider(setup, providers, answer.take())?;
+        match complete(setup, &provider).await {
+            Err(error) if is_terminal() && error.kind() != harness_base::ErrorKind::Usage => {
+                terminal::error(&error.to_string());
+                terminal::note("Nothing was saved. Try again, or press Ctrl+C.\n");
+            }
+            outcome => return outcome,
+        }
+    }
+}
+
+fn choose_provider(
+    setup: &Setup,
+    providers: &[ProviderInfo],
+    mut answer: Option<String>,
+) -> Result<ProviderInfo> {
     for (number, it) in (1..).zip(providers) {
         terminal::say(&[(BOLD, &format!("{number:3}. {:12}", it.name)), (DIM, &it.describe())]);
     }
     let names: Vec<_> = providers.iter().map(|it| it.name.clone()).collect();
     let suggested = providers.iter().find(|it| it.key_found.is_some()).map(|it| it.name.as_str());
     loop {
-        match setup.provider(&picked(require("Provider", suggested)?, &names)) {
+        let typed = match answer.take() {
+            Some(line) if line.is_empty() => suggested.unwrap_or_default().to_owned(),
+            Some(line) => line,
+            None => require("Provider", suggested)?,
+        };
+        match setup.provider(&picked(typed, &names)) {
             Err(error) if is_terminal() => terminal::error(&error.to_string()),
             outcome => return outcome,
         }
@@ -97,19 +131,24 @@ async fn complete(setup: &Setup, provider: &ProviderInfo) -> Result<ProviderChoi
     choice.model =
         if served.contains(&answer) { answer } else { setup.model_id(provider, &answer) };
 
-    terminal::note("Checking…");
-    setup.check(&choice).await.map_err(|error| error.with_kind(harness_base::ErrorKind::Failed))?;
-    terminal::say(&[(GOOD, &format!("{}/{} answers.", choice.provider, choice.model))]);
+    check_model(setup, &choice).await?;
     Ok(choice)
+}
+
+async fn check_model(setup: &Setup, choice: &ProviderChoice) -> Result<()> {
+    terminal::note("Checking…");
+    setup.check(choice).await.map_err(|error| error.with_kind(harness_base::ErrorKind::Failed))?;
+    terminal::say(&[(GOOD, &format!("{}/{} answers.", choice.provider, choice.model))]);
+    Ok(())
 }
 
 /// Offers the other providers as fallbacks. Returns `None` if there are none, or the user declines.
 async fn choose_fallback(
     setup: &Setup,
     providers: &[ProviderInfo],
-    chosen: &ProviderInfo,
+    chosen: &str,
 ) -> Result<Option<Vec<String>>> {
-    let others = providers.iter().filter(|it| it.key_found.is_some() && it.name != chosen.name);
+    let others = providers.iter().filter(|it| it.key_found.is_some() && it.name != chosen);
     let choice = |it: &ProviderInfo| {
         let mut choice = it.choose(None);
         choice.model = it.default_model.clone()?;

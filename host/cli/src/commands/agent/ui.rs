@@ -31,7 +31,7 @@ pub async fn in_browser(Ui { port, no_browser, chat: flags }: Ui) -> Result<Stat
         stopper.close().await
     });
     let served = server.serve(chat.clone()).await;
-    close(chat, "harness ui").await?;
+    close(chat, Some("harness ui")).await?;
     served.map(|()| Status::Done)
 }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use harness_agent::{AddedDir, Agent};
 use harness_base::{Error, Result};
-use harness_history::Direction;
+use harness_history::{Direction, Traces};
 use harness_loop::TurnResult;
 use harness_runtime::Catalog;
 use tokio_util::sync::CancellationToken;
@@ -14,7 +14,6 @@ use crate::commands::{self, Action};
 use crate::project::Project;
 use crate::prompter::UserPrompter;
 use crate::shared::Shared;
-use crate::start::AfterTurn;
 use crate::{Entry, Message, has_plan};
 
 const SKILL_PROMPT: &str = include_str!("../../prompts/skill.md");
@@ -26,19 +25,19 @@ pub(super) struct Conversation {
     pub(super) agent: Option<Agent>,
     /// The loaded tools, kept here until the agent is opened.
     pub(super) catalog: Option<Arc<Catalog>>,
-    after_turn: Box<AfterTurn>,
+    traces: Option<Traces>,
     /// Whether the user has agreed, in this chat, that tools get their whole home folder.
     pub(super) is_home_allowed: bool,
 }
 
 impl Conversation {
-    pub(super) fn new(shared: Arc<Shared>, after_turn: Box<AfterTurn>) -> Self {
+    pub(super) fn new(shared: Arc<Shared>, traces: Option<Traces>) -> Self {
         Self {
             prompter: UserPrompter::new(Arc::clone(&shared)),
             shared,
             agent: None,
             catalog: None,
-            after_turn,
+            traces,
             is_home_allowed: false,
         }
     }
@@ -123,7 +122,8 @@ impl Conversation {
 
     fn end_turn(&self, result: &TurnResult) {
         self.refresh_status();
-        if let Err(error) = (self.after_turn)(&result.session) {
+        if let Some(Err(error)) = self.traces.as_ref().map(|it| it.write_last_turn(&result.session))
+        {
             self.shared.push_entry(Entry::error(error));
         }
     }

@@ -33,13 +33,13 @@ struct Worker {
 
 pub(crate) fn spawn(
     shared: Arc<Shared>,
-    ChatOptions { session, keys, after_turn, .. }: ChatOptions,
+    ChatOptions { session, keys, traces, .. }: ChatOptions,
 ) -> Result<CloseWarnings> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let (sender, close_warnings) = watch::channel(None);
     let work = move || {
         let worker = Worker { reports: Reports::new(Arc::clone(&shared), keys), shared };
-        let mut conversation = Conversation::new(Arc::clone(&worker.shared), after_turn);
+        let mut conversation = Conversation::new(Arc::clone(&worker.shared), traces);
         sender.send_replace(Some(runtime.block_on(async {
             tokio::select! {
                 () = worker.serve(&mut conversation, session) => conversation.close(),

@@ -245,7 +245,7 @@ impl Conversation {
             return Ok(project);
         }
         let options = project.options_for(project.folder.clone());
-        let project = Project::new(Settings::load(options)?)?;
+        let project = project.reload(options)?;
         self.close()
             .into_iter()
             .for_each(|warning| self.shared.push_entry(Entry::warning(warning)));
@@ -263,7 +263,7 @@ impl Conversation {
         let options = self.shared.project().options_for(folder);
         let mut packages = Packages::new(&Settings::load(options.clone())?, |_| {});
         unless_cancelled(cancel, async { Ok(packages.trust(&self.prompter).await.ok()) }).await?;
-        Project::new(Settings::load(options)?)
+        self.shared.project().reload(options)
     }
 }
 
