@@ -1,0 +1,1 @@
+"""ResearchHarness's API, on top of `Agent`."""
