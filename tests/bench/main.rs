@@ -33,8 +33,9 @@ use serde_json::json;
 
 type Part = fn(&Scratch) -> Vec<measure::Figure>;
 
-const PARTS: [(&str, Part); 20] = [
+const PARTS: [(&str, Part); 21] = [
     ("peers", peers::figures),
+    ("library", peers::library::figures),
     ("first", first::figures),
     ("tokens", tokens::figures),
     ("scale", scale::figures),

@@ -88,8 +88,15 @@ fn pi(scratch: &Scratch, server: &ModelServer) -> Command {
 }
 
 fn research_harness(scratch: &Scratch, server: &ModelServer) -> Command {
-    let mut command = bare(installed("bin/rh-agent"), scratch);
+    let mut command = python_with_research_harness(scratch, server);
+    command.arg(installed("bin/rh-agent"));
     command.args(["--no-chat", "--workspace-root"]).arg(&scratch.project).arg(TASK);
+    command
+}
+
+/// A Python that has ResearchHarness, with the variables which that needs.
+pub fn python_with_research_harness(scratch: &Scratch, server: &ModelServer) -> Command {
+    let mut command = bare(installed("bin/python"), scratch);
     command.envs(["API_KEY", "SERPER_KEY", "JINA_KEY", "MINERU_TOKEN"].map(|name| (name, "dummy")));
     command.env("API_BASE", server.base_url()).env("MODEL_NAME", "scripted");
     command.env("TIKTOKEN_CACHE_DIR", installed("data/litellm/litellm_core_utils/tokenizers"));

@@ -1,6 +1,7 @@
 //! The same runs by us and by other agents, taking turns.
 
 mod agents;
+pub mod library;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
