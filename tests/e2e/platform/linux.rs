@@ -1,5 +1,7 @@
 //! Linux's system calls, and filters that deny them.
 
+use std::os::linux::net::SocketAddrExt;
+use std::os::unix::net::SocketAddr;
 use std::process::Command;
 
 use harness_test_support::Outcome;
@@ -7,6 +9,11 @@ use seccompiler::{
     BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter,
     SeccompRule,
 };
+
+/// Returns the address of a Unix socket that has a name, and no file.
+pub fn abstract_address(name: &str) -> SocketAddr {
+    SocketAddr::from_abstract_name(name).unwrap()
+}
 
 /// Returns the numbers of system calls that every jail must refuse.
 pub fn risky_calls() -> [libc::c_long; 2] {

@@ -1,8 +1,7 @@
 //! The network and Unix sockets.
 
 use std::net::{TcpListener, UdpSocket};
-use std::os::linux::net::SocketAddrExt;
-use std::os::unix::net::{SocketAddr, UnixDatagram, UnixListener};
+use std::os::unix::net::{UnixDatagram, UnixListener};
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use harness::model::Content;
@@ -11,6 +10,7 @@ use serde_json::json;
 
 use super::{Jailed, NAMESPACES, failed, first_output, in_both, passed, shell};
 use crate::fixtures::{assert_has, in_terminal};
+use crate::platform::abstract_address;
 
 fn python(code: &str) -> String {
     format!("/usr/bin/python3 -c \"from socket import *\n{code}\"")
@@ -82,7 +82,7 @@ fn the_users_unix_sockets_are_out_of_reach_even_with_the_network() {
         let _listeners = [
             UnixListener::bind(&outside).unwrap(),
             UnixListener::bind(&inside).unwrap(),
-            UnixListener::bind_addr(&SocketAddr::from_abstract_name(&name).unwrap()).unwrap(),
+            UnixListener::bind_addr(&abstract_address(&name)).unwrap(),
         ];
         let _log = UnixDatagram::bind(&datagram).unwrap();
         for code in [

@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use rustix::fs::{Mode, OFlags};
 use rustix::process::{Pid, Signal};
-use rustix::pty::{self, OpenptFlags};
+use rustix::pty;
 use rustix::termios::{self, LocalModes, Winsize};
 
 const PATIENCE: Duration = Duration::from_secs(120);
@@ -30,10 +30,11 @@ struct Output {
 
 /// Our side, and the program's.
 pub fn open_pty() -> (File, File) {
-    let ours = pty::openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC).unwrap();
+    // On macOS, `posix_openpt` takes no flag to close the descriptor on exec.
+    let flags = OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC;
+    let ours = rustix::fs::open("/dev/ptmx", flags, Mode::empty()).unwrap();
     pty::unlockpt(&ours).unwrap();
-    let (name, flags) =
-        (pty::ptsname(&ours, Vec::new()).unwrap(), OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC);
+    let name = pty::ptsname(&ours, Vec::new()).unwrap();
     (ours.into(), rustix::fs::open(&name, flags, Mode::empty()).unwrap().into())
 }
 

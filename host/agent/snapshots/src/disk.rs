@@ -73,6 +73,7 @@ pub(crate) fn mode_of(stat: &Stat) -> u32 {
 }
 
 /// Hashes a file's inode, size, mode and times. The result is never 0, which means "unknown".
+#[allow(clippy::unnecessary_cast, reason = "the fields' types differ between systems")]
 pub(crate) fn stamp_of(stat: &Stat) -> u64 {
     let mut hasher = DefaultHasher::new();
     [stat.st_ino, stat.st_size as u64, stat.st_mode.into()].hash(&mut hasher);
