@@ -33,9 +33,12 @@ fn what_is_imported_works_in_the_next_run() {
     theirs(&scratch, "skills/release/SKILL.md", "---\ndescription: Cut a release\n---\n");
     theirs(&scratch, "skills/release/scripts/bump.sh", "bump");
     theirs(&scratch, "skills/lone.md", "# Stand alone\n");
-    theirs(&scratch, "commands/Audit.md", "Audit {args} closely.");
+    theirs(&scratch, "skills/release.md", "Of the same name");
+    theirs(&scratch, ".commands/Audit.md", "Audit {args} closely.");
     theirs(&scratch, "AGENTS.md", "Be brief.");
-    scratch.write(".microharness/config.json", r#"{"max_context_tokens": 32000}"#);
+    let projects = json!({"max_context_tokens": 32_000, "models": {"fast": "x", "sonnet": "x"}});
+    scratch.write(".microharness/config.json", projects.to_string());
+    scratch.write("skills/local/SKILL.md", "Only here");
     scratch.write(".microharness/commands/ship.md", "Ship $ARGUMENTS.");
 
     let outcome = setup(&scratch, "y\n", &[]).exits(0).says("`docker` has no counterpart");
@@ -54,7 +57,7 @@ fn what_is_imported_works_in_the_next_run() {
         assert_eq!(last_text(&model.last_request()), sent);
     }
     assert_eq!(model.last_request().body()["model"], "org/small");
-    for words in ["Cut a release", "Stand alone", "Be brief."] {
+    for words in ["Cut a release", "Stand alone", "Only here", "Be brief."] {
         assert_has(system_of(&model.last_request()), words);
     }
     assert_lacks(setup(&scratch, "", &[]).stderr, "microharness");

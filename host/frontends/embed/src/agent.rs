@@ -92,9 +92,13 @@ impl EmbeddedAgent {
             request.params()?;
         let setup = agent.load(client)?;
         let catalog = request.cancel.run_until_cancelled(load_catalog(&setup.settings)).await;
-        let catalog = catalog.ok_or_else(|| Failure::failed("cancelled"))??.into();
+        let catalog = catalog.ok_or_else(Failure::not_started)??.into();
         let model = match &setup.own_model {
-            None if !without_model => Some(configured_model(&setup.settings)?.into()),
+            None if !without_model => {
+                // A notice may say why a variable was not read.
+                let explain = |error| setup.settings.notices.iter().fold(error, Error::with_hint);
+                Some(configured_model(&setup.settings).map_err(explain)?.into())
+            }
             own => own.clone(),
         };
         let mut opened = Self {
@@ -121,6 +125,7 @@ impl EmbeddedAgent {
             "model": self.model.as_ref().map(|model| model.name()),
             "max_seconds": self.setup.settings.budget.max_time.map(|time| time.as_secs()),
             "max_steps": self.setup.settings.budget.max_steps,
+            "dotenv": self.setup.settings.secrets.own_dotenv(),
             "role_prompts": self.setup.settings.options.role_prompts,
             "tools": self.catalog.tools(),
         })
@@ -128,6 +133,9 @@ impl EmbeddedAgent {
 
     pub(crate) async fn handle(&mut self, request: &Request) -> Result<Value, Failure> {
         let cancel = &request.cancel;
+        if cancel.is_cancelled() {
+            return Err(Failure::not_started());
+        }
         Ok(match request.method.as_str() {
             "run" => self.run(request.params()?, cancel).await?,
             "call" => self.call(request.params()?, cancel).await?,

@@ -105,15 +105,15 @@ fn name_arguments(settings: &mut Settings) {
     settings.tools.iter_mut().for_each(|list| list.origin.name = "the argument tools".to_owned());
 }
 
-/// In a file, `api_key` is the key for `base_url` alone. A client that passes it along with a model, and
-/// has no `base_url`, means the key of that model's provider.
+/// In a file, `api_key` is the key for `base_url` alone. A client that passes it along with a model
+/// means the key for that model, so it goes to the model's provider if the model does.
 fn give_key_to_provider(settings: &mut Settings) -> Result<()> {
     let layers = &mut settings.layers;
     let key = layers.get(&KEYS.api_key)?.filter(|key| key.origin.level == Level::Flag);
-    if let (Some(key), Some(model), None) =
-        (key, layers.get(&KEYS.model)?, layers.get(&KEYS.base_url)?)
-    {
-        let provider = ModelTable::new(layers).resolve(&model)?.value.provider;
+    let Some((key, model)) = key.zip(layers.get(&KEYS.model)?) else { return Ok(()) };
+    let table = ModelTable::new(layers);
+    if layers.get(&KEYS.base_url)?.is_none_or(|url| table.overrides_endpoint(&model, &url)) {
+        let provider = table.resolve(&model)?.value.provider;
         let rows = json!({provider: {KEYS.api_key.name: key.value}});
         layers.add(Entry::flag(&KEYS.providers, &key.origin.name, Some(rows)));
     }

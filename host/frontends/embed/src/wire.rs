@@ -34,6 +34,7 @@ impl Failure {
     const USAGE: i32 = 2;
     /// The client's model was sent more than its context holds.
     pub(crate) const CONTEXT_OVERFLOW: i32 = 3;
+    const NOT_STARTED: i32 = 4;
     /// These two are JSON-RPC's own.
     pub(crate) const UNKNOWN_METHOD: i32 = -32601;
     pub(crate) const INVALID_PARAMS: i32 = -32602;
@@ -44,6 +45,11 @@ impl Failure {
 
     pub(crate) fn failed(message: impl ToString) -> Self {
         Self::new(Self::FAILED, message)
+    }
+
+    /// The request was cancelled while it waited, and has left no trace.
+    pub(crate) fn not_started() -> Self {
+        Self::new(Self::NOT_STARTED, "cancelled before it began")
     }
 }
 

@@ -24,8 +24,20 @@ pub(super) enum Owner {
 
 /// Lists what to copy from microharness's folder `from` into our folder `to`.
 pub(super) fn plan(from: &Path, to: &Path, owner: Owner, left_out: &mut Vec<String>) -> Vec<Copy> {
+    let project = from.parent().filter(|_| owner == Owner::Project);
+    // Of two with one name, microharness takes that of the earlier place here.
+    let places = |kind: &str| {
+        let parent = project.unwrap_or(from);
+        let mut places = vec![from.join(kind), parent.join(format!(".{kind}"))];
+        match project {
+            None => places.reverse(),
+            // We read a project's `commands` where it is.
+            Some(project) => places.extend((kind != "commands").then(|| project.join(kind))),
+        }
+        places.into_iter().flat_map(|place| entries(&place))
+    };
     let mut copies = Vec::new();
-    for (name, path) in entries(&from.join("skills")) {
+    for (name, path) in places("skills") {
         // Their skill may be a lone file, and ours is always a folder.
         let target = match name.strip_suffix(".md").filter(|_| path.is_file()) {
             Some(name) => Some(Path::new(name).join(SKILL)),
@@ -36,7 +48,7 @@ pub(super) fn plan(from: &Path, to: &Path, owner: Owner, left_out: &mut Vec<Stri
             None => left_out.push(format!("{} has no {SKILL}.", path.display())),
         }
     }
-    for (name, path) in entries(&from.join("commands")) {
+    for (name, path) in places("commands") {
         // Their commands are called in lower case.
         let name = name.to_lowercase();
         match name.ends_with(".md") && path.is_file() {
@@ -60,17 +72,21 @@ pub(super) fn plan(from: &Path, to: &Path, owner: Owner, left_out: &mut Vec<Stri
         ));
     }
 
-    let project = from.parent().filter(|_| owner == Owner::Project);
-    copies.retain(|copy| {
-        let problem = match project {
+    let mut kept = Vec::<Copy>::new();
+    for copy in copies {
+        let overlaps = |it: &&Copy| it.to.starts_with(&copy.to) || copy.to.starts_with(&it.to);
+        let problem = match (kept.iter().find(overlaps), project) {
+            (Some(first), _) => format!("{} has its name", first.from.display()),
             _ if copy.to.symlink_metadata().is_ok() => format!("{} exists", copy.to.display()),
-            Some(project) if copy.has_symlink(project) => "it involves a symlink".to_owned(),
-            _ => return true,
+            (_, Some(project)) if copy.has_symlink(project) => "it involves a symlink".to_owned(),
+            _ => {
+                kept.push(copy);
+                continue;
+            }
         };
         left_out.push(format!("{}, as {problem}.", copy.from.display()));
-        false
-    });
-    copies
+    }
+    kept
 }
 
 /// Lists a folder by name, without what microharness passes over too.

@@ -14,6 +14,8 @@ use self::files::{Copy, Owner};
 use self::settings::NewSettings;
 
 const FOLDER: &str = ".microharness";
+/// What its first releases called the user's folder.
+const OLD_FOLDER: &str = ".mini-harness";
 
 /// What an import would add.
 #[derive(Debug)]
@@ -30,12 +32,13 @@ impl MicroharnessImport {
     /// Looks in the user's home and in `project`. It writes nothing. Fails if a `config.json` is there
     /// but cannot be read.
     pub fn find(current: &Settings, project: &Path) -> Result<Self> {
-        let existing = |parent: &Path| Some(parent.join(FOLDER)).filter(|it| it.is_dir());
-        let users = std::env::home_dir().as_deref().and_then(existing);
+        let existing = |folder: PathBuf| folder.is_dir().then_some(folder);
+        let users = std::env::home_dir()
+            .and_then(|home| existing(home.join(FOLDER)).or(existing(home.join(OLD_FOLDER))));
         let is_users = |folder: &PathBuf| {
             users.as_ref().is_some_and(|it| it.canonicalize().ok() == folder.canonicalize().ok())
         };
-        let projects = existing(project).filter(|folder| !is_users(folder));
+        let projects = existing(project.join(FOLDER)).filter(|folder| !is_users(folder));
 
         let mut left_out = Vec::new();
         let settings =

@@ -15,16 +15,21 @@ use crate::save;
 
 const CHARS_PER_TOKEN: f64 = 4.0;
 /// Their numbers: each with our key for it, and the factor between the two units.
-const NUMBERS: [(&str, &str, f64); 5] = [
+const NUMBERS: [(&str, &str, f64); 7] = [
     ("max_context_tokens", KEYS.context_tokens.name, 1.0),
+    ("context_tokens", KEYS.context_tokens.name, 1.0),
+    ("max_tokens", KEYS.context_tokens.name, 1.0),
     ("trigger_ratio", KEYS.compact_at_percent.name, 100.0),
     ("max_tool_tokens", KEYS.max_result_chars.name, CHARS_PER_TOKEN),
     ("bash_timeout", KEYS.command_timeout_seconds.name, 1.0),
     ("max_step_retries", KEYS.max_retries.name, 1.0),
 ];
 /// Their keys whose values are the same in ours.
-const WORDS: [(&str, &str); 2] =
-    [("reasoning_effort", KEYS.reasoning.name), ("cache_ttl", KEYS.cache.name)];
+const WORDS: [(&str, &str); 3] = [
+    ("permission_mode", KEYS.mode.name),
+    ("reasoning_effort", KEYS.reasoning.name),
+    ("cache_ttl", KEYS.cache.name),
+];
 /// Their keys that together describe the models.
 const MODEL_KEYS: [&str; 6] =
     ["default_model", "model", "models", "provider", "providers", "endpoint"];
@@ -56,7 +61,11 @@ impl NewSettings {
         if let Some(Value::Object(inline)) = theirs.remove("providers") {
             providers.extend(inline);
         }
-        theirs.extend(read_json(projects, "config.json")?);
+        let mut projects = read_json(projects, "config.json")?;
+        if let Some(Value::Object(aliases)) = projects.remove("models") {
+            add_project_aliases(&mut theirs, aliases, current, left_out);
+        }
+        theirs.extend(projects);
         // A stranger's provider could name one of the user's keys.
         if theirs.insert("providers".to_owned(), providers.into()).is_some() {
             left_out.push("`providers` is taken only from your own folder.".to_owned());
@@ -135,6 +144,12 @@ impl Translation<'_> {
         let row = known.and_then(|name| table.provider(name).ok()).unwrap_or_default();
         let general = [&profile["endpoint"], &theirs["endpoint"]].map(Value::as_str);
         let general = general.into_iter().flatten().next().filter(|_| known.is_none());
+        if let Some(known) =
+            known.filter(|_| theirs["endpoint"].is_string() && model["endpoint"].is_null())
+        {
+            self.left_out
+                .push(format!("`endpoint`, for {alias}, as its provider {known} has its own."));
+        }
         let endpoint = model["endpoint"].as_str().or(general).map(|it| it.trim_end_matches('/'));
 
         let Some(endpoint) = endpoint.filter(|it| Some(*it) != row.base_url.as_deref()) else {
@@ -178,6 +193,9 @@ impl Translation<'_> {
     /// Adds a value, unless it is not valid, or the user has set that key.
     fn add(&mut self, path: &[&str], value: Value) {
         let [key, inner @ ..] = path else { return };
+        if self.values.iter().any(|(added, _)| added == path) {
+            return;
+        }
         let name = path.join(".");
         let nested = inner.iter().rev().fold(value.clone(), |value, key| json!({*key: value}));
         let mut users =
@@ -189,6 +207,23 @@ impl Translation<'_> {
             (Some(_), _) => self.left_out.push(format!("`{name}`, as you have set it already.")),
             (None, Err(error)) => self.left_out.push(format!("{}.", error.message())),
             (None, Ok(())) => self.values.push((path.iter().map(|&it| it.into()).collect(), value)),
+        }
+    }
+}
+
+/// Adds a project's aliases to the user's. None may give a name that is in use another meaning, as that
+/// would hold in every project.
+fn add_project_aliases(
+    theirs: &mut Map<String, Value>,
+    aliases: Map<String, Value>,
+    current: &Settings,
+    left_out: &mut Vec<String>,
+) {
+    let Value::Object(all) = theirs.entry("models").or_insert(json!({})) else { return };
+    for (name, model) in aliases {
+        match all.contains_key(&name) || ModelTable::new(&current.layers).chooses_provider(&name) {
+            true => left_out.push(format!("The project's alias {name}, as that name is in use.")),
+            false => _ = all.insert(name, model),
         }
     }
 }

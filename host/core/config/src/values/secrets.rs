@@ -46,6 +46,12 @@ impl Secrets {
         self.dotenv.push(variable);
     }
 
+    /// Returns the variables that were read from the caller's own `.env`.
+    pub fn own_dotenv(&self) -> BTreeMap<&str, &str> {
+        let own = self.dotenv.iter().filter(|it| it.origin.level == Level::Environment);
+        own.map(|it| (it.origin.name.as_str(), it.value.as_str())).collect()
+    }
+
     /// Returns a copy without the keys from the project's `.env`.
     pub fn without_dotenv(&self) -> Self {
         Self::new(self.path.clone())
