@@ -23,9 +23,9 @@ from ._evaluation import Environment, EvalResult, Evaluator
 from ._events import Event, Step
 from ._functions import ToolBase, tool
 from ._models import Message, Model, ToolCall
-from ._permissions import PermissionRequest, Refusal
+from ._permissions import Answer, PermissionRequest, Refusal
 from ._program import find_program
-from ._researchharness.agent import MultiTurnReactAgent
+from ._researchharness.agent import MultiTurnReactAgent, normalize_workspace_root
 from ._researchharness.create import create_agent, run_agent
 from ._researchharness.roles import BaseAgent, agent_role
 from ._researchharness.settings import default_llm_config
@@ -51,15 +51,18 @@ from ._researchharness.tools import (
     WebSearch,
     Write,
     available_tool_schemas,
+    default_tool_names,
 )
 from ._results import Result, Reversal, ToolResult, Usage
 from ._tools import Tool, Tools
+from ._turn import TurnOptions
 from ._version import __version__
 
 __all__ = [
     "ALL_TOOL_MAP",
     "AVAILABLE_TOOL_MAP",
     "Agent",
+    "Answer",
     "ArgumentError",
     "AskUser",
     "BaseAgent",
@@ -101,6 +104,7 @@ __all__ = [
     "ToolResult",
     "Tools",
     "TurnError",
+    "TurnOptions",
     "Usage",
     "UsageError",
     "VersionMismatchError",
@@ -112,7 +116,9 @@ __all__ = [
     "available_tool_schemas",
     "create_agent",
     "default_llm_config",
+    "default_tool_names",
     "find_program",
+    "normalize_workspace_root",
     "run_agent",
     "tool",
 ]

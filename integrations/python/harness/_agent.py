@@ -9,7 +9,7 @@ import signal
 import threading
 import time
 from collections.abc import AsyncGenerator, Awaitable, Callable, Generator, Iterable, Iterator
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias, overload
 
 from ._client import Client, StrPath, absolute_paths, checked_callback, optional_path
 from ._concurrency import Scope, call_on_loop, in_thread, then, without_blocking
@@ -17,11 +17,13 @@ from ._connection import Json
 from ._errors import ArgumentError, LimitError, TurnError
 from ._evaluation import Environment, Evaluator, EvaluatorFunction
 from ._events import Event, Step, StepBuilder
-from ._exchange import Exchange, finish
+from ._exchange import Exchange, NotStartedError, finish
 from ._functions import result_text
 from ._models import Message, Model, ModelFunction, PythonModel
 from ._permissions import OnPermission
 from ._results import Result, Reversal, ToolResult, Value, from_json
+from ._tools import Tools
+from ._toolset import RESEARCHHARNESS_TOOLS
 from ._turn import StepCallback, Turn, TurnOptions
 
 if TYPE_CHECKING:
@@ -68,6 +70,8 @@ class Agent(Client):
             options.setdefault("model", model)
         self.last_result: Result[Any] | None = None
         """The result of the latest turn, however that ended."""
+        self._own_sandbox: Tools | None = None
+        self._opening_sandbox = threading.Lock()
         spec = {
             "own_model": self._own_model and self._own_model.name,
             "role_prompts": [role_prompt] if role_prompt else [],
@@ -83,41 +87,55 @@ class Agent(Client):
             on_permission=on_permission,
             **options,
         )
+        self._sandbox_options = options | {
+            "scratch": False,
+            "extra_tools": RESEARCHHARNESS_TOOLS,
+            "on_permission": on_permission,
+            "_surroundings": self._surroundings,
+        }
 
     @property
     def model(self) -> str:
         """The model's name."""
         return str(self._opened["model"])
 
+    @overload
     def run(
-        self,
-        task: str,
-        *,
-        output_schema: type[Value] | dict[str, Any] | None = None,
-        **options: Unpack[TurnOptions],
-    ) -> Result[Value]:
+        self, task: str, *, output_schema: type[Value], **options: Unpack[TurnOptions]
+    ) -> Result[Value]: ...
+    @overload
+    def run(
+        self, task: str, *, output_schema: object = None, **options: Unpack[TurnOptions]
+    ) -> Result[Any]: ...
+    def run(
+        self, task: str, *, output_schema: object = None, **options: Unpack[TurnOptions]
+    ) -> Result[Any]:
         """Runs a turn. Raises `TurnError` if it fails, and `LimitError` if it stops at a limit.
 
         With `output_schema`, a type or a JSON Schema, the result's `value` is the answer as that.
         """
-        return self._run(Turn(task=task, output_schema=output_schema, **options), Scope())
+        return self._run(Turn.of(task, output_schema, options), Scope())
 
+    @overload
     async def arun(
-        self,
-        task: str,
-        *,
-        output_schema: type[Value] | dict[str, Any] | None = None,
-        **options: Unpack[TurnOptions],
-    ) -> Result[Value]:
+        self, task: str, *, output_schema: type[Value], **options: Unpack[TurnOptions]
+    ) -> Result[Value]: ...
+    @overload
+    async def arun(
+        self, task: str, *, output_schema: object = None, **options: Unpack[TurnOptions]
+    ) -> Result[Any]: ...
+    async def arun(
+        self, task: str, *, output_schema: object = None, **options: Unpack[TurnOptions]
+    ) -> Result[Any]:
         """Like `run`. Cancelling the task cancels the turn."""
-        turn = Turn(task=task, output_schema=output_schema, **options)
+        turn = Turn.of(task, output_schema, options)
         return await without_blocking(functools.partial(self._run, turn))
 
     def stream(
         self, task: str, *, output_schema: object = None, **options: Unpack[TurnOptions]
     ) -> Generator[Event, None, Result[Any]]:
         """Like `run`, but yields the events. Closing the generator cancels the turn."""
-        turn = Turn(task=task, output_schema=output_schema, **options)
+        turn = Turn.of(task, output_schema, options)
         return self._take_turn(turn, Scope(), yields_events=True)
 
     async def astream(
@@ -126,7 +144,7 @@ class Agent(Client):
         """Like `stream`."""
         import asyncio
 
-        turn = Turn(task=task, output_schema=output_schema, **options)
+        turn = Turn.of(task, output_schema, options)
         loop = asyncio.get_running_loop()
         scope = Scope(loop)
         events: asyncio.Queue[Event | None] = asyncio.Queue()
@@ -145,7 +163,8 @@ class Agent(Client):
                 yield event
             producing.result()
         finally:
-            scope.cancel()
+            if not producing.done():
+                scope.cancel()
 
     def research(self, question: str, *, step_callback: StepCallback | None = None) -> Result[None]:
         """Has up to four sub-agents research the parts of a question at once.
@@ -182,15 +201,28 @@ class Agent(Client):
 
         The chat asks the user itself, and so uses neither `on_permission` nor `on_question`.
         """
+        self._refuse_deadlock()
+        params = {"agent": self._spec, "task": task}
         with self._connecting, _ignoring_ctrl_c():
-            # A program in the background cannot use the terminal, so another takes its place.
-            connection = self._start_program(uses_terminal=True)
             try:
-                chat = Exchange(connection, self._handlers(), Scope())
-                ended = finish(chat.run("chat", {"agent": self._spec, "task": task}))
+                ended = finish(
+                    self._carry_out(Exchange(Scope()), "chat", params, uses_terminal=True)
+                )
             finally:
                 self._disconnect()
             self._spec["session"] = ended["session"]
+
+    def close(self) -> None:
+        if self._own_sandbox:
+            self._own_sandbox.close()
+        super().close()
+
+    def _sandbox(self) -> Tools:
+        """Returns tools with this agent's settings, which its functions can call during a turn."""
+        with self._opening_sandbox:
+            if self._own_sandbox is None:
+                self._own_sandbox = Tools(self.folder, **self._sandbox_options)
+            return self._own_sandbox
 
     def _open_params(self) -> Json:
         return super()._open_params() | {"answers_questions": self._on_question is not None}
@@ -224,28 +256,30 @@ class Agent(Client):
     ) -> Generator[Event, None, Result[Any]]:
         needs_steps = bool(turn.step_callback or self._evaluate)
         params = turn.params() | {"all_events": yields_events or needs_steps}
-        handlers = {"check": turn.objection}
-        exchange = self._exchange("run", params, scope, handlers, parallel=turn.research)
+        result = turn.not_started(self.session)
         builder = StepBuilder()
         steps: list[Step] = []
-        with contextlib.closing(exchange):
-            while True:
-                try:
-                    event = next(exchange)
-                except StopIteration as end:
-                    result = turn.result(end.value)
-                    break
+
+        def keep(response: Json) -> None:
+            nonlocal result
+            self.last_result = result = turn.result(response)
+
+        handlers = {"check": turn.objection}
+        exchange = Exchange(scope, handlers, parallel=turn.research, on_result=keep)
+        events = self._carry_out(exchange, "run", params)
+        with contextlib.closing(events), contextlib.suppress(NotStartedError):
+            for event in events:
                 if needs_steps and (step := builder.add(event)):
                     steps.append(step)
                     if turn.step_callback:
-                        scope.resolve(turn.step_callback(step.iteration, step))
+                        scope.call(turn.step_callback, step.iteration, step)
                 yield Event(event)
 
-        self.last_result = result
         if self._evaluate and result.status != "cancelled":
-            run_command = functools.partial(self._request, "command")
+            run_command = functools.partial(self._request, "command", scope=scope)
             environment = Environment(self.folder, result.answer, run_command)
-            evaluation = scope.resolve(self._evaluate(environment, steps))
+            with self._cancellable(scope):
+                evaluation = scope.call(self._evaluate, environment, steps)
             self.last_result = result = dataclasses.replace(result, evaluation=evaluation)
         if result.status in ("failed", "limit"):
             raise LimitError(result) if result.status == "limit" else TurnError(result)

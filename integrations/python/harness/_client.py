@@ -2,23 +2,26 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import threading
 import weakref
-from collections.abc import Callable, Generator, Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from ._concurrency import Scope, without_blocking
+from ._concurrency import Scope, calling_scopes, running_loop, without_blocking
 from ._connection import Connection, Json, encode
 from ._errors import ArgumentError, ToolError, UsageError
-from ._exchange import Exchange, Handlers, finish
+from ._exchange import Exchange, finish
 from ._permissions import OnPermission, decide
 from ._results import ToolResult, from_json
 from ._toolset import Toolset
 
 if TYPE_CHECKING:
+    from tempfile import TemporaryDirectory
+
     from typing_extensions import Self
 
 StrPath: TypeAlias = "str | os.PathLike[str]"
@@ -33,6 +36,14 @@ class Renamed:
 
     name: str
     value: object
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """The current folder and the environment as they were at one moment."""
+
+    cwd: str = field(default_factory=os.getcwd)
+    env: dict[str, str] = field(default_factory=lambda: dict(os.environ))
 
 
 class Client:
@@ -53,8 +64,14 @@ class Client:
         packages: Mapping[str, Mapping[str, object]] | None = None,
         env: Mapping[str, str] | None = None,
         dotenv_folder: StrPath | None = None,
+        _surroundings: Surroundings | None = None,
         **settings: object,
     ) -> None:
+        if scratch and folder is not None:
+            raise UsageError("scratch and folder both choose the project\nLeave out one.")
+        # The folder is ours and not the program's, so that it outlasts a restart of that.
+        self._scratch = _new_scratch_folder() if scratch else None
+        folder = self._scratch.name if self._scratch else folder
         if tools is not None and extra_tools:
             raise UsageError("tools is the complete set, so it cannot come with extra_tools")
         self._toolset = (
@@ -66,7 +83,6 @@ class Client:
             "functions": self._toolset.describe_functions(),
             "first_party_packages": self._toolset.packages(),
             "read_only": read_only,
-            "scratch": scratch,
             "trust": trust,
             "offline": offline,
             "package_settings": _checked("packages", packages or {}),
@@ -74,13 +90,16 @@ class Client:
             "settings": [it for pair in settings.items() if (it := _setting(*pair))],
         }
         self._on_permission = checked_callback("on_permission", on_permission)
-        self._cwd = os.getcwd()
-        self._env = {**os.environ, **(env or {})}
+        if not all(isinstance(value, str | os.PathLike) for value in (env or {}).values()):
+            raise ArgumentError("each value in env must be a text")
+        around = _surroundings or Surroundings()
+        self._surroundings = Surroundings(around.cwd, {**around.env, **(env or {})})
         self._connecting = threading.RLock()
         self._connection: Connection | None = None
         self._is_closed = False
-        self._scopes: set[Scope] = set()
-        self._busy_threads: set[int] = set()
+        self._scopes: list[Scope] = []
+        # The scopes whose request has no response yet, each with the thread that waits for it.
+        self._waiting: dict[Scope, int] = {}
         self._connect()
 
     @property
@@ -103,6 +122,8 @@ class Client:
         """Ends the program and its commands. Garbage collection and Python's exit do so too."""
         self._is_closed = True
         self._disconnect()
+        if self._scratch:
+            self._scratch.cleanup()
 
     def __enter__(self) -> Self:
         return self
@@ -127,7 +148,9 @@ class Client:
         if self._is_closed:
             raise UsageError(f"this {type(self).__name__} is closed")
         self._disconnect()
-        connection = Connection(self._cwd, self._env, uses_terminal=uses_terminal)
+        connection = Connection(
+            self._surroundings.cwd, self._surroundings.env, uses_terminal=uses_terminal
+        )
         self._connection = connection
         self._finalizer = weakref.finalize(self, connection.close)
         return connection
@@ -138,7 +161,7 @@ class Client:
                 return self._connection
             connection = self._start_program()
             try:
-                opening = Exchange(connection, {}, Scope()).run("open", self._open_params())
+                opening = Exchange(Scope()).run(connection, "open", self._open_params())
                 self._opened: Json = finish(opening)
             except BaseException:
                 self._disconnect()
@@ -151,34 +174,47 @@ class Client:
             self._finalizer()
             self._connection = None
 
-    def _exchange(
-        self,
-        method: str,
-        params: Json,
-        scope: Scope,
-        handlers: Handlers | None = None,
-        *,
-        parallel: bool = False,
+    @contextlib.contextmanager
+    def _cancellable(self, scope: Scope) -> Iterator[None]:
+        """Has `cancel` reach a scope."""
+        outer, scope.client = scope.client, self
+        self._scopes.append(scope)
+        try:
+            yield
+        finally:
+            self._scopes.remove(scope)
+            scope.client = outer
+
+    def _carry_out(
+        self, exchange: Exchange, method: str, params: Json, *, uses_terminal: bool = False
     ) -> Generator[Json, None, Any]:
         """Yields the events of a request, and returns its result."""
-        thread = threading.get_ident()
-        if thread in self._busy_threads:
-            raise UsageError(
-                "this thread is in the middle of a turn, so it can only cancel that\n"
-                "Finish or close the stream first. In a callback, use another Agent, or Tools."
-            )
-        self._busy_threads.add(thread)
-        self._scopes.add(scope)
+        self._refuse_deadlock()
+        exchange.handlers |= self._handlers()
+        self._waiting[exchange.scope] = threading.get_ident()
         try:
-            every_handler = {**self._handlers(), **(handlers or {})}
-            exchange = Exchange(self._connect(), every_handler, scope, parallel=parallel)
-            return (yield from exchange.run(method, params))
+            with self._cancellable(exchange.scope):
+                # A program in the background cannot use the terminal, so another takes its place.
+                program = (
+                    self._start_program(uses_terminal=True) if uses_terminal else self._connect()
+                )
+                return (yield from exchange.run(program, method, params))
         finally:
-            self._scopes.discard(scope)
-            self._busy_threads.discard(thread)
+            del self._waiting[exchange.scope]
+
+    def _refuse_deadlock(self) -> None:
+        """Raises if a new request would wait for one that cannot go on until it has returned."""
+        loop = running_loop()
+        for scope, thread in list(self._waiting.items()):
+            is_held_up = thread == threading.get_ident() or scope in calling_scopes()
+            if not scope.is_cancelled and (is_held_up or (loop and loop is scope.loop)):
+                raise UsageError(
+                    "the agent is in the middle of a turn that this call would wait for\n"
+                    "Finish, close or cancel that first. In a callback, use another Agent or Tools."
+                )
 
     def _request(self, method: str, params: Json, scope: Scope | None = None) -> Any:
-        return finish(self._exchange(method, params, scope or Scope()))
+        return finish(self._carry_out(Exchange(scope or Scope()), method, params))
 
     def _call_tool(
         self, tool: str, arguments: Json, scope: Scope | None = None, *, for_model: bool = False
@@ -213,6 +249,13 @@ def checked_callback(argument: str, callback: Any) -> Any:
     if callback is not None and not callable(callback):
         raise ArgumentError(f"{argument} must be a function, and not {callback!r:.100}")
     return callback
+
+
+def _new_scratch_folder() -> TemporaryDirectory[str]:
+    # This import is slow, and seldom needed.
+    from tempfile import TemporaryDirectory
+
+    return TemporaryDirectory(prefix="harness-scratch-")
 
 
 def _setting(key: str, value: object) -> Json | None:

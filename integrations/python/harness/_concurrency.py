@@ -10,23 +10,36 @@ import contextlib
 import contextvars
 import functools
 import os
+import sys
 import threading
-from collections.abc import Awaitable, Callable
-from concurrent.futures import Future
+from collections.abc import Awaitable, Callable, Iterator
+from concurrent.futures import CancelledError, Future, InvalidStateError
 from typing import TYPE_CHECKING, Any, TypeVar
 
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
 
+    from ._client import Client
+
 T = TypeVar("T")
+
+_calling_scopes: contextvars.ContextVar[tuple[Scope, ...]] = contextvars.ContextVar(
+    "calling_scopes", default=()
+)
 
 
 class Scope:
-    """One call of the library: where its coroutines run, and how to cancel it."""
+    """One call of the library: whose it is, where its coroutines run, and how to cancel it."""
 
     def __init__(self, loop: AbstractEventLoop | None = None) -> None:
-        self._loop = loop
+        self.loop = loop
+        self.client: Client | None = None
+        self._depth = len(calling_scopes())
         self._cancelled: Future[None] = Future()
+
+    @property
+    def is_cancelled(self) -> bool:
+        return self._cancelled.cancelled()
 
     def cancel(self) -> None:
         self._cancelled.cancel()
@@ -35,23 +48,61 @@ class Scope:
         """Has `action` run on a cancel, or now if there has been one."""
         self._cancelled.add_done_callback(lambda _: action())
 
+    @contextlib.contextmanager
+    def calling_back(self) -> Iterator[None]:
+        """Marks the code within, and the threads and coroutines that it starts, as a callback."""
+        mark = _calling_scopes.set((*calling_scopes(), self))
+        try:
+            yield
+        finally:
+            _calling_scopes.reset(mark)
+
     def start(self, awaitable: Awaitable[T]) -> Future[T]:
+        """Starts a coroutine. Cancelling the future cancels it."""
         import asyncio
 
-        async def wait() -> T:
-            return await awaitable
+        future: Future[T] = Future()
 
-        return asyncio.run_coroutine_threadsafe(wait(), self._loop or _background_loop())
+        async def wait() -> None:
+            # Left alone, a `SystemExit` would end the loop, and the future would never be done.
+            with contextlib.suppress(InvalidStateError):
+                try:
+                    future.set_result(await awaitable)
+                except asyncio.CancelledError:
+                    future.cancel()
+                except BaseException as error:
+                    future.set_exception(error)
 
-    def resolve(self, value: T | Awaitable[T]) -> T:
-        """Returns what a callback gave, once it is there."""
-        if not isinstance(value, Awaitable):
-            return value
-        future = self.start(value)
+        task = asyncio.run_coroutine_threadsafe(wait(), self.loop or _background_loop(self._depth))
+        future.add_done_callback(lambda _: future.cancelled() and task.cancel())
+        return future
+
+    def call(self, callback: Callable[..., Any], *arguments: object) -> Any:
+        """Runs a callback to its end. One that is `async` gives None if the scope is cancelled."""
+        with self.calling_back():
+            value = callback(*arguments)
+            if not isinstance(value, Awaitable):
+                return value
+            future = self.start(value)
+        self.on_cancel(future.cancel)
         try:
             return future.result()
+        except CancelledError:
+            return None
         finally:
             future.cancel()
+
+
+def calling_scopes() -> tuple[Scope, ...]:
+    """Returns the scopes whose callbacks this code runs within, with the innermost last."""
+    return _calling_scopes.get()
+
+
+def running_loop() -> AbstractEventLoop | None:
+    with contextlib.suppress(KeyError, RuntimeError):
+        loop: AbstractEventLoop = sys.modules["asyncio"].get_running_loop()
+        return loop
+    return None
 
 
 def then(value: Any, convert: Callable[[Any], T]) -> T | Awaitable[T]:
@@ -85,8 +136,9 @@ async def without_blocking(work: Callable[[Scope], T]) -> T:
     scope = Scope(asyncio.get_running_loop())
     try:
         return await asyncio.wrap_future(in_thread(lambda: work(scope)))
-    finally:
+    except BaseException:
         scope.cancel()
+        raise
 
 
 def call_on_loop(loop: AbstractEventLoop, action: Callable[[], object]) -> None:
@@ -96,8 +148,11 @@ def call_on_loop(loop: AbstractEventLoop, action: Callable[[], object]) -> None:
 
 
 @functools.cache
-def _background_loop() -> AbstractEventLoop:
-    """Runs the coroutines of blocking calls, which block any loop of their own thread."""
+def _background_loop(depth: int) -> AbstractEventLoop:
+    """Runs the coroutines of blocking calls, which block any loop of their own thread.
+
+    Such a coroutine may make a blocking call in turn, so each depth of callbacks has a loop.
+    """
     import asyncio
 
     loop = asyncio.new_event_loop()

@@ -43,7 +43,8 @@ class _Reply:
     number: int = 0
     asked_at: float = field(default_factory=time.monotonic)
     thought: str = ""
-    arguments: dict[str, dict[str, Any]] = field(default_factory=dict)
+    arguments: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
+    """By the call's id, which a model may use twice."""
 
 
 class StepBuilder:
@@ -70,11 +71,11 @@ class StepBuilder:
                 reply.thought = event["text"] or event.get("reasoning", "")
                 return None if event["calls"] else step()
             case "call_started":
-                reply.arguments[event["id"]] = event["arguments"]
+                reply.arguments.setdefault(event["id"], []).append(event["arguments"])
             case "call_finished" if "parent" not in event:
                 return step(
                     action=event["name"],
-                    action_input=reply.arguments.get(event["id"], {}),
+                    action_input=(reply.arguments.get(event["id"]) or [{}]).pop(0),
                     observation="\n".join(it["text"] for it in event["content"] if "text" in it),
                     failed=event.get("failed", False),
                 )

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import contextvars
 import time
 import traceback
 from collections.abc import Awaitable, Callable, Generator, Mapping
@@ -27,124 +26,154 @@ Handlers: TypeAlias = Mapping[str, Callable[[Json], Any]]
 
 _FAILED = 1
 _CONTEXT_OVERFLOW = 3
-_ERRORS: dict[int, type[HarnessError]] = {2: UsageError, -32602: ArgumentError}
 _WIND_DOWN_SECONDS = 10
 
-# The program would serve a callback's own request only after the one that waits for that callback.
-_calling_back: contextvars.ContextVar[tuple[Exchange, ...]] = contextvars.ContextVar(
-    "calling_back", default=()
-)
+
+class NotStartedError(HarnessError):
+    """A request was cancelled while it waited for another."""
+
+
+_ERRORS: dict[int, type[HarnessError]] = {2: UsageError, 4: NotStartedError, -32602: ArgumentError}
 
 
 class Exchange:
-    """Carries out one request. Callbacks run on the calling thread, unless it is `parallel`."""
+    """Carries out one request. Callbacks run on the calling thread, unless it is `parallel`.
+
+    Every request of the program's gets a response or is withdrawn. One for permission may come from
+    a background process, which would else wait for ever.
+    """
 
     def __init__(
-        self, connection: Connection, handlers: Handlers, scope: Scope, *, parallel: bool = False
+        self,
+        scope: Scope,
+        handlers: Handlers | None = None,
+        *,
+        parallel: bool = False,
+        on_result: Callable[[Any], object] = lambda _: None,
     ) -> None:
-        self._connection = connection
-        self._handlers = handlers
-        self._scope = scope
+        """`on_result` gets the result even if an exception cuts the request short."""
+        self.scope = scope
+        self.handlers = dict(handlers or {})
         self._parallel = parallel
+        self._on_result = on_result
         self._inbox: Inbox = SimpleQueue()
+        self._unanswered: set[int] = set()
         self._running: dict[int, Future[Any]] = {}
         self._has_ended = False
         self._is_cancelled = False
 
-    def run(self, method: str, params: Json) -> Generator[Json, None, Any]:
+    def run(self, connection: Connection, method: str, params: Json) -> Generator[Json, None, Any]:
         """Yields the events, and returns the result. Any exception cancels the request."""
-        if any(
-            it._connection is self._connection and not it._has_ended for it in _calling_back.get()
-        ):
-            raise UsageError(
-                "an agent cannot be used by one of its own callbacks, except to cancel\n"
-                "Use another Agent, or Tools."
-            )
-        request = self._connection.request(method, params, self._inbox)
+        self._connection = connection
+        request = connection.request(method, params, self._inbox)
         try:
-            self._scope.on_cancel(lambda: self._cancel(request))
+            self.scope.on_cancel(lambda: self._cancel(request))
             while True:
-                match self._inbox.get():
+                match self._receive():
                     case BaseException() as error:
                         raise error
                     case {"method": "event", "params": event}:
                         yield event
-                    case {"method": "cancel", "params": {"id": withdrawn}}:
-                        self._running.pop(withdrawn, Future()).cancel()
-                    case {"method": _, "id": _} as callback:
+                    case {"method": _, "id": _} as callback if not self._is_cancelled:
                         self._start(callback)
                     case {"result": result}:
-                        self._has_ended = True
                         return result
                     case {"error": {"code": code, "message": message}}:
-                        self._has_ended = True
                         raise _ERRORS.get(code, HarnessError)(message)
         finally:
             self._wind_down(request)
 
+    def _receive(self, timeout: float | None = None) -> Json | BaseException:
+        """Returns the next message, having noted what it means for the open requests."""
+        message = self._inbox.get(timeout=timeout)
+        match message:
+            case {"method": "cancel", "params": {"id": withdrawn}}:
+                self._unanswered.discard(withdrawn)
+                self._running.pop(withdrawn, Future()).cancel()
+            case {"method": _, "id": callback}:
+                self._unanswered.add(callback)
+            case {"result": result}:
+                self._has_ended = True
+                self._on_result(result)
+            case {"error": _}:
+                self._has_ended = True
+        return message
+
     def _cancel(self, request: int) -> None:
-        self._is_cancelled = True
         if not self._has_ended:
+            self._is_cancelled = True
             self._connection.send({"method": "cancel", "params": {"id": request}})
 
     def _wind_down(self, request: int) -> None:
-        """Cancels what still runs, and waits for the program to have stopped its commands."""
+        """Cancels what has not ended, and waits for the program to have stopped its commands."""
         self._cancel(request)
-        while self._running:
-            self._running.popitem()[1].cancel()
         deadline = time.monotonic() + _WIND_DOWN_SECONDS
         with contextlib.suppress(Empty):
             while not self._has_ended and self._connection.is_open:
-                message = self._inbox.get(timeout=max(0, deadline - time.monotonic()))
-                self._has_ended = isinstance(message, dict) and "method" not in message
-        self._has_ended = True
+                self._receive(max(0, deadline - time.monotonic()))
+        # A user who is still deciding on a background process's request may go on with that.
+        if not self._connection.is_open:
+            for future in list(self._running.values()):
+                future.cancel()
+        for callback in self._unanswered - self._running.keys():
+            self._refuse(callback, "the call was cancelled")
+        # These hold the client, which should be freed as soon as its user lets go of it.
+        self.handlers.clear()
+        self._on_result = lambda _: None
 
     def _start(self, callback: Json) -> None:
-        if self._is_cancelled:
-            # The program withdraws the request as soon as it sees the cancel.
-            return
-        mark = _calling_back.set((*_calling_back.get(), self))
         try:
-            self._call(callback)
+            with self.scope.calling_back():
+                self._call(callback)
         except Exception as error:
             self._fail(callback, error)
-        finally:
-            _calling_back.reset(mark)
 
     def _call(self, callback: Json) -> None:
-        handler, params = self._handlers[callback["method"]], callback["params"]
+        handler, params = self.handlers[callback["method"]], callback["params"]
         if self._parallel:
-            future = in_thread(lambda: self._scope.resolve(handler(params)))
+            future = in_thread(lambda: self.scope.call(handler, params))
         elif isinstance(result := handler(params), Awaitable):
-            future = self._scope.start(result)
+            future = self.scope.start(result)
         else:
-            self._connection.send({"id": callback["id"], "result": result})
+            self._respond(callback["id"], {"result": result})
             return
         self._running[callback["id"]] = future
         future.add_done_callback(lambda done: self._finish(callback, done))
 
     def _finish(self, callback: Json, future: Future[Any]) -> None:
-        if self._running.pop(callback["id"], None) is None:
-            return
         try:
-            self._connection.send({"id": callback["id"], "result": future.result()})
+            if future.cancelled():
+                self._refuse(callback["id"], "the call was cancelled")
+            else:
+                self._respond(callback["id"], {"result": future.result()})
         except BaseException as error:
             self._fail(callback, error)
+        finally:
+            self._running.pop(callback["id"], None)
 
     def _fail(self, callback: Json, error: BaseException) -> None:
         """Sends the program an error that is meant for it. Any other is raised to the caller."""
         if callback["method"] == "function" and isinstance(error, Exception):
             logger.info("The tool %s failed", callback["params"]["name"], exc_info=error)
             described = "".join(traceback.format_exception_only(error)).strip()
-            message = str(error) if isinstance(error, ToolError) else described
+            self._refuse(callback["id"], str(error) if isinstance(error, ToolError) else described)
         elif callback["method"] == "model" and isinstance(error, ModelError):
-            message = str(error)
+            code = _CONTEXT_OVERFLOW if isinstance(error, ContextOverflowError) else _FAILED
+            self._refuse(callback["id"], str(error), code)
+        elif self._has_ended:
+            logger.error("A callback failed after its turn had ended", exc_info=error)
+            self._refuse(callback["id"], "the callback failed")
         else:
             self._is_cancelled = True
             self._inbox.put(error)
-            return
-        code = _CONTEXT_OVERFLOW if isinstance(error, ContextOverflowError) else _FAILED
-        self._connection.send({"id": callback["id"], "error": {"code": code, "message": message}})
+
+    def _refuse(self, callback: int, message: str, code: int = _FAILED) -> None:
+        self._respond(callback, {"error": {"code": code, "message": message}})
+
+    def _respond(self, callback: int, response: Json) -> None:
+        if callback in self._unanswered:
+            self._connection.send({"id": callback, **response})
+            self._unanswered.discard(callback)
 
 
 def finish(steps: Generator[Any, None, Any]) -> Any:

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import dataclasses
+import enum
+import functools
 import inspect
 import json
 import re
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, TypeVar, overload
+from typing import Any, TypeVar, cast, overload
 
 from ._concurrency import then
 from ._errors import ArgumentError, ToolError, UsageError
@@ -117,6 +119,9 @@ def tool(
     def mark(marked: Function) -> Function:
         if not callable(marked):
             raise ArgumentError(f"@tool takes a function, and not {marked!r}\nWrite name=….")
+        if inspect.ismethod(marked):
+            # A bound method takes no attribute.
+            marked = cast(Function, functools.wraps(marked)(functools.partial(marked)))
         setattr(marked, _MARK, _Declaration(name, description, timeout_seconds, read_only))
         return marked
 
@@ -130,7 +135,7 @@ class _Signature:
         self._types: dict[str, JsonType] = {}
         self._omitted: dict[str, None] = {}
         self.context: list[str] = []
-        reader, hints = TypeReader(), type_hints(function, name)
+        reader, hints = TypeReader(), type_hints(_underlying(function), name)
         properties, required, has_more = {}, {}, False
         for parameter in inspect.signature(function).parameters.values():
             key, place = parameter.name, f"the parameter {parameter.name} of {name}"
@@ -165,8 +170,12 @@ class FunctionTool(ToolBase):
 
     def __init__(self, function: Callable[..., Any], declared: _Declaration) -> None:
         self.func = function
-        self.name = (declared.name or getattr(function, "__name__", repr(function))).strip()
-        self.description = (declared.description or inspect.getdoc(function) or "").strip()
+        self.name = (
+            declared.name or getattr(_underlying(function), "__name__", repr(function))
+        ).strip()
+        self.description = (
+            declared.description or inspect.getdoc(_underlying(function)) or ""
+        ).strip()
         self.read_only = declared.read_only
         self.timeout_seconds = declared.timeout_seconds
         self._signature = _Signature(function, self.name, allows_more=False)
@@ -230,7 +239,8 @@ def as_tool(item: object) -> ToolBase:
 
 def result_text(result: object) -> str:
     """Returns what the model gets of a tool's result."""
-    if isinstance(result, dict | list) or dataclasses.is_dataclass(result):
+    is_record = dataclasses.is_dataclass(result) or hasattr(result, "model_dump")
+    if is_record or isinstance(result, dict | list):
         return json.dumps(result, ensure_ascii=False, default=_jsonable)
     return str(result)
 
@@ -247,6 +257,11 @@ def _check(found: ToolBase) -> None:
         raise UsageError(f"the `parameters` of the tool {found.name} are not a JSON Schema")
     if type(found).call is ToolBase.call and "call" not in vars(found):
         raise UsageError(f"the tool {found.name} has no method `call`")
+
+
+def _underlying(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Returns what has the name, the docstring and the annotations of a callable."""
+    return function.func if isinstance(function, functools.partial) else function
 
 
 def _default_of(parameter: inspect.Parameter) -> dict[str, Any]:
@@ -269,4 +284,8 @@ def _without_exit_code(result: object) -> object:
 def _jsonable(value: object) -> object:
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         return dataclasses.asdict(value)
+    if hasattr(value, "model_dump"):
+        return value.model_dump(mode="json")
+    if isinstance(value, enum.Enum):
+        return value.value
     return list(value) if isinstance(value, set | frozenset) else str(value)

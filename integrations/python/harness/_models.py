@@ -60,11 +60,11 @@ class Message(dict[str, Any]):
 class Model(Protocol):
     """A language model. `generate` may be `async`."""
 
-    def generate(self, messages: list[Message], tools: list[dict[str, Any]]) -> Any:
-        """Returns a text, a text with a list of `ToolCall`, or a message in OpenAI's format."""
+    def generate(self, messages: list[Any], tools: list[Any], /) -> Any:
+        """Answers a list of `Message`: with a text, a text and calls, or OpenAI's message."""
 
 
-ModelFunction: TypeAlias = Callable[[list[Message], list[dict[str, Any]]], Any]
+ModelFunction: TypeAlias = Callable[[list[Any], list[Any]], Any]
 
 
 class PythonModel:
@@ -116,11 +116,10 @@ class PythonModel:
 
 
 def _to_call(call: Any) -> Json:
-    fields = call if isinstance(call, Mapping) else vars(call)
-    function = fields.get("function", fields)
-    function = function if isinstance(function, Mapping) else vars(function)
-    named = {"id": fields.get("id") or f"call_{os.urandom(6).hex()}", "name": function["name"]}
-    arguments = function.get("arguments") or {}
+    function = _field(call, "function") or call
+    call_id = _field(call, "id") or f"call_{os.urandom(6).hex()}"
+    named = {"id": call_id, "name": _field(function, "name")}
+    arguments = _field(function, "arguments") or {}
     try:
         arguments = json.loads(arguments) if isinstance(arguments, str) else arguments
     except ValueError as error:
@@ -128,3 +127,7 @@ def _to_call(call: Any) -> Json:
     if not isinstance(arguments, Mapping):
         return {**named, "arguments": {}, "malformed": "they are not a JSON object"}
     return {**named, "arguments": dict(arguments)}
+
+
+def _field(record: object, name: str) -> Any:
+    return record.get(name) if isinstance(record, Mapping) else getattr(record, name, None)

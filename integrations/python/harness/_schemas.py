@@ -37,12 +37,12 @@ class JsonType:
         return JsonType({"anyOf": [self.schema, {"type": "null"}]}, self.load)
 
 
+@dataclass(frozen=True)
 class TypeReader:
     """Reads the annotations that make up one schema."""
 
-    def __init__(self) -> None:
-        self._definitions: dict[str, Any] = {}
-        self._enclosing: list[type] = []
+    _definitions: dict[str, Any] = dataclasses.field(default_factory=dict)
+    _enclosing: tuple[type, ...] = ()
 
     def complete(self, schema: dict[str, Any]) -> dict[str, Any]:
         """Adds what the pydantic models in a schema refer to."""
@@ -51,6 +51,9 @@ class TypeReader:
     def read(self, annotation: Any, place: str) -> JsonType:
         """Raises if the type has no JSON form. `place` says where it was written."""
         origin, arguments = get_origin(annotation) or annotation, get_args(annotation)
+        # A `NewType`, or an alias of a `type` statement.
+        if meant := getattr(annotation, "__supertype__", getattr(annotation, "__value__", None)):
+            return self.read(meant, place)
         if origin is Annotated:
             inner = self.read(arguments[0], place)
             texts = [text for text in arguments[1:] if isinstance(text, str)]
@@ -90,9 +93,11 @@ class TypeReader:
         )
 
     def _mapping(self, arguments: tuple[Any, ...], place: str) -> JsonType:
-        if not arguments or arguments[1] in (Any, object):
+        try:
+            item = self.read(arguments[1], place).nullable()
+        except (IndexError, UsageError):
+            # Values of no one type, such as `Any`, are passed on as the JSON has them.
             return JsonType({"type": "object"})
-        item = self.read(arguments[1], place).nullable()
         schema = {"type": "object", "additionalProperties": item.schema}
         return JsonType(schema, lambda values: {key: item.load(it) for key, it in values.items()})
 
@@ -120,7 +125,7 @@ class TypeReader:
     def _record(self, cls: Any, required: dict[str, bool], place: str) -> JsonType:
         if cls in self._enclosing:
             raise UsageError(f"{place} contains itself\nUse a pydantic model, or a JSON Schema.")
-        self._enclosing.append(cls)
+        inner = TypeReader(self._definitions, (*self._enclosing, cls))
         hints = type_hints(cls, cls.__name__)
         fields = {}
         for name in required:
@@ -128,8 +133,7 @@ class TypeReader:
             # With postponed annotations, a TypedDict does not know of these marks itself.
             if (mark := getattr(get_origin(hint), "_name", "")) in ("Required", "NotRequired"):
                 required[name], hint = mark == "Required", get_args(hint)[0]
-            fields[name] = self.read(hint, f"{cls.__name__}.{name}").nullable()
-        self._enclosing.pop()
+            fields[name] = inner.read(hint, f"{cls.__name__}.{name}").nullable()
         return JsonType(
             object_schema({name: it.schema for name, it in fields.items()}, required),
             lambda values: cls(**{name: fields[name].load(it) for name, it in values.items()}),

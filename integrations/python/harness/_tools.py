@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -34,14 +35,18 @@ class Tools(Client):
         """Like `call`."""
         return await without_blocking(lambda scope: self._call_tool(tool, arguments, scope))
 
-    def call_for_model(self, tool: str, arguments: dict[str, Any]) -> str:
+    def call_for_model(self, tool: str, arguments: dict[str, Any] | str) -> str:
         """Runs a call that a model wrote, and returns what to tell that model, an error too.
 
-        A long result is saved and truncated, and the egress guard treats URLs as the model's.
+        The arguments may be JSON text. A long result is saved and truncated, and the egress guard
+        treats URLs as the model's.
         """
         try:
-            result = self._call_tool(tool, arguments, for_model=True)
-        except (ToolError, UsageError) as error:
+            parsed = json.loads(arguments or "{}") if isinstance(arguments, str) else arguments
+            if not isinstance(parsed, dict):
+                raise ToolError("the arguments are not a JSON object")
+            result = self._call_tool(tool, parsed, for_model=True)
+        except (ToolError, UsageError, json.JSONDecodeError) as error:
             return f"Error: {error}"
         has_picture = any(part["type"] == "image" for part in result.content)
         return result.text + ("\n[A picture is left out.]" if has_picture else "")

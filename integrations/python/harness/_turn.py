@@ -52,6 +52,13 @@ class Turn:
     check: Check | None = None
     step_callback: StepCallback | None = None
 
+    @classmethod
+    def of(cls, task: str, output_schema: object, options: TurnOptions) -> Turn:
+        known = list(TurnOptions.__annotations__)
+        for name in options.keys() - known:
+            raise ArgumentError(f"a turn has no argument {name}\nIt has: {', '.join(known)}.")
+        return cls(task=task, output_schema=output_schema, **options)
+
     def __post_init__(self) -> None:
         if not isinstance(self.task, str):
             raise ArgumentError(f"the task must be a text, and not {self.task!r:.100}")
@@ -82,6 +89,9 @@ class Turn:
             return None
         messages = [Message(message) for message in params["messages"]]
         return then(self.check(params["answer"], messages), _objection_of)
+
+    def not_started(self, session: str | None) -> Result[Any]:
+        return Result("cancelled", "", None, session or "", 0, Usage(), "cancelled before it began")
 
     def result(self, response: Json) -> Result[Any]:
         try:

@@ -65,6 +65,17 @@ def test_leaving_a_stream_cancels_its_turn(agent, model):
     assert agent.run("Again").answer == "Here."
 
 
+def test_a_cancel_frees_the_thread_of_a_stream_that_is_kept(agent, model):
+    model.says(STALL, "Here.")
+    stream = agent.stream("Wait")
+    next(stream)
+    model.is_stalling.wait()
+    agent.cancel()
+    assert agent.run("Again").answer == "Here."
+    with pytest.raises(harness.ArgumentError, match="no argument image\n"):
+        agent.run("Look", image="a.png")
+
+
 def test_another_thread_cancels_a_turn(agent, model):
     model.says(STALL, "Here.")
     threading.Thread(target=lambda: (model.is_stalling.wait(), agent.cancel())).start()
@@ -201,8 +212,11 @@ def test_pictures_are_sent_and_not_copied(agent, model, picture, project):
     assert not list(project.iterdir())
 
 
-def test_a_key_without_an_endpoint_is_that_of_the_models_provider(model, monkeypatch):
+@pytest.mark.parametrize("config", ["", "base_url = 'http://127.0.0.1:1/v1'"])
+def test_a_key_is_that_of_the_models_provider(model, monkeypatch, tmp_path, config):
     monkeypatch.delenv("API_BASE")
+    monkeypatch.setenv("GROQ_API_KEY", "another-account")
+    (tmp_path / "home/config.toml").write_text(config)
     model.says("Hello.")
     providers = {"groq": {"base_url": model.url}}
     harness.Agent(model="groq/small", api_key="the-argument", providers=providers).run("Hi")
@@ -226,8 +240,13 @@ def test_notices_are_logged(agent, model, caplog):
         ({"temperature": float("nan")}, TypeError, "temperature"),
         ({"read_only": "yes"}, TypeError, "read_only"),
         ({"folder": "missing"}, ValueError, "missing"),
+        ({"env": {"A": 1}}, TypeError, "env"),
         ({"folder": 3}, TypeError, "folder must be a path"),
-        ({"tools": ["read_fil"]}, ValueError, "the argument tools is wrong.*Did you mean read_file"),
+        (
+            {"tools": ["read_fil"]},
+            ValueError,
+            "the argument tools is wrong.*Did you mean read_file",
+        ),
         ({"tools": "read_file"}, TypeError, "tools must be a list"),
         ({"tools": [], "extra_tools": ["grep"]}, ValueError, "extra_tools"),
         ({"role_prompt_files": "missing.md"}, ValueError, "missing.md"),

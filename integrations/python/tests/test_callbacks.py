@@ -1,13 +1,19 @@
 """Tools, models and evaluators that are written in Python."""
 
+import enum
+import functools
 import sqlite3
 import threading
 import time
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, NewType
 
 import harness
+import pydantic
 import pytest
 from harness import ToolCall
+
+Colour = enum.Enum("Colour", {"RED": "red"})
+ItemCount = NewType("ItemCount", int)
 from scripted import call
 
 
@@ -66,6 +72,25 @@ def test_whatever_goes_wrong_in_a_function_goes_to_the_model(model):
     assert "middle of a turn" in reentered
     assert "more than 80 MiB" in huge
     assert undecodable == "?"
+
+
+def test_methods_and_partials_are_tools_and_records_come_back_as_json(model):
+    class Item(pydantic.BaseModel):
+        colour: Colour
+
+    class Shop:
+        def find(self, colour: Colour, filters: dict[str, int | str], count: ItemCount):
+            """Find items."""
+            return [Item(colour=colour), colour, filters][:count]
+
+    one = harness.tool(functools.partial(Shop().find, count=1), name="one")
+    arguments = {"colour": "red", "filters": {"size": 3}}
+    model.says(call("find", **arguments, count=3) + call("one", **arguments), "Found.")
+    harness.Agent(tools=[harness.tool(Shop().find), one]).run("Find")
+    assert model.texts("tool") == [
+        '[{"colour": "red"}, "red", {"size": 3}]',
+        '[{"colour": "red"}]',
+    ]
 
 
 def test_a_functions_exit_is_the_programs(model):

@@ -130,3 +130,77 @@ def test_a_jupyter_kernel_runs_interrupts_and_awaits_an_agent(model, project):
         kernel.stop_channels()
         manager.shutdown_kernel(now=True)
     wait_until(lambda: not processes_in(project))
+
+
+def test_a_turn_that_is_cancelled_while_it_waits_never_reaches_the_model(agent, model):
+    async def main():
+        first = asyncio.create_task(agent.arun("First"))
+        await asyncio.to_thread(model.is_stalling.wait)
+        second = asyncio.create_task(agent.arun("Second"))
+        await asyncio.to_thread(wait_until, lambda: len(agent._connection._inboxes) == 2)
+        with pytest.raises(harness.UsageError, match="would wait"):
+            agent.messages()
+        second.cancel()
+        await asyncio.wait([second])
+        agent.cancel()
+        return (await first).status
+
+    model.says(STALL, "Third.")
+    assert asyncio.run(main()) == "cancelled"
+    agent.run("Third")
+    assert "Second" not in model.texts("user")
+
+
+def test_a_coroutine_may_run_another_agent_but_not_its_own(model):
+    async def generate(messages, tools):
+        return "Inner."
+
+    @harness.tool
+    async def delegate() -> str:
+        """Ask another agent."""
+        return harness.Agent(model=generate).run("Hello").answer
+
+    async def meddle(number, step):
+        await agent.arun("Again")
+
+    agent = harness.Agent(tools=[delegate])
+    model.says(call("delegate"), "Done.", call("delegate"), STALL)
+    agent.run("Delegate")
+    assert model.texts("tool") == ["Inner."]
+    with pytest.raises(harness.UsageError, match="would wait"):
+        agent.run("Meddle", step_callback=meddle)
+    assert agent.last_result.status == "cancelled"
+
+
+def test_an_exit_or_a_cancel_reaches_through_coroutines(model):
+    @harness.tool
+    async def leave() -> None:
+        """Leave."""
+        sys.exit(4)
+
+    async def hang(*_):
+        agent.cancel()
+        await asyncio.Event().wait()
+
+    agent = harness.Agent(tools=[leave, echo], evaluator=hang)
+    model.says(call("leave"), "Done.", call("echo", text="hi"), STALL)
+    with pytest.raises(SystemExit):
+        agent.run("Leave")
+    assert agent.run("Be graded").evaluation is None
+    assert agent.run("Hang", step_callback=hang).status == "cancelled"
+
+
+def test_a_background_process_gets_an_answer_that_comes_after_its_turn(model, project):
+    has_asked, may_answer = threading.Event(), threading.Event()
+
+    async def on_permission(request):
+        has_asked.set()
+        await asyncio.to_thread(may_answer.wait)
+        return True
+
+    connect = f"exec 3<>/dev/tcp/127.0.0.1/{model.server_port} && touch connected"
+    model.says(call("start_process", command=connect), lambda _: has_asked.wait() and "Started.")
+    with harness.Agent(on_permission=on_permission) as agent:
+        agent.run("Start")
+        may_answer.set()
+        wait_until((project / "connected").exists)

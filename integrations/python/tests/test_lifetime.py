@@ -96,6 +96,15 @@ def test_a_crash_of_the_program_raises_and_loses_nothing(agent, model, project):
     assert "Sleep well" in model.texts("user")
 
 
+def test_a_scratch_folder_outlasts_a_crash_but_not_its_agent(model, project):
+    with harness.Agent(scratch=True) as agent:
+        agent.call_tool("write_file", path="a.txt", content="kept")
+        os.kill(processes_in(project, " embed")[0], signal.SIGKILL)
+        wait_until(lambda: not agent._connection.is_open)
+        assert "kept" in agent.call_tool("read_file", path="a.txt").text
+    assert not agent.folder.exists()
+
+
 def greeting(protocol, version):
     return (
         f"""echo '{{"method":"hello","params":{{"protocol":{protocol},"version":"{version}"}}}}'"""

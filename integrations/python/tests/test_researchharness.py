@@ -8,6 +8,7 @@ from typing import ClassVar
 import harness
 import pytest
 from harness import Bash, Read, ToolBase, Write, create_agent, run_agent
+from processes import processes_in
 from scripted import Failure, call
 
 
@@ -126,15 +127,15 @@ def test_the_dotenv_beside_a_program_is_read_but_not_that_of_a_strangers_folder(
     for name in ("API_BASE", "API_KEY", "MODEL_NAME"):
         monkeypatch.delenv(name)
     variables = f"API_BASE={model.url}\r\nAPI_KEY='from-the-file'\r\nexport MODEL_NAME=m\r\n"
-    (project / ".env").write_text(variables + "HARNESS_MAX_STEPS=x", encoding="utf-8-sig")
+    (project / ".env").write_text(variables + "HARNESS_MAX_STEPS=x\nOWN=1", encoding="utf-8-sig")
     model.always("Hello.")
 
     def run_from(folder, workspace):
-        source = f"import harness; print(harness.run_agent('Hi', workspace_root={workspace!r}))"
-        (folder / "main.py").write_text(source)
+        source = f"print(harness.run_agent('Hi', workspace_root={workspace!r}), os.getenv('OWN'))"
+        (folder / "main.py").write_text("import harness, os\n" + source)
         return subprocess.run([sys.executable, folder / "main.py"], capture_output=True, text=True)
 
-    assert run_from(project, "work").stdout == "Hello.\n"
+    assert run_from(project, "work").stdout == "Hello. 1\n"
     assert model.keys == ["Bearer from-the-file"]
     (project / ".env").write_text(variables)
     assert "harness trust" in run_from(tmp_path / "user", ".").stderr
@@ -272,3 +273,27 @@ def test_a_missing_model_fails_at_once_unless_the_environment_is_not_required(mo
     agent = create_agent(require_env=False)
     with pytest.raises(ValueError, match="no model is set"):
         agent.run("Hi")
+
+
+def test_an_extended_tool_class_has_its_agents_restrictions(model, project):
+    class Logged(Bash):
+        name = "Logged"
+
+        def call(self, params, **kwargs):
+            return super().call(params)
+
+    model.says(call("Logged", command="touch made; pwd"), "Tried.")
+    run_agent("Touch", tools=[Logged], workspace_root="work", read_only=True)
+    assert str(project / "work") in model.texts("tool")[0]
+    assert not list((project / "work").iterdir())
+    assert not processes_in(project / "work")
+
+
+def test_an_agent_keeps_the_surroundings_that_it_was_created_in(model, project, monkeypatch):
+    agent = create_agent(tools=[Write])
+    monkeypatch.setenv("MODEL_NAME", "second")
+    monkeypatch.chdir(project.parent / "user")
+    model.says(call("Write", path="a", content=""), "Done.")
+    agent.run("Write")
+    assert model.requests[0]["model"] == "scripted"
+    assert (project / "a").exists()

@@ -34,6 +34,8 @@ def test_mistakes_name_their_cause(tools):
         tools.call("read_fil")
     with pytest.raises(harness.ToolError, match="path"):
         tools.call("read_file")
+    assert "not a JSON object" in tools.call_for_model("glob", "[]")
+    assert "Error" not in tools.call_for_model("glob", '{"pattern": "*"}')
     assert "Did you mean read_file" in tools.call_for_model("read_fil", {})
 
 

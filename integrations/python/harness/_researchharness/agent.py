@@ -4,24 +4,25 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import inspect
+import os
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 from .._agent import Agent
-from .._client import StrPath, absolute_path, optional_path
+from .._client import StrPath, Surroundings, absolute_path, optional_path
 from .._concurrency import Scope, without_blocking
 from .._connection import logger
 from .._errors import ArgumentError, LimitError, ModelError, TurnError, UsageError
 from .._functions import ToolBase
 from .._models import Message
-from .._tools import Tools
 from .._toolset import RESEARCHHARNESS_DEFAULTS
 from .._turn import NOT_ACCEPTED, StepCallback, Turn
 from .roles import BaseAgent
-from .settings import agent_options
-from .tools import ALL_TOOL_MAP, checked_toolset
+from .settings import agent_options, programs_own_folder
+from .tools import ALL_TOOL_MAP, checked_toolset, describe_sandboxed, sandbox_for
 
 # Programs compare what `run` returns with these.
 _ERROR_PREFIX = "llm api error: "
@@ -32,8 +33,8 @@ _NO_RESULT = {
 }
 _RECOVERED = "The model failed, but the work was accepted as it stands."
 _LIMITS = ("max_rounds", "max_runtime_seconds", "max_llm_calls")
-# The arguments of `Agent` that `Tools` does not have.
-_ONLY_FOR_AGENTS = ("model", "on_question", "evaluator", "session", "role_prompt_files")
+# A picture and a question cannot pass through a Python function.
+_NOT_INTERCEPTED = ("AskUser", "ReadImage", "read_image")
 
 
 class MultiTurnReactAgent(BaseAgent):
@@ -62,10 +63,14 @@ class MultiTurnReactAgent(BaseAgent):
         self._llm = dict(llm or {})
         self.llm_generate_cfg: dict[str, Any] = dict(self._llm.pop("generate_cfg", {}))
         self.model: Any = self._llm.pop("model", None) or None
-        self._options = options
+        # As in ResearchHarness, what the environment says is fixed from here on.
+        around = {"_surroundings": Surroundings(), "dotenv_folder": programs_own_folder()}
+        self._options: dict[str, Any] = around | options
         self._choose_tools(function_list, custom_tools or [])
         self.role_prompt = self.resolve_role_prompt(role_prompt)
-        self.workspace_root = None if not workspace_root else _make_workspace(workspace_root)
+        self.workspace_root = (
+            None if not workspace_root else normalize_workspace_root(workspace_root)
+        )
         self.trace_dir = optional_path("trace_dir", trace_dir or None)
         self.trace_path: Path | None = None
         self.session_state_path: Path | None = None
@@ -106,7 +111,7 @@ class MultiTurnReactAgent(BaseAgent):
         """Runs one of the model's calls. Override it to see or change each of them."""
         if tool_name in self.tool_map:
             return self.tool_map[tool_name].call(tool_args, **kwargs)
-        return kwargs["sandbox"].call_for_model(tool_name, tool_args)
+        return sandbox_for(kwargs.get("workspace_root")).call_for_model(tool_name, tool_args)
 
     def _choose_tools(self, names: Sequence[str] | None, custom_tools: Iterable[object]) -> None:
         custom = checked_toolset(custom_tools, "custom_tools")
@@ -122,7 +127,10 @@ class MultiTurnReactAgent(BaseAgent):
         options = self._agent_options()
         try:
             agent = self._open(None, options)
-            self._show_setting("model", agent.model)
+            has_own_model = hasattr(self, "call_llm_api")
+            self._show_setting(
+                "model", os.environ.get("MODEL_NAME") if has_own_model else agent.model
+            )
         except UsageError:
             if needs_model:
                 raise
@@ -132,6 +140,9 @@ class MultiTurnReactAgent(BaseAgent):
             self._show_setting("max_runtime_seconds", agent._opened["max_seconds"])
             # The files come first in this list, and last in ResearchHarness's prompt.
             prompts = agent._opened["role_prompts"]
+        # A program may read its own variables from the same `.env`.
+        for name, value in agent._opened["dotenv"].items():
+            os.environ.setdefault(name, value)
         self._options.pop("role_prompt_files", None)
         files = prompts[:-1] if self.role_prompt else prompts
         self.role_prompt = "\n\n".join(filter(None, map(str.strip, [self.role_prompt, *files])))
@@ -157,25 +168,29 @@ class MultiTurnReactAgent(BaseAgent):
         return options | self._options | {"env": env}
 
     def _open(self, workspace_root: StrPath | None, options: dict[str, Any]) -> Agent:
-        folder = _make_workspace(workspace_root) if workspace_root else self.workspace_root
+        folder = normalize_workspace_root(workspace_root) if workspace_root else self.workspace_root
         tools: list[object] = [self.tool_map.get(name, name) for name in self.tool_names]
         if type(self).custom_call_tool is not MultiTurnReactAgent.custom_call_tool:
-            tools = self._intercepted(folder, options)
+            tools = self._intercepted(tools)
         return Agent(
             folder, tools=tools, role_prompt=self.role_prompt, trace_dir=self.trace_dir, **options
         )
 
-    def _intercepted(self, folder: Path | None, options: dict[str, Any]) -> list[object]:
-        """Returns each tool as one whose calls go through `custom_call_tool`."""
-        toolset = checked_toolset(self.tool_map.get(name, name) for name in self.tool_names)
-        own = {name: it for name, it in options.items() if name not in _ONLY_FOR_AGENTS}
-        sandbox = Tools(folder, tools=toolset.sandboxed, **own)
-        call = functools.partial(self.custom_call_tool, sandbox=sandbox)
-        return [_Intercepted(it, call) for it in [*sandbox, *toolset.functions.values()]]
+    def _intercepted(self, tools: list[object]) -> list[object]:
+        """Returns the tools with their calls going through `custom_call_tool`."""
+        toolset = checked_toolset(tools)
+        names = [name for name in toolset.sandboxed if name not in _NOT_INTERCEPTED]
+        known = describe_sandboxed(names) | toolset.functions
+        call = self.custom_call_tool
+        return [_Intercepted(known[it], call) if it in known else it for it in toolset.names]
 
     def _call_own_model(self, messages: list[Message], tools: object) -> dict[str, Any]:
         """Asks the `call_llm_api` that a subclass has."""
-        reply: dict[str, Any] = self.call_llm_api(messages)  # type: ignore[attr-defined]
+        call = self.call_llm_api  # type: ignore[attr-defined]
+        takes_deadline = "runtime_deadline" in inspect.signature(call).parameters
+        reply: dict[str, Any] = call(
+            messages, **{"runtime_deadline": None} if takes_deadline else {}
+        )
         if reply.get("status") == "error":
             raise ModelError(str(reply.get("error")).removeprefix(_ERROR_PREFIX))
         return reply
@@ -248,8 +263,10 @@ class _Intercepted(ToolBase):
         return self._call(self.name, params, **kwargs)
 
 
-def _make_workspace(workspace_root: StrPath) -> Path:
-    folder = absolute_path("workspace_root", workspace_root).resolve()
+def normalize_workspace_root(workspace_root: StrPath | None) -> Path:
+    """Returns the real path of a workspace, and creates it if it is missing."""
+    named = workspace_root or os.environ.get("WORKSPACE_ROOT") or "."
+    folder = absolute_path("workspace_root", named).resolve()
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:

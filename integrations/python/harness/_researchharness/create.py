@@ -8,9 +8,8 @@ from typing import Any
 from .._client import StrPath
 from .._errors import UsageError
 from .._models import Model, ModelFunction
-from .._toolset import RESEARCHHARNESS_DEFAULTS
 from .agent import MultiTurnReactAgent
-from .tools import checked_toolset
+from .tools import checked_toolset, default_tool_names
 
 
 def create_agent(
@@ -51,7 +50,7 @@ def create_agent(
         raise UsageError("tools is the complete set, so it cannot come with extra_tools")
     if tools is None:
         toolset = checked_toolset(extra_tools or [], "extra_tools")
-        toolset.names[:0] = [name for name in RESEARCHHARNESS_DEFAULTS if name not in toolset.names]
+        toolset.names = default_tool_names(extra_tools=toolset.names)
     else:
         toolset = checked_toolset(tools)
     generate_cfg = {

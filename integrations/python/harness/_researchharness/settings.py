@@ -24,6 +24,11 @@ _KEYS = {
     "max_rounds": "max_steps",
     "max_runtime_seconds": "max_seconds",
 }
+_GENERATE_KEYS = (
+    *("max_input_tokens", "max_output_tokens", "max_retries"),
+    *("recent_history_budget_tokens", "compact_summary_max_tokens"),
+    *("temperature", "top_p", "presence_penalty"),
+)
 
 
 def default_llm_config(
@@ -31,21 +36,21 @@ def default_llm_config(
     extra_body: dict[str, Any] | None = None,
     omit_generate_params: str | Iterable[str] | None = None,
 ) -> dict[str, Any]:
-    """Returns an `llm` for `MultiTurnReactAgent`. What it leaves out comes from the environment."""
-    omitted = {} if omit_generate_params is None else {"omit_generate_params": omit_generate_params}
+    """Returns an `llm` for `MultiTurnReactAgent`. A None stands for what the settings say."""
+    generate_cfg = dict.fromkeys(_GENERATE_KEYS) | {"omit_generate_params": omit_generate_params}
     return {
         "model": model_name,
         "api_key": None,
         "api_base": None,
         "timeout_seconds": None,
         "extra_body": extra_body,
-        "generate_cfg": omitted,
+        "generate_cfg": generate_cfg,
     }
 
 
 def agent_options(arguments: Mapping[str, object]) -> dict[str, Any]:
     """Returns the arguments of `Agent` that stand for these of theirs."""
-    options: dict[str, Any] = {"dotenv_folder": _programs_own_folder()}
+    options: dict[str, Any] = {}
     for name, value in arguments.items():
         if name.endswith("_seconds") and isinstance(value, float) and math.isfinite(value):
             value = math.ceil(value)
@@ -61,7 +66,7 @@ def agent_options(arguments: Mapping[str, object]) -> dict[str, Any]:
     return options
 
 
-def _programs_own_folder() -> Path | None:
+def programs_own_folder() -> Path | None:
     """Returns the current folder if the running program's code comes from there.
 
     Whoever could write its `.env` could then change the program too, so that file needs no trust.

@@ -7,7 +7,9 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from .._client import absolute_path
+from .._agent import Agent
+from .._client import StrPath, absolute_path
+from .._concurrency import calling_scopes
 from .._errors import UsageError
 from .._functions import ToolBase
 from .._tools import Tool, Tools
@@ -38,11 +40,7 @@ class SandboxedTool(ToolBase):
 
     def call(self, params: Any, **kwargs: Any) -> Any:
         built_in = next(it for it in type(self).__mro__ if it in _CLASSES)
-        sandbox = kwargs.get("sandbox")
-        if sandbox is None:
-            sandbox = _tools_in(
-                absolute_path("workspace_root", kwargs.get("workspace_root") or ".")
-            )
+        sandbox = sandbox_for(kwargs.get("workspace_root"))
         return sandbox.call_for_model(vars(built_in)["name"], self.parse_json_args(params))
 
     def _is_sandboxed(self) -> bool:
@@ -165,10 +163,7 @@ AVAILABLE_TOOL_MAP = {name: ALL_TOOL_MAP[name] for name in RESEARCHHARNESS_DEFAU
 def available_tool_schemas(tools: Iterable[object] | None = None) -> list[dict[str, Any]]:
     """Describes the default tools, or these, as the `tools` of OpenAI's chat completions."""
     toolset = checked_toolset(RESEARCHHARNESS_DEFAULTS if tools is None else tools)
-    known = {name: _described()[name] for name in toolset.sandboxed if name in ALL_TOOL_MAP}
-    if others := [name for name in toolset.sandboxed if name not in known]:
-        with Tools(tools=others) as sandbox:
-            known |= {tool.name: tool for tool in sandbox}
+    known = describe_sandboxed(toolset.sandboxed)
     return [
         known[name].schema()
         if name in known
@@ -183,6 +178,34 @@ def checked_toolset(tools: Iterable[object], argument: str = "tools") -> Toolset
     for name in toolset.functions.keys() & ALL_TOOL_MAP.keys():
         raise UsageError(f"the tool {name} conflicts with the built-in one\nRename it.")
     return toolset
+
+
+def sandbox_for(workspace_root: StrPath | None) -> Tools:
+    """Returns the tools for a direct call. Within an agent's callback, they have its settings."""
+    folder = absolute_path("workspace_root", workspace_root or ".").resolve()
+    for scope in reversed(calling_scopes()):
+        if isinstance(agent := scope.client, Agent) and (
+            not workspace_root or folder == agent.folder
+        ):
+            return agent._sandbox()
+    return _tools_in(folder)
+
+
+def default_tool_names(
+    *, include_ask_user: bool = True, extra_tools: Iterable[str] | None = None
+) -> list[str]:
+    """Returns the names of the default tools, and then those of `extra_tools`."""
+    names = dict.fromkeys([*RESEARCHHARNESS_DEFAULTS, *(extra_tools or [])])
+    return [name for name in names if include_ask_user or name != AskUser.name]
+
+
+def describe_sandboxed(names: list[str]) -> dict[str, Tool]:
+    """Describes tools by their names, which may be ResearchHarness's or ours."""
+    known = {name: _described()[name] for name in names if name in ALL_TOOL_MAP}
+    if others := [name for name in names if name not in known]:
+        with Tools(tools=others) as sandbox:
+            known |= {tool.name: tool for tool in sandbox}
+    return known
 
 
 @functools.cache
