@@ -11,10 +11,10 @@ import harness
 import pydantic
 import pytest
 from harness import ToolCall
+from scripted import call
 
 Colour = enum.Enum("Colour", {"RED": "red"})
 ItemCount = NewType("ItemCount", int)
-from scripted import call
 
 
 @harness.tool
