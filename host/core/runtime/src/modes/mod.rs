@@ -3,19 +3,18 @@
 //!
 //! The checks sit where a guest commits files or starts a process, so they hold for every package.
 
-mod prefix;
 mod proposal;
 
 use std::collections::HashSet;
 use std::sync::{Arc, Mutex};
 
 use harness_base::{AgentMode, PermissionRequest, lock};
+use harness_command_rules::AllowedPrefixes;
 use harness_fs::{FileChange, FileError, Folders};
 use harness_jail::{Command, Network, Process};
 use harness_session::{Activity, Session, SessionEvent};
 use harness_tool::ToolCall;
 
-use self::prefix::AllowedPrefixes;
 use crate::approvals::{Approvals, Requester, Verdict};
 
 const PLAN_IS_READ_ONLY: &str =

@@ -1,12 +1,13 @@
 //! Shows the user a commit or a command before it takes effect.
 
 use harness_base::{PermissionRequest, ProposedChange};
+use harness_command_rules::script_of;
 use harness_fs::{FileChange, FileError, Folders};
 use harness_jail::Command;
 use harness_packaging::document::decode_lossy;
 
 use crate::approvals::Requester;
-use crate::network::{command_details, script_of};
+use crate::network::command_details;
 
 const MAX_DIFFED_BYTES: usize = 4 << 20;
 

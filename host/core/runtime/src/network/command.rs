@@ -9,6 +9,7 @@ use futures_util::StreamExt;
 use futures_util::future::{BoxFuture, FutureExt};
 use futures_util::stream::FuturesUnordered;
 use harness_base::{Answer, PermissionRequest, Privilege, lock};
+use harness_command_rules::script_of;
 use harness_jail::{Command, Connections, Loopback, PendingConnect, Process, SHELL, SocketEvent};
 use harness_net::{Destination, ProxyRequest};
 use harness_session::Activity;
@@ -271,14 +272,6 @@ async fn accept_all<F: Future<Output = ()>>(
             },
             Some(()) = clients.next() => {}
         }
-    }
-}
-
-/// Returns the script that a command line gives to the shell, if that is all that it does.
-pub(crate) fn script_of(argv: &[String]) -> Option<&str> {
-    match argv {
-        [shell, option, script] if shell == SHELL && option == "-c" => Some(script),
-        _ => None,
     }
 }
 

@@ -22,8 +22,8 @@ use tokio_util::sync::CancellationToken;
 
 use self::allowlist::Allowlist;
 use self::command::CommandNetwork;
+pub(crate) use self::command::command_details;
 pub use self::command::command_line;
-pub(crate) use self::command::{command_details, script_of};
 use self::exposed::ExposedPorts;
 use self::forwarded::ForwardedPorts;
 pub(crate) use self::hosts::{privilege_for, shown};

@@ -2,13 +2,13 @@
 //!
 //! A script is covered only if it is a list of plain commands, each of which has an allowed prefix.
 //! Anything that the shell would expand or redirect makes it a question again.
+//!
+//! Internal to `harness`: this API may change in any release.
 
 use std::fmt;
 
 use harness_base::shell_word;
-use harness_jail::Command;
-
-use crate::network::script_of;
+use harness_jail::{Command, SHELL};
 
 /// These run whatever their arguments say, so only the exact command is offered. A version at the end of
 /// a program's name, as in `python3.11`, does not count.
@@ -31,19 +31,19 @@ enum Rule {
 }
 
 #[derive(Debug, Default)]
-pub(super) struct AllowedPrefixes(Vec<Rule>);
+pub struct AllowedPrefixes(Vec<Rule>);
 
 /// The rules that would cover one command. They display as the choice that allows them.
 #[derive(Debug)]
-pub(super) struct Offer(Vec<Rule>);
+pub struct Offer(Vec<Rule>);
 
 impl AllowedPrefixes {
-    pub(super) fn covers(&self, command: &Command) -> bool {
+    pub fn covers(&self, command: &Command) -> bool {
         parts_of(command).is_some_and(|parts| parts.iter().all(|words| self.allows(words)))
     }
 
     /// Returns `None` if no rule can cover the command.
-    pub(super) fn offer_for(&self, command: &Command) -> Option<Offer> {
+    pub fn offer_for(&self, command: &Command) -> Option<Offer> {
         let mut rules = Vec::new();
         for rule in parts_of(command)?.iter().filter(|it| !self.allows(it)).map(|it| rule_for(it)) {
             if !rules.contains(&rule) {
@@ -53,7 +53,7 @@ impl AllowedPrefixes {
         Some(Offer(rules))
     }
 
-    pub(super) fn extend(&mut self, offer: Option<Offer>) {
+    pub fn extend(&mut self, offer: Option<Offer>) {
         self.0.extend(offer.into_iter().flat_map(|Offer(rules)| rules));
     }
 
@@ -82,6 +82,14 @@ impl fmt::Display for Offer {
             parts.push(format!("commands that start with {}", prefixes.join(" or ")));
         }
         formatter.write_str(&parts.join(", and "))
+    }
+}
+
+/// Returns the script that a command line gives to the shell, if that is all that it does.
+pub fn script_of(argv: &[String]) -> Option<&str> {
+    match argv {
+        [shell, option, script] if shell == SHELL && option == "-c" => Some(script),
+        _ => None,
     }
 }
 
@@ -119,7 +127,7 @@ fn parts_of(command: &Command) -> Option<Vec<Words>> {
         Some(script) => split(script)?,
         None => vec![command.argv.clone()],
     };
-    let is_shell = |words: &Words| words.first().is_none_or(|it| it == harness_jail::SHELL);
+    let is_shell = |words: &Words| words.first().is_none_or(|it| it == SHELL);
     (command.env.is_empty() && !parts.is_empty() && !parts.iter().any(is_shell)).then_some(parts)
 }
 
@@ -161,10 +169,7 @@ mod tests {
     use super::*;
 
     fn script(text: &str) -> Command {
-        Command {
-            argv: [harness_jail::SHELL, "-c", text].map(String::from).into(),
-            ..Command::default()
-        }
+        Command { argv: [SHELL, "-c", text].map(String::from).into(), ..Command::default() }
     }
 
     #[test]
