@@ -100,6 +100,9 @@ pub enum Event {
         /// The id of the call that made this one, if a tool made it rather than the model.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         parent: Option<String>,
+        /// Whether the parent is a wrapper of this tool, and so reports the result as its own.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        wrapped: bool,
     },
     CallProgress {
         id: String,
@@ -410,8 +413,8 @@ impl From<SessionEvent> for Event {
                 packages,
                 read_only,
             } => Self::SessionOpened { format, session, harness, folder, packages, read_only },
-            SessionEvent::CallStarted { id, name, arguments, parent } => {
-                Self::CallStarted { id, name, arguments, parent }
+            SessionEvent::CallStarted { id, name, arguments, parent, wrapped } => {
+                Self::CallStarted { id, name, arguments, parent, wrapped }
             }
             SessionEvent::CallProgress { id, message } => Self::CallProgress { id, message },
             SessionEvent::CallOutput { id, tail } => Self::CallOutput { id, tail },

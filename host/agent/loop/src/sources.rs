@@ -62,8 +62,12 @@ impl Tools for Sources<'_> {
         self.tools.changes().await
     }
 
-    async fn check_arguments(&self, call: &ToolCall) -> Option<CheckedArguments> {
-        self.tools.check_arguments(call).await
+    async fn check_arguments(
+        &self,
+        call: &ToolCall,
+        caller: Caller<'_>,
+    ) -> Option<CheckedArguments> {
+        self.tools.check_arguments(call, caller).await
     }
 
     async fn call(&self, call: &ToolCall, caller: Caller<'_>) -> Outcome {

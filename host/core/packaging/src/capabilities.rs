@@ -93,6 +93,11 @@ impl Capabilities {
         }
     }
 
+    /// Whether `tools` covers the tool of this name.
+    pub fn may_call(&self, tool: &str) -> bool {
+        self.tools.iter().any(|name| name == "*" || name == tool)
+    }
+
     /// Returns what is left for a call that may not change the project or start a process.
     #[must_use]
     pub fn read_only(&self) -> Self {

@@ -134,6 +134,10 @@ pub struct ToolRules {
     /// Whether a call that is repeated within a turn gets the first one's result.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub cache: bool,
+    /// The only tools that it calls, which makes it a wrapper. It reaches them even if they are not
+    /// offered to the model.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub uses: Vec<String>,
     /// The tool is offered only when one of these secrets or settings is set.
     #[serde(default)]
     pub requires_any: Vec<String>,
@@ -271,6 +275,11 @@ impl Manifest {
                     "[tools.{tool}] requires `{name}`, which is no setting or secret of this package"
                 ));
             }
+            if let Some(name) = rules.uses.iter().find(|name| !self.capabilities.may_call(name)) {
+                return Err(format!(
+                    "[tools.{tool}] uses `{name}`, which `tools` under [capabilities] does not name"
+                ));
+            }
         }
         let mut checked = self
             .checks
@@ -338,6 +347,7 @@ pub(crate) mod tests {
             (with("[capabilities]\nhosts = [\"a\\nb\"]"), "must be one word"),
             (with("[limits]\nmemory_mib = 0"), "`memory_mib` is 0, but must be from 1 to 4096"),
             (with("[tools.sync]\nrequires_any = ['key']"), "no setting or secret"),
+            (with("[tools.sync]\nuses = ['grep']"), "uses `grep`, which `tools` under"),
             (with("[[checks]]\nof = 'key'\ntool = 'sync'"), "[[checks]] names `key`"),
             (with("[settings]\nn = { type = 'integer', default = 'x' }"), "must be a whole number"),
             (MINIMAL.replace("'notes'", "'../notes'"), "is not a package name"),

@@ -29,6 +29,8 @@ pub enum SessionEvent {
         arguments: Map<String, Value>,
         #[serde(default, skip_serializing_if = "Option::is_none")]
         parent: Option<String>,
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        wrapped: bool,
     },
     /// This event goes to the listener, but is not logged.
     CallProgress {

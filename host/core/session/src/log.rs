@@ -242,6 +242,7 @@ mod tests {
                             name: text,
                             arguments: keys.into_iter().collect(),
                             parent: None,
+                            wrapped: false,
                         }
                     }
                 };

@@ -110,11 +110,11 @@ impl Sessions {
                 Event::UserEdited { changes, .. } => replay_project.apply(changes)?,
                 // Skip the user's own calls: those outside a step, or before the first turn since
                 // the session was opened.
-                Event::CallStarted { id, name, arguments, .. }
+                Event::CallStarted { id, name, arguments, wrapped, .. }
                     if state.step > 0 && opened.is_none() =>
                 {
-                    let outside =
-                        replay_project.reaches_outside(name).filter(|_| state.tools.contains(name));
+                    let was_allowed = *wrapped || state.tools.contains(name);
+                    let outside = replay_project.reaches_outside(name).filter(|_| was_allowed);
                     // The user or the mode may have refused the call, which nothing here would.
                     let was_held_back = |result: &ToolResult| {
                         replay_project.may_write(name)

@@ -93,8 +93,12 @@ impl Tools for WithLoadTools<'_> {
         self.tools.can_overlap(first, second)
     }
 
-    async fn check_arguments(&self, call: &ToolCall) -> Option<CheckedArguments> {
-        self.tools.check_arguments(call).await
+    async fn check_arguments(
+        &self,
+        call: &ToolCall,
+        caller: Caller<'_>,
+    ) -> Option<CheckedArguments> {
+        self.tools.check_arguments(call, caller).await
     }
 
     async fn call(&self, call: &ToolCall, caller: Caller<'_>) -> Outcome {

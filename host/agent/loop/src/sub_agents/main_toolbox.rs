@@ -14,7 +14,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{SubAgent, SubAgents};
 use crate::agent_tools::{
-    SEND_AGENT, SPAWN_AGENT, check_arguments, is_agent_tool, parse_arguments, specs,
+    ASK_USER, SEND_AGENT, SPAWN_AGENT, check_arguments, is_agent_tool, parse_arguments, specs,
 };
 use crate::turn::Turn;
 use crate::{Briefing, Instructions, Status, TurnHooks, TurnResult};
@@ -214,6 +214,11 @@ impl<'a> MainToolbox<'a> {
     fn handles(&self, tool: &str) -> bool {
         is_agent_tool(tool) && self.instructions.has_tool(tool)
     }
+
+    /// A wrapper may ask the user. It may not start a sub-agent, which could use any tool.
+    fn answers(&self, call: &ToolCall, caller: Caller<'_>) -> bool {
+        if caller.is_wrapper() { call.name == ASK_USER } else { self.handles(&call.name) }
+    }
 }
 
 #[async_trait::async_trait]
@@ -237,15 +242,19 @@ impl Tools for MainToolbox<'_> {
             || self.tools.can_overlap(first, second)
     }
 
-    async fn check_arguments(&self, call: &ToolCall) -> Option<CheckedArguments> {
-        match self.handles(&call.name) {
+    async fn check_arguments(
+        &self,
+        call: &ToolCall,
+        caller: Caller<'_>,
+    ) -> Option<CheckedArguments> {
+        match self.answers(call, caller) {
             true => Some(check_arguments(call, specs())),
-            false => self.tools.check_arguments(call).await,
+            false => self.tools.check_arguments(call, caller).await,
         }
     }
 
     async fn call(&self, call: &ToolCall, caller: Caller<'_>) -> Outcome {
-        if !self.handles(&call.name) {
+        if !self.answers(call, caller) {
             return self.tools.call(call, caller).await;
         }
         let answering = async {

@@ -25,12 +25,19 @@ impl Tools for SubAgentToolbox<'_> {
         self.tools.is_read_only(tool)
     }
 
-    async fn check_arguments(&self, call: &ToolCall) -> Option<CheckedArguments> {
-        if self.offers(&call.name) { self.tools.check_arguments(call).await } else { None }
+    async fn check_arguments(
+        &self,
+        call: &ToolCall,
+        caller: Caller<'_>,
+    ) -> Option<CheckedArguments> {
+        match caller.is_wrapper() || self.offers(&call.name) {
+            true => self.tools.check_arguments(call, caller).await,
+            false => None,
+        }
     }
 
     async fn call(&self, call: &ToolCall, caller: Caller<'_>) -> Outcome {
-        if self.offers(&call.name) {
+        if caller.is_wrapper() || self.offers(&call.name) {
             return self.tools.call(call, caller).await;
         }
         let names: Vec<_> = self.given.tools().map(|tool| tool.name.as_str()).collect();

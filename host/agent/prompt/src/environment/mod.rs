@@ -127,10 +127,13 @@ fn shell_and_system() -> String {
 
 fn runs_commands(catalog: &Catalog) -> bool {
     let has_process = |tool: &Tool| {
-        let loaded = catalog.package_of(&tool.name);
+        let loaded = catalog.loaded_packages().iter().find(|it| it.name() == tool.package);
         loaded.is_some_and(|it| it.package.manifest.capabilities.process)
     };
-    catalog.tools().iter().any(|it| it.offered && it.effect == Effect::Run && has_process(it))
+    catalog
+        .tools()
+        .iter()
+        .any(|it| it.is_within_reach() && it.effect == Effect::Run && has_process(it))
 }
 
 /// Lists what flags and settings grant. Their values were checked when the settings were loaded.

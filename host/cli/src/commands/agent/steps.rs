@@ -1,7 +1,7 @@
 //! Shows a turn's events to a person, on stderr: a line for each call, and on a terminal one more
 //! that says what is happening right now.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::io::{self, IsTerminal, Write};
 use std::sync::{Mutex, PoisonError};
 
@@ -27,6 +27,8 @@ struct Steps {
     who: String,
     /// The arguments of each running call, by its agent and its id.
     running: HashMap<(String, String), String>,
+    /// The running calls that wrappers made. They get no line, since the wrapper's own says it all.
+    wrapped: HashSet<(String, String)>,
 }
 
 pub fn listener() -> impl Fn(&Event) + Send + Sync + 'static {
@@ -66,6 +68,9 @@ impl Steps {
             // A reply with no calls is the answer, which goes to stdout.
             Event::Reply(reply) if !reply.calls.is_empty() && !reply.text.trim().is_empty() => {
                 self.say(&[(Style::new(), reply.text.trim())]);
+            }
+            Event::CallStarted { id, wrapped: true, .. } => {
+                self.wrapped.insert((self.who.clone(), id.clone()));
             }
             Event::CallStarted { id, name, arguments, .. } => {
                 let arguments =
@@ -115,8 +120,11 @@ impl Steps {
         duration_ms: u64,
         is_by_tool: bool,
     ) {
-        let arguments =
-            self.running.remove(&(self.who.clone(), result.id.clone())).unwrap_or_default();
+        let key = (self.who.clone(), result.id.clone());
+        if self.wrapped.remove(&key) {
+            return;
+        }
+        let arguments = self.running.remove(&key).unwrap_or_default();
         let (style, mark) = if failed { (BAD, "  ✗ ") } else { (GOOD, "  ✓ ") };
         let (name, time) = (excerpt(&result.name, 64), format!(" ({duration_ms} ms)"));
         let indent = if is_by_tool { "  │" } else { "" };

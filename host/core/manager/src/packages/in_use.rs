@@ -87,7 +87,7 @@ impl StoredPackage {
 impl Packages {
     /// Returns the packages for a task. First fetches any missing locked or default package, and
     /// brings the installed first-party ones up to date. Warns of packages that are left out. Fails if
-    /// the lock does not match the pins.
+    /// the lock does not match the pins, or the options name an unknown first-party package.
     pub async fn prepare(&self) -> Result<Vec<InUse>> {
         let (state, mut packages) = if self.project.has_pins() {
             self.check_lock().map_err(|error| error.with_kind(ErrorKind::Usage))?;
@@ -103,6 +103,7 @@ impl Packages {
             if has_changed { self.installed().await? } else { (state, packages) }
         };
         self.warn_of_untrusted(&state);
+        self.add_for_run(&self.for_run, &state, &mut packages)?;
         self.add_drop_ins(&state, &mut packages).await;
 
         let host = this_host();
@@ -164,7 +165,7 @@ impl Packages {
         InUse::new(self.stored(package), installed.entry.source.clone(), granted, state)
     }
 
-    fn stored(&self, package: Package) -> Stored {
+    pub(super) fn stored(&self, package: Package) -> Stored {
         Stored { package, store: self.inventory.store().clone() }
     }
 

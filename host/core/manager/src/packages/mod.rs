@@ -7,6 +7,7 @@ mod consent;
 mod download;
 mod drop_ins;
 mod fetch;
+mod for_run;
 mod grants;
 mod in_use;
 mod inspect;
@@ -46,6 +47,8 @@ pub struct Packages {
     author: Author,
     project: Project,
     registries: Registries,
+    /// The first-party packages that this run uses without installing them.
+    for_run: Vec<String>,
     reporter: Reporter,
 }
 
@@ -76,6 +79,7 @@ impl Packages {
             author: Author::reporting_to(settings.home.clone(), reporter.clone()),
             project: settings.project.clone(),
             registries: Registries::new(settings, reporter.clone()),
+            for_run: settings.options.first_party_packages.clone(),
             reporter,
         }
     }

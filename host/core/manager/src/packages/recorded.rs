@@ -1,8 +1,11 @@
 //! Recovers the packages that a stored session used.
 
 use harness_base::{Error, Result};
+use harness_first_party::INDEX;
 use harness_fs::Digest;
-use harness_packaging::{Archive, MAX_ARCHIVE_MIB, Package, Source, path_in_registry, python};
+use harness_packaging::{
+    Archive, MAX_ARCHIVE_MIB, Package, PackageName, Source, State, path_in_registry, python,
+};
 use harness_session::PackageUsed;
 use semver::Version;
 
@@ -13,6 +16,8 @@ impl Packages {
     /// Returns the exact packages that a session used, each with the current grant for its name.
     pub async fn as_recorded(&self, recorded: &[PackageUsed]) -> Result<Vec<InUse>> {
         let mut current = self.prepare().await?;
+        let state = self.inventory.state()?;
+        self.add_for_run(&used_without_install(recorded, &state), &state, &mut current)?;
         let mut packages = Vec::new();
         let command = if self.project.has_pins() { "pin" } else { "install" };
         for PackageUsed { name, version, sha256, source } in recorded {
@@ -70,4 +75,15 @@ impl Packages {
         }
         self.inventory.store().package(sha256).ok()
     }
+}
+
+/// Names the first-party packages that the session may have used without installing them.
+fn used_without_install(recorded: &[PackageUsed], state: &State) -> Vec<String> {
+    let is_available = |name: PackageName| {
+        harness_first_party::has(&name)
+            && !INDEX.default.contains(&name)
+            && !state.uninstalled.contains(&name)
+    };
+    let first_party = recorded.iter().filter(|it| it.source == Source::FirstParty.to_string());
+    first_party.map(|it| it.name.clone()).filter(|it| it.parse().is_ok_and(is_available)).collect()
 }

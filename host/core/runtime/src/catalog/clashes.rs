@@ -71,7 +71,7 @@ impl Catalog {
 }
 
 impl Tool {
-    fn withdraw(&mut self, note: String) {
+    pub(super) fn withdraw(&mut self, note: String) {
         self.offered = false;
         self.note = Some(note);
     }

@@ -5,6 +5,7 @@ mod clashes;
 mod loaded_package;
 mod mcp_server;
 mod tool;
+mod wrappers;
 
 use std::path::PathBuf;
 use std::sync::{Arc, mpsc};
@@ -122,6 +123,7 @@ impl Catalog {
         }
         catalog.tools.extend(agent_tools.iter().map(|tool| Tool::of_agent(tool, settings)));
         catalog.choose_among_namesakes(settings);
+        catalog.connect_wrappers(settings);
         for function in &settings.options.functions {
             catalog.add(function)?;
         }

@@ -12,7 +12,8 @@ use serde_json::{Map, Value};
 use super::LoadedPackage;
 use super::mcp_server::ConfiguredServer;
 
-const ONLY_WRITES: &str = "changes files, which --read-only forbids";
+pub(super) const FORBIDS_WEB: &str = "needs the web, which this task forbids";
+pub(super) const ONLY_WRITES: &str = "changes files, which --read-only forbids";
 const NOT_CHOSEN: &str = "is not among --tools";
 
 /// A tool of a package or of an MCP server, a [`Function`], or one of the agent's own three tools
@@ -48,6 +49,15 @@ pub struct Tool {
     /// False while a setting or secret that it requires is missing.
     #[serde(skip)]
     pub(crate) usable: bool,
+    /// Why not even a wrapper can call it, as a phrase that follows "it".
+    #[serde(skip)]
+    pub(super) obstacle: Option<String>,
+    /// Whether `--read-only` leaves it nothing to do.
+    #[serde(skip)]
+    pub(super) only_writes: bool,
+    /// Whether an offered wrapper uses it.
+    #[serde(skip)]
+    pub(super) is_wrapped: bool,
     /// The schema that arguments are checked against. It also has the unlisted parameters.
     #[serde(skip)]
     pub(crate) accepted_parameters: Arc<Value>,
@@ -101,6 +111,11 @@ impl Tool {
         matches!(self.origin, Origin::Agent)
     }
 
+    /// Whether the model can use it, directly or through a wrapper.
+    pub fn is_within_reach(&self) -> bool {
+        self.offered || (self.is_wrapped && self.obstacle.is_none())
+    }
+
     /// Whether a call reaches the tool. One that is not offered only because of `--read-only` does, so
     /// that the caller learns why it cannot write.
     pub(crate) fn takes_calls(&self) -> bool {
@@ -152,10 +167,11 @@ impl Tool {
         // A tool that the user opted in to, or calls directly, gets its refusal when it writes.
         let is_wanted = info.is_opt_in() || settings.opt_in_to_all;
         let is_useless = settings.read_only && !is_wanted && loaded.is_for_writing(info);
-        let note = missing_requirement
-            .or_else(|| is_forbidden.then(|| "needs the web, which this task forbids".to_owned()))
-            .or_else(|| not_chosen(&info.name, settings))
-            .or_else(|| is_held_back.then(|| format!("needs --extra-tool {}", info.name)));
+        let unavailable =
+            missing_requirement.or_else(|| is_forbidden.then(|| FORBIDS_WEB.to_owned()));
+        let needs_opt_in = is_held_back.then(|| format!("needs --extra-tool {}", info.name));
+        let obstacle = unavailable.clone().or_else(|| needs_opt_in.clone());
+        let note = unavailable.or_else(|| not_chosen(&info.name, settings)).or(needs_opt_in);
         let note = note.or_else(|| is_useless.then(|| ONLY_WRITES.to_owned()));
         let effect = match (loaded.permit.is_some(), read_only, loaded.capabilities.process) {
             (true, ..) => Effect::Fetch,
@@ -175,6 +191,8 @@ impl Tool {
         let package = loaded.package.manifest.package.name.to_string();
         Self {
             usable,
+            obstacle,
+            only_writes: is_useless,
             read_only,
             effect,
             on_demand: on_demand && may_be_on_demand(&info.name, settings),
@@ -240,6 +258,9 @@ impl Tool {
             effect: Effect::Other,
             origin,
             usable: true,
+            obstacle: None,
+            only_writes: false,
+            is_wrapped: false,
         }
     }
 }

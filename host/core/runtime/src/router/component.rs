@@ -89,10 +89,7 @@ impl Router {
             mode,
         });
         let (requests, requested) = mpsc::unbounded_channel();
-        let names = &loaded.capabilities.tools;
-        let tools =
-            if names.is_empty() { Vec::new() } else { self.catalog.current_tools(&self.settings) };
-        let others = ToolAllowlist { tools, names, is_read_only: tool.read_only };
+        let others = ToolAllowlist::new(tool, &loaded.capabilities, &self.catalog, &self.settings);
         let context = Arc::new(CallContext::new(
             Arc::clone(&self.session),
             loaded,
@@ -106,7 +103,7 @@ impl Router {
             .map(|tracer| (tracer, Arc::<Mutex<Trace>>::default(), capabilities.clone()));
         let rights = Call {
             trace: traced.as_ref().map(|(_, trace, _)| Arc::clone(trace)),
-            tools: Some(requests).filter(|_| !names.is_empty()),
+            tools: Some(requests).filter(|_| !loaded.capabilities.tools.is_empty()),
             capabilities,
             limits: loaded.package.manifest.limits,
             folders: Some(Arc::clone(&self.folders)),
@@ -119,8 +116,9 @@ impl Router {
             cancel: caller.cancel.clone(),
         };
         let running = program.call(call.name.clone(), arguments, rights);
-        let running = async { tokio::join!(running, others.serve(call, caller, requested)).0 };
-        let ended = match commands.as_ref().filter(|_| self.reports_output.load(Relaxed)) {
+        let running = async { tokio::join!(running, others.serve(call, caller, requested)) };
+        let (ended, wrapped) = match commands.as_ref().filter(|_| self.reports_output.load(Relaxed))
+        {
             Some(commands) => tokio::select! {
                 ended = running => ended,
                 never = live_output::report(&self.session, &requester.call, || commands.latest()) => match never {},
@@ -144,7 +142,9 @@ impl Router {
                 .collect()),
             Err(error @ CallError::Cancelled) => {
                 let printed = commands.as_ref().and_then(|it| it.describe_output_so_far());
-                Err(error.to_string() + &printed.unwrap_or_default())
+                let own = error.to_string() + &printed.unwrap_or_default();
+                // A wrapper is stopped before it can pass on what its call had printed.
+                Err(wrapped.error.filter(|it| it.starts_with(&own)).unwrap_or(own))
             }
             Err(error) => Err(error.to_string()),
         };
@@ -168,7 +168,9 @@ impl Router {
         }
         Outcome {
             brief: result.as_mut().ok().and_then(take_brief),
-            has_failed: result.is_err() || commands.is_some_and(|it| it.has_failed()),
+            has_failed: result.is_err()
+                || wrapped.has_failed
+                || commands.is_some_and(|it| it.has_failed()),
             sources,
             result,
         }
@@ -179,7 +181,9 @@ impl Router {
     fn reads_jail(&self, loaded: &LoadedPackage) -> bool {
         let runs_commands = |tool: &Tool| match tool.origin {
             Origin::Package(at) => {
-                tool.offered && !tool.read_only && self.catalog.packages[at].capabilities.process
+                tool.is_within_reach()
+                    && !tool.read_only
+                    && self.catalog.packages[at].capabilities.process
             }
             _ => false,
         };

@@ -15,6 +15,7 @@ mod sources;
 mod turn_cache;
 mod used_paths;
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
@@ -245,6 +246,13 @@ impl Router {
         }
     }
 
+    async fn find(&self, call: &ToolCall, caller: Caller<'_>) -> Result<Cow<'_, Tool>, String> {
+        match caller.is_wrapper() {
+            true => self.catalog.find_for_wrapper(&call.name, &self.settings).await,
+            false => self.catalog.find_current(&call.name, &self.settings).await,
+        }
+    }
+
     /// Applies the mode to a call whose writes the host does not see one by one.
     async fn approve_call(
         &self,
@@ -332,14 +340,17 @@ impl Tools for Router {
         changes
     }
 
-    async fn check_arguments(&self, call: &ToolCall) -> Option<CheckedArguments> {
-        let tool = self.catalog.find_current(&call.name, &self.settings).await.ok()?;
+    async fn check_arguments(
+        &self,
+        call: &ToolCall,
+        caller: Caller<'_>,
+    ) -> Option<CheckedArguments> {
+        let tool = self.find(call, caller).await.ok()?;
         Some(check_in_time(&tool, call).await)
     }
 
     async fn call(&self, call: &ToolCall, caller: Caller<'_>) -> Outcome {
-        let finding = self.catalog.find_current(&call.name, &self.settings);
-        let tool = match caller.cancel.run_until_cancelled(finding).await {
+        let tool = match caller.cancel.run_until_cancelled(self.find(call, caller)).await {
             Some(Ok(tool)) => tool,
             Some(Err(message)) => return Err(message).into(),
             None => return cancelled(),

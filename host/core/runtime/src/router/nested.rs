@@ -2,22 +2,55 @@
 
 use std::borrow::Cow;
 
+use harness_config::Settings;
+use harness_packaging::Capabilities;
 use harness_sandbox::{DeclaredTool, Part, ToolRequest};
 use harness_session::{Caller, Tools as _};
 use harness_tool::ToolCall;
 use tokio::sync::mpsc::UnboundedReceiver;
 
-use crate::Tool;
+use crate::{Catalog, Tool};
 
 /// The tools that one call is allowed to call.
 pub(super) struct ToolAllowlist<'a> {
-    /// All the session's tools, as they were when the call began.
-    pub(super) tools: Vec<Cow<'a, Tool>>,
-    pub(super) names: &'a [String],
-    pub(super) is_read_only: bool,
+    /// As they were when the call began.
+    tools: Vec<Cow<'a, Tool>>,
+    is_wrapper: bool,
 }
 
-impl ToolAllowlist<'_> {
+/// How a wrapper's last call ended. It is the default for any other tool.
+#[derive(Default)]
+pub(super) struct WrappedCall {
+    pub(super) has_failed: bool,
+    pub(super) error: Option<String>,
+}
+
+impl<'a> ToolAllowlist<'a> {
+    pub(super) fn new(
+        caller: &Tool,
+        granted: &Capabilities,
+        catalog: &'a Catalog,
+        settings: &Settings,
+    ) -> Self {
+        let is_wrapper = !caller.rules.uses.is_empty();
+        let mut tools =
+            if granted.tools.is_empty() { Vec::new() } else { catalog.current_tools(settings) };
+        // The agent's own tools always count, because the turn decides whether they are offered.
+        tools.retain(|tool| tool.takes_calls() || tool.is_about_conversation());
+        if is_wrapper {
+            let used = |name: &String| match catalog.find_used(name, settings) {
+                Some(at) => Some(Cow::Borrowed(&catalog.tools[at])),
+                None => tools.iter().find(|tool| tool.name == *name).cloned(),
+            };
+            tools = caller.rules.uses.iter().filter_map(used).collect();
+        } else if !granted.tools.iter().any(|name| name == "*") {
+            // A sub-agent could use any tool, so only a grant of `*` covers the agent's own tools.
+            tools.retain(|tool| !tool.is_about_conversation());
+        }
+        tools.retain(|tool| granted.may_call(&tool.name) && (tool.read_only || !caller.read_only));
+        Self { tools, is_wrapper }
+    }
+
     /// Answers the guest's requests. Returns once the guest has stopped and none of its calls is
     /// running.
     pub(super) async fn serve(
@@ -25,13 +58,15 @@ impl ToolAllowlist<'_> {
         call: &ToolCall,
         caller: Caller<'_>,
         mut requests: UnboundedReceiver<ToolRequest>,
-    ) {
-        let allows = |name: &str| self.find(name).is_some_and(|tool| self.allows(tool));
-        let Some(nested) = caller.nested_calls(call, &allows) else { return };
+    ) -> WrappedCall {
+        let mut last = WrappedCall::default();
+        let allows = |name: &str| self.tools.iter().any(|tool| tool.name == name);
+        let Some(nested) = caller.nested_calls(call, &allows) else { return last };
+        let nested = nested.by_wrapper(self.is_wrapper);
         while let Some(request) = requests.recv().await {
             match request {
                 ToolRequest::List(reply) => {
-                    let is_there = |tool: &&Tool| is_in_use(tool) && nested.offers(&tool.name);
+                    let is_there = |tool: &&Tool| nested.offers(&tool.name);
                     let tools = self.tools.iter().map(Cow::as_ref).filter(is_there);
                     let _ = reply.send(tools.map(declared).collect());
                 }
@@ -40,28 +75,16 @@ impl ToolAllowlist<'_> {
                         let parts = parts.into_iter();
                         parts.map(|it| Part { media_type: it.media_type, data: it.data }).collect()
                     });
+                    if self.is_wrapper {
+                        last.has_failed = nested.has_last_failed();
+                        last.error = result.as_ref().err().cloned();
+                    }
                     let _ = reply.send(result);
                 }
             }
         }
+        last
     }
-
-    fn find(&self, name: &str) -> Option<&Tool> {
-        self.tools.iter().map(Cow::as_ref).find(|tool| tool.name == name && is_in_use(tool))
-    }
-
-    /// Whether `tool` may be called. A sub-agent could use any tool, so only a grant of `*` covers
-    /// the agent's own tools.
-    fn allows(&self, tool: &Tool) -> bool {
-        let covers =
-            |name: &String| name == "*" || (*name == tool.name && !tool.is_about_conversation());
-        self.names.iter().any(covers) && (tool.read_only || !self.is_read_only)
-    }
-}
-
-/// The agent's own tools always count, because the turn decides whether they are offered.
-fn is_in_use(tool: &Tool) -> bool {
-    tool.takes_calls() || tool.is_about_conversation()
 }
 
 fn declared(tool: &Tool) -> DeclaredTool {

@@ -32,7 +32,11 @@ pub trait Tools: Send + Sync {
 
     /// Validates and corrects a call's arguments before it starts, so that the log, the user and
     /// every guard see what the tool will get. Returns `None` if [`Self::call`] has to do that.
-    async fn check_arguments(&self, call: &ToolCall) -> Option<CheckedArguments>;
+    async fn check_arguments(
+        &self,
+        call: &ToolCall,
+        caller: Caller<'_>,
+    ) -> Option<CheckedArguments>;
 
     /// Runs a call. Soon after `caller.cancel` is set this returns, and the tool no longer runs.
     async fn call(&self, call: &ToolCall, caller: Caller<'_>) -> Outcome;
@@ -65,6 +69,7 @@ pub struct Caller<'a> {
     session: &'a Session,
     runner: Option<&'a Runner<'a>>,
     checked_arguments: Option<&'a CheckedArguments>,
+    is_wrapper: bool,
 }
 
 impl<'a> Caller<'a> {
@@ -75,7 +80,14 @@ impl<'a> Caller<'a> {
         sub_agent: Option<&'a str>,
         cancel: &'a CancellationToken,
     ) -> Self {
-        Self { session, sub_agent, cancel, runner: None, checked_arguments: None }
+        Self {
+            session,
+            sub_agent,
+            cancel,
+            runner: None,
+            checked_arguments: None,
+            is_wrapper: false,
+        }
     }
 
     pub fn session(&self) -> &'a Session {
@@ -85,6 +97,12 @@ impl<'a> Caller<'a> {
     /// What [`Tools::check_arguments`] returned for this call, if it was asked.
     pub fn checked_arguments(&self) -> Option<&'a CheckedArguments> {
         self.checked_arguments
+    }
+
+    /// Whether a wrapper makes the call, of a tool that its manifest says it uses. A list of offered
+    /// tools does not apply to such a call.
+    pub fn is_wrapper(&self) -> bool {
+        self.is_wrapper
     }
 
     /// Lets `call` call other tools: those that this caller has and that `allows` accepts. Returns

@@ -1,7 +1,8 @@
 //! The calls that one tool makes to other tools. They go through the same tools and into the same
-//! log as the model's own calls, and each level can only narrow what the next may call.
+//! log as the model's own calls, and each level can only narrow what the next may call. The exception is
+//! a wrapper: whoever may call it has thereby allowed the tools that it uses.
 
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 
 use harness_tool::{Content, Part, ToolCall};
 use serde_json::{Map, Value};
@@ -20,6 +21,8 @@ pub struct NestedCalls<'a> {
     allows: &'a (dyn Fn(&str) -> bool + Sync),
     /// How many nested calls were made. Only the outermost level counts, for all levels.
     made: AtomicU32,
+    is_wrapper: bool,
+    has_last_failed: AtomicBool,
 }
 
 impl<'a> NestedCalls<'a> {
@@ -28,7 +31,25 @@ impl<'a> NestedCalls<'a> {
         call: &'a ToolCall,
         allows: &'a (dyn Fn(&str) -> bool + Sync),
     ) -> Self {
-        Self { outer, call, allows, made: AtomicU32::new(0) }
+        Self {
+            outer,
+            call,
+            allows,
+            made: AtomicU32::new(0),
+            is_wrapper: false,
+            has_last_failed: AtomicBool::new(false),
+        }
+    }
+
+    /// With `true`, the calls reach every tool that `allows` accepts, even one that the caller lacks.
+    #[must_use]
+    pub fn by_wrapper(self, is_wrapper: bool) -> Self {
+        Self { is_wrapper, ..self }
+    }
+
+    /// Whether the latest call failed, or reported a command that did.
+    pub fn has_last_failed(&self) -> bool {
+        self.has_last_failed.load(Ordering::Relaxed)
     }
 
     pub(crate) fn id(&self) -> &str {
@@ -52,30 +73,46 @@ impl<'a> NestedCalls<'a> {
             ));
         }
         let id = format!("{}.{number}", self.id());
-        let runner = Runner { tools: self, parent: Some(self), ..self.outer };
+        let is_wrapper = self.is_wrapper && self.offers(&name);
+        let caller = Caller { is_wrapper, ..self.outer.caller };
+        let runner = Runner { tools: self, caller, parent: Some(self), ..self.outer };
         let logged = runner.run_alone(&ToolCall::new(id, name, arguments)).await;
-        let (parts, FinishedCall { result, .. }) =
+        let (parts, FinishedCall { result, failed, .. }) =
             logged.map_err(|error| self.outer.caller.session.describe_for_tool(error))?;
+        self.has_last_failed.store(failed, Ordering::Relaxed);
         if result.is_error { Err(Content::text_of(&result.content)) } else { Ok(parts) }
+    }
+
+    fn admits(&self, call: &ToolCall, caller: Caller<'_>) -> bool {
+        caller.is_wrapper() || self.offers(&call.name)
     }
 }
 
 #[async_trait::async_trait]
 impl Tools for NestedCalls<'_> {
     fn offers(&self, tool: &str) -> bool {
-        tool != self.call.name && (self.allows)(tool) && self.outer.tools.offers(tool)
+        tool != self.call.name
+            && (self.allows)(tool)
+            && (self.is_wrapper || self.outer.tools.offers(tool))
     }
 
     fn is_read_only(&self, tool: &str) -> bool {
         self.outer.tools.is_read_only(tool)
     }
 
-    async fn check_arguments(&self, call: &ToolCall) -> Option<CheckedArguments> {
-        if self.offers(&call.name) { self.outer.tools.check_arguments(call).await } else { None }
+    async fn check_arguments(
+        &self,
+        call: &ToolCall,
+        caller: Caller<'_>,
+    ) -> Option<CheckedArguments> {
+        match self.admits(call, caller) {
+            true => self.outer.tools.check_arguments(call, caller).await,
+            false => None,
+        }
     }
 
     async fn call(&self, call: &ToolCall, caller: Caller<'_>) -> Outcome {
-        if self.offers(&call.name) {
+        if self.admits(call, caller) {
             return self.outer.tools.call(call, caller).await;
         }
         Err(format!("{:?} is not among the tools that {} may call.", call.name, self.call.name))

@@ -71,7 +71,8 @@ impl<'a> Runner<'a> {
     }
 
     async fn check(self, call: &ToolCall) -> CheckedCall {
-        let checking = self.caller.cancel.run_until_cancelled(self.tools.check_arguments(call));
+        let checking =
+            self.caller.cancel.run_until_cancelled(self.tools.check_arguments(call, self.caller));
         let arguments = if call.malformed.is_none() { checking.await.flatten() } else { None };
         let mut call = call.clone();
         if let Some(Ok(corrected)) = &arguments {
@@ -108,7 +109,14 @@ impl<'a> Runner<'a> {
         let call = &checked.call;
         let ToolCall { id, name, arguments, .. } = call.clone();
         let parent = self.parent.map(|parent| parent.id().to_owned());
-        self.emit(SessionEvent::CallStarted { id, name, arguments, parent: parent.clone() })?;
+        let wrapped = self.caller.is_wrapper();
+        self.emit(SessionEvent::CallStarted {
+            id,
+            name,
+            arguments,
+            parent: parent.clone(),
+            wrapped,
+        })?;
 
         let start = Instant::now();
         let checked_arguments = checked.arguments.as_ref();

@@ -63,6 +63,26 @@ impl Transcript {
         view.set_activity(&format!("Running {}", excerpt(name, 64)));
     }
 
+    /// Has a wrapper's entry show the output, changes and waits of a call that it made.
+    pub(super) fn start_wrapped_call(&mut self, call_key: CallKey<'_>, parent: &str) {
+        let (_, shown) = self.shown_key((call_key.0, parent));
+        self.wrappers.insert(owned_key(call_key), shown);
+    }
+
+    pub(super) fn is_wrapped(&self, call_key: CallKey<'_>) -> bool {
+        self.wrappers.contains_key(&owned_key(call_key))
+    }
+
+    pub(super) fn finish_wrapped_call(&mut self, call_key: CallKey<'_>) {
+        self.wrappers.remove(&owned_key(call_key));
+    }
+
+    /// Returns the key of the call whose entry shows this one.
+    fn shown_key(&self, call_key: CallKey<'_>) -> (Option<String>, String) {
+        let wrapper = self.wrappers.get(&owned_key(call_key));
+        owned_key((call_key.0, wrapper.map_or(call_key.1, String::as_str)))
+    }
+
     pub(crate) fn start_users_command(&mut self, view: &mut View, command: &str) {
         let at = view.push(Entry::Call(Call {
             name: "!".to_owned(),
@@ -117,8 +137,8 @@ impl Transcript {
     }
 
     pub(super) fn end_request(&mut self, view: &mut View, answered: &AnsweredRequest) {
-        let key = key_of(&answered.request);
-        if let Some(running) = key.and_then(|key| self.running.get_mut(&owned_key(key)))
+        let key = key_of(&answered.request).map(|key| self.shown_key(key));
+        if let Some(running) = key.and_then(|key| self.running.get_mut(&key))
             && let Some(Entry::Call(call)) = view.edit(running.at)
         {
             running.waited =
@@ -197,6 +217,7 @@ impl Transcript {
     }
 
     pub(crate) fn abandon_calls(&mut self, view: &mut View) {
+        self.wrappers.clear();
         for (_, RunningCall { at, .. }) in self.running.drain() {
             if let Some(Entry::Call(call)) = view.edit(at) {
                 (call.state, call.remark) = (CallState::Failed, "no result".to_owned());
@@ -206,7 +227,7 @@ impl Transcript {
     }
 
     fn running_call<'a>(&self, view: &'a mut View, call_key: CallKey<'_>) -> Option<&'a mut Call> {
-        match view.edit(self.running.get(&owned_key(call_key))?.at)? {
+        match view.edit(self.running.get(&self.shown_key(call_key))?.at)? {
             Entry::Call(call) => Some(call),
             _ => None,
         }

@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 use harness_display as display;
 use harness_display::{excerpt, pluralize};
 use harness_history::Sessions;
+use harness_loop::agent_tools::ASK_USER;
 use harness_loop::{Event, Status, TurnResult};
 use harness_manager::is_install_notice;
 use harness_models::Reply;
@@ -31,6 +32,8 @@ pub(crate) struct Transcript {
     streaming: Option<usize>,
     /// The running calls, by sub-agent and call id.
     running: HashMap<(Option<String>, String), RunningCall>,
+    /// For each running call that a wrapper made, the id of the call whose entry shows it.
+    wrappers: HashMap<(Option<String>, String), String>,
     /// The indexes of the notices that explain a wait, and go away when that is over.
     passing_notices: Vec<usize>,
     /// How many turns have started.
@@ -73,6 +76,15 @@ impl Transcript {
             |name: &str| resources.tools.iter().any(|it| it.read_only && it.name == name);
         self.follow_waiting(view, event);
         match (event, agent) {
+            // A question needs an entry of its own, where the user answers it.
+            (Event::CallStarted { id, name, parent: Some(parent), wrapped: true, .. }, _)
+                if name != ASK_USER =>
+            {
+                self.start_wrapped_call((agent, id), parent)
+            }
+            (Event::CallFinished { result, .. }, _) if self.is_wrapped((agent, &result.id)) => {
+                self.finish_wrapped_call((agent, &result.id))
+            }
             // A script may read a thousand files, so nested read-only calls appear only as progress
             // of their parent call.
             (Event::CallStarted { name, arguments, parent: Some(parent), .. }, _)
