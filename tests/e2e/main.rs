@@ -28,6 +28,7 @@ mod programs;
 mod protocols;
 mod released;
 mod research;
+mod researchharness;
 mod runaways;
 mod sessions;
 mod settings;
