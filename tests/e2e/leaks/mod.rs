@@ -10,6 +10,7 @@ mod modes;
 mod ordinary;
 mod secrets;
 mod theft;
+mod wrappers;
 
 use std::process::Command;
 

@@ -12,7 +12,7 @@ use crate::fixtures::empty_home;
 
 type Call = (&'static str, Value);
 
-fn with_researchharness() -> Scratch {
+pub fn with_researchharness() -> Scratch {
     let scratch = empty_home();
     scratch.harness(&["install", "researchharness", "--offline"]).ok();
     scratch

@@ -1,11 +1,14 @@
 //! What the host does for a tool with `uses`: what it may reach, and how its calls are shown.
 
+use harness_config::{Home, Options, Settings};
+use harness_runtime::Catalog;
 use harness_test_support::{ModelServer, Outcome, Response, Terminal};
 use serde_json::{Value, json};
 
 use super::{Call, calling, results, site_for, with_researchharness};
 use crate::conversations::{against, is_sub_agents, system_of, turn};
 use crate::fixtures::assert_has;
+use crate::probes::compile_interpreter;
 
 fn write(path: &str) -> Call {
     ("Write", json!({"path": path, "content": "new\n", "overwrite": true}))
@@ -55,6 +58,8 @@ fn undo_replay_and_the_audit_see_the_calls_beneath() {
     let scratch = with_researchharness();
     scratch.write("a", "old\n");
     let session = turn(&scratch, [write("a"), read("a")], &["--tools", "Read,Write"]);
+    // A replay also finds a package that was only added to its run, and so is in no record.
+    std::fs::remove_file(scratch.home.join("packages/installed.toml")).unwrap();
     let replay = scratch.harness(&["sessions", "replay", &session]).says("Ran 4 calls again");
     assert_eq!(replay.ok(), "No result differs.\n");
     let audit = scratch.harness(&["sessions", "audit", "--json"]).json();
@@ -86,7 +91,14 @@ fn a_call_says_what_its_tool_lacks() {
     let scratch = with_researchharness();
     scratch.harness(&["uninstall", "pdf"]).ok();
     scratch
-        .harness(&["grants", "narrow", "researchharness", "tools=web_search,read_pdf,ask_user"])
+        .harness(&[
+            "grants",
+            "narrow",
+            "researchharness",
+            "tools=web_search",
+            "tools=read_pdf",
+            "tools=ask_user",
+        ])
         .ok();
     let [keyless, missing, revoked, unasked] = results(
         &scratch,
@@ -113,7 +125,7 @@ fn the_chat_asks_through_wrappers_and_shows_each_once() {
     let flags = ["--chat", "--tools", "AskUser,Bash", "--mode", "ask"];
     let chat = Terminal::start(&mut scratch.run_command(&model, &flags), (100, 50));
     chat.shows("For the logo.").shows("Your answer").send("green");
-    chat.shows("Run this command?").send("1").shows("Done.");
+    chat.shows("Run this command?").shows("1. Allow once").send("1").shows("Done.");
     let results = model.last_request().results();
     assert_eq!(results, ["[AskUser] User answer:\ngreen", "exit_code: 0\nstdout:\n42th"]);
     assert_eq!(chat.text().matches("42th").count(), 1, "{}", chat.text());
@@ -143,19 +155,32 @@ fn research_cites_what_a_sub_agents_wrappers_found() {
     assert_eq!(model.last_request().tool_names(), ["WebSearch", "WebFetch"]);
 }
 
-#[test]
-fn the_egress_guard_lets_a_found_link_through_and_no_url_of_the_models() {
+#[tokio::test]
+async fn a_task_that_forbids_the_web_has_no_wrapper_of_it() {
     let scratch = with_researchharness();
-    // The search service's own host is allowed, so the pages are on another.
-    let site = site_for(&scratch);
-    scratch.configure("");
-    scratch.write("private", "dummy-tangerine");
-    let fetch =
-        |path: &str| ("WebFetch", json!({"url": format!("http://{}/{path}", site.address())}));
-    let calls = [fetch("start"), read("private"), fetch("linked"), fetch("dummy-tangerine")];
-    let [.., linked, leaking] = results(&scratch, calls, &["--allow-host", site.address()]);
-    assert_has(linked, "one\ntwo");
-    assert_has(leaking, "[WebFetch] ");
-    let paths: Vec<_> = site.requests().into_iter().map(|request| request.path).collect();
-    assert_eq!(paths, ["/start", "/linked"]);
+    let mut options = Options::default();
+    options.home = Some(Home::at(&scratch.home).unwrap());
+    options.folder = Some(scratch.project.clone());
+    options.tools = Some(["WebFetch", "ScholarSearch", "Read"].map(String::from).into());
+    let settings = Settings::load(options).unwrap().without_web();
+    let catalog = Catalog::load(&settings, &[]).await.unwrap();
+    let within_reach = catalog.tools().iter().filter(|tool| tool.is_within_reach());
+    assert_eq!(within_reach.map(|it| it.name.as_str()).collect::<Vec<_>>(), ["Read", "read_file"]);
+}
+
+#[test]
+fn a_program_can_call_a_wrapper_and_not_the_tool_beneath() {
+    compile_interpreter();
+    let scratch = with_researchharness();
+    scratch.harness(&["install", "python", "--offline"]).ok();
+    let program = |code: &str| ("run_python", json!({"code": code}));
+    let calls = [
+        program("print(Bash(command='touch wrapped'), sorted(tools))"),
+        program("run_command(command='touch direct')"),
+        bash("ls"),
+    ];
+    let [wrapped, direct, files] = results(&scratch, calls, &[]);
+    assert_has(wrapped, "exit_code: 0 ['Bash']");
+    assert_has(direct, "run_command");
+    assert_eq!(files, "exit_code: 0\nstdout:\nwrapped");
 }
