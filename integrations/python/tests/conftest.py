@@ -3,6 +3,7 @@
 import base64
 import gc
 import os
+import signal
 from pathlib import Path
 
 import harness
@@ -14,6 +15,9 @@ PIXEL = (
     "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAA"
     "DUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
 )
+
+# A shell has its background jobs ignore Ctrl+C, and the tests' own programs would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")
