@@ -7,9 +7,8 @@ import os
 import threading
 import weakref
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from ._concurrency import Scope, calling_scopes, running_loop, without_blocking
 from ._connection import Connection, Json, encode
@@ -30,20 +29,22 @@ StrPath: TypeAlias = "str | os.PathLike[str]"
 _NOT_FOR_AGENTS = ("output", "output_schema")
 
 
-@dataclass(frozen=True)
-class Renamed:
+class Renamed(NamedTuple):
     """A setting's value that the caller gave under another name, which messages then use."""
 
     name: str
     value: object
 
 
-@dataclass(frozen=True)
-class Surroundings:
+class Surroundings(NamedTuple):
     """The current folder and the environment as they were at one moment."""
 
-    cwd: str = field(default_factory=os.getcwd)
-    env: dict[str, str] = field(default_factory=lambda: dict(os.environ))
+    cwd: str
+    env: dict[str, str]
+
+    @classmethod
+    def now(cls) -> Surroundings:
+        return cls(os.getcwd(), dict(os.environ))
 
 
 class Client:
@@ -92,7 +93,7 @@ class Client:
         self._on_permission = checked_callback("on_permission", on_permission)
         if not all(isinstance(value, str | os.PathLike) for value in (env or {}).values()):
             raise ArgumentError("each value in env must be a text")
-        around = _surroundings or Surroundings()
+        around = _surroundings or Surroundings.now()
         self._surroundings = Surroundings(around.cwd, {**around.env, **(env or {})})
         self._connecting = threading.RLock()
         self._connection: Connection | None = None

@@ -1,7 +1,9 @@
 """Lets blocking code and coroutines call each other.
 
 All of the library's logic blocks. Its async methods run that logic on a thread, and the caller's
-coroutines go back to the caller's event loop. `asyncio` is slow to import, so it loads on use.
+coroutines go back to the caller's event loop.
+
+`asyncio` and `concurrent.futures` are slow to import, and a plain turn needs neither.
 """
 
 from __future__ import annotations
@@ -13,11 +15,11 @@ import os
 import sys
 import threading
 from collections.abc import Awaitable, Callable, Iterator
-from concurrent.futures import CancelledError, Future, InvalidStateError
 from typing import TYPE_CHECKING, Any, TypeVar
 
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
+    from concurrent.futures import Future
 
     from ._client import Client
 
@@ -35,18 +37,19 @@ class Scope:
         self.loop = loop
         self.client: Client | None = None
         self._depth = len(calling_scopes())
-        self._cancelled: Future[None] = Future()
-
-    @property
-    def is_cancelled(self) -> bool:
-        return self._cancelled.cancelled()
+        self.is_cancelled = False
+        self._on_cancel: list[Callable[[], object]] = []
 
     def cancel(self) -> None:
-        self._cancelled.cancel()
+        self.is_cancelled = True
+        for action in list(self._on_cancel):
+            action()
 
     def on_cancel(self, action: Callable[[], object]) -> None:
-        """Has `action` run on a cancel, or now if there has been one."""
-        self._cancelled.add_done_callback(lambda _: action())
+        """Has `action` run on a cancel, or now if there has been one. It may run twice."""
+        self._on_cancel.append(action)
+        if self.is_cancelled:
+            action()
 
     @contextlib.contextmanager
     def calling_back(self) -> Iterator[None]:
@@ -60,6 +63,7 @@ class Scope:
     def start(self, awaitable: Awaitable[T]) -> Future[T]:
         """Starts a coroutine. Cancelling the future cancels it."""
         import asyncio
+        from concurrent.futures import Future, InvalidStateError
 
         future: Future[T] = Future()
 
@@ -84,6 +88,8 @@ class Scope:
             if not isinstance(value, Awaitable):
                 return value
             future = self.start(value)
+        from concurrent.futures import CancelledError
+
         self.on_cancel(future.cancel)
         try:
             return future.result()
@@ -116,6 +122,8 @@ def then(value: Any, convert: Callable[[Any], T]) -> T | Awaitable[T]:
 
 def in_thread(work: Callable[[], T]) -> Future[T]:
     """Starts work on a new thread. Unlike that of a pool, it does not hold up Python's exit."""
+    from concurrent.futures import Future
+
     future: Future[T] = Future()
     future.set_running_or_notify_cancel()
 

@@ -9,17 +9,19 @@ from __future__ import annotations
 import contextlib
 import itertools
 import json
-import logging
 import os
 import subprocess
 import threading
 import weakref
 from collections.abc import Mapping
 from queue import Empty, SimpleQueue
-from typing import IO, Any, TypeAlias, cast
+from typing import IO, TYPE_CHECKING, Any, TypeAlias, cast
 
 from ._errors import ProgramError, UsageError
 from ._program import check_greeting, find_program
+
+if TYPE_CHECKING:
+    from logging import Logger
 
 Json: TypeAlias = dict[str, Any]
 Inbox: TypeAlias = "SimpleQueue[Json | BaseException]"
@@ -29,8 +31,14 @@ _MAX_MESSAGE_MIB = 80
 _GREETING_TIMEOUT_SECONDS = 30
 _CLOSE_TIMEOUT_SECONDS = 15
 
-logger = logging.getLogger("harness")
 _connections: weakref.WeakSet[Connection] = weakref.WeakSet()
+
+
+def logger() -> Logger:
+    # This import is slow, and most runs log nothing.
+    import logging
+
+    return logging.getLogger("harness")
 
 
 def encode(value: object) -> bytes:
@@ -163,7 +171,7 @@ class Connection:
             case "session_opened":
                 self.session = event["session"]
             case "notice":
-                logger.warning("%s", event["message"])
+                logger().warning("%s", event["message"])
             case "sub_agent" if event["event"]["type"] == "notice":
                 self._note(event["event"])
 

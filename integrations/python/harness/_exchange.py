@@ -4,11 +4,9 @@ from __future__ import annotations
 
 import contextlib
 import time
-import traceback
 from collections.abc import Awaitable, Callable, Generator, Mapping
-from concurrent.futures import Future
 from queue import Empty, SimpleQueue
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from ._concurrency import Scope, in_thread
 from ._connection import Connection, Inbox, Json, logger
@@ -20,6 +18,9 @@ from ._errors import (
     ToolError,
     UsageError,
 )
+
+if TYPE_CHECKING:
+    from concurrent.futures import Future
 
 Handlers: TypeAlias = Mapping[str, Callable[[Json], Any]]
 """What answers each kind of the program's requests. A handler may return an awaitable."""
@@ -89,7 +90,8 @@ class Exchange:
         match message:
             case {"method": "cancel", "params": {"id": withdrawn}}:
                 self._unanswered.discard(withdrawn)
-                self._running.pop(withdrawn, Future()).cancel()
+                if running := self._running.pop(withdrawn, None):
+                    running.cancel()
             case {"method": _, "id": callback}:
                 self._unanswered.add(callback)
             case {"result": result}:
@@ -154,14 +156,14 @@ class Exchange:
     def _fail(self, callback: Json, error: BaseException) -> None:
         """Sends the program an error that is meant for it. Any other is raised to the caller."""
         if callback["method"] == "function" and isinstance(error, Exception):
-            logger.info("The tool %s failed", callback["params"]["name"], exc_info=error)
-            described = "".join(traceback.format_exception_only(error)).strip()
+            logger().info("The tool %s failed", callback["params"]["name"], exc_info=error)
+            described = f"{type(error).__name__}: {error}"
             self._refuse(callback["id"], str(error) if isinstance(error, ToolError) else described)
         elif callback["method"] == "model" and isinstance(error, ModelError):
             code = _CONTEXT_OVERFLOW if isinstance(error, ContextOverflowError) else _FAILED
             self._refuse(callback["id"], str(error), code)
         elif self._has_ended:
-            logger.error("A callback failed after its turn had ended", exc_info=error)
+            logger().error("A callback failed after its turn had ended", exc_info=error)
             self._refuse(callback["id"], "the callback failed")
         else:
             self._is_cancelled = True

@@ -10,8 +10,7 @@ import json
 import re
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, TypeVar, cast, overload
+from typing import Any, NamedTuple, TypeVar, cast, overload
 
 from ._concurrency import then
 from ._errors import ArgumentError, ToolError, UsageError
@@ -71,8 +70,7 @@ class ToolBase:
         return False
 
 
-@dataclass(frozen=True)
-class _Declaration:
+class _Declaration(NamedTuple):
     name: str | None
     description: str | None
     timeout_seconds: float | None

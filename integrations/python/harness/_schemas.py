@@ -8,8 +8,7 @@ import json
 import types
 import typing
 from collections import abc
-from dataclasses import dataclass
-from typing import Annotated, Any, Literal, get_args, get_origin
+from typing import Annotated, Any, Literal, NamedTuple, get_args, get_origin
 
 from ._errors import UsageError
 
@@ -20,8 +19,7 @@ _SUPPORTED = (
 )
 
 
-@dataclass(frozen=True)
-class JsonType:
+class JsonType(NamedTuple):
     """How the values of one Python type are written in JSON."""
 
     schema: dict[str, Any]
@@ -37,12 +35,13 @@ class JsonType:
         return JsonType({"anyOf": [self.schema, {"type": "null"}]}, self.load)
 
 
-@dataclass(frozen=True)
 class TypeReader:
     """Reads the annotations that make up one schema."""
 
-    _definitions: dict[str, Any] = dataclasses.field(default_factory=dict)
-    _enclosing: tuple[type, ...] = ()
+    def __init__(self, outer: TypeReader | None = None, record: type | None = None) -> None:
+        """A reader for the fields of a `record` shares the schema of its `outer` one."""
+        self._definitions: dict[str, Any] = outer._definitions if outer else {}
+        self._enclosing: tuple[type | None, ...] = (*outer._enclosing, record) if outer else ()
 
     def complete(self, schema: dict[str, Any]) -> dict[str, Any]:
         """Adds what the pydantic models in a schema refer to."""
@@ -58,7 +57,7 @@ class TypeReader:
             inner = self.read(arguments[0], place)
             texts = [text for text in arguments[1:] if isinstance(text, str)]
             about = {"description": " ".join(texts)} if texts else {}
-            return dataclasses.replace(inner, schema={**inner.schema, **about})
+            return inner._replace(schema={**inner.schema, **about})
         if origin in (typing.Union, types.UnionType):
             others = [it for it in arguments if it is not types.NoneType]
             if len(others) == 1:
@@ -125,7 +124,7 @@ class TypeReader:
     def _record(self, cls: Any, required: dict[str, bool], place: str) -> JsonType:
         if cls in self._enclosing:
             raise UsageError(f"{place} contains itself\nUse a pydantic model, or a JSON Schema.")
-        inner = TypeReader(self._definitions, (*self._enclosing, cls))
+        inner = TypeReader(self, cls)
         hints = type_hints(cls, cls.__name__)
         fields = {}
         for name in required:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 
 from ._connection import Json, encode
 from ._errors import ArgumentError, UsageError
@@ -18,14 +17,14 @@ RESEARCHHARNESS_DEFAULTS = (
 RESEARCHHARNESS_TOOLS = (*RESEARCHHARNESS_DEFAULTS, "str_replace_editor")
 
 
-@dataclass
 class Toolset:
     """A list of tools, in which no name comes twice."""
 
-    names: list[str] = field(default_factory=list)
-    """Every tool, in the caller's order."""
-    functions: dict[str, ToolBase] = field(default_factory=dict)
-    """Those that run in Python."""
+    def __init__(self) -> None:
+        self.names: list[str] = []
+        """Every tool, in the caller's order."""
+        self.functions: dict[str, ToolBase] = {}
+        """Those that run in Python."""
 
     @classmethod
     def of(cls, items: Iterable[object], argument: str = "tools") -> Toolset:

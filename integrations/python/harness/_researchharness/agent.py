@@ -64,7 +64,7 @@ class MultiTurnReactAgent(BaseAgent):
         self.llm_generate_cfg: dict[str, Any] = dict(self._llm.pop("generate_cfg", {}))
         self.model: Any = self._llm.pop("model", None) or None
         # As in ResearchHarness, what the environment says is fixed from here on.
-        around = {"_surroundings": Surroundings(), "dotenv_folder": programs_own_folder()}
+        around = {"_surroundings": Surroundings.now(), "dotenv_folder": programs_own_folder()}
         self._options: dict[str, Any] = around | options
         self._choose_tools(function_list, custom_tools or [])
         self.role_prompt = self.resolve_role_prompt(role_prompt)
@@ -215,7 +215,7 @@ class MultiTurnReactAgent(BaseAgent):
             try:
                 return agent._run(turn, scope).answer.strip()
             except TurnError as error:
-                logger.warning("%s", error)
+                logger().warning("%s", error)
                 return self._text_for(error, agent)
             finally:
                 self._note_trace(agent.last_result.trace if agent.last_result else None)
