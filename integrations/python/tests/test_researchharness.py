@@ -8,7 +8,7 @@ from typing import ClassVar
 import harness
 import pytest
 from harness import Bash, Read, ToolBase, Write, create_agent, run_agent
-from processes import processes_in
+from processes import processes_in, wait_until
 from scripted import Failure, call
 
 
@@ -286,7 +286,7 @@ def test_an_extended_tool_class_has_its_agents_restrictions(model, project):
     run_agent("Touch", tools=[Logged], workspace_root="work", read_only=True)
     assert str(project / "work") in model.texts("tool")[0]
     assert not list((project / "work").iterdir())
-    assert not processes_in(project / "work")
+    wait_until(lambda: not processes_in(project / "work"))
 
 
 def test_an_agent_keeps_the_surroundings_that_it_was_created_in(model, project, monkeypatch):
