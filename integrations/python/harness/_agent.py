@@ -201,6 +201,7 @@ class Agent(Client):
 
         The chat asks the user itself, and so uses neither `on_permission` nor `on_question`.
         """
+        # This comes first, since leaving the block below ends the program and any turn of it.
         self._refuse_deadlock()
         params = {"agent": self._spec, "task": task}
         with self._connecting, _ignoring_ctrl_c():

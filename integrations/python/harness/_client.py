@@ -16,7 +16,7 @@ from ._errors import ArgumentError, ToolError, UsageError
 from ._exchange import Exchange, finish
 from ._permissions import OnPermission, decide
 from ._results import ToolResult, from_json
-from ._toolset import Toolset
+from ._toolset import Toolset, refuse_both
 
 if TYPE_CHECKING:
     from tempfile import TemporaryDirectory
@@ -73,8 +73,7 @@ class Client:
         # The folder is ours and not the program's, so that it outlasts a restart of that.
         self._scratch = _new_scratch_folder() if scratch else None
         folder = self._scratch.name if self._scratch else folder
-        if tools is not None and extra_tools:
-            raise UsageError("tools is the complete set, so it cannot come with extra_tools")
+        refuse_both(tools, extra_tools)
         self._toolset = (
             Toolset.of(extra_tools or [], "extra_tools") if tools is None else Toolset.of(tools)
         )

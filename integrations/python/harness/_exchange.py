@@ -113,10 +113,10 @@ class Exchange:
         with contextlib.suppress(Empty):
             while not self._has_ended and self._connection.is_open:
                 self._receive(max(0, deadline - time.monotonic()))
-        # A user who is still deciding on a background process's request may go on with that.
         if not self._connection.is_open:
             for future in list(self._running.values()):
                 future.cancel()
+        # A callback that still runs is deciding on a background process's request, and may go on.
         for callback in self._unanswered - self._running.keys():
             self._refuse(callback, "the call was cancelled")
         # These hold the client, which should be freed as soon as its user lets go of it.

@@ -57,6 +57,12 @@ class Toolset:
         ]
 
 
+def refuse_both(tools: object, extra_tools: object) -> None:
+    """Raises if the caller gave both the complete set of tools and additions to the default one."""
+    if tools is not None and extra_tools:
+        raise UsageError("tools is the complete set, so it cannot come with extra_tools")
+
+
 def describe(function: ToolBase) -> Json:
     """Returns a tool's name, description and parameters."""
     parameters = {"type": "object", **function.parameters}

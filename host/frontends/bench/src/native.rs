@@ -133,7 +133,7 @@ impl Native {
 
     fn message(&self, settings: &Settings) -> Result<harness_prompt::Task> {
         let task = self.until.iter().fold(self.task.trim().into(), harness_prompt::Task::until);
-        self.images.iter().try_fold(task, |task, path| task.with_picture_file(settings, path))
+        task.with_picture_files(settings, &self.images)
     }
 
     /// Applies the reference solution, and returns the reference answer.

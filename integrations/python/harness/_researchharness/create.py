@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from typing import Any
 
 from .._client import StrPath
-from .._errors import UsageError
 from .._models import Model, ModelFunction
+from .._toolset import refuse_both
 from .agent import MultiTurnReactAgent
 from .tools import checked_toolset, default_tool_names
 
@@ -46,8 +46,7 @@ def create_agent(
     Raises `UsageError`, which is a `ValueError`, if an argument or a tool is wrong, or with
     `require_env`, if no model is set. Other keyword arguments go to `Agent`.
     """
-    if tools is not None and extra_tools:
-        raise UsageError("tools is the complete set, so it cannot come with extra_tools")
+    refuse_both(tools, extra_tools)
     if tools is None:
         toolset = checked_toolset(extra_tools or [], "extra_tools")
         toolset.names = default_tool_names(extra_tools=toolset.names)

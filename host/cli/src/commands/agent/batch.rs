@@ -112,10 +112,7 @@ impl SharedByTasks {
     async fn run(&self, item: &TaskEntry) -> Result<TurnResult> {
         let settings = self.settings.for_next_task()?;
         let task = Task::compose(&settings, &item.task)?;
-        let mut task = item
-            .images
-            .iter()
-            .try_fold(task, |task, path| task.with_picture_file(&settings, path))?;
+        let mut task = task.with_picture_files(&settings, &item.images)?;
         task.output_schema.clone_from(&self.output_schema);
         let (bar, shown_notices) = (self.bar.clone(), Arc::clone(&self.shown_notices));
         let listener = move |event: &Event| match event {
