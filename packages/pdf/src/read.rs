@@ -2,10 +2,10 @@
 
 use std::time::{Duration, Instant};
 
-use harness_sdk::{Result, context, tool, untrusted};
+use harness_sdk::{Result, bail, context, tool, untrusted};
 use serde::Deserialize;
 
-use crate::file;
+use crate::{file, search};
 use crate::pages::{Selection, counted};
 use crate::report::Report;
 
@@ -19,13 +19,15 @@ pub enum Pages {
     One(usize),
 }
 
-/// Read a PDF's text. Its figures are saved for read_image.
+/// Read a PDF as Markdown. Its figures are saved for read_image.
 #[tool(read_only)]
 pub fn read_pdf(
     path: String,
     /// Like "1-3,7,10-"
     #[schemars(with = "Option<String>", extend("type" = ["string", "integer"]))]
     pages: Option<Pages>,
+    /// Only list the pages with this phrase.
+    find: Option<String>,
     password: Option<String>,
 ) -> Result<String> {
     let deadline = Instant::now() + TIME_FOR_PAGES;
@@ -40,7 +42,14 @@ pub fn read_pdf(
     let save = |name: &str, bytes: &[u8]| {
         context::save_artifact(name, bytes).map_err(|error| error.message().to_owned())
     };
-    let Report { remarks, text } = Report::new(&document, &selection, &save, deadline)
-        .map_err(|reason| format!("{path} {reason}"))?;
+    // Models fill an optional parameter with an empty string.
+    let report = match find.filter(|phrase| !phrase.trim().is_empty()) {
+        Some(phrase) if search::is_searchable(&phrase) => {
+            Report::of_search(&document, &selection, &phrase, deadline)
+        }
+        Some(_) => bail!("`find` has only dashes or bars, which match any space. Give a word."),
+        None => Report::of_text(&document, &selection, &save, deadline),
+    };
+    let Report { remarks, text } = report.map_err(|reason| format!("{path} {reason}"))?;
     Ok(format!("{path}: {}\n{remarks}{}", counted(count, "page"), untrusted(&text)))
 }

@@ -63,7 +63,7 @@ fn gutters(prose: &[&Piece]) -> Vec<f64> {
 fn without_margins<'b, 'p>(band: &'b [&'p Piece]) -> &'b [&'p Piece] {
     let rows: Vec<_> = band.chunk_by(|piece, next| piece.is_level_with(next)).collect();
     let is_apart = |upper: &Piece, lower: &Piece| {
-        lower.top() - upper.baseline > 1.5 * upper.size && !upper.is_figure && !lower.is_figure
+        lower.top() - upper.baseline > 1.5 * upper.size && upper.is_text() && lower.is_text()
     };
     let [first, second, .., next_to_last, last] = rows[..] else { return band };
     let start = if is_apart(first[0], second[0]) { first.len() } else { 0 };
@@ -89,7 +89,7 @@ fn span_of_text(side: &[&Piece]) -> Option<(f64, f64)> {
     let widest = prose.iter().map(|line| line.width()).fold(0.0, f64::max);
     let full: Vec<_> = prose.iter().filter(|line| line.width() > 0.75 * widest).collect();
     let in_full_lines: usize = full.iter().map(|line| line.text.len()).sum();
-    let in_all: usize = side.iter().filter(|it| !it.is_figure).map(|it| it.text.len()).sum();
+    let in_all: usize = side.iter().filter(|it| it.is_text()).map(|it| it.text.len()).sum();
     // A table's cells each begin anew, while a column's lines go on with a sentence.
     let fresh = full.iter().filter(|line| line.text.starts_with(char::is_uppercase)).count();
     (full.len() >= LEAST_LINES && in_full_lines * 2 > in_all && fresh < full.len())

@@ -14,9 +14,9 @@ const LEAST_WORD: usize = 4;
 pub struct Vocabulary<'t>(HashSet<&'t str>);
 
 impl<'t> Vocabulary<'t> {
-    pub fn of(pages: impl Iterator<Item = &'t str>) -> Self {
+    pub fn of(lines: impl Iterator<Item = &'t str>) -> Self {
         let (mut words, mut follows_break) = (HashSet::new(), false);
-        for line in pages.flat_map(str::lines) {
+        for line in lines {
             let whole = line.split(|letter| !is_in_word(letter)).skip(follows_break.into());
             words.extend(whole.filter(|word| word.len() > 2));
             follows_break = broken_word(line).is_some();

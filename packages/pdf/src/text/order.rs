@@ -1,8 +1,9 @@
 //! Reading order. Most writers draw a page in the order in which it is read, and know best where
 //! formulas, tables and labels go. So that order is kept, except where running text shows it wrong.
 
-use super::pieces::{Piece, main_direction};
+use super::pieces::Piece;
 use super::{columns, right_to_left};
+use crate::drawing::main_direction;
 
 /// A page with more is a map or a plot, and the searches here are quadratic.
 const MAX_PIECES: usize = 5000;
@@ -12,7 +13,7 @@ pub fn arrange(pieces: Vec<Piece>) -> Vec<Piece> {
     if pieces.len() > MAX_PIECES {
         return pieces;
     }
-    let lengths = pieces.iter().filter(|piece| !piece.is_figure);
+    let lengths = pieces.iter().filter(|piece| piece.is_text());
     let direction = main_direction(lengths.map(|piece| (piece.direction, piece.text.len())));
     // A stamp in the margin or the label of an axis must not break into a sentence.
     let (main, turned): (Vec<_>, _) =
@@ -34,8 +35,8 @@ fn in_order(pieces: Vec<Piece>, splits_left: usize) -> Vec<Piece> {
     }
 }
 
-/// Only if the row is mostly in a script that runs that way.
-fn start_at_the_right(row: &mut [Piece]) {
+/// Orders a row from right to left, if it is mostly in a script that runs that way.
+pub fn start_at_the_right(row: &mut [Piece]) {
     let leftward = row.iter().filter(|piece| right_to_left::is_in(&piece.text));
     let leftward: usize = leftward.map(|piece| piece.text.len()).sum();
     if leftward * 2 > row.iter().map(|piece| piece.text.len()).sum() {

@@ -1,29 +1,83 @@
 //! Joins glyphs into pieces: stretches of a line with no wide gap, so that none spans two columns.
 
-use std::collections::BTreeMap;
+use hayro::kurbo::Rect;
 
-use super::collect::{Drawn, Figure, Glyph, upright};
-use super::{letters, right_to_left};
+use super::{right_to_left, spelling};
+use crate::drawing::{Drawn, Glyph};
 
 // In ems.
-const WORD_GAP: f64 = 0.14;
 const PIECE_GAP: f64 = 0.9;
 const STEP_BACK: f64 = 1.0;
 const SAME_LINE: f64 = 0.6;
 const LEAST_PROSE_WIDTH: f64 = 8.0;
 
-/// Measured as a [`Glyph`] is.
+/// A part of a line, or something that stands between lines. It is measured as a [`Glyph`] is.
 pub struct Piece {
+    pub kind: Kind,
     pub text: String,
     pub direction: i16,
     pub left: f64,
     pub right: f64,
     pub baseline: f64,
+    /// The size of its largest glyph.
     pub size: f64,
-    pub is_figure: bool,
+    pub style: Style,
+    /// These are those of its first glyph.
+    pub order: usize,
+    pub content_id: Option<u32>,
+}
+
+pub enum Kind {
+    Text,
+    /// The piece's text is the path of the saved image.
+    Figure,
+    /// The rows of a table. Each cell has its lines.
+    Table(Vec<Vec<String>>),
+    /// The pieces of something that looks like a table, but whose cells are not clear.
+    DoubtfulTable(Vec<Piece>),
+}
+
+/// What the letters and digits of a piece look like.
+#[derive(Clone, Copy, Default)]
+pub struct Style {
+    /// Their mean size.
+    pub size: f64,
+    /// The mean weight of the lighter end of the piece, or 0 if that is unknown.
+    pub weight: f32,
+    /// Whether all are equally wide, if they are varied enough to tell.
+    pub is_monospace: Option<bool>,
 }
 
 impl Piece {
+    /// Returns a figure or a table that covers `area` of the upright page.
+    pub fn inset(kind: Kind, area: Rect, direction: i16, order: usize) -> Self {
+        Self {
+            kind,
+            text: String::new(),
+            direction,
+            left: area.x0,
+            right: area.x1,
+            baseline: area.center().y,
+            size: 1.0,
+            style: Style::default(),
+            order,
+            content_id: None,
+        }
+    }
+
+    /// Returns the size of its text.
+    pub fn bytes(&self) -> usize {
+        match &self.kind {
+            Kind::Text | Kind::Figure => self.text.len(),
+            Kind::Table(rows) => rows.iter().flatten().map(|cell| cell.len() + 1).sum(),
+            Kind::DoubtfulTable(pieces) => pieces.iter().map(Self::bytes).sum(),
+        }
+    }
+
+    pub fn is_text(&self) -> bool {
+        matches!(self.kind, Kind::Text)
+    }
+
     pub fn top(&self) -> f64 {
         self.baseline - 0.7 * self.size
     }
@@ -36,38 +90,50 @@ impl Piece {
         (self.baseline - other.baseline).abs() < SAME_LINE * self.size.min(other.size)
     }
 
-    /// Whether it looks like running text, and not like a label, a formula or a table's cell.
+    /// Returns whether it looks like running text, and not like a label, a formula or a cell.
     pub fn is_prose(&self) -> bool {
         let letters = || self.text.chars().filter(|letter| letter.is_alphabetic()).count();
-        !self.is_figure
+        self.is_text()
             && self.width() >= LEAST_PROSE_WIDTH * self.size
             && letters() * 3 >= self.text.chars().count() * 2
     }
 }
 
-/// The direction that most of the text has.
-pub fn main_direction(amounts: impl Iterator<Item = (i16, usize)>) -> i16 {
-    let mut totals = BTreeMap::<_, usize>::new();
-    amounts.for_each(|(direction, amount)| *totals.entry(direction).or_default() += amount);
-    totals.into_iter().rev().max_by_key(|(_, total)| *total).map_or(0, |(direction, _)| direction)
+impl Style {
+    fn of(drawn: &Drawn, glyphs: &[Glyph]) -> Self {
+        let is_letter = |glyph: &&Glyph| drawn.text_of(glyph).starts_with(char::is_alphanumeric);
+        let letters: Vec<_> = glyphs.iter().filter(is_letter).collect();
+        let weights: Vec<_> = letters.iter().map(|it| it.weight).filter(|it| *it > 0.0).collect();
+        let mean = |part: &[f32]| part.iter().sum::<f32>() / part.len().max(1) as f32;
+        // A line may begin with a few bold words, and is no heading for that.
+        let thirds = weights.chunks(weights.len().div_ceil(3).max(6)).map(mean);
+        Self {
+            size: letters.iter().map(|it| it.size).sum::<f64>() / letters.len().max(1) as f64,
+            weight: thirds.reduce(f32::min).unwrap_or(0.0),
+            is_monospace: is_monospace(drawn, glyphs),
+        }
+    }
 }
 
-/// In the order of drawing.
-pub fn join(drawn: &Drawn) -> Vec<Piece> {
-    let runs = drawn.glyphs.chunk_by(|glyph, next| glyph.direction == next.direction);
-    let direction = main_direction(runs.map(|run| (run[0].direction, run.len())));
-    let (mut pieces, mut figures, mut done) = (Vec::new(), drawn.figures.iter().peekable(), 0);
-    let mut rest = &drawn.glyphs[..];
-    while !rest.is_empty() {
-        while let Some(figure) = figures.next_if(|figure| figure.glyphs_before <= done) {
-            pieces.push(mark(figure, direction));
-        }
-        let glyphs;
-        (glyphs, rest) = rest.split_at(piece_length(drawn, rest));
-        done += glyphs.len();
-        pieces.extend(piece(drawn, glyphs));
+/// Digits, capitals and ideographs are about equally wide in any font, so they prove nothing.
+fn is_monospace(drawn: &Drawn, glyphs: &[Glyph]) -> Option<bool> {
+    let mut inked = glyphs.iter().filter(|glyph| !drawn.is_blank(glyph));
+    let is_narrow = |glyph: &Glyph| "fijlrtI.,:;!|'()[]{}".contains(drawn.text_of(glyph));
+    let has_narrow = inked.clone().any(is_narrow);
+    let pitch = inked.next().map(|first| first.width() / first.size)?;
+    let is_typed = (0.49..0.66).contains(&pitch)
+        && inked.all(|glyph| (glyph.width() / glyph.size - pitch).abs() < 0.01);
+    (has_narrow || !is_typed).then_some(is_typed)
+}
+
+/// Returns the pieces in the order of drawing.
+pub fn join(drawn: &Drawn, mut glyphs: &[Glyph]) -> Vec<Piece> {
+    let mut pieces = Vec::new();
+    while !glyphs.is_empty() {
+        let own;
+        (own, glyphs) = glyphs.split_at(piece_length(drawn, glyphs));
+        pieces.extend(piece(drawn, own));
     }
-    pieces.extend(figures.map(|figure| mark(figure, direction)));
     pieces
 }
 
@@ -95,132 +161,22 @@ fn piece_length(drawn: &Drawn, glyphs: &[Glyph]) -> usize {
     glyphs.len()
 }
 
-/// `None` if the glyphs are blank.
+/// Returns `None` if the glyphs are blank.
 fn piece(drawn: &Drawn, glyphs: &[Glyph]) -> Option<Piece> {
     let inked = || glyphs.iter().filter(|glyph| drawn.text_of(glyph) != " ");
-    let largest =
-        inked().reduce(|best, glyph| if glyph.size > best.size { glyph } else { best })?;
-    let text = if glyphs.iter().any(|glyph| right_to_left::is_in(drawn.text_of(glyph))) {
-        let mut seen = glyphs.to_vec();
-        seen.sort_by(|one, other| (one.left + one.right).total_cmp(&(other.left + other.right)));
-        right_to_left::in_logical_order(spaced(drawn, &seen))
-    } else {
-        spell(drawn, glyphs)
-    };
+    let first = inked().next()?;
+    let largest = inked().fold(first, |best, it| if it.size > best.size { it } else { best });
+    let text = spelling::text_of(drawn, glyphs);
     Some(Piece {
+        kind: Kind::Text,
         text: Some(text.trim().to_owned()).filter(|text| !text.is_empty())?,
         direction: largest.direction,
         left: inked().map(|glyph| glyph.left).fold(f64::MAX, f64::min),
         right: inked().map(|glyph| glyph.right).fold(f64::MIN, f64::max),
         baseline: largest.baseline,
         size: largest.size,
-        is_figure: false,
+        style: Style::of(drawn, glyphs),
+        order: first.order,
+        content_id: first.content_id,
     })
-}
-
-/// Each glyph's text, with a space wherever there is a gap.
-fn spaced<'d>(drawn: &'d Drawn, glyphs: &[Glyph]) -> Vec<&'d str> {
-    let (mut parts, mut spacing) = (Vec::new(), Spacing::of(drawn, glyphs));
-    for glyph in glyphs {
-        parts.extend(spacing.is_gap_before(glyph).then_some(" "));
-        parts.push(drawn.text_of(glyph));
-    }
-    parts.dedup_by(|part, last| *part == " " && *last == " ");
-    parts
-}
-
-fn spell(drawn: &Drawn, glyphs: &[Glyph]) -> String {
-    let (mut text, mut spacing) = (String::new(), Spacing::of(drawn, glyphs));
-    let (mut glyphs, mut last) = (glyphs.iter().peekable(), None);
-    while let Some(glyph) = glyphs.next() {
-        let own = drawn.text_of(glyph);
-        let combined = glyphs.peek().and_then(|next| combine(drawn, glyph, next));
-        // An accent may come first, and start well within its letter.
-        let second = combined.as_ref().and_then(|_| glyphs.next());
-        let leftmost = second.filter(|second| second.left < glyph.left).unwrap_or(glyph);
-        if (spacing.is_gap_before(leftmost) || own == " ") && !text.ends_with(' ') {
-            text.push(' ');
-        }
-        // Or 10³ would read as 103.
-        if text.ends_with(|it: char| it.is_ascii_digit())
-            && own.starts_with(|it: char| it.is_ascii_digit() || "-−".contains(it))
-        {
-            text.extend(last.and_then(|last| script_mark(last, glyph)));
-        }
-        last = Some(glyph);
-        if let Some(letter) = combined {
-            text += &letter;
-            second.into_iter().chain([glyph]).for_each(|part| spacing.pass(part));
-        } else if own != " " {
-            text += own;
-        }
-    }
-    text
-}
-
-/// `^` or `_`, if `glyph` is smaller than the one before it, and above or below that one's line.
-fn script_mark(before: &Glyph, glyph: &Glyph) -> Option<char> {
-    let rise = (before.baseline - glyph.baseline) / before.size;
-    (glyph.size < 0.9 * before.size && rise.abs() > 0.1).then_some(if rise > 0.0 {
-        '^'
-    } else {
-        '_'
-    })
-}
-
-/// The text of two glyphs, if one is drawn over the other.
-fn combine(drawn: &Drawn, glyph: &Glyph, next: &Glyph) -> Option<String> {
-    let (own, other) = (drawn.text_of(glyph), drawn.text_of(next));
-    if glyph.right.min(next.right) - glyph.left.max(next.left) > 0.15 * glyph.size {
-        letters::accented(own, other)
-            .or_else(|| letters::accented(other, own))
-            .or_else(|| letters::overlaid(own, other))
-    } else if glyph.right == glyph.left && ["\u{338}", "\u{FFFD}"].contains(&own) {
-        // Any other mark with no width belongs to the letter before it.
-        letters::overlaid(own, other)
-    } else {
-        None
-    }
-}
-
-/// Tells the gaps between words from those between letters.
-struct Spacing {
-    /// The room that every pair of letters has, in ems.
-    tracking: f64,
-    right: f64,
-    size: f64,
-}
-
-impl Spacing {
-    fn of(drawn: &Drawn, glyphs: &[Glyph]) -> Self {
-        // Only where words have real spaces between them can even gaps be told from one-letter words.
-        let has_spaces = glyphs.len() > 4 && glyphs.iter().any(|glyph| drawn.text_of(glyph) == " ");
-        let gaps = glyphs.windows(2).map(|pair| (pair[1].left - pair[0].right) / pair[0].size);
-        let tracking = if has_spaces { gaps.fold(f64::MAX, f64::min).max(0.0) } else { 0.0 };
-        Self { tracking, right: f64::MIN, size: 0.0 }
-    }
-
-    fn is_gap_before(&mut self, glyph: &Glyph) -> bool {
-        let is_gap =
-            glyph.left - self.right > (WORD_GAP + self.tracking) * self.size.max(glyph.size);
-        self.pass(glyph);
-        is_gap
-    }
-
-    fn pass(&mut self, glyph: &Glyph) {
-        (self.right, self.size) = (self.right.max(glyph.right), glyph.size);
-    }
-}
-
-fn mark(figure: &Figure, direction: i16) -> Piece {
-    let area = upright(direction).transform_rect_bbox(figure.area);
-    Piece {
-        text: format!("[Figure: {}]", figure.path),
-        direction,
-        left: area.x0,
-        right: area.x1,
-        baseline: area.center().y,
-        size: 1.0,
-        is_figure: true,
-    }
 }

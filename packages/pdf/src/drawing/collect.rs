@@ -1,6 +1,4 @@
-//! A drawing device that keeps only glyphs and images.
-
-use std::ops::Range;
+//! A drawing device that records what is drawn, and paints nothing.
 
 use hayro::hayro_interpret::font::{Glyph as FontGlyph, GlyphRun};
 use hayro::hayro_interpret::hayro_cmap::{BfString, WritingMode};
@@ -8,59 +6,15 @@ use hayro::hayro_interpret::{
     BlendMode, ClipPath, Device, DrawMode, DrawProps, Image, ImageDrawProps, SoftMask,
 };
 use hayro::hayro_syntax::object::{Dict, String as PdfString};
-use hayro::kurbo::{Affine, BezPath, Point, Rect, Vec2};
+use hayro::kurbo::{Affine, BezPath, Point, Rect, Shape, Vec2};
 
-use super::{Legibility, letters};
+use super::{Drawn, Figure, Glyph, Weights, letters, overprint, upright};
 use crate::figures::Figures;
 use crate::strings;
 
 const UNITS_PER_EM: f64 = 1000.0;
 const MAX_GLYPHS: usize = 1 << 20;
 const MAX_TEXT_BYTES: usize = 8 << 20;
-
-/// Lengths are in points, with the page turned so that the glyph's line runs to the right.
-#[derive(Clone)]
-pub struct Glyph {
-    /// Of its line on the page, in degrees.
-    pub direction: i16,
-    pub left: f64,
-    pub right: f64,
-    pub baseline: f64,
-    pub size: f64,
-    /// In [`Drawn::text`].
-    pub text: Range<usize>,
-}
-
-pub struct Figure {
-    pub path: String,
-    pub area: Rect,
-    pub glyphs_before: usize,
-}
-
-/// What a page draws, in that order.
-#[derive(Default)]
-pub struct Drawn {
-    pub text: String,
-    pub glyphs: Vec<Glyph>,
-    pub figures: Vec<Figure>,
-    pub overflowed: bool,
-}
-
-impl Drawn {
-    pub fn text_of(&self, glyph: &Glyph) -> &str {
-        &self.text[glyph.text.clone()]
-    }
-
-    pub fn legibility(&self) -> Legibility {
-        if self.text.trim().is_empty() {
-            Legibility::NoText
-        } else if self.text.matches(letters::UNKNOWN).count() * 4 > self.glyphs.len() {
-            Legibility::Garbled
-        } else {
-            Legibility::Legible
-        }
-    }
-}
 
 /// Text that the document gives for a stretch of glyphs, in place of their own.
 struct Replacement {
@@ -69,53 +23,54 @@ struct Replacement {
     first_glyph: usize,
 }
 
-pub struct Collector<'f, 's> {
-    pub drawn: Drawn,
+pub struct Collector<'c, 's> {
+    drawn: Drawn,
     page: usize,
-    figures: &'f mut Figures<'s>,
+    /// With none, images are not saved.
+    figures: Option<&'c mut Figures<'s>>,
+    weights: &'c mut Weights,
     marked_depth: usize,
     replacement: Option<Replacement>,
-    last_run: Range<usize>,
+    /// The outermost marked content that has an id, and its depth. Ids further in belong to forms.
+    content: Option<(u32, usize)>,
 }
 
-impl<'f, 's> Collector<'f, 's> {
-    pub fn new(page: usize, figures: &'f mut Figures<'s>) -> Self {
+impl<'c, 's> Collector<'c, 's> {
+    pub fn new(
+        page: usize,
+        figures: Option<&'c mut Figures<'s>>,
+        weights: &'c mut Weights,
+    ) -> Self {
         let drawn = Drawn::default();
-        Self { drawn, page, figures, marked_depth: 0, replacement: None, last_run: 0..0 }
+        Self { drawn, page, figures, weights, marked_depth: 0, replacement: None, content: None }
     }
 
-    /// Outlined, shadowed and imitation bold text is drawn more than once.
-    fn drop_if_overprint(&mut self, run: Range<usize>) {
-        let drawn = &mut self.drawn;
-        let repeats = |(old, new): (&Glyph, &Glyph)| {
-            (old.left - new.left).abs().max((old.baseline - new.baseline).abs()) < 0.1 * new.size
-                && drawn.text_of(old) == drawn.text_of(new)
-        };
-        match drawn.glyphs.get(self.last_run.clone()) {
-            Some(last)
-                if last.len() == run.len()
-                    && last.iter().zip(&drawn.glyphs[run.clone()]).all(repeats) =>
-            {
-                drawn.glyphs.truncate(run.start);
-            }
-            _ => self.last_run = run,
+    /// Closes any marked content that was left open, and returns the order of the next glyph.
+    pub fn end_content(&mut self) -> usize {
+        while self.marked_depth > 0 {
+            self.end_marked_content();
         }
+        self.drawn.glyphs.len()
+    }
+
+    pub fn finish(mut self) -> Drawn {
+        overprint::drop_copies(&mut self.drawn);
+        self.drawn
+    }
+
+    fn content_id(&self) -> Option<u32> {
+        self.content.map(|(id, _)| id)
     }
 }
 
-/// Turns the page so that lines in this direction run to the right.
-pub fn upright(direction: i16) -> Affine {
-    Affine::rotate(-f64::from(direction).to_radians())
-}
-
-/// The vectors of one em along the line and across it.
+/// Returns the vectors of one em along the line and across it.
 fn axes(transform: Affine, is_vertical: bool) -> (Vec2, Vec2) {
     let [a, b, c, d, ..] = transform.as_coeffs();
     let (x, y) = (Vec2::new(a, b) * UNITS_PER_EM, Vec2::new(c, d) * UNITS_PER_EM);
     if is_vertical { (-y, x) } else { (x, y) }
 }
 
-/// Rounded, since the lines of a scan are never quite parallel.
+/// The angle is rounded, since the lines of a scan are never quite parallel.
 fn direction_of(along: Vec2) -> i16 {
     let degrees = along.angle().to_degrees();
     let square = (degrees / 90.0).round() * 90.0;
@@ -124,11 +79,15 @@ fn direction_of(along: Vec2) -> i16 {
 
 impl<'a> Device<'a> for Collector<'_, '_> {
     fn draw_glyph_run(&mut self, run: &GlyphRun<'_, 'a>, props: DrawProps<'a>, _: &DrawMode) {
-        let (drawn, Some(first)) = (&mut self.drawn, run.glyphs().first()) else { return };
+        let Some(first) = run.glyphs().first() else { return };
         let is_vertical = run.writing_mode() == WritingMode::Vertical;
         let (along, across) = axes(props.transform * first.transform(), is_vertical);
-        let (direction, height) = (direction_of(along), across.length());
-        let (to_line, start) = (upright(direction) * props.transform, drawn.glyphs.len());
+        let direction = direction_of(along);
+        let to_line = upright(direction) * props.transform;
+        let height = across.length();
+        let weight = self.weights.of(run);
+        let content_id = self.content_id();
+        let drawn = &mut self.drawn;
         for glyph in run.glyphs() {
             if drawn.glyphs.len() >= MAX_GLYPHS || drawn.text.len() >= MAX_TEXT_BYTES {
                 drawn.overflowed = true;
@@ -144,53 +103,64 @@ impl<'a> Device<'a> for Collector<'_, '_> {
             let width = ems * axes(transform, is_vertical).0.x;
             // A Type 3 font may have any scale, so that its stated size means nothing.
             let size = if is_drawn_freely && width > 2.0 * height { 2.0 * width } else { height };
-            let (Point { x, y }, from) = (transform * Point::ZERO, drawn.text.len());
+            let Point { x, y } = transform * Point::ZERO;
             if !(x + y + width + size).is_finite() {
                 continue;
             }
+            let start = drawn.text.len();
             match glyph.as_unicode() {
                 Some(BfString::Char(letter)) => letters::push(&mut drawn.text, letter),
                 Some(BfString::String(text)) => letters::push_all(&mut drawn.text, &text),
                 None if is_drawn_freely => letters::push_code(&mut drawn.text, glyph.char_code()),
                 None => drawn.text.push(letters::UNKNOWN),
             }
-            let text = from..drawn.text.len();
             drawn.glyphs.push(Glyph {
                 direction,
                 left: x,
                 right: x + width,
                 baseline: y,
                 size,
-                text,
+                weight,
+                order: drawn.glyphs.len(),
+                content_id,
+                text: start..drawn.text.len(),
             });
         }
-        let end = drawn.glyphs.len();
-        self.drop_if_overprint(start..end);
     }
 
     fn draw_image(&mut self, image: Image<'a, '_>, props: ImageDrawProps<'a>) {
-        if let Some(path) = self.figures.add(&image, props.transform, self.page) {
-            let pixels = Rect::new(0.0, 0.0, image.width().into(), image.height().into());
-            let area = props.transform.transform_rect_bbox(pixels);
-            self.drawn.figures.push(Figure { path, area, glyphs_before: self.drawn.glyphs.len() });
+        let pixels = Rect::new(0.0, 0.0, image.width().into(), image.height().into());
+        let area = props.transform.transform_rect_bbox(pixels);
+        self.drawn.image_area += area.area();
+        self.drawn.graphics.add_image(area);
+        if let Some(figures) = &mut self.figures
+            && let Some(path) = figures.add(&image, props.transform, self.page)
+        {
+            let order = self.drawn.glyphs.len();
+            self.drawn.figures.push(Figure { path, area, order, content_id: self.content_id() });
         }
     }
 
     fn begin_marked_content(&mut self, _: &[u8], properties: Option<&Dict<'_>>) {
         self.marked_depth += 1;
+        let Some(properties) = properties else { return };
+        let depth = self.marked_depth;
+        self.content = self.content.or_else(|| Some((properties.get("MCID")?, depth)));
         if self.replacement.is_none()
-            && let Some(text) = properties.and_then(|all| all.get::<PdfString>("ActualText"))
+            && let Some(text) = properties.get::<PdfString>("ActualText")
         {
-            let (depth, first_glyph) = (self.marked_depth, self.drawn.glyphs.len());
             let text = strings::decode(text.as_bytes());
-            self.replacement = Some(Replacement { text, depth, first_glyph });
+            self.replacement =
+                Some(Replacement { text, depth, first_glyph: self.drawn.glyphs.len() });
         }
     }
 
     fn end_marked_content(&mut self) {
-        let (drawn, depth) = (&mut self.drawn, self.marked_depth);
+        let depth = self.marked_depth;
         self.marked_depth = depth.saturating_sub(1);
+        self.content.take_if(|(_, opened_at)| *opened_at == depth);
         let Some(replacement) = self.replacement.take_if(|it| it.depth == depth) else { return };
+        let drawn = &mut self.drawn;
         let Some(first) = drawn.glyphs.get(replacement.first_glyph).cloned() else { return };
         let replaced = drawn.glyphs.drain(replacement.first_glyph..);
         let (left, right) = replaced.fold((first.left, first.right), |(left, right), glyph| {
@@ -201,11 +171,22 @@ impl<'a> Device<'a> for Collector<'_, '_> {
         drawn.glyphs.push(Glyph { left, right, text: first.text.start..drawn.text.len(), ..first });
     }
 
-    fn draw_path(&mut self, _: &BezPath, _: DrawProps<'a>, _: &DrawMode) {}
-    fn draw_rect(&mut self, _: &Rect, _: DrawProps<'a>, _: &DrawMode) {}
-    fn push_clip_path(&mut self, _: &ClipPath) {}
-    fn push_clip_rect(&mut self, _: &Rect) {}
-    fn pop_clip(&mut self) {}
+    fn draw_path(&mut self, path: &BezPath, props: DrawProps<'a>, mode: &DrawMode) {
+        self.drawn.graphics.add_path(path, &props, mode);
+    }
+
+    fn push_clip_path(&mut self, clip: &ClipPath) {
+        self.drawn.graphics.push_clip(clip.path.control_box());
+    }
+
+    fn push_clip_rect(&mut self, clip: &Rect) {
+        self.drawn.graphics.push_clip(clip.bounding_box());
+    }
+
+    fn pop_clip(&mut self) {
+        self.drawn.graphics.pop_clip();
+    }
+
     fn push_transparency_group(&mut self, _: f32, _: Option<SoftMask<'a>>, _: BlendMode) {}
     fn pop_transparency_group(&mut self) {}
 }

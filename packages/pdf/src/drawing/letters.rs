@@ -13,6 +13,8 @@ pub fn push(text: &mut String, letter: char) {
             text.extend(letter.nfkc());
         }
         '\u{200B}' | '\u{FEFF}' => {}
+        // Word gives its usual bullets as private characters.
+        '\u{F0B7}' | '\u{F0A7}' => text.push('•'),
         _ if letter.is_whitespace() => text.push(' '),
         _ if letter.is_control() => text.push(UNKNOWN),
         _ => text.push(letter),
@@ -21,6 +23,11 @@ pub fn push(text: &mut String, letter: char) {
 
 pub fn push_all(text: &mut String, letters: &str) {
     letters.chars().for_each(|letter| push(text, letter));
+}
+
+/// Returns whether `letter` can only be a bullet. The private characters are those of Wingdings.
+pub fn is_bullet(letter: char) -> bool {
+    "•◦▪❖►▸➢➤‣⁃\u{F076}\u{F0D8}".contains(letter)
 }
 
 /// For a bitmap font that names no characters. Nearly all are TeX's, whose codes follow ASCII.

@@ -1,0 +1,124 @@
+//! Sorts a page's paths into straight lines, filled boxes, and the curves and slopes of drawings.
+
+use hayro::hayro_interpret::{DrawMode, DrawProps, Paint};
+use hayro::kurbo::{Affine, BezPath, ParamCurve, PathEl, PathSeg, Point, Rect, segments};
+
+/// A filled box up to this thick, in points, is a line.
+const MAX_LINE_WIDTH: f64 = 3.5;
+/// A page with more of these is a map or a plot. Boxes are compared with one another.
+const MAX_LINES: usize = 100_000;
+const MAX_BOXES: usize = 4000;
+const MAX_CURVES: usize = 10_000;
+
+type Colour = [u8; 4];
+const PAPER: Colour = [255; 4];
+
+/// Areas are on the page as it is shown.
+#[derive(Default)]
+pub struct Graphics {
+    lines: Vec<Rect>,
+    boxes: Vec<(Rect, Colour)>,
+    /// The bounds of each curve and slope.
+    pub curves: Vec<Rect>,
+    clips: Vec<Rect>,
+}
+
+impl Graphics {
+    pub fn push_clip(&mut self, bounds: Rect) {
+        self.clips.push(self.clips.last().map_or(bounds, |outer| outer.intersect(bounds)));
+    }
+
+    pub fn pop_clip(&mut self) {
+        self.clips.pop();
+    }
+
+    pub fn add_path(&mut self, path: &BezPath, props: &DrawProps, mode: &DrawMode) {
+        let subpaths = path.elements().chunk_by(|_, next| !matches!(next, PathEl::MoveTo(_)));
+        for subpath in subpaths.filter(|it| matches!(it[0], PathEl::MoveTo(_))) {
+            match mode {
+                DrawMode::Fill(_) => self.add_fill(subpath, props),
+                _ => self.add_stroke(subpath, props.transform),
+            }
+        }
+    }
+
+    /// Some programs draw a line as a stretched image.
+    pub fn add_image(&mut self, area: Rect) {
+        if is_thin(area) {
+            self.add_line(area);
+        }
+    }
+
+    /// Returns the lines, and those edges of boxes at which the colour changes.
+    pub fn visible_lines(&self) -> impl Iterator<Item = Rect> {
+        let edges = self.boxes.iter().flat_map(|&(Rect { x0, y0, x1, y1 }, _)| {
+            [(x0, y0, x1, y0), (x0, y1, x1, y1), (x0, y0, x0, y1), (x1, y0, x1, y1)]
+        });
+        let edges = edges.map(|(x0, y0, x1, y1)| Rect { x0, y0, x1, y1 }).filter(|edge| {
+            let step = if edge.width() > edge.height() { (0.0, 0.4) } else { (0.4, 0.0) };
+            self.colour_at(edge.center() + step) != self.colour_at(edge.center() - step)
+        });
+        self.lines.iter().copied().chain(edges)
+    }
+
+    fn colour_at(&self, point: Point) -> Colour {
+        self.boxes.iter().rev().find(|(area, _)| area.contains(point)).map_or(PAPER, |it| it.1)
+    }
+
+    fn add_stroke(&mut self, subpath: &[PathEl], transform: Affine) {
+        for segment in segments(subpath.iter().copied()).map(|it| transform * it) {
+            let bounds = Rect::from_points(segment.start(), segment.end());
+            if is_straight(segment) { self.add_line(bounds) } else { self.add_curve(bounds) }
+        }
+    }
+
+    fn add_fill(&mut self, subpath: &[PathEl], props: &DrawProps) {
+        let mut corners = subpath.iter().filter_map(PathEl::end_point).map(|it| props.transform * it);
+        let Some(first) = corners.next() else { return };
+        let bounds = corners.fold(Rect::from_points(first, first), |all, it| all.union_pt(it));
+        if is_thin(bounds) {
+            self.add_line(bounds);
+        } else if !segments(subpath.iter().copied()).all(|it| is_straight(props.transform * it)) {
+            self.add_curve(bounds);
+        } else if self.boxes.len() < MAX_BOXES
+            && let Paint::Color(colour) = &props.paint
+            && let Some(area) = self.clipped(bounds)
+        {
+            let colour = colour.to_rgba().to_rgba8();
+            if is_thin(area) {
+                self.add_line(area);
+            } else if colour[3] > 0 {
+                self.boxes.push((area, colour));
+            }
+        }
+    }
+
+    fn add_line(&mut self, bounds: Rect) {
+        if self.lines.len() < MAX_LINES {
+            self.lines.extend(self.clipped(bounds));
+        }
+    }
+
+    fn add_curve(&mut self, bounds: Rect) {
+        if self.curves.len() < MAX_CURVES {
+            self.curves.extend(self.clipped(bounds));
+        }
+    }
+
+    /// A line on the very edge of the clip still shows half its width, hence the margin.
+    fn clipped(&self, area: Rect) -> Option<Rect> {
+        let clip = self.clips.last().map_or(area, |clip| clip.inflate(0.3, 0.3));
+        (area.is_finite() && clip.overlaps(area)).then(|| area.intersect(clip))
+    }
+}
+
+fn is_thin(area: Rect) -> bool {
+    area.size().min_side() <= MAX_LINE_WIDTH
+}
+
+/// Returns whether the segment is a horizontal or vertical line.
+fn is_straight(segment: PathSeg) -> bool {
+    let PathSeg::Line(line) = segment else { return false };
+    let size = Rect::from_points(line.p0, line.p1).size();
+    size.min_side() <= 0.3 + 0.005 * size.max_side()
+}

@@ -1,0 +1,43 @@
+//! Measures how bold text is. Many fonts have neither a telling name nor a stated weight, so the
+//! thickness of their strokes is taken from the letters' outlines.
+
+use std::collections::HashMap;
+
+use hayro::hayro_interpret::font::{Glyph, GlyphIdentifier, GlyphRun, OutlineGlyph};
+use hayro::hayro_interpret::hayro_cmap::BfString;
+use hayro::kurbo::Shape;
+
+/// How many letters of a run are measured.
+const SAMPLE: usize = 4;
+/// How exactly an outline's length is measured, in thousandths of an em.
+const ACCURACY: f64 = 20.0;
+
+/// The thickness of each glyph that was measured so far.
+#[derive(Default)]
+pub struct Weights(HashMap<GlyphIdentifier, f32>);
+
+impl Weights {
+    /// Returns the mean thickness of the run's first letters in ems, or 0 if it has none.
+    pub fn of(&mut self, run: &GlyphRun) -> f32 {
+        let letters = run.glyphs().iter().filter_map(|glyph| match &**glyph {
+            Glyph::Outline(outline) if is_letter(outline) => Some(outline),
+            _ => None,
+        });
+        let (sum, count) = letters.take(SAMPLE).fold((0.0, 0.0), |(sum, count), letter| {
+            let known = self.0.entry(letter.identifier());
+            (sum + *known.or_insert_with(|| thickness(letter)), count + 1.0)
+        });
+        sum / f32::max(count, 1.0)
+    }
+}
+
+fn is_letter(glyph: &OutlineGlyph) -> bool {
+    matches!(glyph.as_unicode(), Some(BfString::Char(letter)) if letter.is_alphabetic())
+}
+
+/// A stroke has two sides, so its length is about half that of its outline.
+fn thickness(glyph: &OutlineGlyph) -> f32 {
+    let outline = glyph.outline();
+    let length = outline.perimeter(ACCURACY) / 2.0;
+    (outline.area().abs() / length.max(1.0) / 1000.0) as f32
+}

@@ -1,0 +1,120 @@
+//! Tables whose cells are told by where their text stands, with few rules or none.
+
+use std::ops::Range;
+
+use super::columns::Columns;
+use super::grid::Cell;
+use super::header;
+use super::phrases::{Line, Phrase};
+use super::rows::Rows;
+use super::ruling::Ruling;
+use super::span::Span;
+
+pub struct Table<'t, 'p> {
+    pub header: &'t [Line<'p>],
+    pub body: &'t [Line<'p>],
+    pub columns: Columns,
+    /// Ranges of the body's lines.
+    pub rows: Vec<Range<usize>>,
+}
+
+impl<'t, 'p> Table<'t, 'p> {
+    pub fn read(lines: &'t [Line<'p>], ruling: &Ruling) -> Option<Self> {
+        let (header, body) = lines.split_at(header::length(lines, ruling));
+        let split_lines: Vec<_> = body.iter().filter(|line| line.phrases.len() > 1).collect();
+        if split_lines.is_empty() {
+            return None;
+        }
+        let mut table = Self { header, body, columns: Columns::find(&split_lines), rows: Vec::new() };
+        table.add_lone_cells();
+        table.merge_false_columns(ruling);
+
+        let width = table.columns.span();
+        let is_joined = |one: &Line, next: &Line| ruling.across(one.until(next), width).next().is_none();
+        let mut end = 0;
+        let bands = body.chunk_by(is_joined).map(|band| {
+            end += band.len();
+            end - band.len()..end
+        });
+        table.rows = Rows::new(body, &table.columns).of_bands(&bands.collect::<Vec<_>>());
+        Some(table)
+    }
+
+    /// A column may have nothing but its heading, and a long label may stand alone on its line.
+    fn add_lone_cells(&mut self) {
+        let lone_labels = self.body.iter().filter(|line| line.phrases.len() == 1);
+        let first_end = self.columns.0[0].end;
+        for line in lone_labels.filter(|line| line.span().start < first_end) {
+            if self.columns.touched_by(line.phrases[0]).len() == 1 {
+                self.columns.widen_for(line);
+            }
+        }
+        if let Some(headings) = self.header.last() {
+            self.columns.widen_for(headings);
+        }
+    }
+
+    /// Joins neighbours that are parts of one column: a sign and its amount, labels at two
+    /// indents, or a heading that is aligned unlike its cells.
+    fn merge_false_columns(&mut self, ruling: &Ruling) {
+        let mut column = 0;
+        while column + 1 < self.columns.len() {
+            if self.are_one_column(column, ruling) {
+                self.columns.merge_with_next(column);
+                column = column.saturating_sub(1);
+            } else {
+                column += 1;
+            }
+        }
+    }
+
+    fn are_one_column(&self, column: usize, ruling: &Ruling) -> bool {
+        let (left, right) = (self.in_column(column), self.in_column(column + 1));
+        let gutter = Span::new(self.columns.0[column].end, self.columns.0[column + 1].start);
+        let height = Span::new(self.body[0].height(), self.body[self.body.len() - 1].baseline);
+        if ruling.down(gutter, height).next().is_some() {
+            return false;
+        }
+        let is_headed = |column: usize| {
+            let mut headings = self.header.iter().flat_map(|line| &line.phrases);
+            headings.any(|it| self.columns.touched_by(it) == (column..column + 1))
+        };
+        let headed = [is_headed(column), is_headed(column + 1)];
+        let is_suffix = |it: &&Phrase| {
+            it.text.chars().count() <= 3 && it.text.starts_with(['%', ')', '*', '†', '‡'])
+        };
+        let share_a_line = left.iter().any(|one| {
+            right.iter().any(|other| (one.baseline - other.baseline).abs() < 0.5 * one.size)
+        });
+        let is_text = |cells: &[&Phrase]| cells.iter().all(|it| !it.is_value());
+        match (left.is_empty(), right.is_empty()) {
+            (false, false) if left.iter().all(|it| it.is_prefix()) => headed != [true, true],
+            (false, false) if !headed[1] && right.iter().all(is_suffix) => true,
+            (false, false) => {
+                !share_a_line && (headed[0] != headed[1] || !headed[0] && is_text(&left) && is_text(&right))
+            }
+            (true, false) => !headed[1],
+            (false, true) => !headed[0] && column > 0,
+            (true, true) => false,
+        }
+    }
+
+    /// Returns the body's phrases in this column.
+    pub fn in_column(&self, column: usize) -> Vec<&'p Phrase> {
+        let phrases = self.body.iter().flat_map(|line| &line.phrases).copied();
+        phrases.filter(|phrase| self.columns.home_of(phrase) == column).collect()
+    }
+
+    pub fn cells(&self, ruling: &Ruling) -> Vec<Cell> {
+        let (mut cells, first_row) = header::cells(self.header, &self.columns, ruling);
+        for (lines, row) in self.rows.iter().zip(first_row..) {
+            let mut columns = vec![Vec::new(); self.columns.len()];
+            for &phrase in self.body[lines.clone()].iter().flat_map(|line| &line.phrases) {
+                columns[self.columns.home_of(phrase)].push(phrase);
+            }
+            let filled = columns.into_iter().enumerate().filter(|(_, phrases)| !phrases.is_empty());
+            cells.extend(filled.map(|(at, phrases)| Cell::new(row..row + 1, at..at + 1, phrases)));
+        }
+        cells
+    }
+}

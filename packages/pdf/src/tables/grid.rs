@@ -1,0 +1,80 @@
+//! A table's cells, however they were found, and the rows of text that they become.
+
+use std::ops::Range;
+
+use super::phrases::Phrase;
+use crate::drawing::Drawn;
+use crate::text;
+
+/// A merged cell with a longer text is written once, and an arrow stands in its other places.
+const MAX_REPEATED_CHARS: usize = 80;
+
+pub struct Cell {
+    pub rows: Range<usize>,
+    pub columns: Range<usize>,
+    /// Stretches of [`Drawn::glyphs`], in reading order.
+    pub glyphs: Vec<Range<usize>>,
+}
+
+impl Cell {
+    pub fn new(rows: Range<usize>, columns: Range<usize>, phrases: Vec<&Phrase>) -> Self {
+        let lines = super::phrases::lines(phrases);
+        let glyphs = lines.iter().flat_map(|line| &line.phrases).map(|it| it.glyphs.clone());
+        Self { rows, columns, glyphs: glyphs.collect() }
+    }
+
+    /// Returns the cell's lines.
+    fn text(&self, drawn: &Drawn) -> String {
+        let pieces = self.glyphs.iter().flat_map(|it| text::join(drawn, &drawn.glyphs[it.clone()]));
+        let mut pieces: Vec<_> = pieces.collect();
+        let lines = pieces.chunk_by_mut(text::Piece::is_level_with).map(|line| {
+            text::start_at_the_right(line);
+            let parts = line.iter().map(|piece| without_leader(&piece.text));
+            parts.filter(|part| !part.is_empty()).collect::<Vec<_>>().join(" ")
+        });
+        lines.collect::<Vec<_>>().join("\n")
+    }
+}
+
+/// Returns the rows of the table. Only a row or a column in which a cell begins is kept.
+pub fn rows(cells: &[Cell], drawn: &Drawn) -> Vec<Vec<String>> {
+    let starts = |range: fn(&Cell) -> &Range<usize>| {
+        let mut starts: Vec<_> = cells.iter().map(|cell| range(cell).start).collect();
+        starts.sort_unstable();
+        starts.dedup();
+        starts
+    };
+    let (row_starts, column_starts) = (starts(|cell| &cell.rows), starts(|cell| &cell.columns));
+    let kept = |starts: &[usize], range: &Range<usize>| {
+        starts.partition_point(|it| *it < range.start)..starts.partition_point(|it| *it < range.end)
+    };
+    let mut table = vec![vec![String::new(); column_starts.len()]; row_starts.len()];
+    for cell in cells {
+        let (rows, mut columns) = (kept(&row_starts, &cell.rows), kept(&column_starts, &cell.columns));
+        // A cell across the whole table is a title, and belongs to no column.
+        if columns.len() == column_starts.len() {
+            columns.end = 1;
+        }
+        let text = cell.text(drawn);
+        let is_repeated = text.chars().count() <= MAX_REPEATED_CHARS;
+        for row in rows.clone() {
+            for column in columns.clone() {
+                let place = &mut table[row][column];
+                place.extend((!place.is_empty()).then_some("\n"));
+                *place += match (row == rows.start, column == columns.start) {
+                    (true, true) => &text,
+                    _ if is_repeated => &text,
+                    (true, false) => "←",
+                    (false, _) => "↑",
+                };
+            }
+        }
+    }
+    table
+}
+
+fn without_leader(text: &str) -> &str {
+    let rest = text.trim_end_matches(['.', '·', '…', ' ']);
+    let leader = &text[rest.len()..];
+    if leader.replace('…', "...").matches(['.', '·']).count() > 3 { rest } else { text }
+}

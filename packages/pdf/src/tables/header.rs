@@ -1,0 +1,162 @@
+//! Makes cells of the lines above a table's body, where headings wrap and span columns.
+
+use std::ops::Range;
+
+use super::columns::Columns;
+use super::grid::Cell;
+use super::phrases::{Line, Phrase};
+use super::ruling::Ruling;
+use super::span::Span;
+
+const MAX_LINES: usize = 8;
+
+/// Returns how many of a table's lines are its header.
+pub fn length(lines: &[Line], ruling: &Ruling) -> usize {
+    let width = Span::around(lines.iter().map(Line::span));
+    let is_data = |line: &Line| {
+        let mut cells = line.phrases.iter().skip(1);
+        cells.any(|it| it.is_number() && !it.text.starts_with('(') && !is_period(&it.text))
+    };
+    let first_data = lines.iter().position(is_data);
+    let starts_left = |line: &Line| line.span().start < width.start + line.size;
+    // A rule under the headings of groups leaves out the first column.
+    let is_ruled_off = |at: usize| {
+        let mut rules = ruling.across(lines[at - 1].until(&lines[at]), width);
+        rules.any(|rule| rule.span.start < width.start + 2.0 * lines[at].size)
+    };
+    let mut ruled = (1..lines.len().min(MAX_LINES + 1)).filter(|&at| is_ruled_off(at));
+    let is_complete = |&at: &usize| {
+        lines[..at].iter().any(|line| line.phrases.len() > 1)
+            && (starts_left(&lines[at]) || first_data.is_none_or(|data| data <= at))
+    };
+    match (ruled.find(is_complete), first_data) {
+        (Some(rule), Some(data)) if rule <= data + 2 && lines.len() > rule + 1 || rule <= data => rule,
+        (Some(rule), None) if rule * 2 <= lines.len() => rule,
+        (_, Some(data)) if data <= MAX_LINES => {
+            // A line that has only a label is the heading of the first section.
+            let is_label = |line: &&Line| line.phrases.len() == 1 && starts_left(line);
+            data - lines[..data].iter().rev().take_while(is_label).count()
+        }
+        _ => 1,
+    }
+}
+
+/// Years, and ranges such as "2010–11", head columns more often than they fill them.
+fn is_period(text: &str) -> bool {
+    let digits = text.bytes().take_while(u8::is_ascii_digit).count();
+    digits == 4 && (text.starts_with("19") || text.starts_with("20")) && !text.contains(['.', ','])
+}
+
+struct Heading<'p> {
+    columns: Range<usize>,
+    /// The number of headings beneath it.
+    level: usize,
+    /// The height of its first line.
+    top: f64,
+    phrases: Vec<&'p Phrase>,
+}
+
+/// Returns the header's cells, and its number of rows.
+pub fn cells(lines: &[Line], columns: &Columns, ruling: &Ruling) -> (Vec<Cell>, usize) {
+    let mut headings = Vec::<Heading>::new();
+    for (at, line) in lines.iter().enumerate().rev() {
+        let spans = match lines.get(at + 1) {
+            Some(below) => spans_above(line, below, columns, ruling),
+            None => line.phrases.iter().map(|phrase| reached(phrase, columns)).collect(),
+        };
+        for (&phrase, span) in line.phrases.iter().zip(spans) {
+            let beneath = headings.iter_mut().filter(|it| overlap(&it.columns, &span));
+            match beneath.max_by_key(|heading| heading.level) {
+                Some(heading) if heading.goes_on_from(phrase, &span, ruling) => {
+                    heading.top = phrase.height();
+                    heading.phrases.push(phrase);
+                }
+                beneath => {
+                    let level = beneath.map_or(0, |heading| heading.level + 1);
+                    let (top, phrases) = (phrase.height(), vec![phrase]);
+                    headings.push(Heading { columns: span, level, top, phrases });
+                }
+            }
+        }
+    }
+    let depth = headings.iter().map(|heading| heading.level + 1).max().unwrap_or(0);
+    let cells = headings.into_iter().map(|heading| {
+        let row = depth - 1 - heading.level;
+        Cell::new(row..row + 1, heading.columns, heading.phrases)
+    });
+    (cells.collect(), depth)
+}
+
+impl Heading<'_> {
+    /// Returns whether `phrase`, which spans `columns`, is an earlier line of this heading.
+    fn goes_on_from(&self, phrase: &Phrase, columns: &Range<usize>, ruling: &Ruling) -> bool {
+        let is_within = self.columns.start <= columns.start && columns.end <= self.columns.end;
+        is_within && ruling.across(Span::new(phrase.height(), self.top), phrase.span).next().is_none()
+    }
+}
+
+fn overlap(one: &Range<usize>, other: &Range<usize>) -> bool {
+    one.start < other.end && other.start < one.end
+}
+
+/// Returns the columns that the phrase itself reaches into, at least one.
+fn reached(phrase: &Phrase, columns: &Columns) -> Range<usize> {
+    let touched = columns.touched_by(phrase);
+    if touched.is_empty() { columns.of(phrase)..columns.of(phrase) + 1 } else { touched }
+}
+
+/// Returns the columns of each phrase of a line that may hold the headings of groups.
+fn spans_above(line: &Line, below: &Line, columns: &Columns, ruling: &Ruling) -> Vec<Range<usize>> {
+    let within = |span: Span| {
+        let start = columns.0.partition_point(|column| column.middle() < span.start);
+        start..columns.0.partition_point(|column| column.middle() <= span.end)
+    };
+    let holds_one = |span: Span| {
+        line.phrases.iter().filter(|it| span.contains(it.span.middle())).count() == 1
+    };
+    let ruled = |phrase: &Phrase| {
+        let under = ruling.across(line.until(below), phrase.span).map(|rule| rule.span);
+        let height = Span::new(phrase.height(), phrase.baseline);
+        let whole = columns.span().widened(4.0 * phrase.size);
+        let left = ruling.down(Span::new(whole.start, phrase.span.start), height).last();
+        let right = ruling.down(Span::new(phrase.span.end, whole.end), height).next();
+        let between = left.zip(right).map(|(left, right)| Span::new(left.at, right.at));
+        let marked = between.into_iter().chain(under).filter(|span| holds_one(*span)).map(within);
+        let own = reached(phrase, columns);
+        // A rule that also runs under the first column only ends a row.
+        marked.filter(|it| it.start > 0 && overlap(it, &own)).min_by_key(Range::len)
+    };
+    let groups = even_groups(line, columns);
+    let spans = line.phrases.iter().enumerate().map(|(at, phrase)| {
+        let group = || groups.as_ref().and_then(|groups| groups[at].clone());
+        ruled(phrase).or_else(group).unwrap_or_else(|| between_or_reached(phrase, columns))
+    });
+    spans.collect()
+}
+
+/// A short heading over two columns may stand in their gutter, and touch neither.
+fn between_or_reached(phrase: &Phrase, columns: &Columns) -> Range<usize> {
+    match columns.touched_by(phrase) {
+        gutter if gutter.is_empty() && (2..columns.len()).contains(&gutter.start) => {
+            gutter.start - 1..gutter.start + 1
+        }
+        _ => reached(phrase, columns),
+    }
+}
+
+/// Shares the last columns out evenly among the line's phrases, if each is centred on its share.
+fn even_groups(line: &Line, columns: &Columns) -> Option<Vec<Option<Range<usize>>>> {
+    let labels = line.phrases.iter().take_while(|it| columns.home_of(it) == 0).count();
+    let headings = &line.phrases[labels..];
+    let size = (columns.len() - 1).checked_div(headings.len()).filter(|size| *size > 1)?;
+    let first = columns.len() - size * headings.len();
+    let groups = headings.iter().enumerate().map(|(at, phrase)| {
+        let group = first + at * size..first + (at + 1) * size;
+        let span = Span::around(columns.0[group.clone()].iter().copied());
+        let is_centred = (span.middle() - phrase.span.middle()).abs() < 0.5 * span.length() / size as f64;
+        // One heading that fits over one column is more likely the first line of that column's.
+        let is_telling = headings.len() > 1 || columns.touched_by(phrase).len() != 1;
+        (is_centred && is_telling).then_some(Some(group))
+    });
+    std::iter::repeat_n(Some(None), labels).chain(groups).collect()
+}

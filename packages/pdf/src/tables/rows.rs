@@ -1,0 +1,141 @@
+//! Groups the lines of a table into rows, where no rule does. A cell's text may wrap, and then
+//! its row has several lines.
+
+use std::ops::Range;
+
+use super::columns::Columns;
+use super::phrases::{Line, Phrase};
+
+/// Lines that are closer than this, in ems, stand beside each other, as centred cells do.
+const INTERLEAVED: f64 = 0.8;
+
+pub struct Rows<'t, 'p> {
+    lines: &'t [Line<'p>],
+    columns: &'t Columns,
+    /// The usual distance, in ems, from a line to one that surely begins a row.
+    pitch: f64,
+}
+
+impl<'t, 'p> Rows<'t, 'p> {
+    pub fn new(lines: &'t [Line<'p>], columns: &'t Columns) -> Self {
+        let mut rows = Self { lines, columns, pitch: 0.0 };
+        let sure = (1..lines.len()).filter(|&at| rows.is_record(at, 0));
+        let pitches = sure.map(|at| lines[at].distance(&lines[at - 1]));
+        let mut pitches: Vec<_> = pitches.filter(|pitch| *pitch > INTERLEAVED).collect();
+        pitches.sort_by(f64::total_cmp);
+        rows.pitch = pitches.get(pitches.len() / 3).copied().unwrap_or(0.0);
+        rows
+    }
+
+    /// Returns the rows of the bands between rules. Most ruled tables have one row in each band,
+    /// whatever its lines look like, so a band is split only on good evidence.
+    pub fn of_bands(&self, bands: &[Range<usize>]) -> Vec<Range<usize>> {
+        let records = |band: &Range<usize>| {
+            band.clone().filter(|&at| self.is_record(at, band.start)).count()
+        };
+        let single = bands.iter().filter(|band| records(band) <= 1).count();
+        let is_ruled_by_row = bands.len() >= 3 && single * 3 > bands.len() * 2;
+        let rows = bands.iter().flat_map(|band| match records(band) {
+            0..=2 if is_ruled_by_row => vec![band.clone()],
+            0..=1 if bands.len() > 1 => vec![band.clone()],
+            _ => self.split(band.clone()),
+        });
+        rows.collect()
+    }
+
+    /// Returns whether the line looks like a whole row: a label with numbers, or several fresh
+    /// texts that are not wrapped from the line above.
+    fn is_record(&self, at: usize, band_start: usize) -> bool {
+        let [first, others @ ..] = &self.lines[at].phrases[..] else { return false };
+        let home = self.columns.home_of(first);
+        let others: Vec<_> = others.iter().filter(|it| self.columns.home_of(it) > home).collect();
+        if others.iter().any(|it| it.is_number() && !it.text.starts_with('(')) {
+            return home == 0 || !first.is_value();
+        }
+        let is_fresh = |phrase: &Phrase| {
+            !phrase.goes_on() && (at == band_start || !self.is_wrapped(at - 1..at, phrase))
+        };
+        home == 0 && !others.is_empty() && !first.goes_on() && !first.is_prefix() && {
+            let fresh = self.lines[at].phrases.iter().filter(|it| is_fresh(it)).count();
+            fresh * 2 > self.lines[at].phrases.len()
+        }
+    }
+
+    fn split(&self, band: Range<usize>) -> Vec<Range<usize>> {
+        let mut rows = Vec::<Range<usize>>::new();
+        for at in band {
+            match rows.last_mut() {
+                Some(row) if self.continues(row.clone(), at) => row.end = at + 1,
+                _ => rows.push(at..at + 1),
+            }
+        }
+        rows
+    }
+
+    fn continues(&self, row: Range<usize>, at: usize) -> bool {
+        let (line, above) = (&self.lines[at], &self.lines[at - 1]);
+        let distance = line.distance(above);
+        let has_values = self.has_values(at..at + 1);
+        if has_values && self.has_values(row.clone()) {
+            return false;
+        } else if distance < INTERLEAVED {
+            return true;
+        } else if distance > f64::max(1.75, 1.2 * self.pitch) {
+            return false;
+        }
+        let is_tight = distance < 0.88 * self.pitch;
+        let label = line.phrases[0];
+        if self.columns.home_of(label) > 0 {
+            let is_wrapped = |it: &&Phrase| it.goes_on() || self.is_wrapped(row.clone(), it);
+            let texts = line.phrases.len();
+            return is_tight || has_values || texts == 1 || line.phrases.iter().any(is_wrapped);
+        }
+        let Some(label_above) = self.last_in_column(row.clone(), 0) else { return false };
+        let is_same_style = (label.weight - label_above.weight).abs() < 0.2 * label.weight.max(0.05);
+        if label_above.text.ends_with(':') || !is_same_style {
+            return false;
+        }
+        let is_indented = label.span.start > label_above.span.start + 0.3 * label.size;
+        let goes_on = label.goes_on() && !self.first_label(row.clone()).is_some_and(Phrase::goes_on);
+        let is_only_label = |range: Range<usize>| self.phrases(range).all(|it| self.is_label(it));
+        let is_wrapped = self.is_wrapped(row.clone(), label);
+        match (is_only_label(row.clone()), is_only_label(at..at + 1)) {
+            // The label above is the start of this one, or the heading of a section.
+            (true, _) => is_tight && !is_indented || goes_on && !is_indented || is_wrapped,
+            // This one ends the label above, or begins something new.
+            (false, true) => is_tight || goes_on || is_wrapped && is_indented,
+            (false, false) => !has_values && (is_tight || goes_on),
+        }
+    }
+
+    /// Returns whether the phrase's first word had no room in the row's last line of its column.
+    fn is_wrapped(&self, row: Range<usize>, phrase: &Phrase) -> bool {
+        let column = self.columns.home_of(phrase);
+        self.last_in_column(row, column).is_some_and(|above| {
+            let room = self.columns.0[column].length() - above.span.length();
+            let is_long = above.text.contains(' ') && above.span.length() > 5.0 * above.size;
+            above.text.ends_with([',', '-', '/', '&']) && !above.is_value()
+                || is_long && room < phrase.first_word + 1.2 * phrase.size
+        })
+    }
+
+    fn phrases(&self, lines: Range<usize>) -> impl DoubleEndedIterator<Item = &'p Phrase> {
+        self.lines[lines].iter().flat_map(|line| &line.phrases).copied()
+    }
+
+    fn is_label(&self, phrase: &Phrase) -> bool {
+        self.columns.home_of(phrase) == 0
+    }
+
+    fn first_label(&self, lines: Range<usize>) -> Option<&'p Phrase> {
+        self.phrases(lines).find(|phrase| self.is_label(phrase))
+    }
+
+    fn last_in_column(&self, lines: Range<usize>, column: usize) -> Option<&'p Phrase> {
+        self.phrases(lines).rfind(|phrase| self.columns.home_of(phrase) == column)
+    }
+
+    fn has_values(&self, lines: Range<usize>) -> bool {
+        self.phrases(lines).any(|phrase| phrase.is_value() && !self.is_label(phrase))
+    }
+}
