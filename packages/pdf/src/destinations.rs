@@ -16,7 +16,10 @@ impl<'a> Destinations<'a> {
     pub fn new(pdf: &'a Pdf) -> Self {
         let numbered = pdf.pages().iter().zip(1..);
         let page_numbers = numbered.filter_map(|(page, at)| Some((page.raw().obj_id()?, at)));
-        Self { page_numbers: page_numbers.collect(), catalog: document::catalog(pdf).unwrap_or_default() }
+        Self {
+            page_numbers: page_numbers.collect(),
+            catalog: document::catalog(pdf).unwrap_or_default(),
+        }
     }
 
     pub fn page_of(&self, entry: &Dict<'a>) -> Option<usize> {

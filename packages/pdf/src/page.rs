@@ -22,6 +22,8 @@ use crate::tables::Tables;
 use crate::tags::{PageTags, Tags};
 use crate::text::{self, Kind, Piece};
 
+const LEAST_FIELDS_OF_FORM: usize = 3;
+
 pub struct Page {
     /// It counts from 1.
     pub number: usize,
@@ -81,17 +83,23 @@ impl<'a> Extractor<'a> {
         let mut drawn = collector.finish();
         let legibility = drawn.legibility(area);
 
-        let tags = page.raw().obj_id().and_then(|id| self.tags.pages.remove(&id)).unwrap_or_default();
+        let tags =
+            page.raw().obj_id().and_then(|id| self.tags.pages.remove(&id)).unwrap_or_default();
         let mut annotations = Annotations::of(page, to_page, drawn.glyphs.len());
-        annotations.add_fields(&mut drawn, first_appearance);
+        let fields = annotations.add_fields(&mut drawn, first_appearance);
         let tables = Tables::find(&drawn, &tags, &self.tags.ragged_tables);
         annotations.add_marks(&mut drawn, number, destinations);
-        let pieces = with_figures(tables.into_pieces(&drawn), &drawn);
+        let mut pieces = with_figures(tables.into_pieces(&drawn), &drawn);
+        // A form is drawn in the order in which its parts were added.
+        if fields >= LEAST_FIELDS_OF_FORM {
+            text::sort_by_place(&mut pieces);
+        }
         let pieces = in_tagged_order(text::arrange(pieces), &tags);
         drop(std::panic::take_hook());
 
         let fault = fault.max(lost_font.load(Ordering::Relaxed).then_some(Fault::Damaged));
-        let fault = fault.max((drawn.overflowed || annotations.overflowed).then_some(Fault::TooLarge));
+        let fault =
+            fault.max((drawn.overflowed || annotations.overflowed).then_some(Fault::TooLarge));
         Page { number, pieces, tags, legibility, fault }
     }
 }

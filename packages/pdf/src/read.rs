@@ -5,9 +5,9 @@ use std::time::{Duration, Instant};
 use harness_sdk::{Result, bail, context, tool, untrusted};
 use serde::Deserialize;
 
-use crate::{file, search};
 use crate::pages::{Selection, counted};
 use crate::report::Report;
+use crate::{file, search};
 
 /// Leaves a quarter of the manifest's time limit for the last page and the result.
 const TIME_FOR_PAGES: Duration = Duration::from_secs(90);

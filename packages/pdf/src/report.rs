@@ -17,6 +17,7 @@ use crate::text::{Kind, Piece};
 use crate::{outline, search, strings};
 
 const MAX_TEXT_BYTES: usize = 24 << 20;
+const MAX_PIECES: usize = 3_000_000;
 const OCR: &str = "The tool ocr reads scans; the user adds it with `harness install ocr`.";
 
 pub struct Report {
@@ -93,9 +94,9 @@ impl Reading {
     ) -> Self {
         let mut extractor = Extractor::new(&document.pdf);
         let mut reading = Self { pages: Vec::new(), problems: BTreeMap::new() };
-        let mut bytes = 0;
+        let (mut bytes, mut pieces) = (0, 0);
         for &number in &selection.numbers {
-            if bytes > MAX_TEXT_BYTES || Instant::now() > deadline {
+            if bytes > MAX_TEXT_BYTES || pieces > MAX_PIECES || Instant::now() > deadline {
                 reading.problems.entry(Problem::NotReached).or_default().push(number);
                 continue;
             }
@@ -104,6 +105,7 @@ impl Reading {
                 reading.problems.entry(problem).or_default().push(number);
             }
             bytes += page.pieces.iter().map(Piece::bytes).sum::<usize>();
+            pieces += page.pieces.len();
             reading.pages.push(page);
         }
         reading
@@ -115,7 +117,9 @@ impl Reading {
             remarks.push("The other pages that you asked for do not exist.".into());
         }
         if has_only_xfa_fields(&document.pdf) {
-            remarks.push("Partial: this is an XFA form, whose fields and values cannot be read.".into());
+            remarks.push(
+                "Partial: this is an XFA form, whose fields and values cannot be read.".into(),
+            );
         }
         remarks.extend(self.problems.iter().map(|(problem, pages)| problem.remark(pages)));
         if self.problems.keys().all(|problem| matches!(problem, Problem::Lost(_)))
@@ -124,7 +128,8 @@ impl Reading {
             return Err(format!("cannot be read. {}", remarks.join(" ")));
         }
         let needs_ocr = [Problem::NoText, Problem::Scan, Problem::Garbled];
-        remarks.extend(needs_ocr.iter().any(|it| self.problems.contains_key(it)).then(|| OCR.into()));
+        remarks
+            .extend(needs_ocr.iter().any(|it| self.problems.contains_key(it)).then(|| OCR.into()));
         Ok(remarks)
     }
 

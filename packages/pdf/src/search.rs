@@ -52,7 +52,8 @@ pub fn find(phrase: &str, pages: &[(usize, String)]) -> Matches {
         _ => format!("Found {}, on {}.", counted(count, "time"), named(&numbers)),
     };
     if excerpts.len() > MAX_EXCERPTS {
-        summary += &format!(" Only {MAX_EXCERPTS} places are shown; narrow `pages` for the others.");
+        summary +=
+            &format!(" Only {MAX_EXCERPTS} places are shown; narrow `pages` for the others.");
         excerpts.sort_by_key(|(is_repeat, ..)| *is_repeat);
         excerpts.truncate(MAX_EXCERPTS);
         excerpts.sort_by_key(|(_, number, _)| *number);
@@ -69,7 +70,11 @@ fn excerpt(text: &str, from: usize, to: usize) -> String {
     let last_break = text[to..end].rfind(char::is_whitespace).filter(|_| end < text.len());
     let words = &text[start + first_break.unwrap_or(0)..last_break.map_or(end, |it| to + it)];
     let words = words.split_whitespace().collect::<Vec<_>>().join(" ");
-    format!("{}{words}{}", if start > 0 { "…" } else { "" }, if end < text.len() { "…" } else { "" })
+    format!(
+        "{}{words}{}",
+        if start > 0 { "…" } else { "" },
+        if end < text.len() { "…" } else { "" }
+    )
 }
 
 struct Folded {
@@ -114,11 +119,15 @@ mod tests {
 
     #[test]
     fn fuzz_any_text_finds_itself() {
-        harness_fuzz::fuzz(2000, &["Ein ﬁnes „Wort“<br>— İ 日本\n語", "a|b \\# c"], |text| {
-            if is_searchable(text) {
-                let found = find(text, &[(1, format!("x {text}\n")), (2, text.to_owned())]);
-                assert!(found.summary.contains("on pages 1-2"), "{}", found.summary);
-            }
-        });
+        harness_fuzz::fuzz(
+            2000,
+            &["Ein ﬁnes „Wort“<br>— İ 日本\n語", "a|b \\# c"],
+            |text| {
+                if is_searchable(text) {
+                    let found = find(text, &[(1, format!("x {text}\n")), (2, text.to_owned())]);
+                    assert!(found.summary.contains("on pages 1-2"), "{}", found.summary);
+                }
+            },
+        );
     }
 }

@@ -15,6 +15,7 @@ use crate::{document, strings};
 const MAX_DEPTH: usize = 64;
 const MAX_ELEMENTS: usize = 1 << 20;
 const MAX_SPAN: usize = 256;
+const MAX_COLUMNS: usize = 1024;
 /// How many times a custom type is looked up in the role map, which may hold a ring.
 const MAX_ALIASES: usize = 8;
 
@@ -147,8 +148,10 @@ impl<'a> Walk<'a> {
     fn element(&mut self, element: &Dict<'a>, mut place: Place) {
         let Some(kind) = self.standard_type(element) else { return };
         let number = self.count;
-                match &*kind {
-            [b'H', level @ b'1'..=b'6'] => place.tag.begin(number, Role::Heading((level - b'0').into())),
+        match &*kind {
+            [b'H', level @ b'1'..=b'6'] => {
+                place.tag.begin(number, Role::Heading((level - b'0').into()))
+            }
             b"H" => place.tag.begin(number, Role::Heading(place.sections.clamp(1, 6))),
             b"Title" => place.tag.begin(number, Role::Heading(1)),
             b"LI" => place.tag.begin(number, Role::ListItem(place.lists.max(1))),
@@ -159,7 +162,8 @@ impl<'a> Walk<'a> {
             b"Sect" => place.sections += 1,
             b"Figure" => {
                 let description = element.get::<PdfString>("Alt");
-                place.tag.description = description.map(|it| strings::one_line(it.as_bytes()).into());
+                place.tag.description =
+                    description.map(|it| strings::one_line(it.as_bytes()).into());
             }
             b"Table" if place.table.is_none() => return self.table(element, place),
             b"TR" if place.tag.cell.is_none() => return self.row(element, &place),
@@ -206,10 +210,12 @@ impl Grid {
             Some(all) => all.iter::<Object>().filter_map(Object::into_dict).collect(),
             None => element.get("A").into_iter().collect(),
         };
-        let span = |key| attributes.iter().find_map(|it| it.get(key)).unwrap_or(1).clamp(1, MAX_SPAN);
+        let span =
+            |key| attributes.iter().find_map(|it| it.get(key)).unwrap_or(1).clamp(1, MAX_SPAN);
         self.column += self.ends[self.column..].iter().take_while(|end| **end > self.row).count();
         let rows = self.row..self.row + span("RowSpan");
-        let columns = self.column..self.column + span("ColSpan");
+        let start = self.column.min(MAX_COLUMNS);
+        let columns = start..start + span("ColSpan");
         self.ends.resize(self.ends.len().max(columns.end), 0);
         self.ends[columns.clone()].fill(rows.end);
         self.column = columns.end;

@@ -67,7 +67,9 @@ fn tick(widget: &Dict, value: Option<Name>, is_radio: bool) -> (String, bool) {
             states.contains_key(&value)
         }
         // Nothing says which of the buttons this is, so the choice is given by its name.
-        (Some(value), None) if is_radio && shown.is_none() => return (value.as_str().into(), false),
+        (Some(value), None) if is_radio && shown.is_none() => {
+            return (value.as_str().into(), false);
+        }
         (value, _) => value.is_some() && !is_radio,
     };
     (if is_chosen || shown.as_ref().is_some_and(is_on) { "x" } else { " " }.to_owned(), true)
@@ -75,7 +77,9 @@ fn tick(widget: &Dict, value: Option<Name>, is_radio: bool) -> (String, bool) {
 
 fn text(widget: &Dict, value: Object) -> String {
     match value {
-        Object::String(text) => strings::one_line(label_of(widget, &text).unwrap_or(text).as_bytes()),
+        Object::String(text) => {
+            strings::one_line(label_of(widget, &text).unwrap_or(text).as_bytes())
+        }
         Object::Name(name) => strings::one_line(&name),
         Object::Number(number) => number.as_f64().to_string(),
         Object::Stream(stream) => match inflate::unpack(&stream, MAX_VALUE_BYTES) {
@@ -87,7 +91,9 @@ fn text(widget: &Dict, value: Object) -> String {
             choices.collect::<Vec<_>>().join(", ")
         }
         Object::Dict(signature) => match signature.get::<PdfString>("Name") {
-            Some(signer) => format!("signed by {}, not verified", strings::one_line(signer.as_bytes())),
+            Some(signer) => {
+                format!("signed by {}, not verified", strings::one_line(signer.as_bytes()))
+            }
             None => "signed, not verified".to_owned(),
         },
         Object::Null(_) | Object::Boolean(_) => String::new(),

@@ -29,13 +29,22 @@ struct Link {
 }
 
 impl Marks {
-    pub fn link<'a>(&mut self, link: &Annotation<'a>, drawn: &Drawn, page: usize, destinations: &Destinations<'a>) {
+    pub fn link<'a>(
+        &mut self,
+        link: &Annotation<'a>,
+        drawn: &Drawn,
+        page: usize,
+        destinations: &Destinations<'a>,
+    ) {
         let glyphs = covered(link, drawn);
         let target = outside_target(link).or_else(|| {
             // The number of a section, a formula or a citation says by itself where it leads.
             let text = spelled(drawn, &glyphs);
             let is_named = text.chars().filter(|letter| letter.is_alphabetic()).count() > 3;
-            let leads_to = is_named.then(|| destinations.page_of(&link.dict)).flatten();
+            // A name in a listing must stay as it is.
+            let is_code = glyphs.iter().all(|&at| drawn.glyphs[at].is_typed());
+            let leads_to =
+                (is_named && !is_code).then(|| destinations.page_of(&link.dict)).flatten();
             leads_to.filter(|it| *it != page).map(|page| format!("#page={page}"))
         });
         let Some(target) = target else { return };

@@ -51,12 +51,14 @@ impl<'a> Annotations<'a> {
 
     /// Adds a glyph for each form field and each text box, beside its label. What the field's own
     /// appearance drew, from the glyph `first_appearance` on, is dropped: it may be out of date.
-    pub fn add_fields(&mut self, drawn: &mut Drawn, first_appearance: usize) {
+    /// Returns the number of fields.
+    pub fn add_fields(&mut self, drawn: &mut Drawn, first_appearance: usize) -> usize {
         let mut fields = Vec::new();
         let mut bytes = 0;
         for annotation in &self.all {
             let inside = |center: Point| annotation.area.contains(center);
-            let mut appearance = drawn.glyphs.iter().rev().take_while(|it| it.order >= first_appearance);
+            let mut appearance =
+                drawn.glyphs.iter().rev().take_while(|it| it.order >= first_appearance);
             let has_appearance = appearance.any(|it| inside(it.on_page()) && !drawn.is_blank(it));
             let Some(field) = fields::read(annotation, has_appearance) else { continue };
             bytes += field.value.len() + field.name.len();
@@ -68,11 +70,17 @@ impl<'a> Annotations<'a> {
             fields.push(field);
         }
         place::fields(drawn, &fields);
+        fields.len()
     }
 
     /// Writes links, highlights and comments into the text of the glyphs that they lie on. With no
     /// `destinations`, only comments are written.
-    pub fn add_marks(&mut self, drawn: &mut Drawn, page: usize, destinations: Option<&Destinations<'a>>) {
+    pub fn add_marks(
+        &mut self,
+        drawn: &mut Drawn,
+        page: usize,
+        destinations: Option<&Destinations<'a>>,
+    ) {
         let mut marks = marks::Marks::default();
         for annotation in &self.all {
             if marks.bytes > MAX_TEXT_BYTES {

@@ -66,14 +66,25 @@ impl Graphics {
     }
 
     fn add_stroke(&mut self, subpath: &[PathEl], transform: Affine) {
+        // A plotted curve is many short segments.
+        let mut curve = None;
         for segment in segments(subpath.iter().copied()).map(|it| transform * it) {
             let bounds = Rect::from_points(segment.start(), segment.end());
-            if is_straight(segment) { self.add_line(bounds) } else { self.add_curve(bounds) }
+            if is_straight(segment)
+                && (curve.is_none() || bounds.size().max_side() > MAX_LINE_WIDTH)
+            {
+                curve.take().into_iter().for_each(|curve| self.add_curve(curve));
+                self.add_line(bounds);
+            } else {
+                curve = Some(curve.map_or(bounds, |before: Rect| before.union(bounds)));
+            }
         }
+        curve.into_iter().for_each(|curve| self.add_curve(curve));
     }
 
     fn add_fill(&mut self, subpath: &[PathEl], props: &DrawProps) {
-        let mut corners = subpath.iter().filter_map(PathEl::end_point).map(|it| props.transform * it);
+        let mut corners =
+            subpath.iter().filter_map(PathEl::end_point).map(|it| props.transform * it);
         let Some(first) = corners.next() else { return };
         let bounds = corners.fold(Rect::from_points(first, first), |all, it| all.union_pt(it));
         if is_thin(bounds) {

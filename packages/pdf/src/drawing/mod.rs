@@ -42,6 +42,15 @@ impl Glyph {
         self.right - self.left
     }
 
+    /// Returns whether it is as wide as the letters of a typewriter.
+    pub fn is_typed(&self) -> bool {
+        (0.49..0.66).contains(&(self.width() / self.size))
+    }
+
+    pub fn has_pitch_of(&self, other: &Self) -> bool {
+        (self.width() / self.size - other.width() / other.size).abs() < 0.01
+    }
+
     /// Returns about the middle of a small letter.
     pub fn center(&self) -> Point {
         Point::new(self.left.midpoint(self.right), self.baseline - 0.3 * self.size)

@@ -9,7 +9,8 @@ const MAX_COLUMNS: usize = 240;
 /// Returns false for a page that is all typewritten prose.
 pub fn may_have_listings(lines: &[Line]) -> bool {
     let typed: Vec<_> = lines.iter().filter(|line| is_typed(line) == Some(true)).collect();
-    let with_syntax = typed.iter().filter(|line| line.text.contains(['{', '}', '=', ';', '<', '_']));
+    let with_syntax =
+        typed.iter().filter(|line| line.text.contains(['{', '}', '=', ';', '<', '_']));
     typed.len() * 3 < lines.len() * 2 || with_syntax.count() * 4 > typed.len()
 }
 
@@ -30,7 +31,10 @@ pub fn listing_at_start(above: Option<&Line>, lines: &[Line]) -> Option<(usize, 
 
 /// Returns whether the line is in a typewriter font, if its letters tell.
 fn is_typed(line: &Line) -> Option<bool> {
-    let known = line.pieces.iter().filter_map(|it| if it.is_text() { it.style.is_monospace } else { Some(false) });
+    let known = line
+        .pieces
+        .iter()
+        .filter_map(|it| if it.is_text() { it.style.is_monospace } else { Some(false) });
     known.reduce(|all, next| all && next)
 }
 

@@ -19,28 +19,36 @@ const MAX_BOLD_CHARS: usize = 100;
 pub struct BodyText {
     size: f64,
     weight: f32,
+    is_typed: bool,
 }
 
 impl BodyText {
     pub fn of<'p>(pieces: impl Iterator<Item = &'p Piece>) -> Self {
         let mut sizes = BTreeMap::<_, (usize, Vec<f32>)>::new();
+        let mut is_typed = true;
         for piece in pieces.filter(|piece| piece.is_text() && piece.style.size > 0.0) {
-            let (amount, weights) = sizes.entry((piece.style.size * 2.0).round() as u32).or_default();
+            let (amount, weights) =
+                sizes.entry((piece.style.size * 2.0).round() as u32).or_default();
             // Listings may outweigh the text that they belong to.
             let is_code = piece.style.is_monospace == Some(true);
+            is_typed &= is_code || !piece.is_prose();
             *amount += if is_code { 1 } else { piece.text.len() };
-            weights.extend(Some(piece.style.weight).filter(|weight| *weight > 0.0 && piece.is_prose()));
+            weights.extend(
+                Some(piece.style.weight).filter(|weight| *weight > 0.0 && piece.is_prose()),
+            );
         }
         let commonest = sizes.into_iter().max_by_key(|(_, (amount, _))| *amount);
         let (half_points, (_, mut weights)) = commonest.unwrap_or_default();
         weights.sort_by(f32::total_cmp);
         let weight = weights.get(weights.len() / 2).copied().unwrap_or(f32::INFINITY);
-        Self { size: f64::from(half_points) / 2.0, weight }
+        Self { size: f64::from(half_points) / 2.0, weight, is_typed }
     }
 
     fn level_of(&self, style: Style) -> Option<usize> {
         let by_size = LEVEL_SIZES.iter().position(|least| style.size >= least * self.size);
-        let is_bold = style.weight > BOLD * self.weight && style.size > 0.9 * self.size;
+        let is_bold = style.weight > BOLD * self.weight
+            && style.size > 0.9 * self.size
+            && (self.is_typed || style.is_monospace != Some(true));
         by_size.or(is_bold.then_some(LEVEL_SIZES.len())).map(|index| index + 1)
     }
 }
@@ -50,7 +58,9 @@ pub fn at_start(above: Option<&Line>, lines: &[Line], body: &BodyText) -> Option
     let first = &lines[0];
     let run = |goes_on: &dyn Fn(&Line, &Line) -> bool| {
         let pairs = lines.windows(2).take(2 * MAX_LINES);
-        1 + pairs.take_while(|pair| pair[1].first().is_text() && goes_on(&pair[0], &pair[1])).count()
+        1 + pairs
+            .take_while(|pair| pair[1].first().is_text() && goes_on(&pair[0], &pair[1]))
+            .count()
     };
     match first.role() {
         Role::Heading(level) => {
@@ -75,6 +85,7 @@ pub fn at_start(above: Option<&Line>, lines: &[Line], body: &BodyText) -> Option
         let is_set_off = first.first().baseline - above.last().baseline > 1.45 * first.style().size
             || first.first().baseline < above.last().baseline
             || body.level_of(above.style()).is_some()
+            || above.text.ends_with('.')
             || !above.first().is_text();
         !goes_on(above, first) && (is_set_off || !is_only_bold)
     });
@@ -95,7 +106,9 @@ pub fn at_start(above: Option<&Line>, lines: &[Line], body: &BodyText) -> Option
 fn is_one_phrase(line: &Line) -> bool {
     match line.pieces {
         [_] => true,
-        [number, title] => number.text.chars().count() <= 12 && title.left - number.right < 5.0 * title.size,
+        [number, title] => {
+            number.text.chars().count() <= 12 && title.left - number.right < 5.0 * title.size
+        }
         _ => false,
     }
 }

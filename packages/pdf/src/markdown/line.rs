@@ -18,7 +18,10 @@ pub struct Line<'p> {
 impl<'p> Line<'p> {
     pub fn all_of(page: &'p Page) -> Vec<Self> {
         let is_beside = |piece: &Piece, next: &Piece| {
-            piece.is_text() && next.is_text() && piece.direction == next.direction && piece.is_level_with(next)
+            piece.is_text()
+                && next.is_text()
+                && piece.direction == next.direction
+                && piece.is_level_with(next)
         };
         let lines = page.pieces.chunk_by(is_beside).map(|pieces| Self {
             pieces,

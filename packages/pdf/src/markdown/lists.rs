@@ -63,7 +63,12 @@ impl Lists {
     }
 
     /// Returns the Markdown mark and the text of the item that the line begins.
-    fn item<'l>(&self, above: Option<&Line>, line: &'l Line, is_apart: bool) -> Option<(&'l str, &'l str)> {
+    fn item<'l>(
+        &self,
+        above: Option<&Line>,
+        line: &'l Line,
+        is_apart: bool,
+    ) -> Option<(&'l str, &'l str)> {
         let is_tagged = matches!(line.role(), Role::ListItem(_));
         let is_first = above.is_none_or(|above| line.shares_block_with(above) != Some(true));
         let (word, rest) = line.text.split_once(' ').unwrap_or((&line.text, ""));
@@ -73,10 +78,13 @@ impl Lists {
             || is_tagged && is_first
             || above.is_none_or(|above| above.text.ends_with([':', '.', ';']))
             || self.open.iter().any(|item| (item.left - line.first().left).abs() < 3.0);
-        let is_number = word.strip_suffix(['.', ')']).is_some_and(|it| it.len() < 4 && it.parse::<u16>().is_ok());
+        let is_number = word
+            .strip_suffix(['.', ')'])
+            .is_some_and(|it| it.len() < 4 && it.parse::<u16>().is_ok());
         let first = line.text.chars().next()?;
         if letters::is_bullet(first) || SHAPES.contains(&first) && !self.is_choice(line, first) {
-            Some(("-", line.text[first.len_utf8()..].trim_start())).filter(|(_, rest)| !rest.is_empty())
+            Some(("-", line.text[first.len_utf8()..].trim_start()))
+                .filter(|(_, rest)| !rest.is_empty())
         } else if rest.is_empty() || !may_begin {
             (is_tagged && is_first).then_some(("-", &line.text))
         } else if is_number {
@@ -84,12 +92,16 @@ impl Lists {
         } else if ["-", "·"].contains(&word) || word == "o" && (is_set_off || is_tagged) {
             Some(("-", rest))
         } else {
-            (is_tagged && is_first).then_some(("-", &line.text))
+            // An unnamed symbol stays, since it may be a tick.
+            let is_symbol = word.len() == first.len_utf8() && first == letters::UNKNOWN;
+            (is_tagged && is_first || is_symbol && line.last().is_prose())
+                .then_some(("-", &line.text))
         }
     }
 
     fn is_choice(&self, line: &Line, shape: char) -> bool {
-        let is_rival = |(left, other): &(f64, char)| (left - line.first().left).abs() < 3.0 && *other != shape;
+        let is_rival =
+            |(left, other): &(f64, char)| (left - line.first().left).abs() < 3.0 && *other != shape;
         shape == '□' || line.text.matches(SHAPES).count() > 1 || self.shapes.iter().any(is_rival)
     }
 }
@@ -97,5 +109,9 @@ impl Lists {
 /// Returns a backslash if the text would otherwise begin a heading, a table or a listing.
 fn escape(text: &str) -> &'static str {
     let is_heading = text.starts_with('#') && text.trim_start_matches('#').starts_with(' ');
-    if is_heading || ["|", "```", "~~~"].iter().any(|mark| text.starts_with(mark)) { "\\" } else { "" }
+    if is_heading || ["|", "```", "~~~"].iter().any(|mark| text.starts_with(mark)) {
+        "\\"
+    } else {
+        ""
+    }
 }

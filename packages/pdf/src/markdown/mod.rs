@@ -60,7 +60,12 @@ impl<'p> Writer<'p> {
     }
 
     /// Returns the block that `lines` begin with and its number of lines, unless that is running text.
-    fn block(&self, above: Option<&Line>, lines: &[Line], has_listings: bool) -> Option<(usize, String)> {
+    fn block(
+        &self,
+        above: Option<&Line>,
+        lines: &[Line],
+        has_listings: bool,
+    ) -> Option<(usize, String)> {
         let piece = lines[0].first();
         let inset = match &piece.kind {
             Kind::Table(rows) => table::write(rows, &self.vocabulary),
@@ -72,12 +77,20 @@ impl<'p> Writer<'p> {
                 format!("[Figure: {}]{}", piece.text, description.unwrap_or_default())
             }
             Kind::Text => {
-                let heading = headings::at_start(above, lines, &self.body).map(|(length, level)| {
-                    let text: String = lines[..length].iter().flat_map(|it| [it.text.as_str(), "\n"]).collect();
-                    let text = self.vocabulary.mend_hyphens(&text);
-                    (length, format!("{} {}", "#".repeat(level), text.trim_end().replace('\n', " ")))
-                });
-                return heading.or_else(|| code::listing_at_start(above, lines).filter(|_| has_listings));
+                let heading =
+                    headings::at_start(above, lines, &self.body).map(|(length, level)| {
+                        let text: String = lines[..length]
+                            .iter()
+                            .flat_map(|it| [it.text.as_str(), "\n"])
+                            .collect();
+                        let text = self.vocabulary.mend_hyphens(&text);
+                        (
+                            length,
+                            format!("{} {}", "#".repeat(level), text.trim_end().replace('\n', " ")),
+                        )
+                    });
+                return heading
+                    .or_else(|| has_listings.then(|| code::listing_at_start(above, lines))?);
             }
         };
         Some((1, inset))

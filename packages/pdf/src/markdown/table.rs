@@ -4,7 +4,9 @@ use crate::text::Vocabulary;
 
 /// Each cell has its lines. Markdown takes the first row for the header.
 pub fn write(rows: &[Vec<String>], vocabulary: &Vocabulary) -> String {
-    let line = |cells: Vec<String>| format!("| {} |", cells.join(" | ")).replace("|  |", "| |").replace("|  |", "| |");
+    let line = |cells: Vec<String>| {
+        format!("| {} |", cells.join(" | ")).replace("|  |", "| |").replace("|  |", "| |")
+    };
     let row = |cells: &Vec<String>| line(cells.iter().map(|it| cell(it, vocabulary)).collect());
     let mut lines: Vec<_> = rows.iter().map(row).collect();
     let first = rows.first().map(Vec::as_slice).unwrap_or_default();
@@ -20,9 +22,12 @@ pub fn write(rows: &[Vec<String>], vocabulary: &Vocabulary) -> String {
 fn cell(text: &str, vocabulary: &Vocabulary) -> String {
     let mut joined = String::new();
     for line in vocabulary.mend_hyphens(text).lines() {
-        let is_wrapped = line.starts_with(|first: char| first.is_lowercase() || "(&".contains(first))
+        let is_wrapped = line
+            .starts_with(|first: char| first.is_lowercase() || "(&".contains(first))
             || joined.ends_with([',', '/', '&'])
-            || joined.ends_with(char::is_alphabetic) && !line.contains(' ') && line.starts_with(char::is_alphabetic);
+            || joined.ends_with(char::is_alphabetic)
+                && !line.contains(' ')
+                && line.starts_with(char::is_alphabetic);
         joined.extend((!joined.is_empty()).then_some(if is_wrapped { " " } else { "<br>" }));
         joined += &line.replace('|', "\\|");
     }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::columns::Columns;
+use super::columns::{Columns, MAX_COLUMNS};
 use super::grid::Cell;
 use super::header;
 use super::phrases::{Line, Phrase};
@@ -25,12 +25,17 @@ impl<'t, 'p> Table<'t, 'p> {
         if split_lines.is_empty() {
             return None;
         }
-        let mut table = Self { header, body, columns: Columns::find(&split_lines), rows: Vec::new() };
+        let mut table =
+            Self { header, body, columns: Columns::find(&split_lines), rows: Vec::new() };
         table.add_lone_cells();
+        if table.columns.len() > MAX_COLUMNS {
+            return None;
+        }
         table.merge_false_columns(ruling);
 
         let width = table.columns.span();
-        let is_joined = |one: &Line, next: &Line| ruling.across(one.until(next), width).next().is_none();
+        let is_joined =
+            |one: &Line, next: &Line| ruling.across(one.until(next), width).next().is_none();
         let mut end = 0;
         let bands = body.chunk_by(is_joined).map(|band| {
             end += band.len();
@@ -71,8 +76,7 @@ impl<'t, 'p> Table<'t, 'p> {
     fn are_one_column(&self, column: usize, ruling: &Ruling) -> bool {
         let (left, right) = (self.in_column(column), self.in_column(column + 1));
         let gutter = Span::new(self.columns.0[column].end, self.columns.0[column + 1].start);
-        let height = Span::new(self.body[0].height(), self.body[self.body.len() - 1].baseline);
-        if ruling.down(gutter, height).next().is_some() {
+        if ruling.down(gutter, self.height()).next().is_some() {
             return false;
         }
         let is_headed = |column: usize| {
@@ -91,12 +95,18 @@ impl<'t, 'p> Table<'t, 'p> {
             (false, false) if left.iter().all(|it| it.is_prefix()) => headed != [true, true],
             (false, false) if !headed[1] && right.iter().all(is_suffix) => true,
             (false, false) => {
-                !share_a_line && (headed[0] != headed[1] || !headed[0] && is_text(&left) && is_text(&right))
+                !share_a_line
+                    && (headed[0] != headed[1] || !headed[0] && is_text(&left) && is_text(&right))
             }
             (true, false) => !headed[1],
             (false, true) => !headed[0] && column > 0,
             (true, true) => false,
         }
+    }
+
+    /// Returns the stretch from the first line to the last.
+    pub fn height(&self) -> Span {
+        Span::around(self.header.iter().chain(self.body).map(|line| line.until(line)))
     }
 
     /// Returns the body's phrases in this column.

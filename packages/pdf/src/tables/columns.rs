@@ -5,6 +5,8 @@ use std::ops::Range;
 use super::phrases::{Line, Phrase};
 use super::span::Span;
 
+pub const MAX_COLUMNS: usize = 100;
+
 /// The stretch that the text of each column covers, from left to right.
 #[derive(Clone)]
 pub struct Columns(pub Vec<Span>);

@@ -51,7 +51,8 @@ impl Frame {
     /// Takes in the labels of rows and columns that stand outside the rules, and rows that go on
     /// beneath them.
     pub fn take_in_neighbours(&mut self, phrases: &[&Phrase]) {
-        let level = |it: &&&Phrase| self.height.contains(it.height()) && it.span.end < self.width.start;
+        let level =
+            |it: &&&Phrase| self.height.contains(it.height()) && it.span.end < self.width.start;
         let beside = phrases::lines(phrases.iter().filter(level).copied().collect());
         if let Some(labels) = self.row_labels(&beside) {
             self.vertical.push(Rule { at: self.width.start, span: self.height });
@@ -59,7 +60,8 @@ impl Frame {
         }
         let in_line = |it: &&&Phrase| self.width.contains(it.span.middle()) && !self.holds(it);
         let lines = phrases::lines(phrases.iter().filter(in_line).copied().collect());
-        let (above, below) = lines.split_at(lines.partition_point(|it| it.height() < self.height.start));
+        let (above, below) =
+            lines.split_at(lines.partition_point(|it| it.height() < self.height.start));
         let edges = [(self.height.start, -1.0), (self.height.end, 1.0)];
         let neighbours = [above.iter().rev().take(3).collect::<Vec<_>>(), below.iter().collect()];
         for ((edge, outward), lines) in edges.into_iter().zip(neighbours) {
@@ -90,7 +92,7 @@ impl Frame {
             && labels.iter().filter(is_fresh).count() * 4 >= labels.len() * 3
             && self.width.start - span.end < 3.0 * labels.first()?.size
             && beside.iter().filter(|line| line.phrases.len() > 1).count() * 4 < beside.len())
-            .then_some(span)
+        .then_some(span)
     }
 
     /// Returns whether most columns have a phrase of the line, and no phrase crosses a rule.
@@ -100,8 +102,10 @@ impl Frame {
         walls.sort_by(f64::total_cmp);
         walls.dedup_by(|next, wall| *next - *wall < 2.0 * SLACK);
         let column_at = |position: f64| walls.partition_point(|wall| *wall < position);
-        let mut columns: Vec<_> = line.phrases.iter().map(|it| column_at(it.span.start + 1.0)).collect();
-        let is_inside = line.phrases.iter().zip(&columns).all(|(it, at)| column_at(it.span.end - 1.0) == *at);
+        let mut columns: Vec<_> =
+            line.phrases.iter().map(|it| column_at(it.span.start + 1.0)).collect();
+        let is_inside =
+            line.phrases.iter().zip(&columns).all(|(it, at)| column_at(it.span.end - 1.0) == *at);
         columns.dedup();
         is_inside && columns.len() >= 2 && columns.len() * 2 > walls.len() + 1
     }

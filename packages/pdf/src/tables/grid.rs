@@ -19,8 +19,11 @@ pub struct Cell {
 impl Cell {
     pub fn new(rows: Range<usize>, columns: Range<usize>, phrases: Vec<&Phrase>) -> Self {
         let lines = super::phrases::lines(phrases);
-        let glyphs = lines.iter().flat_map(|line| &line.phrases).map(|it| it.glyphs.clone());
-        Self { rows, columns, glyphs: glyphs.collect() }
+        let mut phrases: Vec<_> = lines.into_iter().flat_map(|line| line.phrases).collect();
+        if phrases.iter().any(|phrase| phrase.is_turned) {
+            phrases.sort_by_key(|phrase| phrase.glyphs.start);
+        }
+        Self { rows, columns, glyphs: phrases.iter().map(|it| it.glyphs.clone()).collect() }
     }
 
     /// Returns the cell's lines.
@@ -50,7 +53,8 @@ pub fn rows(cells: &[Cell], drawn: &Drawn) -> Vec<Vec<String>> {
     };
     let mut table = vec![vec![String::new(); column_starts.len()]; row_starts.len()];
     for cell in cells {
-        let (rows, mut columns) = (kept(&row_starts, &cell.rows), kept(&column_starts, &cell.columns));
+        let (rows, mut columns) =
+            (kept(&row_starts, &cell.rows), kept(&column_starts, &cell.columns));
         // A cell across the whole table is a title, and belongs to no column.
         if columns.len() == column_starts.len() {
             columns.end = 1;

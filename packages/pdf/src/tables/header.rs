@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::columns::Columns;
 use super::grid::Cell;
-use super::phrases::{Line, Phrase};
+use super::phrases::{self, Line, Phrase};
 use super::ruling::Ruling;
 use super::span::Span;
 
@@ -30,7 +30,9 @@ pub fn length(lines: &[Line], ruling: &Ruling) -> usize {
             && (starts_left(&lines[at]) || first_data.is_none_or(|data| data <= at))
     };
     match (ruled.find(is_complete), first_data) {
-        (Some(rule), Some(data)) if rule <= data + 2 && lines.len() > rule + 1 || rule <= data => rule,
+        (Some(rule), Some(data)) if rule <= data + 2 && lines.len() > rule + 1 || rule <= data => {
+            rule
+        }
         (Some(rule), None) if rule * 2 <= lines.len() => rule,
         (_, Some(data)) if data <= MAX_LINES => {
             // A line that has only a label is the heading of the first section.
@@ -58,6 +60,11 @@ struct Heading<'p> {
 
 /// Returns the header's cells, and its number of rows.
 pub fn cells(lines: &[Line], columns: &Columns, ruling: &Ruling) -> (Vec<Cell>, usize) {
+    let phrases = lines.iter().flat_map(|line| &line.phrases);
+    let is_last =
+        |phrase: &Phrase| lines.last().is_some_and(|line| phrase.baseline > line.height());
+    let parted: Vec<_> = phrases.flat_map(|it| parted(it, columns, is_last(it))).collect();
+    let lines = phrases::lines(parted.iter().collect());
     let mut headings = Vec::<Heading>::new();
     for (at, line) in lines.iter().enumerate().rev() {
         let spans = match lines.get(at + 1) {
@@ -87,16 +94,40 @@ pub fn cells(lines: &[Line], columns: &Columns, ruling: &Ruling) -> (Vec<Cell>, 
     (cells.collect(), depth)
 }
 
+/// Headings may stand as close together as words do. Returns one phrase for each column, if the
+/// words fall so, and if the gaps between them are wide or may be.
+fn parted(phrase: &Phrase, columns: &Columns, is_in_last_line: bool) -> Vec<Phrase> {
+    let mut parts = Vec::<Phrase>::new();
+    for word in phrase.words() {
+        match parts.last_mut() {
+            Some(part) if columns.of(part) == columns.of(word) => part.push_word(word.clone()),
+            _ => parts.push(word.clone()),
+        }
+    }
+    let slack = 0.36 * phrase.size;
+    let is_apart = parts.windows(2).all(|pair| pair[1].span.start - pair[0].span.end > slack);
+    let is_over_column = |part: &Phrase| {
+        let column = columns.0[columns.of(part)];
+        let offset =
+            f64::min((column.start - part.span.start).abs(), (column.end - part.span.end).abs());
+        // A typewriter's every space is wide, so the heading of a group would fall apart.
+        let is_telling = is_in_last_line || !phrase.is_typed || offset < slack;
+        is_telling && columns.touched_by(part).len() == 1
+    };
+    if is_apart && parts.iter().all(is_over_column) { parts } else { vec![phrase.clone()] }
+}
+
 impl Heading<'_> {
     /// Returns whether `phrase`, which spans `columns`, is an earlier line of this heading.
     fn goes_on_from(&self, phrase: &Phrase, columns: &Range<usize>, ruling: &Ruling) -> bool {
         let is_within = self.columns.start <= columns.start && columns.end <= self.columns.end;
-        is_within && ruling.across(Span::new(phrase.height(), self.top), phrase.span).next().is_none()
+        is_within
+            && ruling.across(Span::new(phrase.height(), self.top), phrase.span).next().is_none()
     }
 }
 
 fn overlap(one: &Range<usize>, other: &Range<usize>) -> bool {
-    one.start < other.end && other.start < one.end
+    one.start.max(other.start) < one.end.min(other.end)
 }
 
 /// Returns the columns that the phrase itself reaches into, at least one.
@@ -111,9 +142,8 @@ fn spans_above(line: &Line, below: &Line, columns: &Columns, ruling: &Ruling) ->
         let start = columns.0.partition_point(|column| column.middle() < span.start);
         start..columns.0.partition_point(|column| column.middle() <= span.end)
     };
-    let holds_one = |span: Span| {
-        line.phrases.iter().filter(|it| span.contains(it.span.middle())).count() == 1
-    };
+    let holds_one =
+        |span: Span| line.phrases.iter().filter(|it| span.contains(it.span.middle())).count() == 1;
     let ruled = |phrase: &Phrase| {
         let under = ruling.across(line.until(below), phrase.span).map(|rule| rule.span);
         let height = Span::new(phrase.height(), phrase.baseline);
@@ -153,7 +183,8 @@ fn even_groups(line: &Line, columns: &Columns) -> Option<Vec<Option<Range<usize>
     let groups = headings.iter().enumerate().map(|(at, phrase)| {
         let group = first + at * size..first + (at + 1) * size;
         let span = Span::around(columns.0[group.clone()].iter().copied());
-        let is_centred = (span.middle() - phrase.span.middle()).abs() < 0.5 * span.length() / size as f64;
+        let is_centred =
+            (span.middle() - phrase.span.middle()).abs() < 0.5 * span.length() / size as f64;
         // One heading that fits over one column is more likely the first line of that column's.
         let is_telling = headings.len() > 1 || columns.touched_by(phrase).len() != 1;
         (is_centred && is_telling).then_some(Some(group))

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::columns::Columns;
+use super::columns::{Columns, MAX_COLUMNS};
 use super::frames::Frame;
 use super::grid::Cell;
 use super::phrases::{self, Line, Phrase};
@@ -36,24 +36,40 @@ struct Lattice<'t, 'p> {
     slots: Vec<Vec<Vec<&'p Phrase>>>,
 }
 
-pub fn read(frame: &Frame, phrases: &[&Phrase], ruling: &Ruling) -> Reading {
+/// The phrases that stand `on_end` go in the cells, but say nothing about rows and columns.
+pub fn read(frame: &Frame, phrases: &[&Phrase], on_end: &[&Phrase], ruling: &Ruling) -> Reading {
     let columns = spans_between(&frame.vertical, frame.width);
     let bands = spans_between(&frame.horizontal, frame.height);
     let lines = phrases::lines(phrases.to_vec());
-    if lines.len() < 2 || columns.len() * (bands.len() + lines.len()) > MAX_SLOTS {
+    if lines.len() + usize::from(!on_end.is_empty()) < 2
+        || columns.len() > MAX_COLUMNS
+        || columns.len() * (bands.len() + lines.len()) > MAX_SLOTS
+    {
         return Reading::NoTable;
-    } else if columns.len() < 2 || columns.iter().any(|column| hides_gutter(*column, &lines)) {
+    } else if columns.len() < 2
+        || columns.iter().any(|column| hides_gutter(*column, &lines))
+        || hides_header_rows(frame, bands[0], &lines)
+    {
         return Reading::Incomplete;
     }
     let (rows, is_inferred) = split_bands(&bands, &lines, &columns).into_iter().unzip();
     let mut lattice = Lattice { ruling, columns, rows, is_inferred, slots: Vec::new() };
     lattice.slots = vec![vec![Vec::new(); lattice.columns.len()]; lattice.rows.len()];
-    for &phrase in phrases {
+    for &phrase in phrases.iter().chain(on_end) {
         let column = index_of(&lattice.columns, phrase.span.start + 0.3 * phrase.size);
         lattice.slots[index_of(&lattice.rows, phrase.height())][column].push(phrase);
     }
     let cells = lattice.without_captions(lattice.cells());
-    judge(cells, ruling.has_drawing(frame.width, frame.height, lines[0].size))
+    let struck = phrases.iter().filter(|phrase| is_struck(phrase, ruling)).count();
+    let has_drawing =
+        struck * 8 > phrases.len() || ruling.has_drawing(frame.width, frame.height, lines[0].size);
+    judge(cells, lattice.rows.len() * lattice.columns.len(), has_drawing)
+}
+
+/// The grid of a chart runs through its labels, while a table's rules keep clear of the text.
+fn is_struck(phrase: &Phrase, ruling: &Ruling) -> bool {
+    let inner = phrase.span.widened(-0.5 * phrase.size);
+    ruling.down(inner, Span::new(phrase.height(), phrase.baseline)).next().is_some()
 }
 
 fn index_of(spans: &[Span], position: f64) -> usize {
@@ -75,19 +91,37 @@ fn spans_between(rules: &[Rule], whole: Span) -> Vec<Span> {
     spans
 }
 
-/// Returns whether most lines of a ruled column hold two cells, of which the second is a number.
+/// Returns whether most lines of a ruled column hold two cells.
 fn hides_gutter(column: Span, lines: &[Line]) -> bool {
-    let (mut filled, mut double) = (0, 0);
+    let (mut filled, mut pairs) = (0, Vec::new());
     for line in lines {
         let is_inside = |it: &&&Phrase| column.contains(it.span.middle()) && !it.is_prefix();
         let inside: Vec<_> = line.phrases.iter().filter(is_inside).collect();
         filled += usize::from(!inside.is_empty());
-        if let [first, .., last] = inside[..] {
-            let is_note = last.text.starts_with(['(', '[', '±']) || first.is_item_mark();
-            double += usize::from(last.is_number() && !is_note);
+        if let [first, .., last] = inside[..]
+            && !last.text.starts_with(['(', '[', '±'])
+            && (!first.is_item_mark() || inside.len() > 2)
+        {
+            pairs.push((first, last));
         }
     }
-    double >= 2 && double * 2 >= filled
+    // A date and a time may stand a space apart, under one heading.
+    let is_headed = pairs.first().is_some_and(|(_, last)| !last.is_number());
+    pairs.retain(|(first, last)| is_headed || last.span.start - first.span.end > last.size);
+    let numbers = pairs.iter().filter(|(_, last)| last.is_number()).count();
+    // The words of a narrow justified cell stand apart too, but leave no straight gutter.
+    let firsts = Span::around(pairs.iter().map(|(first, _)| first.span));
+    let has_gutter = pairs.iter().all(|(_, last)| last.span.start > firsts.end);
+    numbers >= 2 && numbers * 2 >= filled
+        || pairs.len() >= 3 && pairs.len() * 5 >= filled * 4 && has_gutter
+}
+
+/// Returns whether a vertical rule begins between two lines of the header, as it does beneath the
+/// heading of a group of columns.
+fn hides_header_rows(frame: &Frame, header: Span, lines: &[Line]) -> bool {
+    let inside = lines.iter().filter(|line| header.contains(line.height()));
+    let text = Span::around(inside.map(|line| line.until(line)));
+    frame.vertical.iter().any(|rule| text.contains(rule.span.start) && rule.span.end > header.end)
 }
 
 /// Splits each band between rules that holds several rows. Returns each row, and whether its top
@@ -104,12 +138,16 @@ fn split_bands(bands: &[Span], lines: &[Line], columns: &[Span]) -> Vec<(Span, b
     let text_columns = Columns(columns.iter().map(|column| column.widened(-2.0)).collect());
     let rows = Rows::new(lines, &text_columns).of_bands(&band_lines);
     let is_inner = |row: &&Range<usize>| band_lines.iter().all(|band| band.start != row.start);
-    let cuts = rows.iter().filter(is_inner).map(|row| lines[row.start - 1].until(&lines[row.start]));
+    let cuts =
+        rows.iter().filter(is_inner).map(|row| lines[row.start - 1].until(&lines[row.start]));
     let mut tops: Vec<_> = bands.iter().map(|band| (band.start, false)).collect();
     tops.extend(cuts.map(|gap| (gap.middle(), true)));
     tops.sort_by(|one, other| one.0.total_cmp(&other.0));
     let bottoms = tops.iter().skip(1).map(|(top, _)| *top).chain(bands.last().map(|it| it.end));
-    tops.iter().zip(bottoms).map(|(&(top, inferred), end)| (Span::new(top, end), inferred)).collect()
+    tops.iter()
+        .zip(bottoms)
+        .map(|(&(top, inferred), end)| (Span::new(top, end), inferred))
+        .collect()
 }
 
 struct Block<'p> {
@@ -134,7 +172,9 @@ impl<'p> Lattice<'_, 'p> {
                 let end = (column + 1..width).find(|&it| left_walls[it][row] || free[it] > row);
                 let columns = column..end.unwrap_or(width);
                 let end = (row + 1..height).find(|&below| {
-                    columns.clone().any(|it| top_walls[it][below] || it > column && left_walls[it][below])
+                    columns
+                        .clone()
+                        .any(|it| top_walls[it][below] || it > column && left_walls[it][below])
                 });
                 let rows = row..end.unwrap_or(height);
                 free[columns.clone()].fill(rows.end);
@@ -157,7 +197,8 @@ impl<'p> Lattice<'_, 'p> {
         let walls = self.slots.iter().zip(drawn).map(|(slots, is_drawn)| {
             let mut left = slots[..column].iter().flatten();
             let is_crossed = left.any(|phrase| phrase.span.end > edge + 0.5 * phrase.size);
-            let is_parted = column > 0 && !slots[column - 1].is_empty() && !slots[column].is_empty();
+            let is_parted =
+                column > 0 && !slots[column - 1].is_empty() && !slots[column].is_empty();
             is_drawn || !is_crossed && (is_parted || !is_usual)
         });
         walls.collect()
@@ -177,7 +218,8 @@ impl<'p> Lattice<'_, 'p> {
             let rows = start..start + unruled.len();
             let filled = rows.clone().filter(|&row| !self.slots[row][column].is_empty()).count();
             let numbers = rows.clone().filter(|&row| has_number(row)).count();
-            let is_one_cell = numbers <= 1 && (filled <= 1 || self.is_one_text(rows.clone(), column));
+            let is_one_cell =
+                numbers <= 1 && (filled <= 1 || self.is_one_text(rows.clone(), column));
             for row in rows.clone().skip(1) {
                 walls[row] = !is_one_cell || self.is_inferred[row];
             }
@@ -208,7 +250,7 @@ impl<'p> Lattice<'_, 'p> {
 }
 
 /// Charts, diagrams and the frames of pages have crossing lines too.
-fn judge(cells: Vec<Block>, has_drawing: bool) -> Reading {
+fn judge(cells: Vec<Block>, slots: usize, has_drawing: bool) -> Reading {
     let rows: Vec<_> = cells.chunk_by(|one, next| one.rows.start == next.rows.start).collect();
     let mut starts: Vec<_> = cells.iter().map(|cell| cell.columns.start).collect();
     starts.sort_unstable();
@@ -219,8 +261,13 @@ fn judge(cells: Vec<Block>, has_drawing: bool) -> Reading {
     }
     let fullest = rows.iter().map(|row| row.len()).max().unwrap_or(0);
     let filled = cells.len() as f64 / (rows.len() * starts.len()) as f64;
-    let has_words = cells.iter().flat_map(|cell| &cell.phrases).any(|it| !it.is_value());
-    if filled < 0.2 || (has_drawing || !has_words) && (filled < 0.7 || cells.len() < 8) {
+    let has_words =
+        cells.iter().flat_map(|cell| &cell.phrases).filter(|it| it.has_word()).count() > 1;
+    let crowded = cells.iter().filter(|cell| cell.phrases.len() > 1).count();
+    let is_dense = cells.len() >= 4 + 2 * usize::from(has_drawing)
+        && cells.len() * 10 >= slots * if has_words { 7 } else { 9 }
+        && (has_words || crowded * 4 < cells.len());
+    if filled < 0.2 || (has_drawing || !has_words) && !is_dense {
         Reading::NoTable
     } else if starts.len() > 2 * fullest {
         Reading::Irregular

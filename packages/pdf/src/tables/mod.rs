@@ -13,6 +13,8 @@ mod rows;
 mod ruling;
 mod span;
 mod tagged;
+#[cfg(test)]
+mod tests;
 mod verdict;
 mod zones;
 
@@ -26,7 +28,7 @@ use self::lattice::Reading;
 use self::phrases::Phrase;
 use self::ruling::Ruling;
 use self::verdict::Verdict;
-use crate::drawing::{Drawn, Glyph};
+use crate::drawing::{Drawn, Glyph, main_direction};
 use crate::tags::PageTags;
 use crate::text::{self, Kind, Piece};
 
@@ -38,6 +40,13 @@ enum Found {
     Table(Vec<Cell>),
     /// Stretches of [`Drawn::glyphs`].
     Doubtful(Vec<Range<usize>>),
+}
+
+/// The page, turned so that the text of one direction is upright.
+struct View {
+    direction: i16,
+    phrases: Vec<Phrase>,
+    ruling: Ruling,
 }
 
 /// The tables of a page. They refer to its glyphs, whose text may still change.
@@ -52,15 +61,25 @@ impl Tables {
         let mut tables = Self { found: Vec::new(), is_taken: vec![false; drawn.glyphs.len()] };
         tagged::find(drawn, tags, ragged).into_iter().for_each(|it| tables.add(Found::Table(it)));
         let directions: BTreeSet<_> = drawn.glyphs.iter().map(|glyph| glyph.direction).collect();
-        for direction in directions.into_iter().filter(|direction| direction % 90 == 0) {
-            let mut ruling = Ruling::of(&drawn.graphics, direction);
-            let is_free = |at: usize| !tables.is_taken[at] && drawn.glyphs[at].direction == direction;
-            let phrases = phrases::of(drawn, is_free, &mut ruling);
-            if phrases.len() <= MAX_PHRASES {
-                tables.add_framed(&phrases, &ruling);
-                for zone in zones::split(tables.free(&phrases), &ruling) {
-                    tables.add_aligned(zone, &ruling);
-                }
+        let views =
+            directions.into_iter().filter(|direction| direction % 90 == 0).map(|direction| {
+                let mut ruling = Ruling::of(&drawn.graphics, direction);
+                let is_free =
+                    |at: usize| !tables.is_taken[at] && drawn.glyphs[at].direction == direction;
+                let phrases = phrases::of(drawn, is_free, &mut ruling);
+                View { direction, phrases, ruling }
+            });
+        let views: Vec<_> = views.filter(|view| view.phrases.len() <= MAX_PHRASES).collect();
+        for view in &views {
+            let others = views.iter().filter(|other| other.direction != view.direction);
+            let turned = others.flat_map(|other| {
+                other.phrases.iter().map(|phrase| phrase.turned(view.direction - other.direction))
+            });
+            tables.add_framed(view, &turned.collect::<Vec<_>>());
+        }
+        for View { phrases, ruling, .. } in &views {
+            for zone in zones::split(tables.free(phrases), ruling) {
+                tables.add_aligned(zone, ruling);
             }
         }
         tables
@@ -76,15 +95,18 @@ impl Tables {
         pieces
     }
 
-    fn add_framed(&mut self, phrases: &[Phrase], ruling: &Ruling) {
+    /// `turned` is the text of other directions, since a narrow column may have its heading on end.
+    fn add_framed(&mut self, View { phrases, ruling, .. }: &View, turned: &[Phrase]) {
         for mut frame in frames::find(ruling).into_iter().take(MAX_FRAMES) {
             let free = self.free(phrases);
-            if free.iter().filter(|phrase| frame.holds(phrase)).count() < 2 {
+            let on_end: Vec<_> =
+                self.free(turned).into_iter().filter(|it| frame.holds(it)).collect();
+            if free.iter().filter(|phrase| frame.holds(phrase)).count() <= on_end.len().max(1) {
                 continue;
             }
             frame.take_in_neighbours(&free);
             let inside: Vec<_> = free.into_iter().filter(|phrase| frame.holds(phrase)).collect();
-            match lattice::read(&frame, &inside, ruling) {
+            match lattice::read(&frame, &inside, &on_end, ruling) {
                 Reading::Cells(cells) => self.add(Found::Table(cells)),
                 Reading::Irregular => self.add(Found::doubtful(inside)),
                 Reading::Incomplete if frame.vertical.len() > 2 => self.add_aligned(inside, ruling),
@@ -98,7 +120,9 @@ impl Tables {
             let Some(table) = aligned::Table::read(lines, ruling) else { return false };
             self.add(match verdict::of(&table, ruling) {
                 Verdict::Table => Found::Table(table.cells(ruling)),
-                Verdict::Doubtful => Found::doubtful(lines.iter().flat_map(|it| it.phrases.clone())),
+                Verdict::Doubtful => {
+                    Found::doubtful(lines.iter().flat_map(|it| it.phrases.clone()))
+                }
                 Verdict::NoTable => return false,
             });
             true
@@ -132,15 +156,20 @@ impl Found {
         let glyphs = || stretches.iter().flat_map(|stretch| &drawn.glyphs[stretch.clone()]);
         let first = glyphs().min_by_key(|glyph| glyph.order)?;
         let bounds = |it: &Glyph| Rect::new(it.left, it.baseline - it.size, it.right, it.baseline);
-        let upright = glyphs().filter(|glyph| glyph.direction == first.direction);
+        let direction = main_direction(glyphs().map(|glyph| (glyph.direction, 1)));
+        let upright = glyphs().filter(|glyph| glyph.direction == direction);
         let area = upright.map(bounds).reduce(|all, next| all.union(next))?;
         let kind = match self {
             Self::Table(cells) => Kind::Table(grid::rows(cells, drawn)),
             Self::Doubtful(_) => {
-                let pieces = stretches.iter().flat_map(|it| text::join(drawn, &drawn.glyphs[it.clone()]));
+                let pieces =
+                    stretches.iter().flat_map(|it| text::join(drawn, &drawn.glyphs[it.clone()]));
                 Kind::DoubtfulTable(pieces.collect())
             }
         };
-        Some(Piece { content_id: first.content_id, ..Piece::inset(kind, area, first.direction, first.order) })
+        Some(Piece {
+            content_id: first.content_id,
+            ..Piece::inset(kind, area, direction, first.order)
+        })
     }
 }

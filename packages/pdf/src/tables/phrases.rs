@@ -2,9 +2,11 @@
 
 use std::ops::Range;
 
+use hayro::kurbo::Point;
+
 use super::ruling::{Rule, Ruling};
 use super::span::Span;
-use crate::drawing::{Drawn, Glyph, letters};
+use crate::drawing::{Drawn, Glyph, letters, upright};
 
 // In ems.
 const WORD_GAP: f64 = 0.2;
@@ -24,9 +26,12 @@ pub struct Phrase {
     pub weight: f32,
     /// Its place in [`Drawn::glyphs`], with any leader dots that follow it.
     pub glyphs: Range<usize>,
-    /// The width of its first word, which tells whether that had room in the line above.
-    pub first_word: f64,
+    /// Its words, if it has several.
+    words: Vec<Phrase>,
     pub has_leader: bool,
+    pub is_turned: bool,
+    /// Whether its glyphs are all as wide as a typewriter's.
+    pub is_typed: bool,
 }
 
 impl Phrase {
@@ -45,6 +50,12 @@ impl Phrase {
     /// Returns whether it is a number, or a sign that stands for a missing one.
     pub fn is_value(&self) -> bool {
         self.is_number() || !self.text.contains(char::is_alphanumeric) && !self.is_prefix()
+    }
+
+    pub fn has_word(&self) -> bool {
+        let is_ideograph = |letter: char| ('\u{3040}'..='\u{D7A3}').contains(&letter);
+        let mut runs = self.text.split(|letter: char| !letter.is_alphabetic());
+        runs.any(|run| run.chars().count() >= 3 || run.contains(is_ideograph))
     }
 
     /// Returns whether it is a bullet or a currency sign, which belongs to what follows it.
@@ -71,14 +82,31 @@ impl Phrase {
             && self.text.chars().filter(|it| it.is_alphabetic()).count() * 2 > self.text.len() / 2
     }
 
-    fn absorb(&mut self, next: &Self) {
+    /// Returns it as it stands on a page that is turned by so many degrees, as if it were a word
+    /// at its own middle.
+    pub fn turned(&self, degrees: i16) -> Self {
+        let Point { x, y } = upright(degrees) * Point::new(self.span.middle(), self.height());
+        let span = Span::new(x, x).widened(0.3 * self.size);
+        Self { span, baseline: y + 0.3 * self.size, is_turned: true, ..self.clone() }
+    }
+
+    pub fn words(&self) -> &[Self] {
+        if self.words.is_empty() { std::slice::from_ref(self) } else { &self.words }
+    }
+
+    pub fn push_word(&mut self, next: Self) {
+        if self.words.is_empty() {
+            self.words.push(self.clone());
+        }
         if next.size > 1.1 * self.size {
             (self.baseline, self.size) = (next.baseline, next.size);
         }
         self.span = self.span.union(next.span);
         self.glyphs.end = next.glyphs.end;
         self.has_leader = next.has_leader;
-        self.text += &next.text;
+        self.is_typed &= next.is_typed;
+        self.text.extend([" ", &next.text]);
+        self.words.push(next);
     }
 
     /// Returns the gap to `next` in ems, if that follows on the same line.
@@ -141,49 +169,50 @@ pub fn lines(mut phrases: Vec<&Phrase>) -> Vec<Line<'_>> {
 /// Returns the phrases of the glyphs that `is_wanted` accepts. Typed rules go to `ruling`.
 pub fn of(drawn: &Drawn, is_wanted: impl Fn(usize) -> bool, ruling: &mut Ruling) -> Vec<Phrase> {
     let (mut phrases, mut typed_rules) = (Vec::<Phrase>::new(), Vec::new());
-    let mut previous_word = 0;
     for word in words(drawn, is_wanted) {
         if word.text.len() >= LEAST_REPEATS && word.text.chars().all(|it| "-=─═".contains(it)) {
             typed_rules.push(Rule { at: word.height(), span: word.span });
             continue;
         }
         match phrases.last_mut() {
-            Some(phrase) if continues(drawn, phrase, &phrase.text[previous_word..], &word, ruling) => {
-                phrase.text.push(' ');
-                previous_word = phrase.text.len();
-                phrase.absorb(&word);
-            }
-            _ => {
-                previous_word = 0;
-                phrases.push(word);
-            }
+            Some(phrase) if continues(drawn, phrase, &word, ruling) => phrase.push_word(word),
+            _ => phrases.push(word),
         }
     }
     ruling.add_horizontal(typed_rules);
     phrases
 }
 
-fn continues(drawn: &Drawn, phrase: &Phrase, last: &str, word: &Phrase, ruling: &Ruling) -> bool {
+fn continues(drawn: &Drawn, phrase: &Phrase, word: &Phrase, ruling: &Ruling) -> bool {
     let Some(gap) = phrase.gap_to(word.span, word.baseline, word.size) else { return false };
-    let between = &drawn.glyphs[phrase.glyphs.end..word.glyphs.start];
+    let last = &phrase.words.last().unwrap_or(phrase).text;
+    let between = phrase.glyphs.end..word.glyphs.start;
     let last_glyph = &drawn.glyphs[phrase.glyphs.end - 1];
     let first_glyph = &drawn.glyphs[word.glyphs.start];
     // A typewriter's space is as wide as its letters.
-    let is_typed = (last_glyph.width() - first_glyph.width()).abs() < 0.01
-        && (gap * word.size - first_glyph.width()).abs() < 0.05 * word.size
-        && word.span.length() > 0.58 * word.size * word.glyphs.len() as f64;
-    let limit = if between.len() == 1 || is_typed { MAX_STRETCHED_SPACE } else { MAX_SPACE };
+    let is_typed_space = word.is_typed
+        && last_glyph.has_pitch_of(first_glyph)
+        && (gap * word.size - first_glyph.width()).abs() < 0.05 * word.size;
+    let is_in_sentence =
+        last.contains(char::is_alphabetic) && word.text.starts_with(char::is_lowercase);
+    let is_space = between.len() == 1 || is_typed_space || is_in_sentence;
+    let limit = if is_space { MAX_STRETCHED_SPACE } else { MAX_SPACE };
     let gutter = Span::new(last_glyph.center().x, first_glyph.center().x);
     gap < limit
-        && between.iter().all(|glyph| drawn.is_blank(glyph))
+        && are_blank(drawn, between)
         && !(gap > 0.34 && are_two_numbers(last, &word.text))
         && !(word.text == "$" && phrase.is_number())
         && ruling.down(gutter, Span::new(word.height(), word.baseline)).next().is_none()
 }
 
+fn are_blank(drawn: &Drawn, glyphs: Range<usize>) -> bool {
+    drawn.glyphs[glyphs].iter().all(|glyph| drawn.is_blank(glyph))
+}
+
 /// A space may also stand between the thousands of one number, as in "12 500".
 fn are_two_numbers(first: &str, second: &str) -> bool {
-    let is_number = |word: &str| word.contains(char::is_numeric) && !word.contains(char::is_alphabetic);
+    let is_number =
+        |word: &str| word.contains(char::is_numeric) && !word.contains(char::is_alphabetic);
     let digits = second.bytes().take_while(u8::is_ascii_digit).count();
     let is_group = digits == 3 && first.len() <= 4 && first.ends_with(char::is_numeric);
     is_number(first) && is_number(second) && !is_group && !second.starts_with('(')
@@ -202,15 +231,17 @@ fn words(drawn: &Drawn, is_wanted: impl Fn(usize) -> bool) -> Vec<Phrase> {
         let span = Span::new(glyph.left, glyph.right);
         let text = drawn.text_of(glyph);
         match words.last_mut().map(|word| (word.gap_to(span, baseline, size), word)) {
-            Some((Some(_), word)) if dots > 0 => (word.glyphs.end, word.has_leader) = (own.end, true),
+            Some((Some(_), word)) if dots > 0 && are_blank(drawn, word.glyphs.end..own.start) => {
+                (word.glyphs.end, word.has_leader) = (own.end, true)
+            }
             Some((Some(gap), word)) if gap < WORD_GAP && word.glyphs.end == own.start => {
                 if size > 1.1 * word.size {
                     (word.baseline, word.size) = (baseline, size);
                 }
+                word.is_typed &= glyph.has_pitch_of(&drawn.glyphs[word.glyphs.start]);
                 word.text += text;
                 word.span = word.span.union(span);
                 word.glyphs.end = own.end;
-                word.first_word = word.span.length();
             }
             _ => words.push(Phrase {
                 text: text.to_owned(),
@@ -219,8 +250,10 @@ fn words(drawn: &Drawn, is_wanted: impl Fn(usize) -> bool) -> Vec<Phrase> {
                 size,
                 weight: glyph.weight,
                 glyphs: own,
-                first_word: span.length(),
+                words: Vec::new(),
                 has_leader: false,
+                is_turned: false,
+                is_typed: glyph.is_typed(),
             }),
         }
     }

@@ -145,7 +145,9 @@ impl Region<'_, '_> {
             0 => Fit::Lone,
             _ if is_spread && crossed * 3 < self.columns.len() && touched[0].len() < 2 => Fit::Row,
             _ if is_spread && crossed <= numbers => Fit::Row,
-            _ if cells.len() == 1 && line.span().length() < 0.8 * self.width().length() => Fit::Wide,
+            _ if cells.len() == 1 && line.span().length() < 0.8 * self.width().length() => {
+                Fit::Wide
+            }
             _ => Fit::None,
         }
     }
@@ -170,6 +172,9 @@ impl Region<'_, '_> {
             let line = &self.lines[at];
             let is_ruled = self.is_ruled_beneath(at);
             let is_label = line.phrases.len() == 1 && self.columns.home_of(line.phrases[0]) == 0;
+            if is_label && is_ruled {
+                break;
+            }
             let is_close = line.distance(&self.lines[at + 1]) < 2.0;
             is_open &= is_close && !is_label && (!is_ruled || line.phrases.len() > 1);
             let above = Span::new(line.height() - 2.0 * line.size, line.height());

@@ -14,11 +14,22 @@ pub struct Rows<'t, 'p> {
     columns: &'t Columns,
     /// The usual distance, in ems, from a line to one that surely begins a row.
     pitch: f64,
+    /// What the order of drawing says of each line, if the table is drawn row by row.
+    drawing: Vec<Drawing>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Drawing {
+    /// Part of the line is drawn before part of an earlier one, so the two are in one row.
+    Mixed,
+    /// It is drawn after a label further down, and so begins that label's row.
+    BeforeItsLabel,
+    Unclear,
 }
 
 impl<'t, 'p> Rows<'t, 'p> {
     pub fn new(lines: &'t [Line<'p>], columns: &'t Columns) -> Self {
-        let mut rows = Self { lines, columns, pitch: 0.0 };
+        let mut rows = Self { lines, columns, pitch: 0.0, drawing: drawing_order(lines, columns) };
         let sure = (1..lines.len()).filter(|&at| rows.is_record(at, 0));
         let pitches = sure.map(|at| lines[at].distance(&lines[at - 1]));
         let mut pitches: Vec<_> = pitches.filter(|pitch| *pitch > INTERLEAVED).collect();
@@ -30,9 +41,8 @@ impl<'t, 'p> Rows<'t, 'p> {
     /// Returns the rows of the bands between rules. Most ruled tables have one row in each band,
     /// whatever its lines look like, so a band is split only on good evidence.
     pub fn of_bands(&self, bands: &[Range<usize>]) -> Vec<Range<usize>> {
-        let records = |band: &Range<usize>| {
-            band.clone().filter(|&at| self.is_record(at, band.start)).count()
-        };
+        let records =
+            |band: &Range<usize>| band.clone().filter(|&at| self.is_record(at, band.start)).count();
         let single = bands.iter().filter(|band| records(band) <= 1).count();
         let is_ruled_by_row = bands.len() >= 3 && single * 3 > bands.len() * 2;
         let rows = bands.iter().flat_map(|band| match records(band) {
@@ -76,11 +86,18 @@ impl<'t, 'p> Rows<'t, 'p> {
         let (line, above) = (&self.lines[at], &self.lines[at - 1]);
         let distance = line.distance(above);
         let has_values = self.has_values(at..at + 1);
-        if has_values && self.has_values(row.clone()) {
+        if has_values && self.has_values(row.clone()) || self.drawing[at] == Drawing::BeforeItsLabel
+        {
             return false;
-        } else if distance < INTERLEAVED {
+        } else if distance < INTERLEAVED || self.drawing[at] == Drawing::Mixed {
             return true;
         } else if distance > f64::max(1.75, 1.2 * self.pitch) {
+            return false;
+        }
+        let is_nearer_to_next = self.lines.get(at + 1).is_some_and(|next| {
+            next.distance(line) < 0.85 * distance && self.has_values(at + 1..at + 2)
+        });
+        if is_nearer_to_next && self.has_values(row.clone()) {
             return false;
         }
         let is_tight = distance < 0.88 * self.pitch;
@@ -91,12 +108,14 @@ impl<'t, 'p> Rows<'t, 'p> {
             return is_tight || has_values || texts == 1 || line.phrases.iter().any(is_wrapped);
         }
         let Some(label_above) = self.last_in_column(row.clone(), 0) else { return false };
-        let is_same_style = (label.weight - label_above.weight).abs() < 0.2 * label.weight.max(0.05);
+        let is_same_style =
+            (label.weight - label_above.weight).abs() < 0.2 * label.weight.max(0.05);
         if label_above.text.ends_with(':') || !is_same_style {
             return false;
         }
         let is_indented = label.span.start > label_above.span.start + 0.3 * label.size;
-        let goes_on = label.goes_on() && !self.first_label(row.clone()).is_some_and(Phrase::goes_on);
+        let goes_on =
+            label.goes_on() && !self.first_label(row.clone()).is_some_and(Phrase::goes_on);
         let is_only_label = |range: Range<usize>| self.phrases(range).all(|it| self.is_label(it));
         let is_wrapped = self.is_wrapped(row.clone(), label);
         match (is_only_label(row.clone()), is_only_label(at..at + 1)) {
@@ -115,7 +134,7 @@ impl<'t, 'p> Rows<'t, 'p> {
             let room = self.columns.0[column].length() - above.span.length();
             let is_long = above.text.contains(' ') && above.span.length() > 5.0 * above.size;
             above.text.ends_with([',', '-', '/', '&']) && !above.is_value()
-                || is_long && room < phrase.first_word + 1.2 * phrase.size
+                || is_long && room < phrase.words()[0].span.length() + 1.2 * phrase.size
         })
     }
 
@@ -138,4 +157,29 @@ impl<'t, 'p> Rows<'t, 'p> {
     fn has_values(&self, lines: Range<usize>) -> bool {
         self.phrases(lines).any(|phrase| phrase.is_value() && !self.is_label(phrase))
     }
+}
+
+fn drawing_order(lines: &[Line], columns: &Columns) -> Vec<Drawing> {
+    let order = |phrase: &&Phrase| phrase.glyphs.start;
+    // For each line, the phrase that is drawn first of those from there on.
+    let firsts = lines.iter().rev().scan(None, |first, line| {
+        *first = line.phrases.iter().copied().chain(*first).min_by_key(order);
+        *first
+    });
+    let firsts: Vec<_> = firsts.collect();
+    let mut latest = None;
+    let drawing = lines.iter().zip(firsts.iter().rev()).map(|(line, first)| {
+        let is_mixed = latest > Some(order(first));
+        latest = latest.max(line.phrases.iter().map(order).max());
+        let is_lower_label = columns.home_of(first) == 0 && columns.home_of(line.phrases[0]) > 0;
+        match is_mixed {
+            true => Drawing::Mixed,
+            false if is_lower_label => Drawing::BeforeItsLabel,
+            false => Drawing::Unclear,
+        }
+    });
+    let drawing: Vec<_> = drawing.collect();
+    let unmixed = drawing.iter().filter(|it| **it != Drawing::Mixed).count();
+    let is_by_rows = unmixed > 2 && unmixed * 6 > lines.len();
+    if is_by_rows { drawing } else { vec![Drawing::Unclear; lines.len()] }
 }

@@ -64,9 +64,10 @@ impl Ruling {
     pub fn has_drawing(&self, width: Span, height: Span, em: f64) -> bool {
         let area = Rect::new(width.start, height.start, width.end, height.end);
         let bounds = area.inflate(2.0 * em, 2.0 * em);
-        let inside = self.curves.iter().filter(|curve| {
-            area.contains(curve.center()) && bounds.contains_rect(**curve)
-        });
+        let inside = self
+            .curves
+            .iter()
+            .filter(|curve| area.contains(curve.center()) && bounds.contains_rect(**curve));
         // Ticks, bullets and rounded corners are smaller than a letter, and seldom many.
         let lengths = inside.map(|curve| curve.size().max_side());
         let length: f64 = lengths.map(|it| if it > 1.5 * em { it } else { 0.1 * it }).sum();

@@ -19,7 +19,11 @@ pub fn find(drawn: &Drawn, tags: &PageTags, ragged: &HashSet<usize>) -> Vec<Vec<
             && let Some(cell) = tag.cell.as_ref().filter(|cell| !ragged.contains(&cell.table))
         {
             let key = (cell.table, cell.rows.start, cell.columns.start);
-            found.entry(key).or_insert((cell, Vec::new())).1.push((tag.order, end - run.len()..end));
+            found
+                .entry(key)
+                .or_insert((cell, Vec::new()))
+                .1
+                .push((tag.order, end - run.len()..end));
         }
     }
     let mut tables = BTreeMap::<_, Vec<Cell>>::new();

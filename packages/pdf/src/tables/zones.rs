@@ -43,7 +43,11 @@ fn gutters(phrases: &[&Phrase]) -> Vec<f64> {
 
 /// Returns what stands above, left, right and below, for the first band that nothing crosses at
 /// the gutter and that has running text on one side.
-fn split_at<'p>(phrases: &[&'p Phrase], gutter: f64, ruling: &Ruling) -> Option<[Vec<&'p Phrase>; 4]> {
+fn split_at<'p>(
+    phrases: &[&'p Phrase],
+    gutter: f64,
+    ruling: &Ruling,
+) -> Option<[Vec<&'p Phrase>; 4]> {
     let across = Span::new(gutter, gutter).widened(8.0);
     let is_ruled = |one: &Phrase, next: &Phrase| {
         ruling.across(Span::new(one.height(), next.height()), across).next().is_some()
@@ -60,7 +64,10 @@ fn split_at<'p>(phrases: &[&'p Phrase], gutter: f64, ruling: &Ruling) -> Option<
             && is_ruled(phrases[start - 1], band[0])
             && phrases.get(end).is_some_and(|next| is_ruled(phrases[end - 1], next));
         let least = if is_boxed { 4 * LEAST_LINES } else { LEAST_LINES };
-        if !left.is_empty() && !right.is_empty() && [&left, &right].iter().any(|it| is_running(it, least)) {
+        if !left.is_empty()
+            && !right.is_empty()
+            && [&left, &right].iter().any(|it| is_running(it, least))
+        {
             return Some([phrases[..start].to_vec(), left, right, phrases[end..].to_vec()]);
         }
         start = end;

@@ -8,5 +8,5 @@ mod right_to_left;
 mod spelling;
 
 pub use hyphens::Vocabulary;
-pub use order::{arrange, start_at_the_right};
+pub use order::{arrange, sort_by_place, start_at_the_right};
 pub use pieces::{Kind, Piece, Style, join};

@@ -25,6 +25,14 @@ pub fn arrange(pieces: Vec<Piece>) -> Vec<Piece> {
     arranged
 }
 
+/// Sorts the pieces into lines from the top down, and each line from left to right.
+pub fn sort_by_place(pieces: &mut [Piece]) {
+    pieces.sort_by(|one, other| one.baseline.total_cmp(&other.baseline));
+    for line in pieces.chunk_by_mut(Piece::is_level_with) {
+        line.sort_by(|one, other| one.left.total_cmp(&other.left));
+    }
+}
+
 fn in_order(pieces: Vec<Piece>, splits_left: usize) -> Vec<Piece> {
     match (splits_left > 0).then(|| columns::find_disordered(&pieces)).flatten() {
         Some(columns) => {

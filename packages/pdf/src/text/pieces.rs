@@ -120,9 +120,8 @@ fn is_monospace(drawn: &Drawn, glyphs: &[Glyph]) -> Option<bool> {
     let mut inked = glyphs.iter().filter(|glyph| !drawn.is_blank(glyph));
     let is_narrow = |glyph: &Glyph| "fijlrtI.,:;!|'()[]{}".contains(drawn.text_of(glyph));
     let has_narrow = inked.clone().any(is_narrow);
-    let pitch = inked.next().map(|first| first.width() / first.size)?;
-    let is_typed = (0.49..0.66).contains(&pitch)
-        && inked.all(|glyph| (glyph.width() / glyph.size - pitch).abs() < 0.01);
+    let first = inked.next()?;
+    let is_typed = first.is_typed() && inked.all(|glyph| glyph.has_pitch_of(first));
     (has_narrow || !is_typed).then_some(is_typed)
 }
 

@@ -13,8 +13,14 @@ pub fn text_of(drawn: &Drawn, glyphs: &[Glyph]) -> String {
         seen.sort_by(|one, other| (one.left + one.right).total_cmp(&(other.left + other.right)));
         right_to_left::in_logical_order(spaced(drawn, &seen))
     } else {
-        spell(drawn, glyphs)
+        with_typed_ellipses(spell(drawn, glyphs))
     }
+}
+
+/// TeX spaces out the dots of an ellipsis. A longer row of dots leads to a page number, and stays.
+fn with_typed_ellipses(text: String) -> String {
+    let is_ellipsis = text.contains(". . .") && !text.contains(". . . . .");
+    if is_ellipsis { text.replace(". . .", "...") } else { text }
 }
 
 /// Each glyph's text, with a space wherever there is a gap.
