@@ -7,7 +7,10 @@ const SIGNATURES: [(&[u8], &str); 8] = [
     (b"\x89PNG", PICTURE),
     (b"\xFF\xD8\xFF", PICTURE),
     (b"GIF8", PICTURE),
-    (b"PK\x03\x04", "a ZIP archive, or an Office or EPUB document"),
+    (
+        b"PK\x03\x04",
+        "a ZIP archive, or an EPUB or Office document. For Office, use read_office (`harness install office`)",
+    ),
     (b"\xD0\xCF\x11\xE0", "an old Office document"),
     (b"\x1F\x8B", "compressed with gzip"),
     (b"%!PS", "PostScript"),

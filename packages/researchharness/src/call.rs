@@ -16,7 +16,7 @@ pub const fn target(package: &'static str, tool: &'static str) -> Target {
 }
 
 /// Advice of our tools that names a tool or a parameter which the model does not have.
-const ADVICE: [(&str, &str); 13] = [
+const ADVICE: [(&str, &str); 14] = [
     ("use read_file", "use Read"),
     ("use read_image", "use ReadImage"),
     ("use write_file", "use Write"),
@@ -28,6 +28,7 @@ const ADVICE: [(&str, &str); 13] = [
     ("; read_output with an offset shows it", ""),
     ("; read_output takes an offset", "; redirect such output to a file"),
     (" Use render_pdf_page.", ""),
+    (" To check it, use render_pdf_page.", ""),
     ("; render_pdf_page shows all", ""),
     (" Ask for fewer pages, or render them.", ""),
 ];

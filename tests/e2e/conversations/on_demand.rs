@@ -40,7 +40,7 @@ fn only_the_core_tools_are_defined_and_the_rest_have_a_line_each() {
     let request = first_request(&scratch, &[]);
     assert_eq!(request.tool_names().join(" "), format!("{CORE} load_tools call_tool"));
     let system = system_of(&request);
-    assert_has(&system, "\nread_pdf(path, pages?, password?): Read a PDF's text.\n");
+    assert_has(&system, "\nread_pdf(path, pages?, find?, password?): Read a PDF as Markdown.\n");
     assert_has(&system, "\nweb_search(query): Search the web.\n");
     assert!(request.bytes.len() <= 8000, "{} bytes", request.bytes.len());
 

@@ -1,10 +1,15 @@
 //! The `pdf` package, on small documents that the tests write.
 
+mod annotations;
 mod damage;
 mod figures;
+mod markdown;
 mod order;
 mod render;
 mod samples;
+mod search;
+mod tables;
+mod tags;
 mod text;
 pub mod writer;
 
@@ -59,6 +64,16 @@ impl Reading {
     fn flowing(&self) -> String {
         self.text.split_whitespace().collect::<Vec<_>>().join(" ")
     }
+}
+
+/// Adds one page, and returns its Markdown.
+fn text_of(mut pdf: writer::Pdf, content: &str) -> String {
+    pdf.page(content);
+    only_page(&pdf)
+}
+
+fn only_page(pdf: &writer::Pdf) -> String {
+    read(pdf).text.strip_prefix("[Page 1]\n").unwrap().into()
 }
 
 fn read(pdf: &writer::Pdf) -> Reading {

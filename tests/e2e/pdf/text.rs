@@ -1,13 +1,9 @@
+use image::{Rgb, RgbImage};
 use serde_json::json;
 
 use super::writer::{Pdf, column, line};
-use super::{Reading, read, with_pdf};
+use super::{Reading, read, text_of, with_pdf};
 use crate::fixtures::assert_has;
-
-fn text_of(mut pdf: Pdf, content: &str) -> String {
-    pdf.page(content);
-    read(&pdf).text.strip_prefix("[Page 1]\n").unwrap().into()
-}
 
 /// Has `/C`, a CID font whose codes 1, 2 and so on stand for these characters.
 fn with_cid_font(encoding: &str, letters: &str) -> Pdf {
@@ -31,7 +27,11 @@ fn with_cid_font(encoding: &str, letters: &str) -> Pdf {
 #[test]
 fn pages_are_marked_and_those_without_text_are_listed_first() {
     let reading = read(&Pdf::of_pages(&["One", "", " ", "Four"]));
-    assert_eq!(reading.remarks, "a.pdf: 4 pages\nNo text on pages 2-3. Use render_pdf_page.\n");
+    assert_eq!(
+        reading.remarks,
+        "a.pdf: 4 pages\nNo text on pages 2-3. Use render_pdf_page.\n\
+         The tool ocr reads scans; the user adds it with `harness install ocr`.\n"
+    );
     assert_eq!(reading.text, "[Page 1]\nOne\n\n[Page 2]\n\n[Page 3]\n\n[Page 4]\nFour");
 }
 
@@ -131,6 +131,57 @@ fn overprinted_text_comes_once_and_that_of_scans_and_forms_comes_too() {
         "EMC /Note Do",
     ];
     assert_eq!(text_of(pdf, &content.concat()), "Outlined\nRecognised\nMeant\nIn a form");
+}
+
+/// Draws each letter of `words`, which are digits or as wide, by itself.
+fn glyph_by_glyph(x: f64, y: usize, words: &str) -> Vec<String> {
+    let glyph = |(letter, at): (char, u8)| {
+        format!("BT /F 10 Tf {} {y} Td ({letter}) Tj ET\n", x + 5.56 * f64::from(at))
+    };
+    words.chars().zip(0..).map(glyph).collect()
+}
+
+#[test]
+fn a_replacement_for_single_glyphs_loses_nothing_after_it() {
+    let glyphs = glyph_by_glyph(50.0, 700, "12345");
+    let content = format!(
+        "{}/Span << /ActualText (ab) >> BDC {}EMC {}{}",
+        glyphs[0],
+        glyphs[1..3].concat(),
+        glyphs[3..].concat(),
+        glyph_by_glyph(50.0, 688, "6789").concat()
+    );
+    assert_eq!(text_of(Pdf::default(), &content), "1ab45\n6789");
+}
+
+#[test]
+fn imitation_bold_comes_once_however_it_is_overprinted() {
+    let shifts = [0.0, 0.3, 0.6, 0.9];
+    let copies = shifts.map(|shift| glyph_by_glyph(50.0 + shift, 700, "27"));
+    let by_word = copies.concat().concat();
+    let by_glyph: String =
+        (0..2).flat_map(|at| copies.iter().map(move |it| it[at].clone())).collect();
+    let in_one_run = "BT /F 10 Tf 50 700 Td [(27) 1090 (27) 1090 (27) 1090 (27)] TJ ET ";
+    for bold in [&by_word, &by_glyph, in_one_run] {
+        let content = format!("{bold}{}", line(66, 700, "will fill 1100"));
+        assert_eq!(text_of(Pdf::default(), &content), "27 will fill 1100");
+    }
+}
+
+#[test]
+fn text_that_is_drawn_over_other_text_stays_whole() {
+    let content = line(50, 700, "Price 100") + &line(50, 700, "Price 105");
+    assert_eq!(text_of(Pdf::default(), &content), "Price 100 Price 105");
+}
+
+#[test]
+fn a_scan_with_a_stamp_is_not_taken_for_text() {
+    let mut pdf = Pdf::default();
+    pdf.image("Scan", &RgbImage::from_pixel(60, 80, Rgb([200, 200, 200])));
+    pdf.page(&format!("q 600 0 0 800 0 0 cm /Scan Do Q {}", line(500, 20, "Exhibit 7")));
+    let remarks = read(&pdf).remarks;
+    assert_has(&remarks, "An image with little text fills page 1.");
+    assert_has(&remarks, "harness install ocr");
 }
 
 #[test]

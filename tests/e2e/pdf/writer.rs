@@ -32,6 +32,12 @@ impl Pdf {
         pdf
     }
 
+    /// Knows Helvetica-Bold and Courier too, by those names.
+    pub fn with_fonts() -> Self {
+        let font = |name| format!("/{name} << /Type /Font /Subtype /Type1 /BaseFont /{name} >> ");
+        Self { fonts: ["Helvetica-Bold", "Courier"].map(font).concat(), ..Self::default() }
+    }
+
     /// One page: "Above the figure.", a red picture of 64 by 48 pixels, and "Below the figure."
     pub fn with_figure() -> Self {
         let mut pdf = Self::default();
@@ -120,6 +126,30 @@ impl Pdf {
 /// In 10 points. `y` runs up the page.
 pub fn line(x: usize, y: usize, words: &str) -> String {
     format!("BT /F 10 Tf {x} {y} Td ({words}) Tj ET\n")
+}
+
+/// Sets a line in one of the standard fonts, such as `Helvetica-Bold`. See [`Pdf::with_fonts`].
+pub fn styled(font: &str, size: usize, x: usize, y: usize, words: &str) -> String {
+    format!("BT /{font} {size} Tf {x} {y} Td ({words}) Tj ET\n")
+}
+
+/// Sets rows of cells at these positions, 20 points apart from `top` down. A cell's further lines
+/// stand 11 points lower each, and move the next row down.
+pub fn cells(lefts: &[usize], mut top: usize, rows: &[&[&str]]) -> String {
+    let mut content = String::new();
+    for row in rows {
+        for (cell, &left) in row.iter().zip(lefts) {
+            content
+                .extend(cell.lines().zip(0..).map(|(words, at)| line(left, top - 11 * at, words)));
+        }
+        top -= 9 + 11 * row.iter().map(|cell| cell.lines().count()).max().unwrap();
+    }
+    content
+}
+
+/// Draws a line.
+pub fn rule(from: [usize; 2], to: [usize; 2]) -> String {
+    format!("{} {} m {} {} l S\n", from[0], from[1], to[0], to[1])
 }
 
 /// Each line's instructions, from the top down.

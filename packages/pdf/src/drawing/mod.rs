@@ -12,7 +12,7 @@ use std::ops::Range;
 pub use collect::Collector;
 pub use graphics::Graphics;
 use hayro::kurbo::{Affine, Point, Rect};
-pub use weight::Weights;
+pub use weight::{Weights, mean_weight};
 
 /// A page that an image mostly covers is taken for a scan if it has fewer glyphs than this, such as
 /// those of a stamp or a page number.

@@ -23,12 +23,18 @@ impl Weights {
             Glyph::Outline(outline) if is_letter(outline) => Some(outline),
             _ => None,
         });
-        let (sum, count) = letters.take(SAMPLE).fold((0.0, 0.0), |(sum, count), letter| {
-            let known = self.0.entry(letter.identifier());
-            (sum + *known.or_insert_with(|| thickness(letter)), count + 1.0)
-        });
-        sum / f32::max(count, 1.0)
+        let weight = |letter: &OutlineGlyph| {
+            *self.0.entry(letter.identifier()).or_insert_with(|| thickness(letter))
+        };
+        mean_weight(letters.take(SAMPLE).map(weight))
     }
+}
+
+/// Returns the mean of the weights that are known, or 0 if none is.
+pub fn mean_weight(weights: impl IntoIterator<Item = f32>) -> f32 {
+    let known = weights.into_iter().filter(|weight| *weight > 0.0);
+    let (sum, count) = known.fold((0.0, 0.0), |(sum, count), weight| (sum + weight, count + 1.0));
+    sum / f32::max(count, 1.0)
 }
 
 fn is_letter(glyph: &OutlineGlyph) -> bool {

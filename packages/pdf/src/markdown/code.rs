@@ -21,7 +21,9 @@ pub fn listing_at_start(above: Option<&Line>, lines: &[Line]) -> Option<(usize, 
         is_typed(&pair[1]) != Some(false) && pair[1].first().baseline > pair[0].first().baseline
     };
     let run = &lines[..=lines.windows(2).take_while(goes_on).count()];
-    let length = run.iter().rposition(|line| is_typed(line) == Some(true))? + 1;
+    let last = run.iter().rposition(|line| is_typed(line) == Some(true))?;
+    let close = run[last..].windows(2).take_while(|pair| !pair[1].begins_paragraph(&pair[0]));
+    let length = last + 1 + close.count();
     // One such line inside a paragraph is a name or an address that happens to fill it.
     let is_set_off = above.is_none_or(|above| lines[0].begins_paragraph(above))
         && lines.get(1).is_none_or(|below| below.begins_paragraph(&lines[0]));

@@ -4,11 +4,11 @@ use std::ops::Range;
 
 use super::columns::{Columns, MAX_COLUMNS};
 use super::grid::Cell;
-use super::header;
 use super::phrases::{Line, Phrase};
 use super::rows::Rows;
 use super::ruling::Ruling;
 use super::span::Span;
+use super::{body, header};
 
 pub struct Table<'t, 'p> {
     pub header: &'t [Line<'p>],
@@ -20,7 +20,7 @@ pub struct Table<'t, 'p> {
 
 impl<'t, 'p> Table<'t, 'p> {
     pub fn read(lines: &'t [Line<'p>], ruling: &Ruling) -> Option<Self> {
-        let (header, body) = lines.split_at(header::length(lines, ruling));
+        let (header, body) = lines.split_at(body::start(lines, ruling));
         let split_lines: Vec<_> = body.iter().filter(|line| line.phrases.len() > 1).collect();
         if split_lines.is_empty() {
             return None;
@@ -85,7 +85,7 @@ impl<'t, 'p> Table<'t, 'p> {
         };
         let headed = [is_headed(column), is_headed(column + 1)];
         let is_suffix = |it: &&Phrase| {
-            it.text.chars().count() <= 3 && it.text.starts_with(['%', ')', '*', '†', '‡'])
+            it.text.chars().count() <= 3 && it.text.starts_with(['%', '(', ')', '*', '†', '‡'])
         };
         let share_a_line = left.iter().any(|one| {
             right.iter().any(|other| (one.baseline - other.baseline).abs() < 0.5 * one.size)
@@ -117,14 +117,48 @@ impl<'t, 'p> Table<'t, 'p> {
 
     pub fn cells(&self, ruling: &Ruling) -> Vec<Cell> {
         let (mut cells, first_row) = header::cells(self.header, &self.columns, ruling);
+        let grouping = Rows::new(self.body, &self.columns);
+        // The index of the last label that began with a capital letter.
+        let mut open_label = None::<usize>;
         for (lines, row) in self.rows.iter().zip(first_row..) {
             let mut columns = vec![Vec::new(); self.columns.len()];
             for &phrase in self.body[lines.clone()].iter().flat_map(|line| &line.phrases) {
                 columns[self.columns.home_of(phrase)].push(phrase);
             }
-            let filled = columns.into_iter().enumerate().filter(|(_, phrases)| !phrases.is_empty());
-            cells.extend(filled.map(|(at, phrases)| Cell::new(row..row + 1, at..at + 1, phrases)));
+            if grouping.is_section_heading(lines.clone()) {
+                cells.push(Cell::new(row..row + 1, 1..columns.len(), columns.concat()));
+                continue;
+            }
+            for (at, phrases) in columns.into_iter().enumerate().filter(|(_, it)| !it.is_empty()) {
+                let first = phrases[0];
+                let cell = Cell::new(row..row + 1, at..at + 1, phrases);
+                match open_label.filter(|&label| at == 0 && cells[label].rows.end == row) {
+                    // One label may wrap beside two rows.
+                    Some(label) if self.is_wrapped_label(first, lines.start, ruling) => {
+                        cells[label].rows.end = row + 1;
+                        cells[label].glyphs.extend(cell.glyphs);
+                        open_label = None;
+                    }
+                    _ => {
+                        if at == 0 {
+                            open_label =
+                                first.text.starts_with(char::is_uppercase).then_some(cells.len());
+                        }
+                        cells.push(cell);
+                    }
+                }
+            }
         }
         cells
+    }
+
+    /// Returns whether the label, in the line `at` of the body, was drawn as one text with the
+    /// label above it, before the other cells of that one's row.
+    fn is_wrapped_label(&self, label: &Phrase, at: usize, ruling: &Ruling) -> bool {
+        let above = &self.body[at - 1];
+        label.goes_on()
+            && above.phrases.last().is_some_and(|cell| cell.glyphs.start > label.glyphs.start)
+            && self.body.get(at + 1).is_none_or(|next| !next.phrases[0].goes_on())
+            && ruling.across(above.until(&self.body[at]), label.span).next().is_none()
     }
 }

@@ -8,47 +8,6 @@ use super::phrases::{self, Line, Phrase};
 use super::ruling::Ruling;
 use super::span::Span;
 
-const MAX_LINES: usize = 8;
-
-/// Returns how many of a table's lines are its header.
-pub fn length(lines: &[Line], ruling: &Ruling) -> usize {
-    let width = Span::around(lines.iter().map(Line::span));
-    let is_data = |line: &Line| {
-        let mut cells = line.phrases.iter().skip(1);
-        cells.any(|it| it.is_number() && !it.text.starts_with('(') && !is_period(&it.text))
-    };
-    let first_data = lines.iter().position(is_data);
-    let starts_left = |line: &Line| line.span().start < width.start + line.size;
-    // A rule under the headings of groups leaves out the first column.
-    let is_ruled_off = |at: usize| {
-        let mut rules = ruling.across(lines[at - 1].until(&lines[at]), width);
-        rules.any(|rule| rule.span.start < width.start + 2.0 * lines[at].size)
-    };
-    let mut ruled = (1..lines.len().min(MAX_LINES + 1)).filter(|&at| is_ruled_off(at));
-    let is_complete = |&at: &usize| {
-        lines[..at].iter().any(|line| line.phrases.len() > 1)
-            && (starts_left(&lines[at]) || first_data.is_none_or(|data| data <= at))
-    };
-    match (ruled.find(is_complete), first_data) {
-        (Some(rule), Some(data)) if rule <= data + 2 && lines.len() > rule + 1 || rule <= data => {
-            rule
-        }
-        (Some(rule), None) if rule * 2 <= lines.len() => rule,
-        (_, Some(data)) if data <= MAX_LINES => {
-            // A line that has only a label is the heading of the first section.
-            let is_label = |line: &&Line| line.phrases.len() == 1 && starts_left(line);
-            data - lines[..data].iter().rev().take_while(is_label).count()
-        }
-        _ => 1,
-    }
-}
-
-/// Years, and ranges such as "2010–11", head columns more often than they fill them.
-fn is_period(text: &str) -> bool {
-    let digits = text.bytes().take_while(u8::is_ascii_digit).count();
-    digits == 4 && (text.starts_with("19") || text.starts_with("20")) && !text.contains(['.', ','])
-}
-
 struct Heading<'p> {
     columns: Range<usize>,
     /// The number of headings beneath it.
@@ -156,7 +115,7 @@ fn spans_above(line: &Line, below: &Line, columns: &Columns, ruling: &Ruling) ->
         // A rule that also runs under the first column only ends a row.
         marked.filter(|it| it.start > 0 && overlap(it, &own)).min_by_key(Range::len)
     };
-    let groups = even_groups(line, columns);
+    let groups = even_groups(line, below, columns);
     let spans = line.phrases.iter().enumerate().map(|(at, phrase)| {
         let group = || groups.as_ref().and_then(|groups| groups[at].clone());
         ruled(phrase).or_else(group).unwrap_or_else(|| between_or_reached(phrase, columns))
@@ -174,19 +133,26 @@ fn between_or_reached(phrase: &Phrase, columns: &Columns) -> Range<usize> {
     }
 }
 
-/// Shares the last columns out evenly among the line's phrases, if each is centred on its share.
-fn even_groups(line: &Line, columns: &Columns) -> Option<Vec<Option<Range<usize>>>> {
+/// Shares the last columns out evenly among the line's phrases, if each stands over its share.
+fn even_groups(line: &Line, below: &Line, columns: &Columns) -> Option<Vec<Option<Range<usize>>>> {
     let labels = line.phrases.iter().take_while(|it| columns.home_of(it) == 0).count();
     let headings = &line.phrases[labels..];
     let size = (columns.len() - 1).checked_div(headings.len()).filter(|size| *size > 1)?;
     let first = columns.len() - size * headings.len();
     let groups = headings.iter().enumerate().map(|(at, phrase)| {
         let group = first + at * size..first + (at + 1) * size;
-        let span = Span::around(columns.0[group.clone()].iter().copied());
+        let text = Span::around(columns.0[group.clone()].iter().copied());
+        // Numbers stand at the right of their cells, whose left edges are further left.
+        let gutter = text.start - columns.0[group.start - 1].end;
+        let middles = Span::new(text.middle() - gutter.min(text.length()) / 2.0, text.middle());
         let is_centred =
-            (span.middle() - phrase.span.middle()).abs() < 0.5 * span.length() / size as f64;
-        // One heading that fits over one column is more likely the first line of that column's.
-        let is_telling = headings.len() > 1 || columns.touched_by(phrase).len() != 1;
+            middles.widened(0.5 * text.length() / size as f64).contains(phrase.span.middle());
+        // What lines up with the heading beneath it is more likely that heading's first line.
+        let is_wrapped =
+            below.phrases.iter().any(|it| it.span.is_in_line_with(phrase.span, 0.2 * it.size));
+        let is_telling = !is_wrapped
+            || columns.touched_by(phrase).len() > 1
+            || headings.len() > 1 && size % 2 == 1;
         (is_centred && is_telling).then_some(Some(group))
     });
     std::iter::repeat_n(Some(None), labels).chain(groups).collect()

@@ -93,11 +93,12 @@ fn spans_between(rules: &[Rule], whole: Span) -> Vec<Span> {
 
 /// Returns whether most lines of a ruled column hold two cells.
 fn hides_gutter(column: Span, lines: &[Line]) -> bool {
-    let (mut filled, mut pairs) = (0, Vec::new());
+    let (mut filled, mut crowded, mut pairs) = (0, 0, Vec::new());
     for line in lines {
         let is_inside = |it: &&&Phrase| column.contains(it.span.middle()) && !it.is_prefix();
         let inside: Vec<_> = line.phrases.iter().filter(is_inside).collect();
         filled += usize::from(!inside.is_empty());
+        crowded += usize::from(inside.iter().filter(|it| it.is_number()).count() > 3);
         if let [first, .., last] = inside[..]
             && !last.text.starts_with(['(', '[', '±'])
             && (!first.is_item_mark() || inside.len() > 2)
@@ -112,7 +113,8 @@ fn hides_gutter(column: Span, lines: &[Line]) -> bool {
     // The words of a narrow justified cell stand apart too, but leave no straight gutter.
     let firsts = Span::around(pairs.iter().map(|(first, _)| first.span));
     let has_gutter = pairs.iter().all(|(_, last)| last.span.start > firsts.end);
-    numbers >= 2 && numbers * 2 >= filled
+    crowded >= 2
+        || numbers >= 2 && numbers * 2 >= filled
         || pairs.len() >= 3 && pairs.len() * 5 >= filled * 4 && has_gutter
 }
 

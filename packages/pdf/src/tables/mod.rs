@@ -2,6 +2,7 @@
 //! rules that cross, then the alignment of the text.
 
 mod aligned;
+mod body;
 mod columns;
 mod frames;
 mod grid;

@@ -6,7 +6,7 @@ use hayro::kurbo::Point;
 
 use super::ruling::{Rule, Ruling};
 use super::span::Span;
-use crate::drawing::{Drawn, Glyph, letters, upright};
+use crate::drawing::{self, Drawn, Glyph, letters, upright};
 
 // In ems.
 const WORD_GAP: f64 = 0.2;
@@ -47,9 +47,16 @@ impl Phrase {
         digits > 0 && letters <= digits.min(3) && !self.text.starts_with(char::is_alphabetic)
     }
 
-    /// Returns whether it is a number, or a sign that stands for a missing one.
+    /// Returns whether it is a number, or a tick or a sign that stands for a missing one.
     pub fn is_value(&self) -> bool {
-        self.is_number() || !self.text.contains(char::is_alphanumeric) && !self.is_prefix()
+        self.is_number()
+            || !self.text.contains(char::is_alphanumeric) && !self.is_prefix()
+            || self.is_tick()
+            || ["(X)", "NA", "(NA)", "N/A", "n/a", "n.a."].contains(&self.text.as_str())
+    }
+
+    pub fn is_tick(&self) -> bool {
+        ["X", "✓", "✔", "✗", "●", "[x]", "[ ]"].contains(&self.text.as_str())
     }
 
     pub fn has_word(&self) -> bool {
@@ -144,6 +151,13 @@ impl Line<'_> {
     }
 }
 
+/// Returns whether `phrases` are clearly bolder than `others`, as far as that is known.
+pub fn are_bolder(phrases: &[&Phrase], others: &[&Phrase]) -> bool {
+    let [own, other] =
+        [phrases, others].map(|all| drawing::mean_weight(all.iter().map(|it| it.weight)));
+    other > 0.0 && own > 1.2 * other
+}
+
 /// Sorts phrases into lines, from the top down.
 pub fn lines(mut phrases: Vec<&Phrase>) -> Vec<Line<'_>> {
     phrases.sort_by(|one, other| one.baseline.total_cmp(&other.baseline));
@@ -178,6 +192,10 @@ pub fn of(drawn: &Drawn, is_wanted: impl Fn(usize) -> bool, ruling: &mut Ruling)
             Some(phrase) if continues(drawn, phrase, &word, ruling) => phrase.push_word(word),
             _ => phrases.push(word),
         }
+    }
+    for phrase in &mut phrases {
+        phrase.weight =
+            drawing::mean_weight(drawn.glyphs[phrase.glyphs.clone()].iter().map(|it| it.weight));
     }
     ruling.add_horizontal(typed_rules);
     phrases

@@ -11,7 +11,7 @@ use super::span::Span;
 
 /// How far apart a table's lines may be, in ems, and how far with a rule between them.
 const MAX_DISTANCE: f64 = 2.9;
-const MAX_RULED_DISTANCE: f64 = 4.2;
+const MAX_RULED_DISTANCE: f64 = 6.0;
 /// How many lines in a row may have only a label, and how many may have only one other cell.
 const MAX_LABEL_LINES: usize = 4;
 const MAX_WRAPPED_LINES: usize = 16;
@@ -23,7 +23,7 @@ pub fn find(lines: &[Line], ruling: &Ruling, mut accept: impl FnMut(&[Line]) -> 
     let mut seeds: Vec<_> = (0..lines.len()).filter(|&at| cell_count(&lines[at]) > 1).collect();
     seeds.sort_by_key(|&at| {
         let values = lines[at].phrases.iter().filter(|phrase| phrase.is_value()).count();
-        Reverse(cell_count(&lines[at]) + values)
+        Reverse((!has_equation(&lines[at]), cell_count(&lines[at]) + values))
     });
     let (mut is_taken, mut is_tried) = (vec![false; lines.len()], vec![false; lines.len()]);
     for seed in seeds {
@@ -45,6 +45,11 @@ pub fn find(lines: &[Line], ruling: &Ruling, mut accept: impl FnMut(&[Line]) -> 
             }
         }
     }
+}
+
+/// A note beneath a table may give a formula, whose parts stand apart as cells do.
+fn has_equation(line: &Line) -> bool {
+    line.phrases.iter().any(|phrase| phrase.text.starts_with('=') || phrase.text.ends_with('='))
 }
 
 struct Region<'t, 'p> {
@@ -95,7 +100,7 @@ impl Region<'_, '_> {
             let line = &self.lines[at];
             let is_ruled = self.is_ruled_beneath(at.min(previous));
             let limit = if is_ruled { MAX_RULED_DISTANCE } else { MAX_DISTANCE };
-            let fit = self.fit(line);
+            let fit = self.fit(line, is_ruled && at > previous && self.own.start + 1 < at);
             if fit == Fit::None || line.distance(&self.lines[previous]) > limit {
                 break;
             } else if fit == Fit::Row {
@@ -119,8 +124,9 @@ impl Region<'_, '_> {
     /// the notes of one table and the caption of the next.
     fn may_pass(&self, between: &[(usize, Fit)], one: usize, other: usize) -> bool {
         let (upper, lower) = (one.min(other), one.max(other));
-        let is_label = |at: usize| self.columns.home_of(self.lines[at].phrases[0]) == 0;
-        let labels = between.iter().filter(|(at, _)| is_label(*at)).count();
+        let is_label = |phrase: &&Phrase| self.columns.home_of(phrase) == 0 && !phrase.goes_on();
+        let labels =
+            between.iter().map(|(at, _)| self.lines[*at].phrases[0]).filter(is_label).count();
         let wide = between.iter().filter(|(_, fit)| *fit == Fit::Wide).count();
         let has_numbers = |at: usize| self.lines[at].phrases.iter().skip(1).any(|it| it.is_value());
         let rules = (upper..lower).filter(|&at| self.is_ruled_beneath(at)).count();
@@ -128,24 +134,31 @@ impl Region<'_, '_> {
         let is_apart = distances.fold(0.0, f64::max) > 2.0;
         let starts_anew = has_numbers(upper) && !has_numbers(lower) && is_apart;
         labels <= MAX_LABEL_LINES
-            && (wide == 0 || wide <= 2 && self.columns.len() > 2 && has_numbers(lower))
+            && (wide == 0
+                || wide <= 2
+                    && self.columns.len() > 2
+                    && has_numbers(lower)
+                    && (has_numbers(upper) || rules > 0 || !is_apart))
             && !(starts_anew && (rules >= 2 || !between.is_empty()))
     }
 
-    fn fit(&self, line: &Line) -> Fit {
+    /// A line that `is_ruled` off from the rows above it may be a note, and must fit better.
+    fn fit(&self, line: &Line, is_ruled: bool) -> Fit {
         let cells: Vec<_> = line.phrases.iter().filter(|it| !it.is_prefix()).collect();
         let touched: Vec<_> = cells.iter().map(|it| self.columns.touched_by(it)).collect();
         let crossed: usize = touched.iter().map(|it| it.len().saturating_sub(1)).sum();
         let aligned = touched.iter().filter(|it| !it.is_empty()).count();
         let is_spread = touched.windows(2).any(|pair| pair[0] != pair[1]);
         let numbers = cells.iter().skip(1).filter(|it| it.is_number()).count();
+        let strays = cells.len() - aligned + touched.windows(2).filter(|it| it[0] == it[1]).count();
+        let is_note = strays > 1.max(aligned / 2) || has_equation(line);
         match crossed {
-            _ if aligned == 0 && cells.len() > 1 => Fit::None,
+            _ if cells.len() > 1 && (aligned == 0 || is_ruled && is_note) => Fit::None,
             0 if is_spread => Fit::Row,
             0 => Fit::Lone,
             _ if is_spread && crossed * 3 < self.columns.len() && touched[0].len() < 2 => Fit::Row,
             _ if is_spread && crossed <= numbers => Fit::Row,
-            _ if cells.len() == 1 && line.span().length() < 0.8 * self.width().length() => {
+            _ if cells.len() == 1 && line.span().length() < 1.05 * self.width().length() => {
                 Fit::Wide
             }
             _ => Fit::None,
@@ -172,19 +185,30 @@ impl Region<'_, '_> {
             let line = &self.lines[at];
             let is_ruled = self.is_ruled_beneath(at);
             let is_label = line.phrases.len() == 1 && self.columns.home_of(line.phrases[0]) == 0;
-            if is_label && is_ruled {
+            if (is_label || self.is_numbered_caption(line)) && is_ruled {
                 break;
             }
             let is_close = line.distance(&self.lines[at + 1]) < 2.0;
             is_open &= is_close && !is_label && (!is_ruled || line.phrases.len() > 1);
-            let above = Span::new(line.height() - 2.0 * line.size, line.height());
-            let next_up = at.checked_sub(1).map_or(above, |it| self.lines[it].until(line));
-            let gap = Span::new(above.start.max(next_up.start), above.end);
+            // A line above a rule is a caption, unless another rule stands close above it.
+            let reach = if is_ruled && line.phrases.len() == 1 { 1.3 } else { 2.0 } * line.size;
+            let next_up = at.checked_sub(1).map_or(f64::MIN, |it| self.lines[it].height());
+            let gap = Span::new(next_up.max(line.height() - reach), line.height());
             if is_open || self.ruling.across(gap, self.width()).next().is_some() {
                 start = at;
+            } else if is_ruled {
+                break;
             }
         }
         self.own.start = start;
+    }
+
+    /// Returns whether the line is like "Table 2.", with a long text close after it.
+    fn is_numbered_caption(&self, line: &Line) -> bool {
+        let [number, text] = line.phrases[..] else { return false };
+        self.columns.home_of(number) == 0
+            && text.span.start - number.span.end < 3.0 * text.size
+            && self.columns.touched_by(text).len() > 1
     }
 
     fn width(&self) -> Span {

@@ -4,7 +4,7 @@
 use std::ops::Range;
 
 use super::columns::Columns;
-use super::phrases::{Line, Phrase};
+use super::phrases::{Line, Phrase, are_bolder};
 
 /// Lines that are closer than this, in ems, stand beside each other, as centred cells do.
 const INTERLEAVED: f64 = 0.8;
@@ -105,26 +105,46 @@ impl<'t, 'p> Rows<'t, 'p> {
         if self.columns.home_of(label) > 0 {
             let is_wrapped = |it: &&Phrase| it.goes_on() || self.is_wrapped(row.clone(), it);
             let texts = line.phrases.len();
-            return is_tight || has_values || texts == 1 || line.phrases.iter().any(is_wrapped);
+            let is_section = |lines: Range<usize>| self.is_section_heading(lines);
+            return !is_section(at..at + 1)
+                && !is_section(row.clone())
+                && (is_tight || has_values || texts == 1 || line.phrases.iter().any(is_wrapped));
         }
         let Some(label_above) = self.last_in_column(row.clone(), 0) else { return false };
         let is_same_style =
-            (label.weight - label_above.weight).abs() < 0.2 * label.weight.max(0.05);
+            !are_bolder(&[label], &[label_above]) && !are_bolder(&[label_above], &[label]);
         if label_above.text.ends_with(':') || !is_same_style {
             return false;
         }
         let is_indented = label.span.start > label_above.span.start + 0.3 * label.size;
         let goes_on =
             label.goes_on() && !self.first_label(row.clone()).is_some_and(Phrase::goes_on);
+        let is_in_list = self.lines.get(at + 1).is_some_and(|next| next.phrases[0].goes_on());
         let is_only_label = |range: Range<usize>| self.phrases(range).all(|it| self.is_label(it));
         let is_wrapped = self.is_wrapped(row.clone(), label);
         match (is_only_label(row.clone()), is_only_label(at..at + 1)) {
             // The label above is the start of this one, or the heading of a section.
-            (true, _) => is_tight && !is_indented || goes_on && !is_indented || is_wrapped,
+            (true, _) => {
+                is_tight && !is_indented || goes_on && !(is_indented && is_in_list) || is_wrapped
+            }
             // This one ends the label above, or begins something new.
             (false, true) => is_tight || goes_on || is_wrapped && is_indented,
             (false, false) => !has_values && (is_tight || goes_on),
         }
+    }
+
+    /// Returns whether the lines are one text that stands alone among columns of numbers.
+    pub fn is_section_heading(&self, lines: Range<usize>) -> bool {
+        let [phrase] = self.phrases(lines.clone()).collect::<Vec<_>>()[..] else { return false };
+        let near = lines.start.saturating_sub(2)..self.lines.len().min(lines.end + 2);
+        let column = self.columns.of(phrase);
+        let mut others = self
+            .phrases(near)
+            .filter(|it| self.columns.of(it) == column && it.glyphs != phrase.glyphs);
+        !self.is_label(phrase)
+            && !phrase.is_value()
+            && !phrase.goes_on()
+            && others.all(Phrase::is_value)
     }
 
     /// Returns whether the phrase's first word had no room in the row's last line of its column.

@@ -34,6 +34,13 @@ impl Span {
         self.end.min(other.end) - self.start.max(other.start)
     }
 
+    /// Returns whether the two share their start, their end or their middle.
+    pub fn is_in_line_with(self, other: Self, slack: f64) -> bool {
+        let offsets =
+            [self.start - other.start, self.end - other.end, self.middle() - other.middle()];
+        offsets.iter().any(|offset| offset.abs() < slack)
+    }
+
     pub fn union(self, other: Self) -> Self {
         Self { start: self.start.min(other.start), end: self.end.max(other.end) }
     }

@@ -5,7 +5,7 @@
 use std::ops::Range;
 
 use super::aligned::Table;
-use super::phrases::{Line, Phrase};
+use super::phrases::{Line, Phrase, are_bolder};
 use super::ruling::Ruling;
 use super::span::Span;
 
@@ -57,7 +57,8 @@ impl<'t, 'p> Evidence<'t, 'p> {
     fn of(table: &'t Table<'t, 'p>, ruling: &Ruling) -> Self {
         let columns: Vec<_> = (0..table.columns.len()).map(|at| table.in_column(at)).collect();
         let is_numeric = |cells: &&Vec<&Phrase>| {
-            share(cells, Phrase::is_value) > 0.6 && cells.iter().any(|cell| cell.is_number())
+            share(cells, Phrase::is_value) > 0.6
+                && cells.iter().any(|it| it.is_number() || it.is_tick())
         };
         let rows = table.rows.iter().map(|row: &Range<usize>| phrases_of(&table.body[row.clone()]));
         let is_full = |row: &Vec<&Phrase>| {
@@ -76,7 +77,7 @@ impl<'t, 'p> Evidence<'t, 'p> {
             is_ruled(height.end, height.end + 2.2 * em),
         ];
         let (headings, cells) = (phrases_of(table.header), phrases_of(table.body));
-        let is_bold = mean_weight(&headings) > 1.2 * mean_weight(&cells);
+        let is_bold = are_bolder(&headings, &cells);
         let is_named = |(at, cells): (usize, &Vec<&Phrase>)| {
             is_numeric(&cells)
                 && headings.iter().any(|it| table.columns.of(it) == at && !it.is_value())
@@ -138,9 +139,9 @@ impl<'t, 'p> Evidence<'t, 'p> {
         let leaders = self.phrases.iter().filter(|phrase| phrase.has_leader).count();
         let is_rising =
             self.columns.len() <= 3 && self.numeric_columns == 1 && falls * 5 < pages.len();
-        !(self.has_header
-            && self.table.header.iter().any(|line| line.phrases.len() >= self.columns.len()))
-            && !self.is_framed
+        let names_all = self.table.header.iter().any(|it| it.phrases.len() >= self.columns.len());
+        let is_set_as_table = self.is_framed || self.has_header && names_all;
+        !is_set_as_table
             && pages.len() * 2 > last.len()
             && (is_rising || leaders * 2 > self.full_rows.len())
     }
@@ -190,7 +191,11 @@ impl<'t, 'p> Evidence<'t, 'p> {
         } else {
             0.9
         };
-        aligned * 5 >= cells * 4
+        // The stretched spaces of a justified paragraph may line up for a few lines.
+        let is_paragraph =
+            |it: &&Phrase| it.is_prose() && self.table.columns.home_of(it) == 0 && is_wide(&it);
+        !phrases_of(self.table.header).iter().any(is_paragraph)
+            && aligned * 5 >= cells * 4
             && self.filled() >= least_filled
             && clashes * 10 <= lines.len()
             && lines.iter().filter(is_broken).count() * 5 <= lines.len()
@@ -245,12 +250,6 @@ fn phrases_of<'p>(lines: &[Line<'p>]) -> Vec<&'p Phrase> {
 
 fn share(phrases: &[&Phrase], is_kind: impl Fn(&Phrase) -> bool) -> f64 {
     phrases.iter().filter(|phrase| is_kind(phrase)).count() as f64 / phrases.len().max(1) as f64
-}
-
-/// The result is not a number if no weight is known, and then compares as neither more nor less.
-fn mean_weight(phrases: &[&Phrase]) -> f32 {
-    let weights: Vec<_> = phrases.iter().map(|it| it.weight).filter(|it| *it > 0.0).collect();
-    weights.iter().sum::<f32>() / weights.len() as f32
 }
 
 /// The private characters are the parts of tall brackets.

@@ -1,16 +1,23 @@
-//! Parts a page's columns of running text, so that the lines of one are not taken for cells of
-//! those beside it.
+//! Parts what stands side by side on a page, such as columns of running text or two tables, so
+//! that the lines of one are not taken for cells of the other.
 
-use super::phrases::Phrase;
-use super::ruling::Ruling;
+use std::collections::BTreeMap;
+
+use super::phrases::{self, Phrase};
+use super::ruling::{Rule, Ruling, SLACK};
 use super::span::Span;
 
 const LEAST_LINES: usize = 4;
 const MAX_GUTTERS: usize = 6;
+const MAX_STACKS: usize = 40;
 const MAX_SPLITS: usize = 6;
 
-pub fn split<'p>(phrases: Vec<&'p Phrase>, ruling: &Ruling) -> Vec<Vec<&'p Phrase>> {
-    let (mut zones, mut waiting) = (Vec::new(), vec![(phrases, 0)]);
+pub fn split<'p>(mut phrases: Vec<&'p Phrase>, ruling: &Ruling) -> Vec<Vec<&'p Phrase>> {
+    let mut zones = Vec::new();
+    for rules in stacks(ruling) {
+        zones.extend(take_ruled(&mut phrases, &rules, ruling));
+    }
+    let mut waiting = vec![(phrases, 0)];
     while let Some((mut phrases, splits)) = waiting.pop() {
         phrases.sort_by(|one, other| one.baseline.total_cmp(&other.baseline));
         let gutters = if splits < MAX_SPLITS { gutters(&phrases) } else { Vec::new() };
@@ -20,6 +27,46 @@ pub fn split<'p>(phrases: Vec<&'p Phrase>, ruling: &Ruling) -> Vec<Vec<&'p Phras
         }
     }
     zones
+}
+
+/// Returns the sets of three or more horizontal rules with the same ends, each from the top down.
+fn stacks(ruling: &Ruling) -> Vec<Vec<Rule>> {
+    let ends =
+        |rule: &Rule| [rule.span.start, rule.span.end].map(|end| (end / SLACK).round() as i64);
+    let mut stacks = BTreeMap::<_, Vec<_>>::new();
+    ruling.horizontal.iter().for_each(|rule| stacks.entry(ends(rule)).or_default().push(*rule));
+    stacks.into_values().filter(|rules| rules.len() >= 3).take(MAX_STACKS).collect()
+}
+
+/// Takes out what stands between the rules, if that has labels of its own, and something else
+/// stands beside it. Rules may also run under only the numbers of a wider table.
+fn take_ruled<'p>(
+    phrases: &mut Vec<&'p Phrase>,
+    rules: &[Rule],
+    ruling: &Ruling,
+) -> Option<Vec<&'p Phrase>> {
+    let (width, height) = (rules[0].span.widened(SLACK), Span::new(rules[0].at, rules.last()?.at));
+    let is_inside = |it: &Phrase| height.contains(it.height()) && width.contains(it.span.middle());
+    let level = phrases.iter().copied().filter(|phrase| height.contains(phrase.height()));
+    let (inside, beside): (Vec<_>, Vec<_>) = level.partition(|phrase| is_inside(phrase));
+    let is_clear = |it: &&Phrase| it.span.overlap(width.widened(0.5 * it.size)) < 0.0;
+    let has_labels = |phrases: Vec<&Phrase>| {
+        let lines = phrases::lines(phrases);
+        let rows = lines.iter().filter(|line| line.phrases[0].has_word());
+        rows.count() * 2 > lines.len()
+    };
+    let (left, right): (Vec<_>, Vec<_>) = beside.iter().partition(|it| it.span.end < width.start);
+    let split_lines =
+        phrases::lines(inside.clone()).iter().filter(|it| it.phrases.len() > 1).count();
+    let is_apart = !beside.is_empty()
+        && beside.iter().all(is_clear)
+        && ruling
+            .across(height.widened(24.0), width)
+            .all(|it| it.span.length() < width.length() + 12.0)
+        && split_lines >= 2
+        && has_labels(inside)
+        && (!left.is_empty() || has_labels(right));
+    is_apart.then(|| phrases.extract_if(.., |phrase| is_inside(phrase)).collect())
 }
 
 /// Returns positions just outside the edges at which many lines of running text start or end.

@@ -3,7 +3,7 @@
 use hayro::kurbo::Rect;
 
 use super::{right_to_left, spelling};
-use crate::drawing::{Drawn, Glyph};
+use crate::drawing::{Drawn, Glyph, mean_weight};
 
 // In ems.
 const PIECE_GAP: f64 = 0.9;
@@ -104,9 +104,10 @@ impl Style {
         let is_letter = |glyph: &&Glyph| drawn.text_of(glyph).starts_with(char::is_alphanumeric);
         let letters: Vec<_> = glyphs.iter().filter(is_letter).collect();
         let weights: Vec<_> = letters.iter().map(|it| it.weight).filter(|it| *it > 0.0).collect();
-        let mean = |part: &[f32]| part.iter().sum::<f32>() / part.len().max(1) as f32;
         // A line may begin with a few bold words, and is no heading for that.
-        let thirds = weights.chunks(weights.len().div_ceil(3).max(6)).map(mean);
+        let thirds = weights
+            .chunks(weights.len().div_ceil(3).max(6))
+            .map(|it| mean_weight(it.iter().copied()));
         Self {
             size: letters.iter().map(|it| it.size).sum::<f64>() / letters.len().max(1) as f64,
             weight: thirds.reduce(f32::min).unwrap_or(0.0),
