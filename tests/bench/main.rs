@@ -23,6 +23,7 @@ mod scale;
 mod search;
 mod serve;
 mod sessions;
+mod tables;
 mod tokens;
 
 use std::env;
@@ -33,7 +34,7 @@ use serde_json::json;
 
 type Part = fn(&Scratch) -> Vec<measure::Figure>;
 
-const PARTS: [(&str, Part); 21] = [
+const PARTS: [(&str, Part); 22] = [
     ("peers", peers::figures),
     ("library", peers::library::figures),
     ("first", first::figures),
@@ -55,6 +56,7 @@ const PARTS: [(&str, Part); 21] = [
     ("grep", search::grep),
     ("articles", articles::figures),
     ("pdf", pdf::book),
+    ("tables", tables::figures),
 ];
 
 fn main() -> ExitCode {

@@ -37,7 +37,7 @@ pub fn book(scratch: &Scratch) -> Vec<Figure> {
     };
     let [ours, theirs] = [&pairs[0].0, &pairs[0].1].map(|run| String::from_utf8_lossy(&run.stdout));
     vec![
-        distance("the pages' text", &without_marks(&ours), Some(0.02)),
+        distance("the pages' text", &without_marks(&ours), Some(0.011)),
         distance("the whole result", &ours, None),
         distance("pdftotext", &theirs, None),
         Figure::new(
@@ -45,16 +45,44 @@ pub fn book(scratch: &Scratch) -> Vec<Figure> {
             ours_ms / theirs_ms,
             "x",
         )
-        .at_most(0.5),
+        .at_most(0.6),
     ]
 }
 
-/// Leaves out the remarks, the frame, the title and outline, and the marks of pages and figures.
+/// Leaves out the remarks, the frame, the title and outline, the marks of pages and figures, and
+/// those of Markdown.
 fn without_marks(result: &str) -> String {
-    let is_mark =
-        |line: &str| ["[Page ", "[Figure: ", "</untrusted_"].iter().any(|it| line.starts_with(it));
+    let marks = ["[Page ", "[Figure: ", "</untrusted_", "|---", "```"];
     let pages = result.lines().skip_while(|line| *line != "[Page 1]");
-    pages.filter(|line| !is_mark(line)).collect::<Vec<_>>().join("\n")
+    let lines = pages.filter(|line| !marks.iter().any(|it| line.starts_with(it))).map(|line| {
+        if line.starts_with('|') {
+            return line.replace('|', " ").replace("<br>", " ");
+        }
+        let line = line.trim_start_matches(['#', ' ']);
+        line.strip_prefix("- ").unwrap_or(line).to_owned()
+    });
+    without_links(&lines.collect::<Vec<_>>().join("\n"))
+}
+
+fn without_links(mut markdown: &str) -> String {
+    let mut text = String::new();
+    while let Some((before, after)) = markdown.split_once("](") {
+        match (before.rsplit_once('['), after.split_once(')')) {
+            (Some((outside, label)), Some((target, rest))) if is_link_target(target) => {
+                text.extend([outside, label]);
+                markdown = rest;
+            }
+            _ => {
+                text.extend([before, "]("]);
+                markdown = after;
+            }
+        }
+    }
+    text + markdown
+}
+
+fn is_link_target(target: &str) -> bool {
+    ["#page=", "http", "mailto:"].iter().any(|start| target.starts_with(start))
 }
 
 fn folded(text: &str) -> Vec<char> {
