@@ -43,7 +43,8 @@ pub fn figures(scratch: &Scratch) -> Vec<Figure> {
     let python = std::env::var_os("HARNESS_BENCH_PYMUPDF").expect("scripts/bench to run this");
     let theirs = cost_of(Command::new(python).args(["-c", PEER]).args(&files).current_dir(&folder));
 
-    let our_texts: Vec<_> = ours.iter().map(|it| String::from_utf8_lossy(&it.stdout).into()).collect();
+    let our_texts: Vec<_> =
+        ours.iter().map(|it| String::from_utf8_lossy(&it.stdout).into()).collect();
     let last_line = theirs.stdout.trim_ascii_end().rsplit(|byte| *byte == b'\n').next().unwrap();
     let their_texts: Vec<String> = serde_json::from_slice(last_line).unwrap();
     let figure = |what: &str, texts: &[String], is_chosen: fn(usize) -> bool| {
@@ -68,7 +69,8 @@ fn f1<'d>(documents: impl Iterator<Item = (&'d String, &'d Vec<Vec<Cell>>)>) -> 
     let (mut precision, mut recall, mut count) = (0.0, 0.0, 0.0);
     for (markdown, tables) in documents {
         let (found, wanted) = (neighbours(&tables_in(markdown)), neighbours(tables));
-        let shared = found.iter().map(|(pair, times)| wanted.get(pair).map_or(0, |it| *it.min(times)));
+        let shared =
+            found.iter().map(|(pair, times)| wanted.get(pair).map_or(0, |it| *it.min(times)));
         let shared = shared.sum::<usize>() as f64;
         precision += shared / found.values().sum::<usize>().max(1) as f64;
         recall += shared / wanted.values().sum::<usize>() as f64;
@@ -83,7 +85,9 @@ fn tables_in(markdown: &str) -> Vec<Vec<Cell>> {
     let tables = lines.split(|line| !line.starts_with('|')).map(|lines| {
         let rows = lines.iter().zip(0..);
         let cells = rows.flat_map(|(line, row)| {
-            line.split('|').zip(0..).map(move |(text, column)| (row, row, column, column, text.into()))
+            line.split('|')
+                .zip(0..)
+                .map(move |(text, column)| (row, row, column, column, text.into()))
         });
         cells.collect()
     });

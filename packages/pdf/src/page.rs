@@ -87,7 +87,9 @@ impl<'a> Extractor<'a> {
             page.raw().obj_id().and_then(|id| self.tags.pages.remove(&id)).unwrap_or_default();
         let mut annotations = Annotations::of(page, to_page, drawn.glyphs.len());
         let fields = annotations.add_fields(&mut drawn, first_appearance);
-        let tables = Tables::find(&drawn, &tags, &self.tags.ragged_tables);
+        // A field has no tag that says which cell it is in.
+        let cell_tags = if fields == 0 { &tags } else { &PageTags::new() };
+        let tables = Tables::find(&drawn, cell_tags, &self.tags.ragged_tables);
         annotations.add_marks(&mut drawn, number, destinations);
         let mut pieces = with_figures(tables.into_pieces(&drawn), &drawn);
         // A form is drawn in the order in which its parts were added.

@@ -165,10 +165,10 @@ fn a_table_beside_running_text_takes_none_of_it() {
 fn a_doubtful_table_keeps_its_layout_and_is_reported() {
     let mut pdf = Pdf::default();
     let content = [
-        cells(&[50, 150, 250], 700, &[&["Site", "Spring", "Autumn"], &["Bay", "12.5", "14.0"]]),
+        cells(&[50, 150, 250], 700, &[&["Site", "Spring", "Autumn"], &["Bay", "1,012.50", "14.0"]]),
         cells(&[50, 150, 250], 660, &[&["Cove", "8.25", "9.75"], &["Dune", "3.50", "4.25"]]),
-        cells(&[50, 130, 163, 250], 620, &[&["Eyot", "1.25", "2.50", "3.75"]]),
-        cells(&[50, 130, 163, 250], 600, &[&["Fen", "6.25", "7.50", "8.75"]]),
+        cells(&[50, 138, 170, 250], 620, &[&["Eyot", "1.25", "2.50", "3.75"]]),
+        cells(&[50, 138, 170, 250], 600, &[&["Fen", "6.25", "7.50", "8.75"]]),
     ];
     pdf.page(&content.concat());
     let reading = read(&pdf);
@@ -177,7 +177,7 @@ fn a_doubtful_table_keeps_its_layout_and_is_reported() {
     assert_eq!([lines[1], lines[lines.len() - 1]], ["```", "```"]);
     let column_of = |word| lines.iter().find_map(|line| line.find(word)).unwrap();
     assert_eq!(["14.0", "9.75", "3.75"].map(column_of), [column_of("Autumn"); 3]);
-    assert!(column_of("1.25") < column_of("12.5") && column_of("12.5") < column_of("2.50"));
+    assert!(column_of("1.25") < column_of("1,012.50") && column_of("1,012.50") < column_of("2.50"));
 }
 
 #[test]

@@ -34,7 +34,7 @@ impl Pdf {
 
     /// Knows Helvetica-Bold and Courier too, by those names.
     pub fn with_fonts() -> Self {
-        let font = |name| format!("/{name} << /Type /Font /Subtype /Type1 /BaseFont /{name} >> ");
+        let font = |name| format!("/{name} {} ", FONT.replace("Helvetica", name));
         Self { fonts: ["Helvetica-Bold", "Courier"].map(font).concat(), ..Self::default() }
     }
 

@@ -2,12 +2,54 @@
 
 use std::ops::Range;
 
-use super::phrases::Phrase;
-use crate::drawing::Drawn;
-use crate::text;
+use hayro::kurbo::Rect;
+
+use super::phrases::{self, Phrase};
+use crate::drawing::{Drawn, Glyph, main_direction};
+use crate::text::{self, Kind, Piece};
 
 /// A merged cell with a longer text is written once, and an arrow stands in its other places.
 const MAX_REPEATED_CHARS: usize = 80;
+
+pub enum Found {
+    Table(Vec<Cell>),
+    /// Stretches of [`Drawn::glyphs`].
+    Doubtful(Vec<Range<usize>>),
+}
+
+impl Found {
+    pub fn doubtful<'p>(phrases: impl IntoIterator<Item = &'p Phrase>) -> Self {
+        Self::Doubtful(phrases.into_iter().map(|phrase| phrase.glyphs.clone()).collect())
+    }
+
+    pub fn glyphs(&self) -> Vec<Range<usize>> {
+        match self {
+            Self::Table(cells) => cells.iter().flat_map(|cell| cell.glyphs.clone()).collect(),
+            Self::Doubtful(glyphs) => glyphs.clone(),
+        }
+    }
+
+    /// Returns the area that the table's text covers, and its piece.
+    pub fn to_piece(&self, drawn: &Drawn) -> Option<(Rect, Piece)> {
+        let stretches = self.glyphs();
+        let glyphs = || stretches.iter().flat_map(|stretch| &drawn.glyphs[stretch.clone()]);
+        let first = glyphs().min_by_key(|glyph| glyph.order)?;
+        let bounds = |it: &Glyph| Rect::new(it.left, it.baseline - it.size, it.right, it.baseline);
+        let direction = main_direction(glyphs().map(|glyph| (glyph.direction, 1)));
+        let upright = glyphs().filter(|glyph| glyph.direction == direction);
+        let area = upright.map(bounds).reduce(|all, next| all.union(next))?;
+        let kind = match self {
+            Self::Table(cells) => Kind::Table(rows(cells, drawn)),
+            Self::Doubtful(_) => {
+                let pieces =
+                    stretches.iter().flat_map(|it| text::join(drawn, &drawn.glyphs[it.clone()]));
+                Kind::DoubtfulTable(pieces.collect())
+            }
+        };
+        let inset = Piece::inset(kind, area, direction, first.order);
+        Some((area, Piece { content_id: first.content_id, ..inset }))
+    }
+}
 
 pub struct Cell {
     pub rows: Range<usize>,
@@ -18,7 +60,7 @@ pub struct Cell {
 
 impl Cell {
     pub fn new(rows: Range<usize>, columns: Range<usize>, phrases: Vec<&Phrase>) -> Self {
-        let lines = super::phrases::lines(phrases);
+        let lines = phrases::lines(phrases);
         let mut phrases: Vec<_> = lines.into_iter().flat_map(|line| line.phrases).collect();
         if phrases.iter().any(|phrase| phrase.is_turned) {
             phrases.sort_by_key(|phrase| phrase.glyphs.start);
@@ -30,7 +72,7 @@ impl Cell {
     fn text(&self, drawn: &Drawn) -> String {
         let pieces = self.glyphs.iter().flat_map(|it| text::join(drawn, &drawn.glyphs[it.clone()]));
         let mut pieces: Vec<_> = pieces.collect();
-        let lines = pieces.chunk_by_mut(text::Piece::is_level_with).map(|line| {
+        let lines = pieces.chunk_by_mut(Piece::is_level_with).map(|line| {
             text::start_at_the_right(line);
             let parts = line.iter().map(|piece| without_leader(&piece.text));
             parts.filter(|part| !part.is_empty()).collect::<Vec<_>>().join(" ")
@@ -40,7 +82,7 @@ impl Cell {
 }
 
 /// Returns the rows of the table. Only a row or a column in which a cell begins is kept.
-pub fn rows(cells: &[Cell], drawn: &Drawn) -> Vec<Vec<String>> {
+fn rows(cells: &[Cell], drawn: &Drawn) -> Vec<Vec<String>> {
     let starts = |range: fn(&Cell) -> &Range<usize>| {
         let mut starts: Vec<_> = cells.iter().map(|cell| range(cell).start).collect();
         starts.sort_unstable();

@@ -2,46 +2,32 @@
 //! rules that cross, then the alignment of the text.
 
 mod aligned;
-mod body;
 mod columns;
-mod frames;
 mod grid;
-mod header;
-mod lattice;
 mod phrases;
-mod regions;
 mod rows;
+mod ruled;
 mod ruling;
 mod span;
 mod tagged;
 #[cfg(test)]
 mod tests;
-mod verdict;
-mod zones;
+mod words;
 
 use std::collections::{BTreeSet, HashSet};
-use std::ops::Range;
 
-use hayro::kurbo::Rect;
-
-use self::grid::Cell;
-use self::lattice::Reading;
+use self::aligned::zones;
+use self::grid::Found;
 use self::phrases::Phrase;
+use self::ruled::{Frame, Reading};
 use self::ruling::Ruling;
-use self::verdict::Verdict;
-use crate::drawing::{Drawn, Glyph, main_direction};
+use crate::drawing::Drawn;
 use crate::tags::PageTags;
-use crate::text::{self, Kind, Piece};
+use crate::text::{self, Piece};
 
 /// A page with more is a map or a plot, and some of the searches are quadratic.
 const MAX_PHRASES: usize = 8000;
 const MAX_FRAMES: usize = 200;
-
-enum Found {
-    Table(Vec<Cell>),
-    /// Stretches of [`Drawn::glyphs`].
-    Doubtful(Vec<Range<usize>>),
-}
 
 /// The page, turned so that the text of one direction is upright.
 struct View {
@@ -67,7 +53,7 @@ impl Tables {
                 let mut ruling = Ruling::of(&drawn.graphics, direction);
                 let is_free =
                     |at: usize| !tables.is_taken[at] && drawn.glyphs[at].direction == direction;
-                let phrases = phrases::of(drawn, is_free, &mut ruling);
+                let phrases = words::phrases(drawn, is_free, &mut ruling);
                 View { direction, phrases, ruling }
             });
         let views: Vec<_> = views.filter(|view| view.phrases.len() <= MAX_PHRASES).collect();
@@ -88,17 +74,26 @@ impl Tables {
 
     /// Returns the page's pieces in the order of drawing, with each table as one.
     pub fn into_pieces(self, drawn: &Drawn) -> Vec<Piece> {
-        let free = drawn.glyphs.iter().zip(&self.is_taken).filter(|(_, is_taken)| !**is_taken);
-        let free: Vec<_> = free.map(|(glyph, _)| glyph.clone()).collect();
+        // Glyphs may have been added since the tables were found.
+        let is_free = |at: &usize| self.is_taken.get(*at) != Some(&true);
+        let free: Vec<_> =
+            (0..drawn.glyphs.len()).filter(is_free).map(|at| drawn.glyphs[at].clone()).collect();
         let mut pieces = text::join(drawn, &free);
-        pieces.extend(self.found.iter().filter_map(|found| found.to_piece(drawn)));
+        for (area, table) in self.found.iter().filter_map(|found| found.to_piece(drawn)) {
+            pieces.retain(|piece| {
+                let around = area.inflate(2.0 * piece.size, 2.0 * piece.size);
+                !(around.contains((piece.left, piece.baseline))
+                    && words::is_typed_rule(&piece.text))
+            });
+            pieces.push(table);
+        }
         pieces.sort_by_key(|piece| piece.order);
         pieces
     }
 
     /// `turned` is the text of other directions, since a narrow column may have its heading on end.
     fn add_framed(&mut self, View { phrases, ruling, .. }: &View, turned: &[Phrase]) {
-        for mut frame in frames::find(ruling).into_iter().take(MAX_FRAMES) {
+        for mut frame in Frame::all_in(ruling).into_iter().take(MAX_FRAMES) {
             let free = self.free(phrases);
             let on_end: Vec<_> =
                 self.free(turned).into_iter().filter(|it| frame.holds(it)).collect();
@@ -107,7 +102,7 @@ impl Tables {
             }
             frame.take_in_neighbours(&free);
             let inside: Vec<_> = free.into_iter().filter(|phrase| frame.holds(phrase)).collect();
-            match lattice::read(&frame, &inside, &on_end, ruling) {
+            match ruled::read(&frame, &inside, &on_end, ruling) {
                 Reading::Cells(cells) => self.add(Found::Table(cells)),
                 Reading::Irregular => self.add(Found::doubtful(inside)),
                 Reading::Incomplete if frame.vertical.len() > 2 => self.add_aligned(inside, ruling),
@@ -117,17 +112,7 @@ impl Tables {
     }
 
     fn add_aligned(&mut self, phrases: Vec<&Phrase>, ruling: &Ruling) {
-        regions::find(&phrases::lines(phrases), ruling, |lines| {
-            let Some(table) = aligned::Table::read(lines, ruling) else { return false };
-            self.add(match verdict::of(&table, ruling) {
-                Verdict::Table => Found::Table(table.cells(ruling)),
-                Verdict::Doubtful => {
-                    Found::doubtful(lines.iter().flat_map(|it| it.phrases.clone()))
-                }
-                Verdict::NoTable => return false,
-            });
-            true
-        });
+        aligned::find(phrases, ruling).into_iter().for_each(|found| self.add(found));
     }
 
     fn free<'p>(&self, phrases: &'p [Phrase]) -> Vec<&'p Phrase> {
@@ -137,40 +122,5 @@ impl Tables {
     fn add(&mut self, found: Found) {
         found.glyphs().into_iter().for_each(|glyphs| self.is_taken[glyphs].fill(true));
         self.found.push(found);
-    }
-}
-
-impl Found {
-    fn doubtful<'p>(phrases: impl IntoIterator<Item = &'p Phrase>) -> Self {
-        Self::Doubtful(phrases.into_iter().map(|phrase| phrase.glyphs.clone()).collect())
-    }
-
-    fn glyphs(&self) -> Vec<Range<usize>> {
-        match self {
-            Self::Table(cells) => cells.iter().flat_map(|cell| cell.glyphs.clone()).collect(),
-            Self::Doubtful(glyphs) => glyphs.clone(),
-        }
-    }
-
-    fn to_piece(&self, drawn: &Drawn) -> Option<Piece> {
-        let stretches = self.glyphs();
-        let glyphs = || stretches.iter().flat_map(|stretch| &drawn.glyphs[stretch.clone()]);
-        let first = glyphs().min_by_key(|glyph| glyph.order)?;
-        let bounds = |it: &Glyph| Rect::new(it.left, it.baseline - it.size, it.right, it.baseline);
-        let direction = main_direction(glyphs().map(|glyph| (glyph.direction, 1)));
-        let upright = glyphs().filter(|glyph| glyph.direction == direction);
-        let area = upright.map(bounds).reduce(|all, next| all.union(next))?;
-        let kind = match self {
-            Self::Table(cells) => Kind::Table(grid::rows(cells, drawn)),
-            Self::Doubtful(_) => {
-                let pieces =
-                    stretches.iter().flat_map(|it| text::join(drawn, &drawn.glyphs[it.clone()]));
-                Kind::DoubtfulTable(pieces.collect())
-            }
-        };
-        Some(Piece {
-            content_id: first.content_id,
-            ..Piece::inset(kind, area, direction, first.order)
-        })
     }
 }

@@ -1,21 +1,14 @@
-//! Cuts text into phrases: words that stand so close that they must belong to one cell.
+//! Phrases, which are words that stand so close that they must belong to one cell, and their lines.
 
 use std::ops::Range;
 
 use hayro::kurbo::Point;
 
-use super::ruling::{Rule, Ruling};
 use super::span::Span;
-use crate::drawing::{self, Drawn, Glyph, letters, upright};
+use crate::drawing::{self, Glyph, letters, upright};
 
-// In ems.
-const WORD_GAP: f64 = 0.2;
-/// No wider gap is a space between words, unless the page draws a space there.
-const MAX_SPACE: f64 = 0.48;
-const MAX_STRETCHED_SPACE: f64 = 0.85;
-const SAME_LINE: f64 = 0.45;
-/// This many dots lead the eye to the next cell, and this many dashes are a typed rule.
-const LEAST_REPEATS: usize = 4;
+/// Baselines that are closer than this, in ems, are one line.
+pub const SAME_LINE: f64 = 0.45;
 
 #[derive(Clone)]
 pub struct Phrase {
@@ -28,15 +21,33 @@ pub struct Phrase {
     pub glyphs: Range<usize>,
     /// Its words, if it has several.
     words: Vec<Phrase>,
+    /// Whether a row of dots leads from it to the next cell.
     pub has_leader: bool,
+    /// Whether its text runs in another direction than the table's.
     pub is_turned: bool,
     /// Whether its glyphs are all as wide as a typewriter's.
     pub is_typed: bool,
 }
 
 impl Phrase {
-    /// Returns about the middle of its small letters.
-    pub fn height(&self) -> f64 {
+    /// Begins a word. `glyphs` is the place of that glyph, and of any leader dots that it begins.
+    pub fn of_glyph(glyph: &Glyph, text: &str, glyphs: Range<usize>) -> Self {
+        Self {
+            text: text.to_owned(),
+            span: Span::new(glyph.left, glyph.right),
+            baseline: glyph.baseline,
+            size: glyph.size,
+            weight: glyph.weight,
+            glyphs,
+            words: Vec::new(),
+            has_leader: false,
+            is_turned: false,
+            is_typed: glyph.is_typed(),
+        }
+    }
+
+    /// Returns about the height of the middle of its small letters.
+    pub fn center_y(&self) -> f64 {
         self.baseline - 0.3 * self.size
     }
 
@@ -92,7 +103,7 @@ impl Phrase {
     /// Returns it as it stands on a page that is turned by so many degrees, as if it were a word
     /// at its own middle.
     pub fn turned(&self, degrees: i16) -> Self {
-        let Point { x, y } = upright(degrees) * Point::new(self.span.middle(), self.height());
+        let Point { x, y } = upright(degrees) * Point::new(self.span.middle(), self.center_y());
         let span = Span::new(x, x).widened(0.3 * self.size);
         Self { span, baseline: y + 0.3 * self.size, is_turned: true, ..self.clone() }
     }
@@ -116,8 +127,8 @@ impl Phrase {
         self.words.push(next);
     }
 
-    /// Returns the gap to `next` in ems, if that follows on the same line.
-    fn gap_to(&self, span: Span, baseline: f64, size: f64) -> Option<f64> {
+    /// Returns the gap in ems to other text, if that follows on the same line.
+    pub fn gap_to(&self, span: Span, baseline: f64, size: f64) -> Option<f64> {
         let em = self.size.max(size);
         let gap = -self.span.overlap(span) / em;
         ((baseline - self.baseline).abs() < 0.6 * em && gap > -1.0).then_some(gap)
@@ -132,7 +143,7 @@ pub struct Line<'p> {
 }
 
 impl Line<'_> {
-    pub fn height(&self) -> f64 {
+    pub fn center_y(&self) -> f64 {
         self.baseline - 0.3 * self.size
     }
 
@@ -142,7 +153,7 @@ impl Line<'_> {
 
     /// Returns the heights between this line and another, at which a rule would part them.
     pub fn until(&self, other: &Self) -> Span {
-        Span::new(self.height(), other.height())
+        Span::new(self.center_y(), other.center_y())
     }
 
     /// Returns the distance between the two baselines, in ems.
@@ -156,6 +167,10 @@ pub fn are_bolder(phrases: &[&Phrase], others: &[&Phrase]) -> bool {
     let [own, other] =
         [phrases, others].map(|all| drawing::mean_weight(all.iter().map(|it| it.weight)));
     other > 0.0 && own > 1.2 * other
+}
+
+pub fn in_lines<'p>(lines: &[Line<'p>]) -> Vec<&'p Phrase> {
+    lines.iter().flat_map(|line| &line.phrases).copied().collect()
 }
 
 /// Sorts phrases into lines, from the top down.
@@ -178,118 +193,4 @@ pub fn lines(mut phrases: Vec<&Phrase>) -> Vec<Line<'_>> {
         line.phrases.sort_by(|one, other| one.span.start.total_cmp(&other.span.start));
     }
     lines
-}
-
-/// Returns the phrases of the glyphs that `is_wanted` accepts. Typed rules go to `ruling`.
-pub fn of(drawn: &Drawn, is_wanted: impl Fn(usize) -> bool, ruling: &mut Ruling) -> Vec<Phrase> {
-    let (mut phrases, mut typed_rules) = (Vec::<Phrase>::new(), Vec::new());
-    for word in words(drawn, is_wanted) {
-        if word.text.len() >= LEAST_REPEATS && word.text.chars().all(|it| "-=─═".contains(it)) {
-            typed_rules.push(Rule { at: word.height(), span: word.span });
-            continue;
-        }
-        match phrases.last_mut() {
-            Some(phrase) if continues(drawn, phrase, &word, ruling) => phrase.push_word(word),
-            _ => phrases.push(word),
-        }
-    }
-    for phrase in &mut phrases {
-        phrase.weight =
-            drawing::mean_weight(drawn.glyphs[phrase.glyphs.clone()].iter().map(|it| it.weight));
-    }
-    ruling.add_horizontal(typed_rules);
-    phrases
-}
-
-fn continues(drawn: &Drawn, phrase: &Phrase, word: &Phrase, ruling: &Ruling) -> bool {
-    let Some(gap) = phrase.gap_to(word.span, word.baseline, word.size) else { return false };
-    let last = &phrase.words.last().unwrap_or(phrase).text;
-    let between = phrase.glyphs.end..word.glyphs.start;
-    let last_glyph = &drawn.glyphs[phrase.glyphs.end - 1];
-    let first_glyph = &drawn.glyphs[word.glyphs.start];
-    // A typewriter's space is as wide as its letters.
-    let is_typed_space = word.is_typed
-        && last_glyph.has_pitch_of(first_glyph)
-        && (gap * word.size - first_glyph.width()).abs() < 0.05 * word.size;
-    let is_in_sentence =
-        last.contains(char::is_alphabetic) && word.text.starts_with(char::is_lowercase);
-    let is_space = between.len() == 1 || is_typed_space || is_in_sentence;
-    let limit = if is_space { MAX_STRETCHED_SPACE } else { MAX_SPACE };
-    let gutter = Span::new(last_glyph.center().x, first_glyph.center().x);
-    gap < limit
-        && are_blank(drawn, between)
-        && !(gap > 0.34 && are_two_numbers(last, &word.text))
-        && !(word.text == "$" && phrase.is_number())
-        && ruling.down(gutter, Span::new(word.height(), word.baseline)).next().is_none()
-}
-
-fn are_blank(drawn: &Drawn, glyphs: Range<usize>) -> bool {
-    drawn.glyphs[glyphs].iter().all(|glyph| drawn.is_blank(glyph))
-}
-
-/// A space may also stand between the thousands of one number, as in "12 500".
-fn are_two_numbers(first: &str, second: &str) -> bool {
-    let is_number =
-        |word: &str| word.contains(char::is_numeric) && !word.contains(char::is_alphabetic);
-    let digits = second.bytes().take_while(u8::is_ascii_digit).count();
-    let is_group = digits == 3 && first.len() <= 4 && first.ends_with(char::is_numeric);
-    is_number(first) && is_number(second) && !is_group && !second.starts_with('(')
-}
-
-fn words(drawn: &Drawn, is_wanted: impl Fn(usize) -> bool) -> Vec<Phrase> {
-    let (mut words, mut at) = (Vec::<Phrase>::new(), 0);
-    while let Some(glyph) = drawn.glyphs.get(at) {
-        let dots = leader_length(drawn, &drawn.glyphs[at..]);
-        let own = at..at + dots.max(1);
-        at = own.end;
-        if !is_wanted(own.start) || drawn.is_blank(glyph) || glyph.size <= 0.0 {
-            continue;
-        }
-        let &Glyph { baseline, size, .. } = glyph;
-        let span = Span::new(glyph.left, glyph.right);
-        let text = drawn.text_of(glyph);
-        match words.last_mut().map(|word| (word.gap_to(span, baseline, size), word)) {
-            Some((Some(_), word)) if dots > 0 && are_blank(drawn, word.glyphs.end..own.start) => {
-                (word.glyphs.end, word.has_leader) = (own.end, true)
-            }
-            Some((Some(gap), word)) if gap < WORD_GAP && word.glyphs.end == own.start => {
-                if size > 1.1 * word.size {
-                    (word.baseline, word.size) = (baseline, size);
-                }
-                word.is_typed &= glyph.has_pitch_of(&drawn.glyphs[word.glyphs.start]);
-                word.text += text;
-                word.span = word.span.union(span);
-                word.glyphs.end = own.end;
-            }
-            _ => words.push(Phrase {
-                text: text.to_owned(),
-                span,
-                baseline,
-                size,
-                weight: glyph.weight,
-                glyphs: own,
-                words: Vec::new(),
-                has_leader: false,
-                is_turned: false,
-                is_typed: glyph.is_typed(),
-            }),
-        }
-    }
-    words
-}
-
-/// Returns how many glyphs a row of leader dots at the start has, or 0.
-fn leader_length(drawn: &Drawn, glyphs: &[Glyph]) -> usize {
-    let dots_in = |glyph: &Glyph| match drawn.text_of(glyph) {
-        "." | "·" => 1,
-        "…" => 3,
-        _ => 0,
-    };
-    let Some(first) = glyphs.first().filter(|first| dots_in(first) > 0) else { return 0 };
-    let row = glyphs.iter().take_while(|glyph| {
-        (dots_in(glyph) > 0 || drawn.is_blank(glyph))
-            && (glyph.baseline - first.baseline).abs() < SAME_LINE * first.size
-    });
-    let (length, dots) = row.fold((0, 0), |(length, dots), it| (length + 1, dots + dots_in(it)));
-    if dots >= LEAST_REPEATS { length } else { 0 }
 }

@@ -2,6 +2,8 @@ use harness_fuzz::{Rng, pick};
 use hayro::kurbo::Rect;
 
 use super::*;
+use crate::drawing::Glyph;
+use crate::text::Kind;
 
 const WORDS: [&str; 14] = [
     "Total",

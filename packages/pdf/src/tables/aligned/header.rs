@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 
-use super::columns::Columns;
-use super::grid::Cell;
-use super::phrases::{self, Line, Phrase};
-use super::ruling::Ruling;
-use super::span::Span;
+use crate::tables::columns::Columns;
+use crate::tables::grid::Cell;
+use crate::tables::phrases::{self, Line, Phrase};
+use crate::tables::ruling::Ruling;
+use crate::tables::span::Span;
 
 struct Heading<'p> {
     columns: Range<usize>,
@@ -21,7 +21,7 @@ struct Heading<'p> {
 pub fn cells(lines: &[Line], columns: &Columns, ruling: &Ruling) -> (Vec<Cell>, usize) {
     let phrases = lines.iter().flat_map(|line| &line.phrases);
     let is_last =
-        |phrase: &Phrase| lines.last().is_some_and(|line| phrase.baseline > line.height());
+        |phrase: &Phrase| lines.last().is_some_and(|line| phrase.baseline > line.center_y());
     let parted: Vec<_> = phrases.flat_map(|it| parted(it, columns, is_last(it))).collect();
     let lines = phrases::lines(parted.iter().collect());
     let mut headings = Vec::<Heading>::new();
@@ -34,12 +34,12 @@ pub fn cells(lines: &[Line], columns: &Columns, ruling: &Ruling) -> (Vec<Cell>, 
             let beneath = headings.iter_mut().filter(|it| overlap(&it.columns, &span));
             match beneath.max_by_key(|heading| heading.level) {
                 Some(heading) if heading.goes_on_from(phrase, &span, ruling) => {
-                    heading.top = phrase.height();
+                    heading.top = phrase.center_y();
                     heading.phrases.push(phrase);
                 }
                 beneath => {
                     let level = beneath.map_or(0, |heading| heading.level + 1);
-                    let (top, phrases) = (phrase.height(), vec![phrase]);
+                    let (top, phrases) = (phrase.center_y(), vec![phrase]);
                     headings.push(Heading { columns: span, level, top, phrases });
                 }
             }
@@ -81,7 +81,7 @@ impl Heading<'_> {
     fn goes_on_from(&self, phrase: &Phrase, columns: &Range<usize>, ruling: &Ruling) -> bool {
         let is_within = self.columns.start <= columns.start && columns.end <= self.columns.end;
         is_within
-            && ruling.across(Span::new(phrase.height(), self.top), phrase.span).next().is_none()
+            && ruling.across(Span::new(phrase.center_y(), self.top), phrase.span).next().is_none()
     }
 }
 
@@ -105,7 +105,7 @@ fn spans_above(line: &Line, below: &Line, columns: &Columns, ruling: &Ruling) ->
         |span: Span| line.phrases.iter().filter(|it| span.contains(it.span.middle())).count() == 1;
     let ruled = |phrase: &Phrase| {
         let under = ruling.across(line.until(below), phrase.span).map(|rule| rule.span);
-        let height = Span::new(phrase.height(), phrase.baseline);
+        let height = Span::new(phrase.center_y(), phrase.baseline);
         let whole = columns.span().widened(4.0 * phrase.size);
         let left = ruling.down(Span::new(whole.start, phrase.span.start), height).last();
         let right = ruling.down(Span::new(phrase.span.end, whole.end), height).next();

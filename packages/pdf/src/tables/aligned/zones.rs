@@ -1,11 +1,12 @@
 //! Parts what stands side by side on a page, such as columns of running text or two tables, so
 //! that the lines of one are not taken for cells of the other.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use super::phrases::{self, Phrase};
-use super::ruling::{Rule, Ruling, SLACK};
-use super::span::Span;
+use crate::tables::phrases::{self, Phrase};
+use crate::tables::ruling::{Rule, Ruling, SLACK};
+use crate::tables::span::Span;
 
 const LEAST_LINES: usize = 4;
 const MAX_GUTTERS: usize = 6;
@@ -46,8 +47,9 @@ fn take_ruled<'p>(
     ruling: &Ruling,
 ) -> Option<Vec<&'p Phrase>> {
     let (width, height) = (rules[0].span.widened(SLACK), Span::new(rules[0].at, rules.last()?.at));
-    let is_inside = |it: &Phrase| height.contains(it.height()) && width.contains(it.span.middle());
-    let level = phrases.iter().copied().filter(|phrase| height.contains(phrase.height()));
+    let is_inside =
+        |it: &Phrase| height.contains(it.center_y()) && width.contains(it.span.middle());
+    let level = phrases.iter().copied().filter(|phrase| height.contains(phrase.center_y()));
     let (inside, beside): (Vec<_>, Vec<_>) = level.partition(|phrase| is_inside(phrase));
     let is_clear = |it: &&Phrase| it.span.overlap(width.widened(0.5 * it.size)) < 0.0;
     let has_labels = |phrases: Vec<&Phrase>| {
@@ -69,23 +71,32 @@ fn take_ruled<'p>(
     is_apart.then(|| phrases.extract_if(.., |phrase| is_inside(phrase)).collect())
 }
 
-/// Returns positions just outside the edges at which many lines of running text start or end.
+/// Returns positions just outside the edges at which many lines of running text start or end, and
+/// then those at which other phrases start, to the right of running text.
 fn gutters(phrases: &[&Phrase]) -> Vec<f64> {
-    let whole = Span::around(phrases.iter().map(|phrase| phrase.span));
-    let prose = || phrases.iter().filter(|phrase| phrase.is_prose());
-    let mut edges = Vec::new();
-    for (mut positions, slack, side) in [
-        (prose().map(|it| it.span.start).collect::<Vec<_>>(), 2.0, -1.0),
-        (prose().map(|it| it.span.end).collect(), 6.0, 1.0),
-    ] {
-        positions.sort_by(f64::total_cmp);
-        let runs = positions.chunk_by(|one, next| next - one < slack);
-        let outer = |run: &[f64]| if side < 0.0 { run[0] } else { run[run.len() - 1] };
-        edges.extend(runs.filter(|run| run.len() >= 3).map(|run| (run.len(), outer(run) + side)));
-    }
-    edges.retain(|(_, position)| whole.widened(-20.0).contains(*position));
-    edges.sort_by_key(|(lines, _)| std::cmp::Reverse(*lines));
-    edges.into_iter().take(MAX_GUTTERS).map(|(_, position)| position).collect()
+    let (prose, others): (Vec<&Phrase>, Vec<_>) = phrases.iter().partition(|it| it.is_prose());
+    let starts = |phrases: &[&Phrase]| edges(phrases.iter().map(|it| it.span.start), 2.0);
+    let ends = edges(prose.iter().map(|it| it.span.end), 6.0);
+    let mut beside_prose: Vec<_> =
+        starts(&prose).into_iter().map(|(lines, edge)| (lines, edge.start - 1.0)).collect();
+    beside_prose.extend(ends.into_iter().map(|(lines, edge)| (lines, edge.end + 1.0)));
+    beside_prose.sort_by_key(|(lines, _)| Reverse(*lines));
+
+    let first_end = prose.iter().map(|it| it.span.end).fold(f64::MAX, f64::min);
+    let beyond_prose =
+        starts(&others).into_iter().map(|(_, edge)| edge.start - 1.0).filter(|it| *it > first_end);
+    let inner = Span::around(phrases.iter().map(|phrase| phrase.span)).widened(-20.0);
+    let beside_prose =
+        beside_prose.into_iter().map(|(_, position)| position).filter(|it| inner.contains(*it));
+    beside_prose.take(MAX_GUTTERS).chain(beyond_prose.take(MAX_GUTTERS)).collect()
+}
+
+/// Returns, from left to right, each run of three or more close positions, and how many it has.
+fn edges(positions: impl Iterator<Item = f64>, slack: f64) -> Vec<(usize, Span)> {
+    let mut positions: Vec<_> = positions.collect();
+    positions.sort_by(f64::total_cmp);
+    let runs = positions.chunk_by(|one, next| next - one < slack).filter(|run| run.len() >= 3);
+    runs.map(|run| (run.len(), Span::new(run[0], run[run.len() - 1]))).collect()
 }
 
 /// Returns what stands above, left, right and below, for the first band that nothing crosses at
@@ -97,7 +108,7 @@ fn split_at<'p>(
 ) -> Option<[Vec<&'p Phrase>; 4]> {
     let across = Span::new(gutter, gutter).widened(8.0);
     let is_ruled = |one: &Phrase, next: &Phrase| {
-        ruling.across(Span::new(one.height(), next.height()), across).next().is_some()
+        ruling.across(Span::new(one.center_y(), next.center_y()), across).next().is_some()
     };
     let is_open = |one: &&Phrase, next: &&Phrase| {
         !one.span.contains(gutter) && !next.span.contains(gutter) && !is_ruled(one, next)

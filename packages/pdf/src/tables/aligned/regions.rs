@@ -4,10 +4,10 @@
 use std::cmp::Reverse;
 use std::ops::Range;
 
-use super::columns::Columns;
-use super::phrases::{Line, Phrase};
-use super::ruling::Ruling;
-use super::span::Span;
+use crate::tables::columns::Columns;
+use crate::tables::phrases::{Line, Phrase};
+use crate::tables::ruling::Ruling;
+use crate::tables::span::Span;
 
 /// How far apart a table's lines may be, in ems, and how far with a rule between them.
 const MAX_DISTANCE: f64 = 2.9;
@@ -192,8 +192,8 @@ impl Region<'_, '_> {
             is_open &= is_close && !is_label && (!is_ruled || line.phrases.len() > 1);
             // A line above a rule is a caption, unless another rule stands close above it.
             let reach = if is_ruled && line.phrases.len() == 1 { 1.3 } else { 2.0 } * line.size;
-            let next_up = at.checked_sub(1).map_or(f64::MIN, |it| self.lines[it].height());
-            let gap = Span::new(next_up.max(line.height() - reach), line.height());
+            let next_up = at.checked_sub(1).map_or(f64::MIN, |it| self.lines[it].center_y());
+            let gap = Span::new(next_up.max(line.center_y() - reach), line.center_y());
             if is_open || self.ruling.across(gap, self.width()).next().is_some() {
                 start = at;
             } else if is_ruled {
@@ -217,8 +217,8 @@ impl Region<'_, '_> {
 
     fn is_ruled_beneath(&self, at: usize) -> bool {
         let line = &self.lines[at];
-        let reach = line.height() + 2.5 * line.size;
-        let end = self.lines.get(at + 1).map_or(reach, |next| next.height().min(reach));
-        self.ruling.across(Span::new(line.height(), end), self.width()).next().is_some()
+        let reach = line.center_y() + 2.5 * line.size;
+        let end = self.lines.get(at + 1).map_or(reach, |next| next.center_y().min(reach));
+        self.ruling.across(Span::new(line.center_y(), end), self.width()).next().is_some()
     }
 }

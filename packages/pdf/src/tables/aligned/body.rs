@@ -1,8 +1,8 @@
 //! Finds the line at which a table's header ends and its body begins.
 
-use super::phrases::{Line, Phrase, are_bolder};
-use super::ruling::Ruling;
-use super::span::Span;
+use crate::tables::phrases::{Line, Phrase, are_bolder};
+use crate::tables::ruling::Ruling;
+use crate::tables::span::Span;
 
 const MAX_HEADER_LINES: usize = 8;
 

@@ -1,14 +1,14 @@
-//! Tables whose cells are told by where their text stands, with few rules or none.
+//! Reads a run of lines as a table: its header, its columns and its rows.
 
 use std::ops::Range;
 
-use super::columns::{Columns, MAX_COLUMNS};
-use super::grid::Cell;
-use super::phrases::{Line, Phrase};
-use super::rows::Rows;
-use super::ruling::Ruling;
-use super::span::Span;
 use super::{body, header};
+use crate::tables::columns::{Columns, MAX_COLUMNS};
+use crate::tables::grid::Cell;
+use crate::tables::phrases::{Line, Phrase};
+use crate::tables::rows::Rows;
+use crate::tables::ruling::Ruling;
+use crate::tables::span::Span;
 
 pub struct Table<'t, 'p> {
     pub header: &'t [Line<'p>],
@@ -95,8 +95,14 @@ impl<'t, 'p> Table<'t, 'p> {
             (false, false) if left.iter().all(|it| it.is_prefix()) => headed != [true, true],
             (false, false) if !headed[1] && right.iter().all(is_suffix) => true,
             (false, false) => {
+                // Debits and credits never share a line either.
+                let is_text = [is_text(&left), is_text(&right)];
                 !share_a_line
-                    && (headed[0] != headed[1] || !headed[0] && is_text(&left) && is_text(&right))
+                    && if headed == [false, false] {
+                        is_text == [true, true]
+                    } else {
+                        headed != [true, true] && is_text.contains(&true)
+                    }
             }
             (true, false) => !headed[1],
             (false, true) => !headed[0] && column > 0,
