@@ -65,6 +65,18 @@ impl Picture {
         }
     }
 
+    /// Keeps only the brightness, with the weights of ITU-R BT.601.
+    pub fn turn_grey(&mut self) {
+        if !self.is_grey {
+            let brightness = |pixel: &[u8; 3]| {
+                let [red, green, blue] = pixel.map(u32::from);
+                ((299 * red + 587 * green + 114 * blue) / 1000) as u8
+            };
+            self.samples = self.samples.as_chunks().0.iter().map(brightness).collect();
+            self.is_grey = true;
+        }
+    }
+
     pub fn turned(self, turn: Turn) -> Self {
         if turn == Turn::default() {
             return self;

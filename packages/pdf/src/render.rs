@@ -3,13 +3,13 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use harness_sdk::{Output, Result, bail, context, tool};
+use harness_sdk::{IntoOutput, Json, Output, Result, bail, context, tool};
 use hayro::hayro_interpret::InterpreterSettings;
 use hayro::hayro_syntax::page::Page;
 use hayro::vello_cpu::color::palette::css::WHITE;
 use hayro::{PixmapSettings, RenderCache, RenderSettings};
 use image::codecs::png::CompressionType;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use crate::guard::{Fault, Guard};
 use crate::picture::Picture;
@@ -17,6 +17,9 @@ use crate::{file, pages};
 
 const LEAST_BYTES: usize = 4096;
 const GREATEST_EDGE: u32 = 8192;
+/// Some scanners claim a page of one point for each pixel, which would be huge at any usual `dpi`.
+const GREATEST_SCAN_EDGE: f32 = 5200.0;
+const POINTS_PER_INCH: f32 = 72.0;
 
 #[derive(Deserialize)]
 struct Settings {
@@ -24,9 +27,23 @@ struct Settings {
     image_max_bytes: usize,
 }
 
+#[derive(Serialize)]
+struct Overview<'a> {
+    pages: usize,
+    damage: Option<&'a str>,
+}
+
 /// Look at a PDF page as a picture, for scans and drawn figures.
 #[tool(read_only)]
-pub fn render_pdf_page(path: String, page: usize, password: Option<String>) -> Result<Output> {
+pub fn render_pdf_page(
+    path: String,
+    page: usize,
+    password: Option<String>,
+    /// Draw a grey PNG of this resolution, whatever its size
+    dpi: Option<u16>,
+    /// Draw nothing, and give the number of pages and any damage as JSON
+    count_pages: Option<bool>,
+) -> Result<Output> {
     let Settings { image_max_edge: mut edge, image_max_bytes: max_bytes } = context::settings()?;
     if !(1..=GREATEST_EDGE).contains(&edge) || max_bytes < LEAST_BYTES {
         bail!(
@@ -35,6 +52,10 @@ pub fn render_pdf_page(path: String, page: usize, password: Option<String>) -> R
     }
     let document = file::open(&path, password.as_deref())?;
     let (number, all) = (page, document.pdf.pages());
+    if count_pages == Some(true) {
+        return Json(Overview { pages: all.len(), damage: document.damage.as_deref() })
+            .into_output();
+    }
     let page = number.checked_sub(1).and_then(|index| all.get(index));
     let page = page.ok_or_else(|| pages::no_such_page(&number.to_string(), all.len()))?;
     let checked = Guard::for_rendering(document.pdf.xref()).check(page);
@@ -50,9 +71,23 @@ pub fn render_pdf_page(path: String, page: usize, password: Option<String>) -> R
         ..InterpreterSettings::default()
     };
     let cache = RenderCache::new();
+    if let Some(dpi) = dpi {
+        let (width, height) = page.render_dimensions();
+        let pixels = width.max(height) * f32::from(dpi) / POINTS_PER_INCH;
+        edge = pixels.clamp(1.0, GREATEST_SCAN_EDGE) as u32;
+    }
     loop {
-        let picture = draw(page, edge, &cache, &settings);
-        if let Some((media_type, bytes)) = encode(&picture, max_bytes)? {
+        let mut picture = draw(page, edge, &cache, &settings);
+        if !picture.is_complete() {
+            bail!("The page's size is not valid.");
+        }
+        let encoded = if dpi.is_some() {
+            picture.turn_grey();
+            Some(("image/png", picture.png(CompressionType::Fast)?))
+        } else {
+            encode(&picture, max_bytes)?
+        };
+        if let Some((media_type, bytes)) = encoded {
             let Picture { width, height, .. } = picture;
             let mut caption =
                 format!("{path}: page {number} of {}, {width}x{height} pixels", all.len());
@@ -91,9 +126,6 @@ fn draw<'a>(
 
 /// PNG keeps text sharp, so it is tried first.
 fn encode(picture: &Picture, max_bytes: usize) -> Result<Option<(&'static str, Vec<u8>)>> {
-    if !picture.is_complete() {
-        bail!("The page's size is not valid.");
-    }
     let png = picture.png(CompressionType::Default)?;
     if png.len() <= max_bytes {
         return Ok(Some(("image/png", png)));

@@ -5,7 +5,7 @@ mod damage;
 mod figures;
 mod markdown;
 mod order;
-mod render;
+pub mod render;
 mod samples;
 mod search;
 mod tables;
@@ -35,7 +35,7 @@ pub fn and_pdf(scratch: Scratch) -> Scratch {
     scratch
 }
 
-fn with_pdf() -> Scratch {
+pub fn with_pdf() -> Scratch {
     and_pdf(bare_home())
 }
 
@@ -44,15 +44,15 @@ fn call_read(scratch: &Scratch, bytes: &[u8]) -> Outcome {
     scratch.call("read_pdf", json!({"path": "a.pdf"}))
 }
 
-/// A result of `read_pdf`, taken apart.
-struct Reading {
-    remarks: String,
+/// A result of `read_pdf` or a tool like it, taken apart.
+pub struct Reading {
+    pub remarks: String,
     /// What stands in the frame.
-    text: String,
+    pub text: String,
 }
 
 impl Reading {
-    fn of(outcome: Outcome) -> Self {
+    pub fn of(outcome: Outcome) -> Self {
         let result = outcome.ok();
         let (remarks, framed) = result.split_once("<untrusted_").unwrap();
         let (text, end) = framed.split_once('\n').unwrap().1.rsplit_once("\n</untrusted_").unwrap();
@@ -61,7 +61,7 @@ impl Reading {
     }
 
     /// The text on one line.
-    fn flowing(&self) -> String {
+    pub fn flowing(&self) -> String {
         self.text.split_whitespace().collect::<Vec<_>>().join(" ")
     }
 }

@@ -2,15 +2,20 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use harness_test_support::Scratch;
 use image::{Rgb, RgbImage};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::with_pdf;
 use super::writer::{Pdf, deflate, draw, image_entries};
 
 /// The picture, and its size in bytes.
 fn rendered(scratch: &Scratch, pdf: &Pdf, page: usize) -> (RgbImage, usize) {
+    rendered_by(scratch, pdf, json!({"page": page}))
+}
+
+pub fn rendered_by(scratch: &Scratch, pdf: &Pdf, mut arguments: Value) -> (RgbImage, usize) {
     scratch.write("a.pdf", pdf.bytes());
-    let arguments = json!({"path": "a.pdf", "page": page}).to_string();
+    arguments["path"] = "a.pdf".into();
+    let arguments = arguments.to_string();
     let result =
         scratch.harness(&["call", "render_pdf_page", &arguments, "--json"]).exits(0).json();
     let bytes = STANDARD.decode(result["content"][1]["data"].as_str().unwrap()).unwrap();
