@@ -18,6 +18,8 @@ mod manual;
 mod minimal;
 mod models;
 mod network;
+mod ocr;
+mod office;
 mod packages;
 mod pdf;
 mod permissions;
