@@ -1,9 +1,12 @@
 //! `edit_file`.
 
+use std::ops::Range;
+
 use harness_sdk::{Output, Result, bail, tool};
 
 use crate::brief::with_short_hashes;
-use crate::file::{self, TextFile};
+use crate::file::{self, NewContent, TextFile};
+use crate::notebook::{Notebook, View};
 use crate::text::{self, Splice, loose};
 
 const LISTED_LINES: usize = 20;
@@ -18,26 +21,118 @@ pub fn edit_file(
     replace_all: Option<bool>,
     /// Edit only if the file still has this sha256.
     expected_hash: Option<String>,
+    raw: Option<bool>,
+    encoding: Option<String>,
 ) -> Result<Output> {
-    let file = TextFile::load(&path)?;
+    let file = TextFile::load_as(&path, file::given(encoding).as_deref())?;
     if let Some(expected) = file::given(expected_hash) {
         file::check_hash(&path, &file.hash, &expected)?;
     }
-    let edit = replacements(&file, &old_str, &new_str, replace_all.unwrap_or(false))?;
-    let hash = file.splice(&edit.splices)?;
-    Ok(with_short_hashes(report(&file, &edit, &hash), [&hash]))
+    let all = replace_all.unwrap_or(false);
+    let edit = match raw {
+        Some(true) => replace_in_text(&file, &old_str, &new_str, all)?,
+        _ => replace(&file, &old_str, &new_str, all)?,
+    };
+    let (report, hash) = edit.write(&file)?;
+    Ok(with_short_hashes(report, [&hash]))
 }
 
-/// The changes to make in a file.
+/// A change that is ready to be written.
 pub struct Edit {
-    pub splices: Vec<Splice>,
-    /// What differed, if the old text matched only loosely.
-    pub loose_in: Option<&'static str>,
+    content: NewContent,
+    /// Such as "1 change at line 3."
+    summary: String,
 }
 
-/// Fails if there is nothing to replace, or more than one place and `all` is not set.
-pub fn replacements(file: &TextFile, old: &str, new: &str, all: bool) -> Result<Edit> {
-    let (path, text) = (&file.path, file.document.text());
+impl Edit {
+    /// `splices` are of the file's own text.
+    pub fn of_text(file: &TextFile, splices: &[Splice]) -> Result<Self> {
+        Ok(Self {
+            content: file.spliced(splices)?,
+            summary: summary(file.document.text(), splices),
+        })
+    }
+
+    /// `splices` are of the view of the notebook that the file holds.
+    pub fn of_cells(file: &TextFile, view: &View, splices: &[Splice]) -> Result<Self> {
+        let (in_json, remark) = view.to_json(splices)?;
+        Ok(Self {
+            content: file.spliced(&in_json)?,
+            summary: summary(&view.text, splices) + &remark,
+        })
+    }
+
+    fn remarking(mut self, remark: &str) -> Self {
+        self.summary += remark;
+        self
+    }
+
+    /// Returns the report and the file's new hash.
+    pub fn write(self, file: &TextFile) -> Result<(String, String)> {
+        let (hash, remarks) = self.content.write(&file.path, Some(&file.hash))?;
+        Ok((format!("Edited {}: {}{remarks} sha256 {hash}", file.path, self.summary), hash))
+    }
+}
+
+/// In a notebook, `old` is text of a cell's source. If it is in none but is in the JSON, it is JSON.
+pub fn replace(file: &TextFile, old: &str, new: &str, all: bool) -> Result<Edit> {
+    let Some(notebook) = Notebook::of_file(&file.path, file.document.text()) else {
+        return replace_in_text(file, old, new, all);
+    };
+    let view = View::new(&notebook);
+    let is_editable = |range: &Range<usize>| view.cell_at(range).is_some();
+    let cells = Target { path: &file.path, text: &view.text, is_editable: &is_editable };
+    let wanted = text::with_lf(old);
+    if cells.places(&wanted, 1).next().is_none() {
+        if file.document.text().contains(&*wanted) {
+            let remark = " old_str is in no cell's source, so this changed the notebook's JSON.";
+            return Ok(replace_in_text(file, old, new, all)?.remarking(remark));
+        } else if view.text.contains(&*wanted) {
+            bail!(
+                "old_str must lie within one cell's source, without headings or outputs. To add, replace or delete a cell, use edit_notebook."
+            );
+        }
+    }
+    let (splices, remark) = replacements(&cells, old, new, all)?;
+    Ok(Edit::of_cells(file, &view, &splices)?.remarking(&remark))
+}
+
+fn replace_in_text(file: &TextFile, old: &str, new: &str, all: bool) -> Result<Edit> {
+    let target = Target { path: &file.path, text: file.document.text(), is_editable: &|_| true };
+    let (splices, remark) = replacements(&target, old, new, all)?;
+    Ok(Edit::of_text(file, &splices)?.remarking(&remark))
+}
+
+/// The text in which `old_str` is looked for.
+struct Target<'a> {
+    path: &'a str,
+    text: &'a str,
+    is_editable: &'a dyn Fn(&Range<usize>) -> bool,
+}
+
+impl Target<'_> {
+    /// Returns the offsets at which `old` can be replaced, each at least `step` after the last.
+    fn places(&self, old: &str, step: usize) -> impl Iterator<Item = usize> {
+        let finder = memchr::memmem::Finder::new(old);
+        let mut from = 0;
+        std::iter::from_fn(move || {
+            loop {
+                let rest = self.text.as_bytes().get(from..)?;
+                let start = from + finder.find(rest)?;
+                if (self.is_editable)(&(start..start + old.len())) {
+                    from = start + step;
+                    return Some(start);
+                }
+                from = start + 1;
+            }
+        })
+    }
+}
+
+/// Returns the splices, and a remark if `old` matched only loosely. Fails if there is nothing to
+/// replace, or more than one place and `all` is not set.
+fn replacements(target: &Target, old: &str, new: &str, all: bool) -> Result<(Vec<Splice>, String)> {
+    let Target { path, text, .. } = *target;
     let (old, new) = (text::with_lf(old), text::with_lf(new));
     if old == new {
         bail!(
@@ -48,30 +143,29 @@ pub fn replacements(file: &TextFile, old: &str, new: &str, all: bool) -> Result<
             "old_str is empty. To insert, give the text beside that place in both old_str and new_str."
         );
     }
-    let mut starts: Vec<_> = memchr::memmem::find_iter(text.as_bytes(), old.as_bytes()).collect();
-    if let (&[only], false) = (starts.as_slice(), all) {
+    let mut starts: Vec<_> = target.places(&old, old.len().max(1)).collect();
+    if starts.len() == 1 && !all {
         // A second place may overlap the first, as "aa" does in "aaa".
-        let next = text.ceil_char_boundary(only + 1);
-        starts
-            .extend(text[next..].find(&*old).map(|at| next + at).filter(|&second| second != only));
+        starts = target.places(&old, 1).take(2).collect();
     }
     match starts.len() {
-        0 => loose_replacement(file, &old, &new),
+        0 => loose_replacement(target, &old, &new),
         times @ 2.. if !all => bail!(
             "old_str stands {times} times in {path}, at {}. Add the text around the one you mean, or set replace_all in edit_file.",
             line_numbers(text, starts.into_iter())
         ),
         _ => {
             let splice = |start| Splice { range: start..start + old.len(), new: new.to_string() };
-            Ok(Edit { splices: starts.into_iter().map(splice).collect(), loose_in: None })
+            Ok((starts.into_iter().map(splice).collect(), String::new()))
         }
     }
 }
 
 /// Replaces the one place that differs from `old` only in quotes and tabs.
-fn loose_replacement(file: &TextFile, old: &str, new: &str) -> Result<Edit> {
-    let (path, text) = (&file.path, file.document.text());
-    match loose::find(text, old).take(LISTED_LINES + 1).collect::<Vec<_>>().as_slice() {
+fn loose_replacement(target: &Target, old: &str, new: &str) -> Result<(Vec<Splice>, String)> {
+    let Target { path, text, is_editable } = *target;
+    let places = loose::find(text, old).filter(|place| is_editable(&place.range));
+    match places.take(LISTED_LINES + 1).collect::<Vec<_>>().as_slice() {
         [] => bail!(
             "old_str is not in {path}. {}",
             text::nearest(text, &old.lines().collect::<Vec<_>>())
@@ -85,7 +179,10 @@ fn loose_replacement(file: &TextFile, old: &str, new: &str) -> Result<Edit> {
                     text::nearest(text, &old.lines().collect::<Vec<_>>())
                 );
             };
-            Ok(Edit { splices: vec![splice], loose_in: Some(differences) })
+            let remark = format!(
+                " old_str differed from the file in its {differences}, so the change follows the file's style."
+            );
+            Ok((vec![splice], remark))
         }
         several => bail!(
             "old_str is not in {path}, but with other quotes or tabs it stands at {}. Copy it exactly, with the text around the one you mean.",
@@ -94,17 +191,9 @@ fn loose_replacement(file: &TextFile, old: &str, new: &str) -> Result<Edit> {
     }
 }
 
-pub fn report(file: &TextFile, Edit { splices, loose_in }: &Edit, hash: &str) -> String {
-    let lines = line_numbers(file.document.text(), splices.iter().map(|splice| splice.range.start));
-    let remark = loose_in.map(|differences| {
-        format!(" old_str differed from the file in its {differences}, so the change follows the file's style.")
-    });
-    format!(
-        "Edited {}: {} at {lines}.{} sha256 {hash}",
-        file.path,
-        text::count(splices.len(), "change"),
-        remark.unwrap_or_default()
-    )
+fn summary(text: &str, splices: &[Splice]) -> String {
+    let lines = line_numbers(text, splices.iter().map(|splice| splice.range.start));
+    format!("{} at {lines}.", text::count(splices.len(), "change"))
 }
 
 /// Such as "line 3" or "lines 3, 9", for offsets in ascending order.

@@ -7,9 +7,11 @@ use serde::{Deserialize, Serialize};
 
 use crate::brief::with_short_hashes;
 use crate::edit::Edit;
-use crate::file::{self, TextFile};
+use crate::file::{self, NewContent, TextFile};
+use crate::notebook::{Notebook, View};
+use crate::read::Request;
 use crate::skipped::Skipped;
-use crate::text::{self, Splice};
+use crate::text::{self, Encoding, Splice};
 use crate::{edit, glob, read};
 
 const UNDO_DEPTH: usize = 20;
@@ -55,17 +57,17 @@ pub fn str_replace_editor(
 ) -> Result<Output> {
     match command {
         Command::View => view(path, view_range),
-        Command::Create => create(&path, file_text.ok_or("create needs file_text.")?),
+        Command::Create => create(&path, &file_text.ok_or("create needs file_text.")?),
         Command::StrReplace => {
             let (old, file) =
                 (old_str.ok_or("str_replace needs old_str.")?, TextFile::load(&path)?);
-            change(&file, &edit::replacements(&file, &old, &new_str.unwrap_or_default(), false)?)
+            change(&file, edit::replace(&file, &old, &new_str.unwrap_or_default(), false)?)
         }
         Command::Insert => {
             let after = insert_line.ok_or("insert needs insert_line.")?;
             let (new, file) =
                 (insert_text.or(new_str).ok_or("insert needs new_str.")?, TextFile::load(&path)?);
-            change(&file, &Edit { splices: vec![insertion(&file, after, &new)?], loose_in: None })
+            change(&file, insert(&file, after, &new)?)
         }
         Command::UndoEdit => undo(&path),
     }
@@ -87,31 +89,45 @@ fn view(path: String, range: Option<[i32; 2]>) -> Result<Output> {
         return Ok(Output::text(format!("{path}, two levels deep:\n{listing}{cut}{skipped}")));
     }
     match range {
-        None => read::read_lines(path, 1, usize::MAX),
+        None => read::read(&Request::lines(path, 1, usize::MAX)),
         Some([first @ (1..), last @ (-1 | 1..)]) => {
-            read::read_lines(path, first.try_into()?, last.try_into().unwrap_or(usize::MAX))
+            let last = last.try_into().unwrap_or(usize::MAX);
+            read::read(&Request::lines(path, first.try_into()?, last))
         }
         Some(_) => bail!("view_range counts lines from 1, as in [1, 20] or [100, -1]."),
     }
 }
 
-fn create(path: &str, content: String) -> Result<Output> {
+fn create(path: &str, content: &str) -> Result<Output> {
     if file::find(path)?.is_some() {
         bail!("{path} already exists, and create does not overwrite. Use str_replace or insert.");
     }
-    let hash = file::write(path, content.into_bytes(), None)?;
+    let (hash, remarks) =
+        NewContent::of_new_file(path, content, Encoding::Utf8)?.write(path, None)?;
     let remark =
         remember(&files::stat(path)?.path, Revision { before: None, hash_after: hash.clone() });
-    Ok(with_short_hashes(format!("Created {path}. sha256 {hash}{remark}"), [&hash]))
+    Ok(with_short_hashes(format!("Created {path}.{remarks} sha256 {hash}{remark}"), [&hash]))
 }
 
-fn insertion(file: &TextFile, after: usize, new: &str) -> Result<Splice> {
-    let (text, new) = (file.document.text(), text::with_lf(new));
+/// A notebook's lines are those that `view` shows, unless `new` is JSON that fits at that line of the file.
+fn insert(file: &TextFile, after: usize, new: &str) -> Result<Edit> {
+    let text = file.document.text();
+    let in_text = insertion(&file.path, text, after, new).and_then(|it| Edit::of_text(file, &[it]));
+    match Notebook::of_file(&file.path, text) {
+        Some(notebook) if in_text.is_err() || new.trim().is_empty() => {
+            let view = View::new(&notebook);
+            Edit::of_cells(file, &view, &[insertion(&file.path, &view.text, after, new)?])
+        }
+        _ => in_text,
+    }
+}
+
+fn insertion(path: &str, text: &str, after: usize, new: &str) -> Result<Splice> {
+    let new = text::with_lf(new);
     let lines = text.lines().count();
     if after > lines {
         bail!(
-            "{} has {}, so insert_line must be from 0 to {lines}.",
-            file.path,
+            "{path} has {}, so insert_line must be from 0 to {lines}.",
             text::count(lines, "line")
         );
     }
@@ -124,11 +140,11 @@ fn insertion(file: &TextFile, after: usize, new: &str) -> Result<Splice> {
     Ok(Splice { range: at..at, new })
 }
 
-fn change(file: &TextFile, edit: &Edit) -> Result<Output> {
+fn change(file: &TextFile, edit: Edit) -> Result<Output> {
     let before = context::save_artifact("before-edit", &file.document.bytes())?;
-    let hash = file.splice(&edit.splices)?;
+    let (report, hash) = edit.write(file)?;
     let remark = remember(&file.path, Revision { before: Some(before), hash_after: hash.clone() });
-    Ok(with_short_hashes(edit::report(file, edit, &hash) + &remark, [&hash]))
+    Ok(with_short_hashes(report + &remark, [&hash]))
 }
 
 /// The edit is made by now, so a failure here is only remarked on.

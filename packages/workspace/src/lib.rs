@@ -2,10 +2,14 @@
 
 mod brief;
 mod edit;
+mod edit_notebook;
 mod editor;
 mod file;
+mod file_encoding;
+mod format;
 mod glob;
 mod grep;
+mod notebook;
 mod patch;
 mod picture;
 mod read;
@@ -21,5 +25,6 @@ harness_sdk::package!(
     glob::glob,
     grep::grep,
     picture::read_image,
+    edit_notebook::edit_notebook,
     editor::str_replace_editor,
 );

@@ -12,6 +12,8 @@ use image::{
 };
 use serde::Deserialize;
 
+use crate::{format, text};
+
 const MAX_FILE_MIB: u64 = 64;
 const MAX_MEGAPIXELS: u64 = 64;
 const JPEG_QUALITY: u8 = 85;
@@ -36,9 +38,12 @@ pub fn read_image(path: String) -> Result<Output> {
     }
     let bytes = files::read(&path)?;
     let Some(format) = image::guess_format(&bytes).ok().filter(ImageFormat::reading_enabled) else {
-        bail!(
-            "{path} is not a PNG, JPEG, GIF or WebP picture. If it is text, such as SVG, use read_file."
-        );
+        let advice = match format::advice(&path, &bytes) {
+            Some(advice) => advice,
+            None if text::is_binary(&bytes) => "A command may convert it to one.".to_owned(),
+            None => "It is text, as SVG is, so use read_file.".to_owned(),
+        };
+        bail!("{path} is not a PNG, JPEG, GIF or WebP picture. {advice}");
     };
     let (picture, orientation) = decode(&bytes, format)
         .map_err(|error| format!("{path} cannot be decoded: {}", error.message()))?;

@@ -1,10 +1,12 @@
 //! `write_file`.
 
-use harness_sdk::{Output, Result, bail, files, tool};
+use harness_sdk::files::{self, Reader};
+use harness_sdk::{Output, Result, bail, tool};
 
 use crate::brief::with_short_hashes;
-use crate::file::{self, TextFile};
-use crate::text;
+use crate::file::{self, NewContent, TextFile};
+use crate::file_encoding;
+use crate::text::{self, Encoding};
 
 /// Create a file, with its folders, or replace one whole. For a small change use edit_file.
 #[tool]
@@ -13,40 +15,74 @@ pub fn write_file(
     content: String,
     /// To replace a file: its sha256, from read_file.
     expected_hash: Option<String>,
+    encoding: Option<String>,
 ) -> Result<Output> {
     let lines = text::count(content.lines().count(), "line");
-    let Some(expected_hash) = file::given(expected_hash) else {
-        if file::find(&path)?.is_some_and(|found| found.kind == files::Kind::File) {
+    let encoding = file::given(encoding).as_deref().map(Encoding::named).transpose()?;
+    let old_hash = hash_to_replace(&path, expected_hash)?;
+    let (new, style) = match old_hash.as_ref().and_then(|_| TextFile::load(&path).ok()) {
+        Some(old) => replacement(&old, &content, encoding)?,
+        None => {
+            let encoding = match encoding {
+                None if old_hash.is_some() => legacy_encoding(&path)?,
+                named => named,
+            };
+            (
+                NewContent::of_new_file(&path, &content, encoding.unwrap_or(Encoding::Utf8))?,
+                encoding.map_or(String::new(), |it| format!(", in {}", it.name())),
+            )
+        }
+    };
+    let (hash, remarks) = new.write(&path, old_hash.as_deref())?;
+    let done = if old_hash.is_some() { "Replaced" } else { "Created" };
+    let report = format!("{done} {path} with {lines}{style}.{remarks} sha256 {hash}");
+    Ok(with_short_hashes(report, [&hash]))
+}
+
+/// Returns the hash of the file that is to be replaced, or `None` if one is to be created.
+fn hash_to_replace(path: &str, expected: Option<String>) -> Result<Option<String>> {
+    let Some(expected) = file::given(expected) else {
+        if file::find(path)?.is_some_and(|found| found.kind == files::Kind::File) {
             bail!(
                 "{path} already exists. To replace it, read it and pass its sha256 as expected_hash."
             );
         }
-        let hash = file::write(&path, content.into_bytes(), None)?;
-        return Ok(with_short_hashes(
-            format!("Created {path} with {lines}. sha256 {hash}"),
-            [&hash],
-        ));
+        return Ok(None);
     };
-    let old_hash = files::hash(&path)?;
-    file::check_hash(&path, &old_hash, &expected_hash)?;
+    let hash = files::hash(path)?;
+    file::check_hash(path, &hash, &expected)?;
+    Ok(Some(hash))
+}
 
-    // The model saw no BOM, encoding or CR, so it cannot be expected to write them.
-    let old = TextFile::load(&path).ok().map(|old| old.document);
-    let (bytes, remark) = match old.map(|old| (old.restyle(&content), old)) {
+/// A file that is too large to load keeps its legacy encoding all the same.
+fn legacy_encoding(path: &str) -> Result<Option<Encoding>> {
+    let encoding = file_encoding::of(&files::stat(path)?.path, Reader::new(path, 0))?;
+    Ok(encoding.legacy().map(Encoding::Legacy))
+}
+
+/// Returns the file's new content, and a clause on its encoding and line endings. The model saw no
+/// BOM, encoding or CR, so it cannot be expected to write them.
+fn replacement(
+    old: &TextFile,
+    content: &str,
+    named: Option<Encoding>,
+) -> Result<(NewContent, String)> {
+    let encoding = old.document.encoding();
+    if let Some(named) = named.filter(|&named| named != encoding) {
+        return Ok((old.replaced(content, named)?, format!(", now in {}", named.name())));
+    }
+    let kept = [
+        (encoding != Encoding::Utf8).then(|| encoding.name()),
+        old.keeps_crlf(content).then_some("CRLF"),
+    ];
+    let kept = kept.into_iter().flatten().collect::<Vec<_>>().join(" and ");
+    if kept.is_empty() {
+        Ok((old.replaced(content, encoding)?, String::new()))
+    } else if named.is_none() && content == old.document.text() {
         // The same text again can only be meant to change those.
-        Some((Some((bytes, kept)), old)) if bytes == old.bytes() && !kept.is_empty() => {
-            (content.into_bytes(), format!(", no longer in {}", kept.join(" and ")))
-        }
-        Some((Some((bytes, kept)), _)) if !kept.is_empty() => {
-            (bytes, format!(", still in {}", kept.join(" and ")))
-        }
-        Some((Some((bytes, _)), _)) => (bytes, String::new()),
-        Some((None, _)) => (
-            content.into_bytes(),
-            ", now in UTF-8, since its old encoding cannot hold that".to_owned(),
-        ),
-        None => (content.into_bytes(), String::new()),
-    };
-    let hash = file::write(&path, bytes, Some(&old_hash))?;
-    Ok(with_short_hashes(format!("Replaced {path} with {lines}{remark}. sha256 {hash}"), [&hash]))
+        let plain = NewContent::of_new_file(&old.path, content, Encoding::Utf8)?;
+        Ok((plain, format!(", no longer in {kept}")))
+    } else {
+        Ok((old.replaced(content, encoding)?, format!(", still in {kept}")))
+    }
 }

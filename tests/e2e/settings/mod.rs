@@ -109,12 +109,12 @@ fn flags_choose_the_tools_that_are_offered() {
     let usual = "read_file write_file edit_file apply_patch glob grep";
     assert_eq!(
         offered(&[]),
-        format!("{usual} load_tools call_tool read_image spawn_agent send_agent")
+        format!("{usual} load_tools call_tool read_image edit_notebook spawn_agent send_agent")
     );
     assert_eq!(
         offered(&["--extra-tool", "str_replace_editor"]),
         format!(
-            "{usual} str_replace_editor load_tools call_tool read_image spawn_agent send_agent"
+            "{usual} str_replace_editor load_tools call_tool read_image edit_notebook spawn_agent send_agent"
         )
     );
     assert_eq!(offered(&["--tools", "grep,str_replace_editor"]), "grep str_replace_editor");

@@ -109,8 +109,8 @@ fn a_replaced_file_keeps_its_encoding_and_line_endings() {
         (b"\xC3\xBC \xE9", "ü é!", b"\xC3\xBC \xE9!", "Replaced"),
         (&utf16("a\r\n"), "é\n", &utf16("é\r\n"), "still in UTF-16 and CRLF"),
         (b"\xEF\xBB\xBFa\n", "b\n", b"\xEF\xBB\xBFb\n", "still in UTF-8 with a BOM"),
-        (b"\xE9\n", "é!\n", b"\xE9!\n", "still in Latin-1"),
-        (b"\xE9\n", "漢\n", "漢\n".as_bytes(), "now in UTF-8"),
+        (b"caf\xE9\n", "café!\n", b"caf\xE9!\n", "still in windows-1252"),
+        (b"caf\xE9\n", "café\n", "café\n".as_bytes(), "no longer in windows-1252"),
     ];
     for (before, content, after, words) in cases {
         scratch.write("a", before);

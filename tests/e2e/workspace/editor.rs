@@ -1,22 +1,13 @@
 use harness_test_support::{Outcome, Scratch};
 use serde_json::{Value, json};
 
+use super::in_one_session;
 use crate::fixtures::{assert_has, with_workspace};
 
 /// Calls the editor, always in the same session.
 fn editor(scratch: &Scratch) -> impl Fn(Value) -> Outcome {
-    let session =
-        scratch.harness(&["call", "glob", r#"{"pattern": "*"}"#, "--json"]).json()["session"]
-            .clone();
-    move |arguments| {
-        scratch.harness(&[
-            "call",
-            "str_replace_editor",
-            &arguments.to_string(),
-            "--session",
-            session.as_str().unwrap(),
-        ])
-    }
+    let call = in_one_session(scratch);
+    move |arguments| call("str_replace_editor", arguments)
 }
 
 #[test]

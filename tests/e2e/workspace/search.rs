@@ -40,14 +40,14 @@ fn grep_reads_every_encoding_and_says_what_it_skipped() {
     let scratch =
         project(&[("bom", "\u{FEFF}needle\n"), ("binary", "needle\0"), (".env", "needle")]);
     scratch.write("utf16", utf16("x\r\nneedle é\r\n"));
-    scratch.write("latin", b"needle \xE9\n");
+    scratch.write("latin", b"needle caf\xE9\n");
     scratch.link("link", "bom");
     make_fifo(&scratch.project.join(".gitignore"));
     // The second has no literal, so the host cannot sift for it.
     for pattern in ["^needle", r"^\w{6}"] {
         let found = scratch.call("grep", json!({"pattern": pattern})).ok();
         assert!(
-            found.starts_with("bom:1:needle\nlatin:1:needle é\nutf16:2:needle é\n[Skipped"),
+            found.starts_with("bom:1:needle\nlatin:1:needle café\nutf16:2:needle é\n[Searched as windows-1252: latin.]\n[Skipped"),
             "{found}"
         );
         ["1 binary", "1 hidden", "1 linked", "1 special"]

@@ -1,18 +1,52 @@
 //! Finds byte strings of which every match of a pattern holds one, so that the host can pass over
 //! the lines that hold none.
 
+use encoding_rs::Encoding;
 use regex_syntax::ParserBuilder;
 use regex_syntax::hir::literal::{Extractor, Literal, Seq};
 use regex_syntax::hir::{Hir, HirKind};
+
+use super::spellings;
 
 /// The most that the host's SIMD search takes; with more it is ten times slower.
 const FAST_LITERALS: usize = 64;
 const MAX_LITERALS: usize = 256;
 /// How far along a long pattern to look.
 const MAX_STARTS: usize = 32;
+/// Every notebook has this, and little else does.
+const NOTEBOOK_MARK: &[u8] = b"\"nbformat\"";
 
-/// Empty if no such strings are known.
-pub fn required(pattern: &str, ignore_case: bool) -> Vec<Vec<u8>> {
+/// Returns such strings for files in any encoding, and for notebooks. `named_encodings` gives those
+/// that the model has chosen for a file. The result is empty if no such strings are known.
+pub fn in_any_file(
+    pattern: &str,
+    ignore_case: bool,
+    named_encodings: impl FnOnce() -> Vec<&'static Encoding>,
+) -> Vec<Vec<u8>> {
+    let mut literals = required(pattern, ignore_case);
+    let is_beyond_ascii = !literals.iter().all(|it| it.is_ascii()) && names_non_ascii(pattern);
+    let is_escaped_in_json = |&byte: &u8| byte < b' ' || byte == b'"' || byte == b'\\';
+    if !is_beyond_ascii && !literals.iter().flatten().any(is_escaped_in_json) {
+        return literals;
+    }
+    if is_beyond_ascii {
+        // A literal may have been shortened to a part of a character.
+        let whole = literals.iter().filter_map(|it| Some(it.utf8_chunks().next()?.valid()));
+        let legacy = spellings::in_legacy_encodings(&Vec::from_iter(whole), &named_encodings());
+        literals.extend(legacy);
+    }
+    literals.push(NOTEBOOK_MARK.to_vec());
+    bytes_of(tidied(Seq::new(literals)))
+}
+
+/// A pattern that does not may still have such literals, since ignoring case adds the Kelvin sign to
+/// `k` and the long s to `s`. Those are not worth slowing down such a common search for.
+fn names_non_ascii(pattern: &str) -> bool {
+    !pattern.is_ascii() || [r"\x", r"\u", r"\U", r"\p", r"\P"].iter().any(|it| pattern.contains(it))
+}
+
+/// Returns such strings for UTF-8.
+fn required(pattern: &str, ignore_case: bool) -> Vec<Vec<u8>> {
     let parsed = ParserBuilder::new()
         .utf8(false)
         .multi_line(true)
@@ -20,8 +54,11 @@ pub fn required(pattern: &str, ignore_case: bool) -> Vec<Vec<u8>> {
         .case_insensitive(ignore_case)
         .build()
         .parse(pattern);
-    let best = parsed.ok().and_then(|hir| best_in(&hir));
-    best.iter()
+    bytes_of(parsed.ok().and_then(|hir| best_in(&hir)))
+}
+
+fn bytes_of(set: Option<Seq>) -> Vec<Vec<u8>> {
+    set.iter()
         .flat_map(|set| set.literals().unwrap_or_default())
         .map(|literal| literal.as_bytes().to_vec())
         .collect()
@@ -108,6 +145,16 @@ mod tests {
                 && required("abc|").is_empty()
                 && required("(abc)*").is_empty()
         );
+    }
+
+    #[test]
+    fn an_ascii_search_costs_nothing_more_for_other_encodings() {
+        for (pattern, ignore_case) in [("unsafe impl", false), ("deadlocks", true)] {
+            assert_eq!(in_any_file(pattern, ignore_case, Vec::new), required(pattern, ignore_case));
+        }
+        for pattern in ["总价", "привет мир", "café"] {
+            assert!((1..=FAST_LITERALS).contains(&in_any_file(pattern, true, Vec::new).len()));
+        }
     }
 
     #[test]

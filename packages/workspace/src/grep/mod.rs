@@ -1,7 +1,10 @@
 //! `grep`, on ripgrep's matcher and searcher. The host walks and reads ahead meanwhile.
 
+mod decoding;
 mod literals;
 mod report;
+mod search;
+mod spellings;
 
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
 use grep_searcher::{BinaryDetection, SearcherBuilder};
@@ -11,7 +14,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use self::report::{Report, Shown};
-use crate::file;
+use self::search::Search;
+use crate::{file, file_encoding};
 
 const DEFAULT_RESULTS: usize = 200;
 /// The longest line that can be searched.
@@ -26,7 +30,7 @@ pub enum OutputMode {
 
 /// Search files with a regular expression, skipping what .gitignore covers.
 #[tool(read_only)]
-#[expect(clippy::too_many_arguments, reason = "the last ones are other harnesses' parameters")]
+#[expect(clippy::too_many_arguments, reason = "the last ones are unlisted")]
 pub fn grep(
     pattern: String,
     /// A file or folder.
@@ -43,6 +47,7 @@ pub fn grep(
     multiline: Option<bool>,
     case_sensitive: Option<bool>,
     output_mode: Option<OutputMode>,
+    raw: Option<bool>,
 ) -> Result<Output> {
     // Lines are always numbered.
     let _ = line_numbers;
@@ -72,13 +77,13 @@ pub fn grep(
     let options = WalkOptions {
         contents: true,
         globs,
-        containing: literals::required(&pattern, ignore_case),
+        containing: literals::in_any_file(&pattern, ignore_case, file_encoding::all_remembered),
         ..WalkOptions::default()
     };
     let walk = (target.kind == Kind::Folder).then(|| Walk::start(&path, &options)).transpose()?;
 
     let matcher = matcher(&pattern, ignore_case)?;
-    let mut searcher = SearcherBuilder::new()
+    let searcher = SearcherBuilder::new()
         // A file that is named is searched whatever it holds.
         .binary_detection(if walk.is_some() {
             BinaryDetection::quit(0)
@@ -89,12 +94,13 @@ pub fn grep(
         .after_context(after)
         .heap_limit(Some(MAX_LINE_MIB << 20))
         .build();
-    let mut report = Report::new(&matcher, max_results.unwrap_or(DEFAULT_RESULTS), shown);
+    let report = Report::new(&matcher, max_results.unwrap_or(DEFAULT_RESULTS), shown);
+    let mut search = Search { matcher: &matcher, searcher, report, raw: raw == Some(true) };
     match walk {
-        Some(walk) => report.search_all(&mut searcher, walk),
-        None => report.search_file(&mut searcher, target.path)?,
+        Some(walk) => search.all(walk),
+        None => search.file(target.path)?,
     }
-    Ok(report.finish())
+    Ok(search.report.finish())
 }
 
 fn matcher(pattern: &str, ignore_case: bool) -> Result<RegexMatcher> {

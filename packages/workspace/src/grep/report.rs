@@ -1,14 +1,13 @@
-//! Searches file after file, and writes down what is found.
+//! Writes down what a search finds.
 
+use std::collections::BTreeMap;
 use std::fmt::Write;
-use std::io::{self, Read};
+use std::io;
 
 use grep_matcher::Matcher;
 use grep_regex::RegexMatcher;
-use grep_searcher::sinks::Bytes;
 use grep_searcher::{Searcher, Sink, SinkContext, SinkContextKind, SinkMatch};
 use harness_sdk::Output;
-use harness_sdk::files::{Entry, Kind, Reader, Walk};
 
 use crate::brief::with_brief;
 use crate::skipped::Skipped;
@@ -17,6 +16,8 @@ use crate::text;
 /// Of a longer line, only this much around the match is shown.
 const LINE_BYTES: usize = 500;
 const MAX_OUTPUT_MIB: usize = 32;
+/// A note names at most this many files.
+const NAMED_FILES: usize = 5;
 
 /// What a report has of each file that matches.
 #[derive(Clone, Copy, PartialEq)]
@@ -27,10 +28,38 @@ pub enum Shown {
     Context,
 }
 
+/// How a file was searched, where that was not as the UTF-8 that it holds.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Form {
+    /// It was decoded from the encoding of this name.
+    Legacy(&'static str),
+    Cells,
+    /// It is a notebook, and only its JSON matches.
+    Json,
+}
+
+impl Form {
+    fn note(self, paths: &[String]) -> String {
+        let mut files = paths[..paths.len().min(NAMED_FILES)].join(", ");
+        if paths.len() > NAMED_FILES {
+            let _ = write!(files, " and {} more", paths.len() - NAMED_FILES);
+        }
+        match self {
+            Self::Legacy(encoding) => format!("[Searched as {encoding}: {files}.]\n"),
+            Self::Cells => format!(
+                "[Searched as cells, with outputs trimmed: {files}. For the JSON, pass raw: true.]\n"
+            ),
+            Self::Json => format!(
+                "[Searched as JSON: {files}. For these lines, pass raw: true to read_file.]\n"
+            ),
+        }
+    }
+}
+
 pub struct Report<'a> {
     matcher: &'a RegexMatcher,
     limit: usize,
-    shown: Shown,
+    pub shown: Shown,
     /// The file at hand, the numbers of its lines if the host left some out, and whether any is shown yet.
     path: String,
     line_numbers: Vec<u64>,
@@ -43,8 +72,10 @@ pub struct Report<'a> {
     settled: (usize, usize),
     matches: usize,
     long_lines: usize,
-    is_cut: bool,
-    skipped: Skipped,
+    /// The files that are shown and need a note.
+    forms: BTreeMap<Form, Vec<String>>,
+    pub is_cut: bool,
+    pub skipped: Skipped,
 }
 
 impl<'a> Report<'a> {
@@ -61,60 +92,23 @@ impl<'a> Report<'a> {
             settled: (0, 0),
             matches: 0,
             long_lines: 0,
+            forms: BTreeMap::new(),
             is_cut: false,
             skipped: Skipped::default(),
         }
     }
 
-    pub fn search_all(&mut self, searcher: &mut Searcher, mut walk: Walk) {
-        while !self.is_cut
-            && let Some(entry) = walk.next()
-        {
-            if self.search(searcher, entry).is_err() {
-                self.skipped.add("unreadable", 1);
-            }
-        }
-        self.skipped.add_all(Skipped::by(&walk));
+    /// `line_numbers` are those of the lines to be searched, if the host left some out.
+    pub fn start_file(&mut self, path: &str, line_numbers: Vec<u64>) {
+        path.clone_into(&mut self.path);
+        self.line_numbers = line_numbers;
+        self.file_is_shown = false;
     }
 
-    pub fn search_file(&mut self, searcher: &mut Searcher, path: String) -> io::Result<()> {
-        self.search(
-            searcher,
-            Entry {
-                path,
-                kind: Kind::File,
-                content: Vec::new(),
-                line_numbers: Vec::new(),
-                complete: false,
-            },
-        )
-    }
-
-    fn search(&mut self, searcher: &mut Searcher, entry: Entry) -> io::Result<()> {
-        let Entry { path, kind, content, line_numbers, complete } = entry;
-        (self.path, self.line_numbers, self.file_is_shown) = (path, line_numbers, false);
-        match kind {
-            // The lines around a match are not among those that the host let through.
-            Kind::File if self.shown == Shown::Context && !self.line_numbers.is_empty() => {
-                let mut has_match = false;
-                let stop_at_first = Bytes(|_, _| {
-                    has_match = true;
-                    Ok(false)
-                });
-                searcher.search_slice(self.matcher, &content, stop_at_first)?;
-                if has_match {
-                    self.search_file(searcher, self.path.clone())?;
-                }
-            }
-            Kind::File if complete => searcher.search_slice(self.matcher, &content, self)?,
-            Kind::File => {
-                let rest = Reader::new(&self.path, content.len() as u64);
-                searcher.search_reader(self.matcher, content.as_slice().chain(rest), self)?;
-            }
-            Kind::Link => self.skipped.add("linked", 1),
-            Kind::Folder | Kind::Other => self.skipped.add("special", 1),
+    pub fn end_file(&mut self, form: Option<Form>) {
+        if let Some(form) = form.filter(|_| self.file_is_shown) {
+            self.forms.entry(form).or_default().push(self.path.clone());
         }
-        Ok(())
     }
 
     fn add_line(&mut self, number: Option<u64>, separator: char, line: &[u8]) {
@@ -190,6 +184,7 @@ impl<'a> Report<'a> {
                 text::count(self.long_lines, "long line")
             );
         }
+        notes.extend(self.forms.iter().map(|(form, paths)| form.note(paths)));
         notes += &self.skipped.note();
         with_brief(self.text + &notes, self.brief + &notes)
     }

@@ -1,12 +1,11 @@
 //! The encodings that a text file may be in.
 
 use std::borrow::Cow;
-use std::collections::{BTreeMap, BTreeSet};
+use std::io::Read;
 
-use encoding_rs::WINDOWS_1252;
+use encoding_rs::{DecoderResult, ISO_2022_JP, UTF_8, WINDOWS_1252};
+use encoding_rs_io::DecodeReaderBytesBuilder;
 use harness_sdk::{Result, bail};
-
-const BINARY_SNIFF_BYTES: usize = 8 << 10;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Encoding {
@@ -14,18 +13,26 @@ pub enum Encoding {
     Utf8WithBom,
     Utf16Le,
     Utf16Be,
-    /// Not UTF-8 anywhere. It is taken as Windows-1252, which gives every byte its own character,
-    /// so a file in any other 8-bit encoding keeps its bytes too.
-    Latin1,
+    /// Any that is not Unicode, such as GBK or windows-1252.
+    Legacy(&'static encoding_rs::Encoding),
 }
 
 impl Encoding {
-    /// By the BOM alone.
-    pub fn sniff(start: &[u8]) -> Self {
+    pub fn of_bom(start: &[u8]) -> Option<Self> {
         [Self::Utf8WithBom, Self::Utf16Le, Self::Utf16Be]
             .into_iter()
             .find(|encoding| start.starts_with(encoding.bom()))
-            .unwrap_or(Self::Utf8)
+    }
+
+    /// Fails unless `label` names UTF-8 or a legacy encoding.
+    pub fn named(label: &str) -> Result<Self> {
+        match encoding_rs::Encoding::for_label(label.as_bytes()) {
+            Some(found) if found == UTF_8 => Ok(Self::Utf8),
+            Some(found) if found.output_encoding() == found => Ok(Self::Legacy(found)),
+            _ => bail!(
+                "encoding cannot be {label:?}. Give a name such as UTF-8, windows-1252, ISO-8859-2, GBK, Big5, Shift_JIS or EUC-KR. UTF-16 is recognised by its BOM."
+            ),
+        }
     }
 
     pub fn bom(self) -> &'static [u8] {
@@ -33,7 +40,7 @@ impl Encoding {
             Self::Utf8WithBom => b"\xEF\xBB\xBF",
             Self::Utf16Le => b"\xFF\xFE",
             Self::Utf16Be => b"\xFE\xFF",
-            Self::Utf8 | Self::Latin1 => b"",
+            Self::Utf8 | Self::Legacy(_) => b"",
         }
     }
 
@@ -42,7 +49,7 @@ impl Encoding {
             Self::Utf8 => "UTF-8",
             Self::Utf8WithBom => "UTF-8 with a BOM",
             Self::Utf16Le | Self::Utf16Be => "UTF-16",
-            Self::Latin1 => "Latin-1",
+            Self::Legacy(encoding) => encoding.name(),
         }
     }
 
@@ -50,106 +57,140 @@ impl Encoding {
         matches!(self, Self::Utf16Le | Self::Utf16Be)
     }
 
-    /// A file's encoding and its body: its bytes without the BOM, and with UTF-16 turned into UTF-8.
-    /// Fails where that would lose something.
-    pub(super) fn unwrap(mut bytes: Vec<u8>) -> Result<(Self, Vec<u8>)> {
-        let encoding = Self::sniff(&bytes);
-        bytes.drain(..encoding.bom().len());
-        if encoding.is_utf16() {
-            let (pairs, odd) = bytes.as_chunks();
-            let unit =
-                if encoding == Self::Utf16Le { u16::from_le_bytes } else { u16::from_be_bytes };
+    pub fn legacy(self) -> Option<&'static encoding_rs::Encoding> {
+        match self {
+            Self::Legacy(encoding) => Some(encoding),
+            _ => None,
+        }
+    }
+
+    /// Turns a stream in a legacy encoding into UTF-8, and passes any other through.
+    pub fn decoding(self, bytes: impl Read + 'static) -> Box<dyn Read> {
+        match self.legacy() {
+            None => Box::new(bytes),
+            legacy => Box::new(DecodeReaderBytesBuilder::new().encoding(legacy).build(bytes)),
+        }
+    }
+
+    /// Returns a file's body, which is the bytes that edits are made in. It has no BOM. UTF-16 and
+    /// ISO-2022-JP become UTF-8, since a byte in their ASCII range need not be that character.
+    pub(super) fn body_of(self, mut file: Vec<u8>) -> Result<Vec<u8>> {
+        file.drain(..self.bom().len());
+        if self.is_utf16() {
+            let (pairs, odd) = file.as_chunks();
+            let unit = if self == Self::Utf16Le { u16::from_le_bytes } else { u16::from_be_bytes };
             match char::decode_utf16(pairs.iter().copied().map(unit)).collect::<Result<String, _>>()
             {
-                Ok(text) if odd.is_empty() => return Ok((encoding, text.into_bytes())),
+                Ok(text) if odd.is_empty() => Ok(text.into_bytes()),
                 _ => bail!("starts like UTF-16, but is not valid UTF-16"),
             }
-        }
-        let is_latin1 = encoding == Self::Utf8
-            && !bytes.is_ascii()
-            && bytes.utf8_chunks().all(|chunk| chunk.valid().is_ascii());
-        Ok((if is_latin1 { Self::Latin1 } else { encoding }, bytes))
-    }
-
-    /// The reverse of [`Self::unwrap`].
-    pub(super) fn wrap(self, body: &[u8]) -> Vec<u8> {
-        let mut bytes = self.bom().to_vec();
-        match self {
-            Self::Utf16Le => bytes
-                .extend(String::from_utf8_lossy(body).encode_utf16().flat_map(u16::to_le_bytes)),
-            Self::Utf16Be => bytes
-                .extend(String::from_utf8_lossy(body).encode_utf16().flat_map(u16::to_be_bytes)),
-            _ => bytes.extend_from_slice(body),
-        }
-        bytes
-    }
-}
-
-/// The bytes that new text gets where it replaces some of a body.
-pub(super) struct Alphabet {
-    is_utf8: bool,
-    /// Characters that stand for one byte there. `None` if also for themselves, so that either could be meant.
-    single_bytes: BTreeMap<char, Option<u8>>,
-}
-
-impl Alphabet {
-    pub(super) fn new(encoding: Encoding, replaced: &[u8]) -> Self {
-        let is_utf8 = encoding != Encoding::Latin1;
-        let strays: BTreeSet<u8> = if is_utf8 {
-            replaced.utf8_chunks().flat_map(|chunk| chunk.invalid()).copied().collect()
+        } else if self == Self::Legacy(ISO_2022_JP) {
+            Ok(ISO_2022_JP.decode_without_bom_handling(&file).0.into_owned().into_bytes())
         } else {
-            (0x80..=0xFF).collect()
-        };
-        let entry = |byte| {
-            let letter = stray_byte(byte);
-            let is_also_itself =
-                is_utf8 && replaced.utf8_chunks().any(|chunk| chunk.valid().contains(letter));
-            (letter, (!is_also_itself).then_some(byte))
-        };
-        Self { is_utf8, single_bytes: strays.into_iter().map(entry).collect() }
+            Ok(file)
+        }
     }
 
-    /// Fails with a character that has no bytes here.
-    pub(super) fn encode(&self, text: &str, body: &mut Vec<u8>) -> Result<(), char> {
-        for letter in text.chars() {
-            match self.single_bytes.get(&letter) {
-                Some(byte) => body.push(byte.ok_or(letter)?),
-                None if self.is_utf8 || letter.is_ascii() => {
-                    body.extend(letter.encode_utf8(&mut [0; 4]).bytes())
+    /// The reverse of [`Self::body_of`].
+    pub(super) fn file_of(self, body: &[u8]) -> Vec<u8> {
+        let mut file = self.bom().to_vec();
+        let text = || String::from_utf8_lossy(body);
+        match self {
+            Self::Utf16Le => file.extend(text().encode_utf16().flat_map(u16::to_le_bytes)),
+            Self::Utf16Be => file.extend(text().encode_utf16().flat_map(u16::to_be_bytes)),
+            _ if self == Self::Legacy(ISO_2022_JP) => file.extend(&*ISO_2022_JP.encode(&text()).0),
+            _ => file.extend_from_slice(body),
+        }
+        file
+    }
+
+    /// The encoding of a body, unless that is UTF-8.
+    pub(super) fn of_body(self) -> Option<&'static encoding_rs::Encoding> {
+        self.legacy().filter(|&encoding| encoding != ISO_2022_JP)
+    }
+
+    /// Splits a body into its characters, each as it is shown and with its bytes. A run of ASCII, or
+    /// of valid UTF-8, comes as one piece.
+    pub(super) fn characters(self, mut body: &[u8]) -> impl Iterator<Item = (Cow<'_, str>, &[u8])> {
+        std::iter::from_fn(move || {
+            let run = match self.of_body() {
+                Some(_) => &body[..encoding_rs::Encoding::ascii_valid_up_to(body)],
+                None => body,
+            };
+            let (text, length) = match (run.utf8_chunks().next(), self.of_body()) {
+                (Some(chunk), _) if !chunk.valid().is_empty() => {
+                    (chunk.valid().into(), chunk.valid().len())
                 }
-                None => return Err(letter),
+                _ if body.is_empty() => return None,
+                (_, Some(encoding)) => first_character(encoding, body),
+                (_, None) => (WINDOWS_1252.decode_without_bom_handling(&body[..1]).0, 1),
+            };
+            Some((text, body.split_off(..length)?))
+        })
+    }
+
+    /// Returns the bytes of `letter` in a body, unless the file would not give that same character
+    /// back. Shift_JIS, for one, would turn a yen sign into a backslash.
+    pub(super) fn encode(self, letter: char) -> Option<Vec<u8>> {
+        let text = letter.to_string();
+        if let Self::Legacy(encoding) = self {
+            let bytes = encoding.encode(&text).0;
+            if encoding.decode_without_bom_handling(&bytes).0 != text {
+                return None;
+            } else if self.of_body().is_some() {
+                return Some(bytes.into_owned());
             }
         }
-        Ok(())
+        Some(text.into_bytes())
     }
 }
 
-/// How a byte that is not part of any UTF-8 is shown.
-pub(super) fn stray_byte(byte: u8) -> char {
-    WINDOWS_1252
-        .decode_without_bom_handling(&[byte])
-        .0
-        .chars()
-        .next()
-        .unwrap_or(char::REPLACEMENT_CHARACTER)
+/// Returns the character at the start of `bytes`, or U+FFFD if they are malformed, and its length.
+fn first_character(
+    encoding: &'static encoding_rs::Encoding,
+    bytes: &[u8],
+) -> (Cow<'static, str>, usize) {
+    let mut decoder = encoding.new_decoder_without_bom_handling();
+    let mut text = String::with_capacity(8);
+    let mut length = 0;
+    while text.is_empty() && length < bytes.len() {
+        let byte = &bytes[length..=length];
+        length += 1;
+        let (result, _) =
+            decoder.decode_to_string_without_replacement(byte, &mut text, length == bytes.len());
+        if let DecoderResult::Malformed(malformed, _) = result {
+            return ("\u{FFFD}".into(), usize::from(malformed).clamp(1, length));
+        }
+    }
+    (text.into(), length)
 }
 
-/// Bytes as the model is shown them.
+/// Shows UTF-8 that may have stray bytes. Each of those is shown as its windows-1252 character.
 pub fn decode_bytes(bytes: &[u8]) -> Cow<'_, str> {
     str::from_utf8(bytes).map_or_else(
-        |_| {
-            bytes
-                .utf8_chunks()
-                .flat_map(|chunk| {
-                    chunk.valid().chars().chain(chunk.invalid().iter().copied().map(stray_byte))
-                })
-                .collect()
-        },
+        |_| Cow::Owned(Encoding::Utf8.characters(bytes).map(|(text, _)| text).collect()),
         Cow::Borrowed,
     )
 }
 
-/// Git's test: a NUL near the start.
-pub fn is_binary(body: &[u8]) -> bool {
-    memchr::memchr(0, &body[..body.len().min(BINARY_SNIFF_BYTES)]).is_some()
+#[cfg(test)]
+mod tests {
+    use encoding_rs::{BIG5, EUC_JP, EUC_KR, GBK, SHIFT_JIS, WINDOWS_1253};
+
+    use super::*;
+
+    #[test]
+    fn property_characters_are_split_as_the_library_decodes_them() {
+        harness_fuzz::seeds(3000, |random| {
+            let likely = [b'0', b'\\', b'\n', 0x81, 0x88, 0x8F, 0x62, 0xA1, 0xFF];
+            let byte = |_| if random.bool() { random.u8(..) } else { likely[random.usize(..9)] };
+            let bytes: Vec<_> = (0..12).map(byte).collect();
+            for encoding in [GBK, BIG5, SHIFT_JIS, EUC_JP, EUC_KR, WINDOWS_1253] {
+                let (text, pieces): (String, Vec<_>) =
+                    Encoding::Legacy(encoding).characters(&bytes).unzip();
+                assert_eq!(text, encoding.decode_without_bom_handling(&bytes).0, "{bytes:X?}");
+                assert_eq!(pieces.concat(), bytes);
+            }
+        });
+    }
 }

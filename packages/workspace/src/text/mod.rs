@@ -1,5 +1,7 @@
 //! Text as the model sees it, and the way back to a file's own bytes.
 
+mod alphabet;
+mod detect;
 mod document;
 mod encoding;
 pub mod loose;
@@ -7,8 +9,9 @@ mod nearest;
 
 use std::borrow::Cow;
 
+pub use detect::{detect, is_binary, is_plain_ascii};
 pub use document::{Document, Splice};
-pub use encoding::{Encoding, decode_bytes, is_binary};
+pub use encoding::{Encoding, decode_bytes};
 pub use nearest::nearest;
 
 /// What the model wrote, with LF line endings like all that it is shown.
