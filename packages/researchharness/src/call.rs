@@ -16,9 +16,17 @@ pub const fn target(package: &'static str, tool: &'static str) -> Target {
 }
 
 /// Advice of our tools that names a tool or a parameter which the model does not have.
-const ADVICE: [(&str, &str); 14] = [
+const ADVICE: [(&str, &str); 22] = [
     ("use read_file", "use Read"),
     ("use read_image", "use ReadImage"),
+    ("use read_pdf", "use ReadPDF"),
+    (" To convert the file, use write_file with encoding \"UTF-8\".", ""),
+    (" If the text looks wrong, pass encoding.", ""),
+    ("with edit_file, and whole cells with edit_notebook", "with Edit"),
+    ("as read_file shows it, or use edit_notebook", "as Read shows it"),
+    (" To add, replace or delete a cell, use edit_notebook.", ""),
+    (" For the JSON, pass raw: true.", ""),
+    (" For these lines, pass raw: true to read_file.", ""),
     ("use write_file", "use Write"),
     ("write_file can change them", "Write can change them"),
     ("use glob", "use Glob"),

@@ -3,8 +3,8 @@
 use harness_sdk::context;
 
 /// How the lines start that `glob` and `grep` add below their results.
-const SEARCH_NOTES: [&str; 4] =
-    ["[Stopped at ", "[Skipped files", "No files match.", "No matches."];
+const SEARCH_NOTES: [&str; 5] =
+    ["[Stopped at ", "[Skipped files", "[Searched as ", "No files match.", "No matches."];
 
 /// Splits `text` after `count` characters.
 pub fn split_at_char(text: &str, count: usize) -> (&str, &str) {

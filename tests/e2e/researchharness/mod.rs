@@ -1,6 +1,7 @@
 //! The `researchharness` package, and the host's support for wrappers. These tests use the embedded
 //! archives, so they build no component.
 
+mod documents;
 mod for_run;
 mod results;
 mod wrappers;
