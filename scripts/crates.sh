@@ -3,7 +3,7 @@
 # cargo would merge their dependencies' features, and rebuild most of what `cargo run` has built.
 
 # These have unit tests, which run natively.
-guests_with_tests=(harness-sdk harness-sdk-macros ocr office page pdf researchharness terminal workspace)
+guests_with_tests=(harness-sdk harness-sdk-macros ocr office page page-ranges pdf researchharness terminal workspace)
 # These are only ever compiled to WebAssembly.
 other_guests=(bare browser probe web)
 

@@ -5,9 +5,6 @@
 
 mod image;
 mod layout;
-// Both tools must read a range of pages alike.
-#[path = "../../pdf/src/pages.rs"]
-mod pages;
 mod recognise;
 mod source;
 mod tesseract;

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use harness_sdk::{Result, bail, context, tool, untrusted};
+use page_ranges::{Selection, counted, named};
 use serde::Deserialize;
 use serde_json::Value;
 
 use crate::layout;
-use crate::pages::{Selection, counted, named};
 use crate::source::Source;
 use crate::tesseract::Tesseract;
 

@@ -12,7 +12,6 @@ mod kind;
 mod markdown;
 mod outline;
 mod page;
-mod pages;
 mod picture;
 mod read;
 mod render;

@@ -13,8 +13,7 @@ use hayro::hayro_syntax::content::TypedIter;
 use hayro::hayro_syntax::object::Dict;
 use hayro::kurbo::Rect;
 
-use crate::annotations::Annotations;
-use crate::destinations::Destinations;
+use crate::annotations::{Annotations, Links};
 use crate::drawing::{Collector, Drawn, Legibility, Weights, upright};
 use crate::figures::Figures;
 use crate::guard::{Checked, Fault, Guard};
@@ -39,18 +38,18 @@ pub struct Extractor<'a> {
     cache: InterpreterCache<'a>,
     weights: Weights,
     tags: Tags,
-    destinations: Destinations<'a>,
+    links: Links<'a>,
 }
 
 impl<'a> Extractor<'a> {
-    pub fn new(pdf: &'a Pdf) -> Self {
+    pub fn new(pdf: &'a Pdf, pages_read: usize) -> Self {
         Self {
             pdf,
             guard: Guard::for_text(pdf.xref()),
             cache: InterpreterCache::new(),
             weights: Weights::default(),
             tags: Tags::read(pdf),
-            destinations: Destinations::new(pdf),
+            links: Links::new(pdf, pages_read),
         }
     }
 
@@ -73,7 +72,7 @@ impl<'a> Extractor<'a> {
         let to_page = page.initial_transform(true).to_kurbo();
         let settings = settings(lost_font.clone());
         let mut context = Context::new(to_page, area, &self.cache, self.pdf.xref(), settings);
-        let destinations = figures.is_some().then_some(&self.destinations);
+        let links = figures.is_some().then_some(&self.links);
         let mut collector = Collector::new(number, figures, &mut self.weights);
         interpret(TypedIter::new(&content), &resources, &mut context, &mut collector);
         let first_appearance = collector.end_content();
@@ -90,7 +89,7 @@ impl<'a> Extractor<'a> {
         // A field has no tag that says which cell it is in.
         let cell_tags = if fields == 0 { &tags } else { &PageTags::new() };
         let tables = Tables::find(&drawn, cell_tags, &self.tags.ragged_tables);
-        annotations.add_marks(&mut drawn, number, destinations);
+        annotations.add_marks(&mut drawn, number, links);
         let mut pieces = with_figures(tables.into_pieces(&drawn), &drawn);
         // A form is drawn in the order in which its parts were added.
         if fields >= LEAST_FIELDS_OF_FORM {

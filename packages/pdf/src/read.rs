@@ -3,9 +3,9 @@
 use std::time::{Duration, Instant};
 
 use harness_sdk::{Result, bail, context, tool, untrusted};
+use page_ranges::{Selection, counted};
 use serde::Deserialize;
 
-use crate::pages::{Selection, counted};
 use crate::report::Report;
 use crate::{file, search};
 

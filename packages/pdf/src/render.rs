@@ -11,9 +11,9 @@ use hayro::{PixmapSettings, RenderCache, RenderSettings};
 use image::codecs::png::CompressionType;
 use serde::{Deserialize, Serialize};
 
+use crate::file;
 use crate::guard::{Fault, Guard};
 use crate::picture::Picture;
-use crate::{file, pages};
 
 const LEAST_BYTES: usize = 4096;
 const GREATEST_EDGE: u32 = 8192;
@@ -57,7 +57,7 @@ pub fn render_pdf_page(
             .into_output();
     }
     let page = number.checked_sub(1).and_then(|index| all.get(index));
-    let page = page.ok_or_else(|| pages::no_such_page(&number.to_string(), all.len()))?;
+    let page = page.ok_or_else(|| page_ranges::no_such_page(&number.to_string(), all.len()))?;
     let checked = Guard::for_rendering(document.pdf.xref()).check(page);
     let is_blank = checked.content.trim_ascii().is_empty();
     if let Some(fault) = checked.fault.filter(|fault| *fault != Fault::Damaged || is_blank) {

@@ -5,6 +5,7 @@ use std::time::Instant;
 
 use hayro::hayro_syntax::Pdf;
 use hayro::hayro_syntax::object::{Array, Dict};
+use page_ranges::{Selection, counted, named};
 
 use crate::document::{self, Document};
 use crate::drawing::Legibility;
@@ -12,7 +13,6 @@ use crate::figures::{Figures, Omission, Save};
 use crate::guard::Fault;
 use crate::markdown::Writer;
 use crate::page::{Extractor, Page};
-use crate::pages::{Selection, counted, named};
 use crate::text::{Kind, Piece};
 use crate::{outline, search, strings};
 
@@ -92,7 +92,7 @@ impl Reading {
         mut figures: Option<&mut Figures>,
         deadline: Instant,
     ) -> Self {
-        let mut extractor = Extractor::new(&document.pdf);
+        let mut extractor = Extractor::new(&document.pdf, selection.numbers.len());
         let mut reading = Self { pages: Vec::new(), problems: BTreeMap::new() };
         let (mut bytes, mut pieces) = (0, 0);
         for &number in &selection.numbers {

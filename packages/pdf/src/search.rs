@@ -1,9 +1,8 @@
 //! Finds a phrase in the pages' Markdown, whatever its case, line breaks, quotes and dashes.
 
 use memchr::memmem;
+use page_ranges::{counted, named};
 use unicode_normalization::UnicodeNormalization;
-
-use crate::pages::{counted, named};
 
 const MAX_EXCERPTS: usize = 40;
 /// How much is shown on each side of a match.

@@ -1,5 +1,7 @@
+use serde_json::json;
+
 use super::writer::{Pdf, cells, column, line};
-use super::{only_page, read};
+use super::{Reading, call_read, only_page, read, with_pdf};
 use crate::fixtures::assert_has;
 
 fn annotated(mut pdf: Pdf, annotations: &[String], content: &str) -> String {
@@ -128,6 +130,20 @@ fn links_give_their_targets() {
         "[Page 1]\nRead the [tide\ntables](https://example.com/a%20%28b%29) first.\nexample.org\n\
          See [Appendix B](#page=2)\nOur sponsor: [Link](https://example.net/logo)\n\n[Page 2]\nAppendix"
     );
+}
+
+#[test]
+fn a_reference_by_number_is_marked_unless_a_whole_book_is_read() {
+    let mut pdf = Pdf::default();
+    let last = pdf.upcoming(2 * 21 - 1);
+    let link = annotation("Link", [50, 130, 700], &format!("/Dest [{last} /Fit]"));
+    for _ in 0..21 {
+        pdf.page_with(&format!("/Annots [{link}]"), &line(50, 700, "Figure 3"));
+    }
+    let scratch = with_pdf();
+    assert_has(Reading::of(call_read(&scratch, &pdf.bytes())).text, "[Page 1]\nFigure 3\n");
+    let first = scratch.call("read_pdf", json!({"path": "a.pdf", "pages": 1}));
+    assert_eq!(Reading::of(first).text, "[Page 1]\n[Figure 3](#page=21)");
 }
 
 #[test]

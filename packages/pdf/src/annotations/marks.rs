@@ -2,13 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use hayro::hayro_syntax::object::{Array, Dict, Object, String as PdfString};
+use hayro::hayro_syntax::object::Array;
 use hayro::kurbo::{Point, Rect};
 
-use super::{Annotation, place};
-use crate::destinations::Destinations;
+use super::{Annotation, Links, place};
 use crate::drawing::{Drawn, Glyph, upright};
-use crate::strings;
 
 const MAX_QUADRILATERALS: usize = 200;
 
@@ -34,20 +32,13 @@ impl Marks {
         link: &Annotation<'a>,
         drawn: &Drawn,
         page: usize,
-        destinations: &Destinations<'a>,
+        links: &Links<'a>,
     ) {
         let glyphs = covered(link, drawn);
-        let target = outside_target(link).or_else(|| {
-            // The number of a section, a formula or a citation says by itself where it leads.
-            let text = spelled(drawn, &glyphs);
-            let is_named = text.chars().filter(|letter| letter.is_alphabetic()).count() > 3;
-            // A name in a listing must stay as it is.
-            let is_code = glyphs.iter().all(|&at| drawn.glyphs[at].is_typed());
-            let leads_to =
-                (is_named && !is_code).then(|| destinations.page_of(&link.dict)).flatten();
-            leads_to.filter(|it| *it != page).map(|page| format!("#page={page}"))
-        });
-        let Some(target) = target else { return };
+        let is_code = glyphs.iter().all(|&at| drawn.glyphs[at].is_typed());
+        let Some(target) = links.target(&link.dict, &spelled(drawn, &glyphs), is_code, page) else {
+            return;
+        };
         self.bytes += target.len();
         match self.links.last_mut() {
             _ if glyphs.is_empty() => self.add_beside(link, drawn, format!("[Link]({target})")),
@@ -150,17 +141,6 @@ fn follows(drawn: &Drawn, glyphs: &[usize], next: usize) -> bool {
 
 fn spelled(drawn: &Drawn, glyphs: &[usize]) -> String {
     glyphs.iter().map(|&at| drawn.text_of(&drawn.glyphs[at])).collect()
-}
-
-/// Returns the URL or the other file that a link leads to, in a form that cannot end its Markdown.
-fn outside_target(link: &Annotation) -> Option<String> {
-    let action = link.dict.get::<Dict>("A")?;
-    let target = match action.get("URI").or_else(|| action.get("F"))? {
-        Object::Dict(file) => file.get::<PdfString>("F")?,
-        other => other.into_string()?,
-    };
-    let target = strings::one_line(target.as_bytes());
-    Some(target.replace(' ', "%20").replace('(', "%28").replace(')', "%29"))
 }
 
 /// A link that shows its own address needs no mark.

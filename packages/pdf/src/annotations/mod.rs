@@ -1,6 +1,7 @@
 //! Writes what stands on top of a page into its text: form values, comments and link targets.
 
 mod fields;
+mod links;
 mod marks;
 mod place;
 
@@ -8,7 +9,7 @@ use hayro::hayro_syntax::object::{Array, Dict, Name, Object, String as PdfString
 use hayro::hayro_syntax::page::Page;
 use hayro::kurbo::{Affine, Point, Rect};
 
-use crate::destinations::Destinations;
+pub use self::links::Links;
 use crate::drawing::Drawn;
 use crate::strings;
 
@@ -74,23 +75,18 @@ impl<'a> Annotations<'a> {
     }
 
     /// Writes links, highlights and comments into the text of the glyphs that they lie on. With no
-    /// `destinations`, only comments are written.
-    pub fn add_marks(
-        &mut self,
-        drawn: &mut Drawn,
-        page: usize,
-        destinations: Option<&Destinations<'a>>,
-    ) {
+    /// `links`, only comments are written.
+    pub fn add_marks(&mut self, drawn: &mut Drawn, page: usize, links: Option<&Links<'a>>) {
         let mut marks = marks::Marks::default();
         for annotation in &self.all {
             if marks.bytes > MAX_TEXT_BYTES {
                 self.overflowed = true;
                 break;
             }
-            match (&*annotation.kind, destinations) {
-                (b"Link", Some(destinations)) => marks.link(annotation, drawn, page, destinations),
+            match (&*annotation.kind, links) {
+                (b"Link", Some(links)) => marks.link(annotation, drawn, page, links),
                 (b"Link" | b"Widget" | b"FreeText" | b"Popup", _) => {}
-                _ => marks.comment(annotation, drawn, destinations.is_some()),
+                _ => marks.comment(annotation, drawn, links.is_some()),
             }
         }
         marks.apply(drawn);

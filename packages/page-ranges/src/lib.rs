@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+#[derive(Debug)]
 pub struct Selection {
     pub numbers: Vec<usize>,
     /// Whether pages beyond the last were asked for too.
