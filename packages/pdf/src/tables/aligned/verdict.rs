@@ -106,7 +106,9 @@ impl Evidence<'_, '_> {
     }
 
     fn is_formula(&self) -> bool {
-        share(&self.phrases, has_operator) > if self.is_set_as_table() { 0.5 } else { 0.12 }
+        // A table may hold formulas, but then it has rules, a header and some words.
+        let may_hold_some = self.is_set_as_table() && share(&self.phrases, Phrase::has_word) > 0.2;
+        share(&self.phrases, has_operator) > if may_hold_some { 0.5 } else { 0.12 }
     }
 
     fn is_clear(&self) -> bool {
