@@ -45,6 +45,9 @@ impl BodyText {
     }
 
     fn level_of(&self, style: Style) -> Option<usize> {
+        if self.size == 0.0 {
+            return None;
+        }
         let by_size = LEVEL_SIZES.iter().position(|least| style.size >= least * self.size);
         let is_bold = style.weight > BOLD * self.weight
             && style.size > 0.9 * self.size
