@@ -8,11 +8,13 @@ use hayro::hayro_interpret::{
 use hayro::hayro_syntax::object::{Dict, String as PdfString};
 use hayro::kurbo::{Affine, BezPath, Point, Rect, Shape, Vec2};
 
-use super::{Drawn, Figure, Glyph, Weights, letters, overprint, upright};
+use super::{Drawn, Figure, Glyph, Weights, letters, mean_weight, overprint, upright};
 use crate::figures::Figures;
 use crate::strings;
 
 const UNITS_PER_EM: f64 = 1000.0;
+/// The first letters of a run tell the weight of its font.
+const MEASURED_LETTERS: usize = 4;
 const MAX_GLYPHS: usize = 1 << 20;
 const MAX_TEXT_BYTES: usize = 8 << 20;
 
@@ -85,9 +87,10 @@ impl<'a> Device<'a> for Collector<'_, '_> {
         let direction = direction_of(along);
         let to_line = upright(direction) * props.transform;
         let height = across.length();
-        let weight = self.weights.of(run);
         let content_id = self.content_id();
         let drawn = &mut self.drawn;
+        let first_own = drawn.glyphs.len();
+        let mut measured = 0;
         for glyph in run.glyphs() {
             if drawn.glyphs.len() >= MAX_GLYPHS || drawn.text.len() >= MAX_TEXT_BYTES {
                 drawn.overflowed = true;
@@ -114,6 +117,16 @@ impl<'a> Device<'a> for Collector<'_, '_> {
                 None if is_drawn_freely => letters::push_code(&mut drawn.text, glyph.char_code()),
                 None => drawn.text.push(letters::UNKNOWN),
             }
+            let weight = match &**glyph {
+                FontGlyph::Outline(outline)
+                    if measured < MEASURED_LETTERS
+                        && drawn.text[start..].starts_with(char::is_alphabetic) =>
+                {
+                    measured += 1;
+                    self.weights.of(outline)
+                }
+                _ => 0.0,
+            };
             drawn.glyphs.push(Glyph {
                 direction,
                 left: x,
@@ -126,6 +139,9 @@ impl<'a> Device<'a> for Collector<'_, '_> {
                 text: start..drawn.text.len(),
             });
         }
+        let own = &mut drawn.glyphs[first_own..];
+        let weight = mean_weight(own.iter().map(|glyph| glyph.weight));
+        own.iter_mut().for_each(|glyph| glyph.weight = weight);
     }
 
     fn draw_image(&mut self, image: Image<'a, '_>, props: ImageDrawProps<'a>) {

@@ -3,12 +3,9 @@
 
 use std::collections::HashMap;
 
-use hayro::hayro_interpret::font::{Glyph, GlyphIdentifier, GlyphRun, OutlineGlyph};
-use hayro::hayro_interpret::hayro_cmap::BfString;
+use hayro::hayro_interpret::font::{GlyphIdentifier, OutlineGlyph};
 use hayro::kurbo::Shape;
 
-/// How many letters of a run are measured.
-const SAMPLE: usize = 4;
 /// How exactly an outline's length is measured, in thousandths of an em.
 const ACCURACY: f64 = 20.0;
 
@@ -17,16 +14,9 @@ const ACCURACY: f64 = 20.0;
 pub struct Weights(HashMap<GlyphIdentifier, f32>);
 
 impl Weights {
-    /// Returns the mean thickness of the run's first letters in ems, or 0 if it has none.
-    pub fn of(&mut self, run: &GlyphRun) -> f32 {
-        let letters = run.glyphs().iter().filter_map(|glyph| match &**glyph {
-            Glyph::Outline(outline) if is_letter(outline) => Some(outline),
-            _ => None,
-        });
-        let weight = |letter: &OutlineGlyph| {
-            *self.0.entry(letter.identifier()).or_insert_with(|| thickness(letter))
-        };
-        mean_weight(letters.take(SAMPLE).map(weight))
+    /// Returns the thickness of the letter's strokes, in ems.
+    pub fn of(&mut self, letter: &OutlineGlyph) -> f32 {
+        *self.0.entry(letter.identifier()).or_insert_with(|| thickness(letter))
     }
 }
 
@@ -35,10 +25,6 @@ pub fn mean_weight(weights: impl IntoIterator<Item = f32>) -> f32 {
     let known = weights.into_iter().filter(|weight| *weight > 0.0);
     let (sum, count) = known.fold((0.0, 0.0), |(sum, count), weight| (sum + weight, count + 1.0));
     sum / f32::max(count, 1.0)
-}
-
-fn is_letter(glyph: &OutlineGlyph) -> bool {
-    matches!(glyph.as_unicode(), Some(BfString::Char(letter)) if letter.is_alphabetic())
 }
 
 /// A stroke has two sides, so its length is about half that of its outline.

@@ -61,7 +61,11 @@ impl Columns {
     /// empty cells, and else the one that it shares most with.
     pub fn home_of(&self, phrase: &Phrase) -> usize {
         let touched = self.touched_by(phrase);
-        if touched.is_empty() || phrase.is_value() { self.of(phrase) } else { touched.start }
+        if touched.is_empty() || touched.len() > 1 && phrase.is_value() {
+            self.of(phrase)
+        } else {
+            touched.start
+        }
     }
 
     /// Returns the columns that the phrase reaches into. If there are none, the range is empty and

@@ -74,6 +74,9 @@ impl Tables {
 
     /// Returns the page's pieces in the order of drawing, with each table as one.
     pub fn into_pieces(self, drawn: &Drawn) -> Vec<Piece> {
+        if self.found.is_empty() {
+            return text::join(drawn, &drawn.glyphs);
+        }
         // Glyphs may have been added since the tables were found.
         let is_free = |at: &usize| self.is_taken.get(*at) != Some(&true);
         let free: Vec<_> =

@@ -1,5 +1,6 @@
 //! Phrases, which are words that stand so close that they must belong to one cell, and their lines.
 
+use std::cell::OnceCell;
 use std::ops::Range;
 
 use hayro::kurbo::Point;
@@ -21,12 +22,22 @@ pub struct Phrase {
     pub glyphs: Range<usize>,
     /// Its words, if it has several.
     words: Vec<Phrase>,
+    /// It is worked out when it is first needed, since that is often.
+    content: OnceCell<Content>,
     /// Whether a row of dots leads from it to the next cell.
     pub has_leader: bool,
     /// Whether its text runs in another direction than the table's.
     pub is_turned: bool,
     /// Whether its glyphs are all as wide as a typewriter's.
     pub is_typed: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Content {
+    Number,
+    /// A tick, or a sign that stands for a missing number.
+    Sign,
+    Text,
 }
 
 impl Phrase {
@@ -40,6 +51,7 @@ impl Phrase {
             weight: glyph.weight,
             glyphs,
             words: Vec::new(),
+            content: OnceCell::new(),
             has_leader: false,
             is_turned: false,
             is_typed: glyph.is_typed(),
@@ -53,17 +65,30 @@ impl Phrase {
 
     /// Returns whether it is mostly digits, as an amount, a share or a date is.
     pub fn is_number(&self) -> bool {
-        let digits = self.text.chars().filter(|letter| letter.is_numeric()).count();
-        let letters = self.text.chars().filter(|letter| letter.is_alphabetic()).count();
-        digits > 0 && letters <= digits.min(3) && !self.text.starts_with(char::is_alphabetic)
+        self.content() == Content::Number
     }
 
     /// Returns whether it is a number, or a tick or a sign that stands for a missing one.
     pub fn is_value(&self) -> bool {
-        self.is_number()
-            || !self.text.contains(char::is_alphanumeric) && !self.is_prefix()
-            || self.is_tick()
-            || ["(X)", "NA", "(NA)", "N/A", "n/a", "n.a."].contains(&self.text.as_str())
+        self.content() != Content::Text
+    }
+
+    fn content(&self) -> Content {
+        *self.content.get_or_init(|| {
+            let text = self.text.as_str();
+            let digits = text.matches(char::is_numeric).count();
+            let has_few_letters = || text.matches(char::is_alphabetic).nth(digits.min(3)).is_none();
+            if digits > 0 && !text.starts_with(char::is_alphabetic) && has_few_letters() {
+                Content::Number
+            } else if !text.contains(char::is_alphanumeric) && !self.is_prefix()
+                || self.is_tick()
+                || ["(X)", "NA", "(NA)", "N/A", "n/a", "n.a."].contains(&text)
+            {
+                Content::Sign
+            } else {
+                Content::Text
+            }
+        })
     }
 
     pub fn is_tick(&self) -> bool {
@@ -124,6 +149,7 @@ impl Phrase {
         self.has_leader = next.has_leader;
         self.is_typed &= next.is_typed;
         self.text.extend([" ", &next.text]);
+        self.content.take();
         self.words.push(next);
     }
 

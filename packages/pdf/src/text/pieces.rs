@@ -101,15 +101,21 @@ impl Piece {
 
 impl Style {
     fn of(drawn: &Drawn, glyphs: &[Glyph]) -> Self {
-        let is_letter = |glyph: &&Glyph| drawn.text_of(glyph).starts_with(char::is_alphanumeric);
-        let letters: Vec<_> = glyphs.iter().filter(is_letter).collect();
-        let weights: Vec<_> = letters.iter().map(|it| it.weight).filter(|it| *it > 0.0).collect();
+        let (mut sizes, mut weights) = (0.0, Vec::with_capacity(glyphs.len()));
+        for letter in
+            glyphs.iter().filter(|it| drawn.text_of(it).starts_with(char::is_alphanumeric))
+        {
+            sizes += letter.size;
+            weights.push(letter.weight);
+        }
+        let size = sizes / weights.len().max(1) as f64;
+        weights.retain(|weight| *weight > 0.0);
         // A line may begin with a few bold words, and is no heading for that.
         let thirds = weights
             .chunks(weights.len().div_ceil(3).max(6))
             .map(|it| mean_weight(it.iter().copied()));
         Self {
-            size: letters.iter().map(|it| it.size).sum::<f64>() / letters.len().max(1) as f64,
+            size,
             weight: thirds.reduce(f32::min).unwrap_or(0.0),
             is_monospace: is_monospace(drawn, glyphs),
         }
