@@ -17,7 +17,7 @@ use crate::annotations::{Annotations, Links};
 use crate::drawing::{Collector, Drawn, Legibility, Weights, upright};
 use crate::figures::Figures;
 use crate::guard::{Checked, Fault, Guard};
-use crate::tables::Tables;
+use crate::tables::{LastColumns, Tables};
 use crate::tags::{PageTags, Tags};
 use crate::text::{self, Kind, Piece};
 
@@ -29,6 +29,8 @@ pub struct Page {
     pub pieces: Vec<Piece>,
     pub tags: PageTags,
     pub legibility: Legibility,
+    /// Whether it has too much text to be searched for tables.
+    pub is_crowded: bool,
     pub fault: Option<Fault>,
 }
 
@@ -39,6 +41,8 @@ pub struct Extractor<'a> {
     weights: Weights,
     tags: Tags,
     links: Links<'a>,
+    /// The number of the page that was read last, and the columns of its last table.
+    last_columns: (usize, LastColumns),
 }
 
 impl<'a> Extractor<'a> {
@@ -50,6 +54,7 @@ impl<'a> Extractor<'a> {
             weights: Weights::default(),
             tags: Tags::read(pdf),
             links: Links::new(pdf, pages_read),
+            last_columns: Default::default(),
         }
     }
 
@@ -88,7 +93,11 @@ impl<'a> Extractor<'a> {
         let fields = annotations.add_fields(&mut drawn, first_appearance);
         // A field has no tag that says which cell it is in.
         let cell_tags = if fields == 0 { &tags } else { &PageTags::new() };
-        let tables = Tables::find(&drawn, cell_tags, &self.tags.ragged_tables);
+        let (last_page, columns) = std::mem::take(&mut self.last_columns);
+        let before = if last_page + 1 == number { columns } else { LastColumns::default() };
+        let tables = Tables::find(&drawn, cell_tags, &self.tags.tables, before);
+        self.last_columns = (number, tables.last_columns(&drawn));
+        let is_crowded = tables.overflowed;
         annotations.add_marks(&mut drawn, number, links);
         let mut pieces = with_figures(tables.into_pieces(&drawn), &drawn);
         // A form is drawn in the order in which its parts were added.
@@ -101,7 +110,7 @@ impl<'a> Extractor<'a> {
         let fault = fault.max(lost_font.load(Ordering::Relaxed).then_some(Fault::Damaged));
         let fault =
             fault.max((drawn.overflowed || annotations.overflowed).then_some(Fault::TooLarge));
-        Page { number, pieces, tags, legibility, fault }
+        Page { number, pieces, tags, legibility, is_crowded, fault }
     }
 }
 

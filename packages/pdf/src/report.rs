@@ -36,6 +36,7 @@ enum Problem {
     Scan,
     Garbled,
     DoubtfulTable,
+    Crowded,
 }
 
 /// The pages that could be read, and what went wrong on which.
@@ -150,7 +151,10 @@ impl Problem {
             (None, Legibility::Legible) => None,
         };
         let is_doubtful = page.pieces.iter().any(|it| matches!(it.kind, Kind::DoubtfulTable(_)));
-        of_text.into_iter().chain(is_doubtful.then_some(Self::DoubtfulTable))
+        of_text
+            .into_iter()
+            .chain(is_doubtful.then_some(Self::DoubtfulTable))
+            .chain(page.is_crowded.then_some(Self::Crowded))
     }
 
     fn remark(self, pages: &[usize]) -> String {
@@ -163,6 +167,9 @@ impl Problem {
             Self::Scan => format!("An image with little text fills {pages}. Use render_pdf_page."),
             Self::Garbled => {
                 format!("The fonts on {pages} leave many letters unnamed. Use render_pdf_page.")
+            }
+            Self::Crowded => {
+                format!("There is too much text on {pages} to find tables, so any come as lines.")
             }
             Self::DoubtfulTable => format!(
                 "A table on {pages} has no clear cells, so its layout is kept in a code block. To check it, use render_pdf_page."

@@ -16,13 +16,13 @@ pub struct Matches {
 
 /// Returns whether the phrase has anything to look for.
 pub fn is_searchable(phrase: &str) -> bool {
-    !Folded::of(phrase).text.trim().is_empty()
+    !Folded::of(phrase).text.is_empty()
 }
 
 /// `pages` has the number and the text of each page, in order.
 pub fn find(phrase: &str, pages: &[(usize, String)]) -> Matches {
-    let phrase = Folded::of(phrase).text;
-    let (finder, length) = (memmem::Finder::new(phrase.trim()), phrase.trim().len());
+    let phrase = Folded::of(phrase);
+    let (finder, length) = (memmem::Finder::new(&phrase.text), phrase.text.len());
     let (mut count, mut numbers, mut excerpts) = (0, Vec::new(), Vec::new());
     for (at, (number, own)) in pages.iter().enumerate() {
         // A phrase may run on to the next page, and counts for the page on which it begins.
@@ -31,7 +31,8 @@ pub fn find(phrase: &str, pages: &[(usize, String)]) -> Matches {
         let text = format!("{own}{run_on}");
         let folded = Folded::of(&text);
         let mut shown_to = 0;
-        for start in finder.find_iter(folded.text.as_bytes()) {
+        let starts = finder.find_iter(folded.text.as_bytes());
+        for start in starts.filter(|&start| folded.is_spaced_like(&phrase, start)) {
             let (from, to) = (folded.origins[start], folded.origins[start + length - 1]);
             if from >= own.len() {
                 break;
@@ -76,39 +77,59 @@ fn excerpt(text: &str, from: usize, to: usize) -> String {
     )
 }
 
+/// Text in lower case, with no accents, and with its spaces and hyphens noted apart.
+#[derive(Default)]
 struct Folded {
     text: String,
     /// For each byte of `text`, where its character begins in the original.
     origins: Vec<usize>,
+    /// For each byte of `text`, what stands before it.
+    gaps: Vec<Gap>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Gap {
+    None,
+    /// A hyphen or a line break, which may stand within a word.
+    Break,
+    Space,
 }
 
 impl Folded {
     fn of(original: &str) -> Self {
-        let mut folded = Self { text: String::new(), origins: Vec::new() };
+        let (mut folded, mut gap) = (Self::default(), Gap::None);
         // The same length keeps the positions.
-        for (at, letter) in original.replace("<br>", "    ").char_indices() {
+        for (at, letter) in original.replace("<br>", "\n\n\n\n").char_indices() {
             for letter in letter.nfkd().flat_map(char::to_lowercase) {
-                folded.push(letter, at);
+                match letter {
+                    '\\' | '\u{300}'..='\u{36F}' => {}
+                    '\n' | '-' | '‐'..='―' | '−' => {
+                        gap = if gap == Gap::None { Gap::Break } else { gap }
+                    }
+                    _ if letter == '|' || letter.is_whitespace() => gap = Gap::Space,
+                    _ => folded.push(letter, at, std::mem::replace(&mut gap, Gap::None)),
+                }
             }
         }
         folded
     }
 
-    fn push(&mut self, letter: char, origin: usize) {
-        let letter = match letter {
+    fn push(&mut self, letter: char, origin: usize, gap: Gap) {
+        self.text.push(match letter {
             '‘' | '’' | '‚' => '\'',
             '“' | '”' | '„' => '"',
-            '-' | '‐'..='―' | '−' | '|' => ' ',
-            '\\' | '\u{300}'..='\u{36F}' => return,
-            _ if letter.is_whitespace() => ' ',
             _ => letter,
-        };
-        // Chinese and Japanese have no spaces, so a line may break anywhere.
-        let is_unspaced = |last: char| matches!(last, '\u{3000}'..='\u{9FFF}');
-        if letter != ' ' || !self.text.ends_with(|last| last == ' ' || is_unspaced(last)) {
-            self.text.push(letter);
-            self.origins.resize(self.text.len(), origin);
-        }
+        });
+        self.gaps.push(gap);
+        self.gaps.resize(self.text.len(), Gap::None);
+        self.origins.resize(self.text.len(), origin);
+    }
+
+    /// Returns whether the match at `start` has no space within a word of the phrase. It may lack
+    /// one of the phrase's, since a hyphen at the end of a line may have been taken out.
+    fn is_spaced_like(&self, phrase: &Self, start: usize) -> bool {
+        let mut gaps = self.gaps[start..].iter().zip(&phrase.gaps).skip(1);
+        gaps.all(|(own, wanted)| *own != Gap::Space || *wanted != Gap::None)
     }
 }
 

@@ -58,11 +58,18 @@ pub struct TaggedCell {
     pub columns: Range<usize>,
 }
 
+#[derive(Clone, Copy, Default)]
+pub struct TableShape {
+    /// The most columns that a row has.
+    pub width: usize,
+    /// Whether rows differ in that, because empty cells or spans were left out.
+    pub is_ragged: bool,
+}
+
 #[derive(Default)]
 pub struct Tags {
     pub pages: HashMap<ObjectIdentifier, PageTags>,
-    /// The tables whose rows differ in their number of columns, because spans were left out.
-    pub ragged_tables: HashSet<usize>,
+    pub tables: HashMap<usize, TableShape>,
 }
 
 impl Tags {
@@ -187,8 +194,13 @@ impl<'a> Walk<'a> {
 
     fn row(&mut self, element: &Dict<'a>, place: &Place) {
         self.children(element, place);
-        if !self.grid.end_row() {
-            self.tags.ragged_tables.extend(place.table);
+        let is_complete = self.grid.end_row();
+        if let Some(table) = place.table {
+            let shape = self.tags.tables.entry(table).or_default();
+            *shape = TableShape {
+                width: self.grid.ends.len(),
+                is_ragged: shape.is_ragged || !is_complete,
+            };
         }
     }
 }

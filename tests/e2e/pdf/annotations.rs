@@ -32,7 +32,8 @@ fn a_filled_form_with_no_appearances_has_each_value_beside_its_label() {
         annotation("Widget", [150, 160, 664], "/FT /Btn /V /Off /AS /Off"),
         annotation("Widget", [80, 90, 652], &radio("Cash")),
         annotation("Widget", [150, 160, 652], &radio("Card")),
-        annotation("Widget", [50, 220, 628], "/FT /Tx /T (f4) /TU (Remarks) /V (Ring twice)"),
+        annotation("Widget", [50, 220, 628], "/FT /Tx /T (f4) /V (Ring twice)"),
+        annotation("Widget", [50, 220, 560], "/FT /Tx /T (f5) /TU (Remarks) /V (None)"),
         annotation("Widget", [50, 220, 600], "/FT /Tx /F 2 /V (Hidden)"),
     ];
     let labels = [
@@ -44,7 +45,7 @@ fn a_filled_form_with_no_appearances_has_each_value_beside_its_label() {
     assert_eq!(
         annotated(pdf, &fields, &labels.concat()),
         "Street: [Mill Lane 4] Town: [Köln]\nCountry: [Germany]\nPhone: [___]\n\
-         [x] Insured [ ] Express\nCash [ ] Card [x]\nAnything else?\n[Remarks: Ring twice]"
+         [x] Insured [ ] Express\nCash [ ] Card [x]\nAnything else? [Ring twice]\n\n[Remarks: None]"
     );
 }
 
@@ -151,4 +152,53 @@ fn an_xfa_form_is_reported_as_partial() {
     let mut pdf = Pdf::of_pages(&["Please wait..."]);
     pdf.catalog = "/AcroForm << /Fields [] /XFA [] >>".into();
     assert_has(read(&pdf).remarks, "Partial: this is an XFA form");
+}
+
+#[test]
+fn a_box_is_ticked_by_its_value_however_that_was_stored() {
+    let looks = "/AP << /N << /On null >> >>";
+    let entries =
+        ["/V /On /AS /Off", "/V (Yes)", "/V /False /AS /Off", "/V /Off /AS /On", "/AS /On"];
+    let field = |(entries, at): (&&str, usize)| {
+        annotation("Widget", [50, 60, 700 - 12 * at], &format!("/FT /Btn {looks} {entries}"))
+    };
+    let fields: Vec<_> = entries.iter().zip(0..).map(field).collect();
+    assert_eq!(
+        annotated(
+            Pdf::default(),
+            &fields,
+            &column(64, 700, &["One", "Two", "Three", "Four", "Five"]).concat()
+        ),
+        "[x] One\n[x] Two\n[ ] Three\n[ ] Four\n[x] Five"
+    );
+}
+
+#[test]
+fn an_insertion_stands_at_its_caret() {
+    let caret = annotation("Caret", [108, 116, 694], "/RC (<body><p>not</p></body>)");
+    let lines = column(50, 700, &["The firm shall pay, and", "the agent shall not."]).concat();
+    assert_eq!(
+        annotated(Pdf::default(), &[caret], &lines),
+        "The firm shall [Insertion: not] pay, and\nthe agent shall not."
+    );
+}
+
+#[test]
+fn what_is_only_drawn_on_a_printed_form_is_read_too() {
+    let content = [
+        &line(50, 700, "Name: ______________ Age: _____"),
+        &line(64, 680, "Fire"),
+        &line(164, 680, "Flood"),
+        &line(264, 680, "Theft"),
+        "50 679 9 9 re S 150 679 9 9 re S 250 679 9 9 re S 152 684 m 154 681 l 158 687 l S\n",
+        &line(50, 660, "Fee: 100 80 Due: 1,250"),
+        "72 663 m 89 663 l S 1 g 127 657 30 12 re f 0 g\n",
+        &line(129, 660, "1,980"),
+        &line(90, 701, "Tenant"),
+        &line(188, 701, "44"),
+    ];
+    assert_eq!(
+        annotated(Pdf::default(), &[], &content.concat()),
+        "Name: Tenant Age: 44\n\n[ ] Fire [x] Flood [ ] Theft\n\nFee: ~~100~~ 80 Due: ~~1,250~~ 1,980"
+    );
 }

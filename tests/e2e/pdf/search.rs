@@ -30,6 +30,8 @@ fn a_phrase_is_found_across_lines_hyphens_ligatures_and_pages() {
         search(&pdf, json!({"find": "final tide", "pages": "2"})).remarks,
         "1 time, on page 2.",
     );
+    assert_has(search(&pdf, json!({"find": "fi-nal tide"})).remarks, "Found 4 times");
+    assert_has(search(&pdf, json!({"find": "ishigh"})).remarks, "The phrase was not found.");
     assert_has(search(&pdf, json!({"find": "neap"})).remarks, "The phrase was not found.");
     assert_has(search(&pdf, json!({"find": " "})).text, "[Page 1]\nNothing here.");
 }

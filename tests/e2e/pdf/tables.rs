@@ -205,3 +205,107 @@ fn what_only_lines_up_is_no_table() {
         assert!(!text.contains('|') && !text.contains("```"), "{text}");
     }
 }
+
+#[test]
+fn a_table_that_goes_on_takes_its_columns_from_the_page_before() {
+    let mut pdf = Pdf::default();
+    pdf.page(&cells(&STATEMENT_LEFTS, 700, &STATEMENT));
+    pdf.page(&cells(&STATEMENT_LEFTS, 700, &STATEMENT[4..]));
+    assert_has(
+        read(&pdf).text,
+        "[Page 2]\n| | | | | |\n|---|---|---|---|---|\n| 31 May | Interest | | 0.35 | 1,959.15 |",
+    );
+}
+
+#[test]
+fn a_ruled_column_stays_though_it_is_empty_and_totals_need_no_rules() {
+    let rows: [&[&str]; 3] = [STATEMENT[4], STATEMENT[4], &["", "Totals", "", "0.70", "1,959.15"]];
+    let content = [
+        cells(&STATEMENT_LEFTS, 700, &rows),
+        across(&[714, 694, 674, 654], 45, 460),
+        down(&[45, 460], 714, 654),
+        down(&[105, 255, 325, 395], 714, 674),
+    ];
+    let text = markdown(&content.concat());
+    assert!(
+        text.ends_with(
+            "| 31 May | Interest | | 0.35 | 1,959.15 |\n| | Totals | | 0.70 | 1,959.15 |"
+        ),
+        "{text}"
+    );
+}
+
+#[test]
+fn each_row_stays_a_row() {
+    let accounts: [&[&str]; 6] = [
+        &["Item", "This year", "Last year"],
+        &["Revenue", "1,200", "1,100"],
+        &["Cost of sales", "(700)", "(650)"],
+        &["Gross profit", "500", "450"],
+        &["Tax", "(70)", "(60)"],
+        &["Net profit", "430", "390"],
+    ];
+    let names: [&[&str]; 5] = [
+        &["Library", "State", "Team"],
+        &["Pillow", "pending", "web"],
+        &["requests", "banned", "data"],
+        &["Django", "approved", "web"],
+        &["numpy", "approved", "data"],
+    ];
+    let hours: [&[&str]; 4] = [
+        &["Project", "Mon", "Tue", "Wed", "Thu"],
+        &["Alpha", "8"],
+        &["Beta", "", "", "", "8"],
+        &["Gamma", "", "8"],
+    ];
+    let subtotals = across(&[714, 694, 654, 614], 45, 300);
+    for (rows, ruling) in [(&accounts[..], &subtotals[..]), (&names, ""), (&hours, "")] {
+        let text = markdown(&(cells(&[50, 150, 240, 330, 420], 700, rows) + ruling));
+        let found = text.lines().filter(|line| !line.starts_with("|---"));
+        let found =
+            found.map(|line| line.trim_end_matches(['|', ' ']).split('|').skip(1).map(str::trim));
+        assert_eq!(found.map(Vec::from_iter).collect::<Vec<_>>(), rows);
+    }
+}
+
+#[test]
+fn an_amount_on_the_last_line_of_its_entry_stays_with_it() {
+    let lines: [&[&str]; 6] = [
+        &["Date", "Description", "Debit", "Credit"],
+        &["02 May", "GROCER"],
+        &["", "HIGH STREET", "12.50"],
+        &["", "EMPLOYER"],
+        &["", "SALARY MAY", "", "2,000.00"],
+        &["03 May", "RENT", "900.00"],
+    ];
+    let set = |(row, at): (&&[&str], usize)| cells(&STATEMENT_LEFTS, 700 - 12 * at, &[row]);
+    assert_has(
+        markdown(&lines.iter().zip(0..).map(set).collect::<String>()),
+        "| 02 May | GROCER<br>HIGH STREET | 12.50 | |\n| | EMPLOYER<br>SALARY MAY | | 2,000.00 |\n",
+    );
+}
+
+#[test]
+fn clipped_text_stays_in_its_cell_and_a_merged_amount_comes_once() {
+    let content = [
+        cells(
+            &[50, 110, 170],
+            700,
+            &[&["Customer", "Units", "Spare"], &["", "12", "3"], &["Both", "600"]],
+        ),
+        format!("q 45 674 60 20 re W n {} Q\n", line(50, 680, "Northern Mills 2024")),
+        across(&[714, 694, 674, 654], 45, 225),
+        down(&[45, 105, 225], 714, 654),
+        down(&[165], 714, 674),
+    ];
+    assert_has(markdown(&content.concat()), "| Northern Mills 2024 | 12 | 3 |\n| Both | 600 | ← |");
+}
+
+#[test]
+fn the_text_of_a_crooked_scan_is_a_table() {
+    let content = cells(&STATEMENT_LEFTS, 700, &STATEMENT);
+    assert_eq!(
+        markdown(&format!("0.9994 0.035 -0.035 0.9994 30 0 cm 3 Tr {content}")),
+        STATEMENT_TABLE
+    );
+}

@@ -1,5 +1,6 @@
 use super::only_page;
 use super::writer::{Pdf, line};
+use crate::fixtures::assert_has;
 
 /// A page whose lines have the content ids 0, 1 and so on, and whose structure is `elements`.
 fn tagged(lines: &[(usize, usize, &str)], elements: &str) -> String {
@@ -80,4 +81,21 @@ fn cells_are_placed_by_position_where_the_empty_ones_have_no_tag() {
         tagged(&lines, &table(&[&["0", "1", "2"], &["3", "4"]])),
         "| Item | Debit | Credit |\n|---|---|---|\n| Refund | | 950 |"
     );
+}
+
+#[test]
+fn a_tagged_column_that_covers_two_is_not_believed() {
+    let lines = [
+        (50, 700, "Rent"),
+        (150, 700, "950.00"),
+        (350, 700, "50.00"),
+        (50, 688, "Refund"),
+        (250, 688, "950.00"),
+        (350, 688, "1,000.00"),
+        (50, 676, "Food"),
+        (150, 676, "41.20"),
+        (350, 676, "958.80"),
+    ];
+    let text = tagged(&lines, &table(&[&["0", "1", "2"], &["3", "4", "5"], &["6", "7", "8"]]));
+    assert_has(text, "| Rent | 950.00 | | 50.00 |\n| Refund | | 950.00 | 1,000.00 |");
 }

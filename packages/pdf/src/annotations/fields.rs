@@ -38,7 +38,7 @@ pub fn read(annotation: &Annotation, has_appearance: bool) -> Option<Field> {
     let value = inherited(widget, "V");
     let (value, is_box) = match &*kind {
         b"Btn" if flags & PUSH_BUTTON != 0 => return None,
-        b"Btn" => tick(widget, value.and_then(Object::into_name), flags & RADIO != 0),
+        b"Btn" => tick(widget, value.map(|it| text(widget, it)), flags & RADIO != 0),
         b"Sig" if value.is_some() && has_appearance => return None,
         _ => match value.map(|value| text(widget, value)).filter(|text| !text.is_empty()) {
             Some(text) => (text, false),
@@ -57,22 +57,34 @@ fn inherited<'a>(widget: &Dict<'a>, key: &str) -> Option<Object<'a>> {
 }
 
 /// Returns the text of a check box or a radio button, and whether that is a box.
-fn tick(widget: &Dict, value: Option<Name>, is_radio: bool) -> (String, bool) {
-    let is_on = |state: &Name| !matches!(&**state, b"Off" | b"");
-    let shown = widget.get::<Name>("AS");
+fn tick(widget: &Dict, value: Option<String>, is_radio: bool) -> (String, bool) {
+    let shown = widget.get::<Name>("AS").map(|state| &*state != b"Off");
     let states = widget.get::<Dict>("AP").and_then(|looks| looks.get::<Dict>("N"));
+    let is_own =
+        |value: &str| states.iter().flat_map(Dict::keys).any(|it| strings::one_line(&it) == value);
     // A program that fills a form may set the value and leave the appearance.
-    let is_chosen = match (value.filter(is_on), states) {
-        (Some(value), Some(states)) if is_radio || widget.contains_key("Parent") => {
-            states.contains_key(&value)
-        }
+    let is_ticked = match value.as_deref() {
+        None | Some("") => shown == Some(true),
+        Some("Off") => false,
+        Some(value) if is_own(value) => true,
         // Nothing says which of the buttons this is, so the choice is given by its name.
-        (Some(value), None) if is_radio && shown.is_none() => {
-            return (value.as_str().into(), false);
+        Some(value) if is_radio && states.is_none() && shown.is_none() => {
+            return (value.into(), false);
         }
-        (value, _) => value.is_some() && !is_radio,
+        Some(_) if is_radio || states.is_some() && widget.contains_key("Parent") => {
+            states.is_none() && shown == Some(true)
+        }
+        Some(value) => {
+            let says = |words: [&str; 4]| words.iter().any(|it| it.eq_ignore_ascii_case(value));
+            says(["yes", "on", "true", "1"])
+                || !says(["no", "off", "false", "0"]) && shown.unwrap_or(true)
+        }
     };
-    (if is_chosen || shown.as_ref().is_some_and(is_on) { "x" } else { " " }.to_owned(), true)
+    (box_text(is_ticked), true)
+}
+
+pub fn box_text(is_ticked: bool) -> String {
+    if is_ticked { "x" } else { " " }.to_owned()
 }
 
 fn text(widget: &Dict, value: Object) -> String {

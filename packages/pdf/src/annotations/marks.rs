@@ -1,6 +1,7 @@
 //! Links, highlights and comments, as Markdown around the glyphs that they lie on.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use hayro::hayro_syntax::object::Array;
 use hayro::kurbo::{Point, Rect};
@@ -52,11 +53,17 @@ impl Marks {
 
     pub fn comment(&mut self, annotation: &Annotation, drawn: &Drawn, with_emphasis: bool) {
         let emphasis = match &*annotation.kind {
-            b"Highlight" | b"Underline" | b"Squiggly" => Some("=="),
+            b"Highlight" | b"Underline" | b"Squiggly" | b"Redact" => Some("=="),
             b"StrikeOut" => Some("~~"),
             _ => None,
         };
-        let glyphs = if emphasis.is_some() { covered(annotation, drawn) } else { Vec::new() };
+        let glyphs = if emphasis.is_some() {
+            covered(annotation, drawn)
+        } else if &*annotation.kind == b"Caret" {
+            Vec::from_iter(place::end_of_word_before(drawn, annotation.area))
+        } else {
+            Vec::new()
+        };
         if let Some(emphasis) = emphasis.filter(|_| with_emphasis) {
             self.surround(&glyphs, emphasis, emphasis);
         }
@@ -66,6 +73,10 @@ impl Marks {
             Some(&last) => self.around.entry(last).or_default().1 += &format!(" [{comment}]"),
             None => self.add_beside(annotation, drawn, format!("[{comment}]")),
         }
+    }
+
+    pub fn strike(&mut self, glyphs: Range<usize>) {
+        self.surround(&[glyphs.start, glyphs.end - 1], "~~", "~~");
     }
 
     pub fn apply(mut self, drawn: &mut Drawn) {

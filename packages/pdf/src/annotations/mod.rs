@@ -9,8 +9,9 @@ use hayro::hayro_syntax::object::{Array, Dict, Name, Object, String as PdfString
 use hayro::hayro_syntax::page::Page;
 use hayro::kurbo::{Affine, Point, Rect};
 
+use self::fields::Field;
 pub use self::links::Links;
-use crate::drawing::Drawn;
+use crate::drawing::{self, CheckBox, Drawn};
 use crate::strings;
 
 /// The flags of an annotation that no viewer shows.
@@ -54,7 +55,7 @@ impl<'a> Annotations<'a> {
     /// appearance drew, from the glyph `first_appearance` on, is dropped: it may be out of date.
     /// Returns the number of fields.
     pub fn add_fields(&mut self, drawn: &mut Drawn, first_appearance: usize) -> usize {
-        let mut fields = Vec::new();
+        let mut fields = self.drawn_boxes(drawn);
         let mut bytes = 0;
         for annotation in &self.all {
             let inside = |center: Point| annotation.area.contains(center);
@@ -74,10 +75,34 @@ impl<'a> Annotations<'a> {
         fields.len()
     }
 
+    /// Returns the boxes that are only drawn, and drops any tick that is typed in them.
+    fn drawn_boxes(&self, drawn: &mut Drawn) -> Vec<Field> {
+        let has_field = |area: Rect| {
+            self.all.iter().any(|it| &*it.kind == b"Widget" && it.area.contains(area.center()))
+        };
+        let boxes: Vec<_> =
+            drawing::check_boxes(drawn).into_iter().filter(|it| !has_field(it.area)).collect();
+        let text = &drawn.text;
+        drawn.glyphs.retain(|glyph| {
+            !boxes.iter().any(|it| it.area.contains(glyph.on_page()))
+                || !drawing::is_tick(&text[glyph.text.clone()])
+        });
+        let field = |it: &CheckBox| Field {
+            area: it.area,
+            name: String::new(),
+            value: fields::box_text(it.is_ticked),
+            is_box: true,
+        };
+        boxes.iter().map(field).collect()
+    }
+
     /// Writes links, highlights and comments into the text of the glyphs that they lie on. With no
     /// `links`, only comments are written.
     pub fn add_marks(&mut self, drawn: &mut Drawn, page: usize, links: Option<&Links<'a>>) {
         let mut marks = marks::Marks::default();
+        if links.is_some() {
+            drawing::cancelled(drawn).into_iter().for_each(|glyphs| marks.strike(glyphs));
+        }
         for annotation in &self.all {
             if marks.bytes > MAX_TEXT_BYTES {
                 self.overflowed = true;
@@ -105,15 +130,22 @@ impl Annotation<'_> {
         let what = match &*self.kind {
             b"Caret" => "Insertion",
             b"FreeText" => "Note",
+            b"Redact" => return Some("Marked for redaction".into()),
             _ if self.dict.contains_key("IRT") => "Reply",
             _ => "Comment",
         };
         let author = self.text("T").map(|author| format!(" by {author}")).unwrap_or_default();
+        let rich_text = || {
+            let markup = self.text("RC")?;
+            let texts = markup.split('<').filter_map(|tag| Some(tag.split_once('>')?.1));
+            Some(texts.collect::<String>()).filter(|text| !text.trim().is_empty())
+        };
         let attached = || {
             let name = self.dict.get::<Dict>("FS")?.get::<PdfString>("F")?;
             Some(format!("attached file {}", strings::one_line(name.as_bytes())))
         };
-        let said: Vec<_> = self.text("Contents").into_iter().chain(attached()).collect();
+        let said: Vec<_> =
+            self.text("Contents").or_else(rich_text).into_iter().chain(attached()).collect();
         (!said.is_empty()).then(|| format!("{what}{author}: {}", said.join("; ")))
     }
 }

@@ -1,5 +1,7 @@
 //! Finds the place in a page's text for something that stands on top of the page.
 
+use std::ops::Range;
+
 use hayro::kurbo::{Point, Rect};
 
 use super::fields::Field;
@@ -11,6 +13,24 @@ const MAX_BOX_DISTANCE: f64 = 3.0;
 /// The size of a field's text on a page that has no other.
 const USUAL_SIZE: f64 = 10.0;
 
+/// Where in the text a field goes.
+struct Place {
+    /// The index at which it is inserted.
+    index: usize,
+    /// The glyph whose size and order it takes.
+    neighbour: Option<usize>,
+    relation: Relation,
+}
+
+#[derive(PartialEq)]
+enum Relation {
+    BesideLabel,
+    BeneathLabel,
+    /// It is level with its neighbour, which is no label of its own.
+    InLine,
+    Apart,
+}
+
 /// Inserts one glyph for each field, which has its whole text.
 pub fn fields(drawn: &mut Drawn, fields: &[Field]) {
     let direction = drawn.main_direction();
@@ -18,51 +38,106 @@ pub fn fields(drawn: &mut Drawn, fields: &[Field]) {
     let mut fields: Vec<_> = fields.iter().map(|field| (turn(field), field)).collect();
     fields.sort_by(|(one, _), (other, _)| one.x0.total_cmp(&other.x0));
     let first_field = drawn.text.len();
-    for (area, field) in fields {
-        let is_field = |at: usize| drawn.glyphs[at].text.start >= first_field;
-        let (left, right) = neighbours(drawn, direction, area);
-        let distance = |at: usize| gap(&drawn.glyphs[at], area) / drawn.glyphs[at].size;
-        let limit = if field.is_box { MAX_BOX_DISTANCE } else { MAX_LABEL_DISTANCE };
-        let is_label = |at: &usize| !is_field(*at) && distance(*at) < limit;
-        let has_label = left.is_some_and(|it| is_label(&it))
-            || field.is_box && right.is_some_and(|it| is_label(&it));
-        let is_right_nearer =
-            right.is_some_and(|right| left.is_none_or(|left| distance(right) < distance(left)));
-        let (anchor, index, is_level) = match (left, right) {
-            (_, Some(right)) if field.is_box && is_right_nearer => {
-                (Some(right), start_of_word(drawn, right), true)
-            }
-            (Some(left), _) if has_label || field.is_box => {
-                (Some(left), end_of_word(drawn, left) + 1, true)
-            }
-            _ => {
-                let anchor =
-                    end_of_nearest_phrase(drawn, area, |glyph| glyph.text.start < first_field);
-                (anchor, anchor.map_or(drawn.glyphs.len(), |at| at + 1), false)
-            }
-        };
-        let anchor = anchor.map(|at| drawn.glyphs[at].clone());
-        let size = anchor.as_ref().map_or(USUAL_SIZE, |anchor| anchor.size);
+    for &(area, field) in &fields {
+        // The fields of a grid have one heading for the whole column.
+        let below = Point::new(area.center().x, area.y1 + 0.6 * area.height().min(20.0));
+        let is_in_grid = fields.iter().any(|(other, _)| other.contains(below));
+        let is_label = |glyph: &Glyph| glyph.text.start < first_field;
+        let place = Place::beside(drawn, direction, area, field.is_box, is_label)
+            .unwrap_or_else(|| Place::near(drawn, area, !is_in_grid, is_label));
+        let has_label = matches!(place.relation, Relation::BesideLabel | Relation::BeneathLabel);
         let text = match has_label || field.name.is_empty() {
             true => format!("[{}]", field.value),
             false if field.is_box => format!("[{}] {}", field.value, field.name),
             false => format!("[{}: {}]", field.name, field.value),
         };
+        // A box may all but touch the label after it.
+        let is_before_label =
+            has_label && place.neighbour.is_some_and(|label| place.index <= label);
+        let text = drawn.store(&(text + if is_before_label { " " } else { "" }));
+        let glyph = place.glyph(drawn, direction, area, text);
+        drawn.glyphs.insert(place.index, glyph);
+    }
+}
+
+impl Place {
+    /// A box may have its label on either side, and any other field has it to the left.
+    fn beside(
+        drawn: &Drawn,
+        direction: i16,
+        area: Rect,
+        is_box: bool,
+        is_label: impl Fn(&Glyph) -> bool,
+    ) -> Option<Self> {
+        let (left, right) = neighbours(drawn, direction, area);
+        let right = right.filter(|_| is_box);
+        let distance = |at: &usize| gap(&drawn.glyphs[*at], area) / drawn.glyphs[*at].size;
+        let limit = if is_box { MAX_BOX_DISTANCE } else { MAX_LABEL_DISTANCE };
+        let sides = || left.into_iter().chain(right);
+        let has_label = sides().any(|at| is_label(&drawn.glyphs[at]) && distance(&at) < limit);
+        let nearest = sides().min_by(|one, other| distance(one).total_cmp(&distance(other)))?;
+        let index = if Some(nearest) == left {
+            end_of_word(drawn, nearest) + 1
+        } else {
+            start_of_word(drawn, nearest)
+        };
+        let relation = if has_label { Relation::BesideLabel } else { Relation::InLine };
+        (has_label || is_box).then_some(Self { index, neighbour: Some(nearest), relation })
+    }
+
+    fn near(
+        drawn: &Drawn,
+        area: Rect,
+        may_have_label: bool,
+        is_label: impl Fn(&Glyph) -> bool,
+    ) -> Self {
+        let neighbour = end_of_nearest_phrase(drawn, area, is_label);
+        let is_above = neighbour.map(|at| &drawn.glyphs[at]).is_some_and(|end| {
+            (area.x0..area.x1).contains(&end.left)
+                && (-0.3..1.2).contains(&((area.y0 - end.baseline) / end.size))
+        });
+        let relation =
+            if is_above && may_have_label { Relation::BeneathLabel } else { Relation::Apart };
+        Self { index: neighbour.map_or(drawn.glyphs.len(), |at| at + 1), neighbour, relation }
+    }
+
+    fn glyph(&self, drawn: &Drawn, direction: i16, area: Rect, text: Range<usize>) -> Glyph {
+        let neighbour = self.neighbour.map(|at| &drawn.glyphs[at]);
+        let size = neighbour.map_or(USUAL_SIZE, |it| it.size);
         let own_baseline = area.y0 + f64::min(area.height() / 2.0 + 0.3 * size, 1.5 * size);
-        let glyph = Glyph {
+        let (start, end, baseline) = match (&self.relation, neighbour) {
+            (Relation::BeneathLabel, Some(label)) => (label.right, label.right, label.baseline),
+            (Relation::BesideLabel | Relation::InLine, Some(it)) => (area.x0, area.x1, it.baseline),
+            _ => (area.x0, area.x1, own_baseline),
+        };
+        Glyph {
             direction,
             // The margins keep it a word of its own.
-            left: area.x0 + 0.25 * size,
-            right: (area.x1 - 0.25 * size).max(area.x0 + 0.3 * size),
-            baseline: anchor.as_ref().filter(|_| is_level).map_or(own_baseline, |it| it.baseline),
+            left: start + 0.25 * size,
+            right: (end - 0.25 * size).max(start + 0.3 * size),
+            baseline,
             size,
             weight: 0.0,
-            order: anchor.as_ref().map_or(0, |anchor| anchor.order),
-            content_id: anchor.and_then(|anchor| anchor.content_id),
-            text: drawn.store(&text),
-        };
-        drawn.glyphs.insert(index, glyph);
+            order: neighbour.map_or(0, |it| it.order),
+            content_id: neighbour.and_then(|it| it.content_id),
+            text,
+        }
     }
+}
+
+/// Returns the last glyph of the word after which a caret stands. Its tip is on the baseline.
+pub fn end_of_word_before(drawn: &Drawn, caret: Rect) -> Option<usize> {
+    let distance = |glyph: &Glyph| {
+        let center = glyph.on_page();
+        let end = center.x + glyph.width() / 2.0;
+        (end - caret.center().x).abs() + 3.0 * (center.y - caret.y0).abs()
+    };
+    let nearest =
+        inked(drawn).min_by(|one, other| distance(one.1).total_cmp(&distance(other.1)))?.0;
+    let start = start_of_word(drawn, nearest);
+    let is_at_start = caret.center().x < drawn.glyphs[start].on_page().x;
+    let before = (0..start).rfind(|&at| !drawn.is_blank(&drawn.glyphs[at])).filter(|_| is_at_start);
+    Some(before.unwrap_or_else(|| end_of_word(drawn, nearest)))
 }
 
 /// Returns the last glyph of the phrase that is nearest to `area`, which is on the upright page.

@@ -8,7 +8,9 @@ use hayro::hayro_interpret::{
 use hayro::hayro_syntax::object::{Dict, String as PdfString};
 use hayro::kurbo::{Affine, BezPath, Point, Rect, Shape, Vec2};
 
-use super::{Drawn, Figure, Glyph, Weights, letters, mean_weight, overprint, upright};
+use super::{
+    Drawn, Figure, Glyph, Graphics, Weights, blanks, letters, mean_weight, overprint, upright,
+};
 use crate::figures::Figures;
 use crate::strings;
 
@@ -35,6 +37,12 @@ pub struct Collector<'c, 's> {
     replacement: Option<Replacement>,
     /// The outermost marked content that has an id, and its depth. Ids further in belong to forms.
     content: Option<(u32, usize)>,
+    /// How many transparency groups are open. What they draw may let the page shine through.
+    group_depth: usize,
+    /// The paths of the page itself and its number of glyphs, once its annotations are being drawn.
+    own: Option<(Graphics, usize)>,
+    /// The sum of the upright glyphs' slopes.
+    slopes: f64,
 }
 
 impl<'c, 's> Collector<'c, 's> {
@@ -44,7 +52,18 @@ impl<'c, 's> Collector<'c, 's> {
         weights: &'c mut Weights,
     ) -> Self {
         let drawn = Drawn::default();
-        Self { drawn, page, figures, weights, marked_depth: 0, replacement: None, content: None }
+        Self {
+            drawn,
+            page,
+            figures,
+            weights,
+            marked_depth: 0,
+            replacement: None,
+            content: None,
+            group_depth: 0,
+            own: None,
+            slopes: 0.0,
+        }
     }
 
     /// Closes any marked content that was left open, and returns the order of the next glyph.
@@ -52,12 +71,19 @@ impl<'c, 's> Collector<'c, 's> {
         while self.marked_depth > 0 {
             self.end_marked_content();
         }
-        self.drawn.glyphs.len()
+        let glyphs = self.drawn.glyphs.len();
+        self.own = Some((std::mem::take(&mut self.drawn.graphics), glyphs));
+        glyphs
     }
 
-    pub fn finish(mut self) -> Drawn {
-        overprint::drop_copies(&mut self.drawn);
-        self.drawn
+    pub fn finish(self) -> Drawn {
+        let mut drawn = self.drawn;
+        let first_appearance;
+        (drawn.graphics, first_appearance) = self.own.unwrap_or((drawn.graphics, usize::MAX));
+        drawn.skew = self.slopes / drawn.glyphs.len().max(1) as f64;
+        overprint::drop_copies(&mut drawn);
+        blanks::fill_in(&mut drawn, first_appearance);
+        drawn
     }
 
     fn content_id(&self) -> Option<u32> {
@@ -70,6 +96,20 @@ fn axes(transform: Affine, is_vertical: bool) -> (Vec2, Vec2) {
     let [a, b, c, d, ..] = transform.as_coeffs();
     let (x, y) = (Vec2::new(a, b) * UNITS_PER_EM, Vec2::new(c, d) * UNITS_PER_EM);
     if is_vertical { (-y, x) } else { (x, y) }
+}
+
+/// A spreadsheet prints a text that is too long whole, and clips it to its cell. It is given the
+/// width that shows, so that it stays out of the next cell.
+fn squeeze_into(clip: Rect, glyphs: &mut [Glyph]) {
+    let (Some(first), Some(last)) = (glyphs.first(), glyphs.last()) else { return };
+    let (start, room) = (first.left, clip.x1 - first.left - 0.6 * first.size);
+    if last.right > clip.x1 + 0.5 * last.size && start >= clip.x0 && room > first.size {
+        let scale = room / (last.right - start);
+        for glyph in glyphs {
+            glyph.left = start + (glyph.left - start) * scale;
+            glyph.right = start + (glyph.right - start) * scale;
+        }
+    }
 }
 
 /// The angle is rounded, since the lines of a scan are never quite parallel.
@@ -142,6 +182,10 @@ impl<'a> Device<'a> for Collector<'_, '_> {
         let own = &mut drawn.glyphs[first_own..];
         let weight = mean_weight(own.iter().map(|glyph| glyph.weight));
         own.iter_mut().for_each(|glyph| glyph.weight = weight);
+        if direction == 0 && along.x > 0.0 {
+            self.slopes += own.len() as f64 * along.y / along.x;
+            drawn.graphics.clip().into_iter().for_each(|clip| squeeze_into(clip, own));
+        }
     }
 
     fn draw_image(&mut self, image: Image<'a, '_>, props: ImageDrawProps<'a>) {
@@ -188,7 +232,8 @@ impl<'a> Device<'a> for Collector<'_, '_> {
     }
 
     fn draw_path(&mut self, path: &BezPath, props: DrawProps<'a>, mode: &DrawMode) {
-        self.drawn.graphics.add_path(path, &props, mode);
+        let glyphs_beneath = if self.group_depth == 0 { self.drawn.glyphs.len() } else { 0 };
+        self.drawn.graphics.add_path(path, &props, mode, glyphs_beneath);
     }
 
     fn push_clip_path(&mut self, clip: &ClipPath) {
@@ -203,6 +248,11 @@ impl<'a> Device<'a> for Collector<'_, '_> {
         self.drawn.graphics.pop_clip();
     }
 
-    fn push_transparency_group(&mut self, _: f32, _: Option<SoftMask<'a>>, _: BlendMode) {}
-    fn pop_transparency_group(&mut self) {}
+    fn push_transparency_group(&mut self, _: f32, _: Option<SoftMask<'a>>, _: BlendMode) {
+        self.group_depth += 1;
+    }
+
+    fn pop_transparency_group(&mut self) {
+        self.group_depth = self.group_depth.saturating_sub(1);
+    }
 }

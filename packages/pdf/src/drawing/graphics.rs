@@ -1,7 +1,9 @@
 //! Sorts a page's paths into straight lines, filled boxes, and the curves and slopes of drawings.
 
-use hayro::hayro_interpret::{DrawMode, DrawProps, Paint};
+use hayro::hayro_interpret::{BlendMode, DrawMode, DrawProps, Paint};
 use hayro::kurbo::{Affine, BezPath, ParamCurve, PathEl, PathSeg, Point, Rect, segments};
+
+use super::ticks::Shapes;
 
 /// A filled box up to this thick, in points, is a line.
 const MAX_LINE_WIDTH: f64 = 3.5;
@@ -20,6 +22,9 @@ pub struct Graphics {
     boxes: Vec<(Rect, Colour)>,
     /// The bounds of each curve and slope.
     pub curves: Vec<Rect>,
+    /// The opaque white boxes, each with the number of glyphs that were drawn before it.
+    pub covers: Vec<(Rect, usize)>,
+    pub shapes: Shapes,
     clips: Vec<Rect>,
 }
 
@@ -32,11 +37,26 @@ impl Graphics {
         self.clips.pop();
     }
 
-    pub fn add_path(&mut self, path: &BezPath, props: &DrawProps, mode: &DrawMode) {
+    pub fn clip(&self) -> Option<Rect> {
+        self.clips.last().copied()
+    }
+
+    /// `glyphs_beneath` is how many glyphs the path would hide, if it is opaque.
+    pub fn add_path(
+        &mut self,
+        path: &BezPath,
+        props: &DrawProps,
+        mode: &DrawMode,
+        glyphs_beneath: usize,
+    ) {
+        let is_simple = path.elements().len() <= 6
+            && props.soft_mask.is_none()
+            && props.blend_mode == BlendMode::Normal;
+        let glyphs_beneath = if is_simple { glyphs_beneath } else { 0 };
         let subpaths = path.elements().chunk_by(|_, next| !matches!(next, PathEl::MoveTo(_)));
         for subpath in subpaths.filter(|it| matches!(it[0], PathEl::MoveTo(_))) {
             match mode {
-                DrawMode::Fill(_) => self.add_fill(subpath, props),
+                DrawMode::Fill(_) => self.add_fill(subpath, props, glyphs_beneath),
                 _ => self.add_stroke(subpath, props.transform),
             }
         }
@@ -49,6 +69,10 @@ impl Graphics {
         }
     }
 
+    pub fn lines(&self) -> impl Iterator<Item = Rect> {
+        self.lines.iter().copied()
+    }
+
     /// Returns the lines, and those edges of boxes at which the colour changes.
     pub fn visible_lines(&self) -> impl Iterator<Item = Rect> {
         let edges = self.boxes.iter().flat_map(|&(Rect { x0, y0, x1, y1 }, _)| {
@@ -58,7 +82,7 @@ impl Graphics {
             let step = if edge.width() > edge.height() { (0.0, 0.4) } else { (0.4, 0.0) };
             self.colour_at(edge.center() + step) != self.colour_at(edge.center() - step)
         });
-        self.lines.iter().copied().chain(edges)
+        self.lines().chain(edges)
     }
 
     fn colour_at(&self, point: Point) -> Colour {
@@ -66,6 +90,9 @@ impl Graphics {
     }
 
     fn add_stroke(&mut self, subpath: &[PathEl], transform: Affine) {
+        if let Some(bounds) = bounds_of(subpath, transform).filter(|it| Shapes::is_small(*it)) {
+            self.shapes.add_stroke(subpath, transform, bounds);
+        }
         // A plotted curve is many short segments.
         let mut curve = None;
         for segment in segments(subpath.iter().copied()).map(|it| transform * it) {
@@ -82,24 +109,29 @@ impl Graphics {
         curve.into_iter().for_each(|curve| self.add_curve(curve));
     }
 
-    fn add_fill(&mut self, subpath: &[PathEl], props: &DrawProps) {
-        let mut corners =
-            subpath.iter().filter_map(PathEl::end_point).map(|it| props.transform * it);
-        let Some(first) = corners.next() else { return };
-        let bounds = corners.fold(Rect::from_points(first, first), |all, it| all.union_pt(it));
+    fn add_fill(&mut self, subpath: &[PathEl], props: &DrawProps, glyphs_beneath: usize) {
+        let Some(bounds) = bounds_of(subpath, props.transform) else { return };
+        let colour = || match &props.paint {
+            Paint::Color(colour) => Some(colour.to_rgba().to_rgba8()).filter(|it| it[3] > 0),
+            Paint::Pattern(_) => None,
+        };
+        if Shapes::is_small(bounds) && colour().is_some_and(|it| it != PAPER) {
+            self.shapes.add_fill(bounds);
+        }
         if is_thin(bounds) {
             self.add_line(bounds);
         } else if !segments(subpath.iter().copied()).all(|it| is_straight(props.transform * it)) {
             self.add_curve(bounds);
         } else if self.boxes.len() < MAX_BOXES
-            && let Paint::Color(colour) = &props.paint
             && let Some(area) = self.clipped(bounds)
+            && let Some(colour) = colour()
         {
-            let colour = colour.to_rgba().to_rgba8();
             if is_thin(area) {
-                self.add_line(area);
-            } else if colour[3] > 0 {
-                self.boxes.push((area, colour));
+                return self.add_line(area);
+            }
+            self.boxes.push((area, colour));
+            if colour == PAPER && glyphs_beneath > 0 {
+                self.covers.push((area, glyphs_beneath));
             }
         }
     }
@@ -121,6 +153,12 @@ impl Graphics {
         let clip = self.clips.last().map_or(area, |clip| clip.inflate(0.3, 0.3));
         (area.is_finite() && clip.overlaps(area)).then(|| area.intersect(clip))
     }
+}
+
+/// Returns the bounds of the corners, which is close enough for curves.
+fn bounds_of(subpath: &[PathEl], transform: Affine) -> Option<Rect> {
+    let corners = subpath.iter().filter_map(PathEl::end_point).map(|it| transform * it);
+    corners.map(|it| Rect::from_points(it, it)).reduce(|all, next| all.union(next))
 }
 
 fn is_thin(area: Rect) -> bool {

@@ -1,17 +1,22 @@
 //! What a page draws: its glyphs, its images, and the lines and boxes that may belong to tables.
 
+mod blanks;
+mod cancelled;
 mod collect;
 mod graphics;
 pub mod letters;
 mod overprint;
+mod ticks;
 mod weight;
 
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+pub use cancelled::cancelled;
 pub use collect::Collector;
 pub use graphics::Graphics;
 use hayro::kurbo::{Affine, Point, Rect};
+pub use ticks::{CheckBox, check_boxes, is_tick};
 pub use weight::{Weights, mean_weight};
 
 /// A page that an image mostly covers is taken for a scan if it has fewer glyphs than this, such as
@@ -89,6 +94,8 @@ pub struct Drawn {
     pub graphics: Graphics,
     /// The area of all images together, saved or not.
     pub image_area: f64,
+    /// How steeply the lines of a crooked scan fall, as a tangent.
+    pub skew: f64,
     pub overflowed: bool,
 }
 

@@ -67,15 +67,16 @@ fn coincide(one: &Glyph, other: &Glyph) -> bool {
         && (one.size - other.size).abs() < 0.1 * one.size
 }
 
-/// Returns whether the glyph `upper` covers `lower`, which was drawn before the glyph `start`.
+/// Returns whether the glyph `upper` lies on `lower` or a neighbour of that, drawn before `start`.
 fn differs_at(drawn: &Drawn, upper: usize, lower: usize, start: usize) -> bool {
-    let Some(covering) = drawn.glyphs.get(upper).filter(|_| lower < start && lower != upper) else {
+    let Some(covering) = drawn.glyphs.get(upper).filter(|it| !drawn.is_blank(it)) else {
         return false;
     };
-    let covered = &drawn.glyphs[lower];
-    let overlap = covering.right.min(covered.right) - covering.left.max(covered.left);
-    overlap > 0.5 * covered.width()
-        && (covering.baseline - covered.baseline).abs() < MAX_SHIFT * covered.size
-        && !drawn.is_blank(covering)
-        && !drawn.is_blank(covered)
+    let near = (lower.saturating_sub(1)..start.min(lower + 2)).filter(|at| *at != upper);
+    near.map(|at| &drawn.glyphs[at]).any(|covered| {
+        (covered.left..covered.right).contains(&covering.center().x)
+            && (covering.baseline - covered.baseline).abs() < MAX_SHIFT * covered.size
+            && !drawn.is_blank(covered)
+            && !(coincide(covering, covered) && drawn.text_of(covering) == drawn.text_of(covered))
+    })
 }

@@ -26,13 +26,19 @@ impl BodyText {
     pub fn of<'p>(pieces: impl Iterator<Item = &'p Piece>) -> Self {
         let mut sizes = BTreeMap::<_, (usize, Vec<f32>)>::new();
         let mut is_typed = true;
-        for piece in pieces.filter(|piece| piece.is_text() && piece.style.size > 0.0) {
+        for piece in pieces.filter(|piece| piece.style.size > 0.0) {
             let (amount, weights) =
                 sizes.entry((piece.style.size * 2.0).round() as u32).or_default();
-            // Listings may outweigh the text that they belong to.
+            // Listings and tables may outweigh the text that they belong to.
             let is_code = piece.style.is_monospace == Some(true);
             is_typed &= is_code || !piece.is_prose();
-            *amount += if is_code { 1 } else { piece.text.len() };
+            *amount += if is_code {
+                1
+            } else if piece.is_text() {
+                piece.bytes()
+            } else {
+                piece.bytes() / 4
+            };
             weights.extend(
                 Some(piece.style.weight).filter(|weight| *weight > 0.0 && piece.is_prose()),
             );

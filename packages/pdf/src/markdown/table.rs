@@ -20,14 +20,15 @@ pub fn write(rows: &[Vec<String>], vocabulary: &Vocabulary) -> String {
 
 /// Lines that were only wrapped are joined. Other breaks are kept.
 fn cell(text: &str, vocabulary: &Vocabulary) -> String {
+    // A hyphen after an amount is a minus sign.
+    let text =
+        if text.lines().any(is_amount) { text.to_owned() } else { vocabulary.mend_hyphens(text) };
     let mut joined = String::new();
-    for line in vocabulary.mend_hyphens(text).lines() {
+    for line in text.lines() {
         let is_wrapped = line
             .starts_with(|first: char| first.is_lowercase() || "(&".contains(first))
-            || joined.ends_with([',', '/', '&'])
-            || joined.ends_with(char::is_alphabetic)
-                && !line.contains(' ')
-                && line.starts_with(char::is_alphabetic);
+            && !line.trim_start_matches('(').starts_with(char::is_numeric)
+            || joined.ends_with([',', '/', '&']);
         joined.extend((!joined.is_empty()).then_some(if is_wrapped { " " } else { "<br>" }));
         joined += &line.replace('|', "\\|");
     }

@@ -23,7 +23,7 @@ impl Columns {
             depth += pair[0].1;
             (Span::new(pair[0].0, pair[1].0), depth)
         });
-        let profile: Vec<_> = profile.filter(|(span, _)| span.length() > 0.0).collect();
+        let profile: Vec<_> = profile.filter(|(span, _)| span.length() > 0.5).collect();
 
         let tolerated = lines.len().div_ceil(4) as isize;
         let mut gutters = Vec::new();
@@ -31,10 +31,10 @@ impl Columns {
             let least = valley.iter().map(|(_, depth)| *depth).min().unwrap_or(0);
             let floors = valley.iter().filter(|(_, depth)| *depth == least).map(|(span, _)| *span);
             if least == 0 {
-                gutters.extend(floors.filter(|gutter| gutter.length() > 0.5));
+                gutters.extend(floors);
             } else {
-                let widest = floors.max_by(|one, other| one.length().total_cmp(&other.length()));
-                gutters.extend(widest.filter(|it| parted_lines(lines, *it) > 2 * least as usize));
+                let best = floors.max_by_key(|it| (parted_lines(lines, *it), it.length() as usize));
+                gutters.extend(best.filter(|it| parted_lines(lines, *it) > 2 * least as usize));
             }
         }
         let whole = Span::around(phrases().map(|phrase| phrase.span));

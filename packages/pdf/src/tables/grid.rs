@@ -4,11 +4,12 @@ use std::ops::Range;
 
 use hayro::kurbo::Rect;
 
-use super::phrases::{self, Phrase};
+use super::phrases::{self, Phrase, is_period};
+use super::span::Span;
 use crate::drawing::{Drawn, Glyph, main_direction};
-use crate::text::{self, Kind, Piece};
+use crate::text::{self, Kind, Piece, Style};
 
-/// A merged cell with a longer text is written once, and an arrow stands in its other places.
+/// A merged cell with a longer text, or with an amount that might be added up, is written once, and an arrow stands in its other places.
 const MAX_REPEATED_CHARS: usize = 80;
 
 pub enum Found {
@@ -47,7 +48,8 @@ impl Found {
             }
         };
         let inset = Piece::inset(kind, area, direction, first.order);
-        Some((area, Piece { content_id: first.content_id, ..inset }))
+        let style = Style { size: glyphs().last()?.size, ..Style::default() };
+        Some((area, Piece { content_id: first.content_id, style, ..inset }))
     }
 }
 
@@ -68,6 +70,15 @@ impl Cell {
         Self { rows, columns, glyphs: phrases.iter().map(|it| it.glyphs.clone()).collect() }
     }
 
+    /// Returns the stretch that its text covers, unless that is blank.
+    pub fn extent(&self, drawn: &Drawn) -> Option<Span> {
+        let glyphs = self.glyphs.iter().flat_map(|run| &drawn.glyphs[run.clone()]);
+        glyphs
+            .filter(|it| !drawn.is_blank(it))
+            .map(|it| Span::new(it.left, it.right))
+            .reduce(Span::union)
+    }
+
     /// Returns the cell's lines.
     fn text(&self, drawn: &Drawn) -> String {
         let pieces = self.glyphs.iter().flat_map(|it| text::join(drawn, &drawn.glyphs[it.clone()]));
@@ -79,6 +90,21 @@ impl Cell {
         });
         lines.collect::<Vec<_>>().join("\n")
     }
+}
+
+/// Adds a blank cell for each of these columns that has no text, so that it is kept.
+pub fn with_empty_columns(mut cells: Vec<Cell>, columns: impl Iterator<Item = usize>) -> Vec<Cell> {
+    let row = cells.iter().map(|cell| cell.rows.start).min().unwrap_or(0);
+    for column in columns {
+        if cells.iter().all(|cell| !cell.columns.contains(&column)) {
+            cells.push(Cell {
+                rows: row..row + 1,
+                columns: column..column + 1,
+                glyphs: Vec::new(),
+            });
+        }
+    }
+    cells
 }
 
 /// Returns the rows of the table. Only a row or a column in which a cell begins is kept.
@@ -102,7 +128,8 @@ fn rows(cells: &[Cell], drawn: &Drawn) -> Vec<Vec<String>> {
             columns.end = 1;
         }
         let text = cell.text(drawn);
-        let is_repeated = text.chars().count() <= MAX_REPEATED_CHARS;
+        let is_amount = rows.start > 0 && !text.contains(char::is_alphabetic) && !is_period(&text);
+        let is_repeated = text.chars().count() <= MAX_REPEATED_CHARS && !is_amount;
         for row in rows.clone() {
             for column in columns.clone() {
                 let place = &mut table[row][column];

@@ -3,6 +3,7 @@
 
 mod aligned;
 mod columns;
+mod continued;
 mod grid;
 mod phrases;
 mod rows;
@@ -14,19 +15,20 @@ mod tagged;
 mod tests;
 mod words;
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap};
 
 use self::aligned::zones;
+pub use self::continued::LastColumns;
 use self::grid::Found;
 use self::phrases::Phrase;
 use self::ruled::{Frame, Reading};
 use self::ruling::Ruling;
 use crate::drawing::Drawn;
-use crate::tags::PageTags;
+use crate::tags::{PageTags, TableShape};
 use crate::text::{self, Piece};
 
 /// A page with more is a map or a plot, and some of the searches are quadratic.
-const MAX_PHRASES: usize = 8000;
+const MAX_PHRASES: usize = 20_000;
 const MAX_FRAMES: usize = 200;
 
 /// The page, turned so that the text of one direction is upright.
@@ -41,12 +43,22 @@ pub struct Tables {
     found: Vec<Found>,
     /// Whether each glyph belongs to one of them.
     is_taken: Vec<bool>,
+    /// The columns of the last table on the page before.
+    before: LastColumns,
+    /// Whether there was too much text to search it.
+    pub overflowed: bool,
 }
 
 impl Tables {
-    pub fn find(drawn: &Drawn, tags: &PageTags, ragged: &HashSet<usize>) -> Self {
-        let mut tables = Self { found: Vec::new(), is_taken: vec![false; drawn.glyphs.len()] };
-        tagged::find(drawn, tags, ragged).into_iter().for_each(|it| tables.add(Found::Table(it)));
+    pub fn find(
+        drawn: &Drawn,
+        tags: &PageTags,
+        shapes: &HashMap<usize, TableShape>,
+        before: LastColumns,
+    ) -> Self {
+        let is_taken = vec![false; drawn.glyphs.len()];
+        let mut tables = Self { found: Vec::new(), is_taken, before, overflowed: false };
+        tagged::find(drawn, tags, shapes).into_iter().for_each(|it| tables.add(Found::Table(it)));
         let directions: BTreeSet<_> = drawn.glyphs.iter().map(|glyph| glyph.direction).collect();
         let views =
             directions.into_iter().filter(|direction| direction % 90 == 0).map(|direction| {
@@ -56,7 +68,9 @@ impl Tables {
                 let phrases = words::phrases(drawn, is_free, &mut ruling);
                 View { direction, phrases, ruling }
             });
-        let views: Vec<_> = views.filter(|view| view.phrases.len() <= MAX_PHRASES).collect();
+        let (views, crowded): (Vec<_>, Vec<_>) =
+            views.partition(|it| it.phrases.len() <= MAX_PHRASES);
+        tables.overflowed = !crowded.is_empty();
         for view in &views {
             let others = views.iter().filter(|other| other.direction != view.direction);
             let turned = others.flat_map(|other| {
@@ -70,6 +84,10 @@ impl Tables {
             }
         }
         tables
+    }
+
+    pub fn last_columns(&self, drawn: &Drawn) -> LastColumns {
+        LastColumns::of(&self.found, drawn)
     }
 
     /// Returns the page's pieces in the order of drawing, with each table as one.
@@ -115,7 +133,7 @@ impl Tables {
     }
 
     fn add_aligned(&mut self, phrases: Vec<&Phrase>, ruling: &Ruling) {
-        aligned::find(phrases, ruling).into_iter().for_each(|found| self.add(found));
+        aligned::find(phrases, ruling, &self.before).into_iter().for_each(|found| self.add(found));
     }
 
     fn free<'p>(&self, phrases: &'p [Phrase]) -> Vec<&'p Phrase> {

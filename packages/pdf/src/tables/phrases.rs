@@ -195,6 +195,12 @@ pub fn are_bolder(phrases: &[&Phrase], others: &[&Phrase]) -> bool {
     other > 0.0 && own > 1.2 * other
 }
 
+/// Years, and ranges such as "2010–11", head columns more often than they fill them.
+pub fn is_period(text: &str) -> bool {
+    let digits = text.bytes().take_while(u8::is_ascii_digit).count();
+    digits == 4 && (text.starts_with("19") || text.starts_with("20")) && !text.contains(['.', ','])
+}
+
 pub fn in_lines<'p>(lines: &[Line<'p>]) -> Vec<&'p Phrase> {
     lines.iter().flat_map(|line| &line.phrases).copied().collect()
 }

@@ -16,6 +16,8 @@ pub struct Rows<'t, 'p> {
     pitch: f64,
     /// What the order of drawing says of each line, if the table is drawn row by row.
     drawing: Vec<Drawing>,
+    /// Whether a row's amounts stand on its last line, as on many bank statements.
+    amounts_come_last: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -29,7 +31,23 @@ enum Drawing {
 
 impl<'t, 'p> Rows<'t, 'p> {
     pub fn new(lines: &'t [Line<'p>], columns: &'t Columns) -> Self {
-        let mut rows = Self { lines, columns, pitch: 0.0, drawing: drawing_order(lines, columns) };
+        let mut rows = Self {
+            lines,
+            columns,
+            pitch: 0.0,
+            drawing: drawing_order(lines, columns),
+            amounts_come_last: false,
+        };
+        let is_labelled = |at: usize| rows.is_label(lines[at].phrases[0]);
+        let wrapped = (1..lines.len()).filter(|&at| {
+            is_labelled(at - 1)
+                && !is_labelled(at)
+                && lines[at - 1].phrases.len() > 1
+                && lines[at].distance(&lines[at - 1]) > INTERLEAVED
+        });
+        let (first, last): (Vec<_>, Vec<_>) = wrapped.partition(|&at| rows.has_values(at - 1..at));
+        rows.amounts_come_last =
+            last.iter().filter(|&&at| rows.has_values(at..at + 1)).count() > first.len();
         let sure = (1..lines.len()).filter(|&at| rows.is_record(at, 0));
         let pitches = sure.map(|at| lines[at].distance(&lines[at - 1]));
         let mut pitches: Vec<_> = pitches.filter(|pitch| *pitch > INTERLEAVED).collect();
@@ -45,17 +63,31 @@ impl<'t, 'p> Rows<'t, 'p> {
             |band: &Range<usize>| band.clone().filter(|&at| self.is_record(at, band.start)).count();
         let single = bands.iter().filter(|band| records(band) <= 1).count();
         let is_ruled_by_row = bands.len() >= 3 && single * 3 > bands.len() * 2;
-        let rows = bands.iter().flat_map(|band| match records(band) {
-            0..=2 if is_ruled_by_row => vec![band.clone()],
-            0..=1 if bands.len() > 1 => vec![band.clone()],
-            _ => self.split(band.clone()),
+        let rows = bands.iter().flat_map(|band| {
+            let sure = band.clone().filter(|&at| self.is_labelled_amount(at, band.start)).count();
+            let most =
+                if is_ruled_by_row { 2 } else { usize::from(single == bands.len() && single > 1) };
+            let is_one_row = sure < 2 && records(band) <= most && most > 0;
+            if is_one_row { vec![band.clone()] } else { self.split(band.clone()) }
         });
         rows.collect()
+    }
+
+    /// Returns whether the line has a number and a label of its own. A number in brackets may be
+    /// negative, while one that only adds to the number above it has no such label.
+    fn is_labelled_amount(&self, at: usize, band_start: usize) -> bool {
+        let [label, others @ ..] = &self.lines[at].phrases[..] else { return false };
+        self.is_label(label)
+            && others.iter().any(|it| it.is_number() && !self.is_label(it))
+            && (at == band_start || !label.goes_on())
     }
 
     /// Returns whether the line looks like a whole row: a label with numbers, or several fresh
     /// texts that are not wrapped from the line above.
     fn is_record(&self, at: usize, band_start: usize) -> bool {
+        if self.is_labelled_amount(at, band_start) {
+            return true;
+        }
         let [first, others @ ..] = &self.lines[at].phrases[..] else { return false };
         let home = self.columns.home_of(first);
         let others: Vec<_> = others.iter().filter(|it| self.columns.home_of(it) > home).collect();
@@ -82,54 +114,66 @@ impl<'t, 'p> Rows<'t, 'p> {
         rows
     }
 
+    /// Returns whether the line `at` belongs to the row that the lines before it make.
     fn continues(&self, row: Range<usize>, at: usize) -> bool {
-        let (line, above) = (&self.lines[at], &self.lines[at - 1]);
-        let distance = line.distance(above);
-        let has_values = self.has_values(at..at + 1);
-        if has_values && self.has_values(row.clone()) || self.drawing[at] == Drawing::BeforeItsLabel
+        let line = &self.lines[at];
+        let distance = line.distance(&self.lines[at - 1]);
+        let is_complete = self.has_values(row.clone());
+        if is_complete && self.has_values(at..at + 1) || self.drawing[at] == Drawing::BeforeItsLabel
         {
             return false;
         } else if distance < INTERLEAVED || self.drawing[at] == Drawing::Mixed {
             return true;
-        } else if distance > f64::max(1.75, 1.2 * self.pitch) {
-            return false;
         }
         let is_nearer_to_next = self.lines.get(at + 1).is_some_and(|next| {
             next.distance(line) < 0.85 * distance && self.has_values(at + 1..at + 2)
         });
-        if is_nearer_to_next && self.has_values(row.clone()) {
+        if distance > f64::max(1.75, 1.2 * self.pitch)
+            || is_complete && (is_nearer_to_next || self.amounts_come_last)
+        {
             return false;
         }
         let is_tight = distance < 0.88 * self.pitch;
-        let label = line.phrases[0];
-        if self.columns.home_of(label) > 0 {
-            let is_wrapped = |it: &&Phrase| it.goes_on() || self.is_wrapped(row.clone(), it);
-            let texts = line.phrases.len();
-            let is_section = |lines: Range<usize>| self.is_section_heading(lines);
-            return !is_section(at..at + 1)
-                && !is_section(row.clone())
-                && (is_tight || has_values || texts == 1 || line.phrases.iter().any(is_wrapped));
+        if self.is_label(line.phrases[0]) {
+            return self.continues_label(row, at, is_tight);
         }
-        let Some(label_above) = self.last_in_column(row.clone(), 0) else { return false };
-        let is_same_style =
-            !are_bolder(&[label], &[label_above]) && !are_bolder(&[label_above], &[label]);
-        if label_above.text.ends_with(':') || !is_same_style {
+        let is_wrapped = |it: &&Phrase| it.goes_on() || self.is_wrapped(row.clone(), it);
+        let ends_cells = self.has_values(at..at + 1)
+            || line.phrases.len() == 1
+            || line.phrases.iter().any(is_wrapped);
+        (is_tight || ends_cells)
+            && !self.is_section_heading(at..at + 1)
+            && !self.is_section_heading(row)
+    }
+
+    /// Decides that for a line with text in the first column. It `is_tight` if it stands closer to
+    /// the line above than rows do.
+    fn continues_label(&self, row: Range<usize>, at: usize, is_tight: bool) -> bool {
+        let label = self.lines[at].phrases[0];
+        let Some(above) = self.last_in_column(row.clone(), 0) else { return false };
+        if above.text.ends_with(':')
+            || are_bolder(&[label], &[above])
+            || are_bolder(&[above], &[label])
+        {
             return false;
         }
-        let is_indented = label.span.start > label_above.span.start + 0.3 * label.size;
+        let is_indented = label.span.start > above.span.start + 0.3 * label.size;
         let goes_on =
             label.goes_on() && !self.first_label(row.clone()).is_some_and(Phrase::goes_on);
-        let is_in_list = self.lines.get(at + 1).is_some_and(|next| next.phrases[0].goes_on());
-        let is_only_label = |range: Range<usize>| self.phrases(range).all(|it| self.is_label(it));
         let is_wrapped = self.is_wrapped(row.clone(), label);
-        match (is_only_label(row.clone()), is_only_label(at..at + 1)) {
+        let is_only_label = |lines: Range<usize>| self.phrases(lines).all(|it| self.is_label(it));
+        if is_only_label(row.clone()) {
             // The label above is the start of this one, or the heading of a section.
-            (true, _) => {
-                is_tight && !is_indented || goes_on && !(is_indented && is_in_list) || is_wrapped
-            }
+            let is_in_list = self.lines.get(at + 1).is_some_and(|next| next.phrases[0].goes_on());
+            is_wrapped || if is_indented { goes_on && !is_in_list } else { goes_on || is_tight }
+        } else if is_only_label(at..at + 1) {
             // This one ends the label above, or begins something new.
-            (false, true) => is_tight || goes_on || is_wrapped && is_indented,
-            (false, false) => !has_values && (is_tight || goes_on),
+            is_tight || goes_on || is_wrapped && is_indented
+        } else {
+            // A name may begin with a small letter too, so the cells above must be full.
+            let mut cells = self.lines[at].phrases.iter();
+            !self.has_values(at..at + 1)
+                && (is_tight || goes_on && cells.any(|it| self.is_wrapped(row.clone(), it)))
         }
     }
 

@@ -1,20 +1,23 @@
 //! Tables whose cells the document's structure tags give.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ops::Range;
 
-use super::grid::Cell;
+use super::grid::{Cell, with_empty_columns};
 use super::span::Span;
 use crate::drawing::Drawn;
-use crate::tags::{PageTags, TaggedCell};
+use crate::tags::{PageTags, TableShape, TaggedCell};
 
 const MAX_SLOTS: usize = 200_000;
+
+/// The amounts of one column are no further apart than this, in points.
+const MAX_SHIFT: f64 = 12.0;
 
 /// The contents of one cell, each with its place in the reading order and its glyphs.
 type Contents = Vec<(usize, Range<usize>)>;
 
-/// Returns the cells of each table on the page. `ragged` has the tables whose rows lack cells.
-pub fn find(drawn: &Drawn, tags: &PageTags, ragged: &HashSet<usize>) -> Vec<Vec<Cell>> {
+/// Returns the cells of each table on the page.
+pub fn find(drawn: &Drawn, tags: &PageTags, shapes: &HashMap<usize, TableShape>) -> Vec<Vec<Cell>> {
     let mut found = BTreeMap::<_, (&TaggedCell, Contents)>::new();
     let mut end = 0;
     for run in drawn.glyphs.chunk_by(|one, next| one.content_id == next.content_id) {
@@ -31,16 +34,31 @@ pub fn find(drawn: &Drawn, tags: &PageTags, ragged: &HashSet<usize>) -> Vec<Vec<
     for (tagged, contents) in found.into_values() {
         let (rows, columns) = (tagged.rows.clone(), tagged.columns.clone());
         let cell = Cell { rows, columns, glyphs: in_order(contents) };
-        if extent(&cell, drawn).is_some() {
+        if cell.extent(drawn).is_some() {
             tables.entry(tagged.table).or_default().push(cell);
         }
     }
     let tables = tables.into_iter().filter(|(_, cells)| is_grid(cells));
-    let placed = tables.filter_map(|(table, cells)| match ragged.contains(&table) {
-        true => placed_by_position(cells, drawn),
-        false => Some(cells),
+    let placed = tables.filter_map(|(table, cells)| {
+        let TableShape { width, is_ragged } = *shapes.get(&table)?;
+        let cells = if is_ragged { placed_by_position(cells, width, drawn)? } else { cells };
+        (!mixes_columns(&cells, drawn)).then(|| with_empty_columns(cells, 0..width))
     });
     placed.collect()
+}
+
+/// With an untagged empty cell in every row, one column of tags holds the amounts of two on the page.
+fn mixes_columns(cells: &[Cell], drawn: &Drawn) -> bool {
+    let is_amount = |cell: &&Cell| {
+        let mut glyphs = cell.glyphs.iter().flat_map(|run| &drawn.glyphs[run.clone()]);
+        cell.columns.len() == 1
+            && cell.rows.start > 0
+            && !glyphs.any(|it| drawn.text_of(it).starts_with(char::is_alphabetic))
+    };
+    let mut firsts = HashMap::new();
+    let mut amounts =
+        cells.iter().filter(is_amount).filter_map(|it| Some((it.columns.start, it.extent(drawn)?)));
+    amounts.any(|(column, own)| firsts.entry(column).or_insert(own).overlap(own) < -MAX_SHIFT)
 }
 
 fn in_order(mut contents: Contents) -> Vec<Range<usize>> {
@@ -56,15 +74,6 @@ fn in_order(mut contents: Contents) -> Vec<Range<usize>> {
     glyphs
 }
 
-/// Returns the stretch that the cell's text covers, unless that is blank.
-fn extent(cell: &Cell, drawn: &Drawn) -> Option<Span> {
-    let glyphs = cell.glyphs.iter().flat_map(|run| &drawn.glyphs[run.clone()]);
-    glyphs
-        .filter(|it| !drawn.is_blank(it))
-        .map(|it| Span::new(it.left, it.right))
-        .reduce(Span::union)
-}
-
 /// A table with one column only lays out the page.
 fn is_grid(cells: &[Cell]) -> bool {
     let columns: HashSet<_> = cells.iter().map(|cell| cell.columns.start).collect();
@@ -76,24 +85,19 @@ fn is_grid(cells: &[Cell]) -> bool {
 
 /// Some programs tag no empty cell and no span, so that counting cells would put a credit under
 /// "Debit". The rows that are complete show where the columns are. Returns `None` if none is.
-fn placed_by_position(mut cells: Vec<Cell>, drawn: &Drawn) -> Option<Vec<Cell>> {
-    let width = cells.iter().map(|cell| cell.columns.end).max()?;
+fn placed_by_position(mut cells: Vec<Cell>, width: usize, drawn: &Drawn) -> Option<Vec<Cell>> {
     let is_same_row = |one: &Cell, next: &Cell| one.rows.start == next.rows.start;
     let mut columns = vec![None::<Span>; width];
     for row in cells.chunk_by(is_same_row).filter(|row| row.len() == width) {
         for (column, cell) in columns.iter_mut().zip(row) {
-            *column = extent(cell, drawn).into_iter().chain(*column).reduce(Span::union);
+            *column = cell.extent(drawn).into_iter().chain(*column).reduce(Span::union);
         }
     }
     let columns: Vec<_> = columns.into_iter().collect::<Option<_>>()?;
-    // With an empty cell in every row, one column of tags would cover two on the page.
-    if columns.windows(2).any(|pair| pair[0].overlap(pair[1]) > 0.0) {
-        return None;
-    }
     for row in cells.chunk_by_mut(is_same_row) {
         let (mut free, mut needed) = (0, row.iter().map(|cell| cell.columns.len()).sum::<usize>());
         for cell in row {
-            let (own, length) = (extent(cell, drawn)?, cell.columns.len());
+            let (own, length) = (cell.extent(drawn)?, cell.columns.len());
             let fit = |start: &usize| {
                 Span::around(columns[*start..start + length].iter().copied()).overlap(own)
             };

@@ -64,7 +64,8 @@ fn property_each_glyph_is_in_at_most_one_cell_and_no_cell_is_lost() {
     let mut tables_found = 0;
     harness_fuzz::seeds(1500, |random| {
         let drawn = random_page(random);
-        let tables = Tables::find(&drawn, &PageTags::new(), &HashSet::new());
+        let tables =
+            Tables::find(&drawn, &PageTags::new(), &HashMap::new(), LastColumns::default());
         let mut uses = vec![0; drawn.glyphs.len()];
         tables.found.iter().flat_map(Found::glyphs).flatten().for_each(|at| uses[at] += 1);
         assert!(uses.iter().zip(&tables.is_taken).all(|(uses, it)| *uses == usize::from(*it)));

@@ -64,6 +64,8 @@ fn continues(drawn: &Drawn, phrase: &Phrase, word: &Phrase, ruling: &Ruling) -> 
         && are_blank(drawn, between)
         && !(gap > 0.34 && are_two_numbers(last, &word.text))
         && !(word.text == "$" && phrase.is_number())
+        // One typed space may be all that parts a text from the amount in the next column.
+        && !(is_typed_space && last.len() > 1 && word.text.contains('.') && word.is_number() && word.text.ends_with(char::is_numeric))
         && ruling.down(gutter, Span::new(word.center_y(), word.baseline)).next().is_none()
 }
 
@@ -89,6 +91,7 @@ fn words(drawn: &Drawn, is_wanted: impl Fn(usize) -> bool) -> Vec<Phrase> {
         if !is_wanted(own.start) || drawn.is_blank(glyph) || glyph.size <= 0.0 {
             continue;
         }
+        let glyph = &straightened(glyph, drawn.skew);
         let &Glyph { baseline, size, .. } = glyph;
         let span = Span::new(glyph.left, glyph.right);
         let text = drawn.text_of(glyph);
@@ -109,6 +112,13 @@ fn words(drawn: &Drawn, is_wanted: impl Fn(usize) -> bool) -> Vec<Phrase> {
         }
     }
     words
+}
+
+/// Returns the glyph as it would stand if the scan were not crooked.
+fn straightened(glyph: &Glyph, skew: f64) -> Glyph {
+    let shift = skew * glyph.baseline;
+    let baseline = glyph.baseline - skew * glyph.left;
+    Glyph { left: glyph.left + shift, right: glyph.right + shift, baseline, ..glyph.clone() }
 }
 
 /// Returns how many glyphs a row of leader dots at the start has, or 0.

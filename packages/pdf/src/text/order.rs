@@ -25,8 +25,19 @@ pub fn arrange(pieces: Vec<Piece>) -> Vec<Piece> {
     arranged
 }
 
-/// Sorts the pieces into lines from the top down, and each line from left to right.
+/// Sorts the pieces into lines from the top down, and each line from left to right, unless they
+/// have columns of running text.
 pub fn sort_by_place(pieces: &mut [Piece]) {
+    let mut prose: Vec<_> =
+        pieces.iter().filter(|it| it.is_prose() && it.width() > 14.0 * it.size).collect();
+    prose.sort_by(|one, other| one.baseline.total_cmp(&other.baseline));
+    let is_beside = |pair: &&[&Piece]| {
+        pair[1].baseline - pair[0].baseline < pair[0].size
+            && (pair[0].right < pair[1].left || pair[1].right < pair[0].left)
+    };
+    if prose.windows(2).filter(is_beside).count() >= 3 {
+        return;
+    }
     pieces.sort_by(|one, other| one.baseline.total_cmp(&other.baseline));
     for line in pieces.chunk_by_mut(Piece::is_level_with) {
         line.sort_by(|one, other| one.left.total_cmp(&other.left));

@@ -5,11 +5,14 @@ pub fn is_in(text: &str) -> bool {
 }
 
 fn is_right_to_left(letter: char) -> bool {
-    matches!(letter, '\u{590}'..='\u{8FF}') && !letter.is_numeric()
+    // These three are the percent sign and the separators of Arabic numbers.
+    matches!(letter, '\u{590}'..='\u{8FF}')
+        && !letter.is_numeric()
+        && !matches!(letter, '\u{66A}'..='\u{66C}')
 }
 
 fn runs_rightward(text: &str) -> bool {
-    !is_in(text) && text.chars().any(char::is_alphanumeric)
+    !is_in(text) && text.chars().any(|sign| sign.is_alphanumeric() || sign == '%')
 }
 
 /// From the glyphs' texts, left to right. The script that has more of them sets the line's direction.

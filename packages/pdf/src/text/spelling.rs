@@ -47,7 +47,7 @@ fn spell(drawn: &Drawn, glyphs: &[Glyph]) -> String {
             text.push(' ');
         }
         // Or 10³ would read as 103.
-        if text.ends_with(|it: char| it.is_ascii_digit())
+        if text.trim_end_matches('%').ends_with(|it: char| it.is_ascii_digit())
             && own.starts_with(|it: char| it.is_ascii_digit() || "-−".contains(it))
         {
             text.extend(last.and_then(|last| script_mark(last, glyph)));

@@ -1,6 +1,6 @@
 //! Finds the line at which a table's header ends and its body begins.
 
-use crate::tables::phrases::{Line, Phrase, are_bolder};
+use crate::tables::phrases::{Line, Phrase, are_bolder, is_period};
 use crate::tables::ruling::Ruling;
 use crate::tables::span::Span;
 
@@ -52,12 +52,6 @@ fn is_data(lines: &[Line], at: usize) -> bool {
         (cell.is_value() || is_amount && at > 0) && !is_unit && !is_period(&cell.text)
     };
     lines[at].phrases.iter().skip(1).any(is_datum)
-}
-
-/// Years, and ranges such as "2010–11", head columns more often than they fill them.
-fn is_period(text: &str) -> bool {
-    let digits = text.bytes().take_while(u8::is_ascii_digit).count();
-    digits == 4 && (text.starts_with("19") || text.starts_with("20")) && !text.contains(['.', ','])
 }
 
 /// Returns whether the line has a cell under each heading of a one-line header.

@@ -13,15 +13,18 @@ pub mod zones;
 
 use self::table::Table;
 use self::verdict::Verdict;
+use super::continued::LastColumns;
 use super::grid::Found;
 use super::phrases::{self, Phrase};
 use super::ruling::Ruling;
 
 /// Returns the tables among the phrases of one zone.
-pub fn find(phrases: Vec<&Phrase>, ruling: &Ruling) -> Vec<Found> {
+pub fn find(phrases: Vec<&Phrase>, ruling: &Ruling, before: &LastColumns) -> Vec<Found> {
     let mut found = Vec::new();
-    regions::find(&phrases::lines(phrases), ruling, |lines| {
-        let Some(table) = Table::read(lines, ruling) else { return false };
+    // One line can only be the end of a table.
+    let least_lines = if before.is_empty() { 2 } else { 1 };
+    regions::find(&phrases::lines(phrases), ruling, least_lines, |lines| {
+        let Some(table) = Table::read(lines, ruling, before) else { return false };
         found.push(match verdict::of(&table, ruling) {
             Verdict::Table => Found::Table(table.cells(ruling)),
             Verdict::Doubtful => Found::doubtful(phrases::in_lines(lines)),

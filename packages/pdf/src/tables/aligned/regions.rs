@@ -18,7 +18,12 @@ const MAX_WRAPPED_LINES: usize = 16;
 const MAX_HEADER_LINES: usize = 6;
 
 /// Offers each run to `accept`. The lines of one that it accepts are in no later run.
-pub fn find(lines: &[Line], ruling: &Ruling, mut accept: impl FnMut(&[Line]) -> bool) {
+pub fn find(
+    lines: &[Line],
+    ruling: &Ruling,
+    least_lines: usize,
+    mut accept: impl FnMut(&[Line]) -> bool,
+) {
     let cell_count = |line: &Line| line.phrases.iter().filter(|it| !it.is_prefix()).count();
     let mut seeds: Vec<_> = (0..lines.len()).filter(|&at| cell_count(&lines[at]) > 1).collect();
     seeds.sort_by_key(|&at| {
@@ -37,7 +42,7 @@ pub fn find(lines: &[Line], ruling: &Ruling, mut accept: impl FnMut(&[Line]) -> 
         region.columns.widen_for(&lines[seed]);
         region.grow_down();
         region.grow_up();
-        if region.own.len() > 1 {
+        if region.own.len() >= least_lines {
             region.take_header();
             is_tried[region.own.clone()].fill(true);
             if accept(&lines[region.own.clone()]) {

@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use super::{body, header};
 use crate::tables::columns::{Columns, MAX_COLUMNS};
-use crate::tables::grid::Cell;
+use crate::tables::continued::LastColumns;
+use crate::tables::grid::{Cell, with_empty_columns};
 use crate::tables::phrases::{Line, Phrase};
 use crate::tables::rows::Rows;
 use crate::tables::ruling::Ruling;
@@ -16,22 +17,32 @@ pub struct Table<'t, 'p> {
     pub columns: Columns,
     /// Ranges of the body's lines.
     pub rows: Vec<Range<usize>>,
+    /// Whether it has the columns of the last table on the page before.
+    pub is_continued: bool,
 }
 
 impl<'t, 'p> Table<'t, 'p> {
-    pub fn read(lines: &'t [Line<'p>], ruling: &Ruling) -> Option<Self> {
+    pub fn read(lines: &'t [Line<'p>], ruling: &Ruling, before: &LastColumns) -> Option<Self> {
         let (header, body) = lines.split_at(body::start(lines, ruling));
         let split_lines: Vec<_> = body.iter().filter(|line| line.phrases.len() > 1).collect();
         if split_lines.is_empty() {
             return None;
         }
-        let mut table =
-            Self { header, body, columns: Columns::find(&split_lines), rows: Vec::new() };
+        let mut table = Self {
+            header,
+            body,
+            columns: Columns::find(&split_lines),
+            rows: Vec::new(),
+            is_continued: false,
+        };
         table.add_lone_cells();
         if table.columns.len() > MAX_COLUMNS {
             return None;
         }
         table.merge_false_columns(ruling);
+        if let Some(columns) = before.adopted_for(&table.columns).filter(|_| header.is_empty()) {
+            (table.columns, table.is_continued) = (columns, true);
+        }
 
         let width = table.columns.span();
         let is_joined =
@@ -155,7 +166,7 @@ impl<'t, 'p> Table<'t, 'p> {
                 }
             }
         }
-        cells
+        with_empty_columns(cells, 0..self.columns.len())
     }
 
     /// Returns whether the label, in the line `at` of the body, was drawn as one text with the

@@ -42,7 +42,9 @@ impl Evidence<'_, '_> {
         let header_rows = usize::from(self.table.header.iter().any(|line| line.phrases.len() > 1));
         let least_rows = match (self.columns.len(), self.numeric_columns) {
             (..=1, _) => return false,
+            (_, 1..) if self.table.is_continued => 1,
             _ if self.is_framed => 2,
+            (4.., 2..) => 2,
             (3.., 2..) if self.has_header => 2,
             _ if self.has_header => 3,
             // Lines with two parts read as well as a table does.
@@ -60,11 +62,21 @@ impl Evidence<'_, '_> {
         let is_dense = self.columns.len() > 2 && self.filled() > 0.9;
         let has_many_amounts =
             self.phrases.len() >= 24 && share(&self.phrases, |it| it.text.len() >= 4) > 0.7;
-        words >= 2 || has_many_amounts || self.is_set_as_table() && (words > 0 || is_dense)
+        words >= 2
+            || self.table.is_continued && words > 0
+            || has_many_amounts
+            || self.is_set_as_table() && (words > 0 || is_dense)
     }
 
     fn is_set_as_table(&self) -> bool {
         self.is_framed && self.has_header
+    }
+
+    /// Most cells may be empty if each column of numbers is known, by its heading or from the page before.
+    fn may_be_sparse(&self) -> bool {
+        let names_all =
+            self.table.header.iter().any(|it| it.phrases.len() + 1 >= self.columns.len());
+        self.numeric_columns > 0 && (self.table.is_continued || self.has_header && names_all)
     }
 
     /// Footnotes and numbered paragraphs have their marks in a column.
@@ -106,16 +118,19 @@ impl Evidence<'_, '_> {
     }
 
     fn is_formula(&self) -> bool {
-        // A table may hold formulas, but then it has rules, a header and some words.
-        let may_hold_some = self.is_set_as_table() && share(&self.phrases, Phrase::has_word) > 0.2;
+        // A table may hold formulas, but then it has a header, some words, and rules or numbers.
+        let may_hold_some = (self.is_set_as_table() || self.may_be_sparse() && !self.is_typed())
+            && share(&self.phrases, Phrase::has_word) > 0.2;
         share(&self.phrases, has_operator) > if may_hold_some { 0.5 } else { 0.12 }
     }
 
     fn is_clear(&self) -> bool {
         if self.is_framed && !self.is_typed() && (self.has_header || self.numeric_columns > 0) {
-            return self.misplaced_numbers() <= 0.2 && self.filled() >= 0.3;
+            return self.misplaced_numbers() <= 0.2
+                && (self.may_be_sparse() || self.filled() >= 0.3);
         }
         let least_filled = match (self.has_header, self.numeric_columns) {
+            _ if self.may_be_sparse() => 0.0,
             (true, _) => 0.45,
             (false, 2..) => 0.6,
             (false, _) => 0.9,
@@ -144,7 +159,8 @@ impl Evidence<'_, '_> {
     fn is_worth_its_layout(&self) -> bool {
         self.numeric_columns > 0
             && self.full_rows.len() >= 3
-            && share(&self.phrases, Phrase::is_number) > 0.3
+            && share(&self.phrases, Phrase::is_number)
+                > if self.may_be_sparse() { 0.15 } else { 0.3 }
             && (self.has_header || !self.is_typed() && (self.is_framed || self.filled() >= 0.5))
     }
 }

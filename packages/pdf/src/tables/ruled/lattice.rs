@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::tables::phrases::{self, Phrase};
+use crate::tables::phrases::{self, Line, Phrase};
 use crate::tables::ruling::{Ruling, SLACK};
 use crate::tables::span::Span;
 
@@ -49,7 +49,7 @@ impl<'t, 'p> Lattice<'t, 'p> {
     /// Returns the cells that have text, by rows.
     pub fn cells(&self) -> Vec<Block<'p>> {
         let (height, width) = (self.rows.len(), self.columns.len());
-        let left_walls: Vec<_> = (0..width).map(|column| self.left_walls(column)).collect();
+        let left_walls = self.left_walls();
         let top_walls: Vec<_> = (0..width).map(|column| self.top_walls(column)).collect();
         // For each column, the first row that no cell has taken yet.
         let (mut cells, mut free) = (Vec::new(), vec![0; width]);
@@ -58,12 +58,12 @@ impl<'t, 'p> Lattice<'t, 'p> {
                 if free[column] > row {
                     continue;
                 }
-                let end = (column + 1..width).find(|&it| left_walls[it][row] || free[it] > row);
+                let end = (column + 1..width).find(|&it| left_walls[row][it] || free[it] > row);
                 let columns = column..end.unwrap_or(width);
                 let end = (row + 1..height).find(|&below| {
                     columns
                         .clone()
-                        .any(|it| top_walls[it][below] || it > column && left_walls[it][below])
+                        .any(|it| top_walls[it][below] || it > column && left_walls[below][it])
                 });
                 let rows = row..end.unwrap_or(height);
                 free[columns.clone()].fill(rows.end);
@@ -75,22 +75,46 @@ impl<'t, 'p> Lattice<'t, 'p> {
         self.without_captions(cells)
     }
 
-    /// Returns, for each row, whether a cell begins at the left of this column.
-    fn left_walls(&self, column: usize) -> Vec<bool> {
-        let edge = self.columns[column].start;
-        let near = Span::new(edge - SLACK, edge + LEAST_CELL);
-        let is_drawn = |row: &Span| self.ruling.down(near, *row).next().is_some();
-        let drawn: Vec<_> = self.rows.iter().map(is_drawn).collect();
-        // Only where a rule is the norm does its absence merge cells.
-        let is_usual = drawn.iter().filter(|it| **it).count() * 2 >= drawn.len();
-        let walls = self.slots.iter().zip(drawn).map(|(slots, is_drawn)| {
-            let mut left = slots[..column].iter().flatten();
-            let is_crossed = left.any(|phrase| phrase.span.end > edge + 0.5 * phrase.size);
-            let is_parted =
-                column > 0 && !slots[column - 1].is_empty() && !slots[column].is_empty();
-            is_drawn || !is_crossed && (is_parted || !is_usual)
+    /// Returns, for each row and column, whether a cell begins at the left of that slot.
+    fn left_walls(&self) -> Vec<Vec<bool>> {
+        let drawn = self.rows.iter().map(|row| {
+            let near = |column: &Span| Span::new(column.start - SLACK, column.start + LEAST_CELL);
+            self.columns
+                .iter()
+                .map(|it| self.ruling.down(near(it), *row).next().is_some())
+                .collect()
         });
-        walls.collect()
+        let drawn: Vec<Vec<bool>> = drawn.collect();
+        // Only where a rule is the norm does its absence merge cells.
+        let is_usual =
+            |column: usize| drawn.iter().filter(|row| row[column]).count() * 2 >= drawn.len();
+        let usual: Vec<_> = (0..self.columns.len()).map(is_usual).collect();
+        let rows = self.slots.iter().zip(&drawn).map(|(slots, drawn)| {
+            let mut walls = Vec::new();
+            for unruled in drawn.chunk_by(|_, is_next_drawn| !is_next_drawn) {
+                let columns = walls.len()..walls.len() + unruled.len();
+                let phrases: Vec<_> = slots[columns.clone()].concat();
+                let is_merged = unruled.len() > 1 && self.is_one_cell(&phrases);
+                walls.push(true);
+                walls.extend(columns.skip(1).map(|column| {
+                    let edge = self.columns[column].start;
+                    let is_crossed =
+                        phrases.iter().any(|it| it.span.widened(-0.5 * it.size).contains(edge));
+                    !(is_crossed || is_merged && usual[column])
+                }));
+            }
+            walls
+        });
+        rows.collect()
+    }
+
+    /// Returns whether the phrases of slots with no rule between them make one cell. A row of totals
+    /// may have no rules, and its amounts still belong to their columns.
+    fn is_one_cell(&self, phrases: &[&Phrase]) -> bool {
+        let slot = |phrase: &Phrase| index_of(&self.columns, phrase.span.start + 0.3 * phrase.size);
+        let is_parted =
+            |line: &Line| line.phrases.windows(2).any(|pair| slot(pair[0]) != slot(pair[1]));
+        !phrases::lines(phrases.to_vec()).iter().any(is_parted)
     }
 
     /// Returns, for each row, whether a cell of this column begins at its top.

@@ -8,7 +8,7 @@ use std::ops::Range;
 pub use self::frames::Frame;
 use self::lattice::{Block, LEAST_CELL, Lattice};
 use crate::tables::columns::{Columns, MAX_COLUMNS};
-use crate::tables::grid::Cell;
+use crate::tables::grid::{Cell, with_empty_columns};
 use crate::tables::phrases::{self, Line, Phrase};
 use crate::tables::rows::Rows;
 use crate::tables::ruling::{Rule, Ruling};
@@ -30,7 +30,7 @@ pub fn read(frame: &Frame, phrases: &[&Phrase], on_end: &[&Phrase], ruling: &Rul
     let columns = spans_between(&frame.vertical, frame.width);
     let bands = spans_between(&frame.horizontal, frame.height);
     let lines = phrases::lines(phrases.to_vec());
-    if lines.len() + usize::from(!on_end.is_empty()) < 2
+    if lines.is_empty()
         || columns.len() > MAX_COLUMNS
         || columns.len() * (bands.len() + lines.len()) > MAX_SLOTS
     {
@@ -43,11 +43,17 @@ pub fn read(frame: &Frame, phrases: &[&Phrase], on_end: &[&Phrase], ruling: &Rul
     }
     let rows = split_bands(&bands, &lines, &columns);
     let slots = rows.len() * columns.len();
+    // A narrow column with no text only keeps others apart.
+    let is_wide = |at: &usize| columns[*at].length() > 3.0 * lines[0].size;
+    let wide: Vec<_> = (0..columns.len()).filter(is_wide).collect();
     let cells = Lattice::new(rows, columns, &[phrases, on_end].concat(), ruling).cells();
     let struck = phrases.iter().filter(|phrase| is_struck(phrase, ruling)).count();
     let has_drawing =
         struck * 8 > phrases.len() || ruling.has_drawing(frame.width, frame.height, lines[0].size);
-    judge(cells, slots, has_drawing)
+    match judge(cells, slots, has_drawing) {
+        Reading::Cells(cells) => Reading::Cells(with_empty_columns(cells, wide.into_iter())),
+        other => other,
+    }
 }
 
 /// The grid of a chart runs through its labels, while a table's rules keep clear of the text.
@@ -139,7 +145,13 @@ fn judge(cells: Vec<Block>, slots: usize, has_drawing: bool) -> Reading {
     starts.sort_unstable();
     starts.dedup();
     let shared = rows.iter().filter(|row| row.len() > 1).count();
-    if shared < 2 {
+    // One row is the end of a table, if its amounts need their columns.
+    let has_amount = cells.iter().flat_map(|cell| &cell.phrases).any(|it| it.is_number());
+    let is_last_row = rows.len() == 1
+        && (3..slots).contains(&cells.len())
+        && slots < 2 * cells.len()
+        && has_amount;
+    if shared < 2 && !is_last_row {
         return Reading::NoTable;
     }
     let fullest = rows.iter().map(|row| row.len()).max().unwrap_or(0);
