@@ -111,10 +111,7 @@ impl Graphics {
 
     fn add_fill(&mut self, subpath: &[PathEl], props: &DrawProps, glyphs_beneath: usize) {
         let Some(bounds) = bounds_of(subpath, props.transform) else { return };
-        let colour = || match &props.paint {
-            Paint::Color(colour) => Some(colour.to_rgba().to_rgba8()).filter(|it| it[3] > 0),
-            Paint::Pattern(_) => None,
-        };
+        let colour = || colour_of(&props.paint);
         if Shapes::is_small(bounds) && colour().is_some_and(|it| it != PAPER) {
             self.shapes.add_fill(bounds);
         }
@@ -153,6 +150,19 @@ impl Graphics {
         let clip = self.clips.last().map_or(area, |clip| clip.inflate(0.3, 0.3));
         (area.is_finite() && clip.overlaps(area)).then(|| area.intersect(clip))
     }
+}
+
+/// Returns `None` for a pattern, and for paint that cannot be seen.
+fn colour_of(paint: &Paint) -> Option<Colour> {
+    let Paint::Color(colour) = paint else { return None };
+    let [red, green, blue] = match *colour.components() {
+        // Colours are only compared, which does not repay loading a printer's profile.
+        [cyan, magenta, yellow, black] => {
+            [cyan, magenta, yellow].map(|ink| ((1.0 - ink) * (1.0 - black) * 255.0).round() as u8)
+        }
+        _ => return Some(colour.to_rgba().to_rgba8()).filter(|it| it[3] > 0),
+    };
+    Some([red, green, blue, u8::MAX])
 }
 
 /// Returns the bounds of the corners, which is close enough for curves.
