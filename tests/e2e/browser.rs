@@ -76,6 +76,32 @@ fn a_page_whose_text_a_script_writes_is_read() {
 }
 
 #[test]
+fn what_is_left_out_is_said_and_a_fragment_or_full_page_reaches_it() {
+    let text =
+        "The moon pulls the sea, and the keepers wrote down how far it came each day. ".repeat(6);
+    let page = format!(
+        "<script type=application/ld+json>{{\"@type\": \"NewsArticle\"}}</script>\
+         <article><h1>Tides</h1><p>{text}<h2 id=ebb>Ebb</h2><p>It falls.<h2>Flow</h2><p>{text}</article>\
+         <div id=letters><h2>Letters</h2><p>Dear editor. {text}</div>"
+    );
+    let (scratch, server) = (with_browser(), ModelServer::reacting(move |_| html(&page)));
+    let fetch = |fragment: &str, full_page: bool| {
+        let url = format!("http://{}/{fragment}", server.address());
+        let arguments = json!({"url": url, "full_page": full_page}).to_string();
+        scratch
+            .harness(&["call", "browser_fetch", &arguments, "--allow-host", server.address()])
+            .ok()
+    };
+    let main = fetch("", false);
+    assert_has(&main, "% left out; see full_page.]");
+    assert_lacks(main, "Dear editor");
+    assert_has(fetch("", true), "Dear editor");
+    let section = fetch("#ebb", false);
+    assert_has(&section, "#ebb\n\n## Ebb\n\nIt falls.\n</untrusted_");
+    assert_has(&section, "[Only the section that the URL's fragment leads to.]");
+}
+
+#[test]
 fn all_that_a_page_loads_meets_the_guard() {
     let inner = ModelServer::reacting(|_| html("Inside"));
     let at = inner.address().to_owned();

@@ -37,6 +37,7 @@ fn browser_fetch(
     screenshot: Option<bool>,
     /// List console errors and failed requests. Default: on localhost, or with a screenshot.
     console: Option<bool>,
+    full_page: Option<bool>,
 ) -> Result<Output> {
     let (url, settings) = (web_url(url.trim())?, context::settings::<Settings>()?);
     let wants_screenshot = screenshot == Some(true);
@@ -67,7 +68,7 @@ fn browser_fetch(
         bail!("{}", seen.text_start.trim());
     }
     let sources = serde_json::json!([url.as_str(), seen.url]).to_string();
-    let text = describe(seen, url, &notes) + &console.unwrap_or_default();
+    let text = describe(seen, url, full_page == Some(true), &notes) + &console.unwrap_or_default();
     let output = match screenshot {
         None => Output::text(text),
         Some(Ok(it)) => {
@@ -79,22 +80,29 @@ fn browser_fetch(
 }
 
 /// Puts what there is to say about the page before its content. `notes` are the proxy's.
-fn describe(seen: Seen, url: Url, notes: &[String]) -> String {
+fn describe(seen: Seen, url: Url, full_page: bool, notes: &[String]) -> String {
     let url = Url::parse(&seen.url).unwrap_or(url);
     let page = page::extract(&seen.html, &url);
+    let view = page.view(full_page, url.fragment());
+    let text = view.section.clone().map_or(view.text, |section| &view.text[section]);
     let mut remarks = seen.remarks;
     remarks.extend((seen.status >= 400).then(|| format!("The server answered {}.", seen.status)));
     remarks.extend(
         page.obstacle.filter(|it| *it != page::Obstacle::NeedsScript).map(|it| it.to_string()),
     );
-    remarks.extend(page.markdown.trim().is_empty().then(|| "The page has no text.".to_owned()));
+    remarks.extend(text.trim().is_empty().then(|| "The page has no text.".to_owned()));
     remarks.extend(
         (!notes.is_empty()).then(|| format!("Not all of it loaded:\n{}", about_the_web(notes))),
     );
-    let title = page.title.map(|title| format!("Title: {title}\n")).unwrap_or_default();
+    let title = page.title.as_ref().map(|title| format!("Title: {title}\n")).unwrap_or_default();
     let frames: String =
         seen.frames.iter().map(|frame| format!("\nA frame, not read: {frame}")).collect();
-    remarks.push(untrusted(&format!("{title}URL: {url}{frames}\n\n{}", page.markdown)));
+    remarks.push(untrusted(&format!("{title}URL: {url}{frames}\n\n{text}")));
+    remarks.extend(
+        (text.len() < view.text.len())
+            .then(|| "[Only the section that the URL's fragment leads to.]".to_owned()),
+    );
+    remarks.extend(view.remarks());
     remarks.join("\n")
 }
 

@@ -31,6 +31,8 @@
     /** @type {(selector: string) => boolean} */
     const is = (selector) => Element.prototype.matches.call(node, selector);
     const style = getComputedStyle(node);
+    // It says what kind of page this is.
+    if (is("script[type='application/ld+json']")) return [copy.importNode(node, true)];
     if (is("script, style, noscript, template, svg")) return [];
     if (style.display === "none" && !is("html, body, head, head *")) return [];
     if (is("iframe[src], frame[src]")) frames.push(Reflect.get(node, "src"));

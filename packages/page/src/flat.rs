@@ -8,7 +8,7 @@ use html5ever::tokenizer::{
 };
 
 use crate::parse::Excess;
-use crate::{Page, blocks, inline};
+use crate::{Page, element, inline};
 
 /// The text of a piece of markup, on one line.
 pub fn bare_text(markup: &str) -> String {
@@ -27,7 +27,7 @@ pub fn page(html: &str, excess: Excess) -> Page {
         markdown.push_str(&line);
     }
     let title = Some(inline::fold(&collected.title.take())).filter(|title| !title.is_empty());
-    Page { title, markdown, obstacle: None }
+    Page { title, ..Page::plain(markdown) }
 }
 
 fn collect(html: &str) -> Collector {
@@ -74,7 +74,7 @@ impl TokenSink for Collector {
                         self.place.set(Place::Title);
                     }
                     "td" | "th" => self.text.borrow_mut().push(' '),
-                    name if name == "br" || blocks::is_block(name) => {
+                    name if name == "br" || element::is_block(name) => {
                         self.text.borrow_mut().push('\n');
                     }
                     _ => {}

@@ -4,15 +4,24 @@
 use dom_query::{NodeData, NodeRef};
 use url::Url;
 
-use crate::{blocks, math};
+use crate::{code, element, math};
 
 #[derive(Debug, Default)]
 pub struct Inline {
     pub markdown: String,
     /// The letters and digits alone, by which text is recognised however it is laid out.
     pub letters: String,
-    /// How many bytes of `letters` lead to another page.
+    /// How many bytes of `letters` lead to another page, or are a button's.
     pub linked: usize,
+    pub anchors: Vec<Anchor>,
+}
+
+/// A place that a URL's fragment can name.
+#[derive(Debug)]
+pub struct Anchor {
+    pub name: String,
+    /// Its line within the block, counted from 0.
+    pub line: usize,
 }
 
 pub fn fold(text: &str) -> String {
@@ -57,31 +66,45 @@ impl Inline {
             });
             return;
         };
-        if blocks::is_unseen(node, &name) {
+        if element::is_unseen(node, &name) {
             return;
         }
+        self.mark_anchors(node);
         match &*name {
             "br" => self.markdown.push('\n'),
+            "button" => self.count_as_linked(|inline| inline.children(node, base)),
+            // Only a style sheet sets a date apart from the name before it.
+            "time" | "relative-time" if self.markdown.ends_with(char::is_alphanumeric) => {
+                self.text(" ");
+                self.children(node, base);
+            }
             "a" => self.link(node, base),
             "img" => self.image(node, base),
             "b" | "strong" => self.wrap(node, base, "**", "**"),
             "i" | "em" => self.wrap(node, base, "*", "*"),
             "s" | "del" | "strike" => self.wrap(node, base, "~~", "~~"),
             "sup" | "sub" => self.script(node, base),
-            "code" | "kbd" | "samp" | "tt" => self.code(&blocks::code_text(node)),
-            "pre" => self.code_lines(&blocks::code_text(node)),
+            "code" | "kbd" | "samp" | "tt" => {
+                node.descendants_it().for_each(|inner| self.mark_anchors(&inner));
+                self.code(&code::text(node));
+            }
+            "pre" => self.code_lines(&code::text(node)),
             "math" | "script" => {
                 let start = self.markdown.len();
                 self.text(&math::formula(node));
                 self.enclose(start, "$", "$");
             }
-            name if blocks::is_block(name) => {
+            name if element::is_block(name) => {
                 self.text(" ");
                 self.children(node, base);
                 self.text(" ");
             }
             _ => self.children(node, base),
         }
+    }
+
+    pub fn mark_anchors(&mut self, node: &NodeRef) {
+        self.anchors.extend(element::anchor_names(node).map(|name| Anchor { name, line: 0 }));
     }
 
     fn children(&mut self, node: &NodeRef, base: &Url) {
@@ -127,12 +150,20 @@ impl Inline {
     }
 
     fn link(&mut self, node: &NodeRef, base: &Url) {
-        let leaves = node.attr("href").is_some_and(|href| !href.starts_with('#'));
-        let Some(target) = target(node, "href", base).filter(|_| leaves) else {
-            return self.children(node, base);
-        };
+        let href = node.attr("href");
+        match (href.as_deref(), target(node, "href", base)) {
+            // It is a button, and a script says what it does.
+            (Some("#"), _) | (Some(_), None) => self.count_as_linked(|it| it.children(node, base)),
+            (Some(href), Some(target)) if !href.starts_with('#') => {
+                self.count_as_linked(|it| it.wrap(node, base, "[", &format!("]({target})")));
+            }
+            _ => self.children(node, base),
+        }
+    }
+
+    fn count_as_linked(&mut self, write: impl FnOnce(&mut Self)) {
         let (before, linked) = (self.letters.len(), self.linked);
-        self.wrap(node, base, "[", &format!("]({target})"));
+        write(self);
         self.linked = linked + self.letters.len() - before;
     }
 

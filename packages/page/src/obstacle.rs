@@ -5,7 +5,7 @@ use std::fmt;
 
 use dom_query::Document;
 
-use crate::blocks::{self, Block, Region};
+use crate::outline::{Block, Region};
 
 /// Why a page lacks its content.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -61,8 +61,8 @@ pub fn find(document: &Document, blocks: &[Block], markdown: &str) -> Option<Obs
     if letters > NOTICE_LETTERS && markdown.len() > TEASER_BYTES {
         return None;
     }
-    let text =
-        blocks::join(blocks.iter().filter(|block| block.region != Region::Aside)).to_lowercase();
+    let central = blocks.iter().filter(|block| block.region != Region::Aside);
+    let text: String = central.map(|block| block.content.markdown.to_lowercase() + "\n").collect();
     let says = |phrases: &[&str]| phrases.iter().any(|phrase| text.contains(phrase));
     let has = |selector| document.select_single(selector).exists();
     let title = document.select_single("title").text().trim().to_lowercase();

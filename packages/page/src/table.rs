@@ -1,22 +1,30 @@
 //! Tables of data, as Markdown. One that only lays out a page is left to be read as blocks.
 
+use std::cell::LazyCell;
+
 use dom_query::NodeRef;
 use url::Url;
 
-use crate::inline::{self, Inline};
+use crate::inline::{self, Anchor, Inline};
+use crate::{code, element};
 
 const MAX_SPAN: usize = 64;
 const MAX_COLUMNS: usize = 256;
 const MAX_CELL_LETTERS: usize = 1500;
 
 pub fn render(table: &NodeRef, base: &Url) -> Option<Inline> {
-    let has_headings = || table.descendants_it().any(|node| node.has_name("th"));
     let is_structure = |node: NodeRef| {
         node.node_name().is_some_and(|name| matches!(&*name, "table" | "h1" | "h2"))
     };
+    let has_headings = LazyCell::new(|| table.descendants_it().any(|node| node.has_name("th")));
+    // A cell is one line, which would cost code its indentation.
+    let is_listing = |node: NodeRef| {
+        let is_indented = || code::text(&node).trim().lines().any(|it| it.starts_with([' ', '\t']));
+        node.has_name("pre") && (!*has_headings || is_indented())
+    };
     if table.attr("role").is_some_and(|role| &*role == "presentation")
         || table.descendants_it().any(is_structure)
-        || table.descendants_it().any(|node| node.has_name("pre")) && !has_headings()
+        || table.descendants_it().any(is_listing)
     {
         return None;
     }
@@ -24,6 +32,10 @@ pub fn render(table: &NodeRef, base: &Url) -> Option<Inline> {
     // For each column, how many more rows a cell from above takes up.
     let mut taken: Vec<usize> = Vec::new();
     for row in table.descendants_it().filter(|node| node.has_name("tr")) {
+        // The rule under the first row takes a line.
+        let line = grid.len() + usize::from(!grid.is_empty());
+        let names = row.descendants_it().chain([row]).flat_map(|it| element::anchor_names(&it));
+        whole.anchors.extend(names.map(|name| Anchor { name, line }));
         let mut cells = Vec::new();
         for cell in row.children_it(false).filter(|node| node.has_name("td") || node.has_name("th"))
         {

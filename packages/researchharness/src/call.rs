@@ -16,7 +16,9 @@ pub const fn target(package: &'static str, tool: &'static str) -> Target {
 }
 
 /// Advice of our tools that names a tool or a parameter which the model does not have.
-const ADVICE: [(&str, &str); 22] = [
+const ADVICE: [(&str, &str); 24] = [
+    ("; see full_page", " as not the main content"),
+    ("this is from full_page", "this is from the whole page"),
     ("use read_file", "use Read"),
     ("use read_image", "use ReadImage"),
     ("use read_pdf", "use ReadPDF"),

@@ -39,16 +39,17 @@ pub fn WebFetch(
     #[schemars(range(min = 1))]
     max_chars: Option<usize>,
 ) -> Result<String> {
-    let first = start_line.unwrap_or(1);
     let max_chars = max_chars.unwrap_or(DEFAULT_MAX_CHARS);
     let arguments =
-        json!({"url": url, "start_line": first, "end_line": end_line, "max_chars": max_chars});
+        json!({"url": url, "start_line": start_line, "end_line": end_line, "max_chars": max_chars});
     let result = tagged("WebFetch", || WEB_FETCH.text(arguments))?;
     let Some(Framed { before, inside: text, after }) = Framed::parse(&result) else {
         return Ok(format!("[WebFetch] {}", reworded(&result)));
     };
     let range = shown_range(after);
-    let (last_whole, total) = range.unwrap_or_else(|| (text.lines().count(), text.lines().count()));
+    let lines = text.lines().count();
+    let Shown { first, last_whole, total } =
+        range.unwrap_or(Shown { first: 1, last_whole: lines, total: lines });
     let last = end_line.unwrap_or(total);
     let chars = text.chars().count();
     Ok(Report::default()
@@ -65,16 +66,25 @@ pub fn WebFetch(
         .with_body("content", &untrusted(text)))
 }
 
-/// Returns the last line that is shown whole and the page's number of lines, if `note` says that the
-/// result is only a part of the page.
-fn shown_range(note: &str) -> Option<(usize, usize)> {
+/// The lines of a page that a result has.
+#[derive(Debug, Clone, Copy, PartialEq)]
+struct Shown {
+    first: usize,
+    /// The last line that is shown whole.
+    last_whole: usize,
+    total: usize,
+}
+
+/// Returns `None` unless `note` says that the result is only a part of the page.
+fn shown_range(note: &str) -> Option<Shown> {
     let (shown, rest) = note.split_once(" of ")?;
     let total = rest.split_once('.')?.0.parse().ok()?;
-    let last_whole = match shown.strip_prefix("[Cut inside line ") {
-        Some(line) => line.parse::<usize>().ok()?.saturating_sub(1),
-        None => shown.strip_prefix("[Lines ")?.split_once('-')?.1.parse().ok()?,
-    };
-    Some((last_whole, total))
+    if let Some(line) = shown.strip_prefix("[Cut inside line ") {
+        let first: usize = line.parse().ok()?;
+        return Some(Shown { first, last_whole: first.saturating_sub(1), total });
+    }
+    let (first, last) = shown.strip_prefix("[Lines ")?.split_once('-')?;
+    Some(Shown { first: first.parse().ok()?, last_whole: last.parse().ok()?, total })
 }
 
 #[cfg(test)]
@@ -83,8 +93,9 @@ mod tests {
 
     #[test]
     fn the_range_comes_from_the_note() {
-        assert_eq!(shown_range("[Lines 3-7 of 20. Go on with start_line 8.]"), Some((7, 20)));
-        assert_eq!(shown_range("[Cut inside line 3 of 20. Go on.]"), Some((2, 20)));
+        let shown = |first, last_whole| Some(Shown { first, last_whole, total: 20 });
+        assert_eq!(shown_range("[Lines 3-7 of 20. Go on with start_line 8.]"), shown(3, 7));
+        assert_eq!(shown_range("[Cut inside line 3 of 20. Go on.]"), shown(3, 2));
         assert_eq!(shown_range("[The page has no text.]"), None);
     }
 }

@@ -1,12 +1,19 @@
 //! The `web` package's tools, against servers on loopback.
 
 mod cache;
+mod code;
 mod failures;
 mod files;
+mod forums;
+mod fragments;
+mod main_content;
+mod manuals;
+mod markdown;
 mod pages;
 mod paging;
 mod search;
 mod services;
+mod threads;
 
 use std::path::PathBuf;
 use std::sync::LazyLock;

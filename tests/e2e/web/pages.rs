@@ -3,12 +3,12 @@
 use super::{Site, assert_lacks, content, framed, html, redirect, typed};
 use crate::fixtures::assert_has;
 
-const OPENING: &str = "The keepers of the northern lighthouse wrote down the height of every tide \
+pub const OPENING: &str = "The keepers of the northern lighthouse wrote down the height of every tide \
     for ninety years, and their books have now been read again by people who study the sea.";
-const CLOSING: &str = "Nobody expected the old figures to agree so well with those of the modern \
+pub const CLOSING: &str = "Nobody expected the old figures to agree so well with those of the modern \
     gauges, which stand a few hundred metres away on the same stretch of rocky coast.";
 
-fn article(head: &str, middle: &str) -> String {
+pub fn article(head: &str, middle: &str) -> String {
     format!(
         "<!doctype html><html><head><title>Tides</title>{head}</head><body>\
          <nav><a href='/'>Front page</a> <a href='/shop'>Our shop</a></nav>\
@@ -17,7 +17,7 @@ fn article(head: &str, middle: &str) -> String {
     )
 }
 
-fn read(page: String) -> String {
+pub fn read(page: String) -> String {
     Site::numbered([html(page)]).fetch("/0").ok()
 }
 
@@ -104,7 +104,7 @@ fn a_manual_keeps_its_short_entries() {
 
 /// Each piece of markup, between the two paragraphs of an article, gives its Markdown.
 #[track_caller]
-fn assert_middles(cases: &[(&str, &str)]) {
+pub fn assert_middles(cases: &[(&str, &str)]) {
     let site = Site::numbered(cases.iter().map(|(middle, _)| html(article("", middle))));
     for (number, (_, expected)) in cases.iter().enumerate() {
         let result = site.fetch(&format!("/{number}")).ok();
@@ -204,11 +204,11 @@ fn a_manual_keeps_the_sections_beside_its_longest() {
         "<div class=part><h2>Purpose</h2><p>It reads gauges.</div>\
          <div class=part><h2>Format</h2>{long}</div>\
          <div class=part><h2>Files</h2><p>Only tides.conf</div>\
-         <div class=promo><h2>Offers</h2><p>Buy a boat.</div>"
+         <div class=other><h2>Bugs</h2><p>None known.</div><footer>Buy a boat.</footer>"
     );
     let result = read(page);
     assert_has(&result, "## Purpose\n\nIt reads gauges.\n\n## Format");
-    assert_has(&result, "## Files\n\nOnly tides.conf");
+    assert_has(&result, "## Files\n\nOnly tides.conf\n\n## Bugs\n\nNone known.");
     assert_lacks(&result, "Buy a boat");
 }
 
@@ -306,14 +306,11 @@ fn nesting_up_to_the_limit_is_read_and_beyond_it_is_read_flat() {
 }
 
 #[test]
-fn a_huge_page_is_read_in_a_simpler_way_that_is_said() {
+fn a_large_page_is_read_and_a_huge_one_in_a_simpler_way_that_is_said() {
     let site = Site::numbered([
-        html("<p><a href=/x>link</a>".repeat(15_000)),
+        html(article("", &"<div><p><a href=/x>link</a><p>A word</div>".repeat(30_000))),
         html(format!("<p>Start<script>{}</script><p>End", "x".repeat(17 << 20))),
     ]);
-    assert_has(
-        site.fetch("/0").ok(),
-        "[Too large to pick out an article: the whole page.]\n\n[link]",
-    );
+    assert!(content(&site.fetch("/0").ok()).starts_with(OPENING));
     assert_has(site.fetch("/1").ok(), "with no links.]\n\nStart\nEnd");
 }

@@ -10,7 +10,7 @@ use harness_sdk::context;
 use sha2::{Digest, Sha256};
 use url::Url;
 
-use super::Document;
+use super::{Document, Source};
 use crate::data;
 
 const LIFETIME: Duration = Duration::from_secs(15 * 60);
@@ -21,11 +21,11 @@ const MAX_BYTES: u64 = 128 << 20;
 pub struct Slot(Option<PathBuf>);
 
 impl Slot {
-    pub fn of(url: &Url, by_jina: bool) -> Self {
+    pub fn of(url: &Url, source: Source) -> Self {
         // A page that was read under one grant must not be served without it.
         let mut grants = context::granted();
         grants.sort();
-        let key = format!("{} {url} {by_jina} {grants:?}", env!("CARGO_PKG_VERSION"));
+        let key = format!("{} {url} {source:?} {grants:?}", env!("CARGO_PKG_VERSION"));
         Self(data::folder("pages").map(|folder| folder.join(hex::encode(Sha256::digest(key)))))
     }
 

@@ -2,24 +2,28 @@
 
 use harness_sdk::http::{Request, Response};
 use harness_sdk::{Error, Result, bail, untrusted};
-use page::Obstacle;
+use page::{Obstacle, Page};
 use url::Url;
 
 use super::media::{self, Media};
-use super::{Document, Fetched, jina};
+use super::{Document, Fetched, Source, jina};
 use crate::search;
 
-const ACCEPT: &str = "text/html, application/xhtml+xml, */*;q=0.8";
+/// The egress guard removes a list that is longer than this, or that has an unusual type.
+const ACCEPT_MARKDOWN: &str =
+    "text/markdown, text/html;q=0.9, application/xhtml+xml;q=0.9, */*;q=0.8";
+const ACCEPT_HTML: &str = "text/html, application/xhtml+xml, */*;q=0.8";
 const TRY_BROWSER: &str = "Try browser_fetch, which the user gets with `harness install browser`.";
 const MAX_ERROR_CHARS: usize = 500;
 
-pub fn fetch(url: &Url) -> Result<Fetched> {
-    let request = Request::get(url.clone()).header("accept", ACCEPT);
+pub fn fetch(url: &Url, source: Source) -> Result<Fetched> {
+    let accept = if source == Source::Html { ACCEPT_HTML } else { ACCEPT_MARKDOWN };
+    let request = Request::get(url.clone()).header("accept", accept);
     let response = request.follow_checking(refuse_keyed_host)?;
     if !response.is_success() {
         return Err(failure(&response));
     }
-    let document = match Media::of(&response) {
+    let (page, is_markdown_version) = match Media::of(&response) {
         Media::File(format) => return media::save(&response, format).map(Fetched::Saved),
         Media::Binary => bail!(
             "This is a binary file of {} bytes. web_fetch reads only pages, text, PDFs and PNG, \
@@ -29,17 +33,34 @@ pub fn fetch(url: &Url) -> Result<Fetched> {
         ),
         Media::Html => {
             let page = page::extract(&decode(&response), &response.url);
-            let warning = page.obstacle.map(advice);
-            Document { url: response.url.into(), title: page.title, text: page.markdown, warning }
+            let wants_markdown = source == Source::MarkdownOrHtml;
+            match wants_markdown.then(|| linked_markdown(&page, &response.url)).flatten() {
+                Some(markdown) => (markdown, true),
+                None => (page, false),
+            }
         }
-        Media::Text => Document {
-            text: decode(&response),
-            url: response.url.into(),
-            title: None,
-            warning: None,
-        },
+        Media::Markdown => {
+            (Page::of_markdown(decode(&response)), !media::is_markdown_file(&response.url))
+        }
+        Media::Text => (Page::plain(decode(&response)), false),
     };
-    Ok(Fetched::Text(document))
+    let warning = page.obstacle.map(advice);
+    let document = Document { url: response.url.into(), page, is_markdown_version, warning };
+    Ok(Fetched::Text(Box::new(document)))
+}
+
+/// The Markdown that a page links to as another form of itself, if that is sound. The link stood in
+/// a fetched page, so the egress guard lets it pass.
+fn linked_markdown(page: &Page, url: &Url) -> Option<Page> {
+    let link = page.markdown_url.as_ref().filter(|link| link.origin() == url.origin())?;
+    let response = Request::get(link.clone()).header("accept", ACCEPT_MARKDOWN).send().ok()?;
+    if !response.is_success() || !matches!(Media::of(&response), Media::Markdown | Media::Text) {
+        return None;
+    }
+    let mut markdown = Page::of_markdown(decode(&response));
+    markdown.title.clone_from(&page.title);
+    // Some sites link every page to one index, or to a summary.
+    markdown.covers(page).then_some(markdown)
 }
 
 /// The host adds the user's key to any request for these, whoever chose the URL.
@@ -69,9 +90,9 @@ fn failure(response: &Response) -> Error {
     let (said, obstacle) = match Media::of(response) {
         Media::Html => {
             let page = page::extract(&decode(response), &response.url);
-            (page.markdown, page.obstacle)
+            (page.main_content().to_owned(), page.obstacle)
         }
-        Media::Text => (decode(response), None),
+        Media::Markdown | Media::Text => (decode(response), None),
         Media::File(_) | Media::Binary => (String::new(), None),
     };
     let meaning = match (response.status, obstacle) {

@@ -2,6 +2,7 @@
 
 use harness_sdk::http::Request;
 use harness_sdk::{Result, bail, context};
+use page::Page;
 use serde::Deserialize;
 use url::{Host, Url};
 
@@ -56,12 +57,11 @@ pub fn fetch(url: &Url) -> Result<Fetched> {
                 "Jina's reader warns that this may not be the page; see the first line.".to_owned()
             });
             let text = data.warning.into_iter().chain([data.content]).collect::<Vec<_>>();
-            return Ok(Fetched::Text(Document {
-                url: data.url.unwrap_or_else(|| url.to_string()),
-                title: data.title.filter(|title| !title.is_empty()),
-                text: text.join("\n\n"),
-                warning,
-            }));
+            let mut page = Page::of_markdown(text.join("\n\n"));
+            page.title = data.title.filter(|title| !title.is_empty());
+            let url = data.url.unwrap_or_else(|| url.to_string());
+            let document = Document { url, page, is_markdown_version: false, warning };
+            return Ok(Fetched::Text(Box::new(document)));
         }
         (200, Err(_)) => "sent a reply with no page in it",
         (401 | 402, _) => "refused the key in JINA_API_KEY, or its credit is spent",

@@ -2,12 +2,14 @@
 
 use harness_sdk::http::Response;
 use harness_sdk::{Result, context};
+use url::Url;
 
 const SNIFFED_BYTES: usize = 1024;
 const MAX_NAME_CHARS: usize = 40;
 
 pub enum Media {
     Html,
+    Markdown,
     Text,
     /// One that another tool reads, by its extension.
     File(&'static str),
@@ -33,9 +35,16 @@ impl Media {
             [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'E', b'B', b'P', ..] => Self::File("webp"),
             _ if !is_utf16 && is_binary(start) => Self::Binary,
             _ if is_html || !media_type.starts_with("text/") && opens_as_html(start) => Self::Html,
+            _ if media_type.ends_with("markdown") || is_markdown_file(&response.url) => {
+                Self::Markdown
+            }
             _ => Self::Text,
         }
     }
+}
+
+pub fn is_markdown_file(url: &Url) -> bool {
+    [".md", ".mdx", ".markdown"].iter().any(|ending| url.path().ends_with(ending))
 }
 
 /// Random bytes are a tenth control characters. A text may have a stray one.

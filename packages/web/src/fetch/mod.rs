@@ -8,6 +8,7 @@ mod paging;
 
 use cache::Slot;
 use harness_sdk::{Output, Result, bail, context, tool, untrusted};
+use page::{Page, View};
 use paging::Excerpt;
 use serde::{Deserialize, Serialize};
 use url::Url;
@@ -22,14 +23,23 @@ const MAX_TITLE_CHARS: usize = 300;
 struct Document {
     /// After redirects.
     url: String,
-    title: Option<String>,
-    text: String,
+    page: Page,
+    /// Whether this is the site's own Markdown, for which it may also have HTML.
+    is_markdown_version: bool,
     /// Our own words on what is missing.
     warning: Option<String>,
 }
 
+/// Who is asked for a URL, and for what.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Source {
+    Jina,
+    MarkdownOrHtml,
+    Html,
+}
+
 enum Fetched {
-    Text(Document),
+    Text(Box<Document>),
     /// What to tell the model of a file that was saved.
     Saved(String),
 }
@@ -41,48 +51,80 @@ pub fn web_fetch(
     #[schemars(range(min = 1))] start_line: Option<usize>,
     #[schemars(range(min = 1))] end_line: Option<usize>,
     #[schemars(range(min = 1))] max_chars: Option<usize>,
+    full_page: Option<bool>,
 ) -> Result<Output> {
     let settings: Settings = context::settings()?;
-    let (first, last) = (start_line.unwrap_or(1), end_line.unwrap_or(usize::MAX));
-    if last < first {
+    if let Some((first, last)) = start_line.zip(end_line).filter(|(first, last)| last < first) {
         bail!("The range ends at line {last}, before its start at line {first}.");
     }
-    let url = parse(&url)?;
+    let (url, fragment) = parse(&url)?;
+    let full_page = full_page == Some(true);
     let by_jina = settings.jina_reader && jina::may_learn_of(&url);
-    let slot = Slot::of(&url, by_jina);
-    let document = match slot.read() {
-        Some(document) => document,
-        None => match if by_jina { jina::fetch(&url) } else { direct::fetch(&url) }? {
-            Fetched::Saved(message) => {
-                return Ok(Cited { text: message, urls: vec![url.into()] }.into());
-            }
-            Fetched::Text(document) => {
-                // A page with an obstacle was not read with success, and may be next time.
-                if document.warning.is_none() {
-                    slot.write(&document);
-                }
-                document
-            }
-        },
+    let mut document =
+        match load(&url, if by_jina { Source::Jina } else { Source::MarkdownOrHtml })? {
+            Fetched::Text(document) => document,
+            Fetched::Saved(text) => return Ok(Cited { text, urls: vec![url.into()] }.into()),
+        };
+    // A site's Markdown is only the main content, and lacks most ids.
+    let lacks_fragment = |it: &Document| it.view(false, fragment.as_deref()).is_fragment_missing;
+    if document.is_markdown_version
+        && (full_page || lacks_fragment(&document))
+        && let Fetched::Text(html) = load(&url, Source::Html)?
+        && (full_page || !lacks_fragment(&html))
+    {
+        document = html;
+    }
+
+    let view = document.view(full_page, fragment.as_deref());
+    // Lines are always counted from the top of the page, and a fragment only gives their defaults.
+    let section = view.section.as_ref().map(|section| paging::lines_of(view.text, section));
+    let (first, last) = match (start_line, section) {
+        (None, Some((first, last))) if end_line.is_none_or(|end| first <= end) => (first, last),
+        _ => (start_line.unwrap_or(1), usize::MAX),
     };
     let max_chars = max_chars.unwrap_or(settings.fetch_max_chars);
-    let text = document.show(&url, &Excerpt::take(&document.text, first, last, max_chars)?);
+    let excerpt = Excerpt::take(view.text, first, end_line.unwrap_or(last), max_chars)?;
+    let text = document.show(&url, excerpt, view.remarks());
     Ok(Cited { text, urls: vec![url.into(), document.url] }.into())
 }
 
-fn parse(text: &str) -> Result<Url> {
+/// The URL to ask for, and its fragment.
+fn parse(text: &str) -> Result<(Url, Option<String>)> {
     let mut url = Url::parse(text.trim()).map_err(|error| {
         format!("{text:?} is not a URL: {error}. Give a whole one, such as https://example.com/a.")
     })?;
+    let fragment = url.fragment().map(str::to_owned);
     url.set_fragment(None);
-    Ok(url)
+    Ok((url, fragment))
+}
+
+fn load(url: &Url, source: Source) -> Result<Fetched> {
+    let slot = Slot::of(url, source);
+    if let Some(document) = slot.read() {
+        return Ok(Fetched::Text(Box::new(document)));
+    }
+    let fetched =
+        if source == Source::Jina { jina::fetch(url) } else { direct::fetch(url, source) }?;
+    // A page with an obstacle was not read with success, and may be next time.
+    if let Fetched::Text(document) = &fetched
+        && document.warning.is_none()
+    {
+        slot.write(document);
+    }
+    Ok(fetched)
 }
 
 impl Document {
-    fn show(&self, asked: &Url, excerpt: &Excerpt) -> String {
+    /// As in a browser, a redirect's own fragment comes first.
+    fn view(&self, full_page: bool, fragment: Option<&str>) -> View<'_> {
+        let redirected = self.url.split_once('#').map(|(_, fragment)| fragment);
+        self.page.view(full_page, redirected.or(fragment))
+    }
+
+    fn show(&self, asked: &Url, excerpt: Excerpt, remarks: Vec<String>) -> String {
         let opening = || excerpt.text.lines().take(5);
         let is_repeated = |title| opening().any(|line| line.strip_prefix("# ") == Some(title));
-        let title = self.title.as_deref().filter(|&title| !is_repeated(title)).map(|title| {
+        let title = self.page.title.as_deref().filter(|&title| !is_repeated(title)).map(|title| {
             let shown: String = title.chars().take(MAX_TITLE_CHARS).collect();
             format!("# {shown}{}\n\n", if shown.len() < title.len() { "…" } else { "" })
         });
@@ -95,7 +137,7 @@ impl Document {
             title.unwrap_or_default(),
             excerpt.text
         ));
-        let parts = [self.warning.as_deref(), Some(&frame), excerpt.note.as_deref()];
-        parts.into_iter().flatten().collect::<Vec<_>>().join("\n")
+        let parts = [self.warning.clone(), Some(frame), excerpt.note];
+        parts.into_iter().flatten().chain(remarks).collect::<Vec<_>>().join("\n")
     }
 }

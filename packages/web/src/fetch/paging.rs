@@ -1,5 +1,7 @@
 //! A range of a text's lines, within a number of characters.
 
+use std::ops::Range;
+
 use harness_sdk::{Result, bail};
 
 /// A longer line counts as several, so that every part of it has a number. The pieces are joined
@@ -46,6 +48,18 @@ impl<'a> Excerpt<'a> {
         let text = &rest[..bytes];
         Ok(Self { text: text.strip_suffix('\n').unwrap_or(text), note })
     }
+}
+
+/// The numbers of the first and the last line that have any of these bytes.
+pub fn lines_of(text: &str, bytes: &Range<usize>) -> (usize, usize) {
+    let line_at = |offset| {
+        let ends = lines(text).scan(0, |end, line| {
+            *end += line.len();
+            Some(*end)
+        });
+        1 + ends.take_while(|&end| end <= offset).count()
+    };
+    (line_at(bytes.start), line_at(bytes.end.saturating_sub(1).max(bytes.start)))
 }
 
 fn first_chars(text: &str, count: usize) -> &str {
