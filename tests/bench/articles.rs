@@ -1,7 +1,8 @@
 //! How well `web_fetch` finds the article, on pages whose text people have marked.
 //!
 //! `HARNESS_BENCH_SAMPLES` names a folder with `articles/NAME.html.gz`, and each one's text under
-//! its name in `articles/expected.json`.
+//! its name in `articles/expected.json`. Every third page is held out: nobody who changes the rules
+//! looks at it, so its score shows how they do on pages that they were not made for.
 
 use std::collections::{BTreeMap, HashMap};
 use std::fs::{self, File};
@@ -42,31 +43,62 @@ pub fn figures(scratch: &Scratch) -> Vec<Figure> {
 
     let costs: Vec<_> = expected.keys().map(|name| fetch(name)).collect();
     let results: Vec<_> = costs.iter().map(|cost| str::from_utf8(&cost.stdout).unwrap()).collect();
-    let f1 = f1(results.iter().copied().zip(expected.values()));
-    let name = format!("articles: 1 - F1 of the whole result, {} pages, F1 {f1:.4}", results.len());
+    let pages = results.iter().zip(expected.values());
+    let scores: Vec<_> = pages.map(|(found, expected)| Score::of(found, expected)).collect();
+    let mean_of = |is_chosen: fn(usize) -> bool| {
+        let chosen = scores.iter().enumerate().filter(|(index, _)| is_chosen(*index));
+        Score::mean(&chosen.map(|(_, score)| *score).collect::<Vec<_>>())
+    };
+    let all = mean_of(|_| true);
+    let figure = |set: &str, score: Score| {
+        let (f1, recall) = (score.f1(), score.recall);
+        Figure::new(
+            format!("articles: 1 - F1, {set}: F1 {f1:.4}, recall {recall:.4}"),
+            1.0 - f1,
+            "",
+        )
+    };
     let times = || costs.iter().map(|cost| cost.wall_ms);
     let time = |what: &str, value| {
         Figure::new(format!("articles: `harness call web_fetch`, {what}"), value, "ms")
     };
     vec![
-        Figure::new(name, 1.0 - f1, "").at_most(0.05),
+        figure("working set", mean_of(|index| index % 3 != 2)),
+        figure("held out", mean_of(|index| index % 3 == 2)),
+        figure(&format!("all {} pages", scores.len()), all).at_most(0.04),
+        Figure::new("articles: text that is missed, all pages", 100.0 * (1.0 - all.recall), "%")
+            .at_most(0.5),
         time("median", median(times())),
         time("slowest page", times().fold(0.0, f64::max)),
     ]
 }
 
-/// From the mean precision and the mean recall of the pages.
-fn f1<'a>(pages: impl Iterator<Item = (&'a str, &'a String)>) -> f64 {
-    let (mut precision, mut recall, mut count) = (0.0, 0.0, 0.0);
-    for (found, expected) in pages {
+#[derive(Clone, Copy)]
+struct Score {
+    precision: f64,
+    recall: f64,
+}
+
+impl Score {
+    /// `found` is the tool's whole result, with its frame and its remarks.
+    fn of(found: &str, expected: &str) -> Self {
         let (found, expected) = (shingles(&without_link_targets(found)), shingles(expected));
         let common = |(shingle, &times): (_, &u32)| times.min(*expected.get(shingle).unwrap_or(&0));
         let shared = f64::from(found.iter().map(common).sum::<u32>());
-        precision += shared / f64::from(found.values().sum::<u32>().max(1));
-        recall += shared / f64::from(expected.values().sum::<u32>().max(1));
-        count += 1.0;
+        Self {
+            precision: shared / f64::from(found.values().sum::<u32>().max(1)),
+            recall: shared / f64::from(expected.values().sum::<u32>().max(1)),
+        }
     }
-    2.0 * precision * recall / (precision + recall) / count
+
+    fn mean(scores: &[Self]) -> Self {
+        let mean = |of: fn(&Self) -> f64| scores.iter().map(of).sum::<f64>() / scores.len() as f64;
+        Self { precision: mean(|it| it.precision), recall: mean(|it| it.recall) }
+    }
+
+    fn f1(self) -> f64 {
+        2.0 * self.precision * self.recall / (self.precision + self.recall)
+    }
 }
 
 fn without_link_targets(markdown: &str) -> String {
