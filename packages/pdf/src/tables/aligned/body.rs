@@ -32,6 +32,7 @@ pub fn start(lines: &[Line], ruling: &Ruling) -> usize {
             rule
         }
         (Some(rule), None) if rule * 2 <= lines.len() => rule,
+        (_, Some(data)) if (1..data).contains(&bold) && has_label(&lines[bold], width) => bold,
         (_, Some(data)) if data <= MAX_HEADER_LINES => {
             let is_section = |&at: &usize| {
                 let is_lighter = bold > 0 && at >= bold && lines[at].phrases.len() == 1;
@@ -51,7 +52,14 @@ fn is_data(lines: &[Line], at: usize) -> bool {
         let is_unit = cell.text.starts_with('(') || ["%", "#", "$"].contains(&cell.text.as_str());
         (cell.is_value() || is_amount && at > 0) && !is_unit && !is_period(&cell.text)
     };
-    lines[at].phrases.iter().skip(1).any(is_datum)
+    // An entry of a statement begins with its date, and may have its amounts further down.
+    let [first, others @ ..] = &lines[at].phrases[..] else { return false };
+    let is_dated = at > 0
+        && first.is_number()
+        && !others.is_empty()
+        && lines[at - 1].phrases.len() > others.len() + 1
+        && first.span.overlap(lines[at - 1].phrases[0].span) > 0.0;
+    is_dated || others.iter().any(is_datum)
 }
 
 /// Returns whether the line has a cell under each heading of a one-line header.
