@@ -91,11 +91,18 @@ pub fn render_pdf_page(
             let Picture { width, height, .. } = picture;
             let mut caption =
                 format!("{path}: page {number} of {}, {width}x{height} pixels", all.len());
-            if is_partial.load(Ordering::Relaxed) {
+            let is_partial = is_partial.load(Ordering::Relaxed);
+            if is_partial {
                 caption += "\nPart of the page is damaged, and could not be drawn.";
             }
             caption.extend(document.damage.iter().flat_map(|damage| ["\n", damage]));
-            return Ok(Output::text(caption).with(media_type, bytes));
+            let mut output = Output::text(caption).with(media_type, bytes);
+            if dpi.is_some() {
+                // This is for other packages, so that they need not read the caption.
+                output =
+                    output.with("application/json", format!(r#"{{"is_partial":{is_partial}}}"#));
+            }
+            return Ok(output);
         }
         edge = edge * 3 / 4;
     }
