@@ -54,9 +54,69 @@ pub fn count_tiff_pages(bytes: &[u8]) -> (usize, bool) {
     (seen.len(), true)
 }
 
+/// Whether it is a GIF, a PNG or a WebP with further frames, which Tesseract does not read.
+pub fn is_animated(bytes: &[u8]) -> bool {
+    const WEBP_ANIMATION_FLAG: u8 = 2;
+    match bytes {
+        [b'G', b'I', b'F', ..] => find_second_gif_frame(bytes).is_some(),
+        [0x89, b'P', b'N', b'G', ..] => count_png_frames(bytes).is_some_and(|count| count > 1),
+        [b'R', b'I', b'F', b'F', ..] => {
+            matches!(bytes.get(12..21), Some([b'V', b'P', b'8', b'X', .., flags]) if flags & WEBP_ANIMATION_FLAG != 0)
+        }
+        _ => false,
+    }
+}
+
+fn find_second_gif_frame(bytes: &[u8]) -> Option<usize> {
+    const EXTENSION: u8 = b'!';
+    const FRAME: u8 = b',';
+    let palette_bytes = |flags: u8| if flags & 0x80 == 0 { 0 } else { 6_usize << (flags & 7) };
+    let mut at = 13 + palette_bytes(*bytes.get(10)?);
+    let mut has_frame = false;
+    loop {
+        at += match *bytes.get(at)? {
+            EXTENSION => 2,
+            FRAME if has_frame => return Some(at),
+            FRAME => {
+                has_frame = true;
+                11 + palette_bytes(*bytes.get(at + 9)?)
+            }
+            _ => return None,
+        };
+        // The data comes in pieces that each start with their length, up to an empty one.
+        while *bytes.get(at)? != 0 {
+            at += 1 + usize::from(bytes[at]);
+        }
+        at += 1;
+    }
+}
+
+/// Only an animated PNG has the chunk that counts its frames.
+fn count_png_frames(bytes: &[u8]) -> Option<u32> {
+    let number = |bytes: &[u8]| Some(u32::from_be_bytes(*bytes.first_chunk()?));
+    let mut chunk = bytes.get(8..)?;
+    while chunk.get(4..8)? != b"acTL" {
+        chunk = chunk.get(12..)?.get(number(chunk)? as usize..)?;
+    }
+    number(&chunk[8..])
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn further_frames_are_noticed() {
+        let frame = b"!\xF9\x04,,,,\0,\0\0\0\0\x01\0\x01\0\0\x02\x02,,\0";
+        let gif =
+            |count| [b"GIF89a\x01\0\x01\0\x80\0\0,,,,,,", &frame.repeat(count)[..], b";"].concat();
+        let png = |name: &[u8]| {
+            [b"\x89PNG\r\n\x1A\n\0\0\0\x01IHDR.....\0\0\0\x08", name, b"\0\0\0\x02"].concat()
+        };
+        let webp = |flags| [&b"RIFF....WEBPVP8X\x0A\0\0\0"[..], &[flags]].concat();
+        assert_eq!([gif(1), png(b"IDAT"), webp(0x10)].map(|it| is_animated(&it)), [false; 3]);
+        assert_eq!([gif(2), png(b"acTL"), webp(0x12)].map(|it| is_animated(&it)), [true; 3]);
+    }
 
     #[test]
     fn a_chain_of_directories_that_loops_or_leaves_the_file_is_damage() {

@@ -4,14 +4,12 @@
 //! other, which parts each amount from its row. So blocks that stand side by side are joined
 //! again, unless they are columns of running text.
 
-use crate::words::{Block, Line, Page, Word};
+use crate::words::{Block, Line, Page, Word, median};
 
 /// A block whose lines have this many letters on average, and no wide gap, is running text.
 const PROSE_LETTERS: usize = 25;
-/// In heights of a word: the least gap between two cells, and the least length of a line whose
-/// slope can be trusted.
+/// In heights of a word: the least gap between two cells.
 const CELL_GAP: f32 = 1.5;
-const LONG_LINE: f32 = 10.0;
 const MAX_COLUMN: usize = 400;
 
 /// The sizes that the whole page is set by, in pixels.
@@ -31,8 +29,8 @@ struct Group {
     is_prose: bool,
 }
 
-pub fn text(mut page: Page) -> String {
-    straighten(&mut page);
+/// The page must be straightened.
+pub fn text(page: Page) -> String {
     let letter_width = |word: &Word| word.width / word.text.chars().count() as f32;
     let scale = Scale {
         margin: page.words().map(Word::left).fold(f32::MAX, f32::min),
@@ -42,39 +40,6 @@ pub fn text(mut page: Page) -> String {
     };
     let groups = join_tables(page.blocks.into_iter().map(|it| Group::of(it, &scale)).collect());
     Vec::from_iter(groups.into_iter().map(|group| group.into_text(&scale))).join("\n")
-}
-
-fn median(values: impl Iterator<Item = f32>) -> f32 {
-    let mut values = Vec::from_iter(values);
-    values.sort_by(f32::total_cmp);
-    values.get(values.len() / 2).copied().unwrap_or(0.0)
-}
-
-/// Tesseract reads a turned or skewed page, but gives places as they are in the image. Afterwards
-/// `x` runs the way that a line is read, and `y` from one line to the next.
-fn straighten(page: &mut Page) {
-    let lines = || page.blocks.iter().flatten();
-    let span =
-        |line: &Line| (line[line.len() - 1].x - line[0].x, line[line.len() - 1].y - line[0].y);
-    let add = |a: (f32, f32), b: (f32, f32)| (a.0 + b.0, a.1 + b.1);
-    let thickness = median(page.words().map(|word| word.width.min(word.height)));
-    let is_long = |(x, y): &(f32, f32)| x.hypot(*y) > LONG_LINE * thickness;
-    let (x, y) = lines().map(span).filter(is_long).reduce(add).unwrap_or_else(|| {
-        let (x, y) = lines().map(span).fold((0.0, 0.0), add);
-        if y.abs() > x.abs() { (0.0, y) } else { (x, 0.0) }
-    });
-    let (sin, cos) = y.atan2(x).sin_cos();
-    let across = |word: &Word| word.y * cos - word.x * sin;
-    // Text that runs from right to left looks upside down so far.
-    let steps =
-        lines().zip(lines().skip(1)).map(|(line, next)| across(&next[0]) - across(&line[0]));
-    let direction = if steps.map(f32::signum).sum::<f32>() < 0.0 { -1.0 } else { 1.0 };
-    for word in page.blocks.iter_mut().flatten().flatten() {
-        (word.x, word.y) = (word.x * cos + word.y * sin, across(word) * direction);
-        if sin.abs() > cos.abs() {
-            std::mem::swap(&mut word.width, &mut word.height);
-        }
-    }
 }
 
 fn join_tables(blocks: Vec<Group>) -> Vec<Group> {
@@ -188,4 +153,31 @@ fn set_row<'a>(
         previous = Some(word);
     }
     row
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::orientation::Orientation;
+
+    fn set(page: Page) -> String {
+        text(Orientation::of(&page).straighten(page))
+    }
+
+    #[test]
+    fn lines_that_run_from_right_to_left_keep_their_order() {
+        let page = Page::of_lines(&[
+            &[("שלום", 420, 0, 80, 25, 96), ("עולם", 330, 0, 80, 25, 96)],
+            &[("בוקר", 420, 40, 80, 25, 96), ("טוב", 350, 40, 60, 25, 96)],
+        ]);
+        assert!(Orientation::of(&page).is_upright);
+        assert_eq!(set(page), "שלום עולם\nבוקר טוב\n");
+    }
+
+    #[test]
+    fn chinese_and_japanese_words_are_joined_and_others_are_not() {
+        let words = ["東京", "の", "天気", "。", "OK", "서울", "날씨"];
+        let line = words.into_iter().zip(0..).map(|(word, at)| (word, at * 55, 0, 50, 25, 96));
+        assert_eq!(set(Page::of_lines(&[&Vec::from_iter(line)])), "東京の天気。 OK 서울 날씨\n");
+    }
 }

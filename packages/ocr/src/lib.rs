@@ -5,6 +5,8 @@
 
 mod image;
 mod layout;
+mod merge;
+mod orientation;
 mod recognise;
 mod source;
 mod tesseract;

@@ -8,9 +8,9 @@ use page_ranges::{Selection, counted, named};
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::layout;
 use crate::source::Source;
 use crate::tesseract::Tesseract;
+use crate::{layout, merge};
 
 /// Leaves a third of the manifest's time limit for the last page.
 const MAX_SECONDS_PER_CALL: u64 = 600;
@@ -31,6 +31,7 @@ enum Problem {
     NoText,
     LowConfidence,
     UnreadArea,
+    VerticalLine,
 }
 
 /// Recognise the text of a scanned PDF or an image (OCR).
@@ -101,6 +102,9 @@ fn read_page(
     if page.has_unread_area {
         note(Problem::UnreadArea);
     }
+    if page.is_confident() && merge::has_doubtful_vertical_line(&page) {
+        note(Problem::VerticalLine);
+    }
     Ok(layout::text(page))
 }
 
@@ -117,6 +121,9 @@ impl Problem {
             Self::UnreadArea => {
                 format!("Part of {pages} seems to be a picture, and any text in it was not read.")
             }
+            Self::VerticalLine => format!(
+                "Some text on {pages} was read as a vertical line, and may be a column of digits."
+            ),
             Self::LowConfidence => format!(
                 "Low confidence on {pages}. Check `language`, or look with read_image or render_pdf_page."
             ),

@@ -28,6 +28,12 @@ enum Content {
     Image(Vec<u8>),
 }
 
+/// What `render_pdf_page` says of a page that it drew.
+#[derive(Deserialize)]
+struct Drawing {
+    is_partial: bool,
+}
+
 /// An image of one page.
 pub struct Scan<'a> {
     pub bytes: Cow<'a, [u8]>,
@@ -59,9 +65,17 @@ impl Source {
         if page_count == 0 {
             bail!("{path} is a TIFF that is damaged or cut short. Ask for a new copy.");
         }
-        let damage = (!is_whole)
-            .then(|| "Partial: the file is damaged, and any later pages are lost.".into());
-        Ok(Self { content: Content::Image(bytes), page_count, damage })
+        let loss = if !is_whole {
+            Some("Partial: the file is damaged, and any later pages are lost.")
+        } else if image::is_animated(&bytes) {
+            Some(
+                "Partial: the image has several frames, and only the first can be read. \
+                 Convert it to a TIFF to read all.",
+            )
+        } else {
+            None
+        };
+        Ok(Self { content: Content::Image(bytes), page_count, damage: loss.map(String::from) })
     }
 
     fn of_pdf(path: &str, password: Option<String>) -> Result<Self> {
@@ -88,10 +102,8 @@ impl Source {
                 if Format::of(&bytes).is_none() {
                     bail!("render_pdf_page gave no image.");
                 }
-                // After its first line, the caption has one for damage to the file and one for the page.
-                let remarks =
-                    String::from_utf8_lossy(part(&parts, "text/plain")?).lines().skip(1).count();
-                let is_partial = remarks > self.damage.iter().flat_map(|it| it.lines()).count();
+                let Drawing { is_partial } =
+                    serde_json::from_slice(part(&parts, "application/json")?)?;
                 Ok(Scan { bytes: bytes.into(), index: 0, is_partial })
             }
         }

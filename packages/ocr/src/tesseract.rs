@@ -3,6 +3,8 @@
 use harness_sdk::process::{self, Command, Network};
 use harness_sdk::{Result, bail, untrusted};
 
+use crate::merge;
+use crate::orientation::Orientation;
 use crate::source::Scan;
 use crate::words::Page;
 
@@ -20,8 +22,11 @@ const AS_A_PAGE: &str = "--psm 1 --dpi 300";
 /// For a coarse image, or one with too few lines for Tesseract to be sure which way is up.
 const AS_A_SMALL_PAGE: &str =
     "--psm 1 --dpi 150 -c min_orientation_margin=0 -c min_characters_to_try=5";
-/// For a label or a snippet.
+/// For a label, a snippet or a table. It cannot read a turned page.
 const AS_ONE_BLOCK: &str = "--psm 6";
+/// This looks for no blocks either, and reads a turned page, but misses more lone digits.
+const AS_SCATTERED_WORDS: &str =
+    "--psm 12 --dpi 300 -c min_orientation_margin=0 -c min_characters_to_try=5";
 
 pub struct Tesseract {
     language: String,
@@ -68,7 +73,8 @@ impl Tesseract {
         shares_jail.into_iter().chain(cannot_turn).map(String::from)
     }
 
-    /// Tries further ways only if the first leaves doubt.
+    /// Returns the page straightened. It is read at least twice, since a reading that has lost
+    /// words shows no sign of it.
     pub fn recognise(&self, scan: &Scan) -> Result<Page> {
         let mut page = self.attempt(scan, AS_A_PAGE)?;
         if !page.is_confident() || page.has_unread_area {
@@ -77,7 +83,13 @@ impl Tesseract {
         if !page.is_confident() {
             page = page.or_better(self.attempt(scan, AS_ONE_BLOCK)?);
         }
-        Ok(page)
+        let orientation = Orientation::of(&page);
+        let page = orientation.straighten(page);
+        if !page.is_confident() {
+            return Ok(page);
+        }
+        let options = if orientation.is_upright { AS_ONE_BLOCK } else { AS_SCATTERED_WORDS };
+        Ok(merge::complete(page, orientation.straighten(self.attempt(scan, options)?)))
     }
 
     fn attempt(&self, scan: &Scan, options: &str) -> Result<Page> {

@@ -1,7 +1,7 @@
 //! The words that Tesseract found on a page, from its table of tab-separated values.
 
 /// Tesseract's confidence is a percentage. Clean print gets over 90.
-const CONFIDENT_PAGE: f32 = 75.0;
+const CONFIDENT_MEAN: f32 = 75.0;
 const CONFIDENT_WORD: f32 = 60.0;
 
 /// Its blocks are in reading order. No block or line is empty.
@@ -23,6 +23,60 @@ pub struct Word {
     pub width: f32,
     pub height: f32,
     confidence: f32,
+}
+
+/// The box around some words.
+#[derive(Clone, Copy)]
+pub struct Bounds {
+    pub left: f32,
+    pub right: f32,
+    pub top: f32,
+    pub bottom: f32,
+}
+
+impl Bounds {
+    pub fn of<'a>(words: impl IntoIterator<Item = &'a Word>) -> Self {
+        let empty = Self { left: f32::MAX, right: f32::MIN, top: f32::MAX, bottom: f32::MIN };
+        words.into_iter().fold(empty, |bounds, word| Self {
+            left: bounds.left.min(word.left()),
+            right: bounds.right.max(word.right()),
+            top: bounds.top.min(word.y - word.height / 2.0),
+            bottom: bounds.bottom.max(word.y + word.height / 2.0),
+        })
+    }
+
+    pub fn width(self) -> f32 {
+        self.right - self.left
+    }
+
+    pub fn height(self) -> f32 {
+        self.bottom - self.top
+    }
+
+    pub fn has_centre_of(self, word: &Word) -> bool {
+        (self.left..=self.right).contains(&word.x) && (self.top..=self.bottom).contains(&word.y)
+    }
+}
+
+pub fn median(values: impl Iterator<Item = f32>) -> f32 {
+    let mut values = Vec::from_iter(values);
+    values.sort_by(f32::total_cmp);
+    values.get(values.len() / 2).copied().unwrap_or(0.0)
+}
+
+/// The mean over all letters, so that stray specks count for little.
+pub fn confidence<'a>(words: impl IntoIterator<Item = &'a Word>) -> f32 {
+    let (mut total, mut letters) = (0.0, 0.0_f32);
+    for word in words {
+        let count = word.text.chars().count() as f32;
+        total += word.confidence * count;
+        letters += count;
+    }
+    total / letters.max(1.0)
+}
+
+pub fn are_confident<'a>(words: impl IntoIterator<Item = &'a Word>) -> bool {
+    confidence(words) >= CONFIDENT_MEAN
 }
 
 impl Word {
@@ -75,8 +129,7 @@ impl Page {
         let mut page = page?;
         let has_unread_area = page.words().any(Word::is_picture);
         page.blocks.iter_mut().flatten().for_each(|line| line.retain(|word| !word.text.is_empty()));
-        page.blocks.iter_mut().for_each(|block| block.retain(|line| !line.is_empty()));
-        page.blocks.retain(|block| !block.is_empty());
+        page.retain_lines(|line| !line.is_empty());
         Some(Self { has_unread_area, ..page })
     }
 
@@ -88,11 +141,15 @@ impl Page {
         self.blocks.is_empty()
     }
 
-    /// The mean over all letters, so that stray specks count for little.
-    fn confidence(&self) -> f32 {
-        let letters = |word: &Word| word.text.chars().count() as f32;
-        let total: f32 = self.words().map(|word| word.confidence * letters(word)).sum();
-        total / self.words().map(letters).sum::<f32>().max(1.0)
+    /// About the height of a line of text, whichever way up the page is.
+    pub fn text_size(&self) -> f32 {
+        median(self.words().map(|word| word.width.min(word.height)))
+    }
+
+    /// Drops the blocks that it leaves empty, too.
+    pub fn retain_lines(&mut self, mut keeps: impl FnMut(&Line) -> bool) {
+        self.blocks.iter_mut().for_each(|block| block.retain(&mut keeps));
+        self.blocks.retain(|block| !block.is_empty());
     }
 
     /// Of two confident readings the fuller is better, and otherwise the more confident.
@@ -101,12 +158,33 @@ impl Page {
         let is_better = if self.is_confident() {
             other.is_confident() && sure_words(&other) > sure_words(&self)
         } else {
-            other.confidence() > self.confidence()
+            confidence(other.words()) > confidence(self.words())
         };
         if is_better { other } else { self }
     }
 
     pub fn is_confident(&self) -> bool {
-        self.confidence() >= CONFIDENT_PAGE
+        are_confident(self.words())
+    }
+}
+
+/// A word's text, left, top, width, height and confidence.
+#[cfg(test)]
+type WordRow<'a> = (&'a str, u16, u16, u16, u16, u8);
+
+#[cfg(test)]
+impl Page {
+    /// Makes a page of one block.
+    pub fn of_lines(lines: &[&[WordRow]]) -> Self {
+        let mut table = "1\n2\n".to_owned();
+        for line in lines {
+            table += "4\n";
+            for (text, left, top, width, height, confidence) in *line {
+                table += &format!(
+                    "5\t\t\t\t\t\t{left}\t{top}\t{width}\t{height}\t{confidence}\t{text}\n"
+                );
+            }
+        }
+        Self::parse(&table).unwrap()
     }
 }

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use self::scans::{SENTENCES, blank, letter, scan, scanned_pdf, tiff};
 use crate::fixtures::{assert_has, build, install};
-use crate::pdf::writer::{column, line};
+use crate::pdf::writer::{Pdf, column, draw, image_entries, line};
 use crate::pdf::{Reading, with_pdf};
 
 static OCR: LazyLock<PathBuf> = LazyLock::new(|| build("packages/ocr"));
@@ -99,6 +99,30 @@ fn each_amount_of_a_table_stays_in_its_row_and_column() {
             assert!(matches!(distance, Some(0 | 1)), "{text}");
         }
     }
+}
+
+#[test]
+fn a_column_of_single_digits_is_read_row_by_row() {
+    let scratch = with_ocr();
+    let rows = ["Item Qty Price", "Apples 3 1.20", "Pears 1 0.80", "Plums 7 2.10", "Figs 2 4.00"];
+    let mut content = String::new();
+    for (row, y) in rows.iter().zip([780, 764, 748, 732, 716]) {
+        content.extend(row.split(' ').zip([20, 130, 240]).map(|(cell, x)| line(x, y, cell)));
+    }
+    let reading = recognise(&scratch, "a.png", &scan(&scratch, &content));
+    assert_eq!(reading.flowing(), format!("[Page 1] {}", rows.join(" ")));
+}
+
+#[test]
+fn a_page_that_is_only_partly_drawn_is_remarked_on() {
+    let scratch = with_ocr();
+    let mut pdf = Pdf::default();
+    pdf.x_object("Broken", &image_entries(9, 9, "DCTDecode"), b"no JPEG");
+    pdf.bare_page("/CropBox [0 0 20 20]");
+    pdf.page_with("/CropBox [0 0 20 20]", &draw("Broken", 0, 0, 9));
+    scratch.write("a.pdf", pdf.bytes());
+    let reading = Reading::of(scratch.call("ocr", json!({"path": "a.pdf"})));
+    assert_has(reading.remarks, "Partial: not all of page 2 could be drawn.");
 }
 
 #[test]
