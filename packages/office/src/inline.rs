@@ -80,6 +80,7 @@ impl Inline {
         plain
     }
 
+    /// Keeps the indentation, which has a meaning in code.
     pub fn to_markdown(&self, container: &Container) -> String {
         let marked =
             |run: &Run| wrap(container.admit(&run.text), |text| run.look.marks.apply(text));
@@ -99,7 +100,7 @@ impl Inline {
             }
         };
         let pieces = self.0.chunk_by(|a, b| a.look.label == b.look.label).map(labelled);
-        String::from_iter(pieces).trim().to_owned()
+        String::from_iter(pieces).trim_end().trim_start_matches(['\n', '\r']).to_owned()
     }
 }
 

@@ -14,6 +14,7 @@ mod number_format;
 mod numerals;
 mod powerpoint;
 mod read;
+mod symbols;
 mod word;
 mod xml;
 

@@ -34,20 +34,27 @@ impl Blocks {
     /// Adds text, no line of which can pass for a heading or a table's row.
     pub fn paragraph(&mut self, text: &str) {
         let escape = |line: &str| {
-            let is_heading = line.starts_with('#') && line.trim_start_matches('#').starts_with(' ');
-            if is_heading || line.starts_with('|') { format!("\\{line}") } else { line.to_owned() }
+            let rest = line.trim_start_matches(' ');
+            let indent = &line[..line.len() - rest.len()];
+            let is_heading = rest.starts_with('#') && rest.trim_start_matches('#').starts_with(' ');
+            // Markdown takes a line with four spaces for code, whatever follows them.
+            if indent.len() < 4 && (is_heading || rest.starts_with('|')) {
+                format!("{indent}\\{rest}")
+            } else {
+                line.to_owned()
+            }
         };
         self.push(&Vec::from_iter(text.lines().map(escape)).join("\n"));
     }
 
-    /// Adds a list item. `marker` is "-", or the item's number as the document shows it.
+    /// Adds a list item. `marker` starts with "-", or is the item's number as the document shows it.
     pub fn item(&mut self, depth: usize, marker: &str, text: &str) {
         if !self.text.is_empty() {
             self.text += if self.ends_in_list { "\n" } else { "\n\n" };
         }
         self.ends_in_list = true;
         let indent = "    ".repeat(depth);
-        let text = text.replace('\n', &format!("\n{indent}  "));
+        let text = text.trim_start().replace('\n', &format!("\n{indent}  "));
         self.text += format!("{indent}{marker} {text}").trim_end();
     }
 
@@ -56,7 +63,7 @@ impl Blocks {
         if text.contains('\n') {
             self.push(&format!("[{label}:\n{text}\n]"));
         } else if !text.is_empty() {
-            self.push(&format!("[{label}: {text}]"));
+            self.push(&format!("[{label}: {}]", text.trim_start()));
         }
     }
 

@@ -68,6 +68,23 @@ fn cells_read_as_excel_shows_them() {
 }
 
 #[test]
+fn text_in_a_symbol_font_reads_as_it_looks() {
+    let styles = "<styleSheet><fonts><font/><font><name val='Wingdings'/></font><font><name val='Symbol'/></font></fonts>
+        <cellXfs><xf/><xf fontId='1'/><xf fontId='2'/></cellXfs></styleSheet>";
+    let run = |font, text| format!("<r><rPr><rFont val='{font}'/></rPr><t>{text}</t></r>");
+    let (micro, gram) = (run("Symbol", "m"), run("Arial", "g"));
+    let strings = format!(
+        "<sst><si><t>ü</t></si><si><r><t>5 </t></r>{micro}{gram}</si><si><r><t>m</t></r>{gram}</si></sst>"
+    );
+    let cells = "<sheetData><row><c t='s'><v>0</v></c><c t='s' s='1'><v>0</v></c><c t='str' s='1'><v>û</v></c>
+        <c t='s'><v>1</v></c><c t='s' s='2'><v>2</v></c></row></sheetData>";
+    let archive = Archive::workbook("", &[("name='Data'", cells)])
+        .with(WORKBOOK, "styles", "xl/styles.xml", styles)
+        .with(WORKBOOK, "sharedStrings", "xl/strings.xml", strings);
+    assert_has(read(&archive).text, "| 1 | ü | ✓ | ✗ | 5 μg | μg |");
+}
+
+#[test]
 fn a_formula_with_no_true_result_is_shown_instead() {
     let remarks = assert_shown(
         "<calcPr fullCalcOnLoad='1'/>",

@@ -117,6 +117,72 @@ fn tables_charts_and_smartart_give_their_data() {
 }
 
 #[test]
+fn text_and_bullets_in_symbol_fonts_read_as_they_look() {
+    let run = |font: &str, text| format!("<a:r><a:rPr>{font}</a:rPr><a:t>{text}</a:t></a:r>");
+    let runs = [
+        run("", "5 "),
+        run("<a:latin typeface='Symbol'/>", "m"),
+        run("<a:sym typeface='Symbol'/>", "g \u{F0B3} "),
+        run("<a:latin typeface='Wingdings'/>", "ü"),
+    ];
+    let dose = format!("<a:p>{}</a:p>", runs.concat());
+    let ticked =
+        line("<a:pPr><a:buFont typeface='Wingdings'/><a:buChar char='þ'/></a:pPr>", "Done");
+    let chart =
+        format!("<c:chartSpace><c:chart><c:title>{dose}</c:title></c:chart></c:chartSpace>");
+    let shapes = shape("", &(dose + &ticked)) + &frame("<c:chart r:id='/ppt/c.xml'/>");
+    assert_eq!(
+        read(&one_slide(&shapes).with(SLIDE, "chart", "ppt/c.xml", chart)).text,
+        "## Slide 1\n\n5 μg ≥ ✓\n\n- ☑ Done\n\n[Chart: 5 μg ≥ ✓]"
+    );
+}
+
+#[test]
+fn newer_charts_and_comments_are_read() {
+    let level = |attributes, [first, second]: [&str; 2]| {
+        format!(
+            "<cx:lvl {attributes}><cx:pt idx='0'>{first}</cx:pt><cx:pt idx='1'>{second}</cx:pt></cx:lvl>"
+        )
+    };
+    let chart = |layout, categories: &str, values| {
+        format!(
+            "<cx:chartSpace><cx:chartData><cx:data id='0'><cx:strDim>{categories}</cx:strDim>
+            <cx:numDim>{}</cx:numDim></cx:data></cx:chartData><cx:chart><cx:plotArea><cx:plotAreaRegion>
+            <cx:series layoutId='{layout}'><cx:tx><cx:txData><cx:f>Data!$B$1</cx:f><cx:v>Cash</cx:v></cx:txData></cx:tx>
+            <cx:dataId val='0'/></cx:series></cx:plotAreaRegion></cx:plotArea></cx:chart></cx:chartSpace>",
+            level("formatCode='#,##0'", values)
+        )
+    };
+    let graphic = |name| {
+        format!(
+            "<mc:AlternateContent><mc:Choice Requires='cx1'>{}</mc:Choice><mc:Fallback>{}</mc:Fallback></mc:AlternateContent>",
+            frame(&format!("<cx:chart r:id='/ppt/{name}.xml'/>")),
+            shape("", &line("", "This chart is not available."))
+        )
+    };
+    let leaves = level("", ["Sales", "Rent"]);
+    let tree = leaves.clone() + &level("", ["In", "Out"]);
+    let comments = format!(
+        "<p188:cmLst><p188:cm authorId='A' status='resolved'><p188:replyLst><p188:reply authorId='B'>
+        <p188:txBody>{}</p188:txBody></p188:reply></p188:replyLst><p188:txBody>{}</p188:txBody></p188:cm></p188:cmLst>",
+        line("", "Yes."),
+        line("", "Net?")
+    );
+    let authors = "<p188:authorLst><p188:author id='A' name='Ann'/><p188:author id='B' name='Bo'/></p188:authorLst>";
+    let archive = one_slide(&["w", "t"].map(graphic).concat())
+        .with(SLIDE, "chartEx", "ppt/w.xml", chart("waterfall", &leaves, ["1200", "-950"]))
+        .with(SLIDE, "chartEx", "ppt/t.xml", chart("treemap", &tree, ["3", "2"]))
+        .with(SLIDE, "comments", "ppt/comments.xml", comments)
+        .with(PRESENTATION, "authors", "ppt/authors.xml", authors);
+    assert_eq!(
+        read(&archive).text,
+        "## Slide 1\n\n[Chart:\n| Category | Cash |\n|---|---|\n| Sales | 1,200 |\n| Rent | -950 |\n]\n\n\
+         [Chart:\n| Category | Category | Cash |\n|---|---|---|\n| In | Sales | 3 |\n| Out | Rent | 2 |\n]\n\n\
+         [Resolved comment by Ann: Net?]\n\n[Reply by Bo: Yes.]"
+    );
+}
+
+#[test]
 fn what_cannot_be_read_is_marked_and_remarked_on() {
     let picture = "<p:pic><p:nvPicPr><p:cNvPr descr='A map'/></p:nvPicPr><p:blipFill><a:blip r:embed='gone'/></p:blipFill></p:pic>";
     let reading = read(&one_slide(&(frame("<p:oleObj progId='Excel.Sheet.12'/>") + picture)));

@@ -81,6 +81,53 @@ fn lists_have_the_numbers_that_word_shows() {
 }
 
 #[test]
+fn a_checklist_keeps_its_ticks_and_code_its_indentation() {
+    let bullets = [
+        ("\u{F0FE}", "Wingdings"),
+        ("\u{F0A8}", "Wingdings"),
+        ("✗", "Arial"),
+        ("\u{F0B7}", "Symbol"),
+    ];
+    let (mut lists, mut body) = (String::new(), String::new());
+    for ((bullet, font), id) in bullets.into_iter().zip(1..) {
+        lists += &format!(
+            "<w:abstractNum w:abstractNumId='{id}'><w:lvl w:ilvl='0'><w:numFmt w:val='bullet'/>
+            <w:lvlText w:val='{bullet}'/><w:rPr><w:rFonts w:ascii='{font}'/></w:rPr></w:lvl></w:abstractNum>
+            <w:num w:numId='{id}'><w:abstractNumId w:val='{id}'/></w:num>"
+        );
+        body += &with_properties(&format!("<w:numPr><w:numId w:val='{id}'/></w:numPr>"), " Task");
+    }
+    body.extend(["for x in xs:", "    total += x", "\treturn", " # of items"].map(paragraph));
+    let numbering = format!("<w:numbering>{lists}</w:numbering>");
+    assert_eq!(
+        read(&Archive::document(&body).with(DOCUMENT, "numbering", "word/n.xml", numbering)).text,
+        "- ☑ Task\n- ☐ Task\n- ✗ Task\n- Task\n\nfor x in xs:\n\n    total += x\n\n\treturn\n\n \\# of items"
+    );
+}
+
+#[test]
+fn shifted_text_and_a_style_with_a_symbol_font_keep_their_meaning() {
+    let shifted = |shift, text| marked(&format!("<w:position w:val='{shift}'/>"), text);
+    let body = format!(
+        "<w:p>{}</w:p><w:p>{}</w:p>",
+        [
+            run("10"),
+            shifted(6, "3"),
+            shifted(1, " CO"),
+            shifted(-4, "2"),
+            marked("<w:rStyle w:val='Greek'/>", " m")
+        ]
+        .concat(),
+        shifted(-10, "Drop cap")
+    );
+    let styles = "<w:styles><w:style w:styleId='Greek'><w:rPr><w:rFonts w:ascii='Symbol'/></w:rPr></w:style></w:styles>";
+    assert_eq!(
+        read(&Archive::document(&body).with(DOCUMENT, "styles", "word/s.xml", styles)).text,
+        "10<sup>3</sup> CO<sub>2</sub> μ\n\nDrop cap"
+    );
+}
+
+#[test]
 fn a_table_keeps_its_columns_whatever_its_cells_hold() {
     let cell = |properties: &str, content: &str| {
         format!("<w:tc><w:tcPr>{properties}</w:tcPr>{content}</w:tc>")
@@ -144,7 +191,14 @@ fn fields_links_forms_and_equations_show_their_values() {
             run(text)
         )
     };
+    // The instruction's run is closed before the inner field, and opened again after it.
+    let condition = |inner: &str| {
+        format!(r#"IF </w:instrText></w:r>{inner}<w:r><w:instrText> = "M" "Mr" "Ms""#)
+    };
+    let simple = format!("<w:fldSimple w:instr='MERGEFIELD sex'>{}</w:fldSimple>", run("M"));
     let cases = [
+        (field("", &condition(&field("", "MERGEFIELD sex", "M")), "Mr"), "Mr"),
+        (field("", &condition(&simple), "Mr"), "Mr"),
         (field("", "DATE", "1 May"), "1 May"),
         (field("", "PAGE", ""), "[field: PAGE]"),
         (field("", r#"HYPERLINK "https://example.com/b" \l "top""#, "B"), "[B](https://example.com/b#top)"),
@@ -186,6 +240,29 @@ fn headers_notes_and_comments_are_read_once_each() {
         read(&archive).text,
         "[Header: Draft]\n\n[Footer for a first page: Harbour]\n\nTides[^c1][^1][^e1][^1]\n\n\
          [^1]: Below.\n\n[^e1]: At the end.\n\n[^c1]: Comment by Reviewer (2024-05-01) on \"Tides\": Which?"
+    );
+}
+
+#[test]
+fn replies_and_resolved_comments_are_told_apart() {
+    let comment = |id, text| {
+        format!(
+            "<w:comment w:id='{id}' w:author='Ann'><w:p w14:paraId='P{id}'>{}</w:p></w:comment>",
+            run(text)
+        )
+    };
+    let comments =
+        format!("<w:comments>{}{}</w:comments>", comment(1, "Why?"), comment(2, "Tides."));
+    let states = "<w15:commentsEx><w15:commentEx w15:paraId='P1' w15:done='1'/>
+        <w15:commentEx w15:paraId='P2' w15:paraIdParent='P1' w15:done='1'/></w15:commentsEx>";
+    let archive = Archive::document(
+        "<w:p><w:r><w:commentReference w:id='1'/><w:commentReference w:id='2'/></w:r></w:p>",
+    )
+    .with(DOCUMENT, "comments", "word/c.xml", comments)
+    .with(DOCUMENT, "commentsExtended", "word/e.xml", states);
+    assert_eq!(
+        read(&archive).text,
+        "[^c1][^c2]\n\n[^c1]: Resolved comment by Ann: Why?\n\n[^c2]: Reply by Ann: Tides."
     );
 }
 

@@ -3,6 +3,7 @@
 use crate::container::Part;
 use crate::inline::{Inline, Look, Marks};
 use crate::markdown::Blocks;
+use crate::symbols::{self, Font};
 use crate::xml::Element;
 use crate::{math, numerals};
 
@@ -13,18 +14,18 @@ pub fn convert(part: &Part, body: &Element, inherited: &[&Element], blocks: &mut
     // Each level has the bullet that it is counting with, and its last number.
     let mut counters: [Option<((&str, u32), u32)>; LEVELS] = [None; LEVELS];
     for paragraph in body.children_named("p") {
-        let text = inline(part, paragraph).to_markdown(part.container);
-        if text.is_empty() {
-            continue;
-        }
         let own = paragraph.child("pPr");
         let level = own.number("lvl").unwrap_or(0).min(LEVELS - 1);
         let lists = [body.child("lstStyle")].into_iter().chain(inherited.iter().copied());
         let levels = lists.map(|list| list.child(&format!("lvl{}pPr", level + 1)));
-        let bullet =
-            [own].into_iter().chain(levels).flat_map(|it| &it.children).find(|it| {
-                matches!(it.name.as_str(), "buNone" | "buChar" | "buBlip" | "buAutoNum")
-            });
+        let settings = Vec::from_iter([own].into_iter().chain(levels).flat_map(|it| &it.children));
+        let setting = |names: &[&str]| settings.iter().find(|it| names.contains(&it.name.as_str()));
+        let defaults = Vec::from_iter(settings.iter().copied().filter(|it| it.name == "defRPr"));
+        let text = inline(part, paragraph, &defaults).to_markdown(part.container);
+        if text.is_empty() {
+            continue;
+        }
+        let bullet = setting(&["buNone", "buChar", "buBlip", "buAutoNum"]);
         let previous = counters[level];
         counters[level..].fill(None);
         match bullet {
@@ -36,7 +37,12 @@ pub fn convert(part: &Part, body: &Element, inherited: &[&Element], blocks: &mut
                 counters[level] = Some(((scheme, start), number));
                 blocks.item(level, &marker(scheme, number), &text);
             }
-            Some(bullet) if bullet.name != "buNone" => blocks.item(level, "-", &text),
+            Some(bullet) if bullet.name != "buNone" => {
+                let font =
+                    setting(&["buFont", "buFontTx"]).map(|it| font_of(it)).unwrap_or_default();
+                let sign = bullet.attribute("char").unwrap_or_default();
+                blocks.item(level, &symbols::bullet_marker(sign, font), &text);
+            }
             _ if level > 0 => blocks.item(level, "-", &text),
             _ => blocks.paragraph(&text),
         }
@@ -45,19 +51,44 @@ pub fn convert(part: &Part, body: &Element, inherited: &[&Element], blocks: &mut
 
 /// All text beneath an element, with no marks, and a line for each paragraph.
 pub fn plain_text(element: &Element) -> String {
-    let pieces = element.descendants().map(|it| match it.name.as_str() {
-        "p" | "br" => "\n",
-        "t" | "v" => &it.text,
-        _ => "",
-    });
+    let pieces =
+        [element].into_iter().chain(element.descendants()).map(|it| match it.name.as_str() {
+            "p" | "br" => "\n".to_owned(),
+            "v" => it.text.clone(),
+            _ => run_text(it, &[]),
+        });
     String::from_iter(pieces).trim().to_owned()
 }
 
-fn inline(part: &Part, paragraph: &Element) -> Inline {
+/// What a run shows. `defaults` are the properties that it inherits, nearest first.
+fn run_text(run: &Element, defaults: &[&Element]) -> String {
+    let font = |kind| {
+        let properties = [run.child("rPr")].into_iter().chain(defaults.iter().copied());
+        properties.map(|it| it.child(kind)).find(|it| it.exists()).map(font_of).unwrap_or_default()
+    };
+    let latin = font("latin");
+    // The font for symbols applies only to the private area, and is often set on ordinary text.
+    let private = Some(font("sym")).filter(|it| it.is_symbolic()).unwrap_or(latin);
+    let text = &run.child("t").text;
+    if !private.is_symbolic() {
+        return text.clone();
+    }
+    let shown = |character: char| {
+        let font = if symbols::is_private(character) { private } else { latin };
+        symbols::in_font(character.encode_utf8(&mut [0; 4]), font)
+    };
+    text.chars().map(shown).collect()
+}
+
+fn font_of(element: &Element) -> Font {
+    Font::named(element.attribute("typeface").unwrap_or_default())
+}
+
+fn inline(part: &Part, paragraph: &Element, defaults: &[&Element]) -> Inline {
     let mut inline = Inline::default();
     for run in &paragraph.children {
         match run.name.as_str() {
-            "r" | "fld" => inline.push(&look(part, run.child("rPr")), &run.child("t").text),
+            "r" | "fld" => inline.push(&look(part, run.child("rPr")), &run_text(run, defaults)),
             "br" => inline.push(&Look::default(), "\n"),
             "m" => inline.push(&Look::default(), &math::to_latex(run)),
             _ => {}

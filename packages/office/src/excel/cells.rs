@@ -3,9 +3,10 @@
 use std::collections::HashMap;
 
 use super::address::Address;
-use super::strings::{SharedStrings, rich_text, unescape};
+use super::strings::{CellText, SharedStrings, own_font_start, rich_text, unescape};
 use crate::container::{Container, Part};
 use crate::number_format::{Epoch, Format, general};
+use crate::symbols::Font;
 use crate::xml::Element;
 
 /// Excel allows about 65,000 styles, and 250 formats.
@@ -26,6 +27,7 @@ pub struct Cells<'a> {
 #[derive(Clone, Copy, Default)]
 struct Style {
     format: u32,
+    font: Font,
     is_struck: bool,
 }
 
@@ -40,11 +42,15 @@ pub fn has_content(cell: &Element) -> bool {
 impl<'a> Cells<'a> {
     pub fn new(workbook: &Part<'a>, root: &Element, shows_formulas: bool) -> Self {
         let sheet = workbook.xml_of_kind("styles", "the list of number formats");
-        let is_struck = |font: &Element| font.switch("strike") == Some(true);
-        let struck_fonts = Vec::from_iter(sheet.child("fonts").children.iter().map(is_struck));
+        let look = |font: &Element| Style {
+            format: 0,
+            font: Font::named(font.value("name").unwrap_or_default()),
+            is_struck: font.switch("strike") == Some(true),
+        };
+        let looks = Vec::from_iter(sheet.child("fonts").children.iter().map(look));
         let style = |it: &Element| Style {
             format: it.number("numFmtId").unwrap_or(0),
-            is_struck: struck_fonts.get(it.number::<usize>("fontId").unwrap_or(0)) == Some(&true),
+            ..looks.get(it.number::<usize>("fontId").unwrap_or(0)).copied().unwrap_or_default()
         };
         let custom = &sheet.child("numFmts").children;
         if custom.len() > MAX_FORMATS {
@@ -84,8 +90,8 @@ impl<'a> Cells<'a> {
         }
         let style = self.styles.get(cell.number::<usize>("s").unwrap_or(0));
         let style = style.copied().unwrap_or_default();
-        let mut text =
-            self.value(cell, self.formats.get(&style.format).unwrap_or(&self.formats[&0]));
+        let format = self.formats.get(&style.format).unwrap_or(&self.formats[&0]);
+        let mut text = self.value(cell, format, style.font);
         if style.is_struck && !text.is_empty() {
             text = format!("~~{}~~", text.replace("~~", ""));
         }
@@ -97,19 +103,25 @@ impl<'a> Cells<'a> {
         }
     }
 
-    fn value(&self, cell: &Element, format: &Format) -> String {
+    fn value(&self, cell: &Element, format: &Format, font: Font) -> String {
         let stored = cell.child("v").text.trim();
         let as_stored = || self.container.admit(stored).to_owned();
+        let string = |text: CellText| self.string(&text.in_font(font), format);
         match cell.attribute("t") {
             Some("s") => match stored.parse().ok().and_then(|index| self.strings.get(index)) {
-                Some(text) => self.string(text, format),
+                Some(text) => string(text),
                 None => {
                     self.container.remark_partial("the text of some cells is missing");
                     "[missing text]".into()
                 }
             },
-            _ if cell.has("is") => self.string(&rich_text(cell.child("is")), format),
-            Some("str" | "inlineStr") => self.string(&unescape(&cell.child("v").text), format),
+            _ if cell.has("is") => {
+                let item = cell.child("is");
+                string(CellText { text: &rich_text(item), own_font_start: own_font_start(item) })
+            }
+            Some("str" | "inlineStr") => {
+                string(CellText { text: &unescape(&cell.child("v").text), own_font_start: None })
+            }
             Some("b") => if matches!(stored, "1" | "true") { "TRUE" } else { "FALSE" }.into(),
             // For older programs, such a cell is stored as an error.
             Some("e") if stored == "#VALUE!" && cell.attribute("vm").is_some() => {

@@ -44,6 +44,13 @@ pub struct Condition {
     above: bool,
 }
 
+/// What letters with no quotes stand for. Programs write currencies and units so, as in `USD 0.00`.
+#[derive(Clone, Copy, PartialEq)]
+enum Letters {
+    DateParts,
+    Words,
+}
+
 const COLOURS: [&str; 9] =
     ["black", "blue", "cyan", "green", "magenta", "red", "white", "yellow", "color"];
 const HIJRI_CALENDAR: u32 = 6 << 16;
@@ -101,6 +108,40 @@ impl Section {
         self.tokens.iter().any(is_date)
     }
 
+    /// Whether it has a placeholder that no date has.
+    fn shows_number(&self) -> bool {
+        let tokens = &self.tokens;
+        // Zeros that follow a year or a time of day are part of it, as in `hh:mm:00`.
+        let is_surely_date = |index: usize| match &tokens[index] {
+            Token::Date('y', 2..) => true,
+            Token::Date('h', _) => tokens.get(index + 1).is_some_and(|it| it.literal() == ":"),
+            _ => false,
+        };
+        tokens.iter().enumerate().any(|(index, token)| match token {
+            Token::Digit('0') => {
+                !self.is_fraction_of_seconds(index) && !(0..index).any(is_surely_date)
+            }
+            Token::Digit(_) | Token::General | Token::Text => true,
+            _ => false,
+        })
+    }
+
+    fn is_fraction_of_seconds(&self, index: usize) -> bool {
+        let mut before = self.tokens[..index].iter().rev().skip_while(|token| token.is_digit());
+        let has_point = before.next().is_some_and(|it| matches!(it.literal(), "." | ","));
+        let has_seconds = matches!(before.next(), Some(Token::Date('s', _) | Token::Elapsed(..)));
+        has_point && has_seconds
+    }
+
+    /// In a date, only the zeros of a fraction of seconds are placeholders.
+    fn fix_stray_zeros(&mut self) {
+        for index in 0..self.tokens.len() {
+            if self.tokens[index].is_digit() && !self.is_fraction_of_seconds(index) {
+                self.tokens[index] = Token::Literal("0".into());
+            }
+        }
+    }
+
     /// The signs and words that it puts around a number.
     pub fn wording(&self) -> String {
         let literals = self.tokens.iter().filter(|token| matches!(token, Token::Literal(_)));
@@ -128,16 +169,29 @@ impl Section {
     }
 }
 
-pub fn sections(mut code: &str) -> Vec<Section> {
+pub fn sections(code: &str) -> Vec<Section> {
     let mut sections = Vec::new();
+    let mut remaining = Some(code);
+    while let Some(code) = remaining {
+        let (mut section, rest) = first_section(code, Letters::DateParts);
+        if section.shows_number() {
+            section = first_section(code, Letters::Words).0;
+        } else {
+            section.fix_stray_zeros();
+        }
+        sections.push(section);
+        remaining = rest;
+    }
+    sections
+}
+
+/// Returns the code after the section too, if another follows.
+fn first_section(mut code: &str, letters: Letters) -> (Section, Option<&str>) {
     let mut section = Section::default();
     while let Some(first) = code.chars().next() {
         let rest = &code[first.len_utf8()..];
         code = match first {
-            ';' => {
-                sections.push(std::mem::take(&mut section));
-                rest
-            }
+            ';' => return (section, Some(rest)),
             '[' => {
                 let (tag, rest) = rest.split_once(']').unwrap_or((rest, ""));
                 section.add_tag(tag);
@@ -148,18 +202,18 @@ pub fn sections(mut code: &str) -> Vec<Section> {
                 &rest[1..]
             }
             _ => {
-                let (token, rest) = token(code, first, section.tokens.iter().any(Token::is_digit));
+                let follows_digits = section.tokens.iter().any(Token::is_digit);
+                let (token, rest) = token(code, first, letters, follows_digits);
                 section.tokens.push(token);
                 rest
             }
         };
     }
-    sections.push(section);
-    sections
+    (section, None)
 }
 
 /// Reads the token that `code` starts with, and returns the rest too.
-fn token(code: &str, first: char, follows_digits: bool) -> (Token, &str) {
+fn token(code: &str, first: char, letters: Letters, follows_digits: bool) -> (Token, &str) {
     let words = [
         ("General", Token::General),
         ("G/標準", Token::General),
@@ -196,10 +250,12 @@ fn token(code: &str, first: char, follows_digits: bool) -> (Token, &str) {
         'e' if follows_digits && matches!(next, "+" | "-") => {
             (Token::Exponent { letter: first, shows_plus: next == "+" }, after_next)
         }
-        // Programs write units such as `0.0 kg` with no quotes, and those are no dates.
-        'y' | 'm' | 'd' | 'h' | 's' | 'e' | 'g' | 'b' if !follows_digits => {
-            (Token::Date(letter, run), after_run)
+        // The point of `Rs.` and the slash of `km/h` belong to their words.
+        _ if letters == Letters::Words && first.is_alphabetic() && matches!(next, "." | "/") => {
+            (Token::Literal(format!("{first}{next}")), after_next)
         }
+        _ if letters == Letters::Words => (Token::Literal(first.into()), rest),
+        'y' | 'm' | 'd' | 'h' | 's' | 'e' | 'g' | 'b' => (Token::Date(letter, run), after_run),
         'a' if run >= 3 => (Token::Date('d', run), after_run),
         _ => (Token::Literal(first.into()), rest),
     }

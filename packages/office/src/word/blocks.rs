@@ -1,7 +1,7 @@
 //! Converts paragraphs and tables.
 
 use super::Converter;
-use super::numbering::Item;
+use super::numbering::{Item, Marker};
 use super::runs::{Paragraph, look_within};
 use super::styles::Properties;
 use crate::container::Part;
@@ -45,7 +45,7 @@ impl Converter {
         let item = list
             .and_then(|id| self.numbering.next(id, properties.list_level, style, part.container));
 
-        let mut paragraph = Paragraph::new(part, properties);
+        let mut paragraph = Paragraph::new(part, properties, self.baseline(element, properties));
         self.add_runs(&mut paragraph, element, look);
         let Paragraph { inline, attachments, .. } = paragraph;
         let heading =
@@ -54,15 +54,15 @@ impl Converter {
         let text = inline.to_markdown(part.container);
         let depth = |level: usize| level.max(properties.list_indent.unwrap_or(0));
         match (heading, item) {
-            (Some(level), item) => {
-                let number = item.and_then(|item| item.number).unwrap_or_default();
-                blocks.heading(level + 1, format!("{number} {text}").trim());
+            (Some(level), Some(Item { marker: Marker::Number(number), .. })) => {
+                blocks.heading(level + 1, format!("{number} {}", text.trim_start()).trim());
             }
-            (None, Some(Item { level, number: Some(number) })) if !number.is_empty() => {
+            (Some(level), _) => blocks.heading(level + 1, &text),
+            (None, Some(Item { level, marker: Marker::Number(number) })) if !number.is_empty() => {
                 blocks.item(depth(level), &number, &text);
             }
-            (None, Some(Item { level, number: None })) if !text.is_empty() => {
-                blocks.item(depth(level), "-", &text);
+            (None, Some(Item { level, marker: Marker::Bullet(bullet) })) if !text.is_empty() => {
+                blocks.item(depth(level), &bullet, &text);
             }
             (None, _) => blocks.paragraph(&text),
         }

@@ -5,7 +5,7 @@
 
 use std::rc::Rc;
 
-use super::symbols;
+use crate::symbols;
 use crate::xml::Element;
 
 /// These only mark a place or set a value, and show nothing.
@@ -19,6 +19,8 @@ pub struct Fields(Vec<Field>);
 struct Field {
     instruction: String,
     is_past_instruction: bool,
+    /// Whether it stands in the instruction of another field, so that its result is not shown.
+    is_argument: bool,
     has_result: bool,
     link: Option<Rc<str>>,
     /// What a checkbox or a drop-down list shows.
@@ -29,11 +31,13 @@ impl Fields {
     /// Takes a mark or a piece of an instruction, and returns the text to show in its place.
     pub fn advance(&mut self, element: &Element) -> String {
         let link = self.link();
+        let is_argument = self.is_in_instruction();
         match (element.attribute("fldCharType"), self.0.last_mut()) {
             (Some("begin"), _) => {
                 self.0.push(Field {
                     choice: choice(element.child("ffData")),
                     link,
+                    is_argument,
                     ..Field::default()
                 });
             }
@@ -60,6 +64,15 @@ impl Fields {
         }
         (!field.has_result)
             .then(|| field.choice.unwrap_or_else(|| without_result(&field.instruction)))
+    }
+
+    pub fn is_in_instruction(&self) -> bool {
+        self.0.last().is_some_and(|field| field.is_argument || !field.is_past_instruction)
+    }
+
+    /// Whether the current text belongs to a field that only feeds another, as in `IF`.
+    pub fn is_in_nested_argument(&self) -> bool {
+        self.0.last().is_some_and(|field| field.is_argument)
     }
 
     pub fn note_result(&mut self) {

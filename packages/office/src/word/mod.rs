@@ -6,7 +6,6 @@ mod notes;
 mod numbering;
 mod runs;
 mod styles;
-mod symbols;
 
 use std::collections::HashSet;
 

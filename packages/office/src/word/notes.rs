@@ -123,6 +123,7 @@ impl Converter {
                 about += &format!(" on \"{}\"", one_line(quote));
             }
             let text = self.story(&part, comment, &Look::default());
+            let text = text.trim_start();
             let about = part.container.admit(&about);
             blocks.push(&definition(&format!("c{number}"), &format!("{about}: {text}")));
         }
@@ -131,5 +132,5 @@ impl Converter {
 
 /// The later lines of a note are indented, as Markdown has them.
 fn definition(mark: &str, text: &str) -> String {
-    format!("[^{mark}]: {}", text.replace("\n\n", "\n").replace('\n', "\n    "))
+    format!("[^{mark}]: {}", text.trim_start().replace("\n\n", "\n").replace('\n', "\n    "))
 }

@@ -6,10 +6,10 @@
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use super::styles::Styles;
+use super::styles::{Properties, Styles};
 use crate::container::Container;
-use crate::numerals;
 use crate::xml::Element;
+use crate::{numerals, symbols};
 
 const LEVELS: usize = 9;
 /// Word's own patterns are far shorter.
@@ -22,6 +22,7 @@ struct Level {
     numerals: String,
     /// The marker's text, in which `%1` stands for the number of the first level.
     pattern: String,
+    font: symbols::Font,
     /// The paragraph style that puts a paragraph on this level.
     style: Option<String>,
     /// Counting restarts after an item on any of this many top levels.
@@ -45,8 +46,12 @@ pub struct Numbering {
 
 pub struct Item {
     pub level: usize,
-    /// `None` for a bullet.
-    pub number: Option<String>,
+    pub marker: Marker,
+}
+
+pub enum Marker {
+    Bullet(String),
+    Number(String),
 }
 
 impl Level {
@@ -56,6 +61,7 @@ impl Level {
             start: level.child("start").number("val").unwrap_or(0),
             numerals: level.value("numFmt").unwrap_or("decimal").to_owned(),
             pattern: pattern[..pattern.floor_char_boundary(MAX_PATTERN_BYTES)].to_owned(),
+            font: Properties::of(level).font.unwrap_or_default(),
             style: level.value("pStyle").map(str::to_owned),
             restarts_after: level.child("lvlRestart").number("val").unwrap_or(LEVELS),
             is_legal: level.switch("isLgl") == Some(true),
@@ -135,7 +141,8 @@ impl Numbering {
             }
         }
         if level.numerals == "bullet" {
-            return Some(Item { level: index, number: None });
+            let marker = Marker::Bullet(symbols::bullet_marker(&level.pattern, level.font));
+            return Some(Item { level: index, marker });
         }
 
         let mut marker = level.pattern.clone();
@@ -155,6 +162,7 @@ impl Numbering {
                 marker = marker.replace(&placeholder, &numeral);
             }
         }
-        Some(Item { level: index, number: Some(container.admit(marker.trim()).to_owned()) })
+        let marker = Marker::Number(container.admit(marker.trim()).to_owned());
+        Some(Item { level: index, marker })
     }
 }

@@ -1,12 +1,12 @@
 //! Converts what stands within a paragraph.
 
 use super::styles::Properties;
-use super::{Converter, fields, symbols};
+use super::{Converter, fields};
 use crate::container::Part;
 use crate::inline::{Inline, Look};
 use crate::markdown::Blocks;
 use crate::xml::Element;
-use crate::{drawing, math};
+use crate::{drawing, math, symbols};
 
 /// Word allows 52 characters.
 const MAX_AUTHOR_BYTES: usize = 256;
@@ -15,16 +15,24 @@ pub struct Paragraph<'a> {
     part: &'a Part<'a>,
     /// What its runs inherit.
     properties: Properties,
+    /// The least shift of its runs, which those that are raised or lowered are measured from.
+    baseline: f32,
     pub inline: Inline,
     /// The text boxes and charts that are anchored in it, and follow it.
     pub attachments: Blocks,
 }
 
 impl<'a> Paragraph<'a> {
-    pub fn new(part: &'a Part, properties: Properties) -> Self {
+    pub fn new(part: &'a Part, properties: Properties, baseline: f32) -> Self {
         // Emphasis marks words, and would be clutter on whole paragraphs of a style.
         let properties = properties.without_emphasis();
-        Self { part, properties, inline: Inline::default(), attachments: Blocks::default() }
+        Self {
+            part,
+            properties,
+            baseline,
+            inline: Inline::default(),
+            attachments: Blocks::default(),
+        }
     }
 }
 
@@ -65,6 +73,7 @@ impl Converter {
                     let url = url.map(|url| fields::with_anchor(url, element.attribute("anchor")));
                     self.add_runs(paragraph, element, &linked(url));
                 }
+                "fldSimple" if self.fields.is_in_instruction() => {}
                 "fldSimple" => {
                     let instruction = element.attribute("instr").unwrap_or_default();
                     if !element.descendant("t").exists() {
@@ -81,13 +90,23 @@ impl Converter {
         }
     }
 
+    fn run_properties(&self, run: &Element, inherited: Properties) -> Properties {
+        Properties::of(run).or(self.styles.get(run.child("rPr").value("rStyle"))).or(inherited)
+    }
+
+    /// A whole paragraph can be shifted, as a drop cap is, and then none of it counts as raised.
+    pub fn baseline(&self, paragraph: &Element, inherited: Properties) -> f32 {
+        let runs = paragraph.descendants_named("r").filter(|run| run.has("t"));
+        let shifts = runs.map(|run| self.run_properties(run, inherited).shift.unwrap_or(0.0));
+        shifts.min_by(|a, b| a.abs().total_cmp(&b.abs())).unwrap_or(0.0)
+    }
+
     fn add_run(&mut self, paragraph: &mut Paragraph, run: &Element, outer: &Look) {
-        let style = self.styles.get(run.child("rPr").value("rStyle"));
-        let properties = Properties::of(run).or(style).or(paragraph.properties);
+        let properties = self.run_properties(run, paragraph.properties);
         let mut look =
             if properties.hidden == Some(true) { outer.labelled("hidden") } else { outer.clone() };
-        look.marks = properties.marks();
-        let font = run.child("rPr").child("rFonts").attribute("ascii").unwrap_or_default();
+        look.marks = properties.marks(paragraph.baseline);
+        let font = properties.font.unwrap_or_default();
         for element in &run.children {
             look.link = self.fields.link().or(outer.link.clone());
             let text = match element.name.as_str() {
@@ -105,8 +124,10 @@ impl Converter {
             if element.name != "fldChar" && !text.is_empty() {
                 self.fields.note_result();
             }
-            self.references.note_text(&text);
-            paragraph.inline.push(&look, &text);
+            if !self.fields.is_in_nested_argument() {
+                self.references.note_text(&text);
+                paragraph.inline.push(&look, &text);
+            }
         }
     }
 

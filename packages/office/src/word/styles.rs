@@ -3,10 +3,13 @@
 use std::collections::HashMap;
 
 use crate::inline::Marks;
+use crate::symbols::Font;
 use crate::xml::Element;
 
 /// Styles can be based on each other in a circle.
 const MAX_INHERITANCE: usize = 32;
+/// In half points. A smaller shift only aligns text, and makes no exponent or index.
+const LEAST_SHIFT: f32 = 3.0;
 /// Word stores the English name in every language, but other programs store the one that they show.
 const HEADING_NAMES: [&str; 16] = [
     "heading",
@@ -43,6 +46,9 @@ pub struct Properties {
     struck: Option<bool>,
     raised: Option<bool>,
     lowered: Option<bool>,
+    /// How far the text is moved up, in half points.
+    pub shift: Option<f32>,
+    pub font: Option<Font>,
 }
 
 pub struct Styles(HashMap<String, Properties>);
@@ -53,6 +59,7 @@ impl Properties {
         let paragraph = element.child("pPr");
         let run = element.child("rPr");
         let position = run.value("vertAlign");
+        let fonts = run.child("rFonts");
         Self {
             outline_level: paragraph.child("outlineLvl").number("val"),
             list: paragraph.child("numPr").child("numId").number("val"),
@@ -64,6 +71,8 @@ impl Properties {
             struck: run.switch("strike").max(run.switch("dstrike")),
             raised: position.map(|it| it == "superscript"),
             lowered: position.map(|it| it == "subscript"),
+            shift: run.value("position").and_then(half_points),
+            font: fonts.attribute("ascii").or(fonts.attribute("hAnsi")).map(Font::named),
         }
     }
 
@@ -95,6 +104,8 @@ impl Properties {
             struck: self.struck.or(inherited.struck),
             raised: self.raised.or(inherited.raised),
             lowered: self.lowered.or(inherited.lowered),
+            shift: self.shift.or(inherited.shift),
+            font: self.font.or(inherited.font),
         }
     }
 
@@ -102,11 +113,23 @@ impl Properties {
         Self { bold: None, italic: None, ..self }
     }
 
-    pub fn marks(self) -> Marks {
+    /// `baseline` is the shift of the ordinary text around it.
+    pub fn marks(self, baseline: f32) -> Marks {
         let [bold, italic, struck, raised, lowered] =
             [self.bold, self.italic, self.struck, self.raised, self.lowered]
                 .map(|it| it == Some(true));
+        let shift = if raised || lowered { 0.0 } else { self.shift.unwrap_or(0.0) - baseline };
+        let raised = raised || shift >= LEAST_SHIFT;
+        let lowered = lowered || shift <= -LEAST_SHIFT;
         Marks { bold, italic, struck, raised, lowered }
+    }
+}
+
+/// Strict files can write points, with their unit.
+fn half_points(length: &str) -> Option<f32> {
+    match length.strip_suffix("pt") {
+        Some(points) => Some(points.parse::<f32>().ok()? * 2.0),
+        None => length.parse().ok(),
     }
 }
 
