@@ -167,13 +167,13 @@ impl<'a> Guard<'a> {
         depth: usize,
     ) -> Result<usize, Fault> {
         let (mut work, mut saved_states, mut text_bytes) = (content.len(), 0_usize, 0);
-        // Most content cannot reach a bound, and need not be parsed twice.
+        // Most content cannot reach a bound by itself, and need not be parsed twice.
         if !self.checks_images
             && work <= MAX_TEXT_BYTES
             && memchr::memchr_iter(b'q', content).count() <= MAX_SAVED_STATES
-            && memmem::find(content, b"Do").is_none()
+            && let Some(of_forms) = self.work_of_named_forms(content, resources, depth)
         {
-            return Ok(work);
+            return Ok(work + of_forms);
         }
         let mut instructions = TypedIter::new(content);
         while let Some(instruction) = instructions.next() {
@@ -209,6 +209,40 @@ impl<'a> Guard<'a> {
             }
         }
         Ok(work)
+    }
+
+    /// Returns the work of the forms that `content` draws, by looking only at each `Do` and the
+    /// name before it. Returns `None` on anything amiss, which a real parse must then judge.
+    fn work_of_named_forms(
+        &mut self,
+        content: &[u8],
+        resources: &Resources<'a>,
+        depth: usize,
+    ) -> Option<usize> {
+        let mut work = 0;
+        for at in memmem::find_iter(content, b"Do") {
+            // No operator has further letters, so this is in a word of the text.
+            if content.get(at + 2).is_some_and(u8::is_ascii_lowercase) {
+                continue;
+            }
+            let before = content[..at].trim_ascii_end();
+            let (start, name) = before.split_at(memchr::memrchr(b'/', before)?);
+            let line = &start[memchr::memrchr2(b'\n', b'\r', start).unwrap_or(0)..];
+            // The name must stand right before the operator, and in no comment.
+            if line.contains(&b'%')
+                || !name[1..].iter().all(|it| it.is_ascii_alphanumeric() || b"_-.".contains(it))
+            {
+                return None;
+            }
+            let drawn = resources.get_x_object(&Name::new(&name[1..])?)?;
+            if has_subtype(&drawn, b"Form") {
+                work += self.work_of_form(&drawn, resources, depth + 1).ok()?;
+            }
+            if work > MAX_WORK {
+                return None;
+            }
+        }
+        Some(work)
     }
 
     /// A form that draws itself fails by its depth.

@@ -142,7 +142,13 @@ fn covered(annotation: &Annotation, drawn: &Drawn) -> Vec<usize> {
             && (lines.is_empty() || lines.iter().any(|line| line.contains(center)))
             && !drawn.is_blank(glyph)
     };
-    (0..drawn.glyphs.len()).filter(|&at| is_covered(&drawn.glyphs[at])).collect()
+    // This spares most glyphs the full test.
+    let Rect { y0, y1, .. } = annotation.area;
+    let is_near = |glyph: &Glyph| {
+        glyph.baseline > y0 && glyph.baseline < y1 + glyph.size || glyph.direction != 0
+    };
+    let glyphs = drawn.glyphs.iter().enumerate();
+    glyphs.filter(|(_, glyph)| is_near(glyph) && is_covered(glyph)).map(|(at, _)| at).collect()
 }
 
 fn follows(drawn: &Drawn, glyphs: &[usize], next: usize) -> bool {
