@@ -93,8 +93,33 @@ pub fn replace(file: &TextFile, old: &str, new: &str, all: bool) -> Result<Edit>
             );
         }
     }
-    let (splices, remark) = replacements(&cells, old, new, all)?;
+    let (splices, mut remark) = replacements(&cells, old, new, all)?;
+    if breaks_json_line(new) && !breaks_json_line(old) {
+        let edit = replace_in_text(file, old, new, all).map_err(|why| {
+            format!(
+                "new_str looks like the notebook's JSON. Give it as plain text, with no JSON quotes or escapes, or use edit_notebook. As JSON it fails: {}",
+                why.message()
+            )
+        })?;
+        return Ok(edit.remarking(" new_str is JSON, so this changed the notebook's JSON."));
+    } else if has_json_escapes(new) && !old.contains('\\') {
+        remark += " The backslashes in new_str were written as they are. If they were JSON escapes, correct the source.";
+    }
     Ok(Edit::of_cells(file, &view, &splices)?.remarking(&remark))
+}
+
+/// Whether `text` ends one string in a JSON list of lines and starts the next, as in `a\n", "b`.
+/// Source code can have that too, but it starts outside a string, so its quotes pair the other way.
+fn breaks_json_line(text: &str) -> bool {
+    let as_lines = serde_json::from_str::<Vec<String>>(&format!("[\"{text}\"]"));
+    as_lines.is_ok_and(|lines| {
+        lines.len() > 1 && lines.iter().rev().skip(1).all(|line| line.ends_with('\n'))
+    })
+}
+
+/// Whether `text` could be the inside of a JSON string, with an escaped line break or quote.
+fn has_json_escapes(text: &str) -> bool {
+    serde_json::from_str::<String>(&format!("\"{text}\"")).is_ok_and(|it| it.contains(['\n', '"']))
 }
 
 fn replace_in_text(file: &TextFile, old: &str, new: &str, all: bool) -> Result<Edit> {

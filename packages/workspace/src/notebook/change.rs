@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use harness_sdk::{Result, bail};
 
 use super::json::{Json, quoted};
-use super::view::SAVED_DATA;
+use super::view::{SAVED_DATA, is_heading};
 use super::{Cell, Notebook};
 use crate::text::Splice;
 
@@ -100,6 +100,12 @@ impl Notebook<'_> {
         if source.contains(SAVED_DATA) && !old.is_some_and(|old| old.0.contains(SAVED_DATA)) {
             bail!(
                 "`{SAVED_DATA}…]` only stands for an embedded image, which writing it would lose. Change the text around it with edit_file."
+            );
+        }
+        let is_new = |line: &&str| !old.and_then(Json::text).is_some_and(|old| old.contains(line));
+        if let Some(heading) = source.lines().filter(|line| is_heading(line)).find(is_new) {
+            bail!(
+                "`{heading}` is how read_file marks a cell, and in a source it would only be text. To add a cell or change its type, use edit_notebook, with one cell's source and no heading."
             );
         }
         let old_lines = match old.map(Json::items) {

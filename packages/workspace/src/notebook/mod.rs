@@ -6,6 +6,7 @@
 mod change;
 mod json;
 mod outputs;
+mod terminal;
 mod validity;
 mod view;
 

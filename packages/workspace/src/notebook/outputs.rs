@@ -2,6 +2,7 @@
 
 use super::Cell;
 use super::json::{Json, Members};
+use super::terminal::cleaned;
 use super::view::{Writer, decode_base64};
 use crate::text;
 
@@ -111,16 +112,21 @@ impl<'a> Output<'a> {
         let file = FILE_TYPES.iter().find(|(media_type, _)| bundle.contains_key(*media_type));
         let text = match text_of("text/plain") {
             Some(plain) if !is_placeholder(&plain.1) => Some(plain),
-            _ if file.is_some() => None,
+            plain if file.is_some() => plain.filter(|(_, text)| !is_generic_name(text)),
             plain => RICH_TYPES.into_iter().find_map(text_of).or(plain),
         };
         let (text_type, text) = text.unwrap_or(("text/plain", String::new()));
+        let says_nothing = text_of("text/plain").is_none_or(|(_, it)| is_generic_name(&it));
 
         let mut label = label.to_owned();
         if text_type != "text/plain" {
             label += &format!(", as {text_type}");
         }
-        let shown = ["text/plain", text_type, file.map_or("", |(media_type, _)| media_type)];
+        let shown = [
+            if says_nothing { "text/plain" } else { "" },
+            text_type,
+            file.map_or("", |(media_type, _)| media_type),
+        ];
         let others: Vec<_> =
             bundle.keys().map(String::as_str).filter(|it| !shown.contains(it)).collect();
         if !others.is_empty() {
@@ -157,11 +163,10 @@ fn is_placeholder(plain: &str) -> bool {
     plain.starts_with('<') && plain.ends_with('>') && !plain.contains('\n')
 }
 
-/// Returns what a terminal would show: no escape codes, and of a progress bar only its last state.
-fn cleaned(text: &str) -> String {
-    let text = anstream::adapter::strip_str(text).to_string();
-    let last_state = |line| str::rsplit(line, '\r').find(|it| !it.is_empty()).unwrap_or_default();
-    text.lines().map(last_state).collect::<Vec<_>>().join("\n")
+/// Whether this placeholder tells nothing, unlike `<Response [200]>`, and so can go unmentioned.
+fn is_generic_name(plain: &str) -> bool {
+    is_placeholder(plain)
+        && (plain.starts_with("<Figure") || plain.ends_with(" object>") || plain.contains(" at 0x"))
 }
 
 fn write_trimmed(text: &str, writer: &mut Writer) {

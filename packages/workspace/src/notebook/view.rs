@@ -105,6 +105,14 @@ fn heading(number: usize, cell: &Cell) -> String {
     }
 }
 
+/// Whether a line looks like a [`heading`], whatever it has for a number.
+pub(super) fn is_heading(line: &str) -> bool {
+    let inside = line.trim_end().strip_prefix("[cell").and_then(|rest| rest.strip_suffix(']'));
+    inside.and_then(|inside| inside.split_once(": ")).is_some_and(|(_, rest)| {
+        matches!(rest.split(',').next(), Some("code" | "markdown" | "raw"))
+    })
+}
+
 /// Collects the lines of a view.
 pub(super) struct Writer {
     text: String,

@@ -175,3 +175,22 @@ fn a_replaced_cell_keeps_its_id_and_loses_its_outputs() {
         json!({"cell_type": "markdown", "id": "load", "metadata": {}, "source": ["Text"]});
     assert_eq!(cells(&scratch), json!([code, markdown]));
 }
+
+#[test]
+fn a_heading_is_not_written_into_a_source() {
+    let scratch = with_notebook(NOTEBOOK);
+    edit(&scratch, "# Sales", "# Sales\n[cell 2: markdown]\nText").fails("use edit_notebook");
+    scratch.call("apply_patch", patch(" # Sales\n+[cell 2: code]\n+x")).fails("use edit_notebook");
+    assert_eq!(scratch.text("a.ipynb"), NOTEBOOK);
+}
+
+#[test]
+fn new_str_with_json_escapes_is_not_silently_taken_for_source() {
+    let scratch = with_notebook(NOTEBOOK);
+    edit(&scratch, "# Sales", "a\\n\",\n    \"b").fails("looks like the notebook's JSON");
+    assert_has(edit(&scratch, "path = ", "x = 1\\n\",\n    \"path = ").ok(), "new_str is JSON");
+    assert_eq!(cells(&scratch)[1]["source"][1], "x = 1\n");
+    assert_has(edit(&scratch, "x = 1", r"x = '\n'").ok(), "written as they are");
+    edit(&scratch, "# Sales", r#"["a\n", "b"]"#).ok();
+    assert_eq!(cells(&scratch)[0]["source"], r#"["a\n", "b"]"#);
+}

@@ -190,3 +190,14 @@ fn grep_gives_the_lines_that_read_file_shows_or_else_those_of_the_json() {
     let raw = grep(json!({"pattern": "Sales", "raw": true}));
     assert_eq!(raw, "a.ipynb:7:   \"source\": \"# Sales\"\n");
 }
+
+#[test]
+fn a_name_that_tells_something_is_shown_or_said_to_be_left_out() {
+    let outputs = [
+        display(json!({"text/plain": "<Response [200]>", "text/html": "<b>z</b>"})),
+        display(json!({"text/plain": "<Graph of 3 nodes>", "image/svg+xml": "<svg/>"})),
+    ];
+    let result = read(&with_notebook(&notebook_of(&[code_cell("", &outputs)])));
+    assert_has(&result, "[output, as text/html, without its text/plain]");
+    assert_has(&result, "\t<Graph of 3 nodes>\n");
+}
