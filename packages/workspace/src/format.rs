@@ -90,7 +90,10 @@ fn office_kind(directory: &[u8]) -> Option<&'static str> {
     const NAME_OFFSET: usize = 46;
     memmem::find_iter(directory, b"PK\x01\x02").find_map(|entry| {
         let name = directory.get(entry + NAME_OFFSET..)?;
-        let (_, kind) = OFFICE_PARTS.iter().find(|(part, _)| name.starts_with(part.as_bytes()))?;
+        // Some programs write backslashes, and the names of parts ignore case.
+        let usual = |&byte: &u8| if byte == b'\\' { b'/' } else { byte.to_ascii_lowercase() };
+        let is_named = |part: &str| name.iter().take(part.len()).map(usual).eq(part.bytes());
+        let (_, kind) = OFFICE_PARTS.iter().find(|(part, _)| is_named(part))?;
         Some(*kind)
     })
 }

@@ -18,11 +18,12 @@ fn the_tool_that_reads_a_file_is_named_by_its_content() {
     let word = zip("word/document.xml", &[b'x'; 300_000]);
     let office =
         "use read_office. If that tool is missing, the user can run `harness install office`";
-    let cases: [(&[u8], _); 12] = [
+    let cases: [(&[u8], _); 13] = [
         (b"%PDF-1.7\n\0", "use read_pdf"),
         (&[b"%PDF-1.7\n", &[b' '; 20_000][..], b"\0"].concat(), "use read_pdf"),
         (&word, office),
         (&zip("xl/workbook.xml", b""), office),
+        (&zip(r"xl\Workbook.xml", b""), office),
         (&zip("ppt/presentation.xml", b""), office),
         (b"II*\0\x08\0\0\0", "use ocr"),
         (b"BM\x46\0\0\0\0\0\0\0\x36\0", "`harness install ocr`"),
