@@ -8,10 +8,11 @@ use serde::{Deserialize, Serialize};
 use crate::brief::with_short_hashes;
 use crate::edit::Edit;
 use crate::file::{self, NewContent, TextFile};
+use crate::file_encoding::Choice;
 use crate::notebook::{Notebook, View};
 use crate::read::Request;
 use crate::skipped::Skipped;
-use crate::text::{self, Encoding, Splice};
+use crate::text::{self, Splice};
 use crate::{edit, glob, read};
 
 const UNDO_DEPTH: usize = 20;
@@ -103,7 +104,7 @@ fn create(path: &str, content: &str) -> Result<Output> {
         bail!("{path} already exists, and create does not overwrite. Use str_replace or insert.");
     }
     let (hash, remarks) =
-        NewContent::of_new_file(path, content, Encoding::Utf8)?.write(path, None)?;
+        NewContent::of_new_file(path, content, Choice::or_utf8(None))?.write(path, None)?;
     let remark =
         remember(&files::stat(path)?.path, Revision { before: None, hash_after: hash.clone() });
     Ok(with_short_hashes(format!("Created {path}.{remarks} sha256 {hash}{remark}"), [&hash]))

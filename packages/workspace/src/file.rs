@@ -4,9 +4,9 @@ use harness_sdk::files::{self, Change, Write};
 use harness_sdk::{Result, bail};
 
 use crate::brief::SHORT_HASH_DIGITS;
-use crate::file_encoding::{self, Written};
+use crate::file_encoding::{self, Choice, Written};
 use crate::notebook;
-use crate::text::{Document, Encoding, Splice};
+use crate::text::{self, Document, Encoding, Splice};
 
 /// Twice this, as UTF-16, still fits in one commit.
 const MAX_MIB: u64 = 24;
@@ -19,6 +19,7 @@ pub struct TextFile {
     pub path: String,
     pub hash: String,
     pub document: Document,
+    is_encoding_named: bool,
 }
 
 impl TextFile {
@@ -36,30 +37,62 @@ impl TextFile {
         // Before the read, so that a change in between fails the commit.
         let hash = files::hash(path)?;
         let bytes = files::read(path)?;
-        let encoding = file_encoding::choose(&metadata.path, bytes.as_slice(), encoding)?;
+        let Choice { encoding, is_named } =
+            file_encoding::choose(&metadata.path, bytes.as_slice(), encoding)?;
         let document = Document::decode_as(encoding, bytes)
             .map_err(|why| format!("{path} {}.", why.message()))?;
-        Ok(Self { path: metadata.path, hash, document })
+        Ok(Self { path: metadata.path, hash, document, is_encoding_named: is_named })
     }
 
-    /// Fails if the encoding cannot hold the new text, or if the splices would break a notebook.
+    /// Fails if the encoding is in doubt or cannot hold the new text, or if the splices would break a
+    /// notebook.
     pub fn spliced(&self, splices: &[Splice]) -> Result<NewContent> {
-        let encoding = self.document.encoding();
-        let mut remarks = self.check_notebook(|| self.document.spliced_text(splices))?;
-        if encoding.legacy().is_some() {
-            remarks += &format!(" It is in {}.", encoding.name());
-        }
-        NewContent::new(self.document.spliced(splices)?, encoding, remarks)
+        let remarks = self.check_notebook(|| self.document.spliced_text(splices))?;
+        let new: String = splices.iter().flat_map(|splice| [&splice.new, "\n"]).collect();
+        self.check_guess(&new)?;
+        let as_declared = if new.is_ascii() { None } else { self.as_declared(splices)? };
+        let document = as_declared.as_ref().unwrap_or(&self.document);
+        let encoding = document.encoding();
+        let naming = match encoding {
+            Encoding::Utf8 | Encoding::Utf8WithBom => String::new(),
+            _ => format!(" It is in {}.", encoding.name()),
+        };
+        let choice = Choice { encoding, is_named: self.is_encoding_named };
+        NewContent::new(document.spliced(splices)?, choice, remarks + &naming)
     }
 
-    /// Returns wholly new content, with this file's line endings. Fails like [`Self::spliced`].
-    pub fn replaced(&self, content: &str, encoding: Encoding) -> Result<NewContent> {
+    /// Returns wholly new content, with this file's line endings, and in its encoding unless another
+    /// is `named`. Fails like [`Self::spliced`].
+    pub fn replaced(&self, content: &str, named: Option<Encoding>) -> Result<NewContent> {
         let remarks = self.check_notebook(|| content.trim_start_matches('\u{FEFF}').to_owned())?;
+        if named.is_none() {
+            self.check_guess(content)?;
+        }
+        let encoding = named.unwrap_or(self.document.encoding());
         let bytes = match self.keeps_crlf(content) {
             true => self.document.replaced(&content.replace('\n', "\r\n"), encoding)?,
             false => self.document.replaced(content, encoding)?,
         };
-        NewContent::new(bytes, encoding, remarks)
+        let is_named = self.is_encoding_named || named.is_some();
+        NewContent::new(bytes, Choice { encoding, is_named }, remarks)
+    }
+
+    fn check_guess(&self, new: &str) -> Result<()> {
+        match self.is_encoding_named {
+            true => Ok(()),
+            false => text::check_guess(&self.path, &self.document, new),
+        }
+    }
+
+    /// If the file is still ASCII, returns it in the encoding that it declares after the splices.
+    fn as_declared(&self, splices: &[Splice]) -> Result<Option<Document>> {
+        let document = &self.document;
+        let is_undecided = !self.is_encoding_named && document.encoding() == Encoding::Utf8;
+        if !is_undecided || !document.text().is_ascii() {
+            return Ok(None);
+        }
+        let declared = text::declared(document.spliced_text(splices).as_bytes());
+        declared.map(|encoding| Document::decode_as(encoding, document.bytes())).transpose()
     }
 
     /// Whether `content` gets CRLF endings when it replaces this file.
@@ -88,17 +121,18 @@ pub struct NewContent {
 }
 
 impl NewContent {
-    fn new(bytes: Vec<u8>, encoding: Encoding, sentences: String) -> Result<Self> {
-        let remarks = Remarks { sentences, encoding: Some(Written::new(encoding, &bytes)?) };
+    fn new(bytes: Vec<u8>, choice: Choice, sentences: String) -> Result<Self> {
+        let sentences = sentences + &inconsistencies(&bytes, choice.encoding);
+        let remarks = Remarks { sentences, encoding: Some(Written::new(choice, &bytes)?) };
         Ok(Self { bytes, remarks })
     }
 
-    pub fn of_new_file(path: &str, content: &str, encoding: Encoding) -> Result<Self> {
+    pub fn of_new_file(path: &str, content: &str, choice: Choice) -> Result<Self> {
         let remarks = match notebook::is_notebook(path) {
             true => notebook::check_change(path, None, content)?,
             false => String::new(),
         };
-        Self::new(Document::of_text("").replaced(content, encoding)?, encoding, remarks)
+        Self::new(Document::of_text("").replaced(content, choice.encoding)?, choice, remarks)
     }
 
     /// Like [`write`], but also returns the remarks.
@@ -107,6 +141,22 @@ impl NewContent {
         let remarks = self.remarks.after_commit(path, &hash);
         Ok((hash, remarks))
     }
+}
+
+/// Returns sentences on whatever in a file disagrees with the encoding that it is written in.
+fn inconsistencies(file: &[u8], encoding: Encoding) -> String {
+    let mut sentences = String::new();
+    if matches!(encoding, Encoding::Utf8 | Encoding::Utf8WithBom) && str::from_utf8(file).is_err() {
+        sentences += " It is in UTF-8, and keeps its bytes that are not.";
+    }
+    if let Some(declared) = text::declared(file).filter(|&it| it != encoding && !file.is_ascii()) {
+        sentences += &format!(
+            " It declares {}, but is in {}. Change the declaration, or convert it with write_file's encoding.",
+            declared.name(),
+            encoding.name()
+        );
+    }
+    sentences
 }
 
 /// What the model is told about a file's new content. Each sentence starts with a space.

@@ -150,7 +150,8 @@ fn text_excerpt(request: &Request, resolved_path: &str, hash: &str) -> Result<Ex
         bail!("{path} is not a text file; its sha256 is {hash}. {advice}");
     }
     let encoding =
-        file_encoding::choose(resolved_path, Reader::new(path, 0), request.encoding.as_deref())?;
+        file_encoding::choose(resolved_path, Reader::new(path, 0), request.encoding.as_deref())?
+            .encoding;
     reader.consume(encoding.bom().len());
     let excerpt = Excerpt::take(BufReader::new(encoding.decoding(reader)), first, last)?;
     Ok(match is_pdf {

@@ -5,7 +5,7 @@ use harness_sdk::{Output, Result, bail, tool};
 
 use crate::brief::with_short_hashes;
 use crate::file::{self, NewContent, TextFile};
-use crate::file_encoding;
+use crate::file_encoding::{self, Choice};
 use crate::text::{self, Encoding};
 
 /// Create a file, with its folders, or replace one whole. For a small change use edit_file.
@@ -28,7 +28,7 @@ pub fn write_file(
                 named => named,
             };
             (
-                NewContent::of_new_file(&path, &content, encoding.unwrap_or(Encoding::Utf8))?,
+                NewContent::of_new_file(&path, &content, Choice::or_utf8(encoding))?,
                 encoding.map_or(String::new(), |it| format!(", in {}", it.name())),
             )
         }
@@ -69,7 +69,7 @@ fn replacement(
 ) -> Result<(NewContent, String)> {
     let encoding = old.document.encoding();
     if let Some(named) = named.filter(|&named| named != encoding) {
-        return Ok((old.replaced(content, named)?, format!(", now in {}", named.name())));
+        return Ok((old.replaced(content, Some(named))?, format!(", now in {}", named.name())));
     }
     let kept = [
         (encoding != Encoding::Utf8).then(|| encoding.name()),
@@ -77,12 +77,12 @@ fn replacement(
     ];
     let kept = kept.into_iter().flatten().collect::<Vec<_>>().join(" and ");
     if kept.is_empty() {
-        Ok((old.replaced(content, encoding)?, String::new()))
+        Ok((old.replaced(content, named)?, String::new()))
     } else if named.is_none() && content == old.document.text() {
         // The same text again can only be meant to change those.
-        let plain = NewContent::of_new_file(&old.path, content, Encoding::Utf8)?;
+        let plain = NewContent::of_new_file(&old.path, content, Choice::or_utf8(None))?;
         Ok((plain, format!(", no longer in {kept}")))
     } else {
-        Ok((old.replaced(content, encoding)?, format!(", still in {kept}")))
+        Ok((old.replaced(content, named)?, format!(", still in {kept}")))
     }
 }

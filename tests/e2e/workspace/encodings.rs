@@ -285,3 +285,57 @@ fn a_named_encoding_replaces_the_guess() {
     assert_eq!(scratch.bytes("b"), b"\x8E");
     assert_has(call("grep", json!({"pattern": "é"})).ok(), "b:1:é\n");
 }
+
+#[test]
+fn a_file_with_little_evidence_is_edited_in_its_own_encoding() {
+    let scratch = with_workspace();
+    let cases: [(&[u8], _, &[u8], _); 6] = [
+        (
+            b"// \xCF\xB5\xCD\xB3\xD7\xB4\xCC\xAC\xD6\xB5 \xC4\xBF\xC2\xBC\xC3\xFB\n",
+            "计数",
+            b"\xBC\xC6\xCA\xFD",
+            "GBK",
+        ),
+        (b"// \x8D\xED\x8F\x9C\n", "合計", b"\x8D\x87\x8Cv", "Shift_JIS"),
+        (b"# -*- coding: gbk -*-\n", "中", b"\xD6\xD0", "GBK"),
+        (b"tea,\xA35\ncake,\xA312\n", "£6 ½", b"\xA36 \xBD", "windows-1252"),
+        (b"Caf\xC3\xA9\n\x93Best\x94, it\x92s \x93new\x94\n", "é", b"\xC3\xA9", "UTF-8"),
+        (b"a \xE2\x86\x92 b\n\x93quoted\x94\n", "✓", b"\xE2\x9C\x93", "UTF-8"),
+    ];
+    for (start, new, bytes, encoding) in cases {
+        scratch.write("a", [start, b"END"].concat());
+        let result =
+            scratch.call("edit_file", json!({"path": "a", "old_str": "END", "new_str": new}));
+        assert_has(result.ok(), &format!("It is in {encoding}"));
+        assert_eq!(scratch.bytes("a"), [start, bytes].concat());
+    }
+}
+
+#[test]
+fn new_text_that_speaks_against_the_guess_needs_a_named_encoding() {
+    let scratch = with_workspace();
+    let call = in_one_session(&scratch);
+    let comment = b"// \xC8\xAB\xBE\xD6\xB1\xE4\xC1\xBF\n";
+    let file = [comment, &b"x\n"[..]].concat();
+    scratch.write("a.c", &file);
+    let edit = json!({"path": "a.c", "old_str": "x", "new_str": "中文"});
+    for (tool, arguments) in [
+        ("edit_file", edit.clone()),
+        ("apply_patch", json!({"patch": "--- a/a.c\n+++ b/a.c\n@@\n-x\n+中文\n"})),
+        ("write_file", json!({"path": "a.c", "content": "中文", "expected_hash": sha256(&file)})),
+    ] {
+        call(tool, arguments).fails("is unclear").says("in GBK: // 全局变量");
+    }
+    call("read_file", json!({"path": "a.c", "encoding": "cp936"})).ok();
+    call("edit_file", edit).ok();
+    assert_eq!(scratch.bytes("a.c"), [comment, &b"\xD6\xD0\xCE\xC4\n"[..]].concat());
+}
+
+#[test]
+fn a_declared_encoding_is_searched_and_a_conflict_with_it_is_reported() {
+    let scratch = with_workspace();
+    scratch.write("a.py", b"# coding: iso-8859-15\n# \xA4\n");
+    assert_has(scratch.call("grep", json!({"pattern": "€"})).ok(), "a.py:2:# €\n");
+    let write = json!({"path": "b.py", "content": "# coding: gbk\n# 中\n"});
+    assert_has(scratch.call("write_file", write).ok(), "It declares GBK, but is in UTF-8");
+}

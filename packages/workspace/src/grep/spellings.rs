@@ -3,10 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use encoding_rs::{
-    BIG5, EUC_JP, EUC_KR, Encoding, GB18030, IBM866, ISO_8859_2, ISO_8859_4, ISO_8859_5,
-    ISO_8859_6, ISO_8859_7, ISO_8859_8, ISO_8859_13, KOI8_U, SHIFT_JIS, WINDOWS_874, WINDOWS_1250,
+    BIG5, EUC_JP, EUC_KR, Encoding, GB18030, IBM866, ISO_8859_2, ISO_8859_3, ISO_8859_4,
+    ISO_8859_5, ISO_8859_6, ISO_8859_7, ISO_8859_8, ISO_8859_10, ISO_8859_13, ISO_8859_14,
+    ISO_8859_15, ISO_8859_16, KOI8_R, KOI8_U, MACINTOSH, SHIFT_JIS, WINDOWS_874, WINDOWS_1250,
     WINDOWS_1251, WINDOWS_1252, WINDOWS_1253, WINDOWS_1254, WINDOWS_1255, WINDOWS_1256,
-    WINDOWS_1257, WINDOWS_1258,
+    WINDOWS_1257, WINDOWS_1258, X_MAC_CYRILLIC,
 };
 
 /// All that `chardetng` can guess, but for ISO-2022-JP. GB18030 includes GBK.
@@ -36,6 +37,17 @@ static GUESSABLE: [&Encoding; 24] = [
     WINDOWS_1257,
     WINDOWS_1258,
 ];
+/// The other encodings that a file can declare.
+static DECLARABLE: [&Encoding; 8] = [
+    ISO_8859_3,
+    ISO_8859_10,
+    ISO_8859_14,
+    ISO_8859_15,
+    ISO_8859_16,
+    KOI8_R,
+    MACINTOSH,
+    X_MAC_CYRILLIC,
+];
 /// In ISO-2022-JP, each line with other characters than ASCII has one of these.
 const ISO_2022_JP_ESCAPES: [&[u8]; 4] = [b"\x1B$B", b"\x1B$@", b"\x1B(J", b"\x1B(I"];
 /// A literal with more spellings than this in one encoding is shortened.
@@ -45,12 +57,12 @@ const MAX_SPELLINGS: usize = 4;
 type Codes = BTreeMap<char, Vec<Vec<u8>>>;
 
 /// Returns strings of which a line in a legacy encoding has one, if its text has one of `literals`.
-/// `named` are encodings to cover beside those that can be guessed.
+/// `named` are encodings to cover beside those that can be guessed or declared.
 pub fn in_legacy_encodings(literals: &[&str], named: &[&'static Encoding]) -> Vec<Vec<u8>> {
     let letters: BTreeSet<_> =
         literals.iter().flat_map(|it| it.chars()).filter(|it| !it.is_ascii()).collect();
     let mut spellings = Vec::from(ISO_2022_JP_ESCAPES.map(<[u8]>::to_vec));
-    for encoding in GUESSABLE.iter().chain(named) {
+    for encoding in GUESSABLE.iter().chain(&DECLARABLE).chain(named) {
         let codes = codes(encoding, &letters);
         spellings.extend(literals.iter().flat_map(|literal| spell(literal, &codes)));
     }

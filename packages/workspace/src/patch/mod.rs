@@ -13,8 +13,8 @@ use harness_sdk::{Output, Result, bail, tool};
 use self::parse::FilePatch;
 use crate::brief::with_short_hashes;
 use crate::file::{self, NewContent, Remarks, TextFile};
+use crate::file_encoding::Choice;
 use crate::notebook::{Notebook, View};
-use crate::text::Encoding;
 
 /// Apply a unified diff or a `*** Begin Patch` patch to one or more files, all or nothing. Line
 /// numbers may be wrong; the lines must match. In a diff, /dev/null creates or deletes a file.
@@ -86,7 +86,7 @@ fn replace(path: &str, patch: &FilePatch) -> Result<(Change, Report)> {
     let content = new_content(path, patch)?;
     let file = TextFile::load(path)?;
     let encoding = file.document.encoding();
-    let NewContent { bytes, remarks } = file.replaced(&content, encoding)?;
+    let NewContent { bytes, remarks } = file.replaced(&content, None)?;
     let kept = encoding.legacy().map_or(String::new(), |it| format!(", still in {}", it.name()));
     let write = Write {
         path: path.to_owned(),
@@ -99,7 +99,7 @@ fn replace(path: &str, patch: &FilePatch) -> Result<(Change, Report)> {
 
 fn create(path: &str, patch: &FilePatch) -> Result<(Change, Report)> {
     let NewContent { bytes, remarks } =
-        NewContent::of_new_file(path, &new_content(path, patch)?, Encoding::Utf8)?;
+        NewContent::of_new_file(path, &new_content(path, patch)?, Choice::or_utf8(None))?;
     let write = Write {
         path: path.to_owned(),
         content: bytes,

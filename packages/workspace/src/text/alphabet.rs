@@ -54,7 +54,7 @@ impl<'a> Alphabet<'a> {
 
     fn lacks(&self, letter: char) -> String {
         format!(
-            "{letter:?} (U+{:04X}) cannot be written in {}. Use an escape or another character. To convert the file, use write_file with encoding \"UTF-8\".",
+            "{letter:?} (U+{:04X}) cannot be written in {}. Use an escape or another character. If the file is in another encoding, pass encoding. To convert the file, use write_file with encoding \"UTF-8\".",
             u32::from(letter),
             self.encoding.name()
         )

@@ -1,19 +1,28 @@
 //! Decides a file's encoding. Every tool asks here, so that all agree.
 
+use std::collections::HashSet;
 use std::io::{self, BufRead, Read};
 
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
-use encoding_rs::{GB18030, GBK, UTF_8};
+use encoding_rs::{
+    GB18030, GBK, ISO_8859_2, ISO_8859_4, ISO_8859_13, UTF_8, WINDOWS_1250, WINDOWS_1252,
+    WINDOWS_1254, WINDOWS_1257, WINDOWS_1258,
+};
 use memchr::{memchr, memrchr};
 
-use super::Encoding;
+use super::{Encoding, declared};
 
 const BINARY_SNIFF_BYTES: usize = 8 << 10;
 /// The decision rests on about this much of the lines that are not plain ASCII.
-const SAMPLE_BYTES: usize = 32 << 10;
+pub(super) const SAMPLE_BYTES: usize = 32 << 10;
 const BLOCK_BYTES: usize = 512;
 /// It starts the sequences with which ISO-2022-JP leaves ASCII.
 const ESCAPE: u8 = 0x1B;
+/// The encodings of the Latin alphabet that `chardetng` knows besides windows-1252.
+const OTHER_LATIN: [&encoding_rs::Encoding; 7] =
+    [WINDOWS_1250, ISO_8859_2, WINDOWS_1254, WINDOWS_1257, ISO_8859_4, ISO_8859_13, WINDOWS_1258];
+/// Fewer different words than this do not tell those from windows-1252.
+const TELLING_WORDS: usize = 3;
 
 /// Git's test: a NUL near the start.
 pub fn is_binary(start: &[u8]) -> bool {
@@ -27,7 +36,7 @@ pub fn is_plain_ascii(bytes: &[u8]) -> bool {
     bytes.chunks(BLOCK_BYTES).all(|block| block.iter().fold(0, |all, byte| all | flag(byte)) < 0x80)
 }
 
-/// Returns the encoding that the file's BOM names, or else the one that `chardetng` guesses.
+/// Returns the encoding that the file's BOM names, or that it declares, or else the one that `chardetng` guesses.
 pub fn detect(mut file: impl BufRead) -> io::Result<Encoding> {
     let start = file.fill_buf()?;
     if let Some(encoding) = Encoding::of_bom(start) {
@@ -35,23 +44,50 @@ pub fn detect(mut file: impl BufRead) -> io::Result<Encoding> {
     } else if is_binary(start) {
         return Ok(Encoding::Utf8);
     }
+    let declared = declared(start).and_then(Encoding::legacy);
     let sample = sample(file)?;
-    if sample.is_empty() || (!sample.is_ascii() && is_mostly_utf8(&sample)) {
-        return Ok(Encoding::Utf8);
-    }
-    let mut detector = EncodingDetector::new(Iso2022JpDetection::Allow);
-    // The sample, or a file that was cut short, may end inside a character.
-    detector.feed(&sample, false);
-    let utf8 = if sample.is_ascii() { Utf8Detection::Allow } else { Utf8Detection::Deny };
-    Ok(match detector.guess(None, utf8) {
-        guess if guess == UTF_8 => Encoding::Utf8,
-        guess if guess == GBK && has_four_byte_code(&sample) => Encoding::Legacy(GB18030),
-        guess => Encoding::Legacy(guess),
+    Ok(match declared {
+        Some(declared) if bears_out(&sample, declared) => Encoding::Legacy(declared),
+        _ => guess(&sample),
     })
 }
 
+/// Whether the sample is in the declared encoding. A conversion to UTF-8 often leaves the old
+/// declaration, but a few CJK characters may also pass for UTF-8 sequences of two bytes.
+fn bears_out(sample: &[u8], declared: &'static encoding_rs::Encoding) -> bool {
+    let is_converted = str::from_utf8(sample).is_ok_and(|text| {
+        text.is_ascii() || declared.is_single_byte() || text.chars().any(|it| it.len_utf8() > 2)
+    });
+    !is_converted && !declared.decode_without_bom_handling(sample).1
+}
+
+/// Returns the encoding that a [`sample`] suggests.
+pub(super) fn guess(sample: &[u8]) -> Encoding {
+    guess_with_hint(sample, None)
+}
+
+/// Like [`guess`], but favours the encodings that are usual in a top-level domain.
+pub(super) fn guess_with_hint(sample: &[u8], domain: Option<&[u8]>) -> Encoding {
+    // The sample, or a file that was cut short, may end inside a character.
+    let is_utf8 = str::from_utf8(sample).err().is_none_or(|error| {
+        error.error_len().is_none() && !sample[..error.valid_up_to()].is_ascii()
+    });
+    if is_utf8 && !(sample.is_ascii() && sample.contains(&ESCAPE)) {
+        return Encoding::Utf8;
+    }
+    let mut detector = EncodingDetector::new(Iso2022JpDetection::Allow);
+    detector.feed(sample, false);
+    let utf8 = if sample.is_ascii() { Utf8Detection::Allow } else { Utf8Detection::Deny };
+    match detector.guess(domain, utf8) {
+        guess if guess == UTF_8 || is_damaged_utf8(sample, guess) => Encoding::Utf8,
+        guess if guess == GBK && has_four_byte_code(sample) => Encoding::Legacy(GB18030),
+        guess if may_be_western(sample, guess) => Encoding::Legacy(WINDOWS_1252),
+        guess => Encoding::Legacy(guess),
+    }
+}
+
 /// Returns the first lines that are not plain ASCII, however late in the file they come.
-fn sample(mut file: impl BufRead) -> io::Result<Vec<u8>> {
+pub(super) fn sample(mut file: impl BufRead) -> io::Result<Vec<u8>> {
     let mut sample = Vec::new();
     while sample.len() < SAMPLE_BYTES {
         let kept = sample.len();
@@ -79,17 +115,42 @@ fn skip_plain_lines(file: &mut impl BufRead) -> io::Result<()> {
 }
 
 /// `chardetng` rules UTF-8 out at the first stray byte, which would garble all the rest of a damaged
-/// file. Legacy text seldom holds valid UTF-8 by chance, so one valid character outweighs the first
-/// invalid sequence, and two outweigh each further one.
-fn is_mostly_utf8(sample: &[u8]) -> bool {
-    let is_lead_byte = |byte: &u8| *byte >= 0xC0;
+/// file. Text in a single-byte encoding seldom holds valid UTF-8 by chance, but CJK text often does.
+fn is_damaged_utf8(sample: &[u8], guess: &'static encoding_rs::Encoding) -> bool {
     let mut valid = 0;
     let mut invalid = 0;
     for chunk in sample.utf8_chunks() {
-        valid += chunk.valid().bytes().filter(is_lead_byte).count();
-        invalid += usize::from(!chunk.invalid().is_empty());
+        valid += chunk.valid().chars().filter(|letter| !letter.is_ascii()).count();
+        // The quotes and dashes of windows-1252 are what is commonly pasted into UTF-8.
+        invalid += usize::from(!matches!(chunk.invalid(), [] | [0x91..=0x97]));
     }
-    valid + 1 >= 2 * invalid
+    let valid_per_invalid = match guess.is_single_byte() {
+        true if guess == WINDOWS_1252 || OTHER_LATIN.contains(&guess) => 1,
+        true => 2,
+        false => 4,
+    };
+    valid > 0 && valid >= invalid * valid_per_invalid
+}
+
+/// Whether the sample has too little text to overrule windows-1252, the most common legacy encoding.
+/// `chardetng` scores letters and not symbols, so it takes the `£` of a price list for `Ł` or `｣`.
+/// Its own hint for Western text does not serve, as that overrules any amount of Polish.
+fn may_be_western(sample: &[u8], guess: &'static encoding_rs::Encoding) -> bool {
+    let words = sample.split(|byte| byte.is_ascii() && !byte.is_ascii_alphabetic());
+    let words: HashSet<_> = words.filter(|word| word.len() > 2 && !word.is_ascii()).collect();
+    if sample.is_ascii() || words.len() >= TELLING_WORDS {
+        return false;
+    } else if !OTHER_LATIN.contains(&guess) {
+        // Other scripts have such bytes close together.
+        return sample.windows(3).all(|near| near.iter().filter(|it| !it.is_ascii()).count() < 2);
+    }
+    // Polish "można" would be "mo¿na".
+    let is_misread = |byte: &[u8]| {
+        let western = WINDOWS_1252.decode_without_bom_handling(byte).0;
+        !western.starts_with(char::is_alphabetic)
+            && western != guess.decode_without_bom_handling(byte).0
+    };
+    !words.iter().any(|word| word[1..word.len() - 1].chunks(1).any(is_misread))
 }
 
 /// `chardetng` also says GBK for its superset GB18030, which alone has codes of four bytes.
@@ -113,6 +174,41 @@ mod tests {
         assert_eq!(name(&["中文".as_bytes(), b"\xE6\x96", "注释".as_bytes()].concat()), "UTF-8");
         assert_eq!(name(b"\x1B[1mbold\x1B(B\x1B[m\n"), "UTF-8");
         assert_eq!(name(b"caf\xE9"), "windows-1252");
+    }
+
+    #[test]
+    fn utf8_with_pasted_quotes_is_utf8() {
+        for text in ["Café", "a → b", "# 计算订单总价", "Crème brûlée – 5 €"] {
+            for pasted in [&b"\n\x93Best\x94 in town, it\x92s \x93new\x94\n"[..], b" it\x92s\n"] {
+                assert_eq!(name(&[text.as_bytes(), pasted].concat()), "UTF-8", "{text}");
+            }
+        }
+    }
+
+    #[test]
+    fn short_texts_are_in_their_own_encoding() {
+        let prices: String = (0..200).map(|row| format!("Item {row},£{row}.99\n")).collect();
+        let delays = "5 µs, 25°C, 3 m²\n".repeat(200);
+        let western = [&prices, &delays, "¥500", "½ cup", "« bonjour »", "5 µs", "naïve", "± 1 µm"];
+        let others = [
+            ("GBK", "// 系统状态值\nint x = 1; // 目录名"),
+            ("Shift_JIS", "// 削除"),
+            ("windows-1250", "Nie można otworzyć pliku, błąd składni"),
+            ("windows-1254", "Dosya açılamadı, bağlantı başarısız"),
+            ("windows-1252", "GRÖßE und „Spaß“"),
+        ];
+        for (label, text) in western.map(|text| ("windows-1252", text)).into_iter().chain(others) {
+            let encoding = Encoding::named(label).unwrap().legacy().unwrap();
+            assert_eq!(name(&encoding.encode(&format!("{text}\n")).0), label, "{text:.40}");
+        }
+    }
+
+    #[test]
+    fn a_declaration_counts_unless_the_file_was_converted() {
+        let file = |text: &[u8]| [b"# coding: gbk\n# ", text, b"\n"].concat();
+        assert_eq!(name(&file(&GBK.encode("系统").0)), "GBK");
+        assert_eq!(name(&file(&GBK.encode("全局变量").0)), "GBK");
+        assert_eq!(name(&file("系统".as_bytes())), "UTF-8");
     }
 
     #[test]

@@ -26,7 +26,7 @@ impl Encoding {
 
     /// Fails unless `label` names UTF-8 or a legacy encoding.
     pub fn named(label: &str) -> Result<Self> {
-        match encoding_rs::Encoding::for_label(label.as_bytes()) {
+        match for_label(label) {
             Some(found) if found == UTF_8 => Ok(Self::Utf8),
             Some(found) if found.output_encoding() == found => Ok(Self::Legacy(found)),
             _ => bail!(
@@ -145,6 +145,30 @@ impl Encoding {
     }
 }
 
+/// Looks up a WHATWG label, or the name that Python, Java or Windows has for the same encoding.
+fn for_label(label: &str) -> Option<&'static encoding_rs::Encoding> {
+    let dashed = label.trim().to_ascii_lowercase().replace(['_', ' '], "-");
+    let joined = dashed.replace('-', "");
+    let code_page = ["cp", "ms", "windows"].iter().find_map(|it| joined.strip_prefix(it));
+    let alias = match code_page.unwrap_or(&joined) {
+        "932" | "shiftjis" => "shift_jis",
+        "936" | "euccn" => "gbk",
+        "949" | "uhc" | "euckr" => "euc-kr",
+        "950" => "big5",
+        "874" => "windows-874",
+        "65001" => "utf-8",
+        "eucjp" | "ujis" => "euc-jp",
+        "iso2022jp" => "iso-2022-jp",
+        "latin9" => "iso-8859-15",
+        "macroman" => "macintosh",
+        "maccyrillic" => "x-mac-cyrillic",
+        number => &format!("cp{number}"),
+    };
+    [label, &dashed, &joined, alias]
+        .into_iter()
+        .find_map(|label| encoding_rs::Encoding::for_label(label.as_bytes()))
+}
+
 /// Returns the character at the start of `bytes`, or U+FFFD if they are malformed, and its length.
 fn first_character(
     encoding: &'static encoding_rs::Encoding,
@@ -178,6 +202,25 @@ mod tests {
     use encoding_rs::{BIG5, EUC_JP, EUC_KR, GBK, SHIFT_JIS, WINDOWS_1253};
 
     use super::*;
+
+    #[test]
+    fn the_names_that_programming_languages_use_are_known() {
+        for (name, labels) in [
+            ("Shift_JIS", "cp932 MS932 shift-jis shiftjis sjis"),
+            ("EUC-KR", "cp949 euc_kr euckr uhc ks_c_5601-1987"),
+            ("GBK", "cp936 CP-936 windows-936 euc_cn"),
+            ("Big5", "cp950 big5_hkscs"),
+            ("EUC-JP", "euc_jp eucjp"),
+            ("windows-1252", "latin-1 latin_1 iso8859_1 windows1252 1252"),
+            ("KOI8-R", "koi8_r"),
+            ("UTF-8", "utf_8 utf8 cp65001"),
+        ] {
+            for label in labels.split(' ') {
+                assert_eq!(Encoding::named(label).unwrap().name(), name, "{label}");
+            }
+        }
+        assert!(Encoding::named("cp437").is_err() && Encoding::named("utf_16").is_err());
+    }
 
     #[test]
     fn property_characters_are_split_as_the_library_decodes_them() {

@@ -1,16 +1,20 @@
 //! Text as the model sees it, and the way back to a file's own bytes.
 
 mod alphabet;
+mod declaration;
 mod detect;
 mod document;
+mod doubt;
 mod encoding;
 pub mod loose;
 mod nearest;
 
 use std::borrow::Cow;
 
+pub use declaration::declared;
 pub use detect::{detect, is_binary, is_plain_ascii};
 pub use document::{Document, Splice};
+pub use doubt::check_guess;
 pub use encoding::{Encoding, decode_bytes};
 pub use nearest::nearest;
 

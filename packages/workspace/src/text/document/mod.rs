@@ -85,6 +85,11 @@ impl Document {
         &self.text
     }
 
+    /// Whether it is read as UTF-8, though some of its bytes are not.
+    pub fn has_stray_bytes(&self) -> bool {
+        self.encoding.legacy().is_none() && str::from_utf8(&self.body).is_err()
+    }
+
     /// The file as it is.
     pub fn bytes(&self) -> Vec<u8> {
         self.irregular_file.clone().unwrap_or_else(|| self.encoding.file_of(&self.body))
