@@ -155,7 +155,9 @@ fn may_be_western(sample: &[u8], guess: &'static encoding_rs::Encoding) -> bool 
 
 /// `chardetng` also says GBK for its superset GB18030, which alone has codes of four bytes.
 fn has_four_byte_code(sample: &[u8]) -> bool {
-    Encoding::Legacy(GB18030).characters(sample).any(|(_, bytes)| bytes.len() == 4)
+    Encoding::Legacy(GB18030)
+        .characters(sample)
+        .any(|(_, bytes)| bytes.len() == 4 && !bytes.is_ascii())
 }
 
 #[cfg(test)]
@@ -192,6 +194,7 @@ mod tests {
         let western = [&prices, &delays, "¥500", "½ cup", "« bonjour »", "5 µs", "naïve", "± 1 µm"];
         let others = [
             ("GBK", "// 系统状态值\nint x = 1; // 目录名"),
+            ("GBK", "// 计算订单 // 总价"),
             ("Shift_JIS", "// 削除"),
             ("windows-1250", "Nie można otworzyć pliku, błąd składni"),
             ("windows-1254", "Dosya açılamadı, bağlantı başarısız"),

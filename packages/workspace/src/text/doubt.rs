@@ -44,7 +44,8 @@ pub fn check_guess(path: &str, document: &Document, new: &str) -> Result<()> {
     }
     let file = document.bytes();
     let sample = sample(file.as_slice())?;
-    if sample.is_empty() || declared(&file) == Some(guessed) {
+    // A full sample is evidence enough, and may end inside a character.
+    if sample.is_empty() || sample.len() >= SAMPLE_BYTES || declared(&file) == Some(guessed) {
         return Ok(());
     }
     let rivals = rivals(document, &sample, new);
@@ -86,7 +87,8 @@ fn rivals(document: &Document, sample: &[u8], new: &str) -> Vec<Encoding> {
         (guess_with_hint(&bytes, domain.filter(|_| !is_utf8)) == rival).then_some(rival)
     };
     let candidates = RIVALS.into_iter().filter(|(rival, _)| !(is_utf8 && rival.is_single_byte()));
-    candidates.filter_map(if_it_fits).collect()
+    let readable = candidates.filter(|(rival, _)| !rival.decode_without_bom_handling(sample).1);
+    readable.filter_map(if_it_fits).collect()
 }
 
 /// Shows the sample's first line, from shortly before its first byte that is not ASCII.
@@ -112,6 +114,7 @@ mod tests {
         for new in ["中文", "计数", "// 홍애긴좆 中文"] {
             let message = check(&file, new).expect_err(new);
             assert!(message.contains("in EUC-KR: // 홍애긴좆\n"), "{message}");
+            assert!(!message.contains('\u{FFFD}'), "{message}");
             assert!(message.contains("in GBK: // 全局变量\n"), "{message}");
         }
         assert_eq!(check(&file, "// 홍애 x"), Ok(()));
