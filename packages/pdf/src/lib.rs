@@ -1,6 +1,7 @@
 //! The `pdf` package: read PDFs and look at their pages.
 
 mod annotations;
+mod compare;
 mod destinations;
 mod document;
 mod drawing;

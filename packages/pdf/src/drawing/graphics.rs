@@ -4,6 +4,7 @@ use hayro::hayro_interpret::{BlendMode, DrawMode, DrawProps, Paint};
 use hayro::kurbo::{Affine, BezPath, ParamCurve, PathEl, PathSeg, Point, Rect, segments};
 
 use super::ticks::Shapes;
+use crate::compare::{greater, lesser};
 
 /// A filled box up to this thick, in points, is a line.
 const MAX_LINE_WIDTH: f64 = 3.5;
@@ -167,17 +168,20 @@ fn colour_of(paint: &Paint) -> Option<Colour> {
 
 /// Returns the bounds of the corners, which is close enough for curves.
 fn bounds_of(subpath: &[PathEl], transform: Affine) -> Option<Rect> {
-    let corners = subpath.iter().filter_map(PathEl::end_point).map(|it| transform * it);
-    corners.map(|it| Rect::from_points(it, it)).reduce(|all, next| all.union(next))
+    let mut corners = subpath.iter().filter_map(PathEl::end_point).map(|it| transform * it);
+    let first = corners.next()?;
+    Some(corners.fold(Rect::new(first.x, first.y, first.x, first.y), |all, Point { x, y }| {
+        Rect::new(lesser(all.x0, x), lesser(all.y0, y), greater(all.x1, x), greater(all.y1, y))
+    }))
 }
 
 fn is_thin(area: Rect) -> bool {
-    area.size().min_side() <= MAX_LINE_WIDTH
+    lesser(area.width(), area.height()) <= MAX_LINE_WIDTH
 }
 
 /// Returns whether the segment is a horizontal or vertical line.
 fn is_straight(segment: PathSeg) -> bool {
     let PathSeg::Line(line) = segment else { return false };
-    let size = Rect::from_points(line.p0, line.p1).size();
-    size.min_side() <= 0.3 + 0.005 * size.max_side()
+    let (width, height) = ((line.p1.x - line.p0.x).abs(), (line.p1.y - line.p0.y).abs());
+    lesser(width, height) <= 0.3 + 0.005 * greater(width, height)
 }

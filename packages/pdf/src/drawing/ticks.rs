@@ -33,7 +33,7 @@ pub struct Shapes(Vec<(Shape, Rect)>);
 
 impl Shapes {
     pub fn is_small(bounds: Rect) -> bool {
-        bounds.size().max_side() < SIDES.end && bounds.size().min_side() > 1.5
+        [bounds.width(), bounds.height()].iter().all(|side| (1.5..SIDES.end).contains(side))
     }
 
     pub fn add_fill(&mut self, bounds: Rect) {

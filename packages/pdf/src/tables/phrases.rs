@@ -6,10 +6,12 @@ use std::ops::Range;
 use hayro::kurbo::Point;
 
 use super::span::Span;
+use crate::compare::greater;
 use crate::drawing::{self, Glyph, letters, upright};
 
 /// Baselines that are closer than this, in ems, are one line.
 pub const SAME_LINE: f64 = 0.45;
+const USUAL_WORD_BYTES: usize = 24;
 
 #[derive(Clone)]
 pub struct Phrase {
@@ -44,7 +46,7 @@ impl Phrase {
     /// Begins a word. `glyphs` is the place of that glyph, and of any leader dots that it begins.
     pub fn of_glyph(glyph: &Glyph, text: &str, glyphs: Range<usize>) -> Self {
         Self {
-            text: text.to_owned(),
+            text: String::with_capacity(USUAL_WORD_BYTES) + text,
             span: Span::new(glyph.left, glyph.right),
             baseline: glyph.baseline,
             size: glyph.size,
@@ -103,7 +105,9 @@ impl Phrase {
 
     /// Returns whether it is a bullet or a currency sign, which belongs to what follows it.
     pub fn is_prefix(&self) -> bool {
-        self.text.parse().is_ok_and(|sign| letters::is_bullet(sign) || "$£€¥".contains(sign))
+        self.text
+            .parse()
+            .is_ok_and(|sign| letters::is_bullet(sign) || matches!(sign, '$' | '£' | '€' | '¥'))
     }
 
     /// Returns whether it is the mark of a list's item, such as "•", "3." or "(a)".
@@ -155,7 +159,7 @@ impl Phrase {
 
     /// Returns the gap in ems to other text, if that follows on the same line.
     pub fn gap_to(&self, span: Span, baseline: f64, size: f64) -> Option<f64> {
-        let em = self.size.max(size);
+        let em = greater(self.size, size);
         let gap = -self.span.overlap(span) / em;
         ((baseline - self.baseline).abs() < 0.6 * em && gap > -1.0).then_some(gap)
     }
@@ -184,7 +188,7 @@ impl Line<'_> {
 
     /// Returns the distance between the two baselines, in ems.
     pub fn distance(&self, other: &Self) -> f64 {
-        (self.baseline - other.baseline).abs() / self.size.max(other.size)
+        (self.baseline - other.baseline).abs() / greater(self.size, other.size)
     }
 }
 
@@ -212,7 +216,7 @@ pub fn lines(mut phrases: Vec<&Phrase>) -> Vec<Line<'_>> {
     for phrase in phrases {
         let (baseline, size) = (phrase.baseline, phrase.size);
         match lines.last_mut() {
-            Some(line) if baseline - line.baseline < SAME_LINE * line.size.max(size) => {
+            Some(line) if baseline - line.baseline < SAME_LINE * greater(line.size, size) => {
                 if size > 1.1 * line.size {
                     (line.baseline, line.size) = (baseline, size);
                 }

@@ -1,5 +1,7 @@
 //! A stretch along one axis of the page.
 
+use crate::compare::{greater, lesser};
+
 /// The ends are in points, and `start` is the lesser.
 #[derive(Clone, Copy, Debug)]
 pub struct Span {
@@ -9,7 +11,7 @@ pub struct Span {
 
 impl Span {
     pub fn new(start: f64, end: f64) -> Self {
-        Self { start: start.min(end), end: start.max(end) }
+        Self { start: lesser(start, end), end: greater(start, end) }
     }
 
     /// Returns the least span that holds all of these, which is empty if there are none.
@@ -31,7 +33,7 @@ impl Span {
 
     /// Returns the length that the two share, which is negative if there is a gap between them.
     pub fn overlap(self, other: Self) -> f64 {
-        self.end.min(other.end) - self.start.max(other.start)
+        lesser(self.end, other.end) - greater(self.start, other.start)
     }
 
     /// Returns whether the two share their start, their end or their middle.
@@ -42,7 +44,7 @@ impl Span {
     }
 
     pub fn union(self, other: Self) -> Self {
-        Self { start: self.start.min(other.start), end: self.end.max(other.end) }
+        Self { start: lesser(self.start, other.start), end: greater(self.end, other.end) }
     }
 
     pub fn widened(self, margin: f64) -> Self {

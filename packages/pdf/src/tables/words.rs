@@ -41,7 +41,8 @@ pub fn phrases(
 }
 
 pub fn is_typed_rule(text: &str) -> bool {
-    text.chars().count() >= LEAST_REPEATS && text.chars().all(|sign| "-=─═ ".contains(sign))
+    text.chars().all(|sign| matches!(sign, '-' | '=' | '─' | '═' | ' '))
+        && text.chars().count() >= LEAST_REPEATS
 }
 
 /// Returns whether only a space parts the word from the phrase.
@@ -56,12 +57,10 @@ fn continues(drawn: &Drawn, phrase: &Phrase, word: &Phrase, ruling: &Ruling) -> 
         && last_glyph.has_pitch_of(first_glyph)
         && (gap * word.size - first_glyph.width()).abs() < 0.05 * word.size;
     let is_in_sentence =
-        last.contains(char::is_alphabetic) && word.text.starts_with(char::is_lowercase);
-    let is_space = between.len() == 1 || is_typed_space || is_in_sentence;
-    let limit = if is_space { MAX_STRETCHED_SPACE } else { MAX_SPACE };
+        || last.contains(char::is_alphabetic) && word.text.starts_with(char::is_lowercase);
+    let may_stretch = || between.len() == 1 || is_typed_space || is_in_sentence();
     let gutter = Span::new(last_glyph.center().x, first_glyph.center().x);
-    gap < limit
-        && are_blank(drawn, between)
+    (gap < MAX_SPACE || gap < MAX_STRETCHED_SPACE && may_stretch()) && are_blank(drawn, between.clone())
         && !(gap > 0.34 && are_two_numbers(last, &word.text))
         && !(word.text == "$" && phrase.is_number())
         // One typed space may be all that parts a text from the amount in the next column.
@@ -83,7 +82,7 @@ fn are_two_numbers(first: &str, second: &str) -> bool {
 }
 
 fn words(drawn: &Drawn, is_wanted: impl Fn(usize) -> bool) -> Vec<Phrase> {
-    let (mut words, mut at) = (Vec::<Phrase>::new(), 0);
+    let (mut words, mut at) = (Vec::<Phrase>::with_capacity(drawn.glyphs.len() / 4), 0);
     while let Some(glyph) = drawn.glyphs.get(at) {
         let dots = leader_length(drawn, &drawn.glyphs[at..]);
         let own = at..at + dots.max(1);

@@ -3,6 +3,7 @@
 use hayro::kurbo::Rect;
 
 use super::{right_to_left, spelling};
+use crate::compare::{greater, lesser};
 use crate::drawing::{Drawn, Glyph, mean_weight};
 
 // In ems.
@@ -87,7 +88,7 @@ impl Piece {
     }
 
     pub fn is_level_with(&self, other: &Self) -> bool {
-        (self.baseline - other.baseline).abs() < SAME_LINE * self.size.min(other.size)
+        (self.baseline - other.baseline).abs() < SAME_LINE * lesser(self.size, other.size)
     }
 
     /// Returns whether it looks like running text, and not like a label, a formula or a cell.
@@ -124,12 +125,11 @@ impl Style {
 
 /// Digits, capitals and ideographs are about equally wide in any font, so they prove nothing.
 fn is_monospace(drawn: &Drawn, glyphs: &[Glyph]) -> Option<bool> {
-    let mut inked = glyphs.iter().filter(|glyph| !drawn.is_blank(glyph));
+    let inked = || glyphs.iter().filter(|glyph| !drawn.is_blank(glyph));
+    let first = inked().next()?;
+    let is_typed = first.is_typed() && inked().all(|glyph| glyph.has_pitch_of(first));
     let is_narrow = |glyph: &Glyph| "fijlrtI.,:;!|'()[]{}".contains(drawn.text_of(glyph));
-    let has_narrow = inked.clone().any(is_narrow);
-    let first = inked.next()?;
-    let is_typed = first.is_typed() && inked.all(|glyph| glyph.has_pitch_of(first));
-    (has_narrow || !is_typed).then_some(is_typed)
+    (!is_typed || inked().any(is_narrow)).then_some(is_typed)
 }
 
 /// Returns the pieces in the order of drawing.
@@ -148,7 +148,7 @@ fn piece_length(drawn: &Drawn, glyphs: &[Glyph]) -> usize {
     let mut last = &glyphs[0];
     let (mut left, mut right) = (last.left, last.right);
     for (at, glyph) in glyphs.iter().enumerate().skip(1) {
-        let (em, text) = (last.size.max(glyph.size), drawn.text_of(glyph));
+        let (em, text) = (greater(last.size, glyph.size), drawn.text_of(glyph));
         let follows = glyph.left > last.left - STEP_BACK * em
             || (glyph.right > left - PIECE_GAP * em || glyph.left > left - 8.0 * em)
                 && right_to_left::is_in(text);
@@ -161,7 +161,7 @@ fn piece_length(drawn: &Drawn, glyphs: &[Glyph]) -> usize {
         }
         // Columns may be kept apart by spaces alone.
         if text != " " {
-            (last, left, right) = (glyph, left.min(glyph.left), right.max(glyph.right));
+            (last, left, right) = (glyph, lesser(left, glyph.left), greater(right, glyph.right));
         }
     }
     glyphs.len()
@@ -177,8 +177,8 @@ fn piece(drawn: &Drawn, glyphs: &[Glyph]) -> Option<Piece> {
         kind: Kind::Text,
         text: Some(text.trim().to_owned()).filter(|text| !text.is_empty())?,
         direction: largest.direction,
-        left: inked().map(|glyph| glyph.left).fold(f64::MAX, f64::min),
-        right: inked().map(|glyph| glyph.right).fold(f64::MIN, f64::max),
+        left: inked().map(|glyph| glyph.left).fold(f64::MAX, lesser),
+        right: inked().map(|glyph| glyph.right).fold(f64::MIN, greater),
         baseline: largest.baseline,
         size: largest.size,
         style: Style::of(drawn, glyphs),

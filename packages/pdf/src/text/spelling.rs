@@ -1,6 +1,7 @@
 //! Spells out the glyphs of one piece of a line, with its spaces, accents and exponents.
 
 use super::right_to_left;
+use crate::compare::{greater, lesser};
 use crate::drawing::{Drawn, Glyph, letters};
 
 /// The least gap between two words, in ems.
@@ -76,7 +77,7 @@ fn script_mark(before: &Glyph, glyph: &Glyph) -> Option<char> {
 /// The text of two glyphs, if one is drawn over the other.
 fn combine(drawn: &Drawn, glyph: &Glyph, next: &Glyph) -> Option<String> {
     let (own, other) = (drawn.text_of(glyph), drawn.text_of(next));
-    if glyph.right.min(next.right) - glyph.left.max(next.left) > 0.15 * glyph.size {
+    if lesser(glyph.right, next.right) - greater(glyph.left, next.left) > 0.15 * glyph.size {
         letters::accented(own, other)
             .or_else(|| letters::accented(other, own))
             .or_else(|| letters::overlaid(own, other))
@@ -101,18 +102,18 @@ impl Spacing {
         // Only where words have real spaces between them can even gaps be told from one-letter words.
         let has_spaces = glyphs.len() > 4 && glyphs.iter().any(|glyph| drawn.text_of(glyph) == " ");
         let gaps = glyphs.windows(2).map(|pair| (pair[1].left - pair[0].right) / pair[0].size);
-        let tracking = if has_spaces { gaps.fold(f64::MAX, f64::min).max(0.0) } else { 0.0 };
+        let tracking = if has_spaces { gaps.fold(f64::MAX, lesser).max(0.0) } else { 0.0 };
         Self { tracking, right: f64::MIN, size: 0.0 }
     }
 
     fn is_gap_before(&mut self, glyph: &Glyph) -> bool {
         let is_gap =
-            glyph.left - self.right > (WORD_GAP + self.tracking) * self.size.max(glyph.size);
+            glyph.left - self.right > (WORD_GAP + self.tracking) * greater(self.size, glyph.size);
         self.pass(glyph);
         is_gap
     }
 
     fn pass(&mut self, glyph: &Glyph) {
-        (self.right, self.size) = (self.right.max(glyph.right), glyph.size);
+        (self.right, self.size) = (greater(self.right, glyph.right), glyph.size);
     }
 }
