@@ -11,15 +11,14 @@ use crate::text::{self, Splice, loose};
 
 const LISTED_LINES: usize = 20;
 
-/// Replace exact text in a file. Give old_str without line numbers, and with enough around it to
-/// stand only once.
+/// Replace exact text in a file. old_str must occur only once, and have no line numbers.
 #[tool]
 pub fn edit_file(
     path: String,
     old_str: String,
     new_str: String,
     replace_all: Option<bool>,
-    /// Edit only if the file still has this sha256.
+    /// Edit only if the file has this sha256.
     expected_hash: Option<String>,
     raw: Option<bool>,
     encoding: Option<String>,

@@ -35,7 +35,7 @@ impl CellType {
     }
 }
 
-/// Insert, replace or delete a Jupyter cell. A replaced cell loses its outputs; edit_file keeps them.
+/// Add, replace or delete a cell. A replaced cell loses its outputs; edit_file keeps them.
 #[tool]
 pub fn edit_notebook(
     path: String,
@@ -47,7 +47,7 @@ pub fn edit_notebook(
     source: Option<String>,
     /// By default code, or the type of the replaced cell.
     cell_type: Option<CellType>,
-    /// Edit only if the file still has this sha256.
+    /// Edit only if the file has this sha256.
     expected_hash: Option<String>,
 ) -> Result<Output> {
     if !notebook::is_notebook(&path) {

@@ -13,7 +13,7 @@ const DEFAULT_RESULTS: usize = 500;
 #[tool(read_only)]
 pub fn glob(
     pattern: String,
-    /// The folder to search.
+    /// A folder.
     path: Option<String>,
     #[schemars(range(min = 1))] max_results: Option<usize>,
 ) -> Result<String> {

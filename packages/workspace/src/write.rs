@@ -8,7 +8,7 @@ use crate::file::{self, NewContent, TextFile};
 use crate::file_encoding::{self, Choice};
 use crate::text::{self, Encoding};
 
-/// Create a file, with its folders, or replace one whole. For a small change use edit_file.
+/// Create a file and its folders, or replace one. For a small change use edit_file.
 #[tool]
 pub fn write_file(
     path: String,

@@ -28,7 +28,7 @@ pub enum OutputMode {
     FilesWithMatches,
 }
 
-/// Search files with a regular expression, skipping what .gitignore covers.
+/// Search files by regex, skipping what .gitignore covers.
 #[tool(read_only)]
 #[expect(clippy::too_many_arguments, reason = "the last ones are unlisted")]
 pub fn grep(
@@ -38,7 +38,7 @@ pub fn grep(
     /// Only files like this, such as `*.{c,h}`.
     glob: Option<String>,
     ignore_case: Option<bool>,
-    /// Lines to show around each match.
+    /// Lines around each match.
     context: Option<u16>,
     #[schemars(range(min = 1))] max_results: Option<usize>,
     before: Option<u16>,

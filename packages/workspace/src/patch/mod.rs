@@ -16,7 +16,7 @@ use crate::file::{self, NewContent, Remarks, TextFile};
 use crate::file_encoding::Choice;
 use crate::notebook::{Notebook, View};
 
-/// Apply a unified diff or a `*** Begin Patch` patch to one or more files, all or nothing. Line
+/// Apply a unified diff or a `*** Begin Patch` patch to any files, all or nothing. Line
 /// numbers may be wrong; the lines must match. In a diff, /dev/null creates or deletes a file.
 #[tool]
 pub fn apply_patch(patch: String) -> Result<Output> {
