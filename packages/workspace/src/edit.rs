@@ -23,7 +23,8 @@ pub fn edit_file(
     raw: Option<bool>,
     encoding: Option<String>,
 ) -> Result<Output> {
-    let file = TextFile::load_as(&path, file::given(encoding).as_deref())?;
+    let file =
+        TextFile::load_as(&path, file::given(encoding).as_deref())?.read_to_match(&old_str)?;
     if let Some(expected) = file::given(expected_hash) {
         file::check_hash(&path, &file.hash, &expected)?;
     }

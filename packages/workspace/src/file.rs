@@ -1,5 +1,6 @@
 //! A text file that is about to be changed, and the checks that every change passes.
 
+use encoding_rs::WINDOWS_1252;
 use harness_sdk::files::{self, Change, Write};
 use harness_sdk::{Result, bail};
 
@@ -42,6 +43,23 @@ impl TextFile {
         let document = Document::decode_as(encoding, bytes)
             .map_err(|why| format!("{path} {}.", why.message()))?;
         Ok(Self { path: metadata.path, hash, document, is_encoding_named: is_named })
+    }
+
+    /// Returns the file as windows-1252, if only that reading has `quote` and no encoding was named.
+    /// A guess may take `£` for `Ł`, and a caller who quotes `£` knows better.
+    pub fn read_to_match(self, quote: &str) -> Result<Self> {
+        let quote = text::with_lf(quote);
+        // In a multi-byte encoding, half of a character could match.
+        let is_single_byte =
+            self.document.encoding().legacy().is_some_and(|it| it.is_single_byte());
+        if self.is_encoding_named || !is_single_byte || self.document.text().contains(&*quote) {
+            return Ok(self);
+        }
+        let western = Document::decode_as(Encoding::Legacy(WINDOWS_1252), self.document.bytes())?;
+        match western.text().contains(&*quote) {
+            true => Self::load_as(&self.path, Some(WINDOWS_1252.name())),
+            false => Ok(self),
+        }
     }
 
     /// Fails if the encoding is in doubt or cannot hold the new text, or if the splices would break a

@@ -298,7 +298,6 @@ fn a_file_with_little_evidence_is_edited_in_its_own_encoding() {
         ),
         (b"// \x8D\xED\x8F\x9C\n", "合計", b"\x8D\x87\x8Cv", "Shift_JIS"),
         (b"# -*- coding: gbk -*-\n", "中", b"\xD6\xD0", "GBK"),
-        (b"tea,\xA35\ncake,\xA312\n", "£6 ½", b"\xA36 \xBD", "windows-1252"),
         (b"Caf\xC3\xA9\n\x93Best\x94, it\x92s \x93new\x94\n", "é", b"\xC3\xA9", "UTF-8"),
         (b"a \xE2\x86\x92 b\n\x93quoted\x94\n", "✓", b"\xE2\x9C\x93", "UTF-8"),
     ];
@@ -309,6 +308,15 @@ fn a_file_with_little_evidence_is_edited_in_its_own_encoding() {
         assert_has(result.ok(), &format!("It is in {encoding}"));
         assert_eq!(scratch.bytes("a"), [start, bytes].concat());
     }
+}
+
+#[test]
+fn quoting_a_western_symbol_settles_the_encoding() {
+    let scratch = with_workspace();
+    scratch.write("a.csv", b"tea,\xA35\ncake,\xA312\n");
+    let edit = json!({"path": "a.csv", "old_str": "tea,£5", "new_str": "tea,£6 ½"});
+    assert_has(scratch.call("edit_file", edit).ok(), "It is in windows-1252");
+    assert_eq!(scratch.bytes("a.csv"), b"tea,\xA36 \xBD\ncake,\xA312\n");
 }
 
 #[test]

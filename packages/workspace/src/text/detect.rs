@@ -1,13 +1,9 @@
 //! Decides a file's encoding. Every tool asks here, so that all agree.
 
-use std::collections::HashSet;
 use std::io::{self, BufRead, Read};
 
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
-use encoding_rs::{
-    GB18030, GBK, ISO_8859_2, ISO_8859_4, ISO_8859_13, UTF_8, WINDOWS_1250, WINDOWS_1252,
-    WINDOWS_1254, WINDOWS_1257, WINDOWS_1258,
-};
+use encoding_rs::{GB18030, GBK, UTF_8};
 use memchr::{memchr, memrchr};
 
 use super::{Encoding, declared};
@@ -18,11 +14,6 @@ pub(super) const SAMPLE_BYTES: usize = 32 << 10;
 const BLOCK_BYTES: usize = 512;
 /// It starts the sequences with which ISO-2022-JP leaves ASCII.
 const ESCAPE: u8 = 0x1B;
-/// The encodings of the Latin alphabet that `chardetng` knows besides windows-1252.
-const OTHER_LATIN: [&encoding_rs::Encoding; 7] =
-    [WINDOWS_1250, ISO_8859_2, WINDOWS_1254, WINDOWS_1257, ISO_8859_4, ISO_8859_13, WINDOWS_1258];
-/// Fewer different words than this do not tell those from windows-1252.
-const TELLING_WORDS: usize = 3;
 
 /// Git's test: a NUL near the start.
 pub fn is_binary(start: &[u8]) -> bool {
@@ -81,7 +72,7 @@ pub(super) fn guess_with_hint(sample: &[u8], domain: Option<&[u8]>) -> Encoding 
     match detector.guess(domain, utf8) {
         guess if guess == UTF_8 || is_damaged_utf8(sample, guess) => Encoding::Utf8,
         guess if guess == GBK && has_four_byte_code(sample) => Encoding::Legacy(GB18030),
-        guess if may_be_western(sample, guess) => Encoding::Legacy(WINDOWS_1252),
+
         guess => Encoding::Legacy(guess),
     }
 }
@@ -124,33 +115,8 @@ fn is_damaged_utf8(sample: &[u8], guess: &'static encoding_rs::Encoding) -> bool
         // The quotes and dashes of windows-1252 are what is commonly pasted into UTF-8.
         invalid += usize::from(!matches!(chunk.invalid(), [] | [0x91..=0x97]));
     }
-    let valid_per_invalid = match guess.is_single_byte() {
-        true if guess == WINDOWS_1252 || OTHER_LATIN.contains(&guess) => 1,
-        true => 2,
-        false => 4,
-    };
+    let valid_per_invalid = if guess.is_single_byte() { 1 } else { 4 };
     valid > 0 && valid >= invalid * valid_per_invalid
-}
-
-/// Whether the sample has too little text to overrule windows-1252, the most common legacy encoding.
-/// `chardetng` scores letters and not symbols, so it takes the `£` of a price list for `Ł` or `｣`.
-/// Its own hint for Western text does not serve, as that overrules any amount of Polish.
-fn may_be_western(sample: &[u8], guess: &'static encoding_rs::Encoding) -> bool {
-    let words = sample.split(|byte| byte.is_ascii() && !byte.is_ascii_alphabetic());
-    let words: HashSet<_> = words.filter(|word| word.len() > 2 && !word.is_ascii()).collect();
-    if sample.is_ascii() || words.len() >= TELLING_WORDS {
-        return false;
-    } else if !OTHER_LATIN.contains(&guess) {
-        // Other scripts have such bytes close together.
-        return sample.windows(3).all(|near| near.iter().filter(|it| !it.is_ascii()).count() < 2);
-    }
-    // Polish "można" would be "mo¿na".
-    let is_misread = |byte: &[u8]| {
-        let western = WINDOWS_1252.decode_without_bom_handling(byte).0;
-        !western.starts_with(char::is_alphabetic)
-            && western != guess.decode_without_bom_handling(byte).0
-    };
-    !words.iter().any(|word| word[1..word.len() - 1].chunks(1).any(is_misread))
 }
 
 /// `chardetng` also says GBK for its superset GB18030, which alone has codes of four bytes.
@@ -189,10 +155,7 @@ mod tests {
 
     #[test]
     fn short_texts_are_in_their_own_encoding() {
-        let prices: String = (0..200).map(|row| format!("Item {row},£{row}.99\n")).collect();
-        let delays = "5 µs, 25°C, 3 m²\n".repeat(200);
-        let western = [&prices, &delays, "¥500", "½ cup", "« bonjour »", "5 µs", "naïve", "± 1 µm"];
-        let others = [
+        let texts = [
             ("GBK", "// 系统状态值\nint x = 1; // 目录名"),
             ("GBK", "// 计算订单 // 总价"),
             ("Shift_JIS", "// 削除"),
@@ -200,7 +163,7 @@ mod tests {
             ("windows-1254", "Dosya açılamadı, bağlantı başarısız"),
             ("windows-1252", "GRÖßE und „Spaß“"),
         ];
-        for (label, text) in western.map(|text| ("windows-1252", text)).into_iter().chain(others) {
+        for (label, text) in texts {
             let encoding = Encoding::named(label).unwrap().legacy().unwrap();
             assert_eq!(name(&encoding.encode(&format!("{text}\n")).0), label, "{text:.40}");
         }

@@ -126,7 +126,7 @@ mod tests {
             (GBK, "// 初始化\n", "计数"),
             (SHIFT_JIS, "// 削除\n", "合計"),
             (EUC_KR, "// 테스트\n", "최대"),
-            (WINDOWS_1252, "tea,£5\n", "crème brûlée,€6 ½"),
+            (WINDOWS_1252, "café,£5\n", "crème brûlée,€6 ½"),
         ] {
             assert_eq!(check(&encoding.encode(old).0, new), Ok(()), "{old}");
         }
