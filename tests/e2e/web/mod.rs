@@ -13,6 +13,7 @@ mod pages;
 mod paging;
 mod search;
 mod services;
+mod stories;
 mod threads;
 
 use std::path::PathBuf;

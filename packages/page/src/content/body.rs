@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use super::gallery;
 use super::layout::Layout;
 use crate::element::{self, Role};
 use crate::outline::{Block, Region};
@@ -23,10 +24,11 @@ pub struct Body {
 }
 
 impl Body {
-    pub fn find(layout: &Layout) -> Option<Self> {
+    /// Looks among the blocks before `end`.
+    pub fn find(layout: &Layout, end: usize) -> Option<Self> {
         let trust = trust(layout);
         let mut weights: BTreeMap<u64, f64> = BTreeMap::new();
-        for (index, block) in layout.blocks.iter().enumerate() {
+        for (index, block) in layout.blocks[..end].iter().enumerate() {
             if block.unlinked() < LEAST_LETTERS || block.is_heading() || block.is_mostly_links() {
                 continue;
             }
@@ -48,8 +50,8 @@ impl Body {
         }
         let (path, _) = weights.into_iter().max_by(|a, b| a.1.total_cmp(&b.1))?;
         let is_own = |&index: &usize| layout.path_of(&layout.blocks[index]) == path;
-        let first = (0..layout.blocks.len()).find(is_own)?;
-        let last = (0..layout.blocks.len()).rfind(is_own)?;
+        let first = (0..end).find(is_own)?;
+        let last = (0..end).rfind(is_own)?;
         let mut around = layout.lineage(layout.blocks[first].container);
         let root = around.find(|&part| layout.parts[part].blocks.contains(&last))?;
         Some(Self { path, blocks: first..last + 1, root })
@@ -62,13 +64,14 @@ impl Body {
 
 /// For each part, how much its markup speaks for or against the text in it.
 fn trust(layout: &Layout) -> Vec<f64> {
+    let is_slide = gallery::slides(layout);
     let mut trust: Vec<f64> = Vec::new();
     for (index, part) in layout.parts.iter().enumerate() {
         let outer = part.parent.map_or(1.0, |parent| trust[parent]);
         let is_marked = part.node.attr("itemprop").is_some_and(|it| it.contains("articleBody"));
         trust.push(if is_marked {
             3.0
-        } else if part.role == Role::Figure || element::is_hidden(&part.node) {
+        } else if part.role == Role::Figure || is_slide[index] || element::is_hidden(&part.node) {
             outer.min(0.2)
         } else if layout.is_in_post[index] {
             outer.min(0.5)

@@ -13,6 +13,8 @@ const DOCUMENT_TYPES: [&str; 5] =
     ["DiscussionForumPosting", "QAPage", "TechArticle", "APIReference", "ScholarlyArticle"];
 const ARTICLE_MARKS: &str = "meta[property='og:type'][content*='article' i], \
     meta[name='og:type'][content*='article' i], meta[property='article:published_time'], \
+    meta[property='og:type'][content='blog' i], meta[property='article:author'], \
+    meta[property='article:section'], meta[name='news_keywords' i], meta[name='pubdate' i], \
     [itemprop~='articleBody'], .hentry, .h-entry";
 /// So many of a thing on a page are a pattern.
 const SEVERAL: usize = 3;
@@ -21,6 +23,8 @@ const MANY: usize = 6;
 const REACH: usize = 40;
 /// With less prose, a page that calls itself an article is an index or a gallery.
 const LEAST_PROSE: usize = 150;
+/// A legal notice or a signature has less prose than this.
+const NOTICE_PROSE: usize = 1200;
 
 /// What a page says that it is, in the metadata that it has for search engines.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -67,6 +71,8 @@ impl Genre {
             Self::Article => {
                 !is_like_a_manual(layout, own)
                     && (layout.images_in(0) >= SEVERAL || headings() < SEVERAL)
+                    && !is_afterthought(layout, body)
+                    && !posts::has_answers(layout, body)
             }
             Self::Unknown => {
                 prose >= story::PASSAGE
@@ -97,9 +103,21 @@ fn is_like_a_manual(layout: &Layout, part: usize) -> bool {
     let has_code = |block: &&Block| {
         block.content.markdown.contains('`') && !block.content.markdown.contains("`<")
     };
+    // Some writers type backticks for quotation marks.
+    let is_code = |node: NodeRef| ["code", "tt", "kbd", "samp"].iter().any(|it| node.has_name(it));
+    let nodes = || layout.parts[part].node.descendants_it();
     layout.tally_of(part).listings > 0
-        || layout.blocks_of(part).iter().filter(has_code).count() > 1
-        || layout.parts[part].node.descendants_it().filter(is_permalink).count() > 1
+        || layout.blocks_of(part).iter().filter(has_code).count() > 1 && nodes().any(is_code)
+        || nodes().filter(is_permalink).count() > 1
+}
+
+/// Whether the body is a short text after much else, as a notice under a listing or a thread is.
+fn is_afterthought(layout: &Layout, body: &Body) -> bool {
+    let start = layout.headline.unwrap_or(0).min(body.blocks.start);
+    let before = layout.blocks[start..body.blocks.start].iter();
+    let before = before.filter(|block| block.region != Region::Aside);
+    let prose = layout.tally_of(body.root).prose;
+    prose < NOTICE_PROSE && before.map(Block::unlinked).sum::<usize>() > 2 * prose
 }
 
 /// A manual's table of contents has linked titles too, but its pictures are in its text.

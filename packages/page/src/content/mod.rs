@@ -6,8 +6,10 @@
 
 mod body;
 mod document;
+mod gallery;
 mod genre;
 mod layout;
+mod pointers;
 mod posts;
 mod story;
 
@@ -34,7 +36,10 @@ pub struct Choice {
 impl Choice {
     pub fn of(outline: &Outline, title: Option<&str>, genre: Genre) -> Self {
         let layout = Layout::of(outline, title);
-        match Body::find(&layout) {
+        let is_claimed = matches!(genre, Genre::News | Genre::Article);
+        let end = story::next_headline(&layout).filter(|_| is_claimed);
+        let end = end.unwrap_or(layout.blocks.len());
+        match Body::find(&layout, end) {
             Some(body) if genre.is_story(&layout, &body) => {
                 let mut kept = story::choose(&layout, &body);
                 // It may be a post that nobody has answered, and then its byline matters.

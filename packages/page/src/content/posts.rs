@@ -41,14 +41,21 @@ pub fn find(layout: &Layout) -> Vec<bool> {
 
 /// Whether the body is spread over posts, each of which says who wrote it before its text starts.
 pub fn is_thread(layout: &Layout, body: &Body) -> bool {
-    let opens_with_byline = |&part: &usize| {
-        let blocks = layout.blocks_of(part);
-        let mut head = blocks.iter().take_while(|block| block.prose() == 0);
-        is_signed(layout, part) && head.any(is_byline)
+    let bylines = |part: usize| {
+        let head = layout.blocks_of(part).iter().take_while(|block| block.prose() == 0);
+        head.filter(|block| is_byline(block))
     };
+    let opens_with_byline =
+        |&part: &usize| is_signed(layout, part) && bylines(part).next().is_some();
     let holds_body = |&part: &usize| layout.blocks_of(part).iter().any(|it| body.has(layout, it));
     let pieces: Vec<_> = layout.children[body.root].iter().copied().filter(holds_body).collect();
-    pieces.len() > 1 && pieces.iter().all(opens_with_byline)
+    // The modules of a news page open with links and dates too, but each in a way of its own.
+    let mut first_pieces = HashMap::new();
+    let mut shares_a_template = |piece: usize| {
+        let mut paths = bylines(piece).map(|block| layout.path_of(block));
+        paths.any(|path| *first_pieces.entry(path).or_insert(piece) != piece)
+    };
+    pieces.iter().all(opens_with_byline) && pieces.iter().any(|&piece| shares_a_template(piece))
 }
 
 /// The posts that follow the body.
@@ -75,6 +82,12 @@ pub fn replies<'a>(layout: &'a Layout, body: &'a Body) -> impl Iterator<Item = u
             && is_reply()
             && layout.blocks_of(index).iter().any(is_sentence)
     })
+}
+
+/// Whether a reply has a listing of code, as answers do and comments on a story do not.
+pub fn has_answers(layout: &Layout, body: &Body) -> bool {
+    let has_listing = |part: usize| layout.tally_of(part).listings > 0;
+    replies(layout, body).any(has_listing)
 }
 
 pub fn has_comments(layout: &Layout, part: usize) -> bool {

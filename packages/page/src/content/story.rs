@@ -6,7 +6,8 @@ use dom_query::NodeRef;
 
 use super::body::Body;
 use super::layout::Layout;
-use super::posts;
+use super::pointers::Site;
+use super::{gallery, posts};
 use crate::element::{self, Role};
 use crate::outline::{Block, Kind};
 
@@ -27,8 +28,31 @@ pub fn choose(layout: &Layout, body: &Body) -> Vec<bool> {
             break;
         }
     }
+    if let Some(next) = next_headline(layout).filter(|&next| next >= body.blocks.end) {
+        story.kept[next..].fill(false);
+    }
+    story.drop_copies();
+    story.drop_pointers();
     story.trim();
     story.kept
+}
+
+/// Where another story starts, on a page that goes on to the next as its reader scrolls.
+pub fn next_headline(layout: &Layout) -> Option<usize> {
+    let first = layout.headline?;
+    let headline = &layout.blocks[first];
+    let is_article = |&part: &usize| layout.parts[part].node.has_name("article");
+    let article = layout.lineage(headline.container).filter(is_article).last()?;
+    let is_next = |&at: &usize| {
+        let block = &layout.blocks[at];
+        block.kind == Kind::Heading { level: 1 }
+            && block.kind == headline.kind
+            && layout.path_of(block) == layout.path_of(headline)
+            // A reply repeats the subject of its thread.
+            && !block.content.letters.contains(&headline.content.letters)
+    };
+    let rest = layout.parts[article].blocks.end..layout.blocks.len();
+    rest.into_iter().find(is_next).filter(|_| layout.tally_of(article).prose >= PASSAGE)
 }
 
 struct Story<'a> {
@@ -129,6 +153,7 @@ impl<'a> Story<'a> {
         {
             false
         } else if self.is_picture(index)
+            || self.is_slideshow(index)
             || posts::is_teaser(layout, index) && !is_within && tally.prose < PASSAGE
         {
             true
@@ -140,6 +165,14 @@ impl<'a> Story<'a> {
                 || !is_within && (posts::is_comment(layout, index) || self.is_appendage(index))
                 || blocks.iter().all(|block| self.is_label(block, is_within))
         }
+    }
+
+    /// Whether a part is a slideshow beside a text that can stand without it.
+    fn is_slideshow(&self, part: usize) -> bool {
+        let text = self.layout.blocks[self.body.blocks.clone()].iter();
+        let text = text.filter(|block| self.body.has(self.layout, block));
+        gallery::is_slideshow(self.layout, part)
+            && text.map(Block::prose).sum::<usize>() >= 2 * PASSAGE
     }
 
     /// Whether a part asks for something, such as an address for a newsletter.
@@ -170,14 +203,18 @@ impl<'a> Story<'a> {
             || layout.blocks[start.saturating_sub(1)..=start].iter().any(is_subheading)
     }
 
-    /// Whether a part is photographs with their captions. A numbered figure is one that the text needs.
+    /// Whether a part is photographs or a video, with captions. A numbered figure is one that the
+    /// text needs.
     fn is_picture(&self, part: usize) -> bool {
         let (tally, blocks) = (self.layout.tally_of(part), self.layout.blocks_of(part));
         let is_figure = self.layout.parts[part].role == Role::Figure;
         let images = self.layout.images_in(part);
-        let is_brief = tally.prose < PASSAGE * images.max(is_figure.into());
+        let has_video =
+            self.layout.parts[part].node.descendants_it().any(|it| it.has_name("video"));
+        let is_brief = tally.prose < PASSAGE * images.max((is_figure || has_video).into());
         (is_brief || is_figure && images > 0)
-            && !blocks.iter().any(|it| it.is_heading() || is_quotation(it) || is_numbered(it))
+            && (is_figure && is_brief || !blocks.iter().any(Block::is_heading))
+            && !blocks.iter().any(|block| is_quotation(block) || is_numbered(block))
             && !self.has_diagram(part)
     }
 
@@ -194,11 +231,43 @@ impl<'a> Story<'a> {
         block.kind == Kind::Paragraph && block.prose() == 0 && !is_quotation(block) && !is_text
     }
 
+    /// Drops what a box says a second time, as for a screen of another size.
+    fn drop_copies(&mut self) {
+        let mut paths = HashMap::new();
+        let mut blocks: Vec<_> = self.layout.blocks.iter().zip(&mut self.kept).collect();
+        blocks.sort_by_key(|(block, _)| !self.body.has(self.layout, block));
+        for (block, kept) in blocks.into_iter().filter(|(it, kept)| **kept && it.prose() > 0) {
+            let path = self.layout.path_of(block);
+            let first = *paths.entry(block.content.markdown.as_str()).or_insert(path);
+            *kept = first == path || block.kind != Kind::Paragraph;
+        }
+    }
+
+    /// Drops the links to the site's other stories that close the text.
+    fn drop_pointers(&mut self) {
+        let site = Site::of(self.layout, self.body);
+        let kept = self.layout.blocks.iter().zip(&mut self.kept).filter(|(_, kept)| **kept);
+        let mut kept: Vec<_> = kept.collect();
+        let pointers = kept.iter().filter(|(block, _)| site.is_pointer(block)).count();
+        let paragraphs = kept.iter().filter(|(block, _)| block.prose() > 0).count();
+        // Such links are the content of a digest, and may be that of a reference.
+        if pointers > paragraphs || !self.subheadings.is_empty() {
+            return;
+        }
+        let is_text = |block: &Block| block.prose() > 0 && !is_promotion(block);
+        let last = kept.iter().rposition(|(block, _)| is_text(block)).unwrap_or(kept.len());
+        for (block, kept) in kept.iter_mut().skip(last + 1) {
+            **kept = !site.is_pointer(block);
+        }
+    }
+
     /// Drops the photographs among the paragraphs, and what trails the text.
     fn trim(&mut self) {
         let kept = self.layout.blocks.iter().zip(&mut self.kept).filter(|(_, kept)| **kept);
         let mut kept: Vec<_> = kept.collect();
-        let is_reference = !self.subheadings.is_empty();
+        let linked: usize = kept.iter().map(|(block, _)| block.content.linked).sum();
+        let unlinked: usize = kept.iter().map(|(block, _)| block.unlinked()).sum();
+        let is_reference = !self.subheadings.is_empty() || linked > unlinked;
         let is_trailer = |block: &Block| block.is_heading() || !is_reference && is_promotion(block);
         let first = kept.iter().position(|(block, _)| block.letters() > 0).unwrap_or(0);
         let last = kept.iter().rposition(|(block, _)| block.letters() > 0 && !is_trailer(block));
