@@ -146,3 +146,29 @@ fn a_notice_under_short_lines_is_no_story() {
     let result = read(format!("{ARTICLE}<main><div>{lines}</div>{notice}</main>"));
     assert_eq!(result.matches("works again").count(), 40, "{result}");
 }
+
+#[test]
+fn a_date_by_the_headline_marks_a_story_unless_a_reply_has_one_too() {
+    let with = |after: &str| {
+        read(format!(
+            "<nav><img src=a><img src=b><img src=c></nav><h1>Tides</h1><div>3 May 2024</div>\
+             <div class=text>{}{PHOTOGRAPH}<p>{CLOSING}</div>{after}",
+            paragraphs(8)
+        ))
+    };
+    assert_lacks(&with(""), "A boat");
+    assert_has(with("<div><div>4 May 2024</div><div>Same here</div></div>"), "Same here");
+}
+
+#[test]
+fn a_box_of_other_stories_is_no_reply() {
+    let titles = numbered(6, |n| {
+        format!(
+            "<div><img src={n}.jpg><a href=/{n}>Ten more things to know about sea {n}</a></div>"
+        )
+    });
+    let others = format!("<article>{titles}<div><p>More every day.</div></article>");
+    let result = read(page("", PHOTOGRAPH, "") + &others);
+    assert_has(&result, CLOSING);
+    assert_lacks(&result, "A boat");
+}

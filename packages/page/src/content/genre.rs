@@ -76,7 +76,7 @@ impl Genre {
             }
             Self::Unknown => {
                 prose >= story::PASSAGE
-                    && is_amid_teasers(layout, body)
+                    && (is_amid_teasers(layout, body) || is_dated_once(layout, body))
                     && !is_like_a_manual(layout, own)
                     && !has_replies(layout, body)
             }
@@ -128,7 +128,23 @@ fn is_amid_teasers(layout: &Layout, body: &Body) -> bool {
         && layout.images_in(0) - layout.images_in(body.root) >= MANY
 }
 
+/// Whether an illustrated page has a date by its headline, and none after its text that could sign
+/// a reply. A manual's date is at its end.
+fn is_dated_once(layout: &Layout, body: &Body) -> bool {
+    let Some(headline) = layout.headline else { return false };
+    let head = headline.saturating_sub(SEVERAL)..body.blocks.start.min(headline + REACH);
+    let after = layout.blocks[body.blocks.end..].iter().take(REACH);
+    head.into_iter().any(|at| at != headline && posts::is_date(&layout.blocks[at]))
+        && !after.filter(|block| block.region != Region::Aside).any(posts::is_date)
+        && layout.images_in(0) - layout.images_in(body.root) >= SEVERAL
+}
+
 fn has_replies(layout: &Layout, body: &Body) -> bool {
     let is_near = |reply: usize| layout.parts[reply].blocks.start < body.blocks.end + REACH;
-    posts::replies(layout, body).any(is_near)
+    // A box of other stories can have the form of a post.
+    let lists_stories = |reply: usize| {
+        let titles = layout.blocks_of(reply).iter().filter(|it| posts::is_linked_title(it));
+        layout.tally_of(reply).is_mostly_links() && titles.count() >= SEVERAL
+    };
+    posts::replies(layout, body).any(|reply| is_near(reply) && !lists_stories(reply))
 }

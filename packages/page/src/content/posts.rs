@@ -96,13 +96,22 @@ pub fn has_comments(layout: &Layout, part: usize) -> bool {
 
 /// Whether it is a short line with a year and a time of day, as signs a reader's comment.
 pub fn is_timestamp(block: &Block) -> bool {
+    !block.is_mostly_links() && has_year_and(block, 3)
+}
+
+/// Whether it is a short line with a year and a day.
+pub fn is_date(block: &Block) -> bool {
+    !is_linked_title(block) && has_year_and(block, 1)
+}
+
+/// Whether it is a short line with a year and at least so many numbers of one or two digits.
+fn has_year_and(block: &Block, small_numbers: usize) -> bool {
     let numbers = || block.content.markdown.split(|it: char| !it.is_ascii_digit());
     let is_year = |number: &str| number.len() == 4 && number.starts_with("20");
     block.letters() <= BYLINE_LETTERS
         && block.kind != Kind::Table
-        && !block.is_mostly_links()
         && numbers().any(is_year)
-        && numbers().filter(|number| (1..=2).contains(&number.len())).count() >= 3
+        && numbers().filter(|number| (1..=2).contains(&number.len())).count() >= small_numbers
 }
 
 /// Whether a part is a post, and no titled entry of a list or of a live report.
