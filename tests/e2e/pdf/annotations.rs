@@ -88,6 +88,7 @@ fn comments_stand_where_they_were_made() {
         annotation("Text", [400, 420, 688], "/T (Reviewer) /Contents (Why?)"),
         annotation("Text", [400, 420, 688], "/T (Author) /IRT 1 0 R /Contents (Custom.)"),
         annotation("Popup", [400, 500, 688], "/Contents (Why?)"),
+        "999 0 R ".into(),
         annotation("Highlight", [106, 140, 676], ""),
         annotation("FreeText", [300, 400, 676], "/Contents (Too long)"),
     ];

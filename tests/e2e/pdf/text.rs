@@ -175,6 +175,15 @@ fn text_that_is_drawn_over_other_text_stays_whole() {
 }
 
 #[test]
+fn text_that_is_painted_over_and_drawn_again_is_not_struck() {
+    let words = line(50, 700, "Price 100");
+    assert_eq!(
+        text_of(Pdf::default(), &format!("{words} 1 g 40 690 99 30 re f 0 g {words}")),
+        "Price 100"
+    );
+}
+
+#[test]
 fn a_scan_with_a_stamp_is_not_taken_for_text() {
     let mut pdf = Pdf::default();
     pdf.image("Scan", &RgbImage::from_pixel(60, 80, Rgb([200, 200, 200])));

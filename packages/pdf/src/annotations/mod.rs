@@ -5,7 +5,7 @@ mod links;
 mod marks;
 mod place;
 
-use hayro::hayro_syntax::object::{Array, Dict, Name, Object, String as PdfString};
+use hayro::hayro_syntax::object::{Array, Dict, MaybeRef, Name, String as PdfString};
 use hayro::hayro_syntax::page::Page;
 use hayro::kurbo::{Affine, Point, Rect};
 
@@ -39,9 +39,12 @@ impl<'a> Annotations<'a> {
     /// `to_page` leads from the file's coordinates to those of the page as it is shown.
     pub fn of(page: &Page<'a>, to_page: Affine, glyphs: usize) -> Self {
         let listed = page.raw().get::<Array>("Annots");
-        let dicts = listed.iter().flat_map(|all| all.iter::<Object>());
-        let mut shown = dicts.filter_map(|object| {
-            let dict = object.into_dict()?;
+        // An entry may lead nowhere, and those after it still count.
+        let mut shown = listed.iter().flat_map(Array::raw_iter).filter_map(|entry| {
+            let dict = match entry {
+                MaybeRef::Ref(id) => page.xref().get::<Dict>(id.into())?,
+                MaybeRef::NotRef(object) => object.into_dict()?,
+            };
             let [x0, y0, x1, y1] = dict.get::<[f64; 4]>("Rect")?;
             let area = to_page.transform_rect_bbox(Rect::new(x0, y0, x1, y1));
             let is_shown = dict.get("F").unwrap_or(0) & HIDDEN == 0 && area.is_finite();

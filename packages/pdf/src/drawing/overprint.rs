@@ -23,6 +23,14 @@ pub fn drop_copies(drawn: &mut Drawn) {
         {
             stretch.fill(None);
         }
+        if let Some(original) = stretch[0] {
+            // Text that was painted over and then drawn again is not hidden.
+            let (original, copy) = (&drawn.glyphs[original], &drawn.glyphs[start]);
+            drawn.graphics.covers.retain(|(area, glyphs_before)| {
+                !(original.order + 1..=copy.order).contains(glyphs_before)
+                    || !area.contains(copy.on_page())
+            });
+        }
         start = last + 1;
     }
     let mut is_copy = originals.iter().map(Option::is_some);
