@@ -289,7 +289,7 @@ fn a_named_encoding_replaces_the_guess() {
 #[test]
 fn a_file_with_little_evidence_is_edited_in_its_own_encoding() {
     let scratch = with_workspace();
-    let cases: [(&[u8], _, &[u8], _); 6] = [
+    let cases: [(&[u8], _, &[u8], _); 5] = [
         (
             b"// \xCF\xB5\xCD\xB3\xD7\xB4\xCC\xAC\xD6\xB5 \xC4\xBF\xC2\xBC\xC3\xFB\n",
             "计数",
