@@ -200,7 +200,7 @@ fn cid_fonts_are_read_across_down_and_leftward() {
         ("Identity-H", "日本語の文章", "日本語の文章"),
         ("Identity-V", "日本語の文章", "日本語の文章"),
         ("Identity-H", "12 גבא", "אבג 12"),
-        ("Identity-H", "١٫٤ دجبأ", "أبجد ١٫٤"),
+        ("Identity-H", "١٫٤جبأ", "أبج١٫٤"),
     ] {
         assert_eq!(text_of(with_cid_font(encoding, drawn), content), expected);
     }

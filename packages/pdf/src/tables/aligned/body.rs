@@ -55,7 +55,7 @@ fn is_data(lines: &[Line], at: usize) -> bool {
     // An entry of a statement begins with its date, and may have its amounts further down.
     let [first, others @ ..] = &lines[at].phrases[..] else { return false };
     let is_dated = at > 0
-        && first.is_number()
+        && first.text.starts_with(char::is_numeric)
         && !others.is_empty()
         && lines[at - 1].phrases.len() > others.len() + 1
         && first.span.overlap(lines[at - 1].phrases[0].span) > 0.0;
