@@ -20,7 +20,7 @@ const PEER: &str = "import json, sys, pymupdf4llm
 print(json.dumps([pymupdf4llm.to_markdown(path) for path in sys.argv[1:]]))";
 
 /// The first and last row, the first and last column, and the text.
-type Cell = (usize, usize, usize, usize, String);
+type Cell = (i32, i32, i32, i32, String);
 /// How often each text has another as its nearest neighbour, to the right or else below.
 type Neighbours = HashMap<(bool, String, String), usize>;
 
