@@ -15,9 +15,10 @@ use unicode_normalization::UnicodeNormalization;
 
 use crate::measure::{Figure, cost_of};
 
-/// One process converts all documents, so that the peer loads its models once.
+/// One process converts all documents, so that the peer loads its models once. Where it finds
+/// Tesseract it would run that too, and be slower and less exact.
 const PEER: &str = "import json, sys, pymupdf4llm
-print(json.dumps([pymupdf4llm.to_markdown(path) for path in sys.argv[1:]]))";
+print(json.dumps([pymupdf4llm.to_markdown(path, use_ocr=False) for path in sys.argv[1:]]))";
 
 /// The first and last row, the first and last column, and the text.
 type Cell = (i32, i32, i32, i32, String);
