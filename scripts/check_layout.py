@@ -22,8 +22,8 @@ FORBIDDEN = {
     "harness-snapshots": ("wasmtime", "harness-loop", "harness-models"),
     "harness-mcp-client": ("wasmtime", "harness-loop", "harness-models"),
     "harness-config": ("wasmtime",),
-    "harness-cli": ("harness-loop", "harness-models", "aws-", "keyring"),
-    "harness": ("aws-", "keyring"),
+    "harness-cli": ("harness-loop", "harness-models", "aws-", "keyring", "oci-"),
+    "harness": ("aws-", "keyring", "oci-"),
 }
 
 USE = re.compile(r"(?m)^\s*(pub\S* )?use ([\w\s:,{}*]+);")

@@ -24,6 +24,7 @@ mod search;
 mod serve;
 mod sessions;
 mod tables;
+mod teams;
 mod tokens;
 
 use std::env;
@@ -34,7 +35,7 @@ use serde_json::json;
 
 type Part = fn(&Scratch) -> Vec<measure::Figure>;
 
-const PARTS: [(&str, Part); 22] = [
+const PARTS: [(&str, Part); 23] = [
     ("peers", peers::figures),
     ("library", peers::library::figures),
     ("first", first::figures),
@@ -51,6 +52,7 @@ const PARTS: [(&str, Part); 22] = [
     ("flood", flood::figures),
     ("serve", serve::figures),
     ("packages", packages::figures),
+    ("teams", teams::figures),
     ("python", python::warm_calls),
     ("authoring", python::authoring),
     ("grep", search::grep),

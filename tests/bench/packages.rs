@@ -40,7 +40,7 @@ pub fn home_with(packages: usize) -> Scratch {
     scratch
 }
 
-fn package(scratch: &Scratch, name: &str) -> String {
+pub fn package(scratch: &Scratch, name: &str) -> String {
     let component = Tiny { tool: name, schema: SCHEMA, ..Tiny::default() }.component();
     scratch.package(name, "1.0.0", "[capabilities]\nfiles = 'read'", &component)
 }

@@ -164,11 +164,17 @@ impl Author {
         self.0.build(folder).await
     }
 
-    /// Builds a package, or reads an archive, and adds it to the registry in a folder, which is created
-    /// if needed. If no two builds are alike, the last one of the same files is taken. Fails if the
+    /// Builds a package, or reads an archive, and adds it to a registry. A folder is created if needed.
+    /// If no two builds are alike, the last one of the same files is taken. Fails if the
     /// registry has a different archive under the same version.
     pub async fn publish(&self, folder: &Path, registry: &str) -> Result<Built> {
-        self.0.publish(folder, registry).await
+        self.0.publish(folder, registry, &Default::default()).await
+    }
+
+    /// Withdraws `NAME@VERSION` from any kind of registry, for a reason that its users see. With `None`,
+    /// restores it. Lock files that name it keep working.
+    pub async fn yank(&self, release: &str, registry: &str, reason: Option<&str>) -> Result<()> {
+        self.0.yank(release, registry, reason).await
     }
 
     /// Withdraws `NAME@VERSION` from the registry in a folder, or with `yanked` false, restores it.

@@ -9,7 +9,7 @@ use serde_json::json;
 use super::{assert_refused, clone_of, listed, sh};
 use crate::fixtures::{assert_has, bare_home, build, checkout, picture};
 
-static COMPONENT: LazyLock<Vec<u8>> = LazyLock::new(|| {
+pub(super) static COMPONENT: LazyLock<Vec<u8>> = LazyLock::new(|| {
     build("tests/packages/bare");
     fs::read(checkout().join("tests/packages/bare/bare.wasm")).unwrap()
 });

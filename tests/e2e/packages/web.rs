@@ -13,10 +13,10 @@ use crate::fixtures::{assert_has, in_terminal, spawn};
 const ARCHIVE: &str = "../registry/notes/notes-1.0.0.tar.gz";
 
 /// BusyBox's web server, on the folder that holds the registry.
-struct StaticServer(Child, String);
+pub(super) struct StaticServer(Child, pub(super) String);
 
 impl StaticServer {
-    fn start(scratch: &Scratch) -> Self {
+    pub(super) fn start(scratch: &Scratch) -> Self {
         let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string();
         let mut child = spawn(
             Command::new("/bin/busybox")

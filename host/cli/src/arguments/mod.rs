@@ -23,7 +23,7 @@ pub use self::bench::{BenchCommand, Control};
 pub use self::mcp::{AddServer, Mcp, McpCommand, McpPlace, ProgramFlags, RemoteFlags, Transport};
 pub use self::model::ModelChoice;
 pub use self::packages::{
-    Asking, AuthorCommand, GrantAction, Install, PackageCommand, Project, Scope, Test,
+    Asking, AuthorCommand, GrantAction, Install, NewSigners, PackageCommand, Project, Scope, Test,
 };
 pub use self::serve::Serve;
 #[cfg(feature = "agent")]

@@ -42,10 +42,12 @@ pub enum PackageCommand {
     },
     /// Pin a package for this project, in harness.toml and harness.lock
     Pin {
-        /// NAME, NAME@RANGE, or a path in the project
+        /// NAME, NAME@RANGE, oci://HOST/NAMESPACE/NAME[:TAG|@DIGEST], or a path in the project
         package: String,
         #[command(flatten)]
         grant: BareGrant,
+        #[command(flatten)]
+        signers: NewSigners,
         #[command(flatten)]
         asking: Asking,
     },
@@ -59,9 +61,16 @@ pub enum PackageCommand {
     Update {
         /// [default: all]
         names: Vec<String>,
+        /// Show what would change, with new capabilities and changelogs, and change nothing
+        #[arg(long)]
+        dry_run: bool,
+        #[command(flatten)]
+        signers: NewSigners,
         #[command(flatten)]
         asking: Asking,
     },
+    /// List the packages that have a newer version or were yanked, and what the newest brings
+    Outdated(Scope),
     /// List what each package may use and what you always allow, or take some back
     #[command(mut_args = for_each_action)]
     Grants {
@@ -87,7 +96,7 @@ pub enum PackageCommand {
 
 #[derive(Debug, Args)]
 pub struct Install {
-    /// NAME, NAME@RANGE, or the path of a package folder, a Python file, an archive or a bare component
+    /// NAME, NAME@RANGE, oci://HOST/NAMESPACE/NAME[:TAG|@DIGEST], or the path of a package folder, a Python file, an archive or a bare component
     pub package: Option<String>,
     /// Follow the path's edits and rebuilds
     #[arg(long, requires = "package")]
@@ -95,6 +104,14 @@ pub struct Install {
     /// Fail if the lock file does not match the pins, and never write it
     #[arg(long, conflicts_with_all = ["package", "rights"])]
     pub locked: bool,
+    /// Compile the packages in use afterwards [default: only for a lock file, without --locked]
+    #[arg(long)]
+    pub compile: bool,
+    /// Leave each package to be compiled at its first call
+    #[arg(long, conflicts_with = "compile")]
+    pub no_compile: bool,
+    #[command(flatten)]
+    pub signers: NewSigners,
     #[command(flatten)]
     pub grant: BareGrant,
     #[command(flatten)]
@@ -148,9 +165,15 @@ pub enum AuthorCommand {
         /// A package folder, a Python file or an archive
         #[arg(default_value = ".")]
         dir: PathBuf,
-        /// The registry's folder; it is made if need be
-        #[arg(long, value_name = "PATH", default_value = "registry")]
+        /// A folder, which is made if need be; a git URL; or oci://HOST/NAMESPACE
+        #[arg(long, value_name = "PATH|URL", default_value = "registry")]
         registry: String,
+        /// Sign it with this SSH key. For a key in your agent, name its .pub file
+        #[arg(long, value_name = "KEY")]
+        sign: Option<PathBuf>,
+        /// Write no web pages into the registry
+        #[arg(long)]
+        no_pages: bool,
         #[command(flatten)]
         format: Format,
     },
@@ -158,12 +181,34 @@ pub enum AuthorCommand {
     Yank {
         #[arg(value_name = "NAME@VERSION")]
         release: String,
-        /// The registry's folder
-        #[arg(long, value_name = "PATH", default_value = "registry")]
+        /// A folder, a git URL, or oci://HOST/NAMESPACE
+        #[arg(long, value_name = "PATH|URL", default_value = "registry")]
         registry: String,
+        /// Why, for the users of that version
+        #[arg(long, value_name = "TEXT")]
+        reason: Option<String>,
         /// Restore it
-        #[arg(long)]
+        #[arg(long, conflicts_with = "reason")]
         undo: bool,
+        #[command(flatten)]
+        format: Format,
+    },
+    /// Store a token or a password for a registry's host. It is read from a prompt, or from stdin
+    Login {
+        /// Its https, git or oci:// address
+        registry: String,
+        /// The user that the password belongs to [default: none, for a token]
+        #[arg(long, short, value_name = "NAME")]
+        username: Option<String>,
+        /// Changes nothing. Scripts for `docker login` have it
+        #[arg(long, hide = true)]
+        password_stdin: bool,
+        #[command(flatten)]
+        format: Format,
+    },
+    /// Remove what `login` stored for a registry's host
+    Logout {
+        registry: String,
         #[command(flatten)]
         format: Format,
     },
@@ -240,6 +285,13 @@ pub struct BareGrant {
     /// Give a Python file or a bare component a capability, as in mount=read. Repeatable
     #[arg(long = "grant", value_name = "CAPABILITY", value_delimiter = ',', requires = "package")]
     pub rights: Vec<String>,
+}
+
+#[derive(Debug, Args)]
+pub struct NewSigners {
+    /// Let a package's signer change to the key with this fingerprint, or to none. Repeatable
+    #[arg(long, value_name = "FINGERPRINT")]
+    pub accept_signer: Vec<String>,
 }
 
 impl Project {

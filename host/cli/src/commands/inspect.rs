@@ -128,7 +128,11 @@ fn version_lines(available: &Available) -> impl Iterator<Item = String> {
     let date = terminal::excerpt(&it.date, 10);
     let about = format!("{}, {date}, {} bytes, for harness {}", it.version, it.size, it.harness);
     let needs = it.dependencies.iter().map(|(name, range)| format!("  needs {name} {range}"));
-    [about + &objections(available), format!("  sha256 {}", it.sha256)].into_iter().chain(needs)
+    let signer = it.signer.map(|signer| format!("  signed by {signer}"));
+    let reason = (it.yanked && !it.yank_reason.is_empty())
+        .then(|| format!("  {}", it.yank_notice().unwrap_or_default()));
+    let lines = [about + &objections(available), format!("  sha256 {}", it.sha256)];
+    lines.into_iter().chain(signer).chain(reason).chain(needs)
 }
 
 fn objections(available: &Available) -> String {

@@ -4,8 +4,8 @@ use harness_base::Result;
 use harness_config::{Options, Settings};
 use harness_manager::{InstallOptions, PackageChange, Packages, Summary};
 
-use super::{grants, inspect};
-use crate::arguments::{Asking, Format, GrantAction, Install, PackageCommand, Scope};
+use super::{grants, inspect, news};
+use crate::arguments::{Asking, Format, GrantAction, Install, NewSigners, PackageCommand, Scope};
 use crate::consent::Consent;
 use crate::exit::Exit;
 use crate::{reports, terminal};
@@ -24,16 +24,28 @@ pub async fn execute(command: PackageCommand) -> Result<Exit> {
         }
         PackageCommand::Install(arguments) => install(arguments).await,
         PackageCommand::Uninstall { name, scope } => uninstall(&name, &scope),
-        PackageCommand::Pin { package, grant, asking: Asking { yes, scope } } => {
-            let changes = open(&scope)?.pin(&package, &grant.rights, &Consent { yes }).await?;
+        PackageCommand::Pin { package, grant, signers, asking: Asking { yes, scope } } => {
+            let changes = open_accepting(&scope, &signers)?
+                .pin(&package, &grant.rights, &Consent { yes })
+                .await?;
             report(&changes, "Pinned", "The locked versions stay as they are.", scope.format)
         }
         PackageCommand::Unpin { name, asking: Asking { yes, scope } } => {
             let changes = open(&scope)?.unpin(&name, &Consent { yes }).await?;
             report(&changes, "Added", "The pin is removed.", scope.format)
         }
-        PackageCommand::Update { names, asking: Asking { yes, scope } } => {
-            let changes = open(&scope)?.update(&names, &Consent { yes }).await?;
+        PackageCommand::Outdated(scope) => {
+            news::outdated(&open(&scope)?.outdated().await?, scope.format)
+        }
+        PackageCommand::Update { names, dry_run: true, signers, asking: Asking { scope, .. } } => {
+            news::planned(
+                &open_accepting(&scope, &signers)?.preview_update(&names).await?,
+                scope.format,
+            )
+        }
+        PackageCommand::Update { names, signers, asking: Asking { yes, scope }, .. } => {
+            let changes =
+                open_accepting(&scope, &signers)?.update(&names, &Consent { yes }).await?;
             report(&changes, "Added", "There is nothing to update.", scope.format)
         }
         PackageCommand::Grants { action, name, saved, scope } => {
@@ -49,16 +61,29 @@ fn open(scope: &Scope) -> Result<Packages> {
     Ok(Packages::new(&settings, reports::listener()))
 }
 
-async fn install(Install { package, link, locked, grant, asking }: Install) -> Result<()> {
-    let (mut packages, format) = (open(&asking.scope)?, asking.scope.format);
+fn open_accepting(scope: &Scope, signers: &NewSigners) -> Result<Packages> {
+    let mut packages = open(scope)?;
+    signers.accept_signer.iter().try_for_each(|signer| packages.accept_signer(signer))?;
+    Ok(packages)
+}
+
+async fn install(arguments: Install) -> Result<()> {
+    let Install { package, link, locked, compile, no_compile, signers, grant, asking } = arguments;
+    let (mut packages, format) = (open_accepting(&asking.scope, &signers)?, asking.scope.format);
     let consent = Consent { yes: asking.yes };
     let Some(package) = package else {
         let changes = packages.install_locked(locked, &consent).await?;
-        return report(&changes, "Installed", "All that is locked is installed.", format);
+        report(&changes, "Installed", "All that is locked is installed.", format)?;
+        // A job in CI seldom calls every tool, so it gains nothing by compiling them all.
+        let compiles = compile || !(locked || no_compile);
+        return if compiles { packages.compile().await } else { Ok(()) };
     };
     let mut options = InstallOptions::default();
     (options.link, options.grant) = (link, grant.rights);
     let installation = packages.install(&package, &options, &consent).await?;
+    if compile {
+        packages.compile().await?;
+    }
     if format.json {
         return Ok(terminal::json(&installation)?);
     }

@@ -80,6 +80,11 @@ impl HomePaths {
         self.data.join("keys.toml")
     }
 
+    /// Returns the stored keys, and no variable of a `.env`.
+    pub fn stored_keys(&self) -> crate::Secrets {
+        crate::Secrets::new(self.keys_file())
+    }
+
     pub fn saved_grants(&self) -> SavedGrants {
         SavedGrants { path: self.data.join("permissions.toml") }
     }

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use harness_base::{Error, Result};
 use harness_fs::PROJECT_FILE;
-use harness_packaging::{Location, Package, document};
+use harness_packaging::{Location, Package, SignerRule, document};
 use serde_json::{Map, Value, json};
 
 use crate::Options;
@@ -20,6 +20,9 @@ pub struct PackagingSettings {
     /// The registries from the user's `config.toml`.
     pub registries: Vec<Location>,
     pub offline: bool,
+    /// The lines of the user's and the project's `[signers]`, all of which must be met.
+    pub signer_rules: Vec<SignerRule>,
+    pub min_release_age_days: u16,
     pub prefer: Preferences,
     /// The `[packages]` tables: the user's, the project's and the caller's. Later ones win.
     values: Vec<Sourced<PackageSettings>>,
@@ -27,7 +30,7 @@ pub struct PackagingSettings {
     shared: Vec<(&'static str, Sourced<u32>)>,
     /// The `timeout_seconds` of every package that runs commands.
     command_timeout: Option<Sourced<u32>>,
-    /// The `registries` and `prefer` values of each source, for the listing of settings.
+    /// The `registries`, `prefer` and `signers` values of each source, for the listing of settings.
     choices: Vec<Sourced<Value>>,
 }
 
@@ -85,12 +88,25 @@ impl PackagingSettings {
                 Some(&project_file),
             ),
             Sourced::new(json!(file.prefer), Level::User, "prefer", Some(&user_file)),
+            Sourced::new(
+                json!(project.file.signers),
+                Level::Project,
+                "signers",
+                Some(&project_file),
+            ),
+            Sourced::new(json!(file.signers), Level::User, "signers", Some(&user_file)),
         ];
         choices.retain(|set| !set.value.is_null() && set.value != json!([]));
         Ok(Self {
             given_registries: options.registries.iter().map(given).collect::<Result<_>>()?,
             registries: file.registries.iter().flatten().map(beside_file).collect(),
             offline: options.offline,
+            signer_rules: [
+                file.signers.clone().unwrap_or_default().rules(path),
+                project.file.signers.rules(&project_file),
+            ]
+            .concat(),
+            min_release_age_days: layers.get(&KEYS.min_release_age_days)?.map_or(0, |it| it.value),
             prefer: file
                 .prefer
                 .clone()

@@ -13,8 +13,8 @@ use crate::code::Files;
 use crate::package::{COMPONENT_FILE, CONTENTS_FILE};
 use crate::skill::SKILLS_FOLDER;
 use crate::{
-    Code, Contents, MANIFEST_FILE, Manifest, Package, PackageName, SKILL_FILE, Skill, SourceTree,
-    document, invalid_file,
+    Code, Contents, MANIFEST_FILE, Manifest, Package, PackageName, SKILL_FILE, Signer, Skill,
+    SourceTree, document, invalid_file,
 };
 
 /// The size limit of an archive, both packed and unpacked.
@@ -31,6 +31,8 @@ pub struct Archive {
     bytes: Vec<u8>,
     files: Files,
     package: Package,
+    /// The key whose signature was just checked.
+    pub(crate) signer: Option<Signer>,
 }
 
 impl Archive {
@@ -102,7 +104,13 @@ impl Archive {
                 "{name} does not have the sha256 in {CONTENTS_FILE}"
             )));
         }
-        Ok(Self { bytes, files, package })
+        Ok(Self { bytes, files, package, signer: None })
+    }
+
+    /// Notes that a signature by `signer` was checked, so that the store can remember it.
+    #[must_use]
+    pub fn checked_for(self, signer: Option<Signer>) -> Self {
+        Self { signer, ..self }
     }
 
     pub fn bytes(&self) -> &[u8] {

@@ -9,7 +9,7 @@ use semver::Version;
 use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::document::{self, Format};
-use crate::{Archive, Capabilities, LockedPackage, Package, PackageName, Range, Source};
+use crate::{Archive, Capabilities, LockedPackage, Package, PackageName, Range, Signer, Source};
 
 pub const INDEX_FILE: &str = "index.toml";
 const MIN_ENTRIES_FOR_TWO_THREADS: usize = 500;
@@ -48,6 +48,14 @@ pub struct Release {
     /// chosen.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub yanked: bool,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub yank_reason: String,
+    /// The key of the signature that is published beside the archive.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub signer: Option<Signer>,
+    /// Whether the file is a bare component in an OCI registry, and not an archive.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_bare_component: bool,
     /// The names of its tools, for a search.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub tools: Vec<String>,
@@ -117,6 +125,10 @@ impl Index {
         head.releases.is_empty().then_some(Self { releases, ..head })
     }
 
+    pub fn to_text(&self) -> Result<String> {
+        document::to_text(self)
+    }
+
     pub fn releases_of<'a>(&'a self, name: &PackageName) -> impl Iterator<Item = &'a Release> {
         self.releases.iter().filter(move |release| release.name == *name)
     }
@@ -137,6 +149,9 @@ impl Release {
             sha256: *digest,
             date: String::new(),
             yanked: false,
+            yank_reason: String::new(),
+            signer: None,
+            is_bare_component: false,
             tools: archive.package().tool_names(),
             skills: archive.package().skill_names(),
             dependencies: manifest.dependencies.clone(),
@@ -144,13 +159,54 @@ impl Release {
         }
     }
 
-    /// Returns the lock file's entry for this release, when it comes from `source`.
+    /// Returns the entry for a bare component, of which nothing is known until it is packed.
+    pub fn of_bare_component(
+        name: PackageName,
+        version: Version,
+        sha256: Digest,
+        size: u64,
+    ) -> Self {
+        Self {
+            name,
+            version,
+            description: "A bare component".to_owned(),
+            harness: Range::default(),
+            interface: Version::new(1, 0, 0),
+            platforms: Vec::new(),
+            size,
+            sha256,
+            date: String::new(),
+            yanked: false,
+            yank_reason: String::new(),
+            signer: None,
+            is_bare_component: true,
+            tools: Vec::new(),
+            skills: Vec::new(),
+            dependencies: BTreeMap::new(),
+            capabilities: Capabilities::default(),
+        }
+    }
+
+    /// Says that the version was yanked, and why, in words that follow its name. The reason is the
+    /// publisher's text, so it is kept to one line.
+    pub fn yank_notice(&self) -> Option<String> {
+        let words: Vec<_> = self.yank_reason.split_whitespace().collect();
+        self.yanked.then(|| match words.as_slice() {
+            [] => "was yanked".to_owned(),
+            words => format!("was yanked ({})", words.join(" ")),
+        })
+    }
+
+    /// Returns the lock file's entry for this release, when it comes from `source`. That of a bare
+    /// component has the component's sha256 until it is packed.
     pub fn locked(&self, source: Source) -> LockedPackage {
         LockedPackage {
             name: self.name.clone(),
             version: self.version.clone(),
             source,
             sha256: self.sha256,
+            component_sha256: self.is_bare_component.then_some(self.sha256),
+            signer: self.signer,
             skills: self.skills.clone(),
             dependencies: self.dependencies.clone(),
             capabilities: self.capabilities.clone(),

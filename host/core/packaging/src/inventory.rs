@@ -63,6 +63,11 @@ pub struct Entry {
     pub version: Version,
     pub sha256: Digest,
     pub source: Source,
+    /// The bare component in an OCI registry that the archive was packed from.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub component_sha256: Option<Digest>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub signer: Option<crate::Signer>,
     /// The range of versions that the user asked for. An update stays within it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub range: Option<Range>,
@@ -117,6 +122,8 @@ impl Addition {
             version,
             sha256: *digest,
             source,
+            component_sha256: None,
+            signer: None,
             range: None,
             is_dependency: false,
             stamp: None,

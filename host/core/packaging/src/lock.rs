@@ -11,7 +11,9 @@ use semver::Version;
 use serde::{Deserialize, Serialize};
 
 use crate::document::{self, Format};
-use crate::{Archive, Capabilities, Package, PackageName, Pins, Range, Source, invalid_file};
+use crate::{
+    Archive, Capabilities, Package, PackageName, Pins, Range, Signer, Source, invalid_file,
+};
 
 const HEADER: &str = "# Made by harness from the pins in harness.toml. Commit both.\n";
 const FIX: &str = "Restore it from version control, or delete it and run `harness install`.";
@@ -34,6 +36,11 @@ pub struct LockedPackage {
     pub version: Version,
     pub source: Source,
     pub sha256: Digest,
+    /// The bare component in an OCI registry that the archive is packed from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub component_sha256: Option<Digest>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub signer: Option<Signer>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub skills: Vec<String>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
@@ -50,23 +57,35 @@ impl LockedPackage {
             version: manifest.package.version.clone(),
             source,
             sha256: package.digest,
+            component_sha256: None,
+            signer: None,
             skills: package.skill_names(),
             dependencies: manifest.dependencies.clone(),
             capabilities: manifest.capabilities.clone(),
         }
     }
 
-    /// Opens `bytes` as this archive. The sha256 is checked before a byte is parsed.
-    pub fn open(&self, bytes: Vec<u8>, file: String, listed_in: &str) -> Result<Archive> {
-        let actual = Digest::of(&bytes);
-        if actual != self.sha256 {
-            let cause =
-                format!("{file} has the sha256 {actual}, but {listed_in} lists {}", self.sha256);
+    /// Returns the sha256 of the file that its registry has.
+    pub fn published_sha256(&self) -> Digest {
+        self.component_sha256.unwrap_or(self.sha256)
+    }
+
+    /// Fails unless `bytes` are the file that was published.
+    pub fn check_bytes(&self, bytes: &[u8], file: &str, listed_in: &str) -> Result<()> {
+        let (actual, expected) = (Digest::of(bytes), self.published_sha256());
+        if actual != expected {
+            let cause = format!("{file} has the sha256 {actual}, but {listed_in} lists {expected}");
             return Err(Error::failed(cause).with_hint(
                 "The archive is damaged or was changed. Get a fresh copy of the registry, or tell \
                  its owner.",
             ));
         }
+        Ok(())
+    }
+
+    /// Opens `bytes` as this archive. The sha256 is checked before a byte is parsed.
+    pub fn open(&self, bytes: Vec<u8>, file: String, listed_in: &str) -> Result<Archive> {
+        self.check_bytes(&bytes, &file, listed_in)?;
         let archive = Archive::open(bytes, file)?;
         self.check(archive.package(), listed_in)?;
         Ok(archive)
@@ -74,12 +93,23 @@ impl LockedPackage {
 
     /// Fails if the package with this sha256 is not what the rest of the entry says.
     pub fn check(&self, package: &Package, listed_in: &str) -> Result<()> {
-        if Self::of(package, self.source.clone()) == *self {
+        let actual = Self {
+            component_sha256: self.component_sha256.and(Some(package.contents.component_sha256)),
+            signer: self.signer,
+            ..Self::of(package, self.source.clone())
+        };
+        if actual == *self {
             return Ok(());
         }
-        let cause = format!(
-            "its name, version, skills, dependencies or capabilities differ from what {listed_in} lists"
-        );
+        let cause = match actual.sha256 == self.sha256 {
+            true => format!(
+                "its name, version, skills, dependencies or capabilities differ from what {listed_in} lists"
+            ),
+            false => format!(
+                "it packs to the sha256 {}, but {listed_in} lists {}",
+                actual.sha256, self.sha256
+            ),
+        };
         Err(invalid_file(self, cause, "Restore that file, or tell its owner."))
     }
 }
@@ -108,6 +138,12 @@ impl Lock {
                 return Err(refuse(format!("it lists {} twice", package.name)));
             } else if matches!(package.source, Source::Link(_)) {
                 return Err(refuse(format!("{package} is a link, which cannot be locked")));
+            } else if !matches!(package.source, Source::Registry(_))
+                && (package.signer.is_some() || package.component_sha256.is_some())
+            {
+                return Err(refuse(format!(
+                    "{package} has keys that only one from a registry has"
+                )));
             }
             package.capabilities.check().map_err(refuse)?;
             package.source = package.source.resolved_against(folder);

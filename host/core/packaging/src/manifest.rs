@@ -232,9 +232,19 @@ impl Manifest {
 
     /// Creates a manifest for a component that has none. The package is named after the file.
     pub fn for_component(path: &Path, capabilities: &Capabilities) -> Result<Self> {
-        let name = name_after_file(path)?;
+        let unversioned = Version::new(0, 0, 0);
+        Self::for_named_component(&name_after_file(path)?, &unversioned, capabilities, path)
+    }
+
+    /// Like [`Self::for_component`], for one whose name and version its registry gives.
+    pub fn for_named_component(
+        name: &PackageName,
+        version: &Version,
+        capabilities: &Capabilities,
+        path: &Path,
+    ) -> Result<Self> {
         let text = format!(
-            "[package]\nname = \"{name}\"\nversion = \"0.0.0\"\ndescription = \"A bare component\"\n\
+            "[package]\nname = \"{name}\"\nversion = \"{version}\"\ndescription = \"A bare component\"\n\
              harness = \">=0.1\"\ncomponent = \"{name}.wasm\"\n"
         );
         Self::parse((text + &capabilities.to_table()?).as_bytes(), path.display())

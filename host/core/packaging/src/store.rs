@@ -1,6 +1,6 @@
 //! Stores unpacked packages, each in a folder named after its archive's sha256.
 //!
-//! A folder is added atomically, by one rename, and is never changed. It also holds the archive,
+//! A folder is added atomically, by one rename, and its files never change. It also holds the archive,
 //! against which the unpacked files can be verified.
 
 use std::io::{self, Write};
@@ -10,7 +10,7 @@ use harness_base::Result;
 use harness_fs::Digest;
 
 use crate::package::{COMPONENT_FILE, CONTENTS_FILE};
-use crate::{Archive, MANIFEST_FILE, Package, SourceTree, invalid_file};
+use crate::{Archive, LockedPackage, MANIFEST_FILE, Package, Signer, SourceTree, invalid_file};
 
 const ARCHIVE_FILE: &str = "archive.tar.gz";
 /// The file with the digests of the package's description. It is checked before each use, because
@@ -65,6 +65,14 @@ impl Store {
         self.entry(digest).exists()
     }
 
+    /// Whether the package is stored, and was found to have the signature that it should.
+    pub fn has_checked(&self, package: &LockedPackage) -> bool {
+        match package.signer {
+            Some(signer) => self.signer_mark(package.sha256, signer).exists(),
+            None => self.has(package.sha256),
+        }
+    }
+
     /// Reads a stored archive. Fails if it is missing, or does not have this sha256.
     pub fn archive(&self, digest: Digest) -> Result<Archive> {
         let path = self.entry(digest).join(ARCHIVE_FILE);
@@ -101,9 +109,15 @@ impl Store {
     /// Adds a package, or repairs a damaged copy. The caller holds the inventory's lock.
     pub(crate) fn add(&self, archive: &Archive) -> Result<()> {
         let digest = archive.package().digest;
-        if self.verify(digest).is_ok() {
-            return Ok(());
+        if self.verify(digest).is_err() {
+            self.unpack(archive)?;
         }
+        let mark = |signer| fs_err::write(self.signer_mark(digest, signer), "");
+        Ok(archive.signer.into_iter().try_for_each(mark)?)
+    }
+
+    fn unpack(&self, archive: &Archive) -> Result<()> {
+        let digest = archive.package().digest;
         self.remove(digest)?;
         let staged = self.empty_staging()?;
         write_synced(&staged.join(ARCHIVE_FILE), archive.bytes())?;
@@ -138,6 +152,11 @@ impl Store {
 
     fn entry(&self, digest: Digest) -> PathBuf {
         self.root.join(digest.to_string())
+    }
+
+    /// An empty file at this path records that a signature was checked, so that no start does it again.
+    fn signer_mark(&self, digest: Digest, signer: Signer) -> PathBuf {
+        self.entry(digest).join(format!("signed-by-{}", signer.0))
     }
 
     fn unpacked(&self, digest: Digest) -> PathBuf {

@@ -35,9 +35,19 @@ pub enum Claim<'a> {
 }
 
 impl Claim<'_> {
-    /// Whether it says what to install, or from where.
-    pub fn is_for_installing(&self) -> bool {
-        matches!(self, Self::Package(_) | Self::Pin(..) | Self::Registry(_))
+    /// Whether it says which of the project's tools to have, from where, or how they are set up. The
+    /// settings of the harness itself, and those of a package that the project does not bring, do not.
+    pub fn is_for_installing(&self, project: &super::Project) -> bool {
+        let is_brought = |name: &str| {
+            let locked = project.lock.packages().iter().map(|package| &package.name);
+            locked.chain(project.pins.keys()).any(|it| it.as_str() == name)
+        };
+        match self {
+            Self::Package(_) | Self::Pin(..) | Self::Registry(_) | Self::ToolFile(_) => true,
+            Self::Setting { package, .. } => is_brought(package),
+            Self::Preference { package, .. } => is_brought(package.as_str()),
+            Self::Value(_) | Self::Shadowing(_) => false,
+        }
     }
 
     pub fn is_in(&self, trusted: &Trusted) -> bool {

@@ -13,7 +13,8 @@ use std::path::{Path, PathBuf};
 use harness_base::{Error, ErrorKind, Result};
 use harness_fs::{Digest, FoldersError, LOCK_FILE, PROJECT_FILE};
 use harness_packaging::{
-    Location, Lock, LockedPackage, PackageName, Pin, Pins, Range, Source, State, Trusted,
+    Location, Lock, LockedPackage, PackageName, Pin, Pins, Range, SignersTable, Source, State,
+    Trusted,
 };
 use serde_json::json;
 
@@ -69,6 +70,8 @@ pub struct Project {
 pub struct ProjectFile {
     pub pins: Pins,
     pub registries: Vec<Location>,
+    /// These only add requirements, so they need no trust.
+    pub(crate) signers: SignersTable,
     packages: PackageSettings,
     prefer: Preferences,
 }
@@ -132,6 +135,7 @@ impl Project {
         let mut file = ProjectFile {
             pins: file.pins.unwrap_or_default(),
             registries: file.registries.unwrap_or_default(),
+            signers: file.signers.unwrap_or_default(),
             packages: file.packages.unwrap_or_default(),
             prefer: file.prefer.unwrap_or_default(),
         };

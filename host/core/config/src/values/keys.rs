@@ -8,7 +8,7 @@ use std::ops::{Bound, RangeBounds};
 use harness_base::AgentMode;
 use harness_jail::CommandLimits;
 use harness_packaging::document::{self, Format};
-use harness_packaging::{Location, PackageName, Pins};
+use harness_packaging::{Location, PackageName, Pins, SignersTable};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
@@ -77,6 +77,7 @@ macro_rules! keys {
             format: Option<Format>,
             pub(crate) pins: Option<Pins>,
             pub(crate) registries: Option<Vec<Location>>,
+            pub(crate) signers: Option<SignersTable>,
             pub(crate) packages: Option<PackageSettings>,
             pub(crate) prefer: Option<Preferences>,
         }
@@ -149,6 +150,8 @@ keys! {
     max_process_output_mib: u32 where 1.0.., FreeIf(is_no_more);
     max_session_output_mib: u32 where 1.0.., FreeIf(is_no_more);
 
+    min_release_age_days: u16, FreeIf(is_no_less);
+
     egress: Egress, FreeIf(is_no_looser::<Egress>);
     allow_hosts: Vec<String>, Trusted;
     http_timeout_seconds: u32 where 1.0.., Free, "WEBFETCH_TIMEOUT_SECONDS", "WEB_REQUEST_TIMEOUT";
@@ -182,6 +185,10 @@ fn within(value: &Value, range: impl RangeBounds<f64>) -> Result<(), String> {
 
 fn is_no_more(value: &Value, users: Option<&Sourced<Value>>) -> bool {
     users.is_none_or(|users| value.as_f64() <= users.value.as_f64())
+}
+
+fn is_no_less(value: &Value, users: Option<&Sourced<Value>>) -> bool {
+    users.is_none_or(|users| value.as_f64() >= users.value.as_f64())
 }
 
 /// Like `is_no_more`, for the memory of a command, whose default is looked up only when it is needed.

@@ -125,7 +125,7 @@ impl Secrets {
     }
 
     /// Removes a stored key. Fails if it is in the keyring and cannot be removed from there.
-    pub(super) fn remove(&self, name: &str) -> Result<()> {
+    pub fn remove(&self, name: &str) -> Result<()> {
         let _lock = lock_folder(self.folder())?;
         let mut file = self.read()?;
         file.keys.remove(name);

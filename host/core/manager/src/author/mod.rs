@@ -1,32 +1,30 @@
-//! Builds, publishes and yanks packages, for their authors.
+//! Builds packages, for their authors.
 
 mod dist;
 mod pack;
+mod publish;
 mod vendor;
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::sync::Arc;
 
 use harness_base::{Error, Result};
 use harness_config::HomePaths;
 use harness_fs::Digest;
-use harness_packaging::registry::{self, Publication};
 use harness_packaging::{
-    Archive, Capabilities, Inventory, Location, MANIFEST_FILE, Manifest, Release, Source,
-    path_in_registry, python, read_bytes,
+    Archive, Capabilities, Inventory, MANIFEST_FILE, Manifest, Release, Source, python, read_bytes,
 };
+use harness_registries::Reporter;
 use serde::Serialize;
 
 pub(crate) use self::pack::{Style, is_fault_of_source, names_a_file};
 use crate::host::newest_release;
-use crate::input::parse;
-use crate::reporter::Reporter;
 use crate::{ProgramLoader, Report, Stored};
 
 /// Makes packages. It reads no settings and changes nothing that is installed.
 #[derive(Debug)]
 pub struct Author {
+    home: HomePaths,
     inventory: Inventory,
     programs: ProgramLoader,
     reporter: Reporter,
@@ -40,7 +38,7 @@ pub struct Built {
     pub name: String,
     /// Its version.
     pub version: String,
-    /// Where the archive is.
+    /// Where the archive is: a path, or its address in a registry that is no folder.
     pub archive: PathBuf,
     /// The SHA-256 of the archive.
     pub sha256: String,
@@ -50,18 +48,21 @@ pub struct Built {
     pub changed: bool,
     /// Each export of a bare component that cannot be a tool, with the reason.
     pub left_out: Vec<String>,
+    /// The fingerprint of the key that it was just signed with.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub signer: Option<String>,
 }
 
 impl Author {
     /// Creates an `Author` that caches compiled code in `home`. `on_report` receives notes and warnings.
     pub fn new(home: HomePaths, on_report: impl Fn(Report<'_>) + Send + Sync + 'static) -> Self {
-        Self::reporting_to(home, Reporter(Arc::new(on_report)))
+        Self::reporting_to(home, Reporter::new(on_report))
     }
 
     pub(crate) fn reporting_to(home: HomePaths, reporter: Reporter) -> Self {
         let listener = reporter.clone();
         let programs = ProgramLoader::new(&home, move |notice| listener.note(notice));
-        Self { inventory: home.inventory(), programs, reporter }
+        Self { inventory: home.inventory(), home, programs, reporter }
     }
 
     /// Builds a package folder or a Python file, and packs the result into the `dist/` beside it. A
@@ -80,31 +81,6 @@ impl Author {
             dist::save(path, &archive)?;
         }
         Ok(archive)
-    }
-
-    /// Builds a package, or reads an archive, and adds it to the registry in a folder, which is created
-    /// if needed. If no two builds are alike, the last one of the same files is taken. Fails if the
-    /// registry has a different archive under the same version.
-    pub async fn publish(&self, path: &Path, registry: &str) -> Result<Built> {
-        let root = registry_folder(registry)?;
-        let archive = match dist::unchanged(path) {
-            Some((file, last)) => self.rebuild_or_keep(path, &file, last).await?,
-            None => self.build_archive(path).await?,
-        };
-        let changed = registry::publish(&root, &archive)? == Publication::Added;
-        let about = &archive.package().manifest.package;
-        Ok(Built::of(&archive, root.join(path_in_registry(&about.name, &about.version)), changed))
-    }
-
-    /// Withdraws `NAME@VERSION` from the registry in a folder, or with `yanked` false, restores it.
-    /// Lock files that name it keep working.
-    pub fn set_yanked(&self, release: &str, registry: &str, yanked: bool) -> Result<()> {
-        let (name, version) = release.split_once('@').unwrap_or((release, ""));
-        let version = version.parse().map_err(|_| {
-            Error::usage(format_args!("{release:?} names no whole version"))
-                .with_hint("Write it like notes@1.2.0.")
-        })?;
-        registry::set_yanked(&registry_folder(registry)?, &parse(name)?, &version, yanked)
     }
 
     /// Returns the newest first-party interpreter that a package of source can run on, and stores it
@@ -194,16 +170,7 @@ impl Built {
             size,
             changed,
             left_out: archive.package().contents.left_out.clone(),
+            signer: None,
         }
-    }
-}
-
-fn registry_folder(registry: &str) -> Result<PathBuf> {
-    match parse(registry)? {
-        Location::Folder(root) => Ok(std::path::absolute(root)?),
-        Location::Url(url) => Err(Error::usage(format_args!(
-            "{url} is static files, which cannot be written over HTTP"
-        ))
-        .with_hint("Name the folder that it serves, or a copy that you then upload.")),
     }
 }

@@ -8,8 +8,8 @@ use harness_base::{Error, Result, shell_word};
 use harness_packaging::document::Format;
 use harness_packaging::python::{self, Script};
 use harness_packaging::{
-    Archive, Capabilities, Code, Contents, MANIFEST_FILE, Manifest, Runtime, SourceTree, ToolInfo,
-    invalid_file, is_component_file, read_bytes, takes_grant,
+    Archive, Capabilities, Code, Contents, LockedPackage, MANIFEST_FILE, Manifest, Runtime,
+    SourceTree, ToolInfo, invalid_file, is_component_file, read_bytes, takes_grant,
 };
 use harness_sandbox::{DeclaredTool, Docs, LoadError, Program, SourceError};
 use harness_tool::ArgumentCheck;
@@ -48,10 +48,25 @@ impl Author {
         } else if python::is_script(path) {
             self.pack_script(&Script::read(path)?, grant).await
         } else if is_component_file(path) {
-            self.pack_wasm(path, path, &Manifest::for_component(path, grant)?, style).await
+            let manifest = Manifest::for_component(path, grant)?;
+            self.pack_wasm(path, path, read_bytes(path)?, &manifest, style).await
         } else {
             Archive::read(path)
         }
+    }
+
+    /// Packs a bare component from a registry, with the name, version and capabilities of `package`.
+    pub(crate) async fn pack_download(
+        &self,
+        package: &LockedPackage,
+        file: &str,
+        wasm: Vec<u8>,
+    ) -> Result<Archive> {
+        let LockedPackage { name, version, capabilities, .. } = package;
+        let manifest = Manifest::for_named_component(name, version, capabilities, file.as_ref())?;
+        // It has no changelog or skills, and so is packed from an empty folder.
+        let empty = tempfile::tempdir()?;
+        self.pack_wasm(empty.path(), file.as_ref(), wasm, &manifest, Style::Current).await
     }
 
     pub(crate) async fn pack_script(
@@ -78,7 +93,7 @@ impl Author {
             );
             return Err(invalid_file(wasm.display(), "there is no such file", fix));
         }
-        self.pack_wasm(folder, &wasm, &manifest, style).await
+        self.pack_wasm(folder, &wasm, read_bytes(&wasm)?, &manifest, style).await
     }
 
     /// The paths of `tree` are relative to `folder`.
@@ -113,10 +128,10 @@ impl Author {
         &self,
         place: &Path,
         path: &Path,
+        wasm: Vec<u8>,
         manifest: &Manifest,
         style: Style,
     ) -> Result<Archive> {
-        let wasm = read_bytes(path)?;
         let program = self.programs.compile(wasm.clone(), manifest.package.runtime).await?;
         let program =
             program.map_err(|error| invalid_file(path.display(), &error, fix_for(&error)))?;

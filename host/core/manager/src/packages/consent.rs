@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use harness_base::{Error, PermissionRequest, Permissions, Result};
 use harness_packaging::python::Script;
-use harness_packaging::{Capabilities, LockedPackage, PackageName, Source};
+use harness_packaging::{Capabilities, LockedPackage, PackageName, Source, signed_by};
 
 use super::listed;
 
@@ -61,6 +61,15 @@ pub(super) fn describe(package: &LockedPackage, before: &[LockedPackage]) -> Str
                 lines.push(format!("no longer: {}", gone.in_short()));
             }
         }
+    }
+    match before.iter().find(|old| old.name == package.name).and_then(|old| old.signer) {
+        Some(old) if package.signer != Some(old) => {
+            lines.push(format!(
+                "NEW {}, where before it was signed by {old}",
+                signed_by(package.signer)
+            ));
+        }
+        _ => lines.extend(package.signer.map(|signer| format!("signed by {signer}"))),
     }
     if wanted.is_empty() {
         lines.push(NO_CAPABILITIES.to_owned());

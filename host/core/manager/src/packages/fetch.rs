@@ -1,63 +1,106 @@
 //! Gets the archive with a given sha256: from the store if it is there, and else from its source.
 
-use harness_base::{Error, Result};
+use harness_base::{Error, Result, lock};
 use harness_fs::LOCK_FILE;
-use harness_packaging::{
-    Archive, INDEX_FILE, LockedPackage, MAX_ARCHIVE_MIB, Source, path_in_registry,
-};
+use harness_packaging::{Archive, Location, LockedPackage, Source};
+use harness_registries::concurrently;
 
-use super::download::Failure;
-use super::registries::read_error;
 use super::solve::moved_hint;
 use super::{Packages, this_host};
 use crate::author::Style;
 
 impl Packages {
-    /// Returns the package's archive, without storing it. Fails unless it matches all of `package`.
+    /// Fetches several packages at a time. Fails if any of them fails.
+    pub(super) async fn fetch_all(&self, packages: &[&LockedPackage]) -> Result<Vec<Archive>> {
+        concurrently(packages.iter().map(|package| self.fetch(package)).collect()).await
+    }
+
+    /// Returns the package's archive, without storing it. Fails unless it matches all of `package`, its
+    /// signer included.
     pub(super) async fn fetch(&self, package: &LockedPackage) -> Result<Archive> {
         harness_first_party::check(package)?;
         let listed_in = match &package.source {
             Source::Registry(root) if !self.project.lock.packages().contains(package) => {
-                root.name_of(INDEX_FILE)
+                root.name_of_listing(&package.name)
             }
             _ => LOCK_FILE.to_owned(),
         };
-        if let Ok(archive) = self.inventory.store().archive(package.sha256) {
-            package.check(archive.package(), &listed_in)?;
-            return Ok(archive);
-        }
-        match &package.source {
-            Source::FirstParty => harness_first_party::archive(package),
-            Source::Path(_) | Source::Link(_) => self.repack(package).await,
-            Source::Registry(own) => {
-                let path = path_in_registry(&package.name, &package.version);
-                // A lock vouches for the bytes, so any registry may stand in as a mirror.
-                let is_locked = listed_in == LOCK_FILE;
-                let mut roots: Vec<_> = self
-                    .registries
-                    .given
-                    .iter()
-                    .filter(|_| is_locked)
-                    .chain([own])
-                    .cloned()
-                    .collect();
-                roots.extend(self.known_registries().into_iter().filter(|_| is_locked));
-                let mut failure = Failure::Missing;
-                for (_, root) in
-                    roots.iter().enumerate().filter(|(at, root)| !roots[..*at].contains(root))
-                {
-                    match self.registries.file(root, &path, MAX_ARCHIVE_MIB).await {
-                        Ok(bytes) => {
-                            return package.open(bytes, root.name_of(&path), &listed_in);
-                        }
-                        Err(cause) if root == own => failure = cause,
-                        Err(_) => {}
-                    }
-                }
-                let error = read_error(own, &path, failure);
-                Err(if is_locked { error.with_hint(moved_hint(&package.name)) } else { error })
+        let store = self.inventory.store();
+        let stored = || store.has_checked(package).then(|| store.archive(package.sha256).ok())?;
+        let just_packed = lock(&self.packed_components).remove(&package.sha256);
+        let archive = match (just_packed.or_else(stored), &package.source) {
+            (Some(archive), _) => package.check(archive.package(), &listed_in).map(|()| archive),
+            (None, Source::FirstParty) => harness_first_party::archive(package),
+            (None, Source::Path(_) | Source::Link(_)) => self.repack(package).await,
+            (None, Source::Registry(own)) => self.fetch_published(own, package, &listed_in).await,
+        };
+        Ok(archive?.checked_for(package.signer))
+    }
+
+    async fn fetch_published(
+        &self,
+        own: &Location,
+        package: &LockedPackage,
+        listed_in: &str,
+    ) -> Result<Archive> {
+        let (root, bytes) = match listed_in {
+            LOCK_FILE => self.download_from_any(own, package).await?,
+            _ => (own.clone(), self.download(own, package).await?),
+        };
+        self.check_download(&root, package, &bytes, listed_in).await?;
+        let archive = match package.component_sha256 {
+            Some(_) => self.archive_of_component(&root, package, bytes).await?,
+            None => Archive::open(bytes, root.name_of_archive(&package.name, &package.version))?,
+        };
+        package.check(archive.package(), listed_in).map(|()| archive)
+    }
+
+    /// A lock vouches for the bytes, so any registry may stand in as a mirror.
+    async fn download_from_any(
+        &self,
+        own: &Location,
+        package: &LockedPackage,
+    ) -> Result<(Location, Vec<u8>)> {
+        let roots =
+            [&self.given_registries[..], std::slice::from_ref(own), &self.known_registries()]
+                .concat();
+        let mut failure = Error::failed("no registry has it");
+        for (at, root) in roots.iter().enumerate() {
+            if roots[..at].contains(root) {
+                continue;
+            }
+            match self.download(root, package).await {
+                Ok(bytes) => return Ok((root.clone(), bytes)),
+                Err(error) if root == own => failure = error,
+                Err(_) => {}
             }
         }
+        Err(failure.with_hint(moved_hint(&package.name)))
+    }
+
+    pub(super) async fn download(
+        &self,
+        root: &Location,
+        package: &LockedPackage,
+    ) -> Result<Vec<u8>> {
+        let LockedPackage { name, version, .. } = package;
+        self.registries.download(root, name, version, package.published_sha256()).await
+    }
+
+    /// Checks the sha256 and the signature of a download, before a byte of it is parsed.
+    pub(super) async fn check_download(
+        &self,
+        root: &Location,
+        package: &LockedPackage,
+        bytes: &[u8],
+        listed_in: &str,
+    ) -> Result<()> {
+        package.check_bytes(
+            bytes,
+            &root.name_of_archive(&package.name, &package.version),
+            listed_in,
+        )?;
+        self.registries.check_signature(root, package, bytes, listed_in).await
     }
 
     /// Packs a locked package from its path again. Fails if that has changed.

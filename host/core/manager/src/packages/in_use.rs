@@ -103,6 +103,7 @@ impl Packages {
             if has_changed { self.installed().await? } else { (state, packages) }
         };
         self.warn_of_untrusted(&state);
+        self.leave_out_unsigned(&state, &mut packages);
         self.add_for_run(&self.for_run, &state, &mut packages)?;
         self.add_drop_ins(&state, &mut packages).await;
 
@@ -254,12 +255,10 @@ impl Packages {
     }
 
     async fn fetch_locked(&self, state: &State) -> Result<()> {
-        let missing: Vec<_> =
-            self.allowed(state).filter(|it| !self.inventory.store().has(it.sha256)).collect();
-        for package in &missing {
-            self.inventory.keep([&self.fetch(package).await?])?;
-        }
+        let is_missing = |it: &&LockedPackage| !self.inventory.store().has_checked(it);
+        let missing: Vec<_> = self.allowed(state).filter(is_missing).collect();
         if !missing.is_empty() {
+            self.inventory.keep(&self.fetch_all(&missing).await?)?;
             self.reporter
                 .note(format_args!("{INSTALLED} pinned packages: {}.", listed(missing, ", ")));
         }

@@ -1,18 +1,15 @@
 //! Installs and removes the user's own packages, which every project without pins gets.
 
-use std::path::{Path, PathBuf};
-
 use harness_base::{Error, Permissions, Result, shell_word};
 use harness_packaging::{
-    Addition, Archive, Capabilities, Installed, LockedPackage, MANIFEST_FILE, Need, PackageName,
-    Range, Request, Source, State, invalid_file, python, takes_grant,
+    Addition, Archive, Installed, LockedPackage, Need, PackageName, Range, Request, Source, State,
 };
 use serde::Serialize;
 
 use super::solve::Problem;
+use super::target::{Named, Target};
 use super::{PackageChange, Packages, Summary, consent, fetch, link, listed};
-use crate::author::names_a_file;
-use crate::input::{parse, parse_all};
+use crate::input::parse;
 
 /// How to install a path.
 #[derive(Debug, Clone, Default)]
@@ -37,13 +34,6 @@ pub struct Installation {
     pub dependencies: Vec<PackageChange>,
 }
 
-/// What the user typed after `install` or `pin`.
-pub(super) enum Target {
-    Named(Request),
-    /// A canonical path, and the capabilities that it gets if it is a file with no manifest.
-    Path(PathBuf, Capabilities),
-}
-
 impl Packages {
     /// Installs `NAME[@RANGE]`, or the package folder, Python file, archive or bare component at a
     /// path, with its dependencies. A third-party package needs the user's consent. No package code runs
@@ -55,8 +45,8 @@ impl Packages {
         permissions: &dyn Permissions,
     ) -> Result<Installation> {
         let mut packed = None;
-        let (name, range) = match self.target(target, options).await? {
-            Target::Named(Request { name, range }) => (name, range),
+        let Named { request, grant, has_digest } = match self.target(target, options).await? {
+            Target::Named(named) => named,
             Target::Path(path, grant) => {
                 let addition = if options.link {
                     link::pack(&self.author, &path, &grant).await?
@@ -68,9 +58,11 @@ impl Packages {
                         &grant,
                     )
                 };
-                (packed.insert(addition).archive.package().manifest.package.name.clone(), None)
+                let name = packed.insert(addition).archive.package().manifest.package.name.clone();
+                Named { request: Request { name, range: None }, grant: None, has_digest: false }
             }
         };
+        let Request { name, range } = request;
         let state = self.current_state(Some(&name)).await?;
         let mut problem = self.problem_of(&state, Some(&name));
         let exact = packed
@@ -83,6 +75,8 @@ impl Packages {
         );
         problem.fresh.insert(name.clone());
         problem.named.insert(name.clone());
+        problem.grants.extend(grant.map(|grant| (name.clone(), grant)));
+        problem.by_digest = has_digest.then(|| name.clone());
         exact.into_iter().for_each(|exact| problem.fix(exact));
 
         let mut changes = self
@@ -138,7 +132,12 @@ impl Packages {
         permissions: &dyn Permissions,
     ) -> Result<Vec<PackageChange>> {
         let state = self.current_state(None).await?;
-        let mut problem = self.problem_of(&state, None);
+        let problem = self.update_problem(&state, names)?;
+        self.solve_and_install(&state, &problem, None, None, permissions).await
+    }
+
+    pub(super) fn update_problem(&self, state: &State, names: Vec<PackageName>) -> Result<Problem> {
+        let mut problem = self.problem_of(state, None);
         let has_registry =
             |it: &&Installed| matches!(it.entry.source, Source::FirstParty | Source::Registry(_));
         for name in &names {
@@ -164,63 +163,7 @@ impl Packages {
         problem.named = names.into_iter().collect();
         problem.fresh =
             if problem.named.is_empty() { all.collect() } else { problem.named.clone() };
-        self.solve_and_install(&state, &problem, None, None, permissions).await
-    }
-
-    /// Decides whether `text` is a package name or a path. A bare word is a name if a registry has
-    /// it, even if a folder of that name exists.
-    pub(super) async fn target(&mut self, text: &str, options: &InstallOptions) -> Result<Target> {
-        let path = Path::new(text);
-        let grant = Capabilities::from_rights(&parse_all(&options.grant)?)
-            .map_err(|cause| Error::usage(format_args!("--grant is wrong: {cause}")))?;
-        if !options.grant.is_empty() && !takes_grant(path) {
-            return Err(Error::usage("--grant is for a bare component, FILE.wasm, or for FILE.py")
-                .with_hint(
-                    "Any other package says what it needs. `harness grants narrow` gives it less.",
-                ));
-        }
-        match text.parse::<Request>() {
-            Ok(request) if !options.link => {
-                let is_folder = path.join(MANIFEST_FILE).exists() && {
-                    let releases = self.releases(&request.name, &self.known_registries()).await;
-                    releases
-                        .map_err(|error| {
-                            error.with_hint(format_args!("If you mean the folder, write ./{text}."))
-                        })?
-                        .is_none()
-                };
-                if !is_folder {
-                    return Ok(Target::Named(request));
-                }
-            }
-            Err(_) if text.contains("://") => {
-                return Err(Error::usage("a package is not installed from a URL")
-                    .with_hint("Download the file, or give its name and --registry URL."));
-            }
-            Err(cause) if !(path.exists() || text.contains('/') || names_a_file(path)) => {
-                return Err(Error::usage(cause));
-            }
-            _ => {}
-        }
-        if python::is_script(path) && path.is_file() {
-            self.prepare_script(path).await?;
-        }
-        Ok(Target::Path(path.canonicalize().or_else(|_| std::path::absolute(path))?, grant))
-    }
-
-    /// Vendors the dependencies of a single file, which has no build of its own. Fails if it would take
-    /// the place of a first-party package, as web.py would by accident.
-    async fn prepare_script(&self, path: &Path) -> Result<()> {
-        let name = python::Script::read(path)?.manifest(&Capabilities::default())?.package.name;
-        if harness_first_party::has(&name) {
-            let fix = "Rename the file, or set `name` under [tool.harness] in its comment block.";
-            return Err(invalid_file(
-                path.display(),
-                format_args!("{name} is the name of a first-party package"),
-                fix,
-            ));
-        }
-        if self.registries.offline { Ok(()) } else { self.author.vendor(path).await }
+        Ok(problem)
     }
 
     /// Returns the state after updating every linked package, except the one about to be
@@ -263,6 +206,8 @@ impl Packages {
             version: entry.version,
             source: entry.source,
             sha256: entry.sha256,
+            component_sha256: entry.component_sha256,
+            signer: entry.signer,
             skills: described.as_ref().map(|it| it.skills.clone()).unwrap_or_default(),
             dependencies: described.map(|it| it.dependencies).unwrap_or_default(),
             capabilities: granted,
@@ -278,22 +223,31 @@ impl Packages {
         permissions: &dyn Permissions,
     ) -> Result<Vec<PackageChange>> {
         let before: Vec<_> = state.installed.iter().map(|installed| self.held(installed)).collect();
-        let mut packages = Vec::new();
+        let old = |package: &LockedPackage| before.iter().find(|old| old.name == package.name);
+        let asked_range =
+            |name: &PackageName| asked_for.as_ref().filter(|(asked, _)| *asked == name);
+        let is_new = |package: &&LockedPackage| {
+            let identity = |it: &LockedPackage| (it.sha256, it.source.clone(), it.signer);
+            old(package).map(identity) != Some(identity(package))
+                || asked_range(&package.name).is_some()
+        };
+        let chosen = self.solve(problem).await?;
+        let packages: Vec<_> = chosen.iter().filter(is_new).collect();
+        packages.iter().try_for_each(|package| self.policy.check_change(old(package), package))?;
+
+        let packed_sha256 = packed.as_ref().map(|it| it.entry.sha256);
+        let missing: Vec<_> =
+            packages.iter().copied().filter(|it| Some(it.sha256) != packed_sha256).collect();
+        let mut fetched = self.fetch_all(&missing).await?.into_iter();
         let mut additions = Vec::new();
         let mut changes = Vec::new();
-        let chosen = self.solve(problem).await?;
-        for package in &chosen {
-            let old = before.iter().find(|old| old.name == package.name);
-            let is_same = old
-                .is_some_and(|old| (old.sha256, &old.source) == (package.sha256, &package.source));
-            let asked_range = asked_for.as_ref().filter(|(name, _)| **name == package.name);
-            if is_same && asked_range.is_none() {
-                continue;
-            }
-            let mut addition = match packed.take_if(|it| it.entry.sha256 == package.sha256) {
-                Some(addition) => addition,
-                None => Addition::new(self.fetch(package).await?, package.source.clone()),
-            };
+        for &package in &packages {
+            let (old, asked_range) = (old(package), asked_range(&package.name));
+            let from_source = || Some(Addition::new(fetched.next()?, package.source.clone()));
+            let own = packed.take_if(|it| it.entry.sha256 == package.sha256);
+            let Some(mut addition) = own.or_else(from_source) else { continue };
+            addition.entry.signer = package.signer;
+            addition.entry.component_sha256 = package.component_sha256;
             fetch::check_fit(&addition.archive, &package.source)?;
             (addition.entry.range, addition.entry.is_dependency) =
                 match (asked_range, state.get(&package.name)) {
@@ -306,7 +260,6 @@ impl Packages {
             if old != Some(package) || self.inventory.store().verify(package.sha256).is_err() {
                 changes.extend(PackageChange::between(old, Some(package)));
             }
-            packages.push(package);
             additions.push(addition);
         }
 

@@ -3,8 +3,10 @@
 //! Each change goes the same way: `solve` picks the versions, `fetch` gets and checks the archives,
 //! `consent` asks the user, and only then is anything written.
 
+mod changelog;
+mod compile;
+mod components;
 mod consent;
-mod download;
 mod drop_ins;
 mod fetch;
 mod for_run;
@@ -14,29 +16,36 @@ mod inspect;
 mod install;
 mod link;
 mod pin;
+mod preview;
+mod provenance;
 mod recorded;
 mod registries;
 mod relock;
 mod search;
 mod solve;
+mod target;
 mod trust;
 mod upgrade;
+mod withdrawn;
 
+use std::collections::HashMap;
 use std::fmt;
-use std::sync::Arc;
+use std::sync::Mutex;
 
 use harness_base::Error;
 use harness_config::{HomePaths, Project, Settings};
-use harness_packaging::{Inventory, LockedPackage};
+use harness_fs::Digest;
+use harness_packaging::{Archive, Inventory, Location, LockedPackage};
+use harness_registries::{Registries, Reporter};
 use serde::Serialize;
 
 pub use self::grants::Grant;
 pub use self::in_use::{InUse, StoredPackage, is_install_notice};
 pub use self::inspect::{Summary, Verdict};
 pub use self::install::{InstallOptions, Installation};
-use self::registries::Registries;
+pub use self::preview::{News, Outdated, PlannedChange};
+use self::provenance::Policy;
 pub use self::search::{Available, Details, Found, Info, release_of, settings_of, skills_of};
-use crate::reporter::Reporter;
 use crate::{Author, Report, this_host};
 
 /// Manages the packages of one user in one project: its pins if it has any, and otherwise the
@@ -47,6 +56,13 @@ pub struct Packages {
     author: Author,
     project: Project,
     registries: Registries,
+    /// The registries from `--registry`.
+    given_registries: Vec<Location>,
+    /// The registries from the user's settings.
+    users_registries: Vec<Location>,
+    policy: Policy,
+    /// The archives that were just made of bare components, until they are fetched.
+    packed_components: Mutex<HashMap<Digest, Archive>>,
     /// The first-party packages that this run uses without installing them.
     for_run: Vec<String>,
     reporter: Reporter,
@@ -72,13 +88,20 @@ impl Packages {
         settings: &Settings,
         on_report: impl Fn(Report<'_>) + Send + Sync + 'static,
     ) -> Self {
-        let reporter = Reporter(Arc::new(on_report));
+        let reporter = Reporter::new(on_report);
+        let project = [&settings.folder, &settings.project.pins_folder].into_iter();
+        let writable = project.chain(settings.dirs.iter().map(|(dir, _)| dir)).cloned().collect();
+        let offline = settings.packages.offline;
         Self {
             home: settings.home.clone(),
             inventory: settings.home.inventory(),
             author: Author::reporting_to(settings.home.clone(), reporter.clone()),
             project: settings.project.clone(),
-            registries: Registries::new(settings, reporter.clone()),
+            registries: Registries::new(&settings.home, writable, offline, reporter.clone()),
+            given_registries: settings.packages.given_registries.clone(),
+            users_registries: settings.packages.registries.clone(),
+            policy: Policy::of(settings),
+            packed_components: Mutex::default(),
             for_run: settings.options.first_party_packages.clone(),
             reporter,
         }

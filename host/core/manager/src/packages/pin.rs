@@ -5,11 +5,12 @@ use std::collections::BTreeSet;
 use harness_base::{Error, Permissions, Result};
 use harness_config::{Claim, pin_of};
 use harness_fs::{LOCK_FILE, PROJECT_FILE, lock_folder};
-use harness_packaging::{LockedPackage, Manifest, PackageName, Pin, Range, Request, Source, State};
+use harness_packaging::{
+    Installed, LockedPackage, Manifest, PackageName, Pin, Range, Request, Source, State,
+};
 
-use super::install::Target;
 use super::relock::Plan;
-use super::solve::registry_of;
+use super::target::{Named, Target};
 use super::{InstallOptions, PackageChange, Packages, listed};
 use crate::input::{parse, parse_all};
 
@@ -40,16 +41,13 @@ impl Packages {
                     files.join(", ")
                 ));
             }
-            state
-                .installed
-                .iter()
-                .for_each(|installed| self.adopt(&mut plan, &installed.name, &state));
+            self.adopt_all(&mut plan, &state);
             let any = Pin::Version { range: Range::default(), registry: None };
             plan.pins
                 .extend(Self::missing_defaults(&state).map(|name| (name.clone(), any.clone())));
         }
         match target {
-            Target::Named(request) => self.pin_name(&mut plan, request, &state),
+            Target::Named(named) => self.pin_name(&mut plan, named, &state),
             Target::Path(path, _) if !path.starts_with(&self.project.pins_folder) => {
                 return Err(Error::usage(format_args!(
                     "{} is outside the project, so other machines would not have it",
@@ -114,6 +112,12 @@ impl Packages {
             return self.update_installed(names, permissions).await;
         }
         let _lock = self.reopen_project()?;
+        let plan = self.update_plan(names)?;
+        self.ask_for_trust(|claim, project| claim.is_for_installing(project), permissions).await?;
+        self.relock(plan, permissions).await
+    }
+
+    pub(super) fn update_plan(&self, names: Vec<PackageName>) -> Result<Plan> {
         let mut plan = Plan::of(&self.project);
         let all: BTreeSet<_> = plan.pins.keys().chain(plan.held.keys()).cloned().collect();
         if let Some(name) = names.iter().find(|name| !all.contains(name)) {
@@ -121,8 +125,7 @@ impl Packages {
         }
         plan.named = names.into_iter().collect();
         plan.fresh = if plan.named.is_empty() { all } else { plan.named.clone() };
-        self.ask_for_trust(|claim| claim.is_for_installing(), permissions).await?;
-        self.relock(plan, permissions).await
+        Ok(plan)
     }
 
     /// Installs exactly what the lock file names. If the pins have changed, the lock is updated
@@ -142,7 +145,7 @@ impl Packages {
         } else if locked {
             self.check_lock()?;
         }
-        self.ask_for_trust(|claim| claim.is_for_installing(), permissions).await?;
+        self.ask_for_trust(|claim, project| claim.is_for_installing(project), permissions).await?;
 
         // Repack these, since the stored copy would hide that a path's contents have changed.
         let is_stored_path = |it: &&LockedPackage| {
@@ -160,13 +163,9 @@ impl Packages {
                 Ok(_) => {}
             }
         }
-        let changes =
-            self.relock(Plan { is_frozen: locked, ..Plan::of(&self.project) }, permissions).await?;
-        for package in self.project.lock.packages().to_vec() {
-            if changes.iter().any(|change| change.name == package.name.as_str()) {
-                self.warn_if_yanked(&package).await;
-            }
-        }
+        let plan = Plan { is_frozen: locked, checks_every_signer: true, ..Plan::of(&self.project) };
+        let changes = self.relock(plan, permissions).await?;
+        self.warn_of_withdrawn(&changes).await;
         Ok(changes)
     }
 
@@ -181,7 +180,8 @@ impl Packages {
         Ok(lock)
     }
 
-    fn pin_name(&self, plan: &mut Plan, Request { name, range }: Request, state: &State) {
+    fn pin_name(&self, plan: &mut Plan, named: Named, state: &State) {
+        let Named { request: Request { name, range }, grant, has_digest } = named;
         // The user named only the package, so an untrusted source in the project is not adopted.
         let is_untrusted = |claim: &Claim<'_>| match claim {
             Claim::Package(LockedPackage { name: other, .. }) | &Claim::Pin(other, _) => {
@@ -196,14 +196,14 @@ impl Packages {
         if !plan.held.contains_key(&name) && !plan.pins.contains_key(&name) {
             self.adopt(plan, &name, state);
         }
-        let is_as_it_stands = range.is_none() && self.registries.given.is_empty();
+        let is_as_it_stands = range.is_none() && self.given_registries.is_empty();
         let old = plan.pins.get(&name);
         let pin = match (old, plan.held.get(&name)) {
             (Some(old), _) if is_as_it_stands => old.clone(),
             (None, Some(held)) if is_as_it_stands => pin_of(held, Range::any_with(&held.version)),
             _ => {
                 let registry = match old {
-                    Some(Pin::Version { registry, .. }) if self.registries.given.is_empty() => {
+                    Some(Pin::Version { registry, .. }) if self.given_registries.is_empty() => {
                         registry.clone()
                     }
                     _ => None,
@@ -212,15 +212,37 @@ impl Packages {
                 Pin::Version { range: range.unwrap_or_default(), registry }
             }
         };
+        if let Some(grant) = grant {
+            plan.fresh.insert(name.clone());
+            plan.grants.insert(name.clone(), grant);
+        }
+        plan.by_digest = has_digest.then(|| name.clone());
         plan.named.insert(name.clone());
         plan.pins.insert(name, pin);
+    }
+
+    /// Pins all that is installed, except from paths outside the project, which a teammate would not have.
+    fn adopt_all(&self, plan: &mut Plan, state: &State) {
+        let is_elsewhere = |it: &&Installed| matches!(unlinked(&it.entry.source), Source::Path(path) if !path.starts_with(&self.project.pins_folder));
+        let (elsewhere, shared): (Vec<_>, Vec<_>) = state.installed.iter().partition(is_elsewhere);
+        shared.iter().for_each(|installed| self.adopt(plan, &installed.name, state));
+        if !elsewhere.is_empty() {
+            self.reporter.warn(format_args!(
+                "these are installed from paths outside the project, and are not pinned: {}\nTo use one here, move it into the project or publish it, and pin it.",
+                listed(elsewhere.iter().map(|it| &it.name), ", ")
+            ));
+        }
     }
 
     /// Pins a package at its installed version and source, if it is installed.
     fn adopt(&self, plan: &mut Plan, name: &PackageName, state: &State) {
         let Some(installed) = state.get(name) else { return };
         let Ok(package) = self.inventory.package(installed) else { return };
-        let package = LockedPackage::of(&package, unlinked(&installed.entry.source));
+        let package = LockedPackage {
+            component_sha256: installed.entry.component_sha256,
+            signer: installed.entry.signer,
+            ..LockedPackage::of(&package, unlinked(&installed.entry.source))
+        };
         let range =
             installed.entry.range.clone().unwrap_or_else(|| Range::any_with(&package.version));
         let mut pin = pin_of(&package, range);
@@ -229,20 +251,6 @@ impl Packages {
         }
         plan.pins.insert(name.clone(), pin);
         plan.held.insert(name.clone(), package);
-    }
-
-    async fn warn_if_yanked(&mut self, package: &LockedPackage) {
-        let Some(root) = registry_of(package) else { return };
-        let Ok(listing) = self.registries.listing(root).await else { return };
-        if listing
-            .get(&package.name)
-            .is_some_and(|all| all.iter().any(|it| it.sha256 == package.sha256 && it.yanked))
-        {
-            self.reporter.warn(format_args!(
-                "{package} was yanked\n`harness update {}` moves off it.",
-                package.name
-            ));
-        }
     }
 
     fn not_pinned(&self, name: &PackageName) -> Error {

@@ -3,9 +3,7 @@
 use harness_base::{Error, Result};
 use harness_first_party::INDEX;
 use harness_fs::Digest;
-use harness_packaging::{
-    Archive, MAX_ARCHIVE_MIB, Package, PackageName, Source, State, path_in_registry, python,
-};
+use harness_packaging::{Archive, Package, PackageName, Source, State, path_in_registry, python};
 use harness_session::PackageUsed;
 use semver::Version;
 
@@ -66,7 +64,7 @@ impl Packages {
             let bytes = match source {
                 Source::FirstParty => harness_first_party::file(&path)?.to_vec(),
                 Source::Registry(root) => {
-                    self.registries.file(root, &path, MAX_ARCHIVE_MIB).await.ok()?
+                    self.registries.download(root, name, &version, sha256).await.ok()?
                 }
                 Source::Path(_) | Source::Link(_) => return None,
             };

@@ -6,8 +6,8 @@ use harness_base::{Error, Permissions, Result};
 use harness_config::{Claim, Project};
 use harness_fs::{LOCK_FILE, PROJECT_FILE};
 use harness_packaging::{
-    Archive, Location, Lock, LockedPackage, Need, PackageName, Pin, Pins, Range, Source, State,
-    document, write_pins,
+    Archive, Capabilities, Location, Lock, LockedPackage, Need, PackageName, Pin, Pins, Range,
+    Source, State, document, write_pins,
 };
 
 use super::pin::unlinked;
@@ -27,8 +27,14 @@ pub(super) struct Plan {
     pub(super) named: BTreeSet<PackageName>,
     /// The archives of paths that were just packed.
     pub(super) packed: BTreeMap<PackageName, Archive>,
+    /// What the user gave to bare components in registries.
+    pub(super) grants: BTreeMap<PackageName, Capabilities>,
+    /// The package that the user named by digest.
+    pub(super) by_digest: Option<PackageName>,
     /// Whether a change to the lock is an error.
     pub(super) is_frozen: bool,
+    /// Whether `[signers]` must allow the packages that stay, too.
+    pub(super) checks_every_signer: bool,
 }
 
 impl Plan {
@@ -58,26 +64,38 @@ impl Packages {
             return Err(Error::failed(format_args!("{LOCK_FILE} would have to change"))
                 .with_hint("Run `harness install`, and commit it."));
         }
+        let installed = state
+            .installed
+            .iter()
+            .map(|it| LockedPackage { source: unlinked(&it.entry.source), ..self.held(it) });
+        let before: Vec<_> =
+            self.project.trusted.packages.iter().cloned().chain(installed).collect();
+        let is_new =
+            |it: &LockedPackage| old.get(&it.name) != Some(it) || plan.named.contains(&it.name);
+        let mut usable: Vec<_> = lock.packages().iter().collect();
+        usable.retain(|it| is_new(it) || self.project.allows(it, &state));
+        for package in usable.iter().filter(|it| is_new(it) || plan.checks_every_signer) {
+            let earlier = || before.iter().find(|it| it.name == package.name);
+            self.policy.check_change(old.get(&package.name).or_else(earlier), package)?;
+        }
+        let missing: Vec<_> =
+            usable.iter().copied().filter(|it| !plan.packed.contains_key(&it.name)).collect();
+        let fetched = self.fetch_all(&missing).await?;
+        plan.packed.extend(missing.iter().map(|it| it.name.clone()).zip(fetched));
+
         let mut new = Vec::new();
         let mut unchanged = Vec::new();
         let mut changes = Vec::new();
-        for package in lock.packages() {
+        for package in usable {
             let previous = old.get(&package.name);
-            let is_new = previous != Some(package) || plan.named.contains(&package.name);
-            if !is_new && !self.project.allows(package, &state) {
-                continue;
-            }
-            let archive = match plan.packed.remove(&package.name) {
-                Some(archive) => archive,
-                None => self.fetch(package).await?,
-            };
+            let Some(archive) = plan.packed.remove(&package.name) else { continue };
             if previous != Some(package) {
                 fetch::check_fit(&archive, &package.source)?;
                 changes.extend(PackageChange::between(previous, Some(package)));
             } else if self.inventory.store().verify(package.sha256).is_err() {
                 changes.extend(PackageChange::between(None, Some(package)));
             }
-            if is_new { &mut new } else { &mut unchanged }.push((package, archive));
+            if is_new(package) { &mut new } else { &mut unchanged }.push((package, archive));
         }
         let gone = old.packages().iter().filter(|package| lock.get(&package.name).is_none());
         changes.extend(gone.filter_map(|package| PackageChange::between(Some(package), None)));
@@ -87,12 +105,6 @@ impl Packages {
             document::in_project(&self.project.pins_folder, PROJECT_FILE)?;
             document::in_project(&self.project.pins_folder, LOCK_FILE)?;
         }
-        let installed = state
-            .installed
-            .iter()
-            .map(|it| LockedPackage { source: unlinked(&it.entry.source), ..self.held(it) });
-        let before: Vec<_> =
-            self.project.trusted.packages.iter().cloned().chain(installed).collect();
         let wanted: Vec<_> = new.iter().map(|(package, _)| *package).collect();
         let is_removed = |name: &&PackageName| {
             !plan.named.contains(*name)
@@ -124,7 +136,7 @@ impl Packages {
         Ok(changes)
     }
 
-    async fn problem_for(&self, plan: &mut Plan, state: &State) -> Result<Problem> {
+    pub(super) async fn problem_for(&self, plan: &mut Plan, state: &State) -> Result<Problem> {
         let is_untrusted_pin = |claim: &&Claim<'_>| match claim {
             Claim::Pin(name, _) => {
                 plan.pins.contains_key(name)
@@ -144,6 +156,8 @@ impl Packages {
             held: plan.held.clone(),
             fresh: plan.fresh.clone(),
             named: plan.named.clone(),
+            grants: plan.grants.clone(),
+            by_digest: plan.by_digest.clone(),
             ..Problem::default()
         };
         problem

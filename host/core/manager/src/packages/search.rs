@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use harness_base::{Error, Result};
 use harness_packaging::{Archive, Capabilities, Release, Request, Setting, Skill, Source};
+use harness_registries::Listing;
 use serde::Serialize;
 
-use super::registries::by_name;
 use super::{Packages, Summary, this_host};
 use crate::input::parse;
 
@@ -95,11 +95,11 @@ impl Packages {
     /// If two registries have the same name, the first one wins, as it does for an install.
     pub async fn search(&mut self, words: &[String]) -> Result<Vec<Found>> {
         let mut listings =
-            vec![(Source::FirstParty, Arc::new(by_name(harness_first_party::INDEX.clone())))];
+            vec![(Source::FirstParty, Arc::new(Listing::from(harness_first_party::INDEX.clone())))];
         for root in self.known_registries() {
-            match self.registries.listing(&root).await {
+            match self.registries.everything(&root).await {
                 Ok(listing) => listings.push((Source::Registry(root), listing)),
-                Err(error) if self.registries.given.contains(&root) => return Err(error),
+                Err(error) if self.given_registries.contains(&root) => return Err(error),
                 Err(error) => {
                     self.reporter.warn(format_args!("a registry was not searched: {error}"))
                 }
@@ -107,7 +107,7 @@ impl Packages {
         }
         let mut found = BTreeMap::new();
         for (source, listing) in &listings {
-            for (name, releases) in listing.iter() {
+            for (name, releases) in &listing.0 {
                 let best = best(&available(releases)).cloned();
                 found.entry(name).or_insert(
                     best.map(|available| Found { available, source: source.to_string() }),
@@ -131,7 +131,7 @@ impl Packages {
         let in_use = self.find_package(&name).await.ok();
         let mut places = self.known_registries();
         if let Some(Source::Registry(own)) = in_use.as_ref().map(|it| &it.source) {
-            places.insert(self.registries.given.len(), own.clone());
+            places.insert(self.given_registries.len(), own.clone());
         }
         let found = match self.releases(&name, &places).await {
             Ok(None) if in_use.is_none() => return Err(self.unknown(&name, &places)),
@@ -159,7 +159,11 @@ impl Packages {
         ) {
             (Some(in_use), ..) => Some(self.inventory.store().archive(in_use.package.digest)),
             (None, Some((source, _)), Some(best)) => {
-                Some(self.fetch(&best.release.locked(source.clone())).await)
+                let mut package = best.release.locked(source.clone());
+                Some(match self.pack_component(&mut package, Capabilities::default(), None).await {
+                    Ok(()) => self.fetch(&package).await,
+                    Err(error) => Err(error),
+                })
             }
             _ => None,
         };

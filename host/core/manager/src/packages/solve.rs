@@ -4,11 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use harness_base::{Error, Result};
 use harness_packaging::{
-    Candidate, Candidates, Location, LockedPackage, Need, PackageName, Preference, Release, Source,
-    resolve,
+    Candidate, Candidates, Capabilities, Location, LockedPackage, Need, PackageName, Preference,
+    Release, Source, resolve,
 };
 use semver::Version;
 
+use super::withdrawn::replaced;
 use super::{Packages, this_host};
 
 /// The input to dependency resolution.
@@ -26,6 +27,10 @@ pub(super) struct Problem {
     pub(super) fixed: BTreeSet<PackageName>,
     /// The only registry that each of these packages may come from.
     pub(super) required_registries: BTreeMap<PackageName, Location>,
+    /// What the user gave to bare components with `--grant`.
+    pub(super) grants: BTreeMap<PackageName, Capabilities>,
+    /// The package that the user named by digest. It may replace other bytes of the same version.
+    pub(super) by_digest: Option<PackageName>,
 }
 
 impl Problem {
@@ -44,7 +49,7 @@ impl Problem {
 impl Packages {
     /// Chooses a version of each package. Registries are read only for fresh or missing packages,
     /// and for their possible dependencies.
-    pub(super) async fn solve(&mut self, problem: &Problem) -> Result<Vec<LockedPackage>> {
+    pub(super) async fn solve(&self, problem: &Problem) -> Result<Vec<LockedPackage>> {
         let wanted = problem.needs.iter().map(|need| &need.name);
         let wanted = wanted.chain(problem.held.values().flat_map(|it| it.dependencies.keys()));
         let missing = wanted.filter(|name| !problem.held.contains_key(name));
@@ -71,19 +76,28 @@ impl Packages {
             candidates.entry(name.clone()).or_insert_with(|| vec![kept(package)]);
         }
 
-        let chosen = resolve(&problem.needs, &mut candidates)?;
+        let mut chosen = resolve(&problem.needs, &mut candidates)?;
         for package in chosen.iter().filter(|package| problem.fresh.contains(&package.name)) {
-            self.explain_choice(problem, package, &candidates[&package.name]);
+            self.explain_choice(problem, package, &candidates[&package.name]).await;
         }
+        self.pack_components(problem, &mut chosen).await?;
         Ok(chosen)
     }
 
-    fn explain_choice(&self, problem: &Problem, chosen: &LockedPackage, candidates: &[Candidate]) {
-        for Candidate { package: yanked, .. } in
-            candidates.iter().filter(|it| it.preference == Preference::LastResort)
+    async fn explain_choice(
+        &self,
+        problem: &Problem,
+        chosen: &LockedPackage,
+        candidates: &[Candidate],
+    ) {
+        if let Some(Candidate { package: yanked, .. }) =
+            candidates.iter().find(|it| it.preference == Preference::LastResort)
         {
+            let releases = self.releases_beside(yanked).await.unwrap_or_default();
+            let release = releases.iter().find(|it| it.version == yanked.version);
+            let notice = release.and_then(Release::yank_notice).unwrap_or_default();
             let so = if yanked == chosen { ", and no other version fits" } else { "" };
-            self.reporter.warn(format_args!("{yanked} was yanked{so}"));
+            self.reporter.warn(format_args!("{yanked} {notice}{so}"));
         }
         let is_newer = |it: &&Candidate| {
             it.package.version.pre.is_empty() && it.package.version > chosen.version
@@ -106,7 +120,7 @@ impl Packages {
     /// Lists the versions of `name` to choose from. `parent_registry` is the registry of the package that
     /// depends on it.
     async fn candidates(
-        &mut self,
+        &self,
         problem: &Problem,
         name: &PackageName,
         parent_registry: Option<Location>,
@@ -126,13 +140,13 @@ impl Packages {
                 Some(home) => vec![home.clone()],
                 None => {
                     let first =
-                        self.registries.given.iter().filter(|_| is_named).chain(own).cloned();
+                        self.given_registries.iter().filter(|_| is_named).chain(own).cloned();
                     first.chain(parent_registry).chain(self.known_registries()).collect()
                 }
             };
         let is_asked_for = problem.needs.iter().any(|need| need.name == *name);
         match self.releases(name, &places).await {
-            Ok(Some((source, releases))) => merge(&source, &releases, held, is_fresh),
+            Ok(Some((source, releases))) => self.merge(problem, name, &source, &releases),
             Ok(None) if is_asked_for && (held.is_none() || is_local) => {
                 Err(self.unknown(name, &places))
             }
@@ -149,46 +163,83 @@ impl Packages {
             Err(error) => Err(error),
         }
     }
-}
 
-/// Turns a registry's releases into candidates, and includes the version that is in use.
-fn merge(
-    source: &Source,
-    releases: &[Release],
-    held: Option<&LockedPackage>,
-    is_fresh: bool,
-) -> Result<Vec<Candidate>> {
-    let host = this_host();
-    let held = held.filter(|held| !is_fresh || held.source == *source);
-    let mut candidates = Vec::from_iter(held.filter(|_| !is_fresh).map(kept));
-    for release in releases {
-        let twin = held.filter(|held| held.version == release.version);
-        let preference = match (host.incompatibility(release), twin) {
-            (_, Some(_)) if !is_fresh => continue,
-            (_, Some(held)) if held.sha256 != release.sha256 && *source != Source::FirstParty => {
-                return Err(Error::failed(format_args!(
-                    "{source} lists {held} with the sha256 {}, but the one in use has {}",
-                    release.sha256, held.sha256
-                ))
-                .with_hint(
-                    "A published version must never change, so tell the registry's owner. To take \
-                     the new bytes all the same, uninstall or unpin the package first.",
-                ));
+    /// Turns a registry's releases into candidates, and includes the version that is in use.
+    fn merge(
+        &self,
+        problem: &Problem,
+        name: &PackageName,
+        source: &Source,
+        releases: &[Release],
+    ) -> Result<Vec<Candidate>> {
+        let host = this_host();
+        let is_fresh = problem.fresh.contains(name);
+        let is_ours = *source == Source::FirstParty;
+        let held = problem.held.get(name).filter(|held| !is_fresh || held.source == *source);
+        let mut candidates = Vec::from_iter(held.filter(|_| !is_fresh).map(kept));
+        for release in releases {
+            let mut twin = held.filter(|held| held.version == release.version);
+            if twin.is_some() && !is_fresh {
+                continue;
             }
-            (Some(incompatibility), _) => Preference::Unfit(incompatibility),
-            (None, Some(_)) if release.yanked => Preference::LastResort,
-            (None, None) if release.yanked => Preference::Unfit("was yanked".to_owned()),
-            (None, _) => Preference::Open,
+            if let Some(held) =
+                twin.take_if(|it| it.published_sha256() != release.sha256 && !is_ours)
+                && !self.may_replace(problem, held, release)?
+            {
+                continue;
+            }
+            let too_new = self.policy.too_new(release).filter(|_| !is_ours);
+            let preference = match (host.incompatibility(release), twin) {
+                (Some(incompatibility), _) => Preference::Unfit(incompatibility),
+                (None, Some(_)) if release.yanked => Preference::LastResort,
+                (None, Some(_)) => Preference::Open,
+                (None, None) => {
+                    release.yank_notice().or(too_new).map_or(Preference::Open, Preference::Unfit)
+                }
+            };
+            candidates.push(Candidate { package: release.locked(source.clone()), preference });
+        }
+        // Keep an unlisted version as a candidate, so that a stale index causes no downgrade.
+        let is_unlisted =
+            |held: &&LockedPackage| candidates.iter().all(|it| it.package.version != held.version);
+        if let Some(held) = held.filter(is_unlisted).filter(|_| !is_ours) {
+            candidates.push(Candidate { package: held.clone(), preference: Preference::Open });
+        }
+        Ok(candidates)
+    }
+
+    /// Decides about a release that has other bytes than the same version in use. That is an error, unless
+    /// the user named their digest, or it has no version, as a component that is only tagged `latest`.
+    fn may_replace(
+        &self,
+        problem: &Problem,
+        held: &LockedPackage,
+        release: &Release,
+    ) -> Result<bool> {
+        let name = &held.name;
+        if problem.by_digest.as_ref() == Some(name) {
+            return Ok(true);
+        }
+        let fix = match registry_of(held) {
+            Some(root @ Location::Oci(_)) => {
+                format!("name their digest, as {root}/{name}@sha256:DIGEST")
+            }
+            _ => "uninstall or unpin the package first".to_owned(),
         };
-        candidates.push(Candidate { package: release.locked(source.clone()), preference });
+        let error = Error::failed(replaced(held, release));
+        if !release.is_bare_component || release.version != Version::new(0, 0, 0) {
+            return Err(error.with_hint(format_args!(
+                "A published version must never change, so tell the registry's owner. To take the new \
+                 bytes all the same, {fix}."
+            )));
+        }
+        let error = error.with_hint(format_args!("To take the new bytes, {fix}."));
+        if problem.named.contains(name) {
+            return Err(error);
+        }
+        self.reporter.warn(format_args!("{name} stays as it is, since {error}"));
+        Ok(false)
     }
-    // Keep an unlisted version as a candidate, so that a stale index causes no downgrade.
-    let is_unlisted =
-        |held: &&LockedPackage| candidates.iter().all(|it| it.package.version != held.version);
-    if let Some(held) = held.filter(is_unlisted).filter(|_| *source != Source::FirstParty) {
-        candidates.push(Candidate { package: held.clone(), preference: Preference::Open });
-    }
-    Ok(candidates)
 }
 
 pub(super) fn moved_hint(name: &PackageName) -> String {

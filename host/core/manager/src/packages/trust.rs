@@ -1,7 +1,7 @@
 //! Asks the user to trust what a project's files say, and remembers the answer.
 
 use harness_base::{Error, PermissionRequest, Permissions, Result};
-use harness_config::Claim;
+use harness_config::{Claim, Project};
 use harness_packaging::{Lock, State, Trusted};
 
 use super::{Packages, consent, listed};
@@ -11,7 +11,7 @@ impl Packages {
     /// returns a short description of each item. Fails if the user declines. The trust takes effect
     /// in [`Settings`](harness_config::Settings) that are loaded afterwards.
     pub async fn trust(&mut self, permissions: &dyn Permissions) -> Result<Vec<String>> {
-        self.ask_for_trust(|_| true, permissions).await
+        self.ask_for_trust(|_, _| true, permissions).await
     }
 
     /// Forgets everything that the user trusted in this project.
@@ -24,12 +24,13 @@ impl Packages {
 
     pub(super) async fn ask_for_trust(
         &mut self,
-        matters: fn(&Claim<'_>) -> bool,
+        matters: fn(&Claim<'_>, &Project) -> bool,
         permissions: &dyn Permissions,
     ) -> Result<Vec<String>> {
         let project = &self.project;
         let claims = project.claims(&self.inventory.state()?);
-        let new: Vec<_> = claims.iter().filter(|it| matters(it) && !project.trusts(it)).collect();
+        let new: Vec<_> =
+            claims.iter().filter(|it| matters(it, project) && !project.trusts(it)).collect();
         if new.is_empty() {
             return Ok(Vec::new());
         }

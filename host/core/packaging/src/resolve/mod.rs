@@ -200,6 +200,8 @@ mod tests {
                 version: words[1].parse().unwrap(),
                 source: Source::FirstParty,
                 sha256: Digest::of(b""),
+                component_sha256: None,
+                signer: None,
                 skills: Vec::new(),
                 dependencies: needs.map(|need| (need.name, need.range.unwrap())).collect(),
                 capabilities: Default::default(),

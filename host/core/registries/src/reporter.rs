@@ -11,7 +11,7 @@ pub enum Report<'a> {
     Note(&'a str),
     /// Something that the user may not expect, and how to fix it.
     Warning(&'a str),
-    /// A download started or made progress.
+    /// A download started or made progress. Several can be under way at once.
     Downloading {
         /// Its URL.
         file: &'a str,
@@ -20,20 +20,29 @@ pub enum Report<'a> {
         /// The file's size in bytes, if the server gave it.
         total: Option<u64>,
     },
-    /// The download has ended, successfully or not.
+    /// Every download has ended, successfully or not.
     Downloaded,
 }
 
+/// Passes reports on to the caller.
 #[derive(Clone)]
-pub(crate) struct Reporter(pub(crate) Arc<dyn Fn(Report<'_>) + Send + Sync>);
+pub struct Reporter(Arc<dyn Fn(Report<'_>) + Send + Sync>);
 
 impl Reporter {
-    pub(crate) fn note(&self, message: impl fmt::Display) {
-        (self.0)(Report::Note(&message.to_string()));
+    pub fn new(on_report: impl Fn(Report<'_>) + Send + Sync + 'static) -> Self {
+        Self(Arc::new(on_report))
     }
 
-    pub(crate) fn warn(&self, message: impl fmt::Display) {
-        (self.0)(Report::Warning(&message.to_string()));
+    pub(crate) fn report(&self, report: Report<'_>) {
+        (self.0)(report);
+    }
+
+    pub fn note(&self, message: impl fmt::Display) {
+        self.report(Report::Note(&message.to_string()));
+    }
+
+    pub fn warn(&self, message: impl fmt::Display) {
+        self.report(Report::Warning(&message.to_string()));
     }
 }
 
