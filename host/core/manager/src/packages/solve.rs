@@ -104,9 +104,12 @@ impl Packages {
         };
         let newer =
             candidates.iter().filter(is_newer).filter(|it| it.preference != Preference::LastResort);
-        if let Some(Candidate { package: newest, preference }) =
-            newer.max_by_key(|it| &it.package.version)
-        {
+        let is_in_range =
+            |it: &&Candidate| problem.excludes(&chosen.name, &it.package.version).is_none();
+        let (inside, outside): (Vec<_>, Vec<_>) = newer.partition(is_in_range);
+        let newest_of_each =
+            [inside, outside].map(|all| all.into_iter().max_by_key(|it| &it.package.version));
+        for Candidate { package: newest, preference } in newest_of_each.into_iter().flatten() {
             let why = match (preference, problem.excludes(&newest.name, &newest.version)) {
                 // The dependencies of a version that is out of range were never looked up.
                 (_, Some(Need { by, name, range })) => format!("{by} {name} {range}"),

@@ -1,10 +1,14 @@
 //! Reads from an OCI registry.
 
 use std::collections::BTreeSet;
+use std::future::ready;
+use std::io;
 
+use futures_util::StreamExt;
 use harness_fs::Digest;
 use harness_packaging::{Archive, Index, MAX_ARCHIVE_MIB, PackageName, Release};
 use oci_client::RegistryOperation::Pull;
+use oci_client::errors::DigestError;
 use oci_client::manifest::OciManifest;
 use semver::Version;
 
@@ -125,7 +129,7 @@ impl Oci {
         Ok(release)
     }
 
-    /// Downloads a blob, without checking it. `file` names it for the user.
+    /// Downloads a blob, and fails unless it has that sha256. `file` names it for the user.
     pub(crate) async fn blob(
         &self,
         name: &PackageName,
@@ -139,9 +143,25 @@ impl Oci {
             connection.log_in(&repository, Pull).await?;
             let body = connection.client.pull_blob_stream(&repository, digest.as_str()).await;
             let body = body.map_err(|error| connection.explain(error))?;
-            self.context.receive(file, body.content_length, max_mib, body.stream).await
+            // The client's own check would look like a cut download.
+            let is_piece =
+                |it: &io::Result<_>| {
+                    ready(!it.as_ref().is_err_and(|error| {
+                        error.get_ref().is_some_and(|it| it.is::<DigestError>())
+                    }))
+                };
+            self.context
+                .receive(file, body.content_length, max_mib, body.stream.take_while(is_piece))
+                .await
         };
-        self.context.with_retries(file, download).await
+        let bytes = self.context.with_retries(file, download).await?;
+        match Digest::of(&bytes) {
+            actual if actual == sha256 => Ok(bytes),
+            actual => Err(Failure::with_fix(
+                format_args!("it has the sha256 {actual}, and not {sha256}"),
+                "The file is damaged or was changed. Tell the registry's owner.",
+            )),
+        }
     }
 
     /// Downloads the signature that the version's tag has for the file with this sha256.
