@@ -90,7 +90,7 @@ impl HomePaths {
     }
 
     /// Records which servers of a `.mcp.json` the user has been asked about.
-    pub(crate) fn import_answers(&self) -> PathBuf {
+    pub fn import_answers(&self) -> PathBuf {
         self.data.join("mcp-imports")
     }
 

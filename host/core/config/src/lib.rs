@@ -12,7 +12,6 @@ mod home;
 mod jail;
 mod known_secrets;
 mod listing;
-mod mcp;
 mod network;
 mod options;
 mod packages;
@@ -29,7 +28,6 @@ pub use command_network::CommandNetwork;
 pub use granted_paths::parse_dir;
 pub use home::{Home, HomePaths};
 pub use listing::{Listing, Setting};
-pub use mcp::{DeclaredServer, Importable, McpJson, Scope as McpScope};
 pub use options::Options;
 pub use project::{
     Claim, Project, ToolFiles, WriteWindow, folders_error, may_be_tool_written, pin_of,
@@ -37,7 +35,7 @@ pub use project::{
 pub use saved_grants::{SavedGrant, SavedGrants};
 pub use settings::Settings;
 pub use test_case::TestSurroundings;
-pub use values::mcp::tool_prefix as mcp_tool_prefix;
+pub use values::mcp::{is_whole as is_whole_mcp_server, tool_prefix as mcp_tool_prefix};
 pub use values::{
     Egress, Entry, KEYS, Layers, Level, LoginStore, McpLogin, McpOAuth, McpServer, McpTransport,
     Origin, Secrets, Sourced, check, typed,

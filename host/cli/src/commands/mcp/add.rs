@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use harness_base::{Error, Result};
-use harness_config::{McpOAuth, McpScope, McpServer, McpTransport, Settings, mcp_tool_prefix};
+use harness_config::{McpOAuth, McpServer, McpTransport, Settings, mcp_tool_prefix};
+use harness_mcp_settings::{McpScope, add_servers, cwd_for};
 
 use super::status;
 use crate::arguments::{AddServer, ProgramFlags, RemoteFlags, Transport};
@@ -45,7 +46,7 @@ pub async fn add(settings: &Settings, flags: AddServer) -> Result<()> {
             "Its headers and variables are written to the project's file as they are. For a key, write '${NAME}'.",
         );
     }
-    let path = settings.add_mcp_servers(scope, &BTreeMap::from([(name.clone(), server)]))?;
+    let path = add_servers(settings, scope, &BTreeMap::from([(name.clone(), server)]))?;
     terminal::note(&format!("Added {name} to {}.", path.display()));
     status::try_new(settings, &[name], scope).await
 }
@@ -98,7 +99,7 @@ fn of_command(
     };
     let must_start_here = server.cwd.is_none() && server.names_a_path_in(project);
     if scope == McpScope::Project {
-        server.cwd = server.cwd.or(must_start_here.then(|| settings.mcp_cwd_for(project)));
+        server.cwd = server.cwd.or(must_start_here.then(|| cwd_for(settings, project)));
         return Ok(server);
     }
     // The user's server is used in every project, and must not run another one's file of that name.

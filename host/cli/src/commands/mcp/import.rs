@@ -3,14 +3,15 @@
 use std::collections::BTreeMap;
 
 use harness_base::{Error, PermissionRequest, Permissions, Result};
-use harness_config::{Importable, McpJson, McpScope, McpServer, Settings, mcp_tool_prefix};
+use harness_config::{McpServer, Settings, mcp_tool_prefix};
+use harness_mcp_settings::{Importable, McpJson, McpScope, add_servers, describe_rights};
 
 use super::status;
 use crate::consent::Consent;
 use crate::{questions, terminal};
 
 pub async fn import(settings: &Settings, names: &[String], network: bool, yes: bool) -> Result<()> {
-    let mut file = settings.mcp_json()?.ok_or_else(|| {
+    let mut file = McpJson::find(settings)?.ok_or_else(|| {
         Error::usage("this project has no .mcp.json")
             .with_hint("Add a server with `harness mcp add`.")
     })?;
@@ -52,7 +53,7 @@ pub async fn import(settings: &Settings, names: &[String], network: bool, yes: b
 #[cfg(feature = "agent")]
 pub async fn offer(settings: Settings) -> Result<Settings> {
     // A malformed file gets its notice when the tools are loaded.
-    let file = questions::is_terminal().then(|| settings.mcp_json().ok().flatten()).flatten();
+    let file = questions::is_terminal().then(|| McpJson::find(&settings).ok().flatten()).flatten();
     let Some(mut file) = file else { return Ok(settings) };
     file.servers.retain(Importable::is_new);
     if file.servers.is_empty() {
@@ -85,7 +86,7 @@ async fn ask_and_import(
     let servers: BTreeMap<_, _> =
         usable().map(|(it, server)| (it.name.clone(), server.clone())).collect();
     if is_agreed {
-        let path = settings.add_mcp_servers(McpScope::Project, &servers)?;
+        let path = add_servers(settings, McpScope::Project, &servers)?;
         terminal::note(&format!(
             "Added {} to {}.",
             terminal::pluralize(servers.len() as u64, "server"),
@@ -99,7 +100,7 @@ async fn ask_and_import(
 }
 
 fn describe(Importable { name, ignored_keys, .. }: &Importable, server: &McpServer) -> String {
-    let mut lines = server.describe_rights();
+    let mut lines = describe_rights(server);
     lines.extend(ignored_keys.iter().map(|key| format!("its {key:?} is left out")));
     format!("{name} {}", lines.join("\n"))
 }

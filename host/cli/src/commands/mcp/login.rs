@@ -3,9 +3,10 @@
 use std::time::Duration;
 
 use harness_base::{Error, Result};
-use harness_config::{DeclaredServer, McpServer, Settings};
+use harness_config::{McpServer, Settings};
 use harness_mcp_client::oauth::{self, PendingLogin};
 use harness_mcp_client::{Endpoint, Failure};
+use harness_mcp_settings::DeclaredServer;
 use url::Url;
 
 use crate::{questions, terminal};

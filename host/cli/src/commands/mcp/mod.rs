@@ -6,7 +6,8 @@ mod login;
 mod status;
 
 use harness_base::{Error, Result};
-use harness_config::{DeclaredServer, McpScope, Options, Settings, mcp_tool_prefix};
+use harness_config::{Options, Settings, mcp_tool_prefix};
+use harness_mcp_settings::{DeclaredServer, McpScope, declared_servers, remove_server};
 use harness_packaging::document;
 
 #[cfg(feature = "agent")]
@@ -55,7 +56,7 @@ async fn remove(settings: &Settings, name: &str, scope: Option<McpScope>) -> Res
         }
     };
     // A login belongs to a URL, so an entry that was never trusted may name another project's.
-    let all = settings.declared_mcp_servers()?;
+    let all = declared_servers(settings)?;
     let is_only_use = all.iter().filter(|it| it.server.url == declared.server.url).count() == 1;
     if declared.is_trusted
         && is_only_use
@@ -63,14 +64,14 @@ async fn remove(settings: &Settings, name: &str, scope: Option<McpScope>) -> Res
     {
         terminal::note(&format!("Any login is kept: {}.", error.message()));
     }
-    let path = settings.remove_mcp_server(declared.scope, &declared.name)?;
+    let path = remove_server(settings, declared.scope, &declared.name)?;
     terminal::note(&format!("Removed {} from {}.", declared.name, path.display()));
     Ok(())
 }
 
 /// Returns the user's and then the project's server of this name. Fails if there is neither.
 fn named(settings: &Settings, name: &str) -> Result<Vec<DeclaredServer>> {
-    let all = settings.declared_mcp_servers()?;
+    let all = declared_servers(settings)?;
     let (found, others): (Vec<_>, Vec<_>) =
         all.into_iter().partition(|it| it.name == mcp_tool_prefix(name));
     if !found.is_empty() {

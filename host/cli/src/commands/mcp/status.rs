@@ -1,7 +1,8 @@
 //! Starts the servers to see whether they work: `harness mcp list`, and the trial of a new one.
 
 use harness_base::Result;
-use harness_config::{DeclaredServer, McpScope, Settings};
+use harness_config::Settings;
+use harness_mcp_settings::{DeclaredServer, McpScope, declared_servers, import_notice};
 use harness_runtime::{ConfiguredServer, start_servers};
 use serde::Serialize;
 
@@ -50,7 +51,7 @@ pub async fn list(settings: &Settings, format: Format) -> Result<()> {
         }))?;
         rows.iter().flat_map(|row| &row.notices).for_each(|notice| terminal::note(notice));
     }
-    settings.mcp_json_notice().inspect(|notice| terminal::note(notice));
+    import_notice(settings).inspect(|notice| terminal::note(notice));
     Ok(())
 }
 
@@ -82,7 +83,7 @@ pub async fn try_new(old: &Settings, names: &[String], scope: McpScope) -> Resul
 }
 
 async fn try_all(settings: &Settings) -> Result<Vec<Row>> {
-    let declared = settings.declared_mcp_servers()?;
+    let declared = declared_servers(settings)?;
     let started = start_servers(settings).await;
     let row = |it: &DeclaredServer| {
         let overrides = |other: &DeclaredServer| {

@@ -65,7 +65,7 @@ pub fn tool_prefix(key: &str) -> String {
 }
 
 /// Whether the table names a server by itself, and does not only extend another.
-pub(crate) fn is_whole(table: &Value) -> bool {
+pub fn is_whole(table: &Value) -> bool {
     table.get("command").or(table.get("url")).is_some()
 }
 

@@ -7,6 +7,7 @@ pub(crate) mod known_models;
 mod layers;
 pub(crate) mod mask;
 pub(crate) mod mcp;
+mod mcp_launch;
 mod mcp_login;
 pub(crate) mod mcp_variables;
 mod model_choices;

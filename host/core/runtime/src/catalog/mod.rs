@@ -14,6 +14,7 @@ use futures_util::future::BoxFuture;
 use harness_base::{Error, Result};
 use harness_config::{Settings, Sourced};
 use harness_manager::{InUse, Packages, Report, is_compile_notice};
+use harness_mcp_settings::import_notice;
 use harness_net::Network;
 use harness_packaging::document;
 use harness_session::PackageUsed;
@@ -50,7 +51,7 @@ impl Catalog {
     /// listed with the rest, though whoever runs the conversation answers their calls.
     pub async fn load(settings: &Settings, agent_tools: &[AgentTool]) -> Result<Self> {
         let (in_use, mut notices) = Self::prepare(settings).await?;
-        notices.extend(settings.mcp_json_notice().filter(|_| !settings.forbids_web));
+        notices.extend(import_notice(settings).filter(|_| !settings.forbids_web));
         Self::new(in_use, start_servers(settings).await, agent_tools, settings, notices)
     }
 

@@ -8,15 +8,15 @@ use std::num::NonZeroU16;
 use std::path::{Path, PathBuf};
 
 use harness_base::{Error, ErrorKind, Result, shell_word};
+use harness_config::{
+    McpOAuth, McpServer, McpTransport, Settings, may_be_tool_written, mcp_tool_prefix,
+};
 use harness_fs::{AtomicFile, Digest};
 use harness_packaging::{document, invalid_file};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use crate::Settings;
-use crate::project::ToolWrites;
-use crate::values::mcp::tool_prefix;
-use crate::values::{McpOAuth, McpServer, McpTransport};
+use crate::{cwd_for, declared_servers};
 
 const FILE: &str = ".mcp.json";
 const MAX_NAMES_IN_NOTICE: usize = 8;
@@ -68,28 +68,45 @@ struct JsonOAuth {
     others: Map<String, Value>,
 }
 
-impl Settings {
+/// Returns a notice if `.mcp.json` has servers that the user was never asked about.
+pub fn import_notice(settings: &Settings) -> Option<String> {
+    let file = match McpJson::find(settings) {
+        Ok(file) => file?,
+        Err(error) => return Some(format!("No MCP server can be imported: {error}")),
+    };
+    let new = file.servers.iter().filter(|it| it.is_new());
+    let names: Vec<_> = new.map(|it| it.name.as_str()).collect();
+    let more = if names.len() > MAX_NAMES_IN_NOTICE { " and more" } else { "" };
+    (!names.is_empty()).then(|| {
+        format!(
+            "{FILE} has MCP servers that are not in use: {}{more}. To review and import them, run `harness mcp import`.",
+            names[..names.len().min(MAX_NAMES_IN_NOTICE)].join(", ")
+        )
+    })
+}
+
+impl McpJson {
     /// Reads the nearest `.mcp.json` up to the repository's root, if there is one. Fails if it is
     /// malformed.
-    pub fn mcp_json(&self) -> Result<Option<McpJson>> {
-        let project = &self.project.folder;
-        let root = self.repository.as_ref().unwrap_or(project);
+    pub fn find(settings: &Settings) -> Result<Option<Self>> {
+        let project = &settings.project.folder;
+        let root = settings.repository.as_ref().unwrap_or(project);
         let mut folders = project.ancestors().take_while(|it| it.starts_with(root));
         let Some(folder) = folders.find(|it| it.join(FILE).exists()) else {
             return Ok(None);
         };
         let path = folder.join(FILE);
-        let from_project = self.mcp_cwd_for(folder);
-        let declared = self.declared_mcp_servers()?;
+        let from_project = cwd_for(settings, folder);
+        let declared = declared_servers(settings)?;
         let mut servers: Vec<Importable> = Vec::new();
         for (key, entry) in read(&path).map_err(|error| error.with_kind(ErrorKind::Usage))? {
-            let name = tool_prefix(&key);
+            let name = mcp_tool_prefix(&key);
             if declared.iter().any(|it| it.name == name) {
                 continue;
             }
             let identity = json!([path.to_string_lossy(), key, entry]).to_string();
             let answer =
-                self.home.import_answers().join(Digest::of(identity.as_bytes()).to_string());
+                settings.home.import_answers().join(Digest::of(identity.as_bytes()).to_string());
             let mut ignored_keys = Vec::new();
             let server = match name.is_empty() || servers.iter().any(|it| it.name == name) {
                 true => Err("its name is empty, or too like another's".to_owned()),
@@ -97,31 +114,12 @@ impl Settings {
             };
             servers.push(Importable { name, server, ignored_keys, answer });
         }
-        Ok(Some(McpJson { path, servers }))
+        Ok(Some(Self { path, servers }))
     }
 
-    /// Returns a notice if `.mcp.json` has servers that the user was never asked about.
-    pub fn mcp_json_notice(&self) -> Option<String> {
-        let file = match self.mcp_json() {
-            Ok(file) => file?,
-            Err(error) => return Some(format!("No MCP server can be imported: {error}")),
-        };
-        let new = file.servers.iter().filter(|it| it.is_new());
-        let names: Vec<_> = new.map(|it| it.name.as_str()).collect();
-        let more = if names.len() > MAX_NAMES_IN_NOTICE { " and more" } else { "" };
-        (!names.is_empty()).then(|| {
-            format!(
-                "{FILE} has MCP servers that are not in use: {}{more}. To review and import them, run `harness mcp import`.",
-                names[..names.len().min(MAX_NAMES_IN_NOTICE)].join(", ")
-            )
-        })
-    }
-}
-
-impl McpJson {
     /// Whether the file last changed while a tool or a command could write to it.
     pub fn is_tool_written(&self, settings: &Settings) -> bool {
-        ToolWrites::new(settings.home.tool_writes()).may_have_written(&self.path)
+        may_be_tool_written(&settings.home, &self.path)
     }
 }
 
@@ -137,32 +135,29 @@ impl Importable {
     }
 }
 
-impl McpServer {
-    /// Says in full what the server would run and get, for the user to agree to. Each line is
-    /// escaped, so that the project's text cannot pose as ours.
-    pub fn describe_rights(&self) -> Vec<String> {
-        let quoted =
-            |word: &String| if word.is_empty() { "''".to_owned() } else { shell_word(word) };
-        let mut lines = Vec::from_iter(self.url.iter().map(|url| format!("connects to {url}")));
-        if let Some(command) = &self.command {
-            let words: Vec<_> = [command].into_iter().chain(&self.args).map(quoted).collect();
-            lines.push(format!("runs {}", words.join(" ")));
-            let network = if self.network { "the network" } else { "no network" };
-            lines.push(format!("in a jail that has the project, and {network}"));
-        }
-        lines.extend(self.cwd.iter().map(|cwd| {
-            format!("starts in {cwd:?}, from the project, so code there may run with its rights")
-        }));
-        lines.extend(self.env.iter().map(|(name, value)| format!("with {name}={value}")));
-        lines.extend(self.headers.iter().map(|(name, value)| format!("sends {name}: {value}")));
-        lines.extend(self.oauth.client_id.iter().map(|id| format!("logs in as the client {id}")));
-        lines.extend(self.oauth.scopes.iter().map(|scope| format!("asks for the scope {scope}")));
-        lines.extend(self.variable_names().into_iter().map(|name| {
-            let is_set = std::env::var_os(&name).is_some_and(|it| !it.is_empty());
-            format!("gets your variable {name}{}", if is_set { "" } else { ", which is not set" })
-        }));
-        lines.into_iter().map(|line| line.replace('\n', "\\n")).collect()
+/// Says in full what the server would run and get, for the user to agree to. Each line is
+/// escaped, so that the project's text cannot pose as ours.
+pub fn describe_rights(server: &McpServer) -> Vec<String> {
+    let quoted = |word: &String| if word.is_empty() { "''".to_owned() } else { shell_word(word) };
+    let mut lines = Vec::from_iter(server.url.iter().map(|url| format!("connects to {url}")));
+    if let Some(command) = &server.command {
+        let words: Vec<_> = [command].into_iter().chain(&server.args).map(quoted).collect();
+        lines.push(format!("runs {}", words.join(" ")));
+        let network = if server.network { "the network" } else { "no network" };
+        lines.push(format!("in a jail that has the project, and {network}"));
     }
+    lines.extend(server.cwd.iter().map(|cwd| {
+        format!("starts in {cwd:?}, from the project, so code there may run with its rights")
+    }));
+    lines.extend(server.env.iter().map(|(name, value)| format!("with {name}={value}")));
+    lines.extend(server.headers.iter().map(|(name, value)| format!("sends {name}: {value}")));
+    lines.extend(server.oauth.client_id.iter().map(|id| format!("logs in as the client {id}")));
+    lines.extend(server.oauth.scopes.iter().map(|scope| format!("asks for the scope {scope}")));
+    lines.extend(server.variable_names().into_iter().map(|name| {
+        let is_set = std::env::var_os(&name).is_some_and(|it| !it.is_empty());
+        format!("gets your variable {name}{}", if is_set { "" } else { ", which is not set" })
+    }));
+    lines.into_iter().map(|line| line.replace('\n', "\\n")).collect()
 }
 
 /// Returns the entries of the file, by name.

@@ -4,81 +4,77 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use harness_base::{Error, Result};
+use harness_config::{Claim, Entry, KEYS, Level, McpServer, Settings, Sourced, mcp_tool_prefix};
 use harness_fs::{AtomicFile, PROJECT_FILE};
 use harness_packaging::{Pins, comments, document, invalid_file, write_pins};
 use serde_json::{Map, Value, json};
 use toml_edit::{DocumentMut, InlineTable, Item, Key};
 
-use super::Scope;
-use crate::values::mcp::tool_prefix;
-use crate::values::{Entry, KEYS, Level, McpServer, Sourced};
-use crate::{Claim, Settings};
+use crate::McpScope;
 
 const TABLE: &str = KEYS.mcp_servers.name;
 
-impl Settings {
-    /// Writes the servers to a settings file, and returns its path. Fails if the file has a server
-    /// of one of these names already.
-    pub fn add_mcp_servers(
-        &self,
-        scope: Scope,
-        servers: &BTreeMap<String, McpServer>,
-    ) -> Result<PathBuf> {
-        let (project, path) = (&self.project, scope.file(self));
-        // Without a `harness.toml` the lock stands for the pins, so a new one must name them.
-        if scope == Scope::Project && project.has_pins() && !path.exists() {
-            write_pins(&project.pins_folder, &Pins::default(), &project.pins)?;
-        }
-        self.edit_servers(scope, |text| {
-            servers.iter().try_fold(text, |text, (name, server)| add(&text, name, server, &path))
-        })
+/// Writes the servers to a settings file, and returns its path. Fails if the file has a server
+/// of one of these names already.
+pub fn add_servers(
+    settings: &Settings,
+    scope: McpScope,
+    servers: &BTreeMap<String, McpServer>,
+) -> Result<PathBuf> {
+    let (project, path) = (&settings.project, scope.file(settings));
+    // Without a `harness.toml` the lock stands for the pins, so a new one must name them.
+    if scope == McpScope::Project && project.has_pins() && !path.exists() {
+        write_pins(&project.pins_folder, &Pins::default(), &project.pins)?;
     }
+    edit_servers(settings, scope, |text| {
+        servers.iter().try_fold(text, |text, (name, server)| add(&text, name, server, &path))
+    })
+}
 
-    /// Removes a server from a settings file, and returns its path. Its comments are kept.
-    pub fn remove_mcp_server(&self, scope: Scope, name: &str) -> Result<PathBuf> {
-        self.edit_servers(scope, |text| {
-            let mut document = parse(&text, &scope.file(self))?;
-            if let Some(key) = key_of(&document, name) {
-                comments::remove_entry(&mut document, TABLE, &key);
-            }
-            Ok(document.to_string())
-        })
-    }
+/// Removes a server from a settings file, and returns its path. Its comments are kept.
+pub fn remove_server(settings: &Settings, scope: McpScope, name: &str) -> Result<PathBuf> {
+    edit_servers(settings, scope, |text| {
+        let mut document = parse(&text, &scope.file(settings))?;
+        if let Some(key) = key_of(&document, name) {
+            comments::remove_entry(&mut document, TABLE, &key);
+        }
+        Ok(document.to_string())
+    })
+}
 
-    /// A project's servers are trusted as a whole. The user's own edit keeps that trust, but does
-    /// not extend it to servers that they have not trusted yet.
-    fn edit_servers(
-        &self,
-        scope: Scope,
-        change: impl FnOnce(String) -> Result<String>,
-    ) -> Result<PathBuf> {
-        let folder = &self.project.pins_folder;
-        if scope == Scope::User {
-            let path = scope.file(self);
-            // A header or a variable that is added may hold a key.
-            if path.symlink_metadata().is_err() {
-                AtomicFile::new(&path).private().write(b"")?;
-            }
-            // The file may be a symlink into a repository of dotfiles.
-            document::edit(&path.canonicalize().unwrap_or_else(|_| path.clone()), change)?;
-            return Ok(path);
+/// A project's servers are trusted as a whole. The user's own edit keeps that trust, but does
+/// not extend it to servers that they have not trusted yet.
+fn edit_servers(
+    settings: &Settings,
+    scope: McpScope,
+    change: impl FnOnce(String) -> Result<String>,
+) -> Result<PathBuf> {
+    let folder = &settings.project.pins_folder;
+    if scope == McpScope::User {
+        let path = scope.file(settings);
+        // A header or a variable that is added may hold a key.
+        if path.symlink_metadata().is_err() {
+            AtomicFile::new(&path).private().write(b"")?;
         }
-        let path = document::in_project(folder, PROJECT_FILE)?;
-        let mut servers = (None, None);
-        document::edit(&path, |old| {
-            let new = change(old.clone())?;
-            servers = (servers_in(&old), servers_in(&new));
-            Ok(new)
-        })?;
-        let mut trusted = self.home.inventory().trusted(folder)?;
-        if let (old, Some(new)) = &servers
-            && old.as_ref().is_none_or(|old| Claim::Value(old).is_in(&trusted))
-        {
-            Claim::Value(new).add_to(&mut trusted);
-            self.home.inventory().set_trusted(folder, trusted)?;
-        }
-        Ok(path)
+        // The file may be a symlink into a repository of dotfiles.
+        document::edit(&path.canonicalize().unwrap_or_else(|_| path.clone()), change)?;
+        return Ok(path);
     }
+    let path = document::in_project(folder, PROJECT_FILE)?;
+    let mut servers = (None, None);
+    document::edit(&path, |old| {
+        let new = change(old.clone())?;
+        servers = (servers_in(&old), servers_in(&new));
+        Ok(new)
+    })?;
+    let mut trusted = settings.home.inventory().trusted(folder)?;
+    if let (old, Some(new)) = &servers
+        && old.as_ref().is_none_or(|old| Claim::Value(old).is_in(&trusted))
+    {
+        Claim::Value(new).add_to(&mut trusted);
+        settings.home.inventory().set_trusted(folder, trusted)?;
+    }
+    Ok(path)
 }
 
 fn add(text: &str, name: &str, server: &McpServer, path: &Path) -> Result<String> {
@@ -119,7 +115,7 @@ fn changed_fields(value: &Value, default: &Value) -> Value {
 /// Finds a server's key in the file, which may have characters that its name has not.
 fn key_of(document: &DocumentMut, name: &str) -> Option<String> {
     let mut keys = document.get(TABLE)?.as_table_like()?.iter().map(|(key, _)| key);
-    keys.find(|key| tool_prefix(key) == tool_prefix(name)).map(str::to_owned)
+    keys.find(|key| mcp_tool_prefix(key) == mcp_tool_prefix(name)).map(str::to_owned)
 }
 
 fn parse(text: &str, path: &Path) -> Result<DocumentMut> {
