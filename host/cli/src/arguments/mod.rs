@@ -282,6 +282,9 @@ pub struct Place {
     /// When the model has seen private data, and its text is about to go to a host that --net does not allow [default: ask]
     #[arg(long, value_name = "MODE")]
     egress: Option<EgressMode>,
+    /// Give a value to a package's setting. Repeatable
+    #[arg(long, value_name = "PACKAGE.KEY=VALUE")]
+    set: Vec<String>,
     /// Work in an empty folder that is removed at the end
     #[arg(long)]
     scratch: bool,
@@ -423,6 +426,7 @@ pub fn options(place: Place, choice: ToolChoice) -> Options {
     }
     (options.read_only, options.scratch) = (place.read_only, place.scratch);
     options.allow_hosts = place.allow_host;
+    options.package_texts = place.set;
     options.on_delay = Some(crate::terminal::note);
     options.egress = place.egress.map(|mode| match mode {
         EgressMode::Ask => Egress::Ask,

@@ -7,20 +7,22 @@ use std::collections::BTreeSet;
 use harness_base::Result;
 use serde_json::Value;
 
+use crate::package_texts::PackageText;
 use crate::project::{Claim, Project};
 use crate::values::keys::{InProject, KEYS, KeyInfo};
 use crate::values::model_table::ModelTable;
-use crate::values::{DotEnv, Entry, Layers, Origin, Secrets, Sourced, variables};
+use crate::values::{DotEnv, Entry, Layers, Origin, Secrets, Sourced, mask, variables};
 
 /// Adds the values that may take effect to `layers` and `secrets`, and records those that need
-/// trust in `project.requests`. The variables of `own_dotenv` are in force already.
+/// trust in `project.requests`. The variables of `own_dotenv` are in force already. Returns the
+/// packages' settings that `.env` may set.
 pub(crate) fn admit(
     project: &mut Project,
     own_dotenv: &DotEnv,
     layers: &mut Layers,
     secrets: &mut Secrets,
     notices: &mut Vec<String>,
-) -> Result<()> {
+) -> Result<Vec<PackageText>> {
     notices.append(&mut project.notices);
     let mut dotenv = project.dotenv.clone();
     dotenv.retain(|name, _| !own_dotenv.contains_key(name));
@@ -75,8 +77,14 @@ pub(crate) fn admit(
             }
         }
     }
+    let mut texts = PackageText::of_variables(dotenv.keys(), literal, notices);
+    texts.retain(|PackageText { key, set, .. }| {
+        // The request's key decides whether its value is masked when the user is asked.
+        let shown_as = if mask::is_secret_name(key) { KEYS.api_key.name } else { "packages" };
+        request_trust(project, shown_as, set.with(set.value.as_str().into()))
+    });
     notices.extend(skipped.take());
-    Ok(())
+    Ok(texts)
 }
 
 fn needs_trust(

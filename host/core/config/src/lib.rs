@@ -14,6 +14,7 @@ mod known_secrets;
 mod listing;
 mod network;
 mod options;
+mod package_texts;
 mod packages;
 mod project;
 mod repository;

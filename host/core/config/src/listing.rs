@@ -82,8 +82,8 @@ impl Settings {
                 settings.push(Setting::new(key, &Sourced::new(default, Level::Default, key, None)));
             }
         }
-        for set in self.packages.listed() {
-            flatten(&set.origin.name, &set, &mut settings);
+        for (table, set) in self.packages.listed() {
+            flatten(&table, &set, &mut settings);
         }
 
         let mut notes = self.notices.clone();

@@ -99,6 +99,8 @@ pub struct Options {
     pub on_delay: Option<fn(&str)>,
     /// The values of packages' own settings, as in the `[packages]` tables of `config.toml`.
     pub package_settings: PackageSettings,
+    /// More such values, each as `PACKAGE.KEY=VALUE`. The manifest says which type the text has.
+    pub package_texts: Vec<String>,
     /// A folder whose `.env` is the caller's own. Its variables count as part of the environment, and
     /// so need no trust.
     pub own_dotenv_folder: Option<PathBuf>,

@@ -1,5 +1,6 @@
 //! The settings for packages: where they come from, and what they are given.
 
+use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::path::Path;
 
@@ -9,6 +10,7 @@ use harness_packaging::{Location, Package, SignerRule, document};
 use serde_json::{Map, Value, json};
 
 use crate::Options;
+use crate::package_texts::{PackageText, is_same_name};
 use crate::project::Project;
 use crate::values::keys::SettingsFile;
 use crate::values::{KEYS, Layers, Level, PackageSettings, Preferences, Sourced};
@@ -26,6 +28,8 @@ pub struct PackagingSettings {
     pub prefer: Preferences,
     /// The `[packages]` tables: the user's, the project's and the caller's. Later ones win.
     values: Vec<Sourced<PackageSettings>>,
+    /// The values from `.env`, the environment and `--set`. Later ones win.
+    texts: Vec<PackageText>,
     /// Top-level settings that are passed to every package that declares a setting of that name.
     shared: Vec<(&'static str, Sourced<u32>)>,
     /// The `timeout_seconds` of every package that runs commands.
@@ -41,6 +45,7 @@ impl PackagingSettings {
         file: SettingsFile,
         path: &Path,
         project: &Project,
+        texts: Vec<PackageText>,
     ) -> Result<Self> {
         let real = |root: Location, base: &Path| match root.resolved_against(base) {
             Location::Folder(root) => Location::Folder(root.canonicalize().unwrap_or(root)),
@@ -115,6 +120,7 @@ impl PackagingSettings {
                 .chain(project.trusted_preferences())
                 .collect(),
             values,
+            texts,
             shared,
             command_timeout: layers.get(&KEYS.command_timeout_seconds)?,
             choices,
@@ -124,37 +130,73 @@ impl PackagingSettings {
     /// Replaces all that the user set for packages.
     pub(crate) fn replace_values(&mut self, values: Sourced<PackageSettings>) {
         self.values = vec![values];
+        self.texts.clear();
         self.shared.clear();
         self.command_timeout = None;
         self.prefer.clear();
     }
 
-    /// Returns every value that is set. Each origin names the value's table.
-    pub(crate) fn listed(&self) -> impl Iterator<Item = Sourced<Value>> {
-        self.values.iter().rev().map(|set| set.with(json!(set.value))).chain(self.choices.clone())
+    /// Returns every value that is set, the strongest first, each with the name of its table.
+    pub(crate) fn listed(&self) -> Vec<(String, Sourced<Value>)> {
+        let tables = self.values.iter().map(|set| set.with(json!(set.value)));
+        let texts =
+            self.texts.iter().map(|it| it.set.with(json!({&it.package: {&it.key: it.set.value}})));
+        let mut sets: Vec<_> = tables.chain(texts).rev().collect();
+        sets.sort_by_key(|set| set.origin.level);
+        let choices = self.choices.iter().map(|set| (set.origin.name.clone(), set.clone()));
+        sets.into_iter().map(|set| ("packages".to_owned(), set)).chain(choices).collect()
     }
 
-    /// Returns a notice for each `[packages.NAME]` that looks like a typo of a name in `in_use`.
-    pub fn misspelt_names(&self, in_use: &[&str]) -> Vec<String> {
-        let names =
-            self.values.iter().flat_map(|layer| layer.value.keys().map(move |name| (layer, name)));
-        let unused = names.filter(|(_, name)| !in_use.contains(&name.as_str()));
-        let notice = |(layer, name): (&Sourced<_>, &String)| {
+    /// Adds a notice for each package that has settings and looks like a typo of a name in `in_use`.
+    /// Fails if `--set` names any package that is not in use.
+    pub fn check_names(&self, in_use: &[&str], notices: &mut Vec<String>) -> Result<()> {
+        let guess = |name: &str| {
             let meant = document::closest(name, in_use.iter().copied())?;
-            Some(
-                layer
-                    .usage_error(format_args!(
-                        "names {name:?}, which is not in use. Did you mean `{meant}`?"
-                    ))
-                    .to_string(),
-            )
+            Some(format!("Did you mean `{meant}`?"))
         };
-        unused.filter_map(notice).collect()
+        let unused = |name: &str| format!("names {name:?}, which is not in use");
+        for layer in &self.values {
+            for name in layer.value.keys().filter(|name| !in_use.contains(&name.as_str())) {
+                let notice = |guess| format!("{} {}. {guess}", layer.origin, unused(name));
+                notices.extend(guess(name).map(notice));
+            }
+        }
+        for PackageText { package, set, .. } in &self.texts {
+            if in_use.iter().any(|name| is_same_name(name, package)) {
+                continue;
+            } else if set.origin.level == Level::Flag {
+                let hint = guess(package).unwrap_or("`harness list` shows those that are.".into());
+                return Err(set.usage_error(unused(package)).with_hint(hint));
+            }
+            let notice = |guess| format!("{} {}. {guess}", set.origin, unused(package));
+            notices.extend(guess(package).map(notice));
+        }
+        Ok(())
     }
 
-    /// Returns the values that are set for a package. Fails on a wrong type or a misspelt key. Any
-    /// other unknown key may belong to another version of the package, so it only adds to
-    /// `notices`.
+    /// Lists what each source sets for a package, the weakest first.
+    fn given_to(&self, package: &Package) -> Vec<(String, Sourced<Value>)> {
+        let name = package.manifest.package.name.as_str();
+        let declared = &package.manifest.settings;
+        let mut given = Vec::new();
+        for layer in &self.values {
+            let table = layer.value.get(name).into_iter().flatten();
+            given.extend(table.map(|(key, value)| (key.clone(), layer.with(value.clone()))));
+        }
+        for text in self.texts.iter().filter(|it| is_same_name(&it.package, name)) {
+            let alike = || declared.iter().find(|(key, _)| is_same_name(key, &text.key));
+            given.push(match declared.get_key_value(&text.key).or_else(alike) {
+                Some((key, setting)) => (key.clone(), text.set.with(text.value_as(setting.kind))),
+                None => (text.key.clone(), text.set.with(Value::Null)),
+            });
+        }
+        given.sort_by_key(|(_, set)| Reverse(set.origin.level));
+        given
+    }
+
+    /// Returns the values that are set for a package. Fails on a wrong type, a misspelt key, or an
+    /// unknown key in `--set`. Any other unknown key may belong to another version of the package,
+    /// so it only adds to `notices`.
     pub fn values_for(
         &self,
         package: &Package,
@@ -164,32 +206,30 @@ impl PackagingSettings {
         let declared = &package.manifest.settings;
         let mut values = Map::new();
         let mut levels = HashMap::new();
-        for layer in &self.values {
-            for (key, value) in layer.value.get(name.as_str()).into_iter().flatten() {
-                let refuse =
-                    |problem| layer.usage_error(format_args!("sets {name}.{key}, {problem}"));
-                let Some(setting) = declared.get(key) else {
-                    let known: Vec<_> = declared.keys().map(String::as_str).collect();
-                    if let Some(meant) = document::closest(key, known.iter().copied()) {
-                        return Err(refuse("which that package does not have".to_owned())
-                            .with_hint(format_args!("Did you mean `{meant}`?")));
-                    }
-                    let known = if known.is_empty() { "none".to_owned() } else { known.join(", ") };
-                    notices.push(
-                        refuse(format!(
-                            "which this version does not have. Its settings are: {known}."
-                        ))
-                        .to_string(),
-                    );
-                    continue;
-                };
-                let checked = setting.kind.check(value);
-                checked.map_err(|expected| {
-                    refuse(format!("which must be {expected}")).with_hint("Correct it.")
-                })?;
-                values.insert(key.clone(), value.clone());
-                levels.insert(key.as_str(), layer.origin.level);
-            }
+        let given = self.given_to(package);
+        for (key, set) in &given {
+            let refuse = |problem| set.usage_error(format_args!("sets {name}.{key}, {problem}"));
+            let Some(setting) = declared.get(key) else {
+                let known: Vec<_> = declared.keys().map(String::as_str).collect();
+                if let Some(meant) = document::closest(key, known.iter().copied()) {
+                    return Err(refuse("which that package does not have".to_owned())
+                        .with_hint(format_args!("Did you mean `{meant}`?")));
+                }
+                let known = if known.is_empty() { "none".to_owned() } else { known.join(", ") };
+                let unknown =
+                    refuse(format!("which this version does not have. Its settings are: {known}."));
+                let is_text = self.texts.iter().any(|it| it.set.origin == set.origin);
+                if is_text && set.origin.level == Level::Flag {
+                    return Err(unknown);
+                }
+                notices.push(unknown.to_string());
+                continue;
+            };
+            setting.kind.check(&set.value).map_err(|expected| {
+                refuse(format!("which must be {expected}")).with_hint("Correct it.")
+            })?;
+            values.insert(key.clone(), set.value.clone());
+            levels.insert(key.as_str(), set.origin.level);
         }
         let runs_commands = package.manifest.capabilities.process;
         let timeout = self.command_timeout.clone().filter(|_| runs_commands);

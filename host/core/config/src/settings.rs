@@ -12,6 +12,7 @@ use tempfile::TempDir;
 
 use crate::jail::JailSettings;
 use crate::network::NetworkSettings;
+use crate::package_texts::PackageText;
 use crate::packages::PackagingSettings;
 use crate::project::{Project, ToolWrites, WriteWindow, folders_error, may_be_tool_written};
 use crate::values::{
@@ -133,7 +134,12 @@ impl Settings {
         let mut project = Project::open_nearest(&start, repository.as_deref(), &home, run_trust)?;
         let mut secrets = Secrets::new(home.keys_file());
         own_dotenv.values().for_each(|variable| secrets.add(variable.clone()));
-        admission::admit(&mut project, &own_dotenv, &mut layers, &mut secrets, &mut notices)?;
+        let mut texts =
+            admission::admit(&mut project, &own_dotenv, &mut layers, &mut secrets, &mut notices)?;
+        texts.extend(PackageText::of_environment(&names, &mut notices));
+        for flag in &options.package_texts {
+            texts.push(PackageText::of_flag(flag)?);
+        }
 
         layers.check()?;
 
@@ -157,7 +163,7 @@ impl Settings {
             extra_tools: layers.all(&KEYS.extra_tools)?,
             tools_on_demand: layers.value(&KEYS.tools_on_demand)?.value,
             opt_in_to_all: options.opt_in_to_all,
-            packages: PackagingSettings::resolve(&options, &layers, file, &path, &project)?,
+            packages: PackagingSettings::resolve(&options, &layers, file, &path, &project, texts)?,
             tools: options
                 .tools
                 .clone()

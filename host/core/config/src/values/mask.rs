@@ -12,9 +12,8 @@ const LONG_KEY: usize = 24;
 /// Returns `value` with its secrets masked. `name` is the name of the setting or the variable.
 pub(crate) fn masked(name: &str, value: &Value) -> Value {
     let lower = name.to_lowercase();
-    let is_secret = SECRET_WORDS.iter().any(|word| lower.contains(word));
     match value {
-        Value::String(text) if is_secret => key(text).into(),
+        Value::String(text) if is_secret_name(&lower) => key(text).into(),
         Value::String(text) => url(text, lower.ends_with("url")).into(),
         Value::Array(items) => items.iter().map(|item| masked("", item)).collect(),
         Value::Object(table) => {
@@ -26,6 +25,11 @@ pub(crate) fn masked(name: &str, value: &Value) -> Value {
         }
         other => other.clone(),
     }
+}
+
+/// Whether a name in lower case suggests that its value is a secret.
+pub(crate) fn is_secret_name(name: &str) -> bool {
+    SECRET_WORDS.iter().any(|word| name.contains(word))
 }
 
 /// Masks MCP server tables, where a secret can be in any environment variable, in an argument, or

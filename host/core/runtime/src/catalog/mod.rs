@@ -91,7 +91,9 @@ impl Catalog {
         let mut catalog = Self { packages: Vec::new(), tools: Vec::new(), servers, notices };
         catalog.notices.extend_from_slice(&settings.notices);
         let names: Vec<_> = in_use.iter().map(|package| package.name().as_str()).collect();
-        catalog.notices.extend(settings.packages.misspelt_names(&names));
+        // A notice may say why a package is missing.
+        let checked = settings.packages.check_names(&names, &mut catalog.notices);
+        checked.map_err(|error| catalog.notices.iter().fold(error, Error::with_hint))?;
         let network = Network::new(settings.network.allowed_hosts.clone(), settings.network.limits);
         let network = Arc::new(network.with_stub(settings.network.stub.clone()));
         for package in in_use {
