@@ -14,6 +14,7 @@ mod project_files;
 mod python;
 mod registries;
 mod released;
+mod secrets;
 mod settings;
 mod teams;
 mod trust;

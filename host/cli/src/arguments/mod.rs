@@ -5,6 +5,7 @@ mod examples;
 mod mcp;
 mod model;
 mod packages;
+mod secret;
 mod serve;
 mod sessions;
 mod task;
@@ -25,6 +26,7 @@ pub use self::model::ModelChoice;
 pub use self::packages::{
     Asking, AuthorCommand, GrantAction, Install, NewSigners, PackageCommand, Project, Scope, Test,
 };
+pub use self::secret::SecretCommand;
 pub use self::serve::Serve;
 #[cfg(feature = "agent")]
 pub use self::sessions::{Export, ExportFormat, Prune};
@@ -112,6 +114,9 @@ pub enum Command {
     Completions { shell: clap_complete::Shell },
     #[command(flatten)]
     Packages(PackageCommand),
+    /// Store, list or remove the secrets that packages' requests carry
+    #[command(subcommand)]
+    Secret(SecretCommand),
     #[command(flatten)]
     Author(AuthorCommand),
     /// Build a package, and run its test cases in the sandbox
@@ -282,6 +287,9 @@ pub struct Place {
     /// When the model has seen private data, and its text is about to go to a host that --net does not allow [default: ask]
     #[arg(long, value_name = "MODE")]
     egress: Option<EgressMode>,
+    /// Send a package's secret to this host too. Repeatable
+    #[arg(long, value_name = "NAME=HOST[:PORT]")]
+    secret_host: Vec<String>,
     /// Give a value to a package's setting. Repeatable
     #[arg(long, value_name = "PACKAGE.KEY=VALUE")]
     set: Vec<String>,
@@ -426,6 +434,7 @@ pub fn options(place: Place, choice: ToolChoice) -> Options {
     }
     (options.read_only, options.scratch) = (place.read_only, place.scratch);
     options.allow_hosts = place.allow_host;
+    options.secret_hosts = place.secret_host;
     options.package_texts = place.set;
     options.on_delay = Some(crate::terminal::note);
     options.egress = place.egress.map(|mode| match mode {

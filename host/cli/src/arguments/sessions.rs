@@ -75,7 +75,7 @@ pub enum SessionCommand {
         #[arg(long)]
         live: bool,
         #[command(flatten)]
-        place: Place,
+        place: Box<Place>,
         #[command(flatten)]
         format: Format,
     },

@@ -9,6 +9,7 @@ mod login;
 mod mcp;
 mod news;
 mod packages;
+mod secret;
 mod test;
 mod tools;
 
@@ -25,6 +26,7 @@ pub async fn execute(cli: Cli) -> Result<Exit> {
         Some(Command::Packages(command)) => return packages::execute(command).await,
         Some(Command::Call(call)) => return tools::call(call).await,
         Some(Command::Test(test)) => return test::execute(test).await,
+        Some(Command::Secret(command)) => secret::execute(command).await?,
         Some(Command::Author(command)) => author::execute(command).await?,
         Some(Command::Mcp(Mcp { command: Some(command), .. })) => mcp::execute(command).await?,
         Some(Command::Mcp(Mcp { serve, .. })) => tools::serve_mcp(serve).await?,

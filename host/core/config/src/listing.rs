@@ -51,6 +51,7 @@ impl Settings {
             KEYS.hide.name,
             KEYS.extra_tools.name,
             KEYS.allow_hosts.name,
+            KEYS.secret_hosts.name,
             KEYS.extra_body.name,
             KEYS.net.name,
             KEYS.expose.name,

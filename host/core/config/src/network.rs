@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use harness_base::Result;
-use harness_net::{HostPort, Limits, Stub};
+use harness_net::{HostPort, Limits, Stub, key_host};
 
 use crate::values::{Egress, KEYS, Layers};
 
@@ -13,6 +13,8 @@ pub struct NetworkSettings {
     pub egress: Egress,
     /// The private addresses that the user allowed.
     pub allowed_hosts: Vec<HostPort>,
+    /// The name of a secret, and a host to which the user has it sent besides its own.
+    pub secret_hosts: Vec<(String, String)>,
     pub limits: Limits,
     /// What answers in place of every server, in a package's tests.
     pub stub: Option<Arc<dyn Stub>>,
@@ -29,10 +31,29 @@ impl NetworkSettings {
                 );
             }
         }
+        let mut secret_hosts = Vec::new();
+        for list in layers.all(&KEYS.secret_hosts)? {
+            for text in &list.value {
+                let parts = text.split_once('=').filter(|(name, _)| !name.trim().is_empty());
+                let parsed =
+                    parts.and_then(|(name, host)| Some((name.trim().into(), key_host(host)?)));
+                secret_hosts.push(parsed.ok_or_else(|| {
+                    list.usage_error("is not of the form NAME=HOST[:PORT]").with_hint(
+                        "Name one host with no `*`, as in NOTES_TOKEN=staging.example.com.",
+                    )
+                })?);
+            }
+        }
         let limits = Limits {
             response_mib: layers.value(&KEYS.max_response_mib)?.value.into(),
             timeout: Duration::from_secs(layers.value(&KEYS.http_timeout_seconds)?.value.into()),
         };
-        Ok(Self { egress: layers.value(&KEYS.egress)?.value, allowed_hosts, limits, stub: None })
+        Ok(Self {
+            egress: layers.value(&KEYS.egress)?.value,
+            allowed_hosts,
+            secret_hosts,
+            limits,
+            stub: None,
+        })
     }
 }

@@ -53,6 +53,8 @@ pub struct Options {
     pub git_config: Vec<String>,
     /// Private addresses, each a `HOST:PORT`, that packages' web requests may reach.
     pub allow_hosts: Vec<String>,
+    /// More hosts that packages' secrets are sent to, each as `NAME=HOST[:PORT]`.
+    pub secret_hosts: Vec<String>,
     /// What happens when text of the model's is about to go to a host that is not allowed.
     pub egress: Option<Egress>,
     /// The model: `PROVIDER/MODEL`, an alias, or its name on the server at `base_url`.
@@ -177,6 +179,7 @@ impl Options {
             Entry::flag(&KEYS.mode, "--mode", self.mode.map(|mode| json!(mode))),
             Entry::flag(&KEYS.egress, "--egress", self.egress.map(|mode| json!(mode))),
             Entry::flag(&KEYS.allow_hosts, "--allow-host", some(&self.allow_hosts)),
+            Entry::flag(&KEYS.secret_hosts, "--secret-host", some(&self.secret_hosts)),
         ]
         .into_iter()
         .flatten()

@@ -43,6 +43,7 @@ impl Settings {
         settings.network.stub = Some(given.web);
         settings.network.egress = Egress::Open;
         settings.network.allowed_hosts.clear();
+        settings.network.secret_hosts.clear();
         settings.jail.allow_net = false;
         settings.jail.network = CommandNetwork::default();
         settings.jail.pass_env.clear();

@@ -5,6 +5,7 @@ use std::fmt;
 use bytes::Bytes;
 
 use http::{HeaderMap, HeaderName, HeaderValue, header};
+use url::Url;
 
 use crate::HostPort;
 
@@ -66,6 +67,16 @@ impl Key {
         }
         (rest > 0).then(|| [&clean, &text[rest..]].concat().into())
     }
+}
+
+/// Reads the `HOST`, `HOST:PORT` or URL to which a user binds a key, and returns it as `HOST` or
+/// `HOST:PORT`. Returns `None` unless it names exactly one host.
+pub fn key_host(text: &str) -> Option<String> {
+    let text = text.trim();
+    let scheme = if text.contains("://") { "" } else { "https://" };
+    let url = Url::parse(&format!("{scheme}{text}")).ok().filter(|_| !text.contains(['*', '@']))?;
+    let place = HostPort::of(&url)?;
+    Some(if url.port().is_some() { place.to_string() } else { place.host() })
 }
 
 impl fmt::Debug for Key {

@@ -29,7 +29,7 @@ pub use error::Error;
 pub use gate::{Gate, Outgoing, ProxyGate};
 pub use host_pattern::{HostPattern, Match};
 pub use host_port::HostPort;
-pub use key::Key;
+pub use key::{Key, key_host};
 pub use network::{Limits, Network, Stub};
 pub use own_servers::OwnServers;
 pub use permit::Permit;

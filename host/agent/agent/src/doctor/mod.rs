@@ -106,6 +106,7 @@ impl Checkup {
                 notes.extend(
                     unusable.filter_map(|it| Some(format!("{} {}.", it.name, it.note.as_ref()?))),
                 );
+                notes.extend(catalog.loaded_packages().iter().flat_map(|it| it.secrets.missing()));
                 match Prompt::from_catalog(&catalog, settings) {
                     Ok(built) => prompt = Some(built.instructions),
                     Err(error) => problems.push(error.to_string()),

@@ -35,7 +35,7 @@ pub async fn execute(command: SessionCommand) -> Result<Status> {
                 .await;
         }
         SessionCommand::Replay { id, live, place, format } => {
-            return replay::replay(id.as_deref(), live, place, format).await;
+            return replay::replay(id.as_deref(), live, *place, format).await;
         }
     }
     .map(|()| Status::Done)

@@ -154,6 +154,7 @@ keys! {
 
     egress: Egress, FreeIf(is_no_looser::<Egress>);
     allow_hosts: Vec<String>, Trusted;
+    secret_hosts: Vec<String>, Trusted;
     http_timeout_seconds: u32 where 1.0.., Free, "WEBFETCH_TIMEOUT_SECONDS", "WEB_REQUEST_TIMEOUT";
     max_response_mib: u16 where 1.0.., FreeIf(is_no_more);
     max_data_mib: u32 where 1.0.., FreeIf(is_no_more);

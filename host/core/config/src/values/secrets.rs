@@ -90,6 +90,12 @@ impl Secrets {
         }
     }
 
+    /// Lists the names of all stored keys. The keyring is not opened.
+    pub fn stored_names(&self) -> Result<BTreeSet<String>> {
+        let file = if self.is_isolated { KeyFile::default() } else { self.read()? };
+        Ok(file.keys.into_keys().chain(file.in_keyring).collect())
+    }
+
     pub fn find(&self, names: &[String]) -> Result<Option<Sourced<String>>> {
         self.variable(names).map_or_else(|| self.stored(names), |found| Ok(Some(found)))
     }

@@ -4,10 +4,11 @@ use std::path::Path;
 use std::sync::Arc;
 
 use harness_base::Result;
-use harness_config::{Secrets, Settings};
+use harness_config::Settings;
 use harness_fs::Access;
 use harness_manager::{InUse, Stored};
-use harness_net::{HostPort, Key, Network, Permit};
+use harness_net::{HostPort, Network, Permit};
+use harness_package_secrets::PackageSecrets;
 use harness_packaging::{Capabilities, Check, Package, SettingType, Source, Store, ToolInfo};
 use harness_sandbox::DataFolder;
 use harness_session::PackageUsed;
@@ -24,6 +25,7 @@ pub struct LoadedPackage {
     pub(crate) settings: Map<String, Value>,
     /// Its access to the web, or `None` if it may reach no host.
     pub(crate) permit: Option<Arc<Permit>>,
+    pub secrets: Arc<PackageSecrets>,
     pub(crate) data: Option<DataFolder>,
 }
 
@@ -36,7 +38,7 @@ impl LoadedPackage {
         notices: &mut Vec<String>,
     ) -> Result<Self> {
         let mut values = settings.packages.values_for(&in_use.package, notices)?;
-        let permit = permit(&in_use, &values, network, &settings.secrets, notices);
+        let (permit, secrets) = web_access(&in_use, &values, network, settings, notices);
         let data = in_use.capabilities.data.then(|| DataFolder {
             path: match &settings.isolated_data {
                 Some(own) => own.path().join(in_use.name().as_str()),
@@ -64,6 +66,7 @@ impl LoadedPackage {
             capabilities,
             settings: values,
             permit,
+            secrets: secrets.into(),
             data,
         })
     }
@@ -177,46 +180,37 @@ impl LoadedPackage {
             }
             Some(secret) => format!("{} in the environment", secret.env.join(" or ")),
         };
-        Some(format!("needs {}", required.iter().map(way).collect::<Vec<_>>().join(", or ")))
+        let ways = required.iter().map(way).collect::<Vec<_>>().join(", or ");
+        Some(match required.iter().find_map(|name| self.secrets.set_command(name)) {
+            Some(command) => format!("needs {ways}; `{command}` stores the key"),
+            None => format!("needs {ways}"),
+        })
     }
 }
 
-/// Builds the package's access to the web, or returns `None` if it may reach no host. `values` must
+/// Builds the package's access to the web, which is `None` if it may reach no host. `values` must
 /// hold only what the user set: a default URL is the author's choice, and grants nothing.
-fn permit(
+fn web_access(
     in_use: &InUse,
     values: &Map<String, Value>,
     network: &Arc<Network>,
-    secrets: &Secrets,
+    settings: &Settings,
     notices: &mut Vec<String>,
-) -> Option<Arc<Permit>> {
+) -> (Option<Arc<Permit>>, PackageSecrets) {
     let urls =
         in_use.package.manifest.settings.iter().filter(|(_, it)| it.kind == SettingType::Url);
-    let own = urls.filter_map(|(key, _)| HostPort::of(&values.get(key)?.as_str()?.parse().ok()?));
+    let place_of = |key: &String| HostPort::of(&values.get(key)?.as_str()?.parse().ok()?);
     let is_within_ceiling = |place: &HostPort| {
         in_use.host_ceiling.as_ref().is_none_or(|hosts| hosts.iter().any(|it| place.matches(it)))
     };
-    let own: Vec<_> = own.filter(is_within_ceiling).collect();
+    let urls: Vec<_> =
+        urls.filter_map(|(key, _)| Some((key, place_of(key).filter(is_within_ceiling)?))).collect();
     let hosts = in_use.capabilities.hosts.clone();
-    if own.is_empty() && hosts.is_empty() {
-        return None;
+    if urls.is_empty() && hosts.is_empty() {
+        return Default::default();
     }
-    let mut keys = Vec::new();
-    for (name, secret) in &in_use.capabilities.secrets {
-        match secrets.find(&secret.env) {
-            Ok(None) => {}
-            Ok(Some(found)) => {
-                harness_secrets::register(&found.origin.name, &found.value);
-                match Key::new(name, &secret.host, &secret.header, &secret.prefix, found.value) {
-                    Some(key) => keys.push(key),
-                    None => notices.push(format!(
-                        "{} is not used, as no header can hold it. Copy the key again.",
-                        found.origin
-                    )),
-                }
-            }
-            Err(error) => notices.push(error.to_string()),
-        }
-    }
-    Some(Arc::new(Permit { network: Arc::clone(network), hosts, own, keys }))
+    let secrets = PackageSecrets::find(in_use, &urls, settings, notices);
+    let own = urls.into_iter().map(|(_, place)| place).collect();
+    let permit = Permit { network: Arc::clone(network), hosts, own, keys: secrets.keys.clone() };
+    (Some(Arc::new(permit)), secrets)
 }

@@ -17,6 +17,7 @@ use harness_base::lock;
 use harness_config::Egress;
 use harness_egress::{ModelText, Provenance, links, strings_in};
 use harness_net::HostPort;
+use harness_package_secrets::SecretWatch;
 use harness_session::{Activity, WebSources};
 use harness_tool::{Part, ToolCall};
 use tokio_util::sync::CancellationToken;
@@ -39,6 +40,7 @@ pub(crate) struct CallGuard {
     requester: Requester,
     /// The hosts that come with the tool: those that the user agreed to by name, or configured.
     own_hosts: Vec<String>,
+    pub(crate) secrets: SecretWatch,
     /// The strings among the call's arguments that could hold private data.
     model_strings: Vec<String>,
     /// Whether the call itself has had private data, which it could pass on.
@@ -55,6 +57,7 @@ impl CallGuard {
         requester: Requester,
         call: &ToolCall,
         own_hosts: Vec<String>,
+        secrets: SecretWatch,
     ) -> Self {
         let provenance = &session.provenance;
         // Arguments that were written before any private data was seen cannot hold any.
@@ -75,6 +78,7 @@ impl CallGuard {
             session,
             requester,
             own_hosts,
+            secrets,
             model_strings,
         }
     }

@@ -41,6 +41,7 @@ impl Gate for CallGuard {
 
     async fn observe(&self, request: &Outgoing, response: &Response<Bytes>) {
         self.note_response(request);
+        self.secrets.observe(request, response.status());
         let provenance = &self.session.provenance;
         let is_known = headers::is_plain_get(request) && provenance.knows(&request.url);
         let header = |name| {

@@ -166,6 +166,9 @@ impl Router {
         if let (Ok(parts), Some(sources)) = (&result, &sources) {
             guard.add_links_of_result(call, parts, sources);
         }
+        for note in guard.secrets.finish(result.is_err(), |notice| self.session.notify(notice)) {
+            add_note(&mut result, &note);
+        }
         Outcome {
             brief: result.as_mut().ok().and_then(take_brief),
             has_failed: result.is_err()

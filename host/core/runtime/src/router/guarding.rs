@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use harness_egress::Provenance;
 use harness_fs::Access;
+use harness_package_secrets::SecretWatch;
 use harness_packaging::Capabilities;
 use harness_session::Activity;
 use harness_tool::{Part, ToolCall};
@@ -30,7 +31,9 @@ impl Router {
         loaded: &LoadedPackage,
         capabilities: &Capabilities,
     ) -> CallGuard {
-        let guard = CallGuard::new(Arc::clone(&self.guard), requester, call, loaded.own_hosts());
+        let secrets = SecretWatch::new(Arc::clone(&loaded.secrets));
+        let guard =
+            CallGuard::new(Arc::clone(&self.guard), requester, call, loaded.own_hosts(), secrets);
         // The host does not see what a guest does with a mounted folder.
         if let Some(access) = capabilities.mount {
             guard.see_private("the project's files");
@@ -73,7 +76,13 @@ impl Router {
         refuse_secrets([arguments.to_string().as_bytes()])
             .inspect_err(|refusal| requester.record(Activity::Refused, refusal))?;
         self.record_use_of(&configured.name);
-        let guard = CallGuard::new(Arc::clone(&self.guard), requester, call, Vec::new());
+        let guard = CallGuard::new(
+            Arc::clone(&self.guard),
+            requester,
+            call,
+            Vec::new(),
+            SecretWatch::default(),
+        );
         self.provenance().see_private(&format!("the result of {}", call.name));
         let parts = server.call(name, arguments.as_object().cloned().unwrap_or_default()).await;
         let parts = parts.map_err(|error| configured.with_offline_hint(error))?;
