@@ -7,6 +7,7 @@ mod commands;
 mod consent;
 mod contents;
 mod dependencies;
+mod gc;
 mod install;
 mod links;
 mod pins;
@@ -21,6 +22,7 @@ mod trust;
 mod tutorial;
 mod upgrades;
 mod verbose;
+mod verify;
 mod web;
 
 use std::fs;

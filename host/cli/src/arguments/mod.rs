@@ -117,6 +117,17 @@ pub enum Command {
     /// Store, list or remove the secrets that packages' requests carry
     #[command(subcommand)]
     Secret(SecretCommand),
+    /// Free the package versions, compiled code, jail homes and old API runs that nothing needs
+    Gc {
+        /// Remove the API runs that were last used this many days ago; 0 for all
+        #[arg(long, value_name = "DAYS", default_value = "30", value_parser = sessions::days)]
+        older_than: u32,
+        /// Only say what would go
+        #[arg(long)]
+        dry_run: bool,
+        #[command(flatten)]
+        scope: Scope,
+    },
     #[command(flatten)]
     Author(AuthorCommand),
     /// Build a package, and run its test cases in the sandbox

@@ -151,6 +151,6 @@ pub struct Rewind {
     pub scope: Scope,
 }
 
-fn days(text: &str) -> Result<u32, &'static str> {
+pub(super) fn days(text: &str) -> Result<u32, &'static str> {
     text.strip_suffix('d').unwrap_or(text).parse().map_err(|_| "give a whole number of days")
 }

@@ -2,12 +2,11 @@
 
 use harness_base::Result;
 use harness_manager::{
-    Available, Details, Found, Grant, Info, Summary, Verdict, release_of, settings_of, skills_of,
+    Available, Details, Found, Grant, Info, Summary, release_of, settings_of, skills_of,
 };
 use serde::Serialize;
 
 use crate::arguments::Format;
-use crate::exit::Exit;
 use crate::terminal;
 
 const LINE_CHARS: usize = 100;
@@ -39,22 +38,6 @@ pub fn grants(grants: Vec<Grant>, format: Format) -> Result<()> {
             (!it.withheld.is_empty()).then(|| format!("(withheld: {})", it.withheld.in_short()));
         [it.name, it.version, it.capabilities.in_short(), withheld.unwrap_or_default()]
     })
-}
-
-pub fn verify(verdicts: &[Verdict], format: Format) -> Result<Exit> {
-    if format.json {
-        terminal::json(&verdicts)?;
-    } else if verdicts.is_empty() {
-        terminal::note("No package is installed.");
-    }
-    for Verdict { name, version, sha256, problem, .. } in verdicts.iter().filter(|_| !format.json) {
-        match problem {
-            Some(problem) => terminal::error(&format!("{name} {version}: {problem}")),
-            None => terminal::data(&format!("{name} {version} ok, sha256 {sha256}"))?,
-        }
-    }
-    let is_whole = verdicts.iter().all(|verdict| verdict.problem.is_none());
-    Ok(if is_whole { Exit::Done } else { Exit::Failed })
 }
 
 pub fn info(info: &Info, format: Format) -> Result<()> {

@@ -12,6 +12,7 @@ mod packages;
 mod secret;
 mod test;
 mod tools;
+mod upkeep;
 
 use harness_base::{Error, Result};
 
@@ -26,6 +27,9 @@ pub async fn execute(cli: Cli) -> Result<Exit> {
         Some(Command::Packages(command)) => return packages::execute(command).await,
         Some(Command::Call(call)) => return tools::call(call).await,
         Some(Command::Test(test)) => return test::execute(test).await,
+        Some(Command::Gc { older_than, dry_run, scope }) => {
+            return upkeep::gc(older_than, dry_run, &scope);
+        }
         Some(Command::Secret(command)) => secret::execute(command).await?,
         Some(Command::Author(command)) => author::execute(command).await?,
         Some(Command::Mcp(Mcp { command: Some(command), .. })) => mcp::execute(command).await?,

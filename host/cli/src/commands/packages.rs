@@ -13,7 +13,7 @@ use crate::{reports, terminal};
 pub async fn execute(command: PackageCommand) -> Result<Exit> {
     match command {
         PackageCommand::Verify { name, scope } => {
-            return inspect::verify(&open(&scope)?.verify(name.as_deref())?, scope.format);
+            return super::upkeep::verify(name.as_deref(), &scope);
         }
         PackageCommand::List(scope) => inspect::list(open(&scope)?.list().await?, scope.format),
         PackageCommand::Search { words, scope } => {

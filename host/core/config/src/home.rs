@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use harness_base::{Error, Result};
-use harness_packaging::Inventory;
+use harness_packaging::{Inventory, Leases};
 
 use crate::saved_grants::SavedGrants;
 
@@ -95,7 +95,11 @@ impl HomePaths {
     }
 
     pub fn inventory(&self) -> Inventory {
-        Inventory::new(self.packages())
+        Inventory::new(self.packages()).with_leases(self.leases())
+    }
+
+    pub fn leases(&self) -> Leases {
+        Leases { folder: self.cache.join("leases") }
     }
 
     pub fn sessions(&self) -> PathBuf {
@@ -153,6 +157,7 @@ impl HomePaths {
                 self.indexes(),
                 self.skill_copies(),
                 self.jails(),
+                self.leases().folder,
             ])
             .collect()
     }

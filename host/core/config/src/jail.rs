@@ -117,7 +117,11 @@ impl Settings {
         Some(&self.jail.container.attached.as_ref()?.project)
     }
 
+    /// Describes the jail, and leases the project so that `harness gc` leaves the jail's home alone.
     pub fn jail_spec(&self, folders: &Arc<Folders>) -> Spec {
+        let throwaway = self.scratch.is_some() || self.isolated_data.is_some();
+        let project = harness_fs::Digest::of(folders.project().as_os_str().as_encoded_bytes());
+        self.home.leases().add((!throwaway).then_some(project));
         let rules = Arc::clone(folders);
         Spec {
             mode: self.jail.mode,
@@ -136,7 +140,7 @@ impl Settings {
             dotfiles: folders.dotfiles().clone(),
             revealed: self.revealed.clone(),
             storage: self.home.jails(),
-            throwaway: self.scratch.is_some() || self.isolated_data.is_some(),
+            throwaway,
             allow_net: self.jail.allow_net,
             is_offline: false,
             pass_env: self.jail.pass_env.clone(),

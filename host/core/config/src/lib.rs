@@ -31,7 +31,8 @@ pub use home::{Home, HomePaths};
 pub use listing::{Listing, Setting};
 pub use options::Options;
 pub use project::{
-    Claim, Project, ToolFiles, WriteWindow, folders_error, may_be_tool_written, pin_of,
+    Claim, Project, TOOLS_FOLDER, ToolFiles, WriteWindow, folders_error, may_be_tool_written,
+    pin_of,
 };
 pub use saved_grants::{SavedGrant, SavedGrants};
 pub use settings::Settings;

@@ -4,7 +4,7 @@
 //! Earlier versions stay in the store, since a running session or a replay may need them.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use harness_base::Result;
 use harness_fs::{AtomicFile, Digest, lock_folder};
@@ -61,6 +61,11 @@ impl DropIn {
 impl DropIns {
     pub(crate) fn new(folder: PathBuf) -> Self {
         Self { store: Store::new(folder.join("store")), folder }
+    }
+
+    /// Returns the folder, whose lock is held for each change.
+    pub fn folder(&self) -> &Path {
+        &self.folder
     }
 
     pub fn store(&self) -> &Store {

@@ -4,10 +4,12 @@
 //! one rename. All the old versions are in use until that rename, and all the new ones after it.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 
 use harness_base::{Error, Result};
-use harness_fs::{Digest, lock_folder};
+use harness_fs::{AtomicFile, Digest, lock_folder};
 use semver::Version;
 use serde::{Deserialize, Serialize};
 
@@ -16,7 +18,8 @@ use crate::document::{self, Format};
 use crate::grants::Grants;
 use crate::trust::Trust;
 use crate::{
-    Archive, Capabilities, DropIns, Narrowing, Package, PackageName, Range, Source, Store, Trusted,
+    Archive, Capabilities, DropIns, Leases, Narrowing, Package, PackageName, Range, Source, Store,
+    Trusted,
 };
 
 const INSTALLED_FILE: &str = "installed.toml";
@@ -24,6 +27,7 @@ const GRANTS_FILE: &str = "grants.toml";
 const TRUST_FILE: &str = "trust.toml";
 const DATA_FOLDER: &str = "data";
 const DROP_INS_FOLDER: &str = "drop-ins";
+const PROJECTS_FOLDER: &str = "projects";
 const CACHE_FILE: &str = "snapshot";
 const FIX: &str = "Correct it, or delete it and install the packages again.";
 /// How many builds of a linked package are kept. A running session may still need to load the
@@ -35,6 +39,7 @@ const LINKED_BUILDS_KEPT: usize = 2;
 pub struct Inventory {
     folder: PathBuf,
     store: Store,
+    leases: Leases,
 }
 
 /// The combined contents of `installed.toml` and `grants.toml`.
@@ -135,7 +140,22 @@ impl Addition {
 
 impl Inventory {
     pub fn new(folder: PathBuf) -> Self {
-        Self { store: Store::new(folder.join("store")), folder }
+        let leases = Leases { folder: folder.join("leases") };
+        Self { store: Store::new(folder.join("store")), leases, folder }
+    }
+
+    #[must_use]
+    pub fn with_leases(self, leases: Leases) -> Self {
+        Self { leases, ..self }
+    }
+
+    pub fn leases(&self) -> &Leases {
+        &self.leases
+    }
+
+    /// Returns the folder, whose lock is held for each change.
+    pub fn folder(&self) -> &Path {
+        &self.folder
     }
 
     pub fn store(&self) -> &Store {
@@ -153,6 +173,35 @@ impl Inventory {
     pub fn drop_ins(&self, tools: &Path) -> DropIns {
         let key = Digest::of(tools.as_os_str().as_encoded_bytes()).to_string();
         DropIns::new(self.folder.join(DROP_INS_FOLDER).join(&key[..32]))
+    }
+
+    pub fn all_drop_ins(&self) -> Vec<DropIns> {
+        let entries = self.folder.join(DROP_INS_FOLDER).read_dir().into_iter().flatten().flatten();
+        let folders = entries.filter(|entry| entry.file_type().is_ok_and(|it| it.is_dir()));
+        folders.map(|entry| DropIns::new(entry.path())).collect()
+    }
+
+    /// Records that a project's lock file is in use, so that `harness gc` keeps what it names. A
+    /// failure is ignored, as those packages can be fetched again.
+    pub fn record_project(&self, project: &Path) {
+        let path = project.as_os_str().as_encoded_bytes();
+        let record = self.folder.join(PROJECTS_FOLDER).join(&Digest::of(path).to_string()[..32]);
+        if !record.exists() {
+            let _ = AtomicFile::new(&record).write(path);
+        }
+    }
+
+    /// Lists the projects that were recorded or trusted. They need not exist any more.
+    pub fn projects(&self) -> Result<BTreeSet<PathBuf>> {
+        let mut projects: BTreeSet<_> =
+            self.trust()?.projects.into_keys().map(PathBuf::from).collect();
+        let records = self.folder.join(PROJECTS_FOLDER);
+        if records.try_exists()? {
+            for record in fs_err::read_dir(records)? {
+                projects.insert(OsString::from_vec(fs_err::read(record?.path())?).into());
+            }
+        }
+        Ok(projects)
     }
 
     pub fn state(&self) -> Result<State> {
@@ -219,6 +268,9 @@ impl Inventory {
 
     /// Stores archives without installing them, as for a project's pins.
     pub fn keep<'a>(&self, archives: impl IntoIterator<Item = &'a Archive>) -> Result<()> {
+        let archives: Vec<_> = archives.into_iter().collect();
+        // No lock file may name them yet.
+        self.leases.add(archives.iter().map(|archive| archive.package().digest));
         let _lock = lock_folder(&self.folder)?;
         archives.into_iter().try_for_each(|archive| self.store.add(archive))
     }

@@ -16,6 +16,7 @@ mod grants;
 mod host;
 mod index;
 mod inventory;
+mod leases;
 mod location;
 mod lock;
 mod manifest;
@@ -43,6 +44,7 @@ pub use error::{invalid_file, not_installed};
 pub use host::Host;
 pub use index::{INDEX_FILE, Index, Release};
 pub use inventory::{Addition, Entry, Installed, Inventory, State};
+pub use leases::Leases;
 pub use location::{GitRemote, Location, OciNamespace};
 pub use lock::{Lock, LockedPackage};
 pub use manifest::{

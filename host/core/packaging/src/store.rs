@@ -10,14 +10,16 @@ use harness_base::Result;
 use harness_fs::Digest;
 
 use crate::package::{COMPONENT_FILE, CONTENTS_FILE};
-use crate::{Archive, LockedPackage, MANIFEST_FILE, Package, Signer, SourceTree, invalid_file};
+use crate::{Archive, LockedPackage, MANIFEST_FILE, Manifest, Package, Signer, SourceTree, invalid_file};
 
 const ARCHIVE_FILE: &str = "archive.tar.gz";
 /// The file with the digests of the package's description. It is checked before each use, because
 /// the archive is too large to hash that often.
 const CHECKSUMS_FILE: &str = "seal";
+const OWN_FILES: [&str; 2] = [ARCHIVE_FILE, CHECKSUMS_FILE];
+/// The start of the name of an empty file, which records that a signer's signature was checked.
+const SIGNER_MARK: &str = "signed-by-";
 const UNPACKED_FOLDER: &str = "package";
-const STAGING_FOLDER: &str = ".staging";
 const REPAIR: &str = "Install the package again to repair it.";
 
 /// A content-addressed folder of unpacked packages.
@@ -27,6 +29,9 @@ pub struct Store {
 }
 
 impl Store {
+    /// Where a package is put together or taken apart.
+    pub const STAGING_FOLDER: &str = ".staging";
+
     pub fn new(root: PathBuf) -> Self {
         Self { root }
     }
@@ -59,6 +64,19 @@ impl Store {
     /// Reads a source package's files from its archive, which is checked against its sha256.
     pub fn source(&self, package: &Package) -> Result<SourceTree> {
         Ok(SourceTree::among(self.archive(package.digest)?.files()))
+    }
+
+    pub fn folder(&self) -> &Path {
+        &self.root
+    }
+
+    /// Reads a package's manifest, from whichever copy is still good enough to name the package.
+    pub fn manifest_of_damaged(&self, digest: Digest) -> Option<Manifest> {
+        let path = self.unpacked(digest).join(MANIFEST_FILE);
+        (self.package(digest).map(|it| it.manifest))
+            .or_else(|_| self.archive(digest).map(|it| it.package().manifest.clone()))
+            .or_else(|_| Manifest::parse(&read(&path)?, path.display()))
+            .ok()
     }
 
     pub fn has(&self, digest: Digest) -> bool {
@@ -96,9 +114,12 @@ impl Store {
         for (name, content) in archive.files() {
             read_checked(&folder.join(name), Digest::of(content))?;
         }
-        if count_files(&folder)? != archive.files().len() {
+        let entries = fs_err::read_dir(self.entry(digest))?.flatten();
+        let marks = entries.filter(|it| it.file_name().to_string_lossy().starts_with(SIGNER_MARK));
+        let expected = archive.files().len() + OWN_FILES.len() + marks.count();
+        if count_files(&self.entry(digest))? != expected {
             return Err(invalid_file(
-                folder.display(),
+                self.entry(digest).display(),
                 "it holds files that are not in the archive",
                 REPAIR,
             ));
@@ -143,20 +164,19 @@ impl Store {
 
     /// Returns the staging path, after deleting whatever is there, as from an interrupted install.
     fn empty_staging(&self) -> io::Result<PathBuf> {
-        let staging = self.root.join(STAGING_FOLDER);
+        let staging = self.root.join(Self::STAGING_FOLDER);
         if staging.exists() {
             fs_err::remove_dir_all(&staging)?;
         }
         Ok(staging)
     }
 
-    fn entry(&self, digest: Digest) -> PathBuf {
+    pub fn entry(&self, digest: Digest) -> PathBuf {
         self.root.join(digest.to_string())
     }
 
-    /// An empty file at this path records that a signature was checked, so that no start does it again.
     fn signer_mark(&self, digest: Digest, signer: Signer) -> PathBuf {
-        self.entry(digest).join(format!("signed-by-{}", signer.0))
+        self.entry(digest).join(format!("{SIGNER_MARK}{}", signer.0))
     }
 
     fn unpacked(&self, digest: Digest) -> PathBuf {

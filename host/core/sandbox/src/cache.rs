@@ -73,7 +73,7 @@ impl Cache {
         self.folder.join(format!("{tree}.source"))
     }
 
-    fn path(&self, wasm: Digest) -> PathBuf {
+    pub(crate) fn path(&self, wasm: Digest) -> PathBuf {
         self.folder.join(format!("{wasm}-{:016x}.cwasm", self.engine_key))
     }
 
@@ -104,7 +104,7 @@ fn checksum_for(component: Digest) -> crc32fast::Hasher {
 
 /// Verifies the file's checksum. It reads through a small buffer, because checking the memory
 /// mapping would make every page resident.
-fn is_intact(file: &File, component: Digest) -> io::Result<bool> {
+pub(crate) fn is_intact(file: &File, component: Digest) -> io::Result<bool> {
     let length = file.metadata()?.len().saturating_sub(CHECKSUM_BYTES as u64);
     let mut stored = [0; CHECKSUM_BYTES];
     file.read_exact_at(&mut stored, length)?;

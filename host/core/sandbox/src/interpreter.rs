@@ -5,12 +5,12 @@ use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use harness_fs::Digest;
 use harness_packaging::{Limits, SourceTree};
 use wasmtime::Store;
 use wasmtime::component;
 
 use crate::bindings::interpreter::{Failure, InterpreterIndices};
+use crate::cache_file::CacheFile;
 use crate::call::{Call, CallError};
 use crate::capability::{Instance, Startup};
 use crate::engine::{Entry, Program, Sandbox};
@@ -64,7 +64,7 @@ impl Sandbox {
         let tree_digest = tree.digest();
         let folder = self.cache.source_folder(tree_digest);
         tree.unpack(&folder).map_err(SourceError::Unpack)?;
-        let key = Digest::of(format!("{} {tree_digest} {entry}", interpreter.digest).as_bytes());
+        let key = CacheFile::bytecode_key(interpreter.digest, tree_digest, entry);
         let mut source = Source { loader, folder, entry: entry.to_owned(), compiled: Vec::new() };
         source.compiled = match self.cache.load_bytecode(key) {
             Some(compiled) => compiled,

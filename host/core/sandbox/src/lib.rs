@@ -9,6 +9,7 @@
 mod bare;
 mod bindings;
 mod cache;
+mod cache_file;
 mod call;
 mod capability;
 mod clock;
@@ -25,6 +26,7 @@ mod walk;
 
 pub use bare::Docs;
 pub use bindings::{DeclaredTool, Part};
+pub use cache_file::CacheFile;
 pub use call::{
     Approved, Call, CallError, Commands, Context, DataFolder, FileGrants, FileUse, ToolRequest,
     ToolRequests,

@@ -69,6 +69,8 @@ impl Run {
         let messages = std::mem::take(&mut self.request.messages);
         let mut conversation =
             block_in_place(|| Conversation::read(messages, &service.settings, &self.cancel))?;
+        // `harness gc` removes no run whose folder is locked.
+        let _running = harness_fs::lock_folder(&service.runs_dir.join(&self.name))?;
         let (workspace, traces, mut trace) = self.make_folders(chosen.as_deref())?;
         let models =
             json!({"requested_model_label": self.request.label, "backend_model": model.name()});

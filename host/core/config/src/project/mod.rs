@@ -20,7 +20,7 @@ use serde_json::json;
 
 pub use self::claim::Claim;
 pub(crate) use self::run_trust::RunTrust;
-pub use self::tool_files::{ToolFiles, may_be_tool_written};
+pub use self::tool_files::{TOOLS_FOLDER, ToolFiles, may_be_tool_written};
 pub(crate) use self::tool_writes::ToolWrites;
 pub use self::tool_writes::WriteWindow;
 use crate::HomePaths;

@@ -10,7 +10,8 @@ use harness_packaging::python::Script;
 use super::{Claim, ToolWrites};
 use crate::HomePaths;
 
-const TOOLS_FOLDER: &str = ".harness/tools";
+/// Where a project keeps its drop-in files.
+pub const TOOLS_FOLDER: &str = ".harness/tools";
 
 /// The tool files of one folder of a repository.
 #[derive(Debug, Clone)]

@@ -96,6 +96,7 @@ impl Author {
             ))
             .with_hint("Widen the range, or upgrade harness.")
         })?;
+        self.inventory.leases().add([release.sha256]);
         let store = self.inventory.store().clone();
         let package = store.package(release.sha256).or_else(|_| {
             self.inventory

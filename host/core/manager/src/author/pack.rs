@@ -104,6 +104,7 @@ impl Author {
         manifest: &Manifest,
         tree: SourceTree,
     ) -> Result<Archive> {
+        self.inventory.leases().add([tree.digest()]);
         let program =
             self.programs.interpret(self.interpreter_for(manifest)?, &tree, manifest).await?;
         let program = program.map_err(|error| match error {

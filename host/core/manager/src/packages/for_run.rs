@@ -23,6 +23,7 @@ impl Packages {
             if packages.iter().any(|it| *it.name() == release.name) {
                 continue;
             }
+            self.inventory.leases().add([release.sha256]);
             if !self.inventory.store().has(release.sha256) {
                 self.unpack(release)?;
             }

@@ -266,6 +266,7 @@ impl Packages {
     }
 
     fn pinned(&self, state: &State) -> Result<Vec<InUse>> {
+        self.inventory.record_project(&self.project.pins_folder);
         let store = self.inventory.store();
         let mut packages = Vec::new();
         for locked in self.allowed(state) {

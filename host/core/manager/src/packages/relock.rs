@@ -118,6 +118,7 @@ impl Packages {
         new.iter().for_each(|(package, _)| Claim::Package(package).add_to(&mut trusted));
         self.save_trust(trusted, &lock)?;
         self.write(plan.pins, &lock)?;
+        self.inventory.record_project(&self.project.pins_folder);
 
         let all: Vec<_> = lock.packages().iter().map(|package| package.sha256).collect();
         for (package, archive) in &new {

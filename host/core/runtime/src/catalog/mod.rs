@@ -88,6 +88,8 @@ impl Catalog {
         notices: Vec<String>,
     ) -> Result<Self> {
         settings.register_secrets();
+        let digests = |it: &InUse| [it.package.digest, it.package.contents.component_sha256];
+        settings.home.leases().add(in_use.iter().flat_map(digests));
         let mut catalog = Self { packages: Vec::new(), tools: Vec::new(), servers, notices };
         catalog.notices.extend_from_slice(&settings.notices);
         let names: Vec<_> = in_use.iter().map(|package| package.name().as_str()).collect();
