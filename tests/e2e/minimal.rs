@@ -31,7 +31,8 @@ fn it_publishes_installs_pins_calls_and_serves_mcp() {
     minimal(&scratch, &["install", "notes", "--registry", "registry", "--yes"]).exits(0);
     minimal(&scratch, &["pin", "notes", "--yes"]).exits(0);
     assert_has(scratch.text("harness.lock"), "1.2.0");
-    minimal(&scratch, &["search", "--registry", "oci://127.0.0.1:1"]).fails("the cargo feature `oci`");
+    minimal(&scratch, &["search", "--registry", "oci://127.0.0.1:1"])
+        .fails("the cargo feature `oci`");
     let tools = minimal(&scratch, &["tools", "--json"]).json();
     assert_eq!(
         tools.as_array().unwrap().iter().map(|it| &it["name"]).collect::<Vec<_>>(),

@@ -41,6 +41,7 @@ pub use harness_base::{
 };
 pub use harness_config::{Egress, Home, Listing, Options, Setting};
 pub use harness_fs::Access;
+pub use harness_fs::Paths;
 pub use harness_history::{
     Affected, Audit, Difference, PackageAudit, Patch, Pruned, Replay, Reversal, SessionInfo,
 };

@@ -122,11 +122,14 @@ pub struct Install {
 pub enum GrantAction {
     /// Show what each package may use (the default)
     List { name: Option<String> },
-    /// Cut a capability down, as in files=read or hosts=example.com
+    /// Cut a capability down, as in files=read, paths=docs/ or hosts=example.com
     Narrow {
         name: String,
         #[arg(value_name = "CAPABILITY=VALUE", required = true)]
         rights: Vec<String>,
+        /// Write it into the package's pin in harness.toml, for the whole team
+        #[arg(long = "project")]
+        in_project: bool,
     },
     /// Take capabilities away, as in process or files=write; or revoke a saved grant
     Revoke {
@@ -138,9 +141,17 @@ pub enum GrantAction {
         /// Revoke the saved grant in other projects too
         #[arg(long, conflicts_with = "rights")]
         all_projects: bool,
+        /// Write it into the package's pin in harness.toml, for the whole team
+        #[arg(long = "project", conflicts_with = "all_projects")]
+        in_project: bool,
     },
     /// Give back all that was narrowed or revoked
-    Reset { name: String },
+    Reset {
+        name: String,
+        /// Give back what the package's pin in harness.toml takes, and not what you took
+        #[arg(long = "project")]
+        in_project: bool,
+    },
 }
 
 #[derive(Debug, Subcommand)]

@@ -13,7 +13,7 @@ use crate::{reports, terminal};
 
 pub async fn execute(action: GrantAction, only_saved: bool, scope: &Scope) -> Result<()> {
     let settings = Settings::load(scope.project.add_to(Options::default()))?;
-    let packages = Packages::new(&settings, reports::listener());
+    let mut packages = Packages::new(&settings, reports::listener());
     let saved = settings.home.saved_grants().all()?;
     let format = scope.format;
     let name = match action {
@@ -26,7 +26,9 @@ pub async fn execute(action: GrantAction, only_saved: bool, scope: &Scope) -> Re
             }
             return Ok(());
         }
-        GrantAction::Revoke { name, rights, all_projects } if rights.is_empty() => {
+        GrantAction::Revoke { name, rights, all_projects, in_project: false }
+            if rights.is_empty() =>
+        {
             let is_saved = saved.iter().any(|grant| is_named(&grant.privilege, &name));
             if only_saved
                 || all_projects
@@ -42,14 +44,24 @@ pub async fn execute(action: GrantAction, only_saved: bool, scope: &Scope) -> Re
             ));
         }
         GrantAction::List { name: Some(name) } => name,
-        GrantAction::Narrow { name, rights } => {
+        GrantAction::Narrow { name, rights, in_project: true } => {
+            packages.narrow_in_project(&name, &rights).await.and(Ok(name))?
+        }
+        GrantAction::Revoke { name, rights, in_project: true, .. } => {
+            packages.revoke_in_project(&name, &rights).and(Ok(name))?
+        }
+        GrantAction::Narrow { name, rights, .. } => {
             packages.narrow(&name, &rights).await.and(Ok(name))?
         }
         GrantAction::Revoke { name, rights, .. } => {
             packages.revoke(&name, &rights).await.and(Ok(name))?
         }
-        GrantAction::Reset { name } => {
-            packages.reset_grant(&name)?;
+        GrantAction::Reset { name, in_project } => {
+            if in_project {
+                packages.reset_in_project(&name)
+            } else {
+                packages.reset_grant(&name)
+            }?;
             // The package may not be in use, and then there are no grants to show.
             return inspect::grants(packages.grants(Some(&name)).await.unwrap_or_default(), format);
         }

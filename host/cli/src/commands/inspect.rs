@@ -34,8 +34,13 @@ pub fn search(found: Vec<Found>, format: Format) -> Result<()> {
 
 pub fn grants(grants: Vec<Grant>, format: Format) -> Result<()> {
     rows(grants, format, "No package is in use.", |it| {
-        let withheld =
-            (!it.withheld.is_empty()).then(|| format!("(withheld: {})", it.withheld.in_short()));
+        let by: Vec<_> =
+            it.narrowed_by.iter().map(|by| if by == "user" { "you" } else { by }).collect();
+        let by = match by[..] {
+            [] | ["you"] => String::new(),
+            _ => format!("; narrowed by {}", by.join(" and ")),
+        };
+        let withheld = it.withheld_in_short.map(|rights| format!("(withheld: {rights}{by})"));
         [it.name, it.version, it.capabilities.in_short(), withheld.unwrap_or_default()]
     })
 }

@@ -133,6 +133,7 @@ impl Settings {
                 .collect(),
             repository: folders.implicit_repository().map(|root| root.path.clone()),
             excluded: Vec::new(),
+            paths: None,
             read_only: self.read_only,
             private: folders.private().to_vec(),
             caches: String::new(),

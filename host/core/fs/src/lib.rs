@@ -8,6 +8,7 @@ mod access;
 mod atomic;
 mod digest;
 mod folders;
+mod paths;
 mod platform;
 mod private_file;
 
@@ -15,7 +16,9 @@ pub use access::Access;
 pub use atomic::{AtomicFile, lock_folder};
 pub use digest::{Digest, Hasher};
 pub use folders::{
-    Contents, Dotfiles, FileChange, FileError, FileKind, Folder, Folders, FoldersError,
-    FoldersSpec, GuardedPath, JailFiles, LOCK_FILE, Metadata, PROJECT_FILE, WriteRequest, beneath,
+    CommandPaths, Contents, Dotfiles, FileChange, FileError, FileKind, Folder, Folders,
+    FoldersError, FoldersSpec, GuardedPath, GuestMounts, JailFiles, LOCK_FILE, Metadata,
+    PROJECT_FILE, PathLimit, Reach, WriteRequest, beneath,
 };
+pub use paths::Paths;
 pub use private_file::{create_private, write_private};

@@ -17,6 +17,10 @@ pub enum JailError {
     Container { image: String, cause: String },
     #[error("with --sandbox off, nothing can hold a command to --read-only or to plan mode")]
     ReadOnlyUnjailed,
+    #[error(
+        "with --sandbox off or in a task's own container, nothing can hold a command to the granted paths. {0}"
+    )]
+    PathsUnjailed(String),
     #[error("the {0} jail cannot hold a command to the filtering proxy")]
     NoProxy(Kind),
     #[error("the jail could not be built: {0}")]
@@ -38,6 +42,7 @@ impl JailError {
                 "Check --container-image; the image needs /bin/sh. The setting `container_args` passes options to the engine, such as --runtime=runc."
             }
             Self::ReadOnlyUnjailed => "Leave out one of the two.",
+            Self::PathsUnjailed(_) => "Otherwise use --sandbox auto.",
             Self::NoProxy(_) => "Use --sandbox auto, on Linux.",
         }
     }

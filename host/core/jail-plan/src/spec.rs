@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use harness_fs::{Access, Dotfiles};
+use harness_fs::{Access, CommandPaths, Dotfiles};
 use harness_jail_limits::CommandLimits;
 use serde::{Deserialize, Serialize};
 
@@ -24,6 +24,8 @@ pub struct Spec {
     pub repository: Option<PathBuf>,
     /// Folders that are granted to the session but left out of this jail.
     pub excluded: Vec<PathBuf>,
+    /// All that this jail gets of the granted folders, if its commands are limited to some paths.
+    pub paths: Option<CommandPaths>,
     /// Whether all granted folders are read-only.
     pub read_only: bool,
     /// The canonical paths of the harness's own state, which commands must not access.
@@ -122,6 +124,22 @@ pub struct Limits {
 }
 
 impl Spec {
+    /// Returns the spec of a jail that has only `paths`, if those are given. It gets a home of its own.
+    #[must_use]
+    pub fn limited_to(&self, paths: Option<&CommandPaths>) -> Self {
+        let mut spec = self.clone();
+        if let Some(paths) = paths {
+            spec.revealed.retain(|file| paths.real.iter().any(|it| file.real.starts_with(&it.0)));
+            (spec.caches, spec.paths) = (paths.key.clone(), Some(paths.clone()));
+        }
+        spec
+    }
+
+    /// Whether the harness decides which files commands reach.
+    pub fn confines_files(&self) -> bool {
+        self.mode != Mode::Off && self.container.attached.is_none()
+    }
+
     /// Returns the granted folders, the project first, each with the access that commands get.
     pub fn granted(&self) -> impl Iterator<Item = (&Path, Access)> {
         let most = if self.read_only { Access::Read } else { Access::Write };
@@ -130,9 +148,11 @@ impl Spec {
     }
 
     /// Returns the access that commands get to the git folder of `root`, if that is a granted folder.
+    /// Git's history has every file, so a limit to some paths leaves it out.
     pub fn git_access(&self, root: &Path) -> Option<Access> {
         let follows = if self.repository.as_deref() == Some(root) { &self.project } else { root };
-        self.granted().find(|(folder, _)| *folder == follows).map(|(_, access)| access)
+        let granted = self.granted().find(|(folder, _)| *folder == follows);
+        granted.map(|(_, access)| access).filter(|_| self.paths.is_none())
     }
 
     /// Whether a canonical path is one of the granted folders.

@@ -21,6 +21,8 @@ pub struct Command {
     pub timeout: Option<Duration>,
     /// Whether the granted folders are read-only for this command, even if they are not for others.
     pub read_only: bool,
+    /// All that it gets of the granted folders, if it is limited to some paths.
+    pub paths: Option<harness_fs::CommandPaths>,
 }
 
 /// The network access that a command asks for.

@@ -97,8 +97,7 @@ impl Jail {
         }
 
         let (control, cleanup) = spawn_cleanup()?;
-        let guarded = plan.view.guarded().filter(|_| plan.kind.has_mounts());
-        let guarded = guarded.map(|path| (path.to_owned(), FileId::at(path))).collect();
+        let guarded = plan.bound_paths().map(|path| (path.to_owned(), FileId::at(path))).collect();
         let home = spec.granted_home().filter(|_| plan.kind != Kind::Off);
         let home = home.map(|home| (home.to_owned(), names_with_rules(home, plan.kind)));
         let request_lock = Mutex::default();
@@ -362,7 +361,7 @@ fn spawn_cleanup() -> io::Result<(UnixStream, Mutex<Child>)> {
 fn expected_files(plan: &Plan) -> io::Result<Vec<(OsString, FileId)>> {
     let mounts = plan.view.mounts();
     let mut expected = Vec::new();
-    for at in plan.view.guarded() {
+    for at in plan.bound_paths() {
         let source = match mounts.get(at) {
             Some(Mount::Bind { source, .. }) => source.clone(),
             Some(Mount::Mask) => plan.folders.mask(),

@@ -1,11 +1,13 @@
 //! Starts and caches a session's jails: one for commands without network access and one for those
-//! with it, each started on first use. Each filtered command gets a jail of its own. This module
-//! also resolves the user's [`crate::Mode`] to a [`Kind`].
+//! with it, and two more for each limit to some paths, each started on first use. Each filtered
+//! command gets a jail of its own. This module also resolves the user's [`crate::Mode`] to a [`Kind`].
 
+use std::collections::BTreeMap;
 use std::net::TcpListener;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use harness_fs::CommandPaths;
 use harness_jail_plan::files::make_folder;
 use harness_jail_plan::{
     GitConfigChange, GitCopies, GitReview, Lease, NetworkAccess, Permission, Plan,
@@ -23,11 +25,13 @@ const HOME_IS_FIXED: &str = "To guard your dot files, Landlock also keeps comman
 const UNTESTED: &str =
     "Commands run under Seatbelt, where the jail is untested. `harness doctor` tries it.";
 
+type Started = Result<Arc<Jail>, JailError>;
+
 pub(crate) struct Jails {
     pub(crate) spec: Arc<Spec>,
     notify: Notify,
-    /// The shared jails: index 0 has no network access, and index 1 has it.
-    running: [Option<Arc<Jail>>; 2],
+    /// The shared jails, by the paths that they are limited to and whether they have network access.
+    running: BTreeMap<(Option<CommandPaths>, bool), Arc<Jail>>,
     /// Outdated jails. They stay up until the next has started, or their placeholder files would be
     /// removed and made again, which would be reported as a change.
     outdated: Vec<Arc<Jail>>,
@@ -69,7 +73,7 @@ impl Jails {
         Self {
             spec,
             notify,
-            running: [None, None],
+            running: BTreeMap::new(),
             outdated: Vec::new(),
             kind: None,
             fallback_reason: None,
@@ -83,25 +87,25 @@ impl Jails {
 
     /// Returns the shared jail with or without network access. Starts a new one if there is none,
     /// or if the current one is no longer intact.
-    pub(crate) fn get(&mut self, network: bool) -> Result<Arc<Jail>, JailError> {
-        let slot = usize::from(network);
-        if let Some(jail) = self.running[slot].as_ref().filter(|jail| jail.is_intact()) {
+    pub(crate) fn get(&mut self, network: bool, paths: Option<&CommandPaths>) -> Started {
+        let slot = (paths.cloned(), network);
+        if let Some(jail) = self.running.get(&slot).filter(|jail| jail.is_intact()) {
             self.git_copies.refresh(&self.spec);
             return Ok(Arc::clone(jail));
         }
         // The old jail stays up for as long as one of its processes runs.
-        self.outdated.extend(self.running[slot].take());
-        self.free_idle_overlays();
+        self.outdated.extend(self.running.remove(&slot));
+        self.free_idle_overlays(paths);
         let params = JailParams {
-            spec: Arc::clone(&self.spec),
+            spec: Arc::new(self.spec.limited_to(paths)),
             network: if network { NetworkAccess::Host } else { NetworkAccess::None },
             folder: self.folder()?,
         };
         let jail = Arc::new(self.choose_and_start(&params)?);
-        self.outdated.clear();
+        self.outdated.retain(|old| old.plan.paths.is_some() != paths.is_some());
         self.git_copies.adopt(&jail.plan.git_copies);
         self.announce(&jail);
-        Ok(Arc::clone(self.running[slot].insert(jail)))
+        Ok(Arc::clone(self.running.entry(slot).or_insert(jail)))
     }
 
     /// Starts a jail for one filtered command, and returns it with its proxy's listener. It shares
@@ -109,14 +113,15 @@ impl Jails {
     pub(crate) fn filtered(
         &mut self,
         sees_folders: bool,
+        paths: Option<&CommandPaths>,
     ) -> Result<(Arc<Jail>, TcpListener), JailError> {
         let folder = tempfile::Builder::new().prefix("own-").tempdir_in(self.folder()?)?.keep();
         let _lease_during_start = Lease::take(&folder)?;
-        let mut spec = Spec { throwaway: true, ..Spec::clone(&self.spec) };
+        let mut spec = Spec { throwaway: true, ..self.spec.limited_to(paths) };
         if !sees_folders {
             (spec.project, spec.others, spec.read_only) =
                 (make_folder(&folder.join("empty"))?, Vec::new(), false);
-            (spec.repository, spec.revealed) = (None, Vec::new());
+            (spec.repository, spec.paths, spec.revealed) = (None, None, Vec::new());
             // Programs that a command may have written there must still not run outside the jail.
             spec.excluded = self.spec.granted().map(|(folder, _)| folder.to_owned()).collect();
         }
@@ -155,12 +160,12 @@ impl Jails {
     }
 
     /// Retires each idle jail that has overlays, so that the next jail gets what it downloaded.
-    fn free_idle_overlays(&mut self) {
+    fn free_idle_overlays(&mut self, paths: Option<&CommandPaths>) {
         let is_idle = |jail: &Arc<Jail>| Arc::strong_count(jail) == 1;
-        for slot in &mut self.running {
-            let idle = slot.take_if(|jail| is_idle(jail) && jail.plan.layers_lock.is_some());
-            self.outdated.extend(idle);
-        }
+        let idle = self.running.extract_if(.., |(own, _), jail| {
+            own.as_ref() == paths && is_idle(jail) && jail.plan.layers_lock.is_some()
+        });
+        self.outdated.extend(idle.map(|(_, jail)| jail));
         for lock in
             self.outdated.iter().filter(|it| is_idle(it)).flat_map(|it| &it.plan.layers_lock)
         {
@@ -169,7 +174,7 @@ impl Jails {
     }
 
     fn outdate_running(&mut self) {
-        self.outdated.extend(self.running.iter_mut().flat_map(Option::take));
+        self.outdated.extend(std::mem::take(&mut self.running).into_values());
     }
 
     /// See [`crate::Processes::review_git`].
@@ -187,7 +192,7 @@ impl Jails {
     }
 
     pub(crate) fn close(&mut self) {
-        (self.running, self.folder, self.is_closed) = ([None, None], None, true);
+        (self.running, self.folder, self.is_closed) = (BTreeMap::new(), None, true);
         self.outdated.clear();
         self.change_detector = ChangeDetector::default();
     }

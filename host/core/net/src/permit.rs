@@ -19,6 +19,8 @@ pub struct Permit {
     pub network: Arc<Network>,
     /// The host patterns of the package's manifest, narrowed to what the user granted.
     pub hosts: Vec<String>,
+    /// Whether the user agreed to the names in `hosts`, and not only to a `*` that a project cut down.
+    pub has_users_hosts: bool,
     /// The places of the URLs that the user configured for this package, which may be private.
     pub own: Vec<HostPort>,
     pub keys: Vec<Key>,
@@ -103,7 +105,8 @@ impl Permit {
         // The proxy makes the connection, and may be the only one that can resolve the name. An
         // https host that the user granted by name needs no check, since its certificate identifies
         // it.
-        let is_verified_by_tls = is_https && self.hosts.iter().any(|host| place.is(host));
+        let is_verified_by_tls =
+            is_https && self.has_users_hosts && self.hosts.iter().any(|host| place.is(host));
         if place.address().is_none()
             && !is_verified_by_tls
             && let Err(error) = self.network.resolver.clone().addresses(place.host()).await
@@ -263,6 +266,7 @@ mod tests {
         Permit {
             network: Arc::new(network),
             hosts: vec!["*".into()],
+            has_users_hosts: true,
             own: Vec::new(),
             keys: Vec::new(),
         }
@@ -307,6 +311,16 @@ mod tests {
         assert!(matches!(open, Err(Error::Private { .. })), "{open:?}");
         let closed = permit.send(request().unwrap(), &Closed).await;
         assert!(matches!(closed, Err(Error::Withheld(_))), "{closed:?}");
+    }
+
+    #[tokio::test]
+    async fn behind_a_proxy_only_a_host_that_the_user_named_may_have_a_private_address() {
+        for has_users_hosts in [true, false] {
+            let any = permit(&["10.0.0.1"], Matcher::builder().all("http://127.0.0.1:1").build());
+            let named = Permit { hosts: vec!["a.example".into()], has_users_hosts, ..any };
+            let route = named.route(&"a.example:443".parse().unwrap(), true).await;
+            assert_eq!(route.is_ok(), has_users_hosts);
+        }
     }
 
     #[tokio::test]

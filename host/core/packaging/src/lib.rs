@@ -22,6 +22,7 @@ mod lock;
 mod manifest;
 mod name;
 mod package;
+mod pin_limits;
 mod pins;
 pub mod python;
 mod python_keys;
@@ -53,7 +54,8 @@ pub use manifest::{
 };
 pub use name::PackageName;
 pub use package::{Contents, Package, ToolInfo};
-pub use pins::{Pin, Pins, write_pins};
+pub use pin_limits::PinLimits;
+pub use pins::{Pin, PinTable, Pins, write_pins};
 pub use range::{Range, Request};
 pub use resolve::{Candidate, Candidates, Need, Preference, resolve};
 pub use rights::{Narrowing, Right};

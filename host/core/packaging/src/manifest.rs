@@ -243,9 +243,10 @@ impl Manifest {
         capabilities: &Capabilities,
         path: &Path,
     ) -> Result<Self> {
+        let oldest = if capabilities.paths.is_some() { "0.2" } else { "0.1" };
         let text = format!(
             "[package]\nname = \"{name}\"\nversion = \"{version}\"\ndescription = \"A bare component\"\n\
-             harness = \">=0.1\"\ncomponent = \"{name}.wasm\"\n"
+             harness = \">={oldest}\"\ncomponent = \"{name}.wasm\"\n"
         );
         Self::parse((text + &capabilities.to_table()?).as_bytes(), path.display())
     }
@@ -256,6 +257,11 @@ impl Manifest {
         }
         self.check_runtime()?;
         self.capabilities.check()?;
+        // Release 0.1 would choose this version from an index, and then fail to read it.
+        let fits_first_release = self.package.harness.contains(&Version::new(0, 1, 0));
+        if self.capabilities.paths.is_some() && fits_first_release {
+            return Err("`paths` needs harness = \">=0.2\" under [package]".to_owned());
+        }
         let limits = [
             ("memory_mib", self.limits.memory_mib, MEMORY_MIB),
             ("timeout_seconds", self.limits.timeout_seconds, TIMEOUT_SECONDS),

@@ -13,13 +13,24 @@ use toml_edit::{DocumentMut, InlineTable, Item, Value};
 
 use crate::comments::{comments_inside, raw, remove_entry};
 use crate::{
-    Capabilities, Location, LockedPackage, PackageName, Range, Right, Source, document,
-    invalid_file,
+    Capabilities, Location, LockedPackage, PackageName, PinLimits, Range, Right, Source, document,
+    invalid_file, pin_limits,
 };
 
-const TABLE: &str = "pins";
+pub(crate) const TABLE: &str = "pins";
 
 pub type Pins = BTreeMap<PackageName, Pin>;
+
+/// The `[pins]` table. What pins take from packages is kept apart, as it has no part in the lock.
+#[derive(Debug, Default, Deserialize)]
+#[serde(from = "BTreeMap<PackageName, Entry>")]
+pub struct PinTable {
+    pub pins: Pins,
+    pub limits: BTreeMap<PackageName, PinLimits>,
+}
+
+/// One entry of the table.
+struct Entry(Pin, PinLimits);
 
 /// The versions, or the path, that a project requires of a package.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -47,7 +58,7 @@ impl Pin {
                 }
                 Self::Path { path, grant } => {
                     !crate::python_keys::is_script(path)
-                        || grant.beyond(&locked.capabilities).is_empty()
+                        || locked.capabilities.with(grant) == locked.capabilities
                 }
             }
     }
@@ -121,7 +132,17 @@ pub fn write_pins(folder: &Path, old: &Pins, new: &Pins) -> Result<()> {
     })
 }
 
+/// Replaces a pin, and keeps what it takes from its package.
 fn set(document: &mut DocumentMut, name: &str, mut value: Value) {
+    for key in pin_limits::KEYS {
+        let old = document[TABLE].get(name).and_then(|pin| pin.get(key)?.as_array());
+        let Some(rights) = old else { continue };
+        if value.is_str() {
+            pin_limits::make_table(&mut value);
+        }
+        let rights = rights.iter().filter_map(Value::as_str).collect();
+        value.as_inline_table_mut().map(|table| table.insert(key, rights));
+    }
     // If the pins are an inline table, there is no room for a comment after one of them.
     let has_lines = document[TABLE].is_table();
     if let Some(old) =
@@ -161,6 +182,21 @@ struct LongForm {
     registry: Option<Location>,
     path: Option<String>,
     grant: Option<Vec<Right>>,
+    #[serde(default)]
+    narrow: Vec<Right>,
+    #[serde(default)]
+    revoke: Vec<Right>,
+}
+
+impl From<BTreeMap<PackageName, Entry>> for PinTable {
+    fn from(entries: BTreeMap<PackageName, Entry>) -> Self {
+        let mut table = Self::default();
+        for (name, Entry(pin, limits)) in entries {
+            table.limits.extend((!limits.is_empty()).then(|| (name.clone(), limits)));
+            table.pins.insert(name, pin);
+        }
+        table
+    }
 }
 
 impl TryFrom<LongForm> for Pin {
@@ -168,37 +204,43 @@ impl TryFrom<LongForm> for Pin {
 
     fn try_from(form: LongForm) -> Result<Self, String> {
         match form {
-            LongForm { version, registry, path: None, grant: None } => {
+            LongForm { version, registry, path: None, grant: None, .. } => {
                 Ok(Self::Version { range: version.unwrap_or_default(), registry })
             }
-            LongForm { version: None, registry: None, path: Some(path), grant } => Ok(Self::Path {
-                path: crate::source::plain_path(&path)?,
-                grant: Capabilities::from_rights(&grant.unwrap_or_default())?,
-            }),
+            LongForm { version: None, registry: None, path: Some(path), grant, .. } => {
+                Ok(Self::Path {
+                    path: crate::source::plain_path(&path)?,
+                    grant: Capabilities::from_rights(&grant.unwrap_or_default())?,
+                })
+            }
             _ => Err("a pin has `version` and `registry`, or else `path` and `grant`".to_owned()),
         }
     }
 }
 
 /// This is implemented by hand, since an untagged enum would lose the cause of an error.
-impl<'de> Deserialize<'de> for Pin {
+impl<'de> Deserialize<'de> for Entry {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         struct EitherForm;
 
         impl<'de> Visitor<'de> for EitherForm {
-            type Value = Pin;
+            type Value = Entry;
 
             fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
                 formatter.write_str("a range in quotes, or a table with `version` or `path`")
             }
 
-            fn visit_str<E: de::Error>(self, text: &str) -> Result<Pin, E> {
-                Ok(Pin::Version { range: text.parse().map_err(E::custom)?, registry: None })
+            fn visit_str<E: de::Error>(self, text: &str) -> Result<Entry, E> {
+                let range = text.parse().map_err(E::custom)?;
+                Ok(Entry(Pin::Version { range, registry: None }, PinLimits::default()))
             }
 
-            fn visit_map<M: MapAccess<'de>>(self, map: M) -> Result<Pin, M::Error> {
+            fn visit_map<M: MapAccess<'de>>(self, map: M) -> Result<Entry, M::Error> {
                 let form = LongForm::deserialize(MapAccessDeserializer::new(map))?;
-                form.try_into().map_err(de::Error::custom)
+                let mut limits = PinLimits::default();
+                limits.narrow(&form.narrow).map_err(de::Error::custom)?;
+                limits.revoke(&form.revoke).map_err(de::Error::custom)?;
+                Ok(Entry(form.try_into().map_err(de::Error::custom)?, limits))
             }
         }
 
@@ -215,13 +257,14 @@ mod tests {
         #[derive(Deserialize)]
         struct File {
             #[serde(default)]
-            pins: Pins,
+            pins: PinTable,
         }
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join(PROJECT_FILE);
         std::fs::write(&path, text).unwrap();
-        let read = || document::parse::<File>(&std::fs::read(&path).unwrap(), "", "").unwrap().pins;
-        let new: Pins = toml::from_str("b = '^2'\nc = '^2'").unwrap();
+        let read =
+            || document::parse::<File>(&std::fs::read(&path).unwrap(), "", "").unwrap().pins.pins;
+        let new = toml::from_str::<PinTable>("b = '^2'\nc = '^2'").unwrap().pins;
         write_pins(folder.path(), &read(), &new).unwrap();
         assert_eq!(read(), new);
         std::fs::read_to_string(path).unwrap()

@@ -3,9 +3,10 @@
 
 use std::collections::BTreeSet;
 use std::fmt;
+use std::path::Path;
 use std::str::FromStr;
 
-use harness_fs::Access;
+use harness_fs::{Access, Paths};
 use serde::{Deserialize, Serialize};
 
 use crate::{Capabilities, document};
@@ -20,9 +21,10 @@ enum Kind {
     Data,
     Tools,
     Secrets,
+    Paths,
 }
 
-const KINDS: [(&str, Kind); 7] = [
+const KINDS: [(&str, Kind); 8] = [
     ("files", Kind::Files),
     ("mount", Kind::Mount),
     ("hosts", Kind::Hosts),
@@ -30,6 +32,7 @@ const KINDS: [(&str, Kind); 7] = [
     ("data", Kind::Data),
     ("tools", Kind::Tools),
     ("secrets", Kind::Secrets),
+    ("paths", Kind::Paths),
 ];
 
 /// One capability, or one value of it.
@@ -53,6 +56,39 @@ pub struct Narrowing {
 }
 
 impl Right {
+    /// Returns every capability, with no value. `paths` is none, as it only restricts the others.
+    pub fn all() -> Vec<Self> {
+        let kinds = KINDS.iter().map(|&(_, kind)| kind).filter(|&kind| kind != Kind::Paths);
+        kinds.map(|kind| Self { kind, value: None }).collect()
+    }
+
+    pub fn is_path(&self) -> bool {
+        self.kind == Kind::Paths
+    }
+
+    pub(crate) fn is_like(&self, other: &Self) -> bool {
+        self.kind == other.kind
+    }
+
+    pub(crate) fn has_value(&self) -> bool {
+        self.value.is_some()
+    }
+
+    /// Fails if this is only the name of a capability that has values.
+    pub(crate) fn check_has_value(&self) -> Result<(), String> {
+        match self.kind {
+            _ if self.has_value() => Ok(()),
+            Kind::Process | Kind::Data => Ok(()),
+            Kind::Files | Kind::Mount => Err(format!("say {self}=read or {self}=write")),
+            Kind::Paths => Err("say which, as paths=docs/".to_owned()),
+            _ => Err(format!("say which, as {self}=NAME")),
+        }
+    }
+
+    fn paths(&self) -> Result<Paths, String> {
+        Vec::from_iter(self.value.clone()).try_into()
+    }
+
     fn access(&self) -> Option<Access> {
         match self.value.as_deref()? {
             "read" => Some(Access::Read),
@@ -67,10 +103,12 @@ impl Right {
         match (self.kind, &self.value) {
             (Kind::Process, _) => capabilities.process = true,
             (Kind::Data, _) => capabilities.data = true,
-            (Kind::Files | Kind::Mount, None) => {
-                return Err(format!("say {self}=read or {self}=write"));
+            (_, None) => return self.check_has_value(),
+            (Kind::Paths, _) => {
+                let all = capabilities.paths.take().unwrap_or_default().union(&self.paths()?);
+                // Converting them again checks their number.
+                capabilities.paths = Some(Vec::from(all).try_into()?);
             }
-            (_, None) => return Err(format!("say which, as {self}=NAME")),
             (Kind::Files, _) => capabilities.files = capabilities.files.max(self.access()),
             (Kind::Mount, _) => capabilities.mount = capabilities.mount.max(self.access()),
             (Kind::Hosts, Some(host)) => capabilities.hosts.push(host.clone()),
@@ -95,6 +133,11 @@ impl Right {
             Kind::Data => capabilities.data = false,
             Kind::Tools => capabilities.tools.retain(stays),
             Kind::Secrets => capabilities.secrets.retain(|name, _| stays(name)),
+            Kind::Paths if self.value.is_none() => capabilities.paths = Some(Paths::default()),
+            Kind::Paths => {
+                let taken = self.paths().unwrap_or_default();
+                capabilities.paths = capabilities.paths.take().map(|it| it.without(&taken));
+            }
         }
     }
 }
@@ -117,13 +160,28 @@ impl Capabilities {
         rights.extend(self.data.then_some(Right { kind: Kind::Data, value: None }));
         rights.extend(self.tools.iter().map(|tool| valued(Kind::Tools, tool)));
         rights.extend(self.secrets.keys().map(|name| valued(Kind::Secrets, name)));
+        let paths = self.paths.iter().flat_map(Paths::iter);
+        rights.extend(paths.map(|path| valued(Kind::Paths, path)));
         rights
     }
 
     /// Formats the capabilities on one line, such as `files=read process`.
     pub fn in_short(&self) -> String {
-        let rights: Vec<_> = self.rights().iter().map(Right::to_string).collect();
+        let quoted = |it: String| if it.contains(' ') { format!("\"{it}\"") } else { it };
+        let mut rights: Vec<_> = self.rights().iter().map(Right::to_string).map(quoted).collect();
+        rights.extend(self.paths.iter().filter(|it| it.is_empty()).map(|_| "(no path)".to_owned()));
         if rights.is_empty() { "none".to_owned() } else { rights.join(" ") }
+    }
+
+    /// Says on one line what these have and `fewer` lacks, or returns `None` if that is nothing.
+    pub fn surplus_in_short(&self, fewer: &Self) -> Option<String> {
+        let whole = Some(self.beyond_ignoring_paths(fewer)).filter(|it| !it.is_empty());
+        let has_more_paths = self.reaches_files() && self.has_paths_beyond(fewer);
+        let paths = fewer.paths.as_ref().filter(|_| has_more_paths).map(|it| match it.is_empty() {
+            true => "every path".to_owned(),
+            false => format!("paths outside {it}"),
+        });
+        whole.map(|it| it.in_short()).into_iter().chain(paths).reduce(|a, b| format!("{a}, {b}"))
     }
 
     fn copy(&mut self, kind: Kind, other: &Self) {
@@ -135,11 +193,41 @@ impl Capabilities {
             Kind::Data => self.data = other.data,
             Kind::Tools => self.tools.clone_from(&other.tools),
             Kind::Secrets => self.secrets.clone_from(&other.secrets),
+            Kind::Paths => self.paths.clone_from(&other.paths),
         }
     }
 }
 
 impl Narrowing {
+    /// Builds a narrowing from a project's words, which must suit any version of the package. So they
+    /// may name more than it has `now`.
+    pub(crate) fn lenient(kept: &[Right], revoked: &[Right], now: &Capabilities) -> Self {
+        let mut narrowing = Self::default();
+        for right in kept {
+            narrowing.of.insert(right.kind);
+            // What cannot be added is not kept, such as a secret that this version does not have.
+            if right.add_to(&mut narrowing.to, now).is_err() && right.is_path() {
+                narrowing.to.paths.get_or_insert_default();
+            }
+        }
+        for right in revoked {
+            narrowing.of.insert(right.kind);
+            right.remove_from(&mut narrowing.to);
+        }
+        narrowing
+    }
+
+    /// Renames the paths for a project that is a subfolder of the one in which they were named.
+    pub(crate) fn seen_from(mut self, subfolder: &Path) -> Self {
+        self.to.paths = self.to.paths.map(|paths| paths.seen_from(subfolder));
+        self
+    }
+
+    /// Whether it restricts the paths.
+    pub fn has_paths(&self) -> bool {
+        self.of.contains(&Kind::Paths)
+    }
+
     pub fn apply(&self, granted: &Capabilities) -> Capabilities {
         let mut ceiling = granted.clone();
         self.of.iter().for_each(|&kind| ceiling.copy(kind, &self.to));
@@ -156,8 +244,12 @@ impl Narrowing {
     pub fn keep_only(&mut self, rights: &[Right], now: &Capabilities) -> Result<(), String> {
         let mut kept = Capabilities::default();
         rights.iter().try_for_each(|right| right.add_to(&mut kept, now))?;
-        let more = kept.beyond(&now.within(&kept));
-        if !more.is_empty() {
+        let mut more = kept.beyond_ignoring_paths(&now.within(&kept));
+        let wider = kept.paths.as_ref().zip(now.paths.as_ref()).map(|(new, old)| new.without(old));
+        more.paths = wider.filter(|paths| !paths.is_empty());
+        if kept.paths.is_some() && !now.reaches_files() {
+            return Err("it has no files, mount, process or tools for paths to restrict".to_owned());
+        } else if !more.is_empty() {
             return Err(format!("{} is more than it has", more.in_short()));
         }
         rights.iter().for_each(|right| self.limit(right.kind, &kept));
@@ -167,13 +259,15 @@ impl Narrowing {
     /// Revokes `rights`, or everything if `rights` is empty. Fails if one of them is not in `now`.
     pub fn revoke(&mut self, rights: &[Right], now: &Capabilities) -> Result<(), String> {
         if rights.is_empty() {
-            KINDS.iter().for_each(|&(_, kind)| self.limit(kind, &Capabilities::default()));
+            Right::all().iter().for_each(|right| self.limit(right.kind, &Capabilities::default()));
         }
         let mut left = now.clone();
         for right in rights {
             let before = left.clone();
             right.remove_from(&mut left);
-            if left == before {
+            if left == before && right.is_path() {
+                return Err(format!("{right} is not one of its paths. Narrow it to those to keep"));
+            } else if left == before {
                 return Err(format!(
                     "it does not have {right}. To cut a `*` down, narrow it to the names to keep"
                 ));
@@ -205,7 +299,13 @@ impl FromStr for Right {
         match (kind, value) {
             (_, None) => Ok(right),
             (Kind::Process | Kind::Data, Some("true")) => Ok(Self { kind, value: None }),
-            (Kind::Process | Kind::Data, _) => Err(format!("`{word}` takes no value")),
+            (Kind::Process | Kind::Data, _) => {
+                Err(format!("`{word}` takes no value. To take it away, revoke it"))
+            }
+            (Kind::Paths, Some(path)) if path.contains(',') => {
+                Err("give one path, as paths=docs/, and repeat that for more".to_owned())
+            }
+            (Kind::Paths, _) => Ok(Self { kind, value: Vec::from(right.paths()?).pop() }),
             (Kind::Files | Kind::Mount, _) if right.access().is_none() => {
                 Err(format!("say {word}=read or {word}=write"))
             }

@@ -10,7 +10,9 @@ use harness_base::Result;
 use harness_fs::Digest;
 
 use crate::package::{COMPONENT_FILE, CONTENTS_FILE};
-use crate::{Archive, LockedPackage, MANIFEST_FILE, Manifest, Package, Signer, SourceTree, invalid_file};
+use crate::{
+    Archive, LockedPackage, MANIFEST_FILE, Manifest, Package, Signer, SourceTree, invalid_file,
+};
 
 const ARCHIVE_FILE: &str = "archive.tar.gz";
 /// The file with the digests of the package's description. It is checked before each use, because

@@ -7,7 +7,7 @@ use std::fmt;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
-use harness_fs::{FileChange, FileError, Folders, GuardedPath, JailFiles, WriteRequest};
+use harness_fs::{FileChange, FileError, Folders, GuardedPath, JailFiles, PathLimit, WriteRequest};
 use harness_jail::{Command, Process, ProcessError, Processes};
 use harness_net::{Gate, Permit};
 use harness_packaging::{Capabilities, Limits};
@@ -26,6 +26,8 @@ pub struct Call {
     pub capabilities: Capabilities,
     pub limits: Limits,
     pub folders: Option<Arc<Folders>>,
+    /// The only paths that `files` and `mount` reach. It includes the limit of a tool that makes this call.
+    pub paths: Option<PathLimit>,
     pub file_grants: Option<Arc<dyn FileGrants>>,
     /// Present whenever the package has `process`, even if this call may not start a process.
     pub commands: Option<Arc<dyn Commands>>,
@@ -63,6 +65,7 @@ impl Call {
             capabilities: Capabilities::default(),
             limits: Limits::default(),
             folders: None,
+            paths: None,
             file_grants: None,
             commands: None,
             tools: None,
@@ -181,7 +184,8 @@ pub trait FileGrants: Send + Sync {
 #[async_trait::async_trait]
 pub trait Commands: Send + Sync {
     fn processes(&self) -> &Arc<Processes>;
-    fn package(&self) -> &str;
+    /// Returns the name under which its processes are started and found.
+    fn owner(&self) -> &str;
     /// Decides whether a command may run, and which network it gets. That may mean asking the user.
     /// `permit` is that of a filtered command. The error is a message for the model.
     async fn approve(&self, command: Command, permit: Option<&Permit>) -> Result<Approved, String>;

@@ -45,7 +45,9 @@ fn unobserved(call: &TracedCall<'_>) -> Vec<String> {
     let manifest = &package.package.manifest;
     let mut lines = Vec::new();
     if let Some(access) = capabilities.mount {
-        lines.push(format!("had mount: the project at /workspace, to {}", word_for(access)));
+        let paths = capabilities.paths.as_ref().map(|paths| format!("{paths} of "));
+        let paths = paths.unwrap_or_default();
+        lines.push(format!("had mount: {paths}the project at /workspace, to {}", word_for(access)));
     }
     lines.extend(capabilities.data.then(|| "had data: a private folder at /data".to_owned()));
     for (name, secret) in &manifest.capabilities.secrets {
@@ -80,7 +82,9 @@ fn advice_for(
     widen: impl Fn(&Capabilities) -> Capabilities,
 ) -> Option<String> {
     let TracedCall { package, capabilities, .. } = call;
-    let lacking = |has: &Capabilities| Some(widen(has).beyond(has)).filter(|it| !it.is_empty());
+    let lacking = |has: &Capabilities| {
+        Some(widen(has).beyond_ignoring_paths(has)).filter(|it| !it.is_empty())
+    };
     lacking(capabilities)?;
     let declared = &package.package.manifest.capabilities;
     let Some(undeclared) = lacking(declared) else {

@@ -1,6 +1,6 @@
 //! Reruns a session's recorded tool calls without a model, and compares the results.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use harness_base::{AgentMode, Error, Result};
 use harness_jail::Mode;
@@ -81,6 +81,8 @@ impl Sessions {
         };
 
         let mut agents = HashMap::<_, AgentState>::new();
+        // The calls that pass a limit to some paths on to those that they make.
+        let mut limiting = HashSet::new();
         let mut turn = 0;
         let mut opened = None;
         let mut mode = AgentMode::Auto;
@@ -110,10 +112,16 @@ impl Sessions {
                 Event::UserEdited { changes, .. } => replay_project.apply(changes)?,
                 // Skip the user's own calls: those outside a step, or before the first turn since
                 // the session was opened.
-                Event::CallStarted { id, name, arguments, wrapped, .. }
+                Event::CallStarted { id, name, arguments, wrapped, parent, .. }
                     if state.step > 0 && opened.is_none() =>
                 {
-                    let was_allowed = *wrapped || state.tools.contains(name);
+                    // Run by itself, a call would lack its caller's limit.
+                    let was_limited =
+                        parent.as_ref().is_some_and(|it| limiting.contains(&(agent, it)));
+                    if was_limited || replay_project.has_paths(name) {
+                        limiting.insert((agent, id));
+                    }
+                    let was_allowed = (*wrapped || state.tools.contains(name)) && !was_limited;
                     let outside = replay_project.reaches_outside(name).filter(|_| was_allowed);
                     // The user or the mode may have refused the call, which nothing here would.
                     let was_held_back = |result: &ToolResult| {

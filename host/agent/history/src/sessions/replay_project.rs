@@ -115,6 +115,12 @@ impl ReplayProject {
         Some(catalog.package_of(tool).filter(|it| !it.calls_tools())?.reaches_outside())
     }
 
+    /// Returns whether the tool's package is limited to some paths.
+    pub(super) fn has_paths(&self, tool: &str) -> bool {
+        let package = self.tools.as_ref().and_then(|(catalog, _)| catalog.package_of(tool));
+        package.is_some_and(|it| it.capabilities.paths.is_some())
+    }
+
     pub(super) fn may_write(&self, tool: &str) -> bool {
         let mut tools = self.tools.iter().flat_map(|(catalog, _)| catalog.tools());
         tools.any(|it| it.name == tool && !it.read_only)

@@ -7,14 +7,14 @@ mod run_trust;
 mod tool_files;
 mod tool_writes;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use harness_base::{Error, ErrorKind, Result};
 use harness_fs::{Digest, FoldersError, LOCK_FILE, PROJECT_FILE};
 use harness_packaging::{
-    Location, Lock, LockedPackage, PackageName, Pin, Pins, Range, SignersTable, Source, State,
-    Trusted,
+    Location, Lock, LockedPackage, PackageName, Pin, PinLimits, Pins, Range, SignersTable, Source,
+    State, Trusted,
 };
 use serde_json::json;
 
@@ -44,6 +44,9 @@ pub struct Project {
     pub(crate) hidden_above: Vec<String>,
     /// The pins of `harness.toml` or, if there is no such file, one for each entry of the lock.
     pub pins: Pins,
+    /// What the pins take from packages, by the folder of their file. This needs no trust, and those
+    /// above `pins_folder` hold too.
+    pub pin_limits: BTreeMap<PathBuf, BTreeMap<PackageName, PinLimits>>,
     pub lock: Lock,
     pub file: ProjectFile,
     /// Every setting in `harness.toml`, whether or not it is in force.
@@ -132,8 +135,9 @@ impl Project {
 
         let has_file = read.is_some();
         let (file, settings) = read.unwrap_or_default();
+        let table = file.pins.unwrap_or_default();
         let mut file = ProjectFile {
-            pins: file.pins.unwrap_or_default(),
+            pins: table.pins,
             registries: file.registries.unwrap_or_default(),
             signers: file.signers.unwrap_or_default(),
             packages: file.packages.unwrap_or_default(),
@@ -160,6 +164,7 @@ impl Project {
             pins_folder: folder.clone(),
             shadowing: Vec::new(),
             hidden_above: Vec::new(),
+            pin_limits: BTreeMap::from([(folder.clone(), table.limits)]),
             trusted_for_run: BTreeSet::new(),
             tool_written: BTreeSet::new(),
             folder,
@@ -173,9 +178,10 @@ impl Project {
 
     /// Reads the pins, the lock and the user's trust again. The settings stay as they were resolved.
     pub fn reopen(&mut self, home: &HomePaths) -> Result<()> {
-        let Self { pins, lock, file, trusted, tool_written, .. } =
+        let Self { pins, pin_limits, lock, file, trusted, tool_written, .. } =
             Self::open(&self.folder, &self.pins_folder, self.tool_files.clone(), home, None)?;
         (self.pins, self.lock, self.file) = (pins, lock, file);
+        self.pin_limits.extend(pin_limits);
         (self.trusted, self.tool_written) = (trusted, tool_written);
         Ok(())
     }

@@ -12,7 +12,7 @@ use serde_json::json;
 
 use super::{Claim, Project, RunTrust, ToolFiles, ToolWrites, canonical};
 use crate::HomePaths;
-use crate::values::{KEYS, Level, read_file, typed};
+use crate::values::{Entry, KEYS, Level, read_file, typed};
 
 impl Project {
     /// Opens the project in `start`, with the nearest pins and settings up to the root of
@@ -47,7 +47,10 @@ impl Project {
         let mut project = Self::open(&start, pins_folder, tool_files, home, run_trust)?;
         project.shadowing = shadowing;
         for folder in remaining.iter().skip(1).rev() {
-            project.hidden_above.extend(hidden_by(folder)?);
+            let (file, entries) =
+                read_file(&folder.join(PROJECT_FILE), Level::Project)?.unwrap_or_default();
+            project.hidden_above.extend(hidden_by(&entries)?);
+            project.pin_limits.insert(folder.into(), file.pins.unwrap_or_default().limits);
         }
         Ok(project)
     }
@@ -69,8 +72,7 @@ fn is_made_by_tools(folder: &Path, home: &HomePaths) -> Result<bool> {
 
 /// Returns the patterns by which a folder's `harness.toml` hides files. Those that unhide need
 /// trust, and are left out.
-fn hidden_by(folder: &Path) -> Result<Vec<String>> {
-    let (_, entries) = read_file(&folder.join(PROJECT_FILE), Level::Project)?.unwrap_or_default();
+fn hidden_by(entries: &[Entry]) -> Result<Vec<String>> {
     let hide = entries.iter().find(|entry| entry.key == KEYS.hide.name);
     let patterns = hide.map(|entry| typed::<Vec<String>>(&entry.set)).transpose()?;
     Ok(patterns.into_iter().flat_map(|it| it.value).filter(|it| !it.starts_with('!')).collect())

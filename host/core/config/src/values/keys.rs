@@ -8,7 +8,7 @@ use std::ops::{Bound, RangeBounds};
 use harness_base::AgentMode;
 use harness_jail::CommandLimits;
 use harness_packaging::document::{self, Format};
-use harness_packaging::{Location, PackageName, Pins, SignersTable};
+use harness_packaging::{Location, PackageName, PinTable, SignersTable};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
@@ -75,7 +75,7 @@ macro_rules! keys {
         pub(crate) struct SettingsFile {
             $($name: Option<$type>,)*
             format: Option<Format>,
-            pub(crate) pins: Option<Pins>,
+            pub(crate) pins: Option<PinTable>,
             pub(crate) registries: Option<Vec<Location>>,
             pub(crate) signers: Option<SignersTable>,
             pub(crate) packages: Option<PackageSettings>,

@@ -13,7 +13,7 @@ use unicode_normalization::UnicodeNormalization;
 
 use super::guarded_path::{self, GuardedPath};
 use super::transaction::{Existing, Transaction};
-use super::{FileError, Folders};
+use super::{FileError, Folders, PathLimit};
 use crate::{Access, Digest};
 
 const LOCK_TIMEOUT: Duration = Duration::from_millis(250);
@@ -94,6 +94,7 @@ impl Folders {
         &self,
         changes: &[FileChange],
         allowed: &WriteRequest,
+        limit: Option<&PathLimit>,
         cancel: &CancellationToken,
     ) -> Result<Vec<Option<String>>, FileError> {
         let stopped = |source| FileError::Io { path: "the commit".to_owned(), source };
@@ -105,6 +106,7 @@ impl Folders {
             aliases: self.protected_aliases(),
             named: BTreeSet::new(),
             allowed,
+            limit,
             cancel,
         };
         let mut transaction = Transaction::default();
@@ -154,6 +156,7 @@ struct Checks<'a> {
     aliases: Vec<PathBuf>,
     named: BTreeSet<PathBuf>,
     allowed: &'a WriteRequest,
+    limit: Option<&'a PathLimit>,
     cancel: &'a CancellationToken,
 }
 
@@ -199,7 +202,7 @@ impl<'a> Checks<'a> {
     }
 
     fn writable(&mut self, path: &str) -> Result<GuardedPath<'a>, FileError> {
-        let guarded = self.folders.locate(path)?;
+        let guarded = self.folders.locate_within(self.limit, path)?;
         if guarded.protected || self.aliases.iter().any(|alias| guarded.real.starts_with(alias)) {
             Err(FileError::Protected(path.to_owned()))
         } else if guarded.folder.access != Access::Write

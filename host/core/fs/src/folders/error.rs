@@ -16,6 +16,11 @@ pub enum FileError {
     NotInJail(String),
     #[error("{0} goes through a symbolic link that leads outside the granted folders")]
     LinkOutside(String),
+    #[error(
+        "{path} {} outside the granted paths",
+        if *is_by_symlink { "goes through a symbolic link that leads" } else { "is" }
+    )]
+    OutsidePaths { path: String, is_by_symlink: bool, explanation: String },
     #[error("{0} is hidden, since it may hold secrets, and cannot be read or changed")]
     Hidden(String),
     #[error(
@@ -64,6 +69,7 @@ impl FileError {
                 "Use a path inside the project; the user can grant another folder with --dir."
             }
             Self::LinkOutside(_) => "The user can grant that folder with --dir.",
+            Self::OutsidePaths { explanation, .. } => explanation,
             Self::Hidden(_) => "Ask the user if you need something from it.",
             Self::Dotfile(_) => "The user can grant a dot folder with --dir.",
             Self::Protected(_) => "Leave that to the user.",
@@ -98,6 +104,7 @@ impl FileError {
             | Self::ReadOnlyCall
             | Self::Outside(_)
             | Self::NotInJail(_)
+            | Self::OutsidePaths { .. }
             | Self::NotAllowed(_)
             | Self::LinkOutside(_)
             | Self::Hidden(_)

@@ -43,7 +43,8 @@ impl JailFiles {
         home: PathBuf,
         temp: Option<PathBuf>,
     ) -> Self {
-        let root = Folder { path: "/".into(), access: Access::Read, descriptor: root };
+        let root =
+            Folder { path: "/".into(), access: Access::Read, descriptor: root, is_supplied: false };
         Self {
             root,
             rules,

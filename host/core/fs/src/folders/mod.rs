@@ -14,7 +14,9 @@ mod hide_patterns;
 mod host_read;
 mod ignore_rules;
 mod jail_files;
+mod limited_mounts;
 mod locate;
+mod path_limit;
 mod pattern_budget;
 mod rules;
 mod transaction;
@@ -35,6 +37,8 @@ pub use self::guarded_path::{FileKind, GuardedPath, Metadata};
 use self::hide_patterns::HidePatterns;
 pub use self::host_read::Contents;
 pub use self::jail_files::JailFiles;
+pub use self::limited_mounts::{CommandPaths, GuestMounts};
+pub use self::path_limit::{PathLimit, Reach};
 pub use self::rules::{LOCK_FILE, PROJECT_FILE};
 use crate::Access;
 
@@ -110,6 +114,8 @@ pub struct Folder {
     pub path: PathBuf,
     pub access: Access,
     descriptor: OwnedFd,
+    /// Whether the harness supplies it, and not the user. See [`Folders::grant`].
+    is_supplied: bool,
 }
 
 impl Folders {
@@ -161,9 +167,10 @@ impl Folders {
         self.repository.as_ref().filter(|root| !is_covered(root))
     }
 
-    /// Grants one more folder.
+    /// Grants a folder that the harness supplies, such as a skill or the saved outputs. It stays in
+    /// reach under a [`PathLimit`].
     pub fn grant(&mut self, path: &Path, access: Access) -> Result<(), FoldersError> {
-        let folder = Folder::open(path, access)?;
+        let folder = Folder { is_supplied: true, ..Folder::open(path, access)? };
         self.note_grant(&folder);
         self.others.push(folder);
         Ok(())
@@ -261,7 +268,7 @@ impl Folder {
             let path = path.canonicalize()?;
             let descriptor =
                 rustix::fs::open(&path, OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())?;
-            Ok(Self { path, access, descriptor })
+            Ok(Self { path, access, descriptor, is_supplied: false })
         };
         open().map_err(|source| FoldersError::Open { path: path.to_owned(), source })
     }

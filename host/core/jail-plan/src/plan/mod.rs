@@ -9,6 +9,7 @@ mod hidden;
 mod inner_mounts;
 mod limits;
 mod package_settings;
+mod paths;
 mod repository;
 mod scan;
 mod toolchains;
@@ -48,6 +49,8 @@ pub struct Plan {
     pub network: NetworkAccess,
     /// The working directory of every command, in a jail that has none of the granted folders.
     pub fixed_workdir: Option<PathBuf>,
+    /// The canonical paths that stand in for the granted folders, if commands are limited to those.
+    pub paths: Option<Vec<PathBuf>>,
     pub view: View,
     /// The mounts that the supervisor makes over the view, in order. See [`Plan::overlay`].
     pub inner_mounts: Vec<InnerMount>,
@@ -94,6 +97,7 @@ impl Plan {
             kind,
             network,
             fixed_workdir: None,
+            paths: None,
             view: View::default(),
             inner_mounts: Vec::new(),
             env: Environment::new(),
@@ -114,12 +118,16 @@ impl Plan {
             return Ok(plan);
         }
 
-        for (folder, access) in spec.granted() {
-            plan.view.grant(folder, access);
+        match &spec.paths {
+            Some(paths) => paths::grant(&mut plan, spec, paths),
+            None => spec.granted().for_each(|(folder, access)| plan.view.grant(folder, access)),
         }
         dotfiles::leave_out(&mut plan, spec)?;
         repository::grant_git_folder(&mut plan, spec);
-        let found = scan::scan(spec);
+        let mut found = scan::scan(spec);
+        if plan.paths.is_some() {
+            found.hidden.retain(|path| plan.view.permission(path) != Permission::None);
+        }
         if kind != Kind::Container {
             toolchains::show(&mut plan.view, spec, &host, &settings);
             caches::share(&mut plan, spec, &host, &settings, &found)?;
@@ -157,7 +165,14 @@ impl Plan {
         limits::apply(&mut plan, spec)?;
         plan.notices.extend(found.warnings);
         plan.refuse_unsafe_overlays(&spec.private);
+        paths::seal_project(&mut plan, spec)?;
         Ok(plan)
+    }
+
+    /// Returns the paths whose rules hold only as long as the same file is there.
+    pub fn bound_paths(&self) -> impl Iterator<Item = &Path> {
+        let guarded = self.view.guarded().filter(|_| self.kind.has_mounts());
+        guarded.chain(self.paths.iter().flatten().map(PathBuf::as_path))
     }
 
     fn set(&mut self, name: &str, value: impl Into<OsString>) {
@@ -167,6 +182,9 @@ impl Plan {
     /// Makes `path` read-only where the jail can, and has it watched.
     fn protect(&mut self, path: &Path) {
         let real = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+        for inside in self.paths.iter().flatten().filter(|it| it.starts_with(&real)) {
+            self.view.limit(inside, Permission::Read);
+        }
         if self.view.permission(&real) == Permission::Write {
             if self.kind.guards_files() && real.exists() {
                 self.view.limit(&real, Permission::Read);
@@ -208,6 +226,10 @@ impl JailFolders {
                 .join(&b"\0"[..usize::from(!spec.caches.is_empty())]),
         )
         .to_string();
+        // Other commands may leave any of the project's files in the temp folder.
+        let own = spec.paths.as_ref().map(|_| make_folder(&session.join(&project[..16])));
+        let own = own.transpose()?;
+        let session = own.as_deref().unwrap_or(session);
         let persistent = make_folder(&if spec.throwaway {
             session.join("kept")
         } else {

@@ -85,10 +85,9 @@ impl Failure<'_> {
         } else if self.plan.kind == Kind::Off || self.plan.fixed_workdir.is_some() {
             return self.limit_causes().collect();
         }
-        let causes = self
-            .network_cause()
-            .into_iter()
-            .chain(self.repository_cause().or_else(|| self.file_cause().map(str::to_owned)));
+        let files = self.paths_cause().or_else(|| self.repository_cause());
+        let files = files.or_else(|| self.file_cause().map(str::to_owned));
+        let causes = self.network_cause().into_iter().chain(files);
         let credentials =
             self.lines_with(&UNAUTHORIZED).next().and(self.plan.withheld_credentials.clone());
         causes
@@ -105,6 +104,13 @@ impl Failure<'_> {
             true => "it has no network but a proxy, for the hosts that the user allows with --net HOST, or --net registries for package indexes. For a program that ignores the proxy variables, a call can set `network`, or the user can pass --allow-net.",
             false => "this command had no network. A call that sets `network` asks the user for it, and --allow-net gives it to every command.",
         }.to_owned())
+    }
+
+    fn paths_cause(&self) -> Option<String> {
+        let explanation = &self.command.paths.as_ref()?.explanation;
+        let errors = [&BLOCKED[..], &DENIED, &MISSING, &["not a git repository"]].concat();
+        self.lines_with(&errors).next()?;
+        Some(format!("it has only a part of the project. {explanation}"))
     }
 
     fn repository_cause(&self) -> Option<String> {

@@ -53,7 +53,8 @@ impl Failure<'_> {
     /// Returns the enclosing repository, if the command tried to write there.
     pub(super) fn read_only_repository(&self) -> Option<&Path> {
         let Self { spec, plan, command, .. } = self;
-        let root = spec.repository.as_deref().filter(|_| !spec.read_only)?;
+        let root =
+            spec.repository.as_deref().filter(|_| !spec.read_only && plan.paths.is_none())?;
         let is_in_repository = |path: &PathBuf| {
             let mut holders = spec.granted().filter(|(folder, _)| path.starts_with(folder));
             path.starts_with(root)

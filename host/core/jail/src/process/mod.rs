@@ -114,7 +114,7 @@ impl Processes {
             return None;
         }
         let mut jails = lock(&self.jails);
-        jails.get(self.has_network()).ok()?.readable_files(&jails.spec)
+        jails.get(self.has_network(), None).ok()?.readable_files(&jails.spec)
     }
 
     /// Starts a process for the package `owner`. This blocks while a jail is built. It also
@@ -160,6 +160,10 @@ impl Processes {
         stdout: Option<OwnedFd>,
     ) -> Result<(Arc<Process>, Connections), ProcessError> {
         check(command).map_err(ProcessError::Invalid)?;
+        let paths = command.paths.as_ref();
+        if let Some(paths) = paths.filter(|_| !self.spec.confines_files()) {
+            return Err(JailError::PathsUnjailed(paths.explanation.clone()).into());
+        }
         let mut jails = self.jails_for(command);
         let is_offline = command.proxy != crate::ProxyUse::Open;
         if jails.spec.is_offline != is_offline {
@@ -168,9 +172,9 @@ impl Processes {
         let id = self.next_id()?;
         let (jail, listener) = match command.network {
             Network::Filtered { sees_folders } => {
-                jails.filtered(sees_folders).map(|(jail, listener)| (jail, Some(listener)))?
+                jails.filtered(sees_folders, paths).map(|(jail, proxy)| (jail, Some(proxy)))?
             }
-            network => (jails.get(network == Network::Host || self.has_network())?, None),
+            network => (jails.get(network == Network::Host || self.has_network(), paths)?, None),
         };
 
         let failed = |source| ProcessError::Start { program: command.argv[0].clone(), source };
@@ -202,7 +206,7 @@ impl Processes {
 
     /// Returns the loopback that `command` will get. This blocks while a jail is built.
     pub fn loopback(&self, command: &Command) -> Result<Loopback, JailError> {
-        Ok(Loopback::of(&self.jails_for(command).get(self.has_network())?))
+        Ok(Loopback::of(&self.jails_for(command).get(self.has_network(), command.paths.as_ref())?))
     }
 
     fn jails_for(&self, command: &Command) -> MutexGuard<'_, Jails> {
@@ -280,7 +284,7 @@ impl Processes {
     /// Starts the jail that commands get, and returns it with the notices about it.
     pub(crate) fn describe(&self) -> Result<(Arc<Jail>, Vec<String>), JailError> {
         let mut jails = lock(&self.jails);
-        Ok((jails.get(self.has_network())?, jails.notices.clone()))
+        Ok((jails.get(self.has_network(), None)?, jails.notices.clone()))
     }
 
     /// Ends every process and jail, and returns notices about that for the user.

@@ -151,7 +151,7 @@ impl Author {
 
     fn warn_of_unusable(&self, manifest: &Manifest) {
         let mut unusable = manifest.capabilities.clone();
-        (unusable.mount, unusable.data) = (None, false);
+        (unusable.mount, unusable.data, unusable.paths) = (None, false, None);
         if !unusable.is_empty() {
             self.reporter.warn(format_args!(
                 "{} asks for {}, which a core module cannot use\nIt has only `mount` and `data`. For the others, build a WASI 0.2 component.",

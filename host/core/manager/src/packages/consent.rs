@@ -56,10 +56,8 @@ pub(super) fn describe(package: &LockedPackage, before: &[LockedPackage]) -> Str
             lines.extend(new.in_words().iter().map(|words| format!("NEW {words}")));
             let same = wanted.beyond(&new).in_words();
             lines.extend(same.iter().map(|words| format!("as before, {words}")));
-            let gone = old.capabilities.beyond(wanted);
-            if !gone.is_empty() {
-                lines.push(format!("no longer: {}", gone.in_short()));
-            }
+            let gone = old.capabilities.surplus_in_short(wanted);
+            lines.extend(gone.map(|gone| format!("no longer: {gone}")));
         }
     }
     match before.iter().find(|old| old.name == package.name).and_then(|old| old.signer) {

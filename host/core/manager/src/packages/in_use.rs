@@ -2,13 +2,15 @@
 //! installed packages.
 
 use harness_base::{Error, ErrorKind, Result};
-use harness_fs::{Digest, LOCK_FILE, PROJECT_FILE};
+use harness_fs::{Digest, LOCK_FILE, PROJECT_FILE, PathLimit};
 use harness_packaging::{
-    Addition, Capabilities, Installed, LockedPackage, Package, PackageName, Source, State, Store,
+    Addition, Capabilities, Installed, LockedPackage, Narrowing, Package, PackageName, Source,
+    State, Store,
 };
 use rayon::prelude::*;
 use semver::Version;
 
+use super::narrower::Narrower;
 use super::{Packages, listed, this_host};
 use crate::Stored;
 
@@ -26,10 +28,16 @@ pub struct InUse {
     /// The store that has its files.
     pub store: Store,
     pub source: Source,
-    /// The capabilities that it declares, limited to what the user granted and has not revoked.
+    /// The capabilities that it declares, limited to what the user granted, less what they or the project took.
     pub capabilities: Capabilities,
-    /// The hosts that remain if the user narrowed them. This also limits the URLs in its settings.
-    pub host_ceiling: Option<Vec<String>>,
+    /// The same before anything was taken.
+    pub(super) granted: Capabilities,
+    /// Who took something, each with whether that includes paths.
+    pub(super) narrowers: Vec<(Narrower, bool)>,
+    /// The hosts that each narrowing of them leaves. These also limit the URLs in its settings.
+    pub host_ceilings: Vec<Vec<String>>,
+    /// Whether a pin has put names of its own choice in the place of a `*` among its hosts.
+    pub has_hosts_of_project: bool,
     pub is_pinned: bool,
     /// This is 0 unless it is a drop-in file, whose tools replace those of the same name with a lower one.
     pub precedence: usize,
@@ -56,17 +64,51 @@ impl InUse {
         granted: Capabilities,
         state: &State,
     ) -> Self {
-        let name = &package.manifest.package.name;
-        let host_ceiling = state.narrowed.get(name).and_then(|it| it.hosts()).map(<[_]>::to_vec);
-        Self {
-            capabilities: state.narrow(name, granted),
-            host_ceiling,
+        let mut in_use = Self {
+            capabilities: granted.clone(),
+            granted,
+            narrowers: Vec::new(),
+            host_ceilings: Vec::new(),
+            has_hosts_of_project: false,
             package,
             store,
             source,
             is_pinned: false,
             precedence: 0,
+        };
+        if let Some(narrowing) = state.narrowed.get(in_use.name()) {
+            in_use.narrow(narrowing, Narrower::User);
         }
+        in_use
+    }
+
+    pub(super) fn narrow(&mut self, narrowing: &Narrowing, by: Narrower) {
+        let left = narrowing.apply(&self.capabilities);
+        let names_a_host = left.hosts.iter().any(|host| !self.capabilities.hosts.contains(host));
+        self.has_hosts_of_project |= names_a_host && by != Narrower::User;
+        self.host_ceilings.extend(narrowing.hosts().map(<[_]>::to_vec));
+        self.narrowers.push((by, narrowing.has_paths()));
+        self.capabilities = left;
+    }
+
+    /// Returns the paths that its calls are limited to, with how the user can lift each limit.
+    pub fn path_limit(&self) -> Option<PathLimit> {
+        let paths = self.capabilities.paths.clone()?;
+        let name = self.name();
+        let narrowers = self.narrowers.iter().filter(|(_, has_paths)| *has_paths);
+        let mut advice: Vec<_> = narrowers.map(|(by, _)| by.advice(name)).collect();
+        match &self.package.manifest.capabilities.paths {
+            Some(declared) if paths.covers(declared) => {
+                advice = vec![format!("The package {name} asks for no more.")];
+            }
+            _ if advice.is_empty() => {
+                advice.push(format!(
+                    "The user can install {name} again, to grant what it now asks for."
+                ));
+            }
+            _ => {}
+        }
+        Some(PathLimit { paths, advice: advice.join(" ") })
     }
 
     pub fn is_drop_in(&self) -> bool {
@@ -106,6 +148,7 @@ impl Packages {
         self.leave_out_unsigned(&state, &mut packages);
         self.add_for_run(&self.for_run, &state, &mut packages)?;
         self.add_drop_ins(&state, &mut packages).await;
+        packages.iter_mut().for_each(|package| self.apply_pin_limits(package));
 
         let host = this_host();
         packages.retain(|InUse { package, .. }| {
@@ -152,6 +195,7 @@ impl Packages {
             self.warn_of_untrusted(&state);
         }
         self.add_drop_ins(&state, &mut packages).await;
+        packages.iter_mut().for_each(|package| self.apply_pin_limits(package));
         packages.sort_by(|a, b| a.name().cmp(b.name()));
         Ok(packages)
     }
@@ -208,12 +252,10 @@ impl Packages {
             (state, packages) = self.inventory.described()?;
         }
         let join = |(installed, package): (&Installed, Package)| {
-            let more = package.manifest.capabilities.beyond(&installed.granted);
-            if !more.is_empty() {
+            if let Some(more) = package.manifest.capabilities.surplus_in_short(&installed.granted) {
                 self.reporter.warn(format_args!(
-                    "{} asks for {}, which you have not granted. Install it again to be asked.",
-                    installed.name,
-                    more.in_short()
+                    "{} asks for {more}, which you have not granted. Install it again to be asked.",
+                    installed.name
                 ));
             }
             self.in_use_as_installed(installed, package, &state)

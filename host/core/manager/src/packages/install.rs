@@ -296,11 +296,9 @@ impl Packages {
                 "these exports of {name} cannot be offered as tools:\n{exports}"
             ));
         }
-        let withheld = declared.beyond(&state.narrow(name, declared.clone()));
-        if !withheld.is_empty() {
+        if let Some(withheld) = declared.surplus_in_short(&state.narrow(name, declared.clone())) {
             self.reporter.warn(format_args!(
-                "you took {} from {name}, and that still holds\n`harness grants reset {name}` gives it back.",
-                withheld.in_short()
+                "you took {withheld} from {name}, and that still holds\n`harness grants reset {name}` gives it back."
             ));
         }
         let tools = package.tool_names();

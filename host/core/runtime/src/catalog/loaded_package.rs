@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use harness_base::Result;
 use harness_config::Settings;
-use harness_fs::Access;
+use harness_fs::{Access, PathLimit};
 use harness_manager::{InUse, Stored};
 use harness_net::{HostPort, Network, Permit};
 use harness_package_secrets::PackageSecrets;
@@ -22,6 +22,7 @@ pub struct LoadedPackage {
     /// See [`InUse::precedence`].
     pub(super) precedence: usize,
     pub capabilities: Capabilities,
+    pub(crate) paths: Option<PathLimit>,
     pub(crate) settings: Map<String, Value>,
     /// Its access to the web, or `None` if it may reach no host.
     pub(crate) permit: Option<Arc<Permit>>,
@@ -46,6 +47,7 @@ impl LoadedPackage {
             },
             quota_mib: settings.max_data_mib,
         });
+        let paths = in_use.path_limit();
         let InUse { package, store, source, precedence, mut capabilities, .. } = in_use;
         for (key, setting) in &package.manifest.settings {
             if let Some(default) = setting.default.as_ref().filter(|_| !values.contains_key(key)) {
@@ -64,6 +66,7 @@ impl LoadedPackage {
             source,
             precedence,
             capabilities,
+            paths,
             settings: values,
             permit,
             secrets: secrets.into(),
@@ -201,7 +204,7 @@ fn web_access(
         in_use.package.manifest.settings.iter().filter(|(_, it)| it.kind == SettingType::Url);
     let place_of = |key: &String| HostPort::of(&values.get(key)?.as_str()?.parse().ok()?);
     let is_within_ceiling = |place: &HostPort| {
-        in_use.host_ceiling.as_ref().is_none_or(|hosts| hosts.iter().any(|it| place.matches(it)))
+        in_use.host_ceilings.iter().all(|hosts| hosts.iter().any(|it| place.matches(it)))
     };
     let urls: Vec<_> =
         urls.filter_map(|(key, _)| Some((key, place_of(key).filter(is_within_ceiling)?))).collect();
@@ -211,6 +214,8 @@ fn web_access(
     }
     let secrets = PackageSecrets::find(in_use, &urls, settings, notices);
     let own = urls.into_iter().map(|(_, place)| place).collect();
-    let permit = Permit { network: Arc::clone(network), hosts, own, keys: secrets.keys.clone() };
+    let has_users_hosts = !in_use.has_hosts_of_project;
+    let keys = secrets.keys.clone();
+    let permit = Permit { network: Arc::clone(network), hosts, has_users_hosts, own, keys };
     (Some(Arc::new(permit)), secrets)
 }

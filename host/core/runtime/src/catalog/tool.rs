@@ -183,9 +183,10 @@ impl Tool {
         };
         let rules = loaded.package.manifest.tools.get(&info.name).cloned().unwrap_or_default();
         let on_demand = rules.on_demand.unwrap_or(!loaded.is_for_files_or_commands());
+        let limit = loaded.paths.as_ref().map(|it| format!("\nIt is limited to {}.", it.paths));
         let spec = ToolSpec {
             name: info.name.clone(),
-            description: info.description.clone(),
+            description: info.description.clone() + &limit.unwrap_or_default(),
             parameters: without_parameters(&info.parameters, &rules.unlisted),
         };
         let package = loaded.package.manifest.package.name.to_string();

@@ -4,6 +4,7 @@
 use std::sync::{Arc, Mutex};
 
 use harness_base::lock;
+use harness_fs::PathLimit;
 use harness_jail::{Command, Network, Process, ProcessError, Processes};
 use harness_net::Permit;
 use harness_sandbox::{Approved, Commands};
@@ -27,6 +28,10 @@ const ONLY_ALLOWED_HOSTS: &str =
     "Nobody was asked to allow the whole network, so it ran with only the hosts that --net allows.";
 
 pub(super) struct CallCommands {
+    /// The package's name. Under a caller's paths it is another, so that the call can neither read nor
+    /// type into a process that has more.
+    pub(super) owner: String,
+    pub(super) paths: Option<PathLimit>,
     pub(super) processes: Arc<Processes>,
     pub(super) approvals: Arc<Approvals>,
     pub(super) background: Arc<Background>,
@@ -57,9 +62,10 @@ impl CallCommands {
         if command.network != Network::Host || self.processes.has_network() {
             return Ok(Approved { command, note: None });
         }
-        let question = format!("Let this command of {} use the network?", self.package());
+        let package = &self.requester.asker.package;
+        let question = format!("Let this command of {package} use the network?");
         let request = self.requester.request(question, command_details(&command));
-        let request = request.of_kind(format!("the network for any command of {}", self.package()));
+        let request = request.of_kind(format!("the network for any command of {package}"));
         match self.approvals.ask(&request).await {
             Verdict::Once | Verdict::Lasting | Verdict::Covered => {
                 Ok(Approved { command, note: None })
@@ -115,8 +121,8 @@ impl Commands for CallCommands {
         &self.processes
     }
 
-    fn package(&self) -> &str {
-        &self.requester.asker.package
+    fn owner(&self) -> &str {
+        &self.owner
     }
 
     async fn approve(&self, command: Command, permit: Option<&Permit>) -> Result<Approved, String> {
@@ -145,16 +151,15 @@ impl Commands for CallCommands {
         is_background: bool,
     ) -> Result<Arc<Process>, ProcessError> {
         command.read_only = self.mode.is_planning();
+        command.paths = self.paths.as_ref().map(|it| self.path_grants.resolve(it, &command));
         self.record_start(&command);
         let gate_for = |process| ProcessGuard::new(Arc::clone(&self.guard), process, is_background);
         // A package's own helper, such as a browser, stays up without working on the project.
         let is_helper = permit.is_some();
         let Started { process, serving } = match permit {
-            Some(permit) => {
-                self.network.start_filtered(self.package(), &command, permit, gate_for)?
-            }
+            Some(permit) => self.network.start_filtered(&self.owner, &command, permit, gate_for)?,
             None => {
-                self.network.start(self.package(), command.clone(), Some(self.requester.clone()))?
+                self.network.start(&self.owner, command.clone(), Some(self.requester.clone()))?
             }
         };
         self.mode.track(&command, &process);

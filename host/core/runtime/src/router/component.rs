@@ -3,6 +3,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 
+use harness_fs::{Access, PathLimit};
 use harness_packaging::Capabilities;
 use harness_sandbox::{Call, CallError, Trace};
 use harness_session::{Caller, Outcome};
@@ -21,6 +22,8 @@ use crate::{LoadedPackage, Tool, live_output};
 /// A part of this type is a shorter wording of a result's first part. Only a model gets it, so
 /// programs can go on parsing the full one.
 const BRIEF_MEDIA_TYPE: &str = "application/vnd.harness.brief";
+
+const SINGLE_FILES: &str = " A mount cannot change a single file among the paths.";
 
 /// A call of a package's tool that has ended, as its author wants to see it.
 #[derive(Debug)]
@@ -55,6 +58,9 @@ impl Router {
         if mode.began_in_plan_mode() {
             capabilities.mount = capabilities.read_only().mount;
         }
+        let paths = PathLimit::both(loaded.paths.as_ref(), caller.paths);
+        capabilities.paths = paths.as_ref().map(|limit| limit.paths.clone());
+        let mount_limit = paths.as_ref().zip(capabilities.mount);
         let guard =
             Arc::new(self.guard_package_call(call, requester.clone(), loaded, &capabilities));
         let prepare = async {
@@ -68,6 +74,11 @@ impl Router {
         };
         let commands = loaded.capabilities.process.then(|| {
             Arc::new(CallCommands {
+                owner: match caller.paths.and(paths.as_ref()) {
+                    Some(limit) => format!("{} within {}", loaded.name(), limit.paths),
+                    None => loaded.name().to_owned(),
+                },
+                paths: paths.clone(),
                 processes: Arc::clone(&self.processes),
                 approvals: Arc::clone(&self.approvals),
                 background: Arc::clone(&self.background),
@@ -107,6 +118,7 @@ impl Router {
             capabilities,
             limits: loaded.package.manifest.limits,
             folders: Some(Arc::clone(&self.folders)),
+            paths: paths.clone(),
             file_grants: Some(Arc::clone(&grants) as _),
             commands: commands.clone().map(|commands| commands as _),
             permit: loaded.permit.clone(),
@@ -116,7 +128,8 @@ impl Router {
             cancel: caller.cancel.clone(),
         };
         let running = program.call(call.name.clone(), arguments, rights);
-        let running = async { tokio::join!(running, others.serve(call, caller, requested)) };
+        let serving = others.serve(call, caller, paths.as_ref(), requested);
+        let running = async { tokio::join!(running, serving) };
         let (ended, wrapped) = match commands.as_ref().filter(|_| self.reports_output.load(Relaxed))
         {
             Some(commands) => tokio::select! {
@@ -148,6 +161,11 @@ impl Router {
             }
             Err(error) => Err(error.to_string()),
         };
+        // WASI reports what is not mounted as missing, which would mislead the model.
+        if let Some((limit, access)) = mount_limit.filter(|_| result.is_err()) {
+            let files = if access == Access::Write { SINGLE_FILES } else { "" };
+            add_note(&mut result, &(limit.explanation() + files));
+        }
         if let Some(commands) = &commands {
             caller.cancel.run_until_cancelled(commands.finish_serving()).await;
             for note in self.git_config.settle(&commands.requester, caller.cancel).await {

@@ -15,8 +15,6 @@ use crate::approvals::Requester;
 use crate::egress::{CallGuard, refuse_secrets};
 use crate::{ConfiguredServer, LoadedPackage};
 
-const MOUNTED: &str = "any file of the granted folders, which it had mounted";
-
 impl Router {
     /// What the egress guard knows of the conversation. Whoever gives the model a message adds to it.
     pub fn provenance(&self) -> &Provenance {
@@ -37,9 +35,12 @@ impl Router {
         // The host does not see what a guest does with a mounted folder.
         if let Some(access) = capabilities.mount {
             guard.see_private("the project's files");
-            guard.record(Activity::Read, MOUNTED);
+            let paths = capabilities.paths.as_ref().map(ToString::to_string);
+            let paths = paths.as_deref().unwrap_or("the granted folders");
+            let mounted = format!("any file of {paths}, which it had mounted");
+            guard.record(Activity::Read, &mounted);
             if access == Access::Write {
-                guard.record(Activity::Wrote, MOUNTED);
+                guard.record(Activity::Wrote, &mounted);
             }
         }
         // With no web to cache, a data folder holds what the package was told in other conversations.

@@ -291,7 +291,8 @@ impl Router {
         let result = match origin {
             Origin::Package(package) => {
                 let running = self.run_component(call, tool, *package, mode, caller);
-                return match tool.rules.cache {
+                // A cached result may come from outside the caller's paths.
+                return match tool.rules.cache && caller.paths.is_none() {
                     true => self.turn_cache.get_or_run(call, Box::pin(running)).await,
                     false => running.await,
                 };

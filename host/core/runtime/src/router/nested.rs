@@ -3,12 +3,14 @@
 use std::borrow::Cow;
 
 use harness_config::Settings;
+use harness_fs::PathLimit;
 use harness_packaging::Capabilities;
 use harness_sandbox::{DeclaredTool, Part, ToolRequest};
 use harness_session::{Caller, Tools as _};
 use harness_tool::ToolCall;
 use tokio::sync::mpsc::UnboundedReceiver;
 
+use crate::catalog::Origin;
 use crate::{Catalog, Tool};
 
 /// The tools that one call is allowed to call.
@@ -16,6 +18,7 @@ pub(super) struct ToolAllowlist<'a> {
     /// As they were when the call began.
     tools: Vec<Cow<'a, Tool>>,
     is_wrapper: bool,
+    catalog: &'a Catalog,
 }
 
 /// How a wrapper's last call ended. It is the default for any other tool.
@@ -48,7 +51,18 @@ impl<'a> ToolAllowlist<'a> {
             tools.retain(|tool| !tool.is_about_conversation());
         }
         tools.retain(|tool| granted.may_call(&tool.name) && (tool.read_only || !caller.read_only));
-        Self { tools, is_wrapper }
+        Self { tools, is_wrapper, catalog }
+    }
+
+    /// Whether the host could not hold a tool to a caller's paths.
+    fn escapes_paths(&self, tool: &Tool) -> bool {
+        match tool.origin {
+            Origin::Package(_) => false,
+            Origin::Mcp(server, _) => self.catalog.servers[server].is_local,
+            // A wrapper can ask the user, but it cannot start a sub-agent.
+            Origin::Agent => !self.is_wrapper,
+            Origin::Function(_) => true,
+        }
     }
 
     /// Answers the guest's requests. Returns once the guest has stopped and none of its calls is
@@ -57,12 +71,15 @@ impl<'a> ToolAllowlist<'a> {
         &self,
         call: &ToolCall,
         caller: Caller<'_>,
+        paths: Option<&PathLimit>,
         mut requests: UnboundedReceiver<ToolRequest>,
     ) -> WrappedCall {
         let mut last = WrappedCall::default();
-        let allows = |name: &str| self.tools.iter().any(|tool| tool.name == name);
+        let find = |name: &str| self.tools.iter().find(|tool| tool.name == name);
+        let limit_on = |tool: &Tool| paths.filter(|_| self.escapes_paths(tool));
+        let allows = |name: &str| find(name).is_some_and(|tool| limit_on(tool).is_none());
         let Some(nested) = caller.nested_calls(call, &allows) else { return last };
-        let nested = nested.by_wrapper(self.is_wrapper);
+        let nested = nested.by_wrapper(self.is_wrapper).within(paths);
         while let Some(request) = requests.recv().await {
             match request {
                 ToolRequest::List(reply) => {
@@ -71,7 +88,13 @@ impl<'a> ToolAllowlist<'a> {
                     let _ = reply.send(tools.map(declared).collect());
                 }
                 ToolRequest::Call { name, arguments, reply } => {
-                    let result = nested.make_call(name, arguments).await.map(|parts| {
+                    let limit = find(&name).and_then(|tool| limit_on(tool));
+                    let result = nested.make_call(name, arguments).await;
+                    let result = result.map_err(|error| match limit.map(PathLimit::explanation) {
+                        Some(why) => format!("{error} It cannot be held to paths. {why}"),
+                        None => error,
+                    });
+                    let result = result.map(|parts| {
                         let parts = parts.into_iter();
                         parts.map(|it| Part { media_type: it.media_type, data: it.data }).collect()
                     });

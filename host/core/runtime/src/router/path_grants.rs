@@ -7,8 +7,10 @@ use std::sync::{Arc, Mutex};
 
 use harness_base::{Answer, Privilege, Result, blocking, lock};
 use harness_config::{Settings, WriteWindow, folders_error};
-use harness_fs::{Access, FileChange, FileError, Folders, JailFiles, WriteRequest};
-use harness_jail::{Processes, RevealedFile};
+use harness_fs::{
+    Access, CommandPaths, FileChange, FileError, Folders, JailFiles, PathLimit, WriteRequest,
+};
+use harness_jail::{Command, Processes, RevealedFile};
 use harness_session::Activity;
 
 use crate::approvals::{Approvals, Requester, Verdict};
@@ -67,6 +69,13 @@ impl PathGrants {
         variables
             .chain(lock(&self.revealed).iter().map(|it| self.folders.shown(&it.path)))
             .collect()
+    }
+
+    /// Finds what a limited command gets of the granted folders.
+    pub(super) fn resolve(&self, limit: &PathLimit, command: &Command) -> CommandPaths {
+        let is_read_only = command.read_only || self.settings.read_only;
+        let access = if is_read_only { Access::Read } else { Access::Write };
+        self.folders.paths_for_command(limit, access)
     }
 
     pub(super) fn close_write_windows(&self) {

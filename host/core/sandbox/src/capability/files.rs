@@ -18,6 +18,13 @@ use crate::walk::{self, Walk};
 
 type Reply<T> = Result<Result<T, files::Error>>;
 
+/// What a read is for. A call may see the structure of the folders above its granted paths too.
+#[derive(Clone, Copy)]
+enum Wanted {
+    Content,
+    Structure,
+}
+
 impl Instance {
     fn with_files<T>(
         &self,
@@ -45,10 +52,11 @@ impl Instance {
     }
 
     /// Locates `path` for reading: in the granted folders, or else among the files that commands can
-    /// read. In that case `operation` gets those too.
+    /// read. In that case `operation` gets those too. A call that is limited to paths gets only those.
     fn reading<T>(
         &self,
         path: &str,
+        wanted: Wanted,
         operation: impl FnOnce(
             &Arc<Folders>,
             &GuardedPath<'_>,
@@ -57,15 +65,33 @@ impl Instance {
     ) -> Reply<T> {
         self.call.context.report_path(path);
         let describe = || format!("read {path}");
-        self.with_files(Access::Read, describe, |folders| match folders.locate(path) {
-            Err(refusal) if refusal.may_be_open_to_commands() => {
-                let jail = self.call.file_grants.as_ref().and_then(|grants| grants.jail_files());
-                let Some(jail) = jail.map(Arc::new) else { return Err(refusal) };
-                let guarded = folders.locate_in_jail(&jail, path).unwrap_or(Err(refusal))?;
-                operation(folders, &guarded, guarded.is_in(&jail).then(|| Arc::clone(&jail)))
+        let limit = self.call.paths.as_ref();
+        self.with_files(Access::Read, describe, |folders| {
+            let located = match wanted {
+                Wanted::Content => folders.locate_within(limit, path),
+                Wanted::Structure => folders.locate_within_or_above(limit, path),
+            };
+            match located {
+                Err(refusal) if refusal.may_be_open_to_commands() && limit.is_none() => {
+                    let jail =
+                        self.call.file_grants.as_ref().and_then(|grants| grants.jail_files());
+                    let Some(jail) = jail.map(Arc::new) else { return Err(refusal) };
+                    let guarded = folders.locate_in_jail(&jail, path).unwrap_or(Err(refusal))?;
+                    operation(folders, &guarded, guarded.is_in(&jail).then(|| Arc::clone(&jail)))
+                }
+                located => operation(folders, &located?, None),
             }
-            located => operation(folders, &located?, None),
         })
+    }
+
+    fn is_outside_paths(&self, path: &str) -> bool {
+        let Some((folders, limit)) = self.call.folders.as_ref().zip(self.call.paths.as_ref())
+        else {
+            return false;
+        };
+        let located = folders.locate_within_or_above(Some(limit), path);
+        self.call.capabilities.files.is_some()
+            && matches!(located, Err(FileError::OutsidePaths { .. }))
     }
 
     /// Has `changes` approved. If they reach into the enclosing repository, also asks the user for
@@ -76,6 +102,11 @@ impl Instance {
         let Some((folders, grants)) = folders.zip(self.call.file_grants.clone()) else {
             return Ok(WriteRequest::default());
         };
+        // The user is not asked about a change that the commit would refuse for its path.
+        if let Some(limit) = &self.call.paths {
+            let mut paths = changes.iter().flat_map(FileChange::paths);
+            paths.try_for_each(|path| folders.locate_within(Some(limit), path).map(drop))?;
+        }
         self.clock.pause_for(grants.approve_changes(changes)).await?;
         let Some(request) = folders.write_request(changes) else {
             return Ok(WriteRequest::default());
@@ -87,15 +118,21 @@ impl Instance {
 
 impl files::Host for Instance {
     fn stat(&mut self, path: String) -> Reply<Metadata> {
-        self.reading(&path, |_, file, _| {
+        let reply = self.reading(&path, Wanted::Structure, |_, file, _| {
             let harness_fs::Metadata { path, kind, size, modified_ms, executable } =
                 file.metadata()?;
             Ok(Metadata { path, kind: kind.into(), size, modified_ms, executable })
-        })
+        })?;
+        // Tools try names that may not exist, as `glob` does with `**/`, and give up at any other
+        // error. So what lies outside the granted paths counts as missing, and the message says why.
+        Ok(reply.map_err(|error| match self.is_outside_paths(&path) {
+            true => files::Error { code: "not-found".to_owned(), ..error },
+            false => error,
+        }))
     }
 
     fn hash(&mut self, path: String) -> Reply<String> {
-        self.reading(&path, |_, file, _| {
+        self.reading(&path, Wanted::Content, |_, file, _| {
             let hash = file.hash(&self.call.cancel)?;
             self.call.context.report_file(file, FileUse::Read);
             Ok(hash.to_string())
@@ -103,7 +140,7 @@ impl files::Host for Instance {
     }
 
     fn read(&mut self, path: String, offset: u64, length: u64) -> Reply<Vec<u8>> {
-        self.reading(&path, |_, file, _| {
+        self.reading(&path, Wanted::Content, |_, file, _| {
             let bytes = file.read(offset, length)?;
             self.call.context.report_file(file, FileUse::Read);
             Ok(bytes)
@@ -117,7 +154,8 @@ impl files::Host for Instance {
         let paths = || changes.iter().flat_map(FileChange::paths);
         let describe = || format!("change {}", paths().collect::<Vec<_>>().join(", "));
         self.with_files(Access::Write, describe, |folders| {
-            let hashes = folders.commit(&changes, &allowed?, &self.call.cancel)?;
+            let limit = self.call.paths.as_ref();
+            let hashes = folders.commit(&changes, &allowed?, limit, &self.call.cancel)?;
             for file in paths().flat_map(|path| folders.locate(path)) {
                 self.call.context.report_file(&file, FileUse::Wrote);
             }
@@ -131,8 +169,8 @@ impl files::HostWalk for Instance {
         if self.open_walks == limits::WALKS {
             return Err(Limit::Walks.into());
         }
-        match self.reading(&path, |folders, start, jail| {
-            let walk = Walk::start(folders, start, jail, options.into())?;
+        match self.reading(&path, Wanted::Structure, |folders, start, jail| {
+            let walk = Walk::start(folders, start, jail, self.call.paths.as_ref(), options.into())?;
             self.call.context.report_file(start, FileUse::Searched);
             Ok(walk)
         })? {

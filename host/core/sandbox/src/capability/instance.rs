@@ -26,6 +26,8 @@ pub(crate) struct Instance<W = WasiCtx> {
     pub(crate) clock: Clock,
     pub(crate) foreground: Vec<Foreground>,
     pub(crate) wasi: W,
+    /// Dropping this removes the folder that stands in for the project.
+    _mounts: Option<harness_fs::GuestMounts>,
     limiter: GrowthLimiter,
     http: WasiHttpCtx,
     hosts: Hosts,
@@ -60,7 +62,7 @@ impl<W: Wasi> Instance<W> {
         console: Console,
         clock: Clock,
     ) -> Result<Store<Self>, CallError> {
-        let wasi = startup.wasi(&call, &console).map_err(CallError::Refused)?;
+        let (wasi, mounts) = startup.wasi(&call, &console).map_err(CallError::Refused)?;
         let mut table = ResourceTable::new();
         table.set_max_capacity(limits::HANDLES);
 
@@ -76,6 +78,7 @@ impl<W: Wasi> Instance<W> {
             clock,
             foreground: Vec::new(),
             wasi: W::build(wasi),
+            _mounts: mounts,
             http: WasiHttpCtx::new(),
         };
         let mut store = Store::new(engine, instance);

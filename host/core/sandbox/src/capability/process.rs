@@ -46,7 +46,10 @@ impl Instance {
             Network::Filtered => Some(self.call.permit.clone().ok_or(NO_PROXY)?),
             _ => None,
         };
-        let workdir = folders.folder_at(command.workdir.as_deref().unwrap_or("."));
+        let workdir = command.workdir.as_deref().unwrap_or(".");
+        let workdir = folders
+            .locate_within_or_above(self.call.paths.as_ref(), workdir)
+            .and_then(|folder| folder.open_as_folder().map(|_| folder.real));
         let jailed = harness_jail::Command {
             workdir: workdir.map_err(|error| error.for_model())?,
             argv: command.argv,
@@ -55,6 +58,7 @@ impl Instance {
             timeout: command.timeout_ms.map(Duration::from_millis),
             proxy: harness_jail::ProxyUse::None,
             read_only: false,
+            paths: None,
             network: match command.network {
                 Network::Standard => harness_jail::Network::Standard,
                 Network::Host => harness_jail::Network::Host,
@@ -84,7 +88,7 @@ impl Instance {
 
 fn find(commands: Result<&Arc<dyn Commands>, String>, id: &str) -> Result<Arc<Process>, String> {
     let commands = commands?;
-    commands.processes().find(commands.package(), id).map_err(|error| error.to_string())
+    commands.processes().find(commands.owner(), id).map_err(|error| error.to_string())
 }
 
 impl process::Host for Instance {
@@ -141,7 +145,7 @@ impl process::Host for Instance {
     }
 
     fn statuses(&mut self) -> Reply<Vec<ProcessStatus>> {
-        let all = self.commands().map(|commands| commands.processes().of(commands.package()));
+        let all = self.commands().map(|commands| commands.processes().of(commands.owner()));
         Ok(all.map(|all| all.iter().map(|process| process.status().into()).collect()))
     }
 

@@ -4,6 +4,7 @@
 
 use std::path::PathBuf;
 
+use harness_fs::GuestMounts;
 use wasmtime_wasi::p2::pipe::MemoryInputPipe;
 use wasmtime_wasi::{FsPerms, WasiCtxBuilder};
 
@@ -30,14 +31,20 @@ pub(crate) enum Startup {
 }
 
 impl Startup {
-    /// The error follows "The tool could not start:".
-    pub(super) fn wasi(self, call: &Call, console: &Console) -> Result<WasiCtxBuilder, String> {
+    /// The mounts must be kept while the guest runs. The error follows "The tool could not start:".
+    pub(super) fn wasi(
+        self,
+        call: &Call,
+        console: &Console,
+    ) -> Result<(WasiCtxBuilder, Option<GuestMounts>), String> {
         let mut wasi = WasiCtxBuilder::new();
         wasi.stdout(console.stream(Role::Stdout)).stderr(console.stream(Role::Stderr));
         wasi.allow_tcp(false).allow_udp(false).allow_ip_name_lookup(false);
+        let mut mounts = None;
         if let (Some(access), Some(folders)) = (call.capabilities.mount, &call.folders) {
             let is_working_folder = matches!(self, Self::Bare | Self::Command { .. });
-            mount::preopen(&mut wasi, folders, access, is_working_folder)?;
+            let limit = call.paths.as_ref();
+            mounts = mount::preopen(&mut wasi, folders, limit, access, is_working_folder)?;
         }
         call.data.iter().try_for_each(|data| data.preopen(&mut wasi))?;
         match self {
@@ -58,6 +65,6 @@ impl Startup {
                     .allow_blocking_current_thread(false);
             }
         }
-        Ok(wasi)
+        Ok((wasi, mounts))
     }
 }

@@ -13,7 +13,7 @@ use std::io::{self, Read};
 use std::sync::Arc;
 
 use harness_fs::beneath::{self, IgnoreRules};
-use harness_fs::{FileError, FileKind, Folders, GuardedPath, JailFiles};
+use harness_fs::{FileError, FileKind, Folders, GuardedPath, JailFiles, PathLimit, Reach};
 use rustix::fs::Dir;
 use tokio::runtime::Handle;
 use tokio::sync::mpsc;
@@ -54,6 +54,8 @@ pub struct Walk {
     batches: mpsc::Receiver<JoinHandle<Batch<Entry>>>,
     lister: Option<JoinHandle<()>>,
     skipped: Skipped,
+    /// The reason that is given for what lies outside the granted paths.
+    outside_reason: String,
 }
 
 #[derive(Debug)]
@@ -83,6 +85,7 @@ pub(super) struct Skipped {
     pub(super) hidden: u64,
     pub(super) binary: u64,
     pub(super) unreadable: u64,
+    pub(super) outside_paths: u64,
     /// The folders whose ignore files were refused, and the first cause.
     refused: u64,
     refusal: Option<String>,
@@ -111,6 +114,7 @@ impl Walk {
         folders: &Arc<Folders>,
         guarded: &GuardedPath<'_>,
         jail: Option<Arc<JailFiles>>,
+        limit: Option<&PathLimit>,
         options: WalkOptions,
     ) -> Result<Self, FileError> {
         let root = guarded.open_as_folder()?;
@@ -127,9 +131,14 @@ impl Walk {
             contents: options.contents,
             prefilter: LinePrefilter::new(&options.containing)?,
         };
-        let walker = Walker::new(Arc::clone(folders), guarded, jail, options, sender)?;
+        // A walk that starts inside the granted paths stays there, as it follows no symlink.
+        let limit = limit.filter(|it| folders.reach(it, &guarded.real) != Reach::Inside);
+        let outside_reason = limit.map(|it| format!("outside the granted paths ({})", it.paths));
+        let outside_reason = outside_reason.unwrap_or_default();
+        let walker =
+            Walker::new(Arc::clone(folders), guarded, jail, limit.cloned(), options, sender)?;
         let lister = tokio::task::spawn_blocking(move || walker.run(root));
-        Ok(Self { batches, lister: Some(lister), skipped: Skipped::default() })
+        Ok(Self { batches, lister: Some(lister), skipped: Skipped::default(), outside_reason })
     }
 
     /// Returns the next batch, or `None` at the end. Fails only if one of the walk's threads
@@ -146,19 +155,22 @@ impl Walk {
         self.skipped.hidden += skipped.hidden;
         self.skipped.binary += skipped.binary;
         self.skipped.unreadable += skipped.unreadable;
+        self.skipped.outside_paths += skipped.outside_paths;
         self.skipped.refused += skipped.refused;
         self.skipped.refusal = self.skipped.refusal.take().or(skipped.refusal);
         Ok(Some(entries))
     }
 
     pub(crate) fn skipped(&self) -> Vec<(String, u64)> {
-        let Skipped { ignored, hidden, binary, unreadable, refused, ref refusal } = self.skipped;
+        let Skipped { ignored, hidden, binary, unreadable, outside_paths, refused, ref refusal } =
+            self.skipped;
         let unsearched = format!("not searched, as {}", refusal.as_deref().unwrap_or_default());
         let counts = [
             ("ignored", ignored),
             ("hidden", hidden),
             ("binary", binary),
             ("unreadable", unreadable),
+            (&self.outside_reason, outside_paths),
             (&unsearched, refused),
         ];
         counts

@@ -1,7 +1,7 @@
 //! Lists the folders of a walk. Each is opened relative to its parent's file descriptor, so that no
 //! symlink can redirect the walk.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::os::fd::OwnedFd;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -9,7 +9,7 @@ use std::{io, mem};
 
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use harness_fs::beneath::{self, IgnoreRules};
-use harness_fs::{FileError, FileKind, Folders, GuardedPath, JailFiles};
+use harness_fs::{FileError, FileKind, Folders, GuardedPath, JailFiles, PathLimit, Reach};
 use rustix::fs::Dir;
 
 use super::{Batch, BatchSender, Skipped, UnreadEntry, WalkOptions};
@@ -25,6 +25,8 @@ pub(super) struct Walker {
     folders: Arc<Folders>,
     /// The files that commands can read, if the walk is among those.
     jail: Option<Arc<JailFiles>>,
+    /// The granted paths, if the walk starts above them.
+    limit: Option<PathLimit>,
     options: WalkOptions,
     globs: Globs,
     /// The ignore rules, or `None` when ignored files are wanted too.
@@ -46,6 +48,7 @@ impl Walker {
         folders: Arc<Folders>,
         start: &GuardedPath<'_>,
         jail: Option<Arc<JailFiles>>,
+        limit: Option<PathLimit>,
         options: WalkOptions,
         sender: BatchSender,
     ) -> Result<Self, FileError> {
@@ -70,6 +73,7 @@ impl Walker {
             shown,
             folders,
             jail,
+            limit,
             options,
             sender,
         })
@@ -105,6 +109,10 @@ impl Walker {
         for (name, kind) in names.into_iter().filter(|(name, _)| name != ".git") {
             if self.sender.is_closed() {
                 break;
+            } else if self.is_outside_paths(&name, kind) {
+                // This comes before the globs, or the count would tell which names they match.
+                self.batch.skipped.outside_paths += 1;
+                continue;
             }
             self.shown.push_str(&name.to_string_lossy());
             let path = &self.shown[self.below_start..];
@@ -121,6 +129,16 @@ impl Walker {
             rules.leave(entered);
         }
         Ok(())
+    }
+
+    /// Whether the entry `name` of the current folder neither is granted nor leads to what is.
+    fn is_outside_paths(&self, name: &OsStr, kind: FileKind) -> bool {
+        let Some(limit) = &self.limit else { return false };
+        match self.folders.reach(limit, &self.real.join(name)) {
+            Reach::Inside => false,
+            Reach::Above => kind != FileKind::Folder,
+            Reach::Outside => true,
+        }
     }
 
     fn visit(

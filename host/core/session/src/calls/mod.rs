@@ -3,6 +3,7 @@
 mod nested;
 mod runner;
 
+use harness_fs::PathLimit;
 use harness_tool::{Part, ToolCall, ToolSpec};
 use serde_json::{Map, Value};
 use tokio_util::sync::CancellationToken;
@@ -66,6 +67,8 @@ pub struct Caller<'a> {
     /// The id of the sub-agent that calls. It is `None` for the main agent and for the user.
     pub sub_agent: Option<&'a str>,
     pub cancel: &'a CancellationToken,
+    /// The paths that the calling tool is limited to. They also hold for this call.
+    pub paths: Option<&'a PathLimit>,
     session: &'a Session,
     runner: Option<&'a Runner<'a>>,
     checked_arguments: Option<&'a CheckedArguments>,
@@ -84,6 +87,7 @@ impl<'a> Caller<'a> {
             session,
             sub_agent,
             cancel,
+            paths: None,
             runner: None,
             checked_arguments: None,
             is_wrapper: false,

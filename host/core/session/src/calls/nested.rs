@@ -4,6 +4,7 @@
 
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 
+use harness_fs::PathLimit;
 use harness_tool::{Content, Part, ToolCall};
 use serde_json::{Map, Value};
 
@@ -45,6 +46,13 @@ impl<'a> NestedCalls<'a> {
     #[must_use]
     pub fn by_wrapper(self, is_wrapper: bool) -> Self {
         Self { is_wrapper, ..self }
+    }
+
+    /// Has the calls inherit the calling tool's limit to some paths.
+    #[must_use]
+    pub fn within(mut self, paths: Option<&'a PathLimit>) -> Self {
+        self.outer.caller.paths = paths;
+        self
     }
 
     /// Whether the latest call failed, or reported a command that did.
