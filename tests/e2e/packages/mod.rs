@@ -10,6 +10,7 @@ mod dependencies;
 mod gc;
 mod install;
 mod links;
+mod paths;
 mod pins;
 mod project_files;
 mod python;
