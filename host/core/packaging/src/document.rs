@@ -109,7 +109,7 @@ pub fn read_text(source: impl io::Read, max_kib: u64) -> io::Result<String> {
     decode(&bytes).ok_or_else(|| io::Error::new(io::ErrorKind::InvalidData, "it is not UTF-8 text"))
 }
 
-pub(crate) fn to_text(document: &impl Serialize) -> Result<String> {
+pub fn to_text(document: &impl Serialize) -> Result<String> {
     Ok(toml::to_string(document).map_err(io::Error::other)?)
 }
 

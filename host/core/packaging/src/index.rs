@@ -125,10 +125,6 @@ impl Index {
         head.releases.is_empty().then_some(Self { releases, ..head })
     }
 
-    pub fn to_text(&self) -> Result<String> {
-        document::to_text(self)
-    }
-
     pub fn releases_of<'a>(&'a self, name: &PackageName) -> impl Iterator<Item = &'a Release> {
         self.releases.iter().filter(move |release| release.name == *name)
     }

@@ -1,4 +1,4 @@
-//! Handles packages as data: manifests, archives, registries, pins and their resolution, the store,
+//! Handles packages as data: manifests, archives, indexes, pins and their resolution, the store,
 //! and what the user granted and trusted.
 //!
 //! Nothing here runs a component or opens a connection. Internal to `harness`: this API may change
@@ -27,7 +27,6 @@ mod pins;
 pub mod python;
 mod python_keys;
 mod range;
-pub mod registry;
 mod resolve;
 mod rights;
 mod runtime;

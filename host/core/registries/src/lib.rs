@@ -6,11 +6,13 @@
 mod context;
 mod credentials;
 mod failure;
+mod folder;
 mod git;
 mod login;
 #[cfg_attr(not(feature = "oci"), path = "oci/left_out.rs")]
 mod oci;
 mod pages;
+mod publication;
 mod publish;
 mod read;
 mod reference;
@@ -33,6 +35,7 @@ use tokio::sync::OnceCell;
 use crate::context::Context;
 pub use crate::credentials::Credential;
 pub use crate::login::Login;
+pub use crate::publication::Publication;
 pub use crate::publish::{PublishOptions, check_writable};
 pub use crate::read::Listing;
 pub use crate::reference::{Reference, Selector};

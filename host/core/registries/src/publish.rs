@@ -3,12 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use harness_base::{Error, Result};
-use harness_packaging::registry::{self, Publication};
 use harness_packaging::{Archive, Location, PackageName, Release, Signer};
 use semver::Version;
 
 use crate::signature::Signature;
-use crate::{Client, Files, Registries, pages};
+use crate::{Client, Files, Publication, Registries, folder, pages};
 
 #[derive(Debug, Clone, Default)]
 pub struct PublishOptions {
@@ -55,7 +54,7 @@ impl Registries {
             pushed.map_err(|failure| failure.about(root.name_of_archive(name, version)))?
         } else {
             let add = |folder: &Path| {
-                let publication = registry::publish(folder, &release, archive, signature)?;
+                let publication = folder::publish(folder, &release, archive, signature)?;
                 if !options.no_pages {
                     self.write_pages(folder, name);
                 }
@@ -91,7 +90,7 @@ impl Registries {
         version: &Version,
         reason: Option<&str>,
     ) -> Result<()> {
-        registry::set_yanked(folder, name, version, reason)?;
+        folder::set_yanked(folder, name, version, reason)?;
         if pages::exist(folder, name) {
             self.write_pages(folder, name);
         }

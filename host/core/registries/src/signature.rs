@@ -6,10 +6,11 @@ use std::path::Path;
 
 use harness_base::{Error, Result, blocking};
 use harness_packaging::Signer;
-pub(crate) use harness_packaging::registry::SIGNATURE_SUFFIX as SUFFIX;
 
 use crate::subprocess::{self, Programs};
 
+/// What follows an archive's name in that of its signature.
+pub(crate) const SUFFIX: &str = ".sig";
 pub(crate) const MAX_MIB: u64 = 1;
 /// This is part of what is signed, so a signature of a commit or a mail cannot pass for one of a package.
 const NAMESPACE: &str = "harness";

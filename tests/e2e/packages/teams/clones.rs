@@ -55,13 +55,12 @@ fn one_command_and_one_consent_give_a_compiled_tool_with_its_settings() {
 }
 
 #[test]
-fn the_first_pin_leaves_out_what_is_installed_from_elsewhere() {
+fn the_first_pin_leaves_out_what_is_linked_from_elsewhere() {
     let scratch = bare_home();
     sh(&scratch, &format!("install {} --link --yes", named(&scratch, "linked", "1.0.0", ""))).ok();
-    sh(&scratch, &format!("install {} --yes", named(&scratch, "copied", "1.0.0", ""))).ok();
     fs::rename(named(&scratch, "own", "1.0.0", ""), scratch.project.join("own")).unwrap();
     sh(&scratch, "install ./own --link --yes").ok();
-    sh(&scratch, "pin workspace").says("are not pinned: copied, linked").ok();
+    sh(&scratch, "pin workspace").says("are not pinned: linked").ok();
     assert_has(scratch.text("harness.toml"), "own = { path = \"own\" }");
     assert!(!scratch.text("harness.lock").contains(scratch.root.to_str().unwrap()));
 }

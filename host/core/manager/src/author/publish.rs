@@ -3,9 +3,8 @@
 use std::path::Path;
 
 use harness_base::{Error, Result};
-use harness_packaging::registry::Publication;
 use harness_packaging::{Location, PackageName};
-use harness_registries::{PublishOptions, Registries, check_writable};
+use harness_registries::{Publication, PublishOptions, Registries, check_writable};
 use semver::Version;
 
 use super::{Author, Built, dist};

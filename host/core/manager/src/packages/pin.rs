@@ -221,15 +221,19 @@ impl Packages {
         plan.pins.insert(name, pin);
     }
 
-    /// Pins all that is installed, except from paths outside the project, which a teammate would not have.
+    /// Pins all that is installed, except what is linked from outside the project. That is the user's own
+    /// work in progress, which a teammate would not have.
     fn adopt_all(&self, plan: &mut Plan, state: &State) {
-        let is_elsewhere = |it: &&Installed| matches!(unlinked(&it.entry.source), Source::Path(path) if !path.starts_with(&self.project.pins_folder));
-        let (elsewhere, shared): (Vec<_>, Vec<_>) = state.installed.iter().partition(is_elsewhere);
+        let is_unrelated = |it: &&Installed| match &it.entry.source {
+            Source::Link(path) => !path.starts_with(&self.project.pins_folder),
+            _ => false,
+        };
+        let (unrelated, shared): (Vec<_>, Vec<_>) = state.installed.iter().partition(is_unrelated);
         shared.iter().for_each(|installed| self.adopt(plan, &installed.name, state));
-        if !elsewhere.is_empty() {
+        if !unrelated.is_empty() {
             self.reporter.warn(format_args!(
-                "these are installed from paths outside the project, and are not pinned: {}\nTo use one here, move it into the project or publish it, and pin it.",
-                listed(elsewhere.iter().map(|it| &it.name), ", ")
+                "these are linked from outside the project, and are not pinned: {}\nTo use one here, move it into the project or publish it, and pin it.",
+                listed(unrelated.iter().map(|it| &it.name), ", ")
             ));
         }
     }

@@ -3,13 +3,12 @@
 use std::sync::Arc;
 
 use harness_fs::Digest;
-use harness_packaging::registry::Publication;
 use harness_packaging::{Archive, OciNamespace, PackageName, Release};
 use semver::Version;
 
-use crate::Selector;
 use crate::context::Context;
 use crate::failure::Failure;
+use crate::{Publication, Selector};
 
 pub(crate) struct Oci;
 

@@ -6,7 +6,7 @@ use std::io;
 
 use futures_util::StreamExt;
 use harness_fs::Digest;
-use harness_packaging::{Archive, Index, MAX_ARCHIVE_MIB, PackageName, Release};
+use harness_packaging::{Archive, Index, MAX_ARCHIVE_MIB, PackageName, Release, document};
 use oci_client::RegistryOperation::Pull;
 use oci_client::errors::DigestError;
 use oci_client::manifest::OciManifest;
@@ -85,7 +85,7 @@ impl Oci {
                 }
             }
         }
-        Ok(index.to_text()?.into_bytes())
+        Ok(document::to_text(&index)?.into_bytes())
     }
 
     pub(crate) async fn release(

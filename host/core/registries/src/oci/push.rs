@@ -1,6 +1,5 @@
 //! Writes to an OCI registry.
 
-use harness_packaging::registry::Publication;
 use harness_packaging::{Archive, PackageName, Release};
 use oci_client::RegistryOperation::Push;
 use oci_client::manifest::OciManifest;
@@ -8,8 +7,8 @@ use semver::Version;
 
 use super::Oci;
 use super::layout::{self, Layout, tag_of, version_of};
-use crate::Selector;
 use crate::failure::Failure;
+use crate::{Publication, Selector};
 
 impl Oci {
     /// Pushes a release, unless its version is there. The protocol has no lock, so only a registry with

@@ -5,49 +5,23 @@
 
 use std::path::Path;
 
-use harness_base::{Error, Result};
+use harness_base::Result;
 use harness_fs::{AtomicFile, lock_folder};
+use harness_packaging::{
+    Archive, INDEX_FILE, Index, PackageName, Release, document, invalid_file, path_in_registry,
+    read_bytes,
+};
 use semver::Version;
 use serde::Serialize;
 use toml_edit::{DocumentMut, TableLike};
 
-use crate::{Archive, INDEX_FILE, Index, PackageName, Release, archive, document, invalid_file};
+use crate::{Publication, signature};
 
-/// What follows an archive's name in that of its signature.
-pub const SIGNATURE_SUFFIX: &str = ".sig";
 const FIX: &str = "Correct it, or restore it from a copy.";
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Publication {
-    Added,
-    /// The registry had this exact archive, and now has its signature too.
-    Signed,
-    /// The registry already lists this exact archive. If a folder had lost the file, it was restored.
-    Unchanged,
-}
-
-impl Publication {
-    /// Returns what it means to publish `release` where its version is already `published`, if it is.
-    /// Fails if that would change what lock files have recorded.
-    pub fn of(release: &Release, published: Option<&Release>) -> Result<Self> {
-        let Some(other) = published else { return Ok(Self::Added) };
-        let refuse = |difference: String| {
-            let Release { name, version, .. } = other;
-            Err(Error::failed(format_args!("{name} {version} is already published, {difference}"))
-                .with_hint("Raise `version` in package.toml."))
-        };
-        match (other.signer, release.signer) {
-            _ if other.sha256 != release.sha256 => refuse("with other content".to_owned()),
-            (Some(old), Some(new)) if old != new => refuse(format!("signed by {old}")),
-            (None, Some(_)) => Ok(Self::Signed),
-            _ => Ok(Self::Unchanged),
-        }
-    }
-}
 
 /// Adds an archive and its signature to the registry in `root`, and creates the registry if needed.
 /// `release` is their entry in the index.
-pub fn publish(
+pub(crate) fn publish(
     root: &Path,
     release: &Release,
     archive: &Archive,
@@ -69,16 +43,16 @@ pub fn publish(
         .map_err(|error| error.context(index_path.display()))?;
 
     // Write the files first, so that the index never lists a missing one.
-    let path = archive::path_in_registry(name, version);
-    let signature = signature.map(|bytes| (path.clone() + SIGNATURE_SUFFIX, bytes));
+    let path = path_in_registry(name, version);
+    let signature = signature.map(|bytes| (path.clone() + signature::SUFFIX, bytes));
     for (path, bytes) in [(path, archive.bytes())].into_iter().chain(signature) {
-        if archive::read_bytes(&root.join(&path)).ok().as_deref() != Some(bytes) {
+        if read_bytes(&root.join(&path)).ok().as_deref() != Some(bytes) {
             AtomicFile::new(&root.join(path)).write(bytes)?;
         }
     }
     match (publication, signer) {
         (Publication::Added, _) => document::edit(&index_path, |text| {
-            let start = if text.is_empty() { Index::default().to_text()? } else { text };
+            let start = if text.is_empty() { document::to_text(&Index::default())? } else { text };
             let entry = document::to_text(&Entry { package: [release] })?;
             let text = format!("{}\n\n{entry}", start.trim_end());
             document::parse::<Index>(text.as_bytes(), index_path.display(), FIX).map(|_| text)
@@ -93,7 +67,7 @@ pub fn publish(
 
 /// Marks a version as yanked for a reason, which may be empty, so that it is not newly chosen. With
 /// `None`, removes that mark. Its archive stays.
-pub fn set_yanked(
+pub(crate) fn set_yanked(
     root: &Path,
     name: &PackageName,
     version: &Version,
