@@ -187,8 +187,11 @@ fn a_jails_home_goes_once_it_is_idle_but_for_what_the_project_points_into() {
     assert_eq!(removed(&gc(&scratch, ""), "jail_homes"), [scratch.project.to_str().unwrap()]);
     assert!(!home.join("go").exists() && home.join(".local/share/uv/python/3").exists());
     assert_has(scratch.call("run_command", json!({"command": "ls -a ~"})).ok(), ".local");
+    sh(&scratch, "grants narrow terminal paths=docs/").ok();
+    scratch.call("run_command", json!({"command": "mkdir -p ~/.local/share/uv/python/3"})).ok();
     fs::remove_dir_all(&scratch.project).unwrap();
     let mut elsewhere = scratch.command(&["gc"]);
     Outcome::of(elsewhere.current_dir(&scratch.root)).ok();
-    assert!(!home.parent().unwrap().exists() && outside.exists());
+    assert_eq!(scratch.home.join("cache/jail/projects").read_dir().unwrap().count(), 0);
+    assert!(outside.exists());
 }

@@ -107,6 +107,8 @@ fn only_the_user_binds_it_to_a_staging_server() {
 
     let binding = format!("PROBE_KEY={host}");
     assert_eq!(get("/private", &["--secret-host", &binding]).1.as_deref(), Some(KEY));
+    let misspelt = binding.replace("KEY", "KYE");
+    scratch.harness(&["tools", "--secret-host", &misspelt]).says("Did you mean `PROBE_KEY`?").ok();
     scratch.write("harness.toml", format!("secret_hosts = ['{binding}']"));
     let (untrusted, sent) = get("/private", &[]);
     assert_eq!((sent, untrusted.says("secret_hosts").code), (None, Some(0)));

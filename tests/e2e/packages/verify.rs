@@ -56,6 +56,7 @@ fn the_versions_of_drop_in_files_are_checked() {
     let files = files_in(&scratch, "packages/drop-ins");
     damage(files.iter().find(|it| it.ends_with("mine.py")).unwrap());
     sh(&scratch, "verify").fails("(drop in)").says("mine.py: it was changed");
+    sh(&scratch, "verify mine").fails("mine.py: it was changed");
 }
 
 #[test]
@@ -64,8 +65,23 @@ fn the_copies_for_undo_and_the_blobs_of_sessions_are_checked() {
     let write = Response::call("write_file", json!({"path": "a.txt", "content": "a".repeat(9000)}));
     scratch.run(&ModelServer::scripted([write, Response::answer("Done.")]), &[]).ok();
     sh(&scratch, "verify").ok();
-    damage(&files_in(&scratch, "snapshots/objects")[0]);
     let files = files_in(&scratch, "sessions");
-    damage(files.iter().find(|it| it.parent().unwrap().ends_with("blobs")).unwrap());
+    let blob = files.iter().find(|it| it.parent().unwrap().ends_with("blobs")).unwrap();
+    let log = files.iter().find(|it| it.ends_with("log.jsonl")).unwrap();
+    let copies = files_in(&scratch, "snapshots/objects");
+    let copy = copies.iter().find(|it| fs::read(it).unwrap() == [b'a'; 9000]).unwrap();
+    for (file, words) in [(blob, "The session cannot be resumed"), (copy, "but it is gone")] {
+        let whole = fs::read(file).unwrap();
+        fs::remove_file(file).unwrap();
+        sh(&scratch, "verify").fails(words);
+        fs::write(file, whole).unwrap();
+    }
+    let lines = fs::read_to_string(log).unwrap();
+    fs::write(log, lines.replacen("\n{", "\nX", 1)).unwrap();
+    sh(&scratch, "verify").fails("line 2");
+    fs::write(log, lines).unwrap();
+
+    damage(copy);
+    damage(blob);
     sh(&scratch, "verify").fails("Undo cannot restore").says("harness sessions prune");
 }

@@ -1,6 +1,6 @@
 //! Removes from the store what no session needs any more.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use harness_fs::Digest;
 
 use crate::index::Index;
+use crate::large::is_id;
 use crate::store::{INDEXES_FOLDER, OBJECTS_FOLDER, content_of};
 use crate::tree::Listing;
 use crate::{Store, Version, git};
@@ -56,6 +57,18 @@ impl Store {
             fs_err::remove_file(path).map(|()| size)
         };
         Ok(Some(unneeded.into_iter().map(remove).sum::<io::Result<_>>()?))
+    }
+
+    /// Returns the paths of the snapshots and the files' versions in `roots` that are not stored. Large
+    /// files that were kept as hard links are left out, since those can be lost in normal use.
+    pub fn missing(&self, roots: &GcRoots) -> BTreeSet<PathBuf> {
+        let named =
+            roots.versions.iter().filter_map(content_of).chain(roots.snapshots.iter().copied());
+        named
+            .filter(|name| !is_id(*name))
+            .map(|name| self.object(name))
+            .filter(|path| !path.exists())
+            .collect()
     }
 
     /// Adds everything that is reachable from `tree` to `needed`. Fails if a listing exists but

@@ -37,7 +37,7 @@ pub async fn logout(registry: &str, format: Format) -> Result<()> {
 
 /// No settings are read, so no project has a say in a login.
 fn open(registry: &str) -> Result<(Registries, Location)> {
-    let root = registry.parse().map_err(Error::usage)?;
+    let root = Location::from_argument(registry).map_err(Error::usage)?;
     let reporter = Reporter::new(reports::listener());
     Ok((Registries::new(&Home::locate()?.into(), Vec::new(), false, reporter), root))
 }

@@ -39,7 +39,9 @@ pub fn verify(name: Option<&str>, scope: &Scope) -> Result<Exit> {
     let settings = Settings::load(scope.project.add_to(Options::default()))?;
     let mut verdicts = Packages::new(&settings, reports::listener()).verify(name)?;
     if name.is_none() {
-        verdicts.extend(harness_upkeep::damaged_files(&settings.home));
+        verdicts.extend(harness_upkeep::damaged_files(&settings.home)?);
+        #[cfg(feature = "agent")]
+        verdicts.extend(missing_copies(&settings));
     }
     if scope.format.json {
         terminal::json(&verdicts)?;
@@ -62,4 +64,17 @@ pub fn verify(name: Option<&str>, scope: &Scope) -> Result<Exit> {
     }
     let is_whole = verdicts.iter().all(|verdict| verdict.problem.is_none());
     Ok(if is_whole { Exit::Done } else { Exit::Failed })
+}
+
+/// A log that cannot be read hides which copies it needs, and has a verdict of its own.
+#[cfg(feature = "agent")]
+fn missing_copies(settings: &Settings) -> impl Iterator<Item = Verdict> {
+    let missing = harness_history::Sessions::new(settings).missing_copies().unwrap_or_default();
+    missing.into_iter().map(|path| {
+        let problem = format!(
+            "{}: a session names it, but it is gone\nUndo cannot restore that version of a file. Restore it from a backup, or prune the old sessions.",
+            path.display()
+        );
+        Verdict::of_file("snapshot", &path, None, Some(problem))
+    })
 }

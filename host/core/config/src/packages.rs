@@ -51,7 +51,7 @@ impl PackagingSettings {
             Location::Folder(root) => Location::Folder(root.canonicalize().unwrap_or(root)),
             url => url,
         };
-        let given = |text: &String| match text.parse() {
+        let given = |text: &String| match Location::from_argument(text) {
             Ok(root) => Ok(real(root, &std::env::current_dir()?)),
             Err(cause) => Err(Error::usage(format_args!("--registry is wrong: {cause}"))),
         };

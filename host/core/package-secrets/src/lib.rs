@@ -10,5 +10,5 @@ mod store;
 mod watch;
 
 pub use package::PackageSecrets;
-pub use store::{ListedSecret, SecretStore, Target};
+pub use store::{ListedSecret, SecretStore, Target, misspelt_bindings};
 pub use watch::SecretWatch;

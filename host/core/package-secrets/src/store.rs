@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use harness_base::{Error, Result, shell_word};
 use harness_config::{Level, Settings};
-use harness_manager::{Packages, Report};
+use harness_manager::{InUse, Packages, Report};
 use harness_net::key_host;
 use harness_packaging::{Capabilities, document};
 use serde::Serialize;
@@ -13,6 +13,22 @@ use crate::names::{Declared, is_variable, key_name, parse_key};
 
 /// Many variables end alike, so only a name within this many edits of a known one is taken for a typo.
 const MAX_TYPOS: usize = 2;
+
+/// Returns a notice for each name in `secret_hosts` that looks like a typo of a secret in use.
+pub fn misspelt_bindings(settings: &Settings, in_use: &[InUse]) -> Vec<String> {
+    let notice = |(name, _): &(String, String)| {
+        let declared =
+            in_use.iter().flat_map(|it| secrets_of(it.name().as_str(), &it.capabilities));
+        let known = declared.flat_map(|it| [it.full_name()].into_iter().chain(it.secret.env));
+        let (typos, meant) = known.map(|it| (strsim::damerau_levenshtein(&it, name), it)).min()?;
+        (1..=MAX_TYPOS).contains(&typos).then(|| {
+            format!(
+                "secret_hosts names {name:?}, which no package here has. Did you mean `{meant}`?"
+            )
+        })
+    };
+    settings.network.secret_hosts.iter().filter_map(notice).collect()
+}
 
 /// The user's stored secrets, and the packages that use them.
 #[derive(Debug)]

@@ -80,7 +80,7 @@ impl DropIns {
 
     pub fn record_success(&self, name: &str, version: Digest, archive: &Archive) -> Result<()> {
         let _lock = lock_folder(&self.folder)?;
-        self.store.add(archive)?;
+        self.store.add(&[archive])?;
         let known = DropIn { working: Some((version, archive.package().clone())), failed: None };
         self.change(|files| _ = files.insert(name.to_owned(), known))
     }

@@ -56,6 +56,9 @@ pub struct Release {
     /// Whether the file is a bare component in an OCI registry, and not an archive.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_bare_component: bool,
+    /// In an OCI registry, the digest of its manifest, by which a user can name it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub manifest_sha256: Option<Digest>,
     /// The names of its tools, for a search.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub tools: Vec<String>,
@@ -148,6 +151,7 @@ impl Release {
             yank_reason: String::new(),
             signer: None,
             is_bare_component: false,
+            manifest_sha256: None,
             tools: archive.package().tool_names(),
             skills: archive.package().skill_names(),
             dependencies: manifest.dependencies.clone(),
@@ -176,6 +180,7 @@ impl Release {
             yank_reason: String::new(),
             signer: None,
             is_bare_component: true,
+            manifest_sha256: None,
             tools: Vec::new(),
             skills: Vec::new(),
             dependencies: BTreeMap::new(),

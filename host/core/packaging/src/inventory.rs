@@ -250,10 +250,10 @@ impl Inventory {
             return Err(Error::failed(format_args!("another command changed {name} meanwhile"))
                 .with_hint("Run this one again."));
         }
+        self.store.add(&additions.iter().map(|it| &it.archive).collect::<Vec<_>>())?;
         let mut outdated = Vec::new();
         for Addition { archive, entry, granted } in additions {
             let name = &archive.package().manifest.package.name;
-            self.store.add(archive)?;
             grants.allow(archive.package(), granted.clone());
             record.uninstalled.remove(name);
             record.packages.insert(name.clone(), entry.clone());
@@ -272,7 +272,7 @@ impl Inventory {
         // No lock file may name them yet.
         self.leases.add(archives.iter().map(|archive| archive.package().digest));
         let _lock = lock_folder(&self.folder)?;
-        archives.into_iter().try_for_each(|archive| self.store.add(archive))
+        self.store.add(&archives)
     }
 
     /// Removes a package with its grants and data, and every stored version that no trusted project

@@ -48,6 +48,23 @@ pub struct OciNamespace {
 }
 
 impl Location {
+    /// Parses a flag's value. Docker writes an address with no scheme, which must not be taken for a folder
+    /// that `publish` would then make.
+    pub fn from_argument(text: &str) -> Result<Self, String> {
+        let location = text.parse()?;
+        let (first, rest) = text.split_once('/').unwrap_or((text, ""));
+        let is_domain = first.contains('.') && !first.starts_with('.') && !rest.is_empty();
+        let is_host = (is_domain || first.contains(':')) && !Path::new(first).exists();
+        if is_host && matches!(location, Self::Folder(_)) {
+            return Err(
+                "it looks like a server's address. Start it with oci:// or https://, or start a \
+                        folder with ./"
+                    .to_owned(),
+            );
+        }
+        Ok(location)
+    }
+
     #[must_use]
     pub fn resolved_against(&self, base: &Path) -> Self {
         self.map_path(|path| resolved_against(path, base))

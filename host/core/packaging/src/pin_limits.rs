@@ -25,6 +25,10 @@ impl PinLimits {
         self.narrow.is_empty() && self.revoke.is_empty()
     }
 
+    pub fn names_files(&self) -> bool {
+        self.narrow.iter().chain(&self.revoke).any(Right::is_files)
+    }
+
     /// Replaces what the pin says of each capability that `rights` name. Fails if one lacks its value.
     pub fn narrow(&mut self, rights: &[Right]) -> Result<(), String> {
         rights.iter().try_for_each(Right::check_has_value)?;

@@ -66,6 +66,10 @@ impl Right {
         self.kind == Kind::Paths
     }
 
+    pub(crate) fn is_files(&self) -> bool {
+        self.kind == Kind::Files
+    }
+
     pub(crate) fn is_like(&self, other: &Self) -> bool {
         self.kind == other.kind
     }

@@ -90,7 +90,7 @@ impl SignerRule {
             Source::Registry(_) if subject == "*" => true,
             Source::Registry(root) => subject.parse().is_ok_and(|own: Location| {
                 let own = own.resolved_against(self.file.parent().unwrap_or(&self.file));
-                place_of(root).starts_with(place_of(&own))
+                place_of(root).join(name.as_str()).starts_with(place_of(&own))
             }),
             Source::Path(_) | Source::Link(_) => false,
         }
@@ -198,6 +198,7 @@ mod tests {
         assert!(concerns("https://example.com/tools", "http://example.com./Tools//"));
         assert!(concerns("oci://example.com", "oci://example.com/team/tools"));
         assert!(concerns("https://example.com/a.git", "git@example.com:a.git#next"));
+        assert!(concerns("oci://example.com/team/notes", "oci://example.com/team"));
         assert!(concerns("./registry", "/team/registry"));
         assert!(concerns("*", "/anywhere") && concerns("notes", "/anywhere"));
         assert!(!concerns("https://example.com/tools", "https://example.com/tools2"));

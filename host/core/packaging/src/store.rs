@@ -3,7 +3,9 @@
 //! A folder is added atomically, by one rename, and its files never change. It also holds the archive,
 //! against which the unpacked files can be verified.
 
-use std::io::{self, Write};
+use std::collections::BTreeMap;
+use std::io;
+use std::panic::resume_unwind;
 use std::path::{Path, PathBuf};
 
 use harness_base::Result;
@@ -22,6 +24,7 @@ const OWN_FILES: [&str; 2] = [ARCHIVE_FILE, CHECKSUMS_FILE];
 /// The start of the name of an empty file, which records that a signer's signature was checked.
 const SIGNER_MARK: &str = "signed-by-";
 const UNPACKED_FOLDER: &str = "package";
+const SYNC_THREADS: usize = 32;
 const REPAIR: &str = "Install the package again to repair it.";
 
 /// A content-addressed folder of unpacked packages.
@@ -129,30 +132,28 @@ impl Store {
         self.package(digest).map(drop)
     }
 
-    /// Adds a package, or repairs a damaged copy. The caller holds the inventory's lock.
-    pub(crate) fn add(&self, archive: &Archive) -> Result<()> {
-        let digest = archive.package().digest;
-        if self.verify(digest).is_err() {
-            self.unpack(archive)?;
+    /// Adds packages, or repairs damaged copies. The caller holds the inventory's lock.
+    pub(crate) fn add(&self, archives: &[&Archive]) -> Result<()> {
+        let mut missing: BTreeMap<_, _> =
+            archives.iter().map(|it| (it.package().digest, *it)).collect();
+        missing.retain(|digest, _| self.verify(*digest).is_err());
+        missing.keys().try_for_each(|digest| self.remove(*digest))?;
+        if !missing.is_empty() {
+            let staging = self.empty_staging()?;
+            let mut written = Vec::new();
+            for (digest, archive) in &missing {
+                written.extend(unpack(archive, &staging.join(digest.to_string()))?);
+            }
+            sync_all(&written)?;
+            for digest in missing.keys() {
+                fs_err::rename(staging.join(digest.to_string()), self.entry(*digest))?;
+            }
+            fs_err::remove_dir(staging)?;
         }
-        let mark = |signer| fs_err::write(self.signer_mark(digest, signer), "");
-        Ok(archive.signer.into_iter().try_for_each(mark)?)
-    }
-
-    fn unpack(&self, archive: &Archive) -> Result<()> {
-        let digest = archive.package().digest;
-        self.remove(digest)?;
-        let staged = self.empty_staging()?;
-        write_synced(&staged.join(ARCHIVE_FILE), archive.bytes())?;
-        let files = archive.files();
-        write_synced(
-            &staged.join(CHECKSUMS_FILE),
-            &checksums(digest, &files[MANIFEST_FILE], &files[CONTENTS_FILE]),
-        )?;
-        for (name, content) in files {
-            write_synced(&staged.join(UNPACKED_FOLDER).join(name), content)?;
-        }
-        Ok(fs_err::rename(staged, self.entry(digest))?)
+        let mut marks = archives
+            .iter()
+            .filter_map(|it| Some(self.signer_mark(it.package().digest, it.signer?)));
+        Ok(marks.try_for_each(|mark| fs_err::write(mark, ""))?)
     }
 
     /// Removes a package, if it is stored. The caller holds the inventory's lock.
@@ -205,13 +206,31 @@ fn read_checked(path: &Path, expected: Digest) -> Result<Vec<u8>> {
     }
 }
 
-fn write_synced(path: &Path, content: &[u8]) -> io::Result<()> {
-    if let Some(folder) = path.parent() {
-        fs_err::create_dir_all(folder)?;
-    }
-    let mut file = fs_err::File::create(path)?;
-    file.write_all(content)?;
-    file.sync_all()
+/// Writes an entry's files into `folder`, and returns their paths.
+fn unpack(archive: &Archive, folder: &Path) -> io::Result<Vec<PathBuf>> {
+    let files = archive.files();
+    let seal = checksums(archive.package().digest, &files[MANIFEST_FILE], &files[CONTENTS_FILE]);
+    let own = [(folder.join(ARCHIVE_FILE), archive.bytes()), (folder.join(CHECKSUMS_FILE), &seal)];
+    let unpacked =
+        files.iter().map(|(name, it)| (folder.join(UNPACKED_FOLDER).join(name), &it[..]));
+    let write = |(path, content): (PathBuf, &[u8])| {
+        fs_err::create_dir_all(path.parent().unwrap_or(folder))?;
+        fs_err::write(&path, content).map(|()| path)
+    };
+    own.into_iter().chain(unpacked).map(write).collect()
+}
+
+/// Flushes files to the disk. Each flush mostly waits, and the disk serves many with one write.
+fn sync_all(files: &[PathBuf]) -> io::Result<()> {
+    let sync =
+        |files: &[PathBuf]| files.iter().try_for_each(|it| fs_err::File::open(it)?.sync_all());
+    std::thread::scope(|scope| {
+        let shares = files.chunks(files.len().div_ceil(SYNC_THREADS));
+        let threads: Vec<_> = shares.map(|share| scope.spawn(move || sync(share))).collect();
+        threads
+            .into_iter()
+            .try_for_each(|it| it.join().unwrap_or_else(|panic| resume_unwind(panic)))
+    })
 }
 
 fn count_files(folder: &Path) -> io::Result<usize> {

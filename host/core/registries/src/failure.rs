@@ -1,6 +1,7 @@
 //! Why something could not be read from a registry or written to it, and what to do about that.
 
 use std::fmt::Display;
+use std::io;
 use std::time::Duration;
 
 use harness_base::Error;
@@ -65,6 +66,7 @@ impl Failure {
 
     /// Makes the error that the user sees. `what` names the file or the repository.
     pub(crate) fn about(self, what: impl Display) -> Error {
+        let is_denial = matches!(self, Self::Denied { .. });
         let (mut cause, fix) = match self {
             Self::Missing => ("there is no such file".to_owned(), OWNERS_FIX.to_owned()),
             Self::Offline => (
@@ -78,8 +80,19 @@ impl Failure {
         };
         // A server may repeat what it was sent.
         harness_secrets::known().mask_text(&mut cause);
-        Error::failed(cause).context(what).with_hint(fix)
+        let error = Error::failed(cause).context(what).with_hint(fix);
+        if is_denial {
+            error.with_source(io::Error::from(io::ErrorKind::PermissionDenied))
+        } else {
+            error
+        }
     }
+}
+
+/// Whether a registry was reached, and wanted a credential or another one.
+pub fn is_denial(error: &Error) -> bool {
+    let source = std::error::Error::source(error).and_then(|it| it.downcast_ref::<io::Error>());
+    source.is_some_and(|it| it.kind() == io::ErrorKind::PermissionDenied)
 }
 
 impl From<Error> for Failure {
@@ -88,8 +101,8 @@ impl From<Error> for Failure {
     }
 }
 
-impl From<std::io::Error> for Failure {
-    fn from(error: std::io::Error) -> Self {
+impl From<io::Error> for Failure {
+    fn from(error: io::Error) -> Self {
         Self::with_fix(error, "Correct that, and try again.")
     }
 }

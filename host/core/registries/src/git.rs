@@ -119,15 +119,24 @@ impl Git {
         let auth = self.context.auth(&self.root()).await;
         let mut git = self.command(folder, arguments);
         if let Some(credential) = &auth.credential {
-            // Other users could read an argument. Git would repeat the header after a redirect.
-            git.env("GIT_CONFIG_COUNT", "2");
-            git.env("GIT_CONFIG_KEY_0", format!("http.{}.extraHeader", self.remote.url));
-            git.env("GIT_CONFIG_VALUE_0", format!("Authorization: Basic {}", credential.encoded()));
-            git.env("GIT_CONFIG_KEY_1", format!("http.{}.followRedirects", self.remote.url));
-            git.env("GIT_CONFIG_VALUE_1", "false");
+            let header = format!("Authorization: Basic {}", credential.encoded());
+            // Git would repeat the header after a redirect.
+            self.configure(&mut git, [("extraHeader", &header), ("followRedirects", "false")]);
         }
         let output = run(git).await?;
         if output.status.success() { Ok(()) } else { Err(explain(complaint(&output), &auth)) }
+    }
+
+    /// Adds settings for this remote to those in the user's environment. As arguments, other users of the
+    /// machine could read them.
+    fn configure(&self, git: &mut Command, settings: [(&str, &str); 2]) {
+        let first =
+            std::env::var("GIT_CONFIG_COUNT").ok().and_then(|it| it.parse().ok()).unwrap_or(0);
+        git.env("GIT_CONFIG_COUNT", (first + settings.len()).to_string());
+        for (number, (key, value)) in (first..).zip(settings) {
+            git.env(format!("GIT_CONFIG_KEY_{number}"), format!("http.{}.{key}", self.remote.url));
+            git.env(format!("GIT_CONFIG_VALUE_{number}"), value);
+        }
     }
 
     fn command(&self, folder: &Path, arguments: &[&str]) -> Command {

@@ -34,6 +34,7 @@ use tokio::sync::OnceCell;
 
 use crate::context::Context;
 pub use crate::credentials::Credential;
+pub use crate::failure::is_denial;
 pub use crate::login::Login;
 pub use crate::publication::Publication;
 pub use crate::publish::{PublishOptions, check_writable};

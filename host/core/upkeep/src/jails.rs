@@ -1,10 +1,13 @@
 //! Collects the homes and caches of the jails that are not in use.
 //!
 //! A project's jail for commands has a folder that is named by the start of the project's digest.
-//! Those of MCP servers and browsers have names that cannot be traced to a project.
+//! One that is limited to some paths has another name, and a file that names the project. Those of MCP
+//! servers and browsers cannot be traced to a project.
 
 use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::fs::File;
+use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 
 use harness_base::pluralize;
@@ -15,9 +18,10 @@ use crate::trash::Trash;
 use crate::tree;
 
 const NAME_CHARS: usize = 16;
+const PROJECT_RECORD: &str = "project";
 /// The jail's copies of git's config and hooks, and its record of hidden files. They are small, and
 /// hold settings that exist nowhere else.
-const RECORDS: [&str; 2] = ["git", "masked"];
+const RECORDS: [&str; 3] = ["git", "masked", PROJECT_RECORD];
 /// The folders of a home that a project points into: a venv to its Python, and Yarn's loader to its archives.
 const POINTED_INTO: [&str; 2] = [".local/share/uv/python", ".yarn/berry/cache"];
 
@@ -39,7 +43,9 @@ pub(crate) fn collect(storage: &Path, roots: &Roots, trash: &mut Trash) -> bool 
         if tree::name_of(&folder).len() != NAME_CHARS {
             continue;
         }
-        let project = projects.get(tree::name_of(&folder));
+        let named = std::fs::read(folder.join(PROJECT_RECORD)).ok();
+        let named = named.map(|bytes| PathBuf::from(OsString::from_vec(bytes)));
+        let project = projects.get(tree::name_of(&folder)).copied().or(named.as_ref());
         let is_idle = project.map_or(is_alone, |it| !roots.has_leased(it))
             && !tree::entries(&folder).iter().any(|it| tree::is_locked(it));
         let label = project.map(|it| it.display().to_string());

@@ -1,15 +1,18 @@
 //! Checks the files outside the packages' stores that have a hash: compiled code, undo's copies of
-//! files, and the large strings of sessions' logs.
+//! files, and sessions' logs with their large strings.
 
 use std::fs::File;
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
+use harness_base::{Error, Result};
 use harness_config::HomePaths;
 use harness_fs::{Digest, Hasher};
 use harness_manager::Verdict;
 use harness_sandbox::CacheFile;
+use harness_session::StoredSession;
 use rayon::prelude::*;
+use serde::de::IgnoredAny;
 
 use crate::packages::packages_in;
 use crate::tree;
@@ -18,7 +21,7 @@ use crate::tree;
 const UNHASHED_PREFIX: &str = "0000000000000000";
 
 /// Returns a verdict for each damaged file.
-pub fn damaged_files(home: &HomePaths) -> Vec<Verdict> {
+pub fn damaged_files(home: &HomePaths) -> Result<Vec<Verdict>> {
     let compiled = tree::entries(&tree::resolved(&home.compiled()));
     let mut damaged: Vec<_> =
         compiled.par_iter().filter_map(|it| check_compiled(it, home)).collect();
@@ -32,14 +35,28 @@ pub fn damaged_files(home: &HomePaths) -> Vec<Verdict> {
         })
     }));
 
-    let sessions = tree::entries(&tree::resolved(&home.sessions()));
+    let sessions = StoredSession::all(&home.sessions())?;
     damaged.par_extend(sessions.par_iter().flat_map_iter(|session| {
-        let id = tree::name_of(session);
+        let id = &session.id;
         let fix = format!("The session cannot be resumed. Restore the file from a backup, or run `harness sessions prune {id}`.");
-        let blobs = tree::entries(&session.join("blobs")).into_iter();
-        blobs.filter_map(move |path| check_hash("session", &path, tree::name_of(&path), &fix))
+        let blobs = tree::entries(&session.folder.join("blobs"));
+        let check_blob = |path: &PathBuf| check_hash("session", path, tree::name_of(path), &fix);
+        let damaged: Vec<_> = blobs.iter().filter_map(check_blob).collect();
+        if damaged.is_empty() { Vec::from_iter(check_log(session, &fix)) } else { damaged }
     }));
-    damaged
+    Ok(damaged)
+}
+
+/// Reads every line of a log, and so every blob that it names.
+fn check_log(session: &StoredSession, fix: &str) -> Option<Verdict> {
+    let lines = session.lines::<IgnoredAny>(&[]);
+    let error = lines.and_then(|mut lines| lines.try_for_each(|line| line.map(drop))).err()?;
+    let problem = format!("{}\n{fix}", Error::from(error).message());
+    // Another process may have pruned it meanwhile.
+    session
+        .folder
+        .exists()
+        .then(|| Verdict::of_file("session", &session.folder, None, Some(problem)))
 }
 
 fn check_compiled(path: &Path, home: &HomePaths) -> Option<Verdict> {

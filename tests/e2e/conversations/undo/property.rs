@@ -213,6 +213,8 @@ fn run_and_undo(seed: u64) -> Vec<Ending> {
     }
     let check = git("git fsck --no-dangling");
     assert_eq!(check.code, Some(0), "{check:#?} with {context}");
+    let stored = scratch.harness(&["verify"]);
+    assert_eq!(stored.code, Some(0), "{stored:#?} with {context}");
     endings
 }
 

@@ -104,3 +104,15 @@ fn a_mistake_in_it_is_named() {
         assert_refused(&scratch, "tools", cause).says("harness.toml, line 2");
     }
 }
+
+#[test]
+fn a_limit_on_files_for_a_package_that_runs_commands_gets_a_warning() {
+    let scratch = crate::fixtures::bare_home();
+    sh(&scratch, "pin terminal").ok();
+    sh(&scratch, "grants revoke terminal files --project")
+        .says("through `mount` or `process`")
+        .ok();
+    sh(&scratch, "tools").says("the pin of terminal limits `files`").ok();
+    let revoked = sh(&scratch, "grants revoke terminal process --project").exits(0);
+    assert!(!revoked.stderr.contains("warning"), "{revoked:#?}");
+}

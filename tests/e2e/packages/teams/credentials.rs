@@ -67,6 +67,7 @@ fn a_login_is_tried_stored_privately_used_and_removed() {
     for (address, words) in [
         ("http://tools.example", "no credential is sent over plain http"),
         ("tools.example", "Start a server's address with https://"),
+        ("tools.example:5000/team", "Start it with oci:// or https://"),
         ("git@tools.example:team/tools.git", "Git uses your SSH keys"),
     ] {
         sh(&scratch, &format!("login {address}")).exits(2).says(words);

@@ -84,7 +84,13 @@ fn a_private_repository_gets_the_login_of_its_host() {
     let login = |token: &str| with_stdin(&mut command(&scratch, &format!("login {url}")), token);
     login("a-wrong-token").fails("the token that you gave, which is wrong");
     login("the-dummy-token").ok();
-    sh(&scratch, &install).ok();
+    // The user's own settings in the environment still hold.
+    let settings = [
+        ("GIT_CONFIG_COUNT", "1".to_owned()),
+        ("GIT_CONFIG_KEY_0", format!("url.{url}.insteadOf")),
+        ("GIT_CONFIG_VALUE_0", url.replace("tools", "old")),
+    ];
+    Outcome::of(command(&scratch, &install.replace("tools", "old")).envs(settings)).ok();
     assert_eq!(answer(&scratch, "notes"), "1.0.0");
     assert_not_written(&scratch, "the-dummy-token");
 }

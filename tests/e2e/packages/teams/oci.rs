@@ -41,6 +41,7 @@ fn a_signed_package_is_published_pinned_and_installed_with_a_password() {
     with_stdin(&mut login, "not the password")
         .fails("401 Unauthorized to the password that you gave");
     assert!(!scratch.home.join("keys.toml").exists());
+    assert_refused(&scratch, &publish.replace("oci://", ""), "Start it with oci://");
 
     registry.log_in(&scratch);
     assert_eq!(
@@ -62,7 +63,8 @@ fn a_signed_package_is_published_pinned_and_installed_with_a_password() {
     }
 
     let clone = clone_of(&scratch);
-    assert_refused(&clone, "install --locked --trust", "with no credential");
+    let denied = assert_refused(&clone, "install --locked --trust", "with no credential");
+    assert!(!denied.stderr.contains("moved"));
     let variable = format!("{}=ci:{PASSWORD}", registry.host);
     let mut install = command(&clone, "install --yes");
     let outcome =
@@ -170,8 +172,10 @@ fn an_archive_from_oras_installs_and_a_moved_tag_changes_nothing() {
 
     let moved = push("v1.0.0", "1.0.0", "license = 'MIT'");
     for line in ["update --yes".to_owned(), format!("pin {notes}:v1.0.0 --yes")] {
-        assert_refused(&scratch, &line, "the tag of notes 1.0.0 in oci://").says("has moved");
+        assert_refused(&scratch, &line, "the tag of notes 1.0.0 in oci://")
+            .says(&format!("{notes}@{moved}"));
     }
+    sh(&scratch, "outdated").says("has moved").ok();
     let clone = teammate(&scratch, &registry);
     sh(&clone, "install --locked --yes").says("has moved").says("The locked one is used").ok();
     assert_eq!(listed(&clone, "notes")["sha256"], first);

@@ -59,6 +59,15 @@ fn a_password_goes_to_the_token_service_and_no_token_follows_a_redirect() {
     install(&foreign, LOGIN).fails("its token service is at https://other.example");
     assert!(foreign.requests().iter().all(|request| authorization(request).is_empty()));
 
+    let moved = ModelServer::reacting(|request| match request.headers["host"].as_str() {
+        "other.example" => Response::raw(401, "")
+            .header("www-authenticate", "Bearer realm=\"https://other.example/token\""),
+        _ => Response::raw(307, "")
+            .header("location", &format!("https://other.example{}", request.path)),
+    });
+    install(&moved, LOGIN).fails("no credential follows a redirect");
+    assert!(moved.requests().iter().all(|request| authorization(request).is_empty()));
+
     let server = hosted("https://auth.team.example/token");
     install(&server, "ci:an-old-dummy")
         .fails("to the password in HARNESS_REGISTRY_AUTH, which has expired");

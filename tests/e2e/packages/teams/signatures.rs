@@ -86,6 +86,23 @@ fn a_bad_missing_or_foreign_signature_is_refused_with_or_without_a_lock() {
 }
 
 #[test]
+fn a_mirror_without_the_signature_is_passed_over_and_a_dry_run_checks_new_dependencies() {
+    let (scratch, key, _) = signed();
+    sh(&scratch, "pin notes --yes").ok();
+    let clone = clone_of(&scratch);
+    clone.write("../mirror/notes/notes-1.0.0.tar.gz", scratch.bytes(ARCHIVE));
+    sh(&clone, "install --locked --yes --registry ../mirror").says("a mirror is passed over").ok();
+
+    let sign = |folder| {
+        sh(&scratch, &format!("publish {folder} --registry ../registry --sign {}", key.path))
+    };
+    sign(named(&scratch, "extra", "1.0.0", "")).ok();
+    sign(named(&scratch, "notes", "1.1.0", "[dependencies]\nextra = '1'")).ok();
+    scratch.write("../registry/extra/extra-1.0.0.tar.gz.sig", "bad");
+    assert_has(sh(&scratch, "update --dry-run").ok(), "Would add extra 1.0.0.\n  REFUSED");
+}
+
+#[test]
 fn a_changed_or_missing_signer_stops_an_update_until_it_is_accepted() {
     for start in ["install notes --yes", "pin notes --yes"] {
         let (scratch, key, other) = signed();

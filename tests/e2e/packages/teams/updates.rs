@@ -81,7 +81,7 @@ fn a_yank_reaches_a_project_that_has_the_version_already() {
     sh(&scratch, "install").says("notes 1.0.0 was yanked (Two lines)").ok();
     sh(&scratch, "yank notes@1.0.0 --registry ../registry --undo").ok();
     assert!(!scratch.text(INDEX).contains("yank"));
-    sh(&clone_of(&scratch), "outdated").says("you have not trusted").ok();
+    sh(&clone_of(&scratch), "outdated").fails("you have not trusted 1 package");
 }
 
 #[test]

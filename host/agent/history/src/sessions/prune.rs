@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use harness_base::Result;
@@ -80,6 +80,11 @@ impl Sessions {
             Some(Err(error)) => pruned.notes.push(format!("{stay}: {error}")),
         }
         Ok(pruned)
+    }
+
+    /// Returns the paths of the copies of files that the logs name, and that are not stored.
+    pub fn missing_copies(&self) -> Result<BTreeSet<PathBuf>> {
+        Ok(snapshot_store(&self.settings).missing(&self.gc_roots()?))
     }
 
     /// Returns the ids of the sessions from which any but `removed` was forked.

@@ -40,7 +40,10 @@ impl PathLimit {
 
     /// Returns sentences for the model that name the paths, and how to get more.
     pub fn explanation(&self) -> String {
-        format!("This call is limited to {}. {}", self.paths, self.advice)
+        let is_whole = self.paths.includes(Path::new(""));
+        let beside =
+            if is_whole { ", without the repository around it or any other folder" } else { "" };
+        format!("This call is limited to {}{beside}. {}", self.paths, self.advice)
     }
 }
 

@@ -235,6 +235,10 @@ impl JailFolders {
         } else {
             spec.storage.join("projects").join(&project[..16])
         })?;
+        if spec.paths.is_some() {
+            // The folder's name does not tell `harness gc` whose it is.
+            fs_err::write(persistent.join("project"), spec.project.as_os_str().as_bytes())?;
+        }
         let generated = tempfile::Builder::new().prefix("given-").tempdir_in(session)?.keep();
         let folders = Self {
             home: make_folder(&persistent.join(format!("home-{kind}")))?,

@@ -56,7 +56,8 @@ impl Author {
 }
 
 fn writable_registry(registry: &str) -> Result<Location> {
-    match parse(registry)? {
+    let wrong = |cause| Error::usage(format_args!("--registry is wrong: {cause}"));
+    match Location::from_argument(registry).map_err(wrong)? {
         Location::Folder(root) => Ok(Location::Folder(std::path::absolute(root)?)),
         root => check_writable(&root).map(|()| root),
     }

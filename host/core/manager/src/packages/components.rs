@@ -49,8 +49,8 @@ impl Packages {
             package.sha256 = held.sha256;
             return Ok(());
         }
-        let wasm = self.download(&root, package).await?;
-        self.check_download(&root, package, &wasm, &root.name_of_listing(&package.name)).await?;
+        let wasm =
+            self.download_checked(&root, package, &root.name_of_listing(&package.name)).await?;
         let archive = self.archive_of_component(&root, package, wasm).await?;
         package.sha256 = archive.package().digest;
         lock(&self.packed_components).insert(package.sha256, archive);

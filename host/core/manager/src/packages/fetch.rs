@@ -5,7 +5,7 @@ use harness_fs::LOCK_FILE;
 use harness_packaging::{Archive, Location, LockedPackage, Source};
 use harness_registries::concurrently;
 
-use super::solve::moved_hint;
+use super::solve::with_moved_hint;
 use super::{Packages, this_host};
 use crate::author::Style;
 
@@ -45,9 +45,8 @@ impl Packages {
     ) -> Result<Archive> {
         let (root, bytes) = match listed_in {
             LOCK_FILE => self.download_from_any(own, package).await?,
-            _ => (own.clone(), self.download(own, package).await?),
+            _ => (own.clone(), self.download_checked(own, package, listed_in).await?),
         };
-        self.check_download(&root, package, &bytes, listed_in).await?;
         let archive = match package.component_sha256 {
             Some(_) => self.archive_of_component(&root, package, bytes).await?,
             None => Archive::open(bytes, root.name_of_archive(&package.name, &package.version))?,
@@ -55,7 +54,8 @@ impl Packages {
         package.check(archive.package(), listed_in).map(|()| archive)
     }
 
-    /// A lock vouches for the bytes, so any registry may stand in as a mirror.
+    /// A lock vouches for the bytes, so any registry may stand in as a mirror. Other bytes in the package's
+    /// own registry are an error all the same.
     async fn download_from_any(
         &self,
         own: &Location,
@@ -65,30 +65,39 @@ impl Packages {
             [&self.given_registries[..], std::slice::from_ref(own), &self.known_registries()]
                 .concat();
         let mut failure = Error::failed("no registry has it");
-        for (at, root) in roots.iter().enumerate() {
-            if roots[..at].contains(root) {
-                continue;
-            }
+        for (_, root) in roots.iter().enumerate().filter(|(at, it)| !roots[..*at].contains(it)) {
             match self.download(root, package).await {
-                Ok(bytes) => return Ok((root.clone(), bytes)),
+                Ok(bytes) => match self.check_download(root, package, &bytes, LOCK_FILE).await {
+                    Ok(()) => return Ok((root.clone(), bytes)),
+                    Err(error) if root == own => return Err(error),
+                    Err(error) => self
+                        .reporter
+                        .warn(format_args!("a mirror is passed over: {}", error.message())),
+                },
                 Err(error) if root == own => failure = error,
                 Err(_) => {}
             }
         }
-        Err(failure.with_hint(moved_hint(&package.name)))
+        Err(with_moved_hint(failure, &package.name))
     }
 
-    pub(super) async fn download(
+    pub(super) async fn download_checked(
         &self,
         root: &Location,
         package: &LockedPackage,
+        listed_in: &str,
     ) -> Result<Vec<u8>> {
+        let bytes = self.download(root, package).await?;
+        self.check_download(root, package, &bytes, listed_in).await.map(|()| bytes)
+    }
+
+    async fn download(&self, root: &Location, package: &LockedPackage) -> Result<Vec<u8>> {
         let LockedPackage { name, version, .. } = package;
         self.registries.download(root, name, version, package.published_sha256()).await
     }
 
     /// Checks the sha256 and the signature of a download, before a byte of it is parsed.
-    pub(super) async fn check_download(
+    async fn check_download(
         &self,
         root: &Location,
         package: &LockedPackage,

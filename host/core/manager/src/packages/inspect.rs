@@ -104,7 +104,7 @@ impl Packages {
     }
 
     /// Checks every stored version of one package, or of all. Those that are installed or pinned here
-    /// come first. Fails if `name` is neither.
+    /// come first. Fails if no version of `name` is stored.
     pub fn verify(&self, name: Option<&str>) -> Result<Vec<Verdict>> {
         let mut packages = self.stored_here()?;
         for installed in self.inventory.state()?.installed.iter().map(StoredPackage::installed) {
@@ -112,12 +112,8 @@ impl Packages {
                 packages.push(installed);
             }
         }
-        if let Some(name) = name.map(parse).transpose()? {
-            packages.retain(|package| package.name == name);
-            if packages.is_empty() {
-                return Err(harness_packaging::not_installed(&name));
-            }
-        }
+        let wanted = name.map(parse).transpose()?;
+        packages.retain(|package| wanted.as_ref().is_none_or(|name| package.name == *name));
         let store = self.inventory.store();
         let judge = |StoredPackage { name, version, sha256 }: &StoredPackage| Verdict {
             name: name.to_string(),
@@ -135,7 +131,10 @@ impl Packages {
         }
         others.sort_by(|a, b| (&a.name, &a.version, &a.path).cmp(&(&b.name, &b.version, &b.path)));
         verdicts.extend(others);
-        Ok(verdicts)
+        match wanted.filter(|_| verdicts.is_empty()) {
+            Some(name) => Err(harness_packaging::not_installed(&name)),
+            None => Ok(verdicts),
+        }
     }
 }
 
@@ -167,7 +166,7 @@ fn verify_store(
         let problem = store.verify(digest).err().map(|error| {
             let path = path.display();
             format!(
-                "{}\nDelete {path}. It is fetched or packed again if something needs it.",
+                "{}\nDelete {path}. One from a registry is fetched again if something needs it.",
                 error.message()
             )
         });

@@ -1,10 +1,11 @@
 //! Shows what newer versions there are and what they would bring, and changes nothing.
 
-use harness_base::Result;
-use harness_packaging::{Capabilities, LockedPackage, PackageName, Release};
+use harness_base::{Error, Result, pluralize};
+use harness_packaging::{Capabilities, LockedPackage, PackageName, Release, Source};
 use harness_registries::concurrently;
 use serde::Serialize;
 
+use super::solve::Problem;
 use super::{PackageChange, Packages, changelog, this_host};
 use crate::input::parse_all;
 
@@ -44,9 +45,10 @@ pub struct News {
 }
 
 impl Packages {
-    /// Returns the changes that [`Self::update`] would make. An untrusted registry is not contacted.
+    /// Returns the changes that [`Self::update`] would make. Fails if the project is not trusted.
     pub async fn preview_update(&self, names: &[String]) -> Result<Vec<PlannedChange>> {
-        let (before, after) = self.versions_after_update(parse_all(names)?).await?;
+        let (before, problem) = self.update_without_asking(parse_all(names)?).await?;
+        let after = self.solve(&problem).await?;
         let mut planned = Vec::new();
         for new in after.iter().filter(|new| !before.contains(new)) {
             let old = before.iter().find(|old| old.name == new.name);
@@ -70,9 +72,8 @@ impl Packages {
     /// Lists the packages in use that have a newer version or were yanked. Fails if one of their
     /// registries cannot be read.
     pub async fn outdated(&self) -> Result<Vec<Outdated>> {
-        let (mut before, after) = self.versions_after_update(Vec::new()).await?;
-        let state = self.inventory.state()?;
-        before.retain(|it| !self.project.has_pins() || self.project.allows(it, &state));
+        let (before, problem) = self.update_without_asking(Vec::new()).await?;
+        let after = self.solve(&Problem { is_survey: true, ..problem }).await?;
         let compared =
             concurrently(before.iter().map(|it| self.compare(it, &after)).collect()).await?;
         Ok(compared.into_iter().flatten().collect())
@@ -111,33 +112,42 @@ impl Packages {
         }))
     }
 
-    /// Returns the packages in use, and those that an update of `names` would choose.
-    async fn versions_after_update(
+    /// Returns the packages in use, and what an update of `names` would have to solve.
+    async fn update_without_asking(
         &self,
         names: Vec<PackageName>,
-    ) -> Result<(Vec<LockedPackage>, Vec<LockedPackage>)> {
+    ) -> Result<(Vec<LockedPackage>, Problem)> {
         let state = self.inventory.state()?;
         if !self.project.has_pins() {
             let before = state.installed.iter().map(|installed| self.held(installed)).collect();
-            return Ok((before, self.solve(&self.update_problem(&state, names)?).await?));
+            return Ok((before, self.update_problem(&state, names)?));
         }
-        self.warn_of_untrusted(&state);
-        let problem = self.problem_for(&mut self.update_plan(names)?, &state).await?;
-        Ok((self.project.lock.packages().to_vec(), self.solve(&problem).await?))
+        let locked = self.project.lock.packages();
+        if let count @ 1.. = locked.iter().filter(|it| !self.project.allows(it, &state)).count() {
+            return Err(Error::failed(format_args!(
+                "you have not trusted {} of this project, so no registry was asked",
+                pluralize(count, "package")
+            ))
+            .with_hint("Run `harness install` first, or pass --trust."));
+        }
+        Ok((locked.to_vec(), self.problem_for(&mut self.update_plan(names)?, &state).await?))
     }
 
     async fn news(&self, old: Option<&LockedPackage>, new: &LockedPackage) -> News {
         let had = old.map(|old| old.capabilities.clone()).unwrap_or_default();
         let mut news = News { new_capabilities: new.capabilities.beyond(&had), ..News::default() };
         news.refusal = self.policy.check_change(old, new).err().map(|error| error.to_string());
-        // A bare component has no changelog.
-        let Some(old) = old.filter(|_| new.component_sha256.is_none()) else { return news };
+        // A bare component has no changelog, and a path was just packed.
+        if new.component_sha256.is_some() || matches!(new.source, Source::Path(_)) {
+            return news;
+        }
         match self.fetch(new).await {
             Ok(archive) => {
-                let sections = archive
-                    .changelog()
-                    .map(|it| changelog::between(&it, &old.version, &new.version));
-                news.changelog = sections.filter(|it| !it.is_empty());
+                let since = |(text, old): (String, &LockedPackage)| {
+                    changelog::between(&text, &old.version, &new.version)
+                };
+                news.changelog =
+                    archive.changelog().zip(old).map(since).filter(|it| !it.is_empty());
             }
             Err(error) => _ = news.refusal.get_or_insert(error.to_string()),
         }

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use harness_base::{Error, Result};
 use harness_fs::{PROJECT_FILE, lock_folder};
-use harness_packaging::{PinLimits, Right};
+use harness_packaging::{Capabilities, PinLimits, Right};
 
 use super::narrower::Narrower;
 use super::{InUse, Packages};
@@ -56,6 +56,16 @@ impl Packages {
         for (folder, limits) in &self.project.pin_limits {
             let Some(limits) = limits.get(package.name()) else { continue };
             let narrowing = limits.narrowing(&package.capabilities, self.subfolder_of(folder));
+            let Capabilities { mount, process, .. } = narrowing.apply(&package.capabilities);
+            if limits.names_files()
+                && package.granted.files.is_none()
+                && (mount.is_some() || process)
+            {
+                self.reporter.warn(format_args!(
+                    "the pin of {} limits `files`, which it does not use: it reaches them through `mount` or `process`\nNarrow or revoke those, or narrow its `paths`.",
+                    package.name()
+                ));
+            }
             let is_nearest = *folder == self.project.pins_folder;
             package
                 .narrow(&narrowing, Narrower::Pin { file: folder.join(PROJECT_FILE), is_nearest });

@@ -31,6 +31,8 @@ pub(super) struct Problem {
     pub(super) grants: BTreeMap<PackageName, Capabilities>,
     /// The package that the user named by digest. It may replace other bytes of the same version.
     pub(super) by_digest: Option<PackageName>,
+    /// Whether nothing will be installed, so that one changed release need not hide the rest.
+    pub(super) is_survey: bool,
 }
 
 impl Problem {
@@ -155,7 +157,7 @@ impl Packages {
             }
             Ok(None) => Ok(only_held()),
             Err(error) if own.is_some() => {
-                let error = error.with_hint(moved_hint(name));
+                let error = with_moved_hint(error, name);
                 if is_named || held.is_some_and(|it| problem.excludes(name, &it.version).is_some())
                 {
                     return Err(error);
@@ -223,21 +225,19 @@ impl Packages {
         if problem.by_digest.as_ref() == Some(name) {
             return Ok(true);
         }
-        let fix = match registry_of(held) {
-            Some(root @ Location::Oci(_)) => {
-                format!("name their digest, as {root}/{name}@sha256:DIGEST")
-            }
-            _ => "uninstall or unpin the package first".to_owned(),
+        let fix = match registry_of(held).zip(release.manifest_sha256) {
+            Some((root, digest)) => format!("name their digest: {root}/{name}@sha256:{digest}"),
+            None => "uninstall or unpin the package first.".to_owned(),
         };
-        let error = Error::failed(replaced(held, release));
-        if !release.is_bare_component || release.version != Version::new(0, 0, 0) {
-            return Err(error.with_hint(format_args!(
+        let is_unversioned = release.is_bare_component && release.version == Version::new(0, 0, 0);
+        let error = Error::failed(replaced(held, release)).with_hint(match is_unversioned {
+            true => format!("To take the new bytes, {fix}"),
+            false => format!(
                 "A published version must never change, so tell the registry's owner. To take the new \
-                 bytes all the same, {fix}."
-            )));
-        }
-        let error = error.with_hint(format_args!("To take the new bytes, {fix}."));
-        if problem.named.contains(name) {
+                 bytes all the same, {fix}"
+            ),
+        });
+        if problem.named.contains(name) || !(is_unversioned || problem.is_survey) {
             return Err(error);
         }
         self.reporter.warn(format_args!("{name} stays as it is, since {error}"));
@@ -245,8 +245,13 @@ impl Packages {
     }
 }
 
-pub(super) fn moved_hint(name: &PackageName) -> String {
-    format!("If {name} has moved, pin or install it again with its new --registry.")
+pub(super) fn with_moved_hint(error: Error, name: &PackageName) -> Error {
+    if harness_registries::is_denial(&error) {
+        return error;
+    }
+    error.with_hint(format_args!(
+        "If {name} has moved, pin or install it again with its new --registry."
+    ))
 }
 
 fn kept(package: &LockedPackage) -> Candidate {

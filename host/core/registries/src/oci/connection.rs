@@ -38,7 +38,13 @@ impl Connection {
         let greeting = greet(host).await?;
         let server = greeting.url();
         let token_service = token_service(&greeting);
-        if let Some(service) = token_service.as_ref().filter(|it| !may_get_credential(it, server)) {
+        if greeting.status().is_redirection() {
+            // The OCI client would follow it, and give the password to any token service named there.
+            let why = "it redirects elsewhere, and no credential follows a redirect".to_owned();
+            auth = Auth::without_credential(auth.root, why);
+        } else if let Some(service) =
+            token_service.as_ref().filter(|it| !may_get_credential(it, server))
+        {
             let origin = service.origin().ascii_serialization();
             let why = format!("its token service is at {origin}, where its credential does not go");
             auth = Auth::without_credential(auth.root, why);
@@ -57,6 +63,7 @@ impl Connection {
             // A proxy that is used for no host is the only way to turn the system's proxies off.
             http_proxy: is_local.then(|| server.to_string()),
             no_proxy: is_local.then(|| "*,0.0.0.0/0,::/0".to_owned()),
+            // This also bounds the time of an upload.
             read_timeout: Some(READ_TIMEOUT * 10),
             ..ClientConfig::default()
         };
@@ -76,7 +83,7 @@ impl Connection {
         })
     }
 
-    /// Gets a token for the repository, unless the client has one. The client would do that by itself,
+    /// Gets a token for the repository, the first time. The client would do that by itself,
     /// but would hide why it failed.
     pub(super) async fn log_in(
         &self,

@@ -23,7 +23,11 @@ const SIGNATURE_TYPE: &str = "application/vnd.harness.package.signature.v1+sshsi
 const RELEASE_ANNOTATION: &str = "harness.release";
 
 /// A manifest, with the questions that we ask of it.
-pub(super) struct Layout(pub(super) OciImageManifest);
+pub(super) struct Layout {
+    pub(super) manifest: OciImageManifest,
+    /// The digest under which it was pulled.
+    pub(super) sha256: Option<Digest>,
+}
 
 /// The layer that is the package.
 pub(super) struct Content {
@@ -61,6 +65,10 @@ pub(super) fn layers(archive: &Archive, signature: Option<&[u8]>) -> Vec<ImageLa
 }
 
 impl Layout {
+    pub(super) fn pulled(manifest: OciImageManifest, digest: &str) -> Self {
+        Self { manifest, sha256: sha256_of(digest) }
+    }
+
     pub(super) fn new(layers: &[ImageLayer], release: &Release) -> Self {
         let annotations = [
             (ORG_OPENCONTAINERS_IMAGE_CREATED, format!("{}T00:00:00Z", release.date)),
@@ -70,7 +78,7 @@ impl Layout {
         let annotations = annotations.map(|(name, value)| (name.to_owned(), value)).into();
         let mut manifest = OciImageManifest::build(layers, &config(), Some(annotations));
         manifest.media_type = Some(OCI_IMAGE_MEDIA_TYPE.to_owned());
-        let mut layout = Self(manifest);
+        let mut layout = Self { manifest, sha256: None };
         layout.set_release(release);
         layout
     }
@@ -82,8 +90,12 @@ impl Layout {
     }
 
     pub(super) fn set_release(&mut self, release: &Release) {
-        let json = serde_json::to_string(release).unwrap_or_default();
-        self.0.annotations.get_or_insert_default().insert(RELEASE_ANNOTATION.to_owned(), json);
+        let release = Release { manifest_sha256: None, ..release.clone() };
+        let json = serde_json::to_string(&release).unwrap_or_default();
+        self.manifest
+            .annotations
+            .get_or_insert_default()
+            .insert(RELEASE_ANNOTATION.to_owned(), json);
     }
 
     /// Finds the archive, or else the component of the standard layout for WebAssembly.
@@ -92,17 +104,17 @@ impl Layout {
             |it: &&OciDescriptor| it.media_type == ARCHIVE_TYPE || has_suffix(it, ".tar.gz");
         let is_wasm =
             |it: &&OciDescriptor| it.media_type.ends_with("wasm") || has_suffix(it, ".wasm");
-        let archive = self.0.layers.iter().find(is_archive);
-        let layer = archive.or_else(|| self.0.layers.iter().find(is_wasm))?;
+        let archive = self.manifest.layers.iter().find(is_archive);
+        let layer = archive.or_else(|| self.manifest.layers.iter().find(is_wasm))?;
         Some(Content {
-            sha256: sha256_of(layer)?,
+            sha256: sha256_of(&layer.digest)?,
             size: layer.size.try_into().ok()?,
             is_bare_component: archive.is_none(),
         })
     }
 
     pub(super) fn signature(&self) -> Option<Digest> {
-        sha256_of(self.0.layers.iter().find(|layer| has_suffix(layer, SUFFIX))?)
+        sha256_of(&self.manifest.layers.iter().find(|layer| has_suffix(layer, SUFFIX))?.digest)
     }
 
     /// Returns the day on which it says that it was made, in UTC, or nothing.
@@ -117,7 +129,7 @@ impl Layout {
     }
 
     fn annotation(&self, name: &str) -> Option<&str> {
-        self.0.annotations.as_ref()?.get(name).map(String::as_str)
+        self.manifest.annotations.as_ref()?.get(name).map(String::as_str)
     }
 }
 
@@ -126,6 +138,6 @@ fn has_suffix(layer: &OciDescriptor, suffix: &str) -> bool {
     title.is_some_and(|title| title.ends_with(suffix))
 }
 
-fn sha256_of(layer: &OciDescriptor) -> Option<Digest> {
-    layer.digest.strip_prefix("sha256:")?.parse().ok()
+fn sha256_of(digest: &str) -> Option<Digest> {
+    digest.strip_prefix("sha256:")?.parse().ok()
 }

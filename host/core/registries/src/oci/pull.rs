@@ -126,7 +126,7 @@ impl Oci {
                 "The tag was moved, or the archive pushed under a wrong name. Tell the registry's owner.",
             ));
         }
-        Ok(release)
+        Ok(Release { manifest_sha256: layout.sha256, ..release })
     }
 
     /// Downloads a blob, and fails unless it has that sha256. `file` names it for the user.
@@ -228,7 +228,7 @@ impl Oci {
         let pull = || async {
             connection.log_in(&reference, Pull).await?;
             match connection.client.pull_manifest(&reference, &connection.credential).await {
-                Ok((OciManifest::Image(manifest), _)) => Ok(Layout(manifest)),
+                Ok((OciManifest::Image(manifest), digest)) => Ok(Layout::pulled(manifest, &digest)),
                 Ok((OciManifest::ImageIndex(_), _)) => Err(Failure::refused(NO_PACKAGE)),
                 Err(error) => Err(connection.explain(error)),
             }

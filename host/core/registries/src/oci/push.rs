@@ -31,7 +31,7 @@ impl Oci {
         let layers = layout::layers(archive, signature);
         let push = || async {
             connection.log_in(&reference, Push).await?;
-            let manifest = Some(Layout::new(&layers, &release).0);
+            let manifest = Some(Layout::new(&layers, &release).manifest);
             let (client, credential) = (&connection.client, &connection.credential);
             let pushed =
                 client.push(&reference, &layers, layout::config(), credential, manifest).await;
@@ -71,7 +71,7 @@ impl Oci {
         let reference = self.reference(name, &tag);
         connection.log_in(&reference, Push).await?;
         let pushed =
-            connection.client.push_manifest(&reference, &OciManifest::Image(layout.0)).await;
+            connection.client.push_manifest(&reference, &OciManifest::Image(layout.manifest)).await;
         pushed.map(drop).map_err(|error| connection.explain(error))
     }
 

@@ -23,7 +23,7 @@ pub(super) fn page(releases: &[&Release]) -> String {
 
 fn entry(release: &Release) -> Html {
     let name = link(&format!("{}/{PAGE_FILE}", release.name), &release.name);
-    let tools = release.tools.iter().flat_map(|tool| [code(tool), text(" ")]);
+    let tools = code(release.tools.join(", "));
     let heading = join([
         name,
         text(" "),
@@ -35,7 +35,7 @@ fn entry(release: &Release) -> Html {
         join([
             element("h2", heading),
             element("p", text(&release.description)),
-            element("p", join(tools)),
+            element("p", tools),
         ]),
     )
 }

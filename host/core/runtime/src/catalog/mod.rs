@@ -92,6 +92,7 @@ impl Catalog {
         settings.home.leases().add(in_use.iter().flat_map(digests));
         let mut catalog = Self { packages: Vec::new(), tools: Vec::new(), servers, notices };
         catalog.notices.extend_from_slice(&settings.notices);
+        catalog.notices.extend(harness_package_secrets::misspelt_bindings(settings, &in_use));
         let names: Vec<_> = in_use.iter().map(|package| package.name().as_str()).collect();
         // A notice may say why a package is missing.
         let checked = settings.packages.check_names(&names, &mut catalog.notices);
