@@ -278,7 +278,7 @@ mod tests {
         server.set_nonblocking(true).unwrap();
         let place = format!("rebound.example:{}", server.local_addr().unwrap().port());
         for addresses in [&["127.0.0.1"][..], &["::ffff:127.0.0.1"], &["127.0.0.1", "11.0.0.1"]] {
-            let permit = permit(addresses, Matcher::builder().build());
+            let permit = permit(addresses, Matcher::builder().build_lossy());
             let request = Request::get(format!("http://{place}/"))
                 .body(http_body_util::Empty::new())
                 .unwrap();
@@ -305,7 +305,8 @@ mod tests {
         }
 
         // A lookup would find the name private, which is another refusal.
-        let permit = permit(&["10.0.0.1"], Matcher::builder().all("http://127.0.0.1:1").build());
+        let permit =
+            permit(&["10.0.0.1"], Matcher::builder().all("http://127.0.0.1:1").build_lossy());
         let request = || Request::get("http://a.example/").body(http_body_util::Empty::new());
         let open = permit.send(request().unwrap(), &Open).await;
         assert!(matches!(open, Err(Error::Private { .. })), "{open:?}");
@@ -316,7 +317,8 @@ mod tests {
     #[tokio::test]
     async fn behind_a_proxy_only_a_host_that_the_user_named_may_have_a_private_address() {
         for has_users_hosts in [true, false] {
-            let any = permit(&["10.0.0.1"], Matcher::builder().all("http://127.0.0.1:1").build());
+            let any =
+                permit(&["10.0.0.1"], Matcher::builder().all("http://127.0.0.1:1").build_lossy());
             let named = Permit { hosts: vec!["a.example".into()], has_users_hosts, ..any };
             let route = named.route(&"a.example:443".parse().unwrap(), true).await;
             assert_eq!(route.is_ok(), has_users_hosts);
@@ -333,7 +335,8 @@ mod tests {
             (&[], "db.internal:443", false),
             (&[], "10.0.0.1:443", false),
         ] {
-            let permit = permit(addresses, Matcher::builder().all("http://127.0.0.1:1").build());
+            let permit =
+                permit(addresses, Matcher::builder().all("http://127.0.0.1:1").build_lossy());
             let route = permit.route(&place.parse().unwrap(), true).await;
             assert_eq!(route.ok(), is_allowed.then_some(Route::Proxied), "{place}");
         }
