@@ -78,7 +78,7 @@ fn the_first_pin_keeps_what_was_in_use_and_then_only_pins_count() {
     sh(&scratch, "install notes --yes").ok();
     sh(&scratch, "install terminal").ok();
     sh(&scratch, "uninstall terminal").ok();
-    sh(&scratch, &format!("install {} --link --yes", named(&scratch, "mine", "1.0.0", ""))).ok();
+    sh(&scratch, &format!("install {} --yes", named(&scratch, "mine", "1.0.0", ""))).ok();
     publish(&scratch, "notes", "1.1.0", "").ok();
 
     sh(&scratch, "pin todo --yes")

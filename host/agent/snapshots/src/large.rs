@@ -22,6 +22,8 @@ use crate::platform::reflink;
 
 /// An id starts with these bytes, which no real SHA-256 does.
 const ID_MARK: [u8; 8] = [0; 8];
+/// The name of a copy of a git object starts with these. `harness verify` skips names with either mark.
+const GIT_OBJECT_MARK: [u8; 8] = [0, 0, 0, 0, 0, 0, 0, 1];
 /// Where the hash of the size and the mtime ends in an id. The rest tells files apart.
 const ID_CHECK_END: usize = 16;
 const CHUNK_BYTES: usize = 256 << 10;
@@ -38,6 +40,16 @@ pub(crate) fn id_of(stat: &Stat) -> Digest {
     id[ID_MARK.len()..ID_CHECK_END].copy_from_slice(&Digest::of(check.as_bytes()).as_ref()[..8]);
     id[ID_CHECK_END..].copy_from_slice(&Digest::of(identity.as_bytes()).as_ref()[ID_CHECK_END..]);
     id.into()
+}
+
+/// Returns the name for a copy of the git object at `path`. It leaves out the mtime, because git touches
+/// an object that it is asked to write again.
+pub(crate) fn name_of_git_object(path: &Path, stat: &Stat) -> Digest {
+    let identity = Digest::of(format!("{path:?} {} {}", stat.st_size, stat.st_ino).as_bytes());
+    let mut name = [0; 32];
+    name.copy_from_slice(identity.as_ref());
+    name[..GIT_OBJECT_MARK.len()].copy_from_slice(&GIT_OBJECT_MARK);
+    name.into()
 }
 
 pub(crate) fn hash(file: &File) -> io::Result<Digest> {

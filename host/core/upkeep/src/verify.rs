@@ -17,8 +17,9 @@ use serde::de::IgnoredAny;
 use crate::packages::packages_in;
 use crate::tree;
 
-/// Undo names a copy so if it made it without reading the file. Such a name is no hash of the content.
-const UNHASHED_PREFIX: &str = "0000000000000000";
+/// Undo's name for a copy starts so if it never read the file, as with large files and git's objects.
+/// Such a name is no hash of the content.
+const UNHASHED_PREFIX: &str = "00000000000000";
 
 /// Returns a verdict for each damaged file.
 pub fn damaged_files(home: &HomePaths) -> Result<Vec<Verdict>> {

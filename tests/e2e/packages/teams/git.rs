@@ -86,11 +86,12 @@ fn a_private_repository_gets_the_login_of_its_host() {
     login("the-dummy-token").ok();
     // The user's own settings in the environment still hold.
     let settings = [
-        ("GIT_CONFIG_COUNT", "1".to_owned()),
-        ("GIT_CONFIG_KEY_0", format!("url.{url}.insteadOf")),
-        ("GIT_CONFIG_VALUE_0", url.replace("tools", "old")),
+        ("GIT_CONFIG_COUNT", "1"),
+        ("GIT_CONFIG_KEY_0", "http.userAgent"),
+        ("GIT_CONFIG_VALUE_0", "our-git"),
     ];
-    Outcome::of(command(&scratch, &install.replace("tools", "old")).envs(settings)).ok();
+    Outcome::of(command(&scratch, &install).envs(settings)).ok();
+    assert_eq!(server.last_request().headers["user-agent"], "our-git");
     assert_eq!(answer(&scratch, "notes"), "1.0.0");
     assert_not_written(&scratch, "the-dummy-token");
 }

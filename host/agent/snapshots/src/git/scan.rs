@@ -21,7 +21,7 @@ use super::state::{
 };
 use crate::budget::{Account, Budget};
 use crate::disk::{names_in, read, settled_stamp, stamp_of, stat_of};
-use crate::large::id_of;
+use crate::large::{id_of, name_of_git_object};
 use crate::platform::Watch;
 use crate::{FilePath, Project, Store};
 
@@ -282,11 +282,9 @@ impl<'a> GitScan<'a> {
             let stat = stat_of(&folder.descriptor, &name).ok().filter(is_file);
             let text = name.to_str().filter(|it| is_object_name(it) || is_derived_name(it));
             let Some((stat, text)) = stat.zip(text) else { continue };
-            // Git touches an object that it is asked to write again, so the mtime is no part of this.
             let size = stat.st_size.unsigned_abs();
             let inode = stat.st_ino;
-            let key = format!("{:?} {size} {inode}", folder.real().join(&name));
-            let key = Digest::of(key.as_bytes());
+            let key = name_of_git_object(&folder.real().join(&name), &stat);
             let kept = match is_derived_name(text) {
                 true => None,
                 false => {
