@@ -101,6 +101,7 @@ fn a_command_that_was_left_out_names_its_feature() {
     built.sort_unstable();
     assert_eq!(
         built.join(" "),
-        "build call completions grants help info install list mcp new pin publish search test tools trust uninstall unpin update verify yank"
+        "build call completions gc grants help info install list login logout mcp new outdated pin \
+         publish search secret test tools trust uninstall unpin update verify yank"
     );
 }

@@ -38,11 +38,15 @@ impl Registries {
                 "{root} has no {INDEX_FILE}, so it is not known whether {credential} works"
             )),
             Err(Failure::Denied { cause, .. }) => {
-                return Err(Failure::with_fix(
-                    cause,
-                    "Nothing was stored. A password needs --username, and some servers want that with a token too.",
-                )
-                .about(root));
+                let fix = match credential.user {
+                    Some(_) => "Check --username and the password.",
+                    None => {
+                        "A password needs --username, and some servers want that with a token too."
+                    }
+                };
+                return Err(
+                    Failure::with_fix(cause, format!("Nothing was stored. {fix}")).about(root)
+                );
             }
             Err(other) => return Err(other.about(root).with_hint("Nothing was stored.")),
         }

@@ -39,7 +39,8 @@ fn a_signed_package_is_published_pinned_and_installed_with_a_password() {
     sh(&scratch, &publish).fails("with no credential").says(&format!("harness login {address}"));
     let mut login = command(&scratch, &format!("login {address} -u ci"));
     with_stdin(&mut login, "not the password")
-        .fails("401 Unauthorized to the password that you gave");
+        .fails("401 Unauthorized to the password that you gave")
+        .says("Check --username and the password");
     assert!(!scratch.home.join("keys.toml").exists());
     assert_refused(&scratch, &publish.replace("oci://", ""), "Start it with oci://");
 

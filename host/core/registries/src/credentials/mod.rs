@@ -193,7 +193,7 @@ impl Auth {
                 cause: format!("{answered} to a request with no credential{reasons}"),
                 fix: match &server {
                     Ok(server) => format!(
-                        "Run `harness login {root}`, or set {}={}=TOKEN.",
+                        "Run `harness login {root}`, or set {}={}=TOKEN. For a password, give USER:PASSWORD there.",
                         variables::PREFIX,
                         host_of(server)
                     ),
