@@ -3,7 +3,6 @@
 
 use std::fs::File;
 use std::io;
-use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
@@ -73,7 +72,7 @@ impl Store {
 
     /// Returns the path of a project's index, which caches its latest tree and the files' stamps.
     pub(crate) fn index_of(&self, project: &Path) -> PathBuf {
-        let name = Digest::of(project.as_os_str().as_bytes());
+        let name = Digest::of_path(project);
         self.root.join(INDEXES_FOLDER).join(name.to_string())
     }
 

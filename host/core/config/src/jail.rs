@@ -120,7 +120,7 @@ impl Settings {
     /// Describes the jail, and leases the project so that `harness gc` leaves the jail's home alone.
     pub fn jail_spec(&self, folders: &Arc<Folders>) -> Spec {
         let throwaway = self.scratch.is_some() || self.isolated_data.is_some();
-        let project = harness_fs::Digest::of(folders.project().as_os_str().as_encoded_bytes());
+        let project = harness_fs::Digest::of_path(folders.project());
         self.home.leases().add((!throwaway).then_some(project));
         let rules = Arc::clone(folders);
         Spec {

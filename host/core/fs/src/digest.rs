@@ -1,5 +1,6 @@
 //! The SHA-256 digest that names packages, snapshots, blobs and trusted values.
 
+use std::path::Path;
 use std::str::FromStr;
 use std::{fmt, io};
 
@@ -14,6 +15,11 @@ impl Digest {
     /// Computes the digest of `bytes`.
     pub fn of(bytes: &[u8]) -> Self {
         Self(Sha256::digest(bytes).into())
+    }
+
+    /// Computes the digest of a path's own bytes, to name what is stored about it. No file is read.
+    pub fn of_path(path: &Path) -> Self {
+        Self::of(path.as_os_str().as_encoded_bytes())
     }
 }
 

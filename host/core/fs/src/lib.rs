@@ -11,6 +11,7 @@ mod folders;
 mod paths;
 mod platform;
 mod private_file;
+mod removal;
 
 pub use access::Access;
 pub use atomic::{AtomicFile, lock_folder};
@@ -22,3 +23,4 @@ pub use folders::{
 };
 pub use paths::Paths;
 pub use private_file::{create_private, write_private};
+pub use removal::{is_folder, make_writable, remove_tree};

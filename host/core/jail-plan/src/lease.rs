@@ -1,11 +1,11 @@
 //! Shared ownership of a file or folder across processes. Each holder has a shared file lock, and
 //! the last one to drop its lease removes the path.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use harness_fs::AtomicFile;
+use harness_fs::{AtomicFile, remove_tree};
 use rustix::fs::{Mode, OFlags};
 
 use crate::files::{FileId, entries};
@@ -72,8 +72,8 @@ impl Lease {
 impl Drop for Lease {
     fn drop(&mut self) {
         let is_last = self.held.unlock().is_ok() && self.held.try_lock().is_ok();
-        if is_last && is_at(&self.held, &self.path) && fs::remove_file(&self.path).is_err() {
-            remove_tree(&self.path);
+        if is_last && is_at(&self.held, &self.path) {
+            let _ = remove_tree(&self.path);
         }
     }
 }
@@ -88,19 +88,4 @@ fn hold(path: &Path) -> io::Result<File> {
 
 fn is_at(file: &File, path: &Path) -> bool {
     file.metadata().is_ok_and(|held| FileId::at(path) == Some(FileId::of(&held)))
-}
-
-/// Removes a folder tree even if it has read-only folders, as Go's module cache does.
-fn remove_tree(path: &Path) {
-    if fs::remove_dir_all(path).is_ok() {
-        return;
-    }
-    let mut folders = vec![path.to_owned()];
-    while let Some(folder) = folders.pop() {
-        let _ = rustix::fs::chmod(&folder, Mode::RWXU);
-        let inner =
-            entries(&folder).filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
-        folders.extend(inner.map(|entry| entry.path()));
-    }
-    let _ = fs::remove_dir_all(path);
 }

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 
 use harness_base::{Result, shell_word};
 use harness_config::{Secrets, Settings, Sourced};
-use harness_packaging::Secret;
+use harness_packaging::{Capabilities, Secret};
 
 /// A secret that a package was granted.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -66,6 +66,17 @@ impl Declared {
             self.is_called(variable).then_some((key, host?))
         })
     }
+}
+
+pub(crate) fn secrets_of(
+    package: &str,
+    capabilities: &Capabilities,
+) -> impl Iterator<Item = Declared> {
+    capabilities.secrets.iter().map(move |(name, secret)| Declared {
+        package: package.to_owned(),
+        name: name.clone(),
+        secret: secret.clone(),
+    })
 }
 
 pub(crate) fn is_variable(name: &str) -> bool {

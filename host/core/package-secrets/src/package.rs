@@ -9,7 +9,7 @@ use harness_manager::InUse;
 use harness_net::{HostPort, Key};
 use harness_packaging::{Manifest, Setting, SettingType};
 
-use crate::names::Declared;
+use crate::names::{Declared, secrets_of};
 
 /// The secrets that one package was granted.
 #[derive(Debug, Default)]
@@ -52,9 +52,7 @@ impl PackageSecrets {
         }
         // If the key store is damaged, reading a value from it reports that.
         let stored = settings.secrets.stored_names().unwrap_or_default();
-        for (name, secret) in &in_use.capabilities.secrets {
-            let package = in_use.name().to_string();
-            let declared = Declared { package, name: name.clone(), secret: secret.clone() };
+        for declared in secrets_of(in_use.name().as_str(), &in_use.capabilities) {
             let hosts = declared.hosts(settings);
             let is_set = found.add(&declared, declared.find(&settings.secrets), &hosts, notices);
             let mut other_hosts = Vec::new();
@@ -66,7 +64,7 @@ impl PackageSecrets {
             }
             let places = |wanted| {
                 let is_wanted =
-                    |key| relation(&in_use.package.manifest, key, &secret.host) == wanted;
+                    |key| relation(&in_use.package.manifest, key, &declared.secret.host) == wanted;
                 urls.iter().filter(|it| is_wanted(it.0)).map(|it| it.1.clone()).collect()
             };
             found.secrets.push(Resolved {

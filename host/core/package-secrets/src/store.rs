@@ -6,10 +6,10 @@ use harness_base::{Error, Result, shell_word};
 use harness_config::{Level, Settings};
 use harness_manager::{InUse, Packages, Report};
 use harness_net::key_host;
-use harness_packaging::{Capabilities, document};
+use harness_packaging::document;
 use serde::Serialize;
 
-use crate::names::{Declared, is_variable, key_name, parse_key};
+use crate::names::{Declared, is_variable, key_name, parse_key, secrets_of};
 
 /// Many variables end alike, so only a name within this many edits of a known one is taken for a typo.
 const MAX_TYPOS: usize = 2;
@@ -248,14 +248,6 @@ impl ListedSecret {
         let source = self.source.map_or_else(missing, |source| format!("in {source}"));
         [self.name, full_name.unwrap_or("-".into()), self.host.unwrap_or("-".into()), source]
     }
-}
-
-fn secrets_of(package: &str, capabilities: &Capabilities) -> impl Iterator<Item = Declared> {
-    capabilities.secrets.iter().map(move |(name, secret)| Declared {
-        package: package.to_owned(),
-        name: name.clone(),
-        secret: secret.clone(),
-    })
 }
 
 fn parse_host(text: &str) -> Result<String> {

@@ -171,7 +171,7 @@ impl Inventory {
 
     /// Returns the record of the Python files in a `tools` folder, or of the failures of a linked path.
     pub fn drop_ins(&self, tools: &Path) -> DropIns {
-        let key = Digest::of(tools.as_os_str().as_encoded_bytes()).to_string();
+        let key = Digest::of_path(tools).to_string();
         DropIns::new(self.folder.join(DROP_INS_FOLDER).join(&key[..32]))
     }
 

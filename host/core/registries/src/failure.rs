@@ -60,6 +60,11 @@ impl Failure {
         }
     }
 
+    /// Says what is missing and what to do, if that is the failure. Any other stays as it is.
+    pub(crate) fn if_missing(self, cause: &str, fix: impl Display) -> Self {
+        if matches!(self, Self::Missing) { Self::with_fix(cause, fix) } else { self }
+    }
+
     pub(crate) fn is_temporary(&self) -> bool {
         matches!(self, Self::Offline | Self::Unreachable { .. })
     }

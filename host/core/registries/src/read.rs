@@ -80,11 +80,9 @@ impl Registries {
         };
         let release = oci.release(name, selector).await.map_err(|failure| {
             let fix = format!("`harness info {name} --registry {root}` lists its versions.");
-            match failure {
-                Failure::Missing => Failure::with_fix("the registry does not have it", fix),
-                other => other,
-            }
-            .about(format_args!("{root}/{name}{selector}"))
+            failure
+                .if_missing("the registry does not have it", fix)
+                .about(format_args!("{root}/{name}{selector}"))
         })?;
         let listing = Listing([(name.clone(), Arc::new(vec![release.clone()]))].into());
         let key = (root.clone(), Some(name.clone()));

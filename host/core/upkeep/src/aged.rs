@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
 use harness_config::HomePaths;
+use harness_fs::is_folder;
 
 use crate::report::Kind;
 use crate::roots::Roots;
@@ -30,8 +31,7 @@ pub(crate) fn collect_runs(home: &HomePaths, roots: &Roots, cutoff: SystemTime, 
 }
 
 pub(crate) fn collect_git_registries(home: &HomePaths, cutoff: SystemTime, trash: &mut Trash) {
-    for copy in unused_since(home.indexes(), "git-", cutoff).iter().filter(|it| tree::is_folder(it))
-    {
+    for copy in unused_since(home.indexes(), "git-", cutoff).iter().filter(|it| is_folder(it)) {
         trash.take(Kind::GitRegistries, copy, None);
     }
 }

@@ -11,9 +11,10 @@ use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 
 use harness_base::pluralize;
+use harness_fs::{Digest, is_folder};
 
 use crate::report::Kind;
-use crate::roots::{Roots, digest_of, is_gone};
+use crate::roots::{Roots, is_gone};
 use crate::trash::Trash;
 use crate::tree;
 
@@ -28,7 +29,7 @@ const POINTED_INTO: [&str; 2] = [".local/share/uv/python", ".yarn/berry/cache"];
 /// Returns whether no other process of the harness is at work.
 pub(crate) fn collect(storage: &Path, roots: &Roots, trash: &mut Trash) -> bool {
     let mut is_alone = roots.leased.is_empty();
-    for folder in tree::entries(&storage.join("running")).iter().filter(|it| tree::is_folder(it)) {
+    for folder in tree::entries(&storage.join("running")).iter().filter(|it| is_folder(it)) {
         // A session locks its folder, and makes another if that is taken away before it has the lock.
         match File::open(folder).ok().filter(|it| it.try_lock().is_ok()) {
             Some(_lock) => trash.take(Kind::Leftovers, folder, None),
@@ -36,7 +37,7 @@ pub(crate) fn collect(storage: &Path, roots: &Roots, trash: &mut Trash) -> bool 
         }
     }
 
-    let name = |project: &Path| digest_of(project).to_string()[..NAME_CHARS].to_owned();
+    let name = |project: &Path| Digest::of_path(project).to_string()[..NAME_CHARS].to_owned();
     let projects: BTreeMap<_, _> = roots.projects.iter().map(|it| (name(it), it)).collect();
     let mut in_use = 0;
     for folder in tree::entries(&storage.join("projects")) {

@@ -71,7 +71,7 @@ impl Roots {
     }
 
     pub(crate) fn has_leased(&self, project: &Path) -> bool {
-        self.leased.contains(&digest_of(project))
+        self.leased.contains(&Digest::of_path(project))
     }
 
     fn add_session(&mut self, session: &StoredSession) -> Result<()> {
@@ -93,10 +93,6 @@ impl Roots {
 
 fn updated(session: &StoredSession) -> SystemTime {
     SystemTime::UNIX_EPOCH + session.updated.as_duration().unsigned_abs()
-}
-
-pub(crate) fn digest_of(project: &Path) -> Digest {
-    Digest::of(project.as_os_str().as_encoded_bytes())
 }
 
 /// Whether a path is known not to exist. One that cannot be looked at may.

@@ -5,6 +5,8 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use harness_fs::{make_writable, remove_tree};
+
 use crate::report::{Freed, Item, Kind};
 use crate::tree;
 
@@ -48,9 +50,7 @@ impl Trash {
             let rename = || std::fs::rename(&part, &aside);
             let renamed = rename().or_else(|_| {
                 // Moving a folder to another parent writes to the folder itself too.
-                part.ancestors()
-                    .take_while(|it| it.starts_with(path))
-                    .for_each(tree::make_writable);
+                part.ancestors().take_while(|it| it.starts_with(path)).for_each(make_writable);
                 rename()
             });
             match renamed {
@@ -71,7 +71,7 @@ impl Trash {
             for part in parts {
                 item.bytes += tree::size(&part);
                 if !self.report.dry_run
-                    && let Err(error) = tree::delete(&part)
+                    && let Err(error) = remove_tree(&part)
                 {
                     item.bytes = item.bytes.saturating_sub(tree::size(&part));
                     self.note_failure(&part, &error);

@@ -1,11 +1,12 @@
-//! Lists, measures and deletes folder trees, and never follows a symlink in them. Commands can
+//! Lists and measures folder trees, and never follows a symlink in them. Commands can
 //! write to some of these trees, so they may hold anything.
 
-use std::fs::{self, File, Metadata, Permissions};
-use std::io;
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::fs::{File, Metadata};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
+
+use harness_fs::is_folder;
 
 /// Lists a folder, sorted. The result is empty if it is missing, or is a symlink.
 pub(crate) fn entries(folder: &Path) -> Vec<PathBuf> {
@@ -24,10 +25,6 @@ pub(crate) fn name_of(path: &Path) -> &str {
     path.file_name().and_then(|name| name.to_str()).unwrap_or_default()
 }
 
-pub(crate) fn is_folder(path: &Path) -> bool {
-    path.symlink_metadata().is_ok_and(|it| it.is_dir())
-}
-
 /// Whether a process has a lock on this folder.
 pub(crate) fn is_locked(path: &Path) -> bool {
     is_folder(path) && File::open(path).is_ok_and(|folder| folder.try_lock().is_err())
@@ -40,28 +37,6 @@ pub(crate) fn size(root: &Path) -> u64 {
 
 pub(crate) fn has_changed_since(root: &Path, time: SystemTime) -> bool {
     walk(root).any(|it| it.modified().is_ok_and(|modified| modified > time))
-}
-
-/// Deletes a file or a tree, even if it has read-only folders, as Go's module cache does.
-pub(crate) fn delete(root: &Path) -> io::Result<()> {
-    if !is_folder(root) {
-        return fs::remove_file(root);
-    }
-    fs::remove_dir_all(root).or_else(|_| {
-        let mut pending = vec![root.to_owned()];
-        while let Some(path) = pending.pop() {
-            make_writable(&path);
-            pending.extend(entries(&path));
-        }
-        fs::remove_dir_all(root)
-    })
-}
-
-/// Gives the user full access to `path`, if it is a folder.
-pub(crate) fn make_writable(path: &Path) {
-    if is_folder(path) {
-        let _ = fs::set_permissions(path, Permissions::from_mode(0o700));
-    }
 }
 
 fn walk(root: &Path) -> impl Iterator<Item = Metadata> {

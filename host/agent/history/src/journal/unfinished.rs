@@ -5,7 +5,6 @@
 //! file.
 
 use std::io;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use harness_fs::Digest;
@@ -21,7 +20,7 @@ pub(super) struct UnfinishedTurns {
 
 impl UnfinishedTurns {
     pub(super) fn of(store: &Store, project: &Path) -> Self {
-        let prefix = format!("{:.16}-", Digest::of(project.as_os_str().as_bytes()));
+        let prefix = format!("{:.16}-", Digest::of_path(project));
         Self { folder: store.folder().join("unfinished"), prefix }
     }
 

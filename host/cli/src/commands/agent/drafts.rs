@@ -1,7 +1,6 @@
 //! Keeps what was typed in the terminal and not sent, for the next chat in the same folder. It is also
 //! printed, but a terminal that was closed shows nothing.
 
-use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
 use harness_chat::Chat;
@@ -33,6 +32,6 @@ pub fn take(settings: &Settings) -> String {
 }
 
 fn path_for(settings: &Settings) -> PathBuf {
-    let folder = Digest::of(settings.project.folder.as_os_str().as_bytes());
+    let folder = Digest::of_path(&settings.project.folder);
     settings.home.drafts().join(format!("{folder:.16}"))
 }

@@ -210,7 +210,7 @@ impl ToolWrites {
     }
 
     fn records_of(&self, folder: &Path) -> PathBuf {
-        self.root.join("folders").join(Digest::of(folder.as_os_str().as_bytes()).to_string())
+        self.root.join("folders").join(Digest::of_path(folder).to_string())
     }
 }
 

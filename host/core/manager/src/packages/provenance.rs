@@ -4,7 +4,9 @@
 
 use harness_base::{Error, Result, pluralize};
 use harness_config::Settings;
-use harness_packaging::{LockedPackage, Release, Signer, SignerRule, Source, State, signed_by};
+use harness_packaging::{
+    LockedPackage, PackageName, Release, Signer, SignerRule, Source, State, signed_by,
+};
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
 use jiff::{Timestamp, ToSpan};
@@ -31,13 +33,14 @@ impl Policy {
         }
     }
 
-    /// Fails unless `[signers]` allows the package.
-    pub(super) fn check_signer(&self, package: &LockedPackage) -> Result<()> {
-        let LockedPackage { name, source, signer, .. } = package;
-        let mut rules = self.signer_rules.iter();
-        rules
-            .try_for_each(|rule| rule.check(name, source, *signer))
-            .map_err(|it| it.context(package))
+    /// Fails unless every line of `[signers]` allows the package.
+    fn check_rules(
+        &self,
+        name: &PackageName,
+        source: &Source,
+        signer: Option<Signer>,
+    ) -> Result<()> {
+        self.signer_rules.iter().try_for_each(|rule| rule.check(name, source, signer))
     }
 
     /// Fails unless `new` may take the place of `old`. A signer never changes unasked, even to another
@@ -47,7 +50,7 @@ impl Policy {
         old: Option<&LockedPackage>,
         new: &LockedPackage,
     ) -> Result<()> {
-        self.check_signer(new)?;
+        self.check_rules(&new.name, &new.source, new.signer).map_err(|it| it.context(new))?;
         let has_changed = |old: &&LockedPackage| old.signer.is_some() && old.signer != new.signer;
         let is_published = matches!(new.source, Source::Registry(_));
         match old.filter(has_changed) {
@@ -99,8 +102,7 @@ impl Packages {
                 true => self.project.lock.get(name).and_then(|it| it.signer),
                 false => state.get(name).and_then(|it| it.entry.signer),
             };
-            let mut rules = self.policy.signer_rules.iter();
-            let checked = rules.try_for_each(|rule| rule.check(name, &package.source, signer));
+            let checked = self.policy.check_rules(name, &package.source, signer);
             checked
                 .map_err(|error| self.reporter.warn(format_args!("{name} is left out: {error}")))
                 .is_ok()

@@ -36,12 +36,11 @@ impl Oci {
                 page.map(|page| page.repositories).map_err(|error| connection.explain(error))
             }
         };
-        let repositories = all_pages(page).await.map_err(|failure| match failure {
-            Failure::Missing => Failure::with_fix(
+        let repositories = all_pages(page).await.map_err(|failure| {
+            failure.if_missing(
                 "it does not list its repositories",
                 "`harness info NAME` still finds a package there.",
-            ),
-            other => other,
+            )
         })?;
         let name = |it: &String| it.strip_prefix(&self.namespace.prefix)?.parse().ok();
         Ok(repositories.iter().filter_map(name).collect())

@@ -35,12 +35,11 @@ impl Oci {
             let (client, credential) = (&connection.client, &connection.credential);
             let pushed =
                 client.push(&reference, &layers, layout::config(), credential, manifest).await;
-            pushed.map_err(|error| match connection.explain(error) {
-                Failure::Missing => Failure::with_fix(
+            pushed.map_err(|error| {
+                connection.explain(error).if_missing(
                     "the registry does not take that repository",
                     "Some need it made first. Its name may not end in `-` or `_`, or mix them.",
-                ),
-                other => other,
+                )
             })
         };
         self.context.with_retries(&self.root().to_string(), push).await.map(|_| publication)
@@ -53,14 +52,12 @@ impl Oci {
         version: &Version,
         reason: Option<&str>,
     ) -> Result<(), Failure> {
-        let (tag, mut layout) =
-            self.layout_of_version(name, version).await.map_err(|it| match it {
-                Failure::Missing => Failure::with_fix(
-                    "the registry does not have it",
-                    format_args!("`harness info {name}` shows what it has."),
-                ),
-                other => other,
-            })?;
+        let (tag, mut layout) = self.layout_of_version(name, version).await.map_err(|it| {
+            it.if_missing(
+                "the registry does not have it",
+                format_args!("`harness info {name}` shows what it has."),
+            )
+        })?;
         let release = self.describe(name, &tag, &layout).await?;
         layout.set_release(&Release {
             yanked: reason.is_some(),

@@ -9,7 +9,6 @@ mod pnpm;
 mod table;
 
 use std::fs::File;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::{env, io};
 
@@ -181,7 +180,7 @@ impl Sharer<'_> {
             Some(layers) => layers,
             None => self.claim_layers()?,
         };
-        let name = Digest::of(cache.as_os_str().as_bytes()).to_string();
+        let name = Digest::of_path(cache).to_string();
         Ok(self.layers.insert(layers).join(&name[..16]))
     }
 
